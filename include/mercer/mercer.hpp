@@ -1,0 +1,12 @@
+#pragma once
+
+// The whole public interface.
+
+#include "mercer/context.hpp"
+#include "mercer/error.hpp"
+#include "mercer/kernel.hpp"
+#include "mercer/kernel_sum.hpp"
+#include "mercer/matrix.hpp"
+#include "mercer/model_file.hpp"
+#include "mercer/svm.hpp"
+#include "mercer/table.hpp"

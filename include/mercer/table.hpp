@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mercer/matrix.hpp"
+#include "mercer/svm.hpp"
+
+namespace mercer {
+
+namespace io {
+struct Schema;
+}
+
+/// How the columns of a training file became features: names, categories, means and scaling. Cheap to copy.
+class Encoding {
+public:
+    explicit Encoding(io::Schema schema);
+    const io::Schema& impl() const { return *impl_; }
+
+private:
+    std::shared_ptr<const io::Schema> impl_;
+};
+
+/// What a missing cell does: takes the training mean, is an error, or drops its row.
+enum class Missing : std::uint8_t { mean, error, drop };
+
+/// Scales each numeric column to mean 0 and deviation 1 (standard), or to 0..1 (range).
+enum class Normalize : std::uint8_t { none, standard, range };
+
+/// A column is given by its name, or by its number from 1.
+struct ReadOptions {
+    std::string target = {};                    ///< Empty: the last column.
+    bool has_target = true;                     ///< False: every column is a feature.
+    std::vector<std::string> columns = {};      ///< The features. Empty: all but the target.
+    std::vector<std::string> ignore = {};       ///< Columns to leave out.
+    std::vector<std::string> categorical = {};  ///< Columns to read as text even if they hold numbers.
+    std::optional<bool> header = {};            ///< Whether the first row holds names. Unset: detected.
+    std::optional<Missing> missing = {};        ///< Unset: as `like` did, or else `mean`.
+    Normalize normalize = Normalize::none;
+    std::optional<DType> dtype = {};    ///< Unset: as `like` did, or else float64 (float32 for IDX).
+    std::filesystem::path labels = {};  ///< The labels of an IDX file. Empty: its sibling file.
+    Index max_rows = -1;                ///< Reads only the first rows. Negative: all.
+    /// Encodes the file as a training file was. It replaces `columns`, `ignore`, `categorical` and `normalize`.
+    std::optional<Encoding> like = {};
+};
+
+struct Table {
+    /// The features. With `like`, a LIBSVM file adds a column for each index beyond the training file's.
+    Matrix x;
+    /// The target, or its index in `labels`. With `like`, it is empty if the column is absent, and NaN where a cell is.
+    std::vector<double> y;
+    /// The values of a text target, sorted; with `like`, the training file's and then any others. Empty for numbers.
+    std::vector<std::string> labels;
+    std::vector<std::string> feature_names;
+    std::vector<std::int64_t> qid;  ///< Empty unless a LIBSVM file gives them.
+    Encoding encoding;
+    std::vector<std::string> warnings;
+    std::string source;        ///< The file, as messages name it.
+    std::vector<Index> lines;  ///< Where each row starts in it.
+};
+
+/// Reads CSV, LIBSVM text or IDX, each also gzipped. The content decides, and "-" is standard input.
+Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// The target as a classifier takes it. Throws `FormatError` unless every row has text or a whole number.
+std::vector<Label> class_labels(const Table& table);
+
+}  // namespace mercer
