@@ -1,0 +1,79 @@
+#include "io/csv_records.hpp"
+
+#include <algorithm>
+
+#include "io/text.hpp"
+
+namespace mercer::io {
+
+bool CsvRecords::next() {
+    while (!rest_.empty()) {
+        line_ = next_line_++;
+        may_be_comment_ = rest_.starts_with('#');
+        if (rest_.starts_with("# ") || rest_.starts_with("##") || rest_.starts_with("#\r") ||
+            rest_.starts_with("#\n")) {
+            take_line(rest_);
+            continue;
+        }
+        split_record();
+        if (!fault_.empty() || !std::ranges::all_of(cells_, &std::string_view::empty)) return true;
+    }
+    return false;
+}
+
+void CsvRecords::split_record() {
+    cells_.clear();
+    unescaped_.clear();
+    fault_ = {};
+    skip_padding();
+    while (true) {
+        cells_.push_back(rest_.starts_with('"') ? take_quoted_cell() : take_plain_cell());
+        if (separator_ == ' ') skip_padding();
+        if (rest_.empty() || is_line_end(rest_.front())) break;
+        if (separator_ != ' ') rest_.remove_prefix(1);
+        skip_padding();
+    }
+    take_line(rest_);
+}
+
+void CsvRecords::skip_padding() {
+    while (rest_.starts_with(' ') || (rest_.starts_with('\t') && separator_ != '\t')) rest_.remove_prefix(1);
+}
+
+bool CsvRecords::ends_cell(char c) const {
+    return c == separator_ || is_line_end(c) || (c == '\t' && separator_ == ' ');
+}
+
+std::string_view CsvRecords::take_plain_cell() {
+    std::string_view cell(rest_.begin(), std::ranges::find_if(rest_, [this](char c) { return ends_cell(c); }));
+    rest_.remove_prefix(cell.size());
+    cell = trim(cell);
+    const bool single_quoted = cell.size() >= 2 && cell.front() == '\'' && cell.back() == '\'';
+    return single_quoted ? trim(cell.substr(1, cell.size() - 2)) : cell;
+}
+
+std::string_view CsvRecords::take_quoted_cell() {
+    std::size_t close = rest_.find('"', 1);
+    bool escaped = false;
+    while (close != std::string_view::npos && rest_.substr(close).starts_with("\"\"")) {
+        escaped = true;
+        close = rest_.find('"', close + 2);
+    }
+    if (close == std::string_view::npos) {
+        fault_ = "a quote is opened and never closed";
+        rest_ = {};
+        return {};
+    }
+    std::string_view cell = rest_.substr(1, close - 1);
+    next_line_ += count_lines(rest_.substr(0, close)) - (cell.empty() || !is_line_end(cell.back()) ? 1 : 0);
+    rest_.remove_prefix(close + 1);
+    if (!take_plain_cell().empty()) fault_ = "text follows a closing quote; write a quote within quotes as \"\"";
+    if (escaped) {
+        std::string& plain = unescaped_.emplace_back();
+        for (std::size_t i = 0; i < cell.size(); i += cell[i] == '"' ? 2 : 1) plain += cell[i];
+        cell = plain;
+    }
+    return trim(cell);
+}
+
+}  // namespace mercer::io

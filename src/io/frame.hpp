@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/format.hpp"
+#include "io/schema.hpp"
+#include "mercer/matrix.hpp"
+
+namespace mercer::io {
+
+/// A column that is passed through as it was written, such as an identifier.
+struct KeptColumn {
+    std::string name;
+    std::vector<std::string> cells;
+};
+
+/// The chosen columns of a file, parsed but not yet encoded.
+struct Frame {
+    std::string source;
+    Format format = Format::csv;
+    /// Describes `cells` and `y`, with this file's own categories and labels. It has no means or scaling.
+    Schema schema;
+    Matrix cells;           ///< As `encode` takes them.
+    std::vector<double> y;  ///< Empty without a target; NaN where it is missing.
+    std::vector<std::int64_t> qid;
+    std::vector<Index> lines;
+    std::vector<KeptColumn> kept;
+    std::vector<std::string> warnings;
+};
+
+/// The given rows, in that order.
+Frame take_rows(const Frame& frame, std::span<const Index> rows);
+
+/// Removes all other features.
+void keep_columns(Frame& frame, std::span<const Index> columns);
+
+/// A host matrix of zeros. Throws `OutOfMemory` with the size if it cannot fit.
+Matrix zeros(DType dtype, Index rows, Index cols);
+
+/// The first rows of `matrix`, sharing its memory.
+Matrix first_rows(Matrix matrix, Index rows);
+
+inline void set_cell(MutableMatrixView matrix, Index row, Index col, double value) {
+    if (matrix.dtype() == DType::float32) {
+        matrix.at<float>(row, col) = static_cast<float>(value);
+    } else {
+        matrix.at<double>(row, col) = value;
+    }
+}
+
+}  // namespace mercer::io

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+#include "mercer/error.hpp"
+
+namespace mercer::io {
+
+using Json = nlohmann::json;
+
+/// Throws `FormatError`, which calls the text `what`, unless it is a JSON object.
+inline Json parse_object(std::string_view text, std::string_view what) {
+    // Copying and printing a value recurse, so its depth must be bounded.
+    constexpr int deepest = 64;
+    const auto limit_depth = [what](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+        if (depth > deepest) throw FormatError(std::string(what) + " is nested too deeply");
+        return true;
+    };
+    Json value = Json::parse(text, limit_depth, /*allow_exceptions=*/false);
+    if (!value.is_object()) throw FormatError(std::string(what) + " is not a JSON object");
+    return value;
+}
+
+}  // namespace mercer::io

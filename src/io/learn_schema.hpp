@@ -1,0 +1,12 @@
+#pragma once
+
+#include "io/frame.hpp"
+#include "io/schema.hpp"
+#include "mercer/table.hpp"
+
+namespace mercer::io {
+
+/// The schema of a training frame: the categories and labels that its rows use, their means, and their scaling.
+Schema learn_schema(const Frame& frame, Normalize normalize);
+
+}  // namespace mercer::io

@@ -1,0 +1,118 @@
+#include "io/schema.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "io/frame.hpp"
+#include "io/text.hpp"
+#include "mercer/error.hpp"
+
+namespace mercer {
+
+Encoding::Encoding(io::Schema schema) : impl_(std::make_shared<const io::Schema>(std::move(schema))) {}
+
+namespace io {
+namespace {
+
+Index features_of(const InputColumn& column) { return std::max<Index>(1, std::ssize(column.categories)); }
+
+bool all_distinct(const std::vector<std::string>& values) {
+    return std::set<std::string_view>(values.begin(), values.end()).size() == values.size();
+}
+
+void expect(bool condition, std::string_view fault) {
+    if (!condition) throw InvalidArgument(fmt::format("the column encoding {}", fault));
+}
+
+void encode_row(const Schema& schema, MatrixView cells, MutableMatrixView features, Index row) {
+    Index feature = 0;
+    for (Index col = 0; col < std::ssize(schema.columns); ++col) {
+        const InputColumn& column = schema.columns[col];
+        const double cell = cells(row, col);
+        const bool missing = std::isnan(cell);
+        if (missing && schema.means.empty()) {
+            throw InvalidArgument(
+                fmt::format("row {} has no value in column {}, and the model has no means to fill it with", row + 1,
+                            quote(column.name)));
+        }
+        for (Index category = 0; category < features_of(column); ++category, ++feature) {
+            double value =
+                column.categories.empty() ? cell : static_cast<double>(cell == static_cast<double>(category));
+            if (missing) value = schema.means[feature];
+            if (!schema.factors.empty()) value = (value - schema.offsets[feature]) * schema.factors[feature];
+            set_cell(features, row, feature, value);
+        }
+    }
+    for (Index col = std::ssize(schema.columns); col < cells.cols(); ++col) {
+        set_cell(features, row, feature++, cells(row, col));
+    }
+}
+
+}  // namespace
+
+Schema plain_schema(Index columns, DType dtype, const std::vector<std::string>& names) {
+    expect(names.empty() || std::ssize(names) == columns, "needs one name for each column");
+    Schema schema;
+    for (Index i = 0; i < columns; ++i) schema.columns.push_back({names.empty() ? std::to_string(i + 1) : names[i], i});
+    schema.target.position = columns;
+    schema.named = !names.empty();
+    schema.width = columns;
+    schema.dtype = dtype;
+    return schema;
+}
+
+Index feature_count(const Schema& schema) {
+    Index count = 0;
+    for (const InputColumn& column : schema.columns) count += features_of(column);
+    return count;
+}
+
+std::vector<std::string> feature_names(const Schema& schema) {
+    std::vector<std::string> names;
+    for (const InputColumn& column : schema.columns) {
+        if (column.categories.empty()) names.push_back(column.name);
+        for (const std::string& category : column.categories) names.push_back(column.name + "=" + category);
+    }
+    return names;
+}
+
+void validate(const Schema& schema) {
+    expect(!schema.columns.empty(), "has no columns");
+    std::set<Index> positions;
+    std::set<std::string_view> names;
+    for (const InputColumn& column : schema.columns) {
+        expect(column.position >= 0 && column.position < schema.width && positions.insert(column.position).second,
+               "has a misplaced column");
+        expect(!schema.named || names.insert(column.name).second, "repeats a column's name");
+        expect(all_distinct(column.categories), "repeats a category");
+    }
+    expect(schema.width <= std::numeric_limits<std::int32_t>::max(), "has too many columns");
+    expect(schema.target.position >= 0 && schema.target.position <= schema.width, "has a misplaced target");
+    expect(all_distinct(schema.target.labels), "repeats a label");
+    expect(schema.first_index.value_or(0) == 0 || schema.first_index == 1, "must count indices from 0 or 1");
+    expect(schema.offsets.size() == schema.factors.size(), "needs an offset for each factor");
+    for (const auto* values : {&schema.means, &schema.offsets, &schema.factors}) {
+        expect(values->empty() || std::ssize(*values) == feature_count(schema),
+               "needs a mean, offset and factor for each feature, or none");
+        expect(std::ranges::all_of(*values, [](double value) { return std::isfinite(value); }),
+               "has a mean, offset or factor that is not finite");
+    }
+}
+
+Matrix encode(const Schema& schema, Matrix cells) {
+    const Index columns = std::ssize(schema.columns);
+    if (cells.cols() < columns) {
+        throw InvalidArgument(fmt::format("the model needs {}, and got {}", count_of(columns, "column"), cells.cols()));
+    }
+    const Index count = feature_count(schema) + cells.cols() - columns;
+    Matrix features = count == cells.cols() ? cells : zeros(cells.dtype(), cells.rows(), count);
+    for (Index row = 0; row < cells.rows(); ++row) encode_row(schema, cells, features.mutable_view(), row);
+    return features;
+}
+
+}  // namespace io
+}  // namespace mercer

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "io/frame.hpp"
+#include "mercer/table.hpp"
+
+namespace mercer::io {
+
+/// With a warning. `tabulate` does this itself for training rows.
+void drop_rows_without_target(Frame& frame);
+
+/// Encodes a frame as `options.like` says, or else as its own rows suggest. The table takes over the frame's numbers,
+/// and `frame.kept` is left with the rows that the table has.
+Table tabulate(Frame& frame, const ReadOptions& options);
+
+}  // namespace mercer::io
