@@ -15,6 +15,7 @@ target_sources(mercer_objects PRIVATE
   readers.cpp
   schema.cpp
   schema_codec.cpp
+  statistics.cpp
   stored_model.cpp
   svc_codec.cpp
   tabulate.cpp

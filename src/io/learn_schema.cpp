@@ -2,53 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
+#include "io/statistics.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer::io {
 namespace {
-
-/// Of the cells of a column that are not missing.
-struct Statistics {
-    double count = 0;
-    double mean = 0;
-    double low = std::numeric_limits<double>::infinity();
-    double high = -std::numeric_limits<double>::infinity();
-    double squared_deviations = 0;
-};
-
-template <class Visit>
-void for_each_value(MatrixView cells, Visit visit) {
-    for (Index row = 0; row < cells.rows(); ++row) {
-        for (Index col = 0; col < cells.cols(); ++col) {
-            if (const double value = cells(row, col); !std::isnan(value)) visit(col, value);
-        }
-    }
-}
-
-std::vector<Statistics> column_statistics(MatrixView cells, bool with_deviations) {
-    std::vector<Statistics> columns(cells.cols());
-    for_each_value(cells, [&](Index col, double value) {
-        Statistics& column = columns[col];
-        column.count += 1;
-        column.mean += value;
-        column.low = std::min(column.low, value);
-        column.high = std::max(column.high, value);
-    });
-    // Rounding must not move the mean of a constant column off its value.
-    for (Statistics& c : columns) c.mean = c.count > 0 ? std::clamp(c.mean / c.count, c.low, c.high) : 0;
-    if (with_deviations) {
-        for_each_value(cells, [&](Index col, double value) {
-            columns[col].squared_deviations += (value - columns[col].mean) * (value - columns[col].mean);
-        });
-    }
-    return columns;
-}
 
 /// Removes the categories that `codes` does not use, and returns the share of each that is left.
 std::vector<double> keep_used(std::vector<std::string>& categories, MatrixView codes) {
@@ -71,11 +33,28 @@ std::vector<double> keep_used(std::vector<std::string>& categories, MatrixView c
     return shares;
 }
 
-/// The offset and the spread. Missing cells take the mean, so they count as rows that do not deviate.
-std::pair<double, double> scaling(const Statistics& column, Normalize normalize, Index rows) {
-    if (column.count == 0) return {0, 1};
-    if (normalize == Normalize::range) return {column.low, column.high - column.low};
-    return {column.mean, std::sqrt(column.squared_deviations / static_cast<double>(rows))};
+struct Scale {
+    double offset = 0;
+    double spread = 1;
+};
+
+std::vector<Scale> column_scales(MatrixView cells, const std::vector<Statistics>& columns, Normalize normalize) {
+    std::vector<double> squares(columns.size());
+    if (normalize == Normalize::standard) {
+        for_each_value(cells, [&](Index col, double value) {
+            squares[col] += (value - columns[col].mean) * (value - columns[col].mean);
+        });
+    }
+    std::vector<Scale> scales(columns.size());
+    for (std::size_t col = 0; col < columns.size(); ++col) {
+        const Statistics& column = columns[col];
+        if (column.count == 0) continue;
+        // Missing cells take the mean, so they count as rows that do not deviate.
+        const double deviation = std::sqrt(squares[col] / static_cast<double>(cells.rows()));
+        scales[col] =
+            normalize == Normalize::range ? Scale{column.low, column.high - column.low} : Scale{column.mean, deviation};
+    }
+    return scales;
 }
 
 }  // namespace
@@ -85,7 +64,8 @@ Schema learn_schema(const Frame& frame, Normalize normalize) {
     const MatrixView cells = frame.cells;
     if (!schema.target.labels.empty()) keep_used(schema.target.labels, MatrixView(frame.y.data(), cells.rows(), 1));
 
-    const std::vector<Statistics> statistics = column_statistics(cells, normalize == Normalize::standard);
+    const std::vector<Statistics> statistics = column_statistics(cells);
+    const std::vector<Scale> scales = column_scales(cells, statistics, normalize);
     for (Index col = 0; col < cells.cols(); ++col) {
         InputColumn& column = schema.columns[col];
         const bool numeric = column.categories.empty();
@@ -98,7 +78,7 @@ Schema learn_schema(const Frame& frame, Normalize normalize) {
         if (normalize == Normalize::none) continue;
 
         // One-hot features stay 0 and 1: standardising would blow a rare category up.
-        const auto [offset, spread] = numeric ? scaling(statistics[col], normalize, cells.rows()) : std::pair(0.0, 1.0);
+        const auto [offset, spread] = numeric ? scales[col] : Scale{};
         if (!std::isfinite(spread)) {
             throw FormatError(fmt::format("{}: the values of column {} are too large to normalize; divide them first",
                                           frame.source, quote(column.name)));

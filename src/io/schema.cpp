@@ -18,8 +18,6 @@ Encoding::Encoding(io::Schema schema) : impl_(std::make_shared<const io::Schema>
 namespace io {
 namespace {
 
-Index features_of(const InputColumn& column) { return std::max<Index>(1, std::ssize(column.categories)); }
-
 bool all_distinct(const std::vector<std::string>& values) {
     return std::set<std::string_view>(values.begin(), values.end()).size() == values.size();
 }
@@ -39,7 +37,7 @@ void encode_row(const Schema& schema, MatrixView cells, MutableMatrixView featur
                 fmt::format("row {} has no value in column {}, and the model has no means to fill it with", row + 1,
                             quote(column.name)));
         }
-        for (Index category = 0; category < features_of(column); ++category, ++feature) {
+        for (Index category = 0; category < feature_count(column); ++category, ++feature) {
             double value =
                 column.categories.empty() ? cell : static_cast<double>(cell == static_cast<double>(category));
             if (missing) value = schema.means[feature];
@@ -65,9 +63,11 @@ Schema plain_schema(Index columns, DType dtype, const std::vector<std::string>& 
     return schema;
 }
 
+Index feature_count(const InputColumn& column) { return std::max<Index>(1, std::ssize(column.categories)); }
+
 Index feature_count(const Schema& schema) {
     Index count = 0;
-    for (const InputColumn& column : schema.columns) count += features_of(column);
+    for (const InputColumn& column : schema.columns) count += feature_count(column);
     return count;
 }
 

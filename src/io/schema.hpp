@@ -42,6 +42,7 @@ struct Schema {
 /// The schema of a model trained on an array: numeric columns, used as they are. `names` has one per column, or none.
 Schema plain_schema(Index columns, DType dtype, const std::vector<std::string>& names = {});
 
+Index feature_count(const InputColumn& column);
 Index feature_count(const Schema& schema);
 
 /// A numeric column's name, and "name=category" for each category of a text column.
