@@ -40,19 +40,20 @@ auto open_unpacking(const fs::path& path) {
 class PendingFile {
 public:
     explicit PendingFile(fs::path path) : path_(std::move(path)) {
-        std::error_code ignored;
-        const fs::file_status old = fs::status(path_, ignored);
+        std::error_code error;
+        const fs::file_status old = fs::status(path_, error);
+        if (!fs::status_known(old)) fail("write", path_, error.value());
         if (path_.empty()) fail("write", path_, ENOENT);
         if (fs::is_directory(old)) fail("write", path_, EISDIR);
         if (fs::exists(old) && access(path_.c_str(), W_OK) != 0) fail("write", path_);
         if (fs::is_other(old)) return;
 
         // A link keeps pointing at the file, and the file keeps its permissions.
-        destination_ = fs::exists(old) ? fs::canonical(path_, ignored) : path_;
+        destination_ = fs::exists(old) ? fs::canonical(path_, error) : path_;
         temporary_ = destination_.parent_path() / fmt::format(".mercer-{:08x}.tmp", std::random_device()());
         descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (descriptor_ < 0) fail("write", path_);
-        if (fs::exists(old)) fs::permissions(temporary_, old.permissions(), ignored);
+        if (fs::exists(old)) fs::permissions(temporary_, old.permissions(), error);
     }
     PendingFile(const PendingFile&) = delete;
     PendingFile& operator=(const PendingFile&) = delete;

@@ -1,0 +1,107 @@
+#include <memory>
+
+#include "commands/commands.hpp"
+#include "console.hpp"
+#include "io/files.hpp"
+#include "io/readers.hpp"
+#include "io/statistics.hpp"
+#include "io/tabulate.hpp"
+#include "kinds/kinds.hpp"
+#include "shared_options.hpp"
+
+namespace mercer::cli {
+namespace {
+
+struct InspectArguments {
+    std::string file;
+    ReadOptions read;
+    bool json = false;
+};
+
+std::string_view name_of(DType dtype) { return dtype == DType::float32 ? "float32" : "float64"; }
+std::string_view type_of(const std::vector<std::string>& categories) { return categories.empty() ? "number" : "text"; }
+
+Report model_report(const io::StoredModel& stored) {
+    const io::Schema& schema = stored.schema;
+    Report report;
+    report.add("kind", io::kind_of(stored.model));
+    report.add("target", schema.target.name.empty() ? Json() : Json(schema.target.name));
+    report.add("features", io::feature_count(schema));
+    report.add("dtype", name_of(schema.dtype));
+    report.add("parameters", Json::parse(stored.parameters));
+    std::visit([&](const auto& model) { describe(report, model, schema); }, stored.model);
+
+    Json columns = Json::array();
+    std::size_t feature = 0;
+    for (const io::InputColumn& column : schema.columns) {
+        const auto entry = [&](const std::vector<double>& values) {
+            return values.empty() || !column.categories.empty() ? Json() : Json(values[feature]);
+        };
+        Json row = {{"name", column.name}, {"type", type_of(column.categories)}, {"mean", entry(schema.means)}};
+        if (!schema.factors.empty()) row.update({{"offset", entry(schema.offsets)}, {"factor", entry(schema.factors)}});
+        row["categories"] = column.categories;
+        columns.push_back(std::move(row));
+        feature += io::feature_count(column);
+    }
+    report.add_table("columns", columns);
+    return report;
+}
+
+Json column_row(const std::string& name, std::string_view role, const std::vector<std::string>& categories,
+                const io::Statistics& statistics, Index rows) {
+    const auto entry = [&](double value) { return categories.empty() && statistics.count > 0 ? Json(value) : Json(); };
+    return {{"name", name},
+            {"role", role},
+            {"type", type_of(categories)},
+            {"missing", rows - statistics.count},
+            {"min", entry(statistics.low)},
+            {"mean", entry(statistics.mean)},
+            {"max", entry(statistics.high)},
+            {"categories", categories}};
+}
+
+Report data_report(io::Frame frame, const ReadOptions& options) {
+    const io::Schema& schema = frame.schema;
+    const Index rows = frame.cells.rows();
+    Json columns = Json::array();
+    const io::Statistics target = io::column_statistics(MatrixView(frame.y.data(), rows, 1)).front();
+    columns.push_back(column_row(schema.target.name, "target", schema.target.labels, target, rows));
+    const std::vector<io::Statistics> features = io::column_statistics(frame.cells);
+    for (std::size_t i = 0; i < features.size(); ++i) {
+        columns.push_back(
+            column_row(schema.columns[i].name, "feature", schema.columns[i].categories, features[i], rows));
+    }
+
+    const Table table = io::tabulate(frame, options);
+    warn_all(table.warnings);
+    Report report;
+    report.add("format", io::name_of(frame.format));
+    if (frame.format == io::Format::csv) report.add("header", schema.named);
+    report.add("rows", table.x.rows());
+    report.add("features", table.x.cols());
+    report.add("dtype", name_of(table.x.dtype()));
+    report.add_table("columns", columns);
+    return report;
+}
+
+void inspect(const InspectArguments& arguments) {
+    const std::string bytes = io::read_file(arguments.file);
+    const Report report = io::is_safetensors(bytes)
+                              ? model_report(io::parse_model(bytes, io::source_name(arguments.file)))
+                              : data_report(io::parse_frame({arguments.file, bytes, arguments.read}), arguments.read);
+    report.print(arguments.json);
+}
+
+}  // namespace
+
+void add_inspect(Command& program) {
+    Command& command = program.add_command("inspect", "Show what a model holds, or how a data file is understood");
+    const auto arguments = std::make_shared<InspectArguments>();
+    command.add_argument("FILE", "A model or a data file; - is standard input", arguments->file);
+    command.add_flag("--json", "Print the result as one JSON object", arguments->json);
+    add_file_options(command, arguments->read);
+    add_column_options(command, arguments->read);
+    command.set_action([arguments] { inspect(*arguments); });
+}
+
+}  // namespace mercer::cli

@@ -1,0 +1,57 @@
+#include <fmt/format.h>
+
+#include <array>
+#include <memory>
+
+#include "commands/commands.hpp"
+#include "console.hpp"
+#include "datasets.hpp"
+#include "interrupt.hpp"
+#include "kinds/kinds.hpp"
+#include "shared_options.hpp"
+
+namespace mercer::cli {
+namespace {
+
+struct ScoreArguments {
+    std::string model;
+    std::string data;
+    ReadOptions read;
+    RunOptions run;
+};
+
+void score(const ScoreArguments& arguments) {
+    check_inputs(std::array{arguments.model, arguments.data, arguments.read.labels.string()});
+    const Context context = make_context(arguments.run);
+    const io::StoredModel stored = io::load_model(arguments.model);
+    ReadOptions options = arguments.read;
+    options.like = Encoding(stored.schema);
+    const Table table = read_test_table(arguments.data, options);
+    warn_all(table.warnings);
+
+    defer_interrupts();
+    Report report;
+    report.add("rows", table.x.rows());
+    report.add("features", table.x.cols());
+    std::visit([&](const auto& model) { report.add("device", prediction_device(context, model, table)); },
+               stored.model);
+    const Stopwatch stopwatch;
+    std::visit([&](const auto& model) { add_scores(report, context, model, table); }, stored.model);
+    const double seconds = stopwatch.seconds();
+    report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
+    report.print(arguments.run.json);
+}
+
+}  // namespace
+
+void add_score(Command& program) {
+    Command& command = program.add_command("score", "Measure how well a model predicts a data file's target");
+    const auto arguments = std::make_shared<ScoreArguments>();
+    command.add_argument("MODEL", "A model file", arguments->model);
+    command.add_argument("DATA", "With the target column; - is standard input", arguments->data);
+    add_file_options(command, arguments->read);
+    add_run_options(command, arguments->run);
+    command.set_action([arguments] { score(*arguments); });
+}
+
+}  // namespace mercer::cli

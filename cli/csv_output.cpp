@@ -1,0 +1,44 @@
+#include "csv_output.hpp"
+
+#include <cmath>
+#include <string_view>
+
+#include "io/text.hpp"
+
+namespace mercer::cli {
+namespace {
+
+/// A signed number is no formula, and neither is a sign alone, which is a common label.
+bool is_formula(std::string_view cell) {
+    if (cell.size() < 2 || cell.find_first_of("=+-@\t\r") != 0) return false;
+    const auto number = io::parse_number(cell);
+    return !number || !std::isfinite(*number);
+}
+
+void append_cell(std::string& csv, std::string_view cell) {
+    // Some locales split at semicolons or tabs, which could start a cell in the middle of this one.
+    const bool quoted = cell.empty() || cell.find_first_of(",;\t\"\r\n") != std::string_view::npos;
+    if (quoted) csv += '"';
+    if (is_formula(cell)) csv += '\'';
+    for (const char c : cell) csv.append(c == '"' ? 2 : 1, c);
+    if (quoted) csv += '"';
+}
+
+}  // namespace
+
+std::string to_csv(std::span<const TextColumn> columns) {
+    std::string csv;
+    const auto append_row = [&](auto cell_of) {
+        for (const TextColumn& column : columns) {
+            append_cell(csv, cell_of(column));
+            csv += &column == &columns.back() ? '\n' : ',';
+        }
+    };
+    append_row([](const TextColumn& column) -> std::string_view { return column.name; });
+    for (std::size_t row = 0; row < columns.front().cells.size(); ++row) {
+        append_row([row](const TextColumn& column) -> std::string_view { return column.cells[row]; });
+    }
+    return csv;
+}
+
+}  // namespace mercer::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "io/frame.hpp"
+
+namespace mercer::cli {
+
+using TextColumn = io::KeptColumn;
+
+/// A header and the rows, quoted as RFC 4180 says. Text that a spreadsheet would run as a formula gets a leading
+/// apostrophe, which spreadsheets take to mean text.
+std::string to_csv(std::span<const TextColumn> columns);
+
+}  // namespace mercer::cli

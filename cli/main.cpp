@@ -1,0 +1,38 @@
+#include <exception>
+#include <new>
+#include <string>
+
+#include "command_line.hpp"
+#include "commands/commands.hpp"
+#include "console.hpp"
+#include "interrupt.hpp"
+#include "mercer/context.hpp"
+#include "mercer/error.hpp"
+
+int main(int argc, char** argv) {
+    namespace cli = mercer::cli;
+    constexpr int failure = 1;
+    constexpr int wrong_usage = 2;
+    try {
+        cli::Command program("mercer", "Exact classical machine learning at the speed of the hardware.",
+                             std::string(mercer::version()));
+        cli::add_train(program);
+        cli::add_predict(program);
+        cli::add_score(program);
+        cli::add_inspect(program);
+        cli::add_devices(program);
+        program.run(argc, argv);
+        return 0;
+    } catch (const cli::UsageError& error) {
+        cli::print_message("error", error.what());
+        return wrong_usage;
+    } catch (const mercer::Cancelled&) {
+        cli::print_message("interrupted", "nothing was written");
+        cli::raise_deferred_interrupt();
+    } catch (const std::bad_alloc&) {
+        cli::print_message("error", "out of memory; use fewer rows, --dtype float32 or a lower --max-memory");
+    } catch (const std::exception& error) {
+        cli::print_message("error", error.what());
+    }
+    return failure;
+}

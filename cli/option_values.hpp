@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "mercer/matrix.hpp"
+
+// These read an option's value, and throw `UsageError`.
+
+namespace mercer::cli {
+
+double to_number(const std::string& text);
+double to_positive(const std::string& text);
+Index to_integer(const std::string& text, Index least, Index most = std::numeric_limits<Index>::max());
+/// Such as 512M or 4G, in powers of 1024.
+Index to_bytes(const std::string& text);
+/// The index of `text` in `names`.
+std::size_t to_choice(const std::string& text, const std::vector<std::string>& names);
+
+}  // namespace mercer::cli

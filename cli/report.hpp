@@ -1,0 +1,32 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mercer::cli {
+
+using Json = nlohmann::ordered_json;
+
+/// A command's result: one JSON object, or aligned lines for a reader.
+class Report {
+public:
+    /// The line is headed by the key, with spaces for underscores, and shows `text` or else the value.
+    void add(const std::string& key, const Json& value, const std::string& text = {});
+    /// A list of objects with the same keys, shown as a table below the lines.
+    void add_table(const std::string& key, const Json& rows);
+
+    void print(bool as_json) const;
+
+private:
+    Json object_ = Json::object();
+    std::vector<std::vector<std::string>> lines_;
+    std::string tables_;
+};
+
+/// A value for a reader: bare text, short numbers, and only the start of a long list.
+std::string to_text(const Json& value);
+
+}  // namespace mercer::cli

@@ -1,0 +1,80 @@
+#include "shared_options.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "console.hpp"
+#include "interrupt.hpp"
+#include "io/files.hpp"
+#include "mercer/error.hpp"
+#include "option_values.hpp"
+
+namespace mercer::cli {
+
+void add_run_options(Command& command, RunOptions& options) {
+    constexpr Index most_threads = 4096;
+    command.begin_group("Running");
+    command.add_option("--device", "DEVICE", "auto (the default), cpu, cuda or cuda:N",
+                       [&](const std::string& text) { options.context.device = text; });
+    command.add_option("--n-jobs", "N", "CPU threads (default: every core)", [&](const std::string& text) {
+        options.context.threads = text == "-1" ? 0 : static_cast<int>(to_integer(text, 1, most_threads));
+    });
+    command.add_option("--max-memory", "SIZE", "Working memory on the device, such as 512M or 4G",
+                       [&](const std::string& text) { options.context.max_memory = to_bytes(text); });
+    command.add_flag("--verbose", "Log progress to standard error", options.verbose);
+    command.add_flag("--json", "Print the result as one JSON object", options.json);
+}
+
+Context make_context(const RunOptions& options) {
+    ContextOptions context = options.context;
+    context.on_progress = ProgressDisplay(options.verbose);
+    context.should_stop = interrupted;
+    try {
+        return Context(context);
+    } catch (const InvalidArgument& error) {
+        throw UsageError(error.what());
+    }
+}
+
+void add_file_options(Command& command, ReadOptions& options) {
+    command.begin_group("Reading data");
+    command.add_option("--target", "COLUMN",
+                       "The target's name, or its number from 1 (default: the last, or the model's)",
+                       [&](const std::string& text) { options.target = text; });
+    command.add_option("--header", "yes|no", "Whether the first row holds names (default: detected)",
+                       [&](const std::string& text) { options.header = to_choice(text, {"no", "yes"}) == 1; });
+    command.add_option("--missing", "mean|error|drop", "What a missing cell does (default: mean, or as in training)",
+                       [&](const std::string& text) {
+                           options.missing = static_cast<Missing>(to_choice(text, {"mean", "error", "drop"}));
+                       });
+    command.add_option("--labels", "FILE", "The labels of an IDX file (default: its sibling file)",
+                       [&](const std::string& text) { options.labels = text; });
+    command.add_option("--max-rows", "N", "Read only the first N rows of DATA",
+                       [&](const std::string& text) { options.max_rows = to_integer(text, 1); });
+}
+
+void add_column_options(Command& command, ReadOptions& options) {
+    command.begin_group("Reading data");
+    command.add_list("--columns", "The features (default: all but the target)", options.columns);
+    command.add_list("--ignore", "Columns to leave out", options.ignore);
+    command.add_list("--categorical", "Columns to read as text even if they hold numbers", options.categorical);
+    command.add_option(
+        "--dtype", "float32|float64", "Precision (default: float64, and float32 for IDX)",
+        [&](const std::string& text) { options.dtype = static_cast<DType>(to_choice(text, {"float32", "float64"})); });
+}
+
+void check_output(const std::string& output, std::span<const std::string> inputs) {
+    for (const std::string& input : inputs) {
+        std::error_code ignored;
+        if (std::filesystem::is_regular_file(input, ignored) && std::filesystem::equivalent(input, output, ignored)) {
+            throw UsageError("--output would overwrite the input " + input + "; choose another name");
+        }
+    }
+    io::require_writable(output);
+}
+
+void check_inputs(std::span<const std::string> inputs) {
+    if (std::ranges::count(inputs, "-") > 1) throw UsageError("only one file can be '-', the standard input");
+}
+
+}  // namespace mercer::cli
