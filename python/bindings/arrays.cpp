@@ -1,0 +1,68 @@
+#include "arrays.hpp"
+
+#include <array>
+#include <cstddef>
+
+#include "mercer/error.hpp"
+
+namespace mercer::python {
+namespace {
+
+DType dtype_of_array(const nb::ndarray<nb::ro>& array) {
+    if (array.dtype() == nb::dtype<float>()) return DType::float32;
+    if (array.dtype() == nb::dtype<double>()) return DType::float64;
+    throw InvalidArgument("the array must hold float32 or float64");
+}
+
+MemorySpace space_of(const nb::ndarray<nb::ro>& array) {
+    switch (array.device_type()) {
+        case nb::device::cpu::value:
+            return {};
+        case nb::device::cuda::value:
+        case nb::device::cuda_managed::value:
+            return MemorySpace::cuda(array.device_id());
+        default:
+            throw InvalidArgument("the array must be in host memory or on a CUDA device");
+    }
+}
+
+MatrixView view_of(const nb::ndarray<nb::ro>& array) {
+    if (array.ndim() != 1 && array.ndim() != 2) throw InvalidArgument("the array must have one or two dimensions");
+    const bool is_vector = array.ndim() == 1;
+    const Index cols = is_vector ? 1 : array.shape_ptr()[1];
+    const Index col_stride = is_vector ? 1 : array.stride(1);
+    return {array.data(), dtype_of_array(array), array.shape_ptr()[0], cols, array.stride(0),
+            col_stride,   space_of(array)};
+}
+
+template <class Array, class Void>
+nb::object wrap(BasicMatrixView<Void> view, nb::handle owner) {
+    const std::array shape = {static_cast<std::size_t>(view.rows()), static_cast<std::size_t>(view.cols())};
+    const auto dtype = view.dtype() == DType::float32 ? nb::dtype<float>() : nb::dtype<double>();
+    const MemorySpace space = view.space();
+    const int device_type = space.is_host() ? nb::device::cpu::value : nb::device::cuda::value;
+    return Array(view.data(), shape.size(), shape.data(), owner, nullptr, dtype, device_type,
+                 space.is_host() ? 0 : space.gpu())
+        .cast();
+}
+
+}  // namespace
+
+BorrowedMatrix::BorrowedMatrix(nb::ndarray<nb::ro> array) : array_(std::move(array)), view_(view_of(array_)) {}
+
+nb::object to_python(Matrix matrix) {
+    const auto [owned, owner] = into_capsule(std::move(matrix));
+    return owned->space().is_host() ? wrap<nb::ndarray<nb::numpy>>(owned->mutable_view(), owner)
+                                    : wrap<nb::ndarray<nb::array_api>>(owned->mutable_view(), owner);
+}
+
+nb::object read_only_view(const Matrix& matrix, nb::handle owner) {
+    return wrap<nb::ndarray<nb::numpy, nb::ro>>(matrix.view(), owner);
+}
+
+void bind_arrays(nb::module_& module) {
+    nb::class_<BorrowedMatrix>(module, "BorrowedMatrix")
+        .def(nb::init<nb::ndarray<nb::ro>>(), nb::arg("array").noconvert());
+}
+
+}  // namespace mercer::python

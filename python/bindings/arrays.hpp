@@ -1,0 +1,59 @@
+#pragma once
+
+#include <nanobind/ndarray.h>
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "bindings.hpp"
+#include "mercer/matrix.hpp"
+
+// Arrays cross in both directions without a copy.
+
+namespace mercer::python {
+
+/// A view of a NumPy array or a DLPack capsule, which it keeps alive. A vector is seen as one column.
+class BorrowedMatrix {
+public:
+    explicit BorrowedMatrix(nb::ndarray<nb::ro> array);
+    MatrixView view() const { return view_; }
+
+private:
+    nb::ndarray<nb::ro> array_;
+    MatrixView view_;
+};
+
+template <class T>
+using HostVector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+template <class T>
+std::span<const T> as_span(const HostVector<T>& vector) {
+    return {vector.data(), vector.size()};
+}
+
+/// Hands a result to Python: as a NumPy array from host memory, and as a DLPack producer from a GPU.
+nb::object to_python(Matrix matrix);
+
+/// Moves `value` to the heap, where it lives as long as the capsule.
+template <class T>
+std::pair<T*, nb::capsule> into_capsule(T value) {
+    auto* moved = new T(std::move(value));
+    return {moved, nb::capsule(moved, [](void* pointer) noexcept { delete static_cast<T*>(pointer); })};
+}
+
+template <class T>
+nb::object to_python(std::vector<T> values) {
+    const auto [vector, owner] = into_capsule(std::move(values));
+    return nb::ndarray<nb::numpy, T>(vector->data(), {vector->size()}, owner).cast();
+}
+
+/// A read-only NumPy view of host memory that `owner` holds.
+nb::object read_only_view(const Matrix& matrix, nb::handle owner);
+
+template <class T>
+nb::object read_only_view(const std::vector<T>& values, nb::handle owner) {
+    return nb::ndarray<nb::numpy, const T>(values.data(), {values.size()}, owner).cast();
+}
+
+}  // namespace mercer::python

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace mercer::python {
+
+namespace nb = nanobind;
+
+void bind_arrays(nb::module_& module);
+void bind_resources(nb::module_& module);
+void bind_kernels(nb::module_& module);
+void bind_svm(nb::module_& module);
+void bind_files(nb::module_& module);
+
+}  // namespace mercer::python

@@ -1,0 +1,78 @@
+"""Turns what users pass into matrices for the C++ side, without a copy or a pass over the values."""
+
+import dataclasses
+import math
+import os
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from mercer import _core
+from mercer._gpu_arrays import GpuLibrary, gpu_library
+
+Array = Any
+"""Anything array-like, a DataFrame, or a GPU array of PyTorch, CuPy or JAX."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Input:
+    """An array that the C++ side can read in place."""
+
+    matrix: _core.BorrowedMatrix
+    shape: tuple[int, ...]
+    gpu: GpuLibrary | None
+
+
+def borrow(name: str, array: Array, *, allow_vector: bool = False) -> Input:
+    """float32 and float64 arrays are used as they are, with any strides. Everything else becomes float64."""
+    if scipy.sparse.issparse(array):
+        raise TypeError(f"{name} is sparse, and this function takes dense arrays: pass {name}.toarray()")
+    gpu = gpu_library(name, array)
+    if gpu is None:
+        array = np.asarray(array)
+
+    shape = tuple(array.shape)
+    if len(shape) != 2 and not (allow_vector and len(shape) == 1):
+        expected = "one or two dimensions" if allow_vector else "two dimensions, with a row for each point"
+        mend = f": for points on a line, pass {name}.reshape(-1, 1)" if len(shape) == 1 else ""
+        raise ValueError(f"{name} has shape {shape}, but must have {expected}{mend}")
+
+    dtype = str(array.dtype).removeprefix("torch.")
+    if dtype.startswith("complex"):
+        raise ValueError(f"{name} is complex, but must be real")
+    if gpu is not None:
+        source = gpu.to_capsule(array if dtype in ("float32", "float64") else gpu.to_float64(array))
+    else:
+        source = np.require(array, np.float32 if array.dtype.type is np.float32 else np.float64, ["ALIGNED"])
+    return Input(_core.BorrowedMatrix(source), shape, gpu)
+
+
+def adopt(result: Any, *inputs: Input | None) -> Array:
+    """A result of the C++ side as the same kind of array as the first input that is on a GPU, if any is."""
+    gpu = next((given.gpu for given in inputs if given is not None and given.gpu is not None), None)
+    if gpu is None:
+        return result
+    if not isinstance(result, np.ndarray):
+        return gpu.from_dlpack(result)
+    return gpu.from_host(result) if result.dtype.kind in "biuf" else result  # GPU arrays hold no text.
+
+
+def on_host(name: str, array: Array) -> Array:
+    """Copies labels or weights from a GPU, and leaves anything else alone."""
+    gpu = gpu_library(name, array)
+    return array if gpu is None else gpu.to_host(array)
+
+
+def densify(sparse: Any, max_memory: int) -> NDArray[Any]:
+    """Refuses, before allocating, an array larger than `max_memory` or, if that is 0, half of the host's memory."""
+    needed = math.prod(sparse.shape) * sparse.dtype.itemsize
+    limit = max_memory or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    if needed > limit:
+        raise MemoryError(
+            f"sparse input is made dense, and {sparse.shape[0]:,} × {sparse.shape[1]:,} values need {needed:,} bytes "
+            f"where {limit:,} are allowed: drop unused columns, or raise max_memory"
+        )
+    dense: NDArray[Any] = sparse.toarray()
+    return dense

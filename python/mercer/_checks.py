@@ -1,0 +1,43 @@
+"""Checks of parameter types. The ranges of a model's own parameters are checked once, in C++."""
+
+import numbers
+from collections.abc import Sequence
+
+import numpy as np
+
+INT32_MAX = 2**31 - 1
+INT64_MAX = 2**63 - 1
+
+
+class ParameterError(ValueError, TypeError):
+    """Both kinds at once, as in scikit-learn, so that code which catches either still works."""
+
+
+def refusal(name: str, expected: str, value: object) -> ParameterError:
+    return ParameterError(f"{name} must be {expected}, not {value!r}")
+
+
+def number(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real):
+        raise refusal(name, "a number", value)
+    return float(value)
+
+
+def integer(name: str, value: object, *, minimum: int, maximum: int = INT64_MAX) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < minimum:
+        raise refusal(name, f"an integer of at least {minimum}", value)
+    if int(value) > maximum:
+        raise refusal(name, f"at most {maximum}", value)
+    return int(value)
+
+
+def boolean(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise refusal(name, "True or False", value)
+    return bool(value)
+
+
+def choice(name: str, value: object, choices: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise refusal(name, "one of " + ", ".join(map(repr, choices)), value)
+    return value

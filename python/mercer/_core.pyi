@@ -1,0 +1,110 @@
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mercer._schema import Schema
+
+def version() -> str: ...
+
+class BorrowedMatrix:
+    def __init__(self, array: object) -> None: ...
+
+class Resources:
+    def __init__(
+        self, device: str, threads: int, max_memory: int, on_progress: Callable[[str, float], None] | None
+    ) -> None: ...
+
+class DeviceInfo:
+    name: str
+    description: str
+    memory: int
+
+def devices() -> list[DeviceInfo]: ...
+def why_no_gpu() -> str: ...
+
+class Kernel:
+    @staticmethod
+    def gaussian(scale: float, /) -> Kernel: ...
+    @staticmethod
+    def rbf(gamma: float, /) -> Kernel: ...
+    @staticmethod
+    def linear() -> Kernel: ...
+    @staticmethod
+    def polynomial(degree: int, gamma: float, coef0: float, /) -> Kernel: ...
+    @staticmethod
+    def sigmoid(gamma: float, coef0: float, /) -> Kernel: ...
+
+# These two return a NumPy array or, from a GPU, an object with __dlpack__.
+def kernel_sum(
+    resources: Resources,
+    kernel: Kernel,
+    targets: BorrowedMatrix,
+    sources: BorrowedMatrix,
+    weights: BorrowedMatrix | None = None,
+) -> object: ...
+def kernel_matrix(
+    resources: Resources, kernel: Kernel, a: BorrowedMatrix, b: BorrowedMatrix | None = None
+) -> object: ...
+
+class SvcOptions:
+    def __init__(
+        self, kernel: Kernel | None, C: float, tol: float, max_iter: int, class_weight: dict[int, float]
+    ) -> None: ...
+
+class SvcModel:
+    kernel: str
+    classes: NDArray[np.int64]
+    support_vectors: NDArray[np.floating[Any]]
+    support_rows: NDArray[np.int64]
+    support_counts: NDArray[np.int64]
+    coefficients: NDArray[np.float64]
+    intercepts: NDArray[np.float64]
+    objectives: NDArray[np.float64]
+    iterations: NDArray[np.int64]
+    violation: float
+    converged: bool
+    device: str
+    def with_classes(self, classes: NDArray[np.int64], /) -> SvcModel: ...
+    def decision_function(self, resources: Resources, x: BorrowedMatrix, /) -> NDArray[np.float64]: ...
+    def predict(self, resources: Resources, x: BorrowedMatrix, /) -> NDArray[np.int64]: ...
+
+def scale_gamma(resources: Resources, x: BorrowedMatrix, /) -> float: ...
+def fit_svc(
+    resources: Resources,
+    x: BorrowedMatrix,
+    labels: NDArray[np.int64],
+    options: SvcOptions,
+    sample_weight: NDArray[np.float64],
+    /,
+) -> SvcModel: ...
+
+class ReadOptions:
+    target: str
+    has_target: bool
+    columns: list[str]
+    ignore: list[str]
+    categorical: list[str]
+    header: bool | None
+    labels: Path
+    def set_missing(self, name: str, /) -> None: ...
+    def set_dtype(self, name: str, /) -> None: ...
+    def set_like(self, schema: Schema, /) -> None: ...
+
+class Table:
+    x: NDArray[np.floating[Any]]
+    y: NDArray[np.float64]
+    qid: NDArray[np.int64]
+    schema: Schema
+    labels: list[str]
+    feature_names: list[str]
+    warnings: list[str]
+
+def read_table(path: Path, options: ReadOptions, /) -> Table: ...
+def plain_schema(columns: int, dtype: str, names: list[str], /) -> Schema: ...
+def encode(schema: Schema, cells: BorrowedMatrix, /) -> NDArray[np.floating[Any]]: ...
+def save_model(path: Path, model: SvcModel, schema: Schema, parameters: str, extras: str, /) -> None: ...
+def load_model(path: Path, /) -> tuple[SvcModel, Schema, str, str]: ...
+def widen(model: SvcModel, features: int, /) -> SvcModel: ...

@@ -1,0 +1,120 @@
+"""Turns raw rows into a loaded model's features, as its training file was encoded."""
+
+import warnings
+from typing import Any, TypedDict
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from mercer import _core
+from mercer._arrays import Array, Input, borrow, densify
+from mercer._gpu_arrays import gpu_library
+
+_MISSING_WORDS = ("", "?", "NA", "nan", "NaN", "None", "<NA>")
+_CALLER = 5  # The stack level of the code that called predict, seen from a helper of encode.
+
+
+class Column(TypedDict):
+    name: str
+    position: int
+    categories: list[str]
+
+
+class Schema(TypedDict):
+    """The fields of src/io/schema.hpp."""
+
+    columns: list[Column]
+    target_name: str
+    target_position: int
+    labels: list[str]
+    named: bool
+    width: int
+    first_index: int | None
+    dtype: str
+    missing: str
+    means: list[float]
+    offsets: list[float]
+    factors: list[float]
+
+
+def feature_count(schema: Schema) -> int:
+    return sum(max(1, len(column["categories"])) for column in schema["columns"])
+
+
+def encode(schema: Schema, X: Array, max_memory: int) -> Input:
+    """`X` holds raw columns, or is an array of numbers with one for each feature, as `read_table` gives it."""
+    if scipy.sparse.issparse(X):
+        X = densify(X, max_memory)
+    gpu = gpu_library("X", X)
+    is_frame = hasattr(X, "columns")
+    if gpu is None and not is_frame:
+        X = np.asarray(X)
+    if X.ndim != 2:
+        raise ValueError(f"X has shape {tuple(X.shape)}, but must have two dimensions: one row is X.reshape(1, -1)")
+
+    features = feature_count(schema)
+    fits = X.shape[1] == features or (X.shape[1] > features and schema["first_index"] is not None)
+    if gpu is not None:
+        if X.shape[1] != features:
+            raise ValueError(f"X has {X.shape[1]} columns, but the model has {features} features")
+        if schema["factors"]:
+            X = (X - gpu.from_host(np.array(schema["offsets"]))) * gpu.from_host(np.array(schema["factors"]))
+        return borrow("X", X)
+
+    if fits and not is_frame and X.dtype.kind in "biuf":
+        if not schema["means"] and not schema["factors"]:
+            return borrow("X", X)
+        cells = X
+        numeric = _core.plain_schema(features, schema["dtype"], [])
+        schema = {**schema, "columns": numeric["columns"], "width": features, "named": False}
+    else:
+        cells = np.empty((X.shape[0], len(schema["columns"])), schema["dtype"])
+        for index, (column, values) in enumerate(zip(schema["columns"], _raw_columns(schema, X), strict=True)):
+            cells[:, index] = _category_indices(column, values) if column["categories"] else _numbers(column, values)
+    _report_missing(schema, cells)
+    return borrow("X", _core.encode(schema, borrow("X", cells).matrix))
+
+
+def _raw_columns(schema: Schema, X: Array) -> list[NDArray[Any]]:
+    names = [column["name"] for column in schema["columns"]]
+    given = list(getattr(X, "columns", []))
+    if schema["named"] and any(isinstance(name, str) for name in given):
+        if absent := [name for name in names if name not in given]:
+            raise ValueError(f"X lacks columns that the model was trained on: {absent}")
+        return [np.asarray(X[name]) for name in names]
+    if X.shape[1] != schema["width"]:
+        raise ValueError(f"X has {X.shape[1]} columns, but the training data had {schema['width']} besides the target")
+    table = np.asarray(X)
+    return [table[:, column["position"]] for column in schema["columns"]]
+
+
+def _numbers(column: Column, values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype.kind in "biuf":
+        return values
+    words = np.char.strip(values.astype(str))
+    try:
+        return np.where(np.isin(words, _MISSING_WORDS), "nan", words).astype(np.float64)
+    except ValueError as error:
+        raise ValueError(f"column {column['name']!r} held numbers in training: {error}") from None
+
+
+def _category_indices(column: Column, values: NDArray[Any]) -> NDArray[np.float64]:
+    """Each cell's index among the categories: -1 if it is unseen, and NaN if it is missing."""
+    known = dict.fromkeys(_MISSING_WORDS, np.nan) | {word: index for index, word in enumerate(column["categories"])}
+    words, rows = np.unique(np.char.strip(values.astype(str)), return_inverse=True)
+    # pandas reads the code 7 as 7.0 where its column has a gap.
+    indices = np.array([known.get(word, known.get(word.removesuffix(".0"), -1)) for word in words], np.float64)
+    if unseen := words[indices == -1].tolist():
+        warnings.warn(
+            f"column {column['name']!r} has categories unseen in training, which count as none: {unseen[:5]}",
+            stacklevel=_CALLER,
+        )
+    return indices[rows]
+
+
+def _report_missing(schema: Schema, cells: NDArray[Any]) -> None:
+    if count := np.count_nonzero(np.isnan(cells)):
+        if schema["missing"] != "mean" or not schema["means"]:
+            raise ValueError(f"X has {count} missing cells (NaN), and the model does not fill them: fill or drop them")
+        warnings.warn(f"{count} missing cells of X took the training mean", stacklevel=_CALLER)

@@ -1,0 +1,121 @@
+"""Reading data files."""
+
+import dataclasses
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from types import EllipsisType
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from mercer import _checks, _core
+from mercer._model_file import describe
+from mercer._schema import Schema
+
+Columns = str | int | Sequence[str | int]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Table:
+    """What `read_table` returns."""
+
+    X: NDArray[np.floating[Any]]
+    """The features, with text columns one-hot encoded."""
+    y: NDArray[Any] | None
+    """The target, as numbers or strings, or None if there is none."""
+    feature_names: list[str]
+    """A name for each column of `X`. A category's is "column=category"."""
+    qid: NDArray[np.int64] | None
+    """Each row's query, if a LIBSVM file gives them."""
+    _schema: Schema = dataclasses.field(repr=False)
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    target: str | int | EllipsisType | None = ...,
+    columns: Columns | None = None,
+    ignore: Columns | None = None,
+    categorical: Columns | None = None,
+    header: bool | None = None,
+    missing: str = "mean",
+    labels: str | os.PathLike[str] | None = None,
+    like: Any = None,
+    dtype: DTypeLike | None = None,
+) -> Table:
+    """Reads CSV, LIBSVM text or IDX, each also gzipped, as the ``mercer`` program does. The content decides which.
+
+    A column is given by its name, or by its number from 1.
+
+    Parameters
+    ----------
+    path : path
+    target : column, default=the last
+        None makes every column a feature.
+    columns, ignore : columns, default=None
+        The features to take, or to leave out.
+    categorical : columns, default=None
+        One-hot encoded even if they hold numbers.
+    header : bool, default=None
+        Whether the first row holds names. None detects it.
+    missing : "mean", "error" or "drop", default="mean"
+    labels : path, default=None
+        The labels of an IDX file. None takes its sibling file.
+    like : Table or fitted model, default=None
+        Encodes the file with the columns, categories and means of that training data.
+    dtype : float32 or float64, default=None
+        None takes that of `like`, or else float64 (float32 for IDX).
+    """
+    options = _core.ReadOptions()
+    options.has_target = target is not None
+    if target is not None and target is not ...:
+        options.target = _column("target", target)
+    options.columns = _column_list("columns", columns)
+    options.ignore = _column_list("ignore", ignore)
+    options.categorical = _column_list("categorical", categorical)
+    if header is not None:
+        options.header = _checks.boolean("header", header)
+    options.set_missing(_checks.choice("missing", missing, ["mean", "error", "drop"]))
+    if labels is not None:
+        options.labels = Path(labels)
+    if dtype is not None:
+        options.set_dtype(_checks.choice("dtype", np.dtype(dtype).name, ["float32", "float64"]))
+    if like is not None:
+        schema = like._schema if isinstance(like, Table) else describe(like)[1]
+        options.set_like({**schema, "offsets": [], "factors": []})  # A model scales its own input.
+
+    if os.fspath(path) != "-":
+        Path(path).stat()  # Raises FileNotFoundError or PermissionError, where the C++ side has one FileError.
+    table = _core.read_table(Path(path), options)
+    for message in table.warnings:
+        warnings.warn(message, stacklevel=2)
+    qid = table.qid
+    return Table(table.x, _target(table), table.feature_names, qid if qid.size else None, table.schema)
+
+
+def _target(table: _core.Table) -> NDArray[Any] | None:
+    y, labels = table.y, table.labels
+    if not y.size:
+        return None
+    if not labels:
+        return y
+    gaps = np.isnan(y)
+    words = np.array([*labels, None] if gaps.any() else labels)
+    return words.take(np.where(gaps, len(labels), y).astype(np.intp))
+
+
+def _column(parameter: str, column: object) -> str:
+    if isinstance(column, str):
+        return column
+    if not isinstance(column, int | np.integer) or column < 1:
+        raise _checks.refusal(parameter, "a column's name, or its number from 1", column)
+    return str(column)
+
+
+def _column_list(parameter: str, columns: Columns | None) -> list[str]:
+    if columns is None:
+        return []
+    return [_column(parameter, column) for column in ([columns] if isinstance(columns, str | int) else columns)]

@@ -1,0 +1,51 @@
+"""scikit-learn's conventions for an estimator's X, y and sample_weight."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from mercer._arrays import Array, Input, borrow, densify, on_host
+from mercer._gpu_arrays import gpu_library
+from mercer._resources import byte_budget
+
+
+def features(estimator: Any, X: Array, *, reset: bool) -> Input:
+    """Records (`reset`) or checks the number and names of the columns. The C++ side looks for NaN and infinity."""
+    if gpu_library("X", X) is not None:
+        rows = borrow("X", X)
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        return rows
+    X = validate_data(
+        estimator, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False
+    )
+    return borrow("X", densify(X, byte_budget(estimator.max_memory)) if scipy.sparse.issparse(X) else X)
+
+
+def class_labels(estimator: Any, y: Array, rows: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """The sorted classes, and each row's index among them."""
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
+    y = column_or_1d(on_host("y", y), warn=True)
+    if len(y) != rows:
+        raise ValueError(f"X has {rows} rows, but y has {len(y)}")
+    check_classification_targets(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
+    classes, labels = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"y has only 1 class, {classes[0]}, and a classifier needs at least two")
+    return classes, labels.astype(np.int64, copy=False)
+
+
+def sample_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]:
+    """Empty for None, as the C++ side takes it."""
+    if sample_weight is None:
+        return np.empty(0)
+    weights = np.require(np.asarray(on_host("sample_weight", sample_weight)), np.float64, ["C", "ALIGNED"])
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows")
+    if not weights.any():
+        raise ValueError("every sample weight is zero: at least two classes need a positive weight")
+    return weights

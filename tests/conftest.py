@@ -1,0 +1,31 @@
+"""What the Python and command-line tests share: the GPU rule and the data folder."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+NEEDS_GPU = "needs a GPU"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With MERCER_REQUIRE_GPU=1, a test that would skip for want of a GPU fails."""
+    report = yield
+    if report.skipped and os.environ.get("MERCER_REQUIRE_GPU") == "1" and NEEDS_GPU in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"MERCER_REQUIRE_GPU=1, but this test would skip: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def data_file():
+    """Finds a public data set in $MERCER_DATA, or in ../shared/data, or skips the test."""
+    folder = Path(os.environ.get("MERCER_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+
+    def find(name):
+        if not (folder / name).exists():
+            pytest.skip(f"needs {name} in ../shared/data or $MERCER_DATA")
+        return folder / name
+
+    return find

@@ -1,0 +1,159 @@
+"""Arrays of PyTorch, CuPy and JAX, in and out through DLPack."""
+
+import gc
+import importlib
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import assert_sum_is_accurate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import mercer
+from mercer import SVC, kernel_matrix, kernel_sum
+from mercer.kernels import Gaussian
+
+pytestmark = pytest.mark.gpu
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Else JAX takes most of the card.
+
+
+def import_or_skip(name):
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        pytest.skip(f"needs a GPU build of {name}")
+
+
+class Library(NamedTuple):
+    upload: Callable
+    to_numpy: Callable
+
+    def download(self, array):
+        """Fails unless `array` is this library's, and on the GPU."""
+        assert type(array) is type(self.upload(np.zeros(1)))
+        assert array.__dlpack_device__() == (2, 0)
+        return self.to_numpy(array)
+
+
+@pytest.fixture(params=["torch", "cupy", "jax"])
+def library(request):
+    module = import_or_skip(request.param)
+    if request.param == "jax":
+        module.config.update("jax_enable_x64", True)
+        return Library(module.numpy.asarray, np.asarray)
+    if request.param == "cupy":
+        return Library(module.asarray, module.asnumpy)
+    return Library(lambda array: module.tensor(array, device="cuda"), lambda tensor: tensor.cpu().numpy())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("weight_shape", [(300,), (300, 3)])
+def test_sums_come_back_as_the_same_kind(weight_shape, dtype, library, random):
+    arrays = [random.normal(size=shape).astype(dtype) for shape in [(70, 6), (300, 6), weight_shape]]
+    sums = library.download(kernel_sum(*map(library.upload, arrays)))
+    assert sums.dtype == dtype
+    assert_sum_is_accurate(sums, Gaussian(), *arrays)
+
+
+def test_views_and_a_mix_with_host_arrays(library, random):
+    block, sources = random.normal(size=(9, 100)), random.normal(size=(50, 4))
+    matrix = kernel_matrix(sources, library.upload(block).T[3::2, 1:5])
+    expected = reference.kernel_matrix(Gaussian(), sources, block.T[3::2, 1:5])
+    assert_allclose(library.download(matrix), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.int32])
+def test_other_types_become_float64(dtype, library):
+    points = np.arange(6).reshape(3, 2).astype(dtype)
+    matrix = library.download(kernel_matrix(library.upload(points)))
+    assert_allclose(matrix, reference.kernel_matrix(Gaussian(), points, points), rtol=1e-11, strict=True)
+
+
+def test_no_targets_or_no_sources(library):
+    none, some = library.upload(np.empty((0, 2))), library.upload(np.ones((3, 2)))
+    assert library.download(kernel_sum(none, some)).shape == (0,)
+    assert_array_equal(library.download(kernel_sum(some, none)), np.zeros(3))
+
+
+def test_nan_on_the_gpu_is_an_error(library):
+    with pytest.raises(ValueError, match="NaN"):
+        kernel_sum(np.ones((1, 1)), library.upload(np.array([[0.0], [np.nan]])))
+
+
+def test_a_result_keeps_its_memory(library):
+    points = library.upload(np.zeros((1000, 2)))
+    first = kernel_sum(points, points)
+    gc.collect()
+    later = [kernel_sum(points, points[:count]) for count in range(1, 9)]
+    assert_allclose(library.download(first), 1000)
+    assert_allclose(library.download(later[-1]), 8)
+
+
+def test_svc_takes_and_gives_gpu_arrays(library, blobs, random):
+    X, y = blobs()
+    weights = random.uniform(0.5, 2, len(y))
+    expected = SVC(tol=1e-7, device="cpu").fit(X, y, weights)
+    rows, labels = library.upload(X), library.upload(y)
+    model = SVC(tol=1e-7).fit(rows, labels, library.upload(weights))
+
+    assert (model.device_, model.n_features_in_) == ("cuda:0", X.shape[1])
+    assert_array_equal(model.support_vectors_, X[model.support_])
+    assert_array_equal(library.download(model.predict(rows)), expected.predict(X))
+    assert_allclose(library.download(model.decision_function(rows)), expected.decision_function(X), atol=1e-4)
+    assert model.score(rows, labels) == expected.score(X, y)
+    with pytest.raises(ValueError, match="features"):
+        model.predict(rows[:, :2])
+
+
+def test_text_labels_come_back_on_the_host(library):
+    rows = library.upload(np.array([[0.0], [1.0]]))
+    assert SVC().fit(rows, ["no", "yes"]).predict(rows).tolist() == ["no", "yes"]
+
+
+def test_a_loaded_model_scales_gpu_rows(library, blobs, tmp_path):
+    X, y = blobs()
+    pipeline = make_pipeline(StandardScaler(), SVC()).fit(100 * X, y)
+    mercer.save(pipeline, tmp_path / "model")
+    scores = mercer.load(tmp_path / "model").decision_function(library.upload(100 * X))
+    assert_allclose(library.download(scores), pipeline.decision_function(100 * X), atol=1e-9)
+
+
+def test_work_pending_on_a_pytorch_stream_comes_first():
+    torch = import_or_skip("torch")
+    points, weights = torch.zeros(100, 2, device="cuda"), torch.zeros(100, device="cuda")
+    kernel_sum(points, points, weights.fill_(0))  # Loading either library's GPU code would synchronise.
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(500_000_000)
+        sums = kernel_sum(points, points, weights.fill_(1))
+        assert_allclose(sums.cpu().numpy(), 100, rtol=1e-5)
+
+
+def test_work_pending_on_a_cupy_stream_comes_first():
+    cupy = import_or_skip("cupy")
+    fill_late = cupy.ElementwiseKernel(
+        "float32 value, int64 cycles",
+        "float32 out",
+        "for (const long long start = clock64(); clock64() - start < cycles;) {} out = value",
+    )
+    points, weights = cupy.zeros((100, 2), np.float32), cupy.zeros(100, np.float32)
+    kernel_sum(points, points, fill_late(0, 0, weights))
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=True):
+        sums = kernel_sum(points, points, fill_late(1, 500_000_000, weights))
+        assert_allclose(sums.get(), 100, rtol=1e-5)
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_a_tensor_that_requires_gradients_is_refused(place):
+    points = import_or_skip("torch").eye(2, device=place, requires_grad=True)
+    with pytest.raises(ValueError, match=r"sources requires gradients.*sources\.detach\(\)"):
+        kernel_sum(points.detach(), points)
+    with pytest.raises(ValueError, match="X requires gradients"):
+        SVC().fit(points, [0, 1])
