@@ -147,6 +147,14 @@ std::size_t used_width(const std::vector<Record>& records, const ReadOptions& op
     return width;
 }
 
+/// One cell of text above wider rows. A spreadsheet pads it with separators.
+bool is_title(const Record& record, std::size_t used_width, std::size_t usual_width) {
+    const std::span<const std::string> cells = record.cells;
+    const bool above_wider_rows = cells.size() == 1 ? usual_width > 1 : used_width > 1;
+    return above_wider_rows && !parse_number(cells.front()) &&
+           std::ranges::all_of(cells.subspan(1), &std::string::empty);
+}
+
 }  // namespace
 
 CsvLayout detect_layout(std::string_view text, const std::string& source, const ReadOptions& options) {
@@ -154,11 +162,8 @@ CsvLayout detect_layout(std::string_view text, const std::string& source, const 
     if (sample.records.empty()) throw FormatError(source + ": the file has no rows of data");
     const Record& first = sample.records.front();
     const std::size_t width = used_width(sample.records, options);
-    if (first.cells.size() == 1 && sample.width > 1) {
-        fail_at(source, first.line,
-                fmt::format("1 cell, where the rows below have {}; if this is a title, remove it "
-                            "or start it with '# '",
-                            sample.width));
+    if (!options.header && is_title(first, width, sample.width)) {
+        fail_at(source, first.line, "this looks like a title above the table; remove it, or start the line with '# '");
     }
 
     const bool named = options.header ? *options.header : has_header(sample.records, source, options);

@@ -6,17 +6,28 @@
 
 namespace mercer::io {
 
+namespace {
+
+/// A line above the table that is certainly no row: a plain comment, or Excel's "sep=;".
+bool is_preamble(std::string_view text) {
+    const std::string_view line = take_line(text);
+    return line == "#" || line.starts_with("# ") || (line.starts_with("sep=") && line.size() == 5);
+}
+
+}  // namespace
+
 bool CsvRecords::next() {
     while (!rest_.empty()) {
         line_ = next_line_++;
-        may_be_comment_ = rest_.starts_with('#');
-        if (rest_.starts_with("# ") || rest_.starts_with("##") || rest_.starts_with("#\r") ||
-            rest_.starts_with("#\n")) {
+        if (above_table_ && is_preamble(rest_)) {
             take_line(rest_);
             continue;
         }
+        may_be_comment_ = rest_.starts_with('#');
         split_record();
-        if (!fault_.empty() || !std::ranges::all_of(cells_, &std::string_view::empty)) return true;
+        if (fault_.empty() && std::ranges::all_of(cells_, &std::string_view::empty)) continue;
+        above_table_ = above_table_ && may_be_comment_;
+        return true;
     }
     return false;
 }

@@ -11,7 +11,7 @@
 namespace mercer::io {
 
 /// Splits text into records of cells, as RFC 4180 does. It also trims cells, takes any line end, and passes over
-/// empty rows and comments. A space as the separator stands for any run of blanks.
+/// empty rows and the comments above the table. A space as the separator stands for any run of blanks.
 class CsvRecords {
 public:
     CsvRecords(std::string_view text, char separator) : rest_(text), separator_(separator) {}
@@ -25,7 +25,7 @@ public:
     Index line() const { return line_; }
     /// What is wrong with the record's quotes, if anything.
     std::string_view fault() const { return fault_; }
-    /// Whether the record starts with "#" and text. Only its width tells whether that is a comment or a cell.
+    /// Whether the record starts with "#". Only its width tells whether that is a comment or a cell.
     bool may_be_comment() const { return may_be_comment_; }
 
 private:
@@ -43,6 +43,7 @@ private:
     std::deque<std::string> unescaped_;  ///< Owns the cells that had doubled quotes.
     std::string_view fault_;
     bool may_be_comment_ = false;
+    bool above_table_ = true;
 };
 
 }  // namespace mercer::io
