@@ -1,0 +1,72 @@
+# One-command entry points for Debian and Ubuntu. Each installs what it lacks; the build itself is CMake's.
+
+BUILD := build/release
+VENV := .venv
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+# INSTALL=true leaves the system's packages alone.
+INSTALL := scripts/install_packages.sh
+
+BUILD_PACKAGES := g++ cmake ninja-build ca-certificates zlib1g-dev libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev python3-venv libsvm-tools
+LINT_PACKAGES := git clang-format-19 clang-tidy-19 libomp-19-dev
+
+FASHION_MNIST := /usr/share/datasets/fashion-mnist
+CPU_DEMO_ROWS := 10000
+CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh')
+
+.PHONY: help demo test lint format configure-tests
+.NOTPARALLEL:
+
+help:
+	@echo "make demo     build, then train and test an SVM on Fashion-MNIST"
+	@echo "make test     build, then run the C++, Python and command-line tests"
+	@echo "make lint     clang-format, clang-tidy, ruff, mypy and the include rule"
+	@echo "make format   rewrite the code as clang-format and ruff want it"
+
+demo:
+	@$(INSTALL) $(BUILD_PACKAGES) dataset-fashion-mnist
+	cmake --preset release $(CMAKE_FLAGS)
+	cmake --build $(BUILD) --parallel $(JOBS) --target bin/mercer
+	@subset=; \
+	if ! $(BUILD)/bin/mercer devices | grep -q '^cuda:'; then \
+	    subset="--max-rows $(CPU_DEMO_ROWS)"; \
+	    echo "There is no usable GPU, so the demo trains on $(CPU_DEMO_ROWS) of the 60000 images."; \
+	fi; \
+	set -x; \
+	$(BUILD)/bin/mercer train svc $(FASHION_MNIST)/train-images-idx3-ubyte.gz \
+	    --test $(FASHION_MNIST)/t10k-images-idx3-ubyte.gz --C 10 $$subset
+
+test: configure-tests
+	cmake --build $(BUILD) --parallel $(JOBS)
+	ctest --test-dir $(BUILD) --output-on-failure
+	PYTHONPATH=$(CURDIR)/$(BUILD)/python MERCER_PROGRAM=$(CURDIR)/$(BUILD)/bin/mercer $(VENV)/bin/python -m pytest -q
+
+# clang-tidy 19 cannot parse CUDA 13, so .cu files rely on nvcc's warnings, which are errors in CI.
+lint: configure-tests
+	@$(INSTALL) $(LINT_PACKAGES)
+	$(VENV)/bin/python scripts/check_includes.py
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	@echo clang-format-19 && clang-format-19 --dry-run --Werror $(CPP_FILES)
+	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD) -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-error \
+	    '^$(CURDIR)/(src|cli|python|tests)/.*\.cpp$$'
+
+format: $(VENV)/installed
+	@$(INSTALL) clang-format-19
+	@clang-format-19 -i $(CPP_FILES)
+	$(VENV)/bin/ruff check --select I --fix
+	$(VENV)/bin/ruff format
+
+configure-tests:
+	@$(INSTALL) $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	@$(MAKE) --silent $(VENV)/installed
+	cmake --preset release -DMERCER_TESTS=ON -DMERCER_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python $(CMAKE_FLAGS)
+
+$(VENV)/installed: requirements-dev.txt
+	@$(INSTALL) python3-venv
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --requirement requirements-dev.txt
+	touch $@
