@@ -28,7 +28,7 @@ help:
 demo:
 	@$(INSTALL) $(BUILD_PACKAGES) dataset-fashion-mnist
 	cmake --preset release $(CMAKE_FLAGS)
-	cmake --build $(BUILD) --parallel $(JOBS) --target bin/mercer
+	cmake --build $(BUILD) --parallel $(JOBS) --target mercer_cli
 	@subset=; \
 	if ! $(BUILD)/bin/mercer devices | grep -q '^cuda:'; then \
 	    subset="--max-rows $(CPU_DEMO_ROWS)"; \

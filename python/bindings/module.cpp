@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include <exception>
+#include <string>
 
 #include "bindings.hpp"
 #include "mercer/context.hpp"
@@ -12,8 +13,8 @@ namespace mercer::python {
 namespace {
 
 /// A message may quote a file's bytes, which need not be UTF-8.
-void raise(PyObject* type, std::string_view message) {
-    const auto text = nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
+void raise(PyObject* type, const std::string& message) {
+    const auto text = nb::steal(PyUnicode_DecodeUTF8(message.c_str(), std::ssize(message), "backslashreplace"));
     if (text.is_valid()) PyErr_SetObject(type, text.ptr());
 }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import math
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,8 @@ def save(model: SVC | Pipeline, path: str | os.PathLike[str], *, like: Table | N
     """
     svc, schema = describe(model, like)
     parameters = {name: getattr(svc, name) for name in _STORED_PARAMETERS}
+    if math.isinf(svc.C):
+        parameters["C"] = "inf"  # JSON has no such number.
     if isinstance(svc.kernel, kernels.Kernel):
         parameters["kernel"] = svc._model.kernel
     if isinstance(svc.class_weight, dict):
@@ -130,6 +133,8 @@ def _to_json(values: dict[str, Any]) -> str:
 def _parameters(stored: dict[str, Any], fitted_kernel: str, classes: NDArray[Any]) -> dict[str, Any]:
     """The constructor's arguments that would repeat the fit."""
     parameters = {name: stored[name] for name in _STORED_PARAMETERS if name in stored}
+    if parameters.get("C") == "inf":
+        parameters["C"] = math.inf
     if parameters.get("kernel") not in KERNEL_NAMES:
         parameters |= _kernel_parameters(fitted_kernel)
     if isinstance(weights := parameters.get("class_weight"), dict):

@@ -40,4 +40,7 @@ def is_constant(model: _core.SvcModel, class_sizes: NDArray[np.int64], resources
     vectors = model.support_vectors
     rows = np.unique(np.linspace(0, len(vectors) - 1, _PROBES, dtype=np.int64))
     probes = 0.9 * vectors[rows] + 0.1 * vectors[rows - 1]
-    return len(np.unique(model.predict(resources, _core.BorrowedMatrix(probes)))) == 1
+    try:
+        return len(np.unique(model.predict(resources, _core.BorrowedMatrix(probes)))) == 1
+    except MemoryError:  # A diagnosis must not cost a finished fit.
+        return False

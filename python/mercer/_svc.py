@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from mercer import _checks, _core, _one_vs_one, _validation
@@ -123,7 +122,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn
         rows = _validation.features(self, X, reset=True)
         classes, labels = _validation.class_labels(self, y, rows.shape[0])
         weights = _validation.sample_weights(sample_weight, rows.shape[0])
-        class_weight = compute_class_weight(self.class_weight, classes=classes, y=classes[labels])
+        class_weight = _validation.class_weights(self.class_weight, classes, labels)
         options = _core.SvcOptions(
             kernel=self._core_kernel(rows),
             C=_checks.number("C", self.C),

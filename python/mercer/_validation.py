@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from mercer._arrays import Array, Input, borrow, densify, on_host
@@ -32,11 +33,25 @@ def class_labels(estimator: Any, y: Array, rows: int) -> tuple[NDArray[Any], NDA
     y = column_or_1d(on_host("y", y), warn=True)
     if len(y) != rows:
         raise ValueError(f"X has {rows} rows, but y has {len(y)}")
-    check_classification_targets(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
-    classes, labels = np.unique(y, return_inverse=True)
+    try:
+        classes = np.unique(y)
+    except TypeError:
+        raise ValueError("y mixes strings with numbers or missing labels: drop or convert those rows") from None
+    # Checking the classes, and not every row, saves milliseconds: much of a small fit on a GPU.
+    if classes.dtype.kind not in "biuU":
+        kind = type_of_target(check_array(classes, ensure_2d=False, dtype=None, input_name="y"), input_name="y")
+        if kind not in ("binary", "multiclass"):
+            raise ValueError(f"Unknown label type: {kind}. A classifier takes whole numbers or strings as y")
     if len(classes) < 2:
         raise ValueError(f"y has only 1 class, {classes[0]}, and a classifier needs at least two")
-    return classes, labels.astype(np.int64, copy=False)
+    return classes, np.searchsorted(classes, y)
+
+
+def class_weights(class_weight: object, classes: NDArray[Any], labels: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The factor on C for each class."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    return np.asarray(compute_class_weight(class_weight, classes=classes, y=classes[labels]))
 
 
 def sample_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]:

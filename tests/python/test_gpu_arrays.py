@@ -143,10 +143,10 @@ def test_work_pending_on_a_cupy_stream_comes_first():
         "for (const long long start = clock64(); clock64() - start < cycles;) {} out = value",
     )
     points, weights = cupy.zeros((100, 2), np.float32), cupy.zeros(100, np.float32)
-    kernel_sum(points, points, fill_late(0, 0, weights))
+    kernel_sum(points, points, fill_late(np.float32(0), np.int64(0), weights))
     cupy.cuda.Device().synchronize()
     with cupy.cuda.Stream(non_blocking=True):
-        sums = kernel_sum(points, points, fill_late(1, 500_000_000, weights))
+        sums = kernel_sum(points, points, fill_late(np.float32(1), np.int64(500_000_000), weights))
         assert_allclose(sums.get(), 100, rtol=1e-5)
 
 

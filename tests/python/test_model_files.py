@@ -49,6 +49,7 @@ def trees(random, tmp_path):
     "parameters",
     [
         {"C": np.float64(3), "class_weight": {0: 2.0, 1: 1.0, 2: 0.5}, "break_ties": True},
+        {"C": np.inf, "gamma": 1},
         {"kernel": "poly", "degree": 2, "gamma": "auto", "class_weight": "balanced", "decision_function_shape": "ovo"},
         *({"kernel": kernel} for kernel in [Gaussian(1 / 0.7), Linear(), Polynomial(2, 0.1, 1), Sigmoid(0.01, -1)]),
     ],
@@ -154,7 +155,9 @@ def test_a_wider_libsvm_file_counts_its_extra_columns(program, path, tmp_path):
     program("train", "svc", tmp_path / "train", "--gamma", 1, "-o", path)
     model = load(path)
     expected = svm.SVC(gamma=1).fit(np.eye(2, 3), [1, -1]).decision_function([[1, 0, 0.5]])
-    assert_allclose(model.decision_function(read_table(tmp_path / "test", like=model).X), expected, atol=1e-6)
+    with pytest.warns(UserWarning, match="3 features"):
+        table = read_table(tmp_path / "test", like=model)
+    assert_allclose(model.decision_function(table.X), expected, atol=1e-6)
 
 
 def test_what_cannot_be_saved_leaves_no_file(blobs, path):

@@ -83,10 +83,18 @@ def test_a_collapse_to_a_constant_suggests_scaling(parameters, scale, device, bl
         SVC(device=device, **parameters).fit(scale * X, y == 0)
 
 
-def test_thousands_of_classes_beyond_the_budget_are_refused_with_the_size(device, random):
-    X, y = random.normal(size=(12_000, 2)), np.arange(12_000) // 3
-    with pytest.raises(MemoryError, match=r"\d"):
-        SVC(max_memory=1e8, device=device).fit(X, y)
+def test_hundreds_of_tiny_classes(device, random):
+    y = np.arange(900) // 3
+    X = random.normal(size=(300, 8))[y] + 0.01 * random.normal(size=(900, 8))
+    model = SVC(device=device).fit(X, y)
+    assert model.intercept_.shape == (300 * 299 // 2,)
+    assert_array_equal(model.predict(X[::9]), y[::9])
+
+
+def test_more_classes_than_memory_holds_are_refused_with_the_size(device, random):
+    X, y = random.normal(size=(1_500_000, 1)), np.arange(1_500_000) // 3
+    with pytest.raises(MemoryError, match=r"500000 classes needs \d"):
+        SVC(device=device).fit(X, y)
 
 
 def test_sparse_rows_too_wide_to_make_dense_are_refused_with_the_size():
@@ -103,6 +111,8 @@ def test_sparse_rows_too_wide_to_make_dense_are_refused_with_the_size():
         ({"X": [[1], [np.inf], [3], [4]]}, "inf"),
         ({"X": np.empty((0, 1)), "y": []}, "0 sample"),
         ({"y": [1.2, 1.2, 1.7, 1.7]}, "continuous"),
+        ({"y": ["a", "a", None, "b"]}, "missing labels"),
+        ({"y": [1, 1, np.nan, 0]}, "y contains NaN"),
         ({"y": [1, 1, 1, 1]}, "1 class"),
         ({"y": [1, 0]}, "4 rows, but y has 2"),
         ({"sample_weight": [1, 1, -1, 1]}, "weight"),
