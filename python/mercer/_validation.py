@@ -44,7 +44,7 @@ def class_labels(estimator: Any, y: Array, rows: int) -> tuple[NDArray[Any], NDA
             raise ValueError(f"Unknown label type: {kind}. A classifier takes whole numbers or strings as y")
     if len(classes) < 2:
         raise ValueError(f"y has only 1 class, {classes[0]}, and a classifier needs at least two")
-    return classes, np.searchsorted(classes, y)
+    return classes, np.asarray(np.searchsorted(classes, y), np.int64)
 
 
 def class_weights(class_weight: object, classes: NDArray[Any], labels: NDArray[np.int64]) -> NDArray[np.float64]:
