@@ -51,12 +51,12 @@ void CsvRecords::skip_padding() {
     while (rest_.starts_with(' ') || (rest_.starts_with('\t') && separator_ != '\t')) rest_.remove_prefix(1);
 }
 
-bool CsvRecords::ends_cell(char c) const {
-    return c == separator_ || is_line_end(c) || (c == '\t' && separator_ == ' ');
-}
-
 std::string_view CsvRecords::take_plain_cell() {
-    std::string_view cell(rest_.begin(), std::ranges::find_if(rest_, [this](char c) { return ends_cell(c); }));
+    const char other = separator_ == ' ' ? '\t' : separator_;
+    const auto ends_cell = [separator = separator_, other](char c) {
+        return c == separator || c == other || is_line_end(c);
+    };
+    std::string_view cell(rest_.begin(), std::ranges::find_if(rest_, ends_cell));
     rest_.remove_prefix(cell.size());
     cell = trim(cell);
     const bool single_quoted = cell.size() >= 2 && cell.front() == '\'' && cell.back() == '\'';

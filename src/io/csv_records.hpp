@@ -33,7 +33,6 @@ private:
     void skip_padding();
     std::string_view take_plain_cell();
     std::string_view take_quoted_cell();
-    bool ends_cell(char c) const;
 
     std::string_view rest_;
     char separator_;

@@ -109,8 +109,9 @@ Matrix encode(const Schema& schema, Matrix cells) {
         throw InvalidArgument(fmt::format("the model needs {}, and got {}", count_of(columns, "column"), cells.cols()));
     }
     const Index count = feature_count(schema) + cells.cols() - columns;
-    Matrix features = count == cells.cols() ? cells : zeros(cells.dtype(), cells.rows(), count);
-    for (Index row = 0; row < cells.rows(); ++row) encode_row(schema, cells, features.mutable_view(), row);
+    const MatrixView raw = cells;
+    Matrix features = count == raw.cols() ? std::move(cells) : zeros(raw.dtype(), raw.rows(), count);
+    for (Index row = 0; row < raw.rows(); ++row) encode_row(schema, raw, features.mutable_view(), row);
     return features;
 }
 

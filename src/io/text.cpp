@@ -43,6 +43,24 @@ std::size_t character_length(std::string_view text) {
     return code >= smallest && code <= 0x10FFFF && !surrogate ? length : 0;
 }
 
+/// Searches with memchr, and in windows, so that a file without any LF still takes linear time.
+std::size_t find_line_end(std::string_view text) {
+    constexpr std::size_t window_size = 1024;
+    for (std::size_t start = 0; start < text.size(); start += window_size) {
+        const std::string_view window = text.substr(start, window_size);
+        const std::size_t feed = window.find('\n');
+        const std::size_t end = std::min(feed, window.substr(0, feed).find('\r'));
+        if (end != std::string_view::npos) return start + end;
+    }
+    return text.size();
+}
+
+bool is_ascii(std::string_view text) {
+    unsigned char bits = 0;  // No early exit, so that the loop vectorises.
+    for (const char c : text) bits |= c;
+    return bits < 0x80;
+}
+
 /// Levenshtein's distance.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
     std::vector<std::size_t> row(b.size() + 1);
@@ -61,7 +79,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string_view take_line(std::string_view& text) {
-    const std::string_view line(text.begin(), std::ranges::find_if(text, [](char c) { return is_line_end(c); }));
+    const std::string_view line = text.substr(0, find_line_end(text));
     text.remove_prefix(line.size());
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
     return line;
@@ -99,6 +117,7 @@ std::optional<Index> parse_integer(std::string_view text) {
 }
 
 std::size_t find_invalid_utf8(std::string_view text) {
+    if (is_ascii(text)) return std::string_view::npos;
     for (std::size_t at = 0; at < text.size();) {
         const std::size_t length = static_cast<unsigned char>(text[at]) < 0x80 ? 1 : character_length(text.substr(at));
         if (length == 0) return at;

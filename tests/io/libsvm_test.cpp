@@ -23,6 +23,16 @@ TEST_F(LibsvmReader, ReadsARowWithOnlyALabelAsZeros) {
     EXPECT_EQ(rows_of(read("1\n2\n", {.like = table.encoding}).x), (Rows{{0, 0}, {0, 0}}));
 }
 
+TEST_F(LibsvmReader, ReadsLinesOfAnyLength) {
+    for (const std::string end : {"\n", "\r\n", "\r"}) {
+        std::string text;
+        for (int blanks = 1; blanks <= 2100; ++blanks) text.append("1").append(blanks, ' ').append("1:5").append(end);
+        const Table table = read(text);
+        EXPECT_EQ(rows_of(table.x), Rows(2100, {5}));
+        EXPECT_EQ(table.lines.back(), 2100);
+    }
+}
+
 TEST_F(LibsvmReader, ReadsQueryIds) {
     EXPECT_THAT(read("2 qid:7 1:1\n0 qid:9007199254740993 1:2\n").qid, ElementsAre(7, 9007199254740993));
     EXPECT_THAT(refusal("2 qid:7 1:1\n0 1:2\n"), HasSubstr("data:2: only some rows have a qid"));
