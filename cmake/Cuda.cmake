@@ -29,9 +29,13 @@ if(NOT CMAKE_CUDA_COMPILER OR CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.4)
 endif()
 
 set(MERCER_HAS_CUDA ON)
-set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
-# CMake 3.25.1 drops CUDA_STANDARD 20 silently.
-set(MERCER_CUDA_FLAGS -std=c++20 --expt-relaxed-constexpr -Xfatbin=-compress-all)
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_STANDARD_REQUIRED ON)
+# CMake before 3.25.2 does not know nvcc's flag for C++20.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+set(MERCER_CUDA_FLAGS --expt-relaxed-constexpr -Xfatbin=-compress-all)
 foreach(architecture IN LISTS MERCER_CUDA_ARCHITECTURES)
   if(architecture MATCHES "^([0-9]+[a-z]?)-virtual$")
     list(APPEND MERCER_CUDA_FLAGS -gencode=arch=compute_${CMAKE_MATCH_1},code=compute_${CMAKE_MATCH_1})

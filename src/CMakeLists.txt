@@ -1,12 +1,65 @@
 # The layers are compiled once. The front ends and tests link them statically, with the private
 # headers (mercer_private); C++ users get a shared library that hides every dependency (mercer::mercer).
 
-add_library(mercer_objects OBJECT)
+add_library(mercer_objects OBJECT
+  core/host_copy.cpp
+  core/host_memory.cpp
+  core/matrix.cpp
+  core/parallel.cpp
+  ops/kernel.cpp
+  ops/kernel_expression.cpp
+  ops/kernel_operator.cpp
+  ops/point_set.cpp
+  ops/recomputed_values.cpp
+  solvers/dual_batch_planner.cpp
+  solvers/dual_solver.cpp
+  solvers/working_set_solver.cpp
+  models/kernel_sum.cpp
+  models/svm/svc_fit.cpp
+  models/svm/svc_model.cpp
+  models/svm/training_points.cpp
+  runtime/context.cpp
+  backends/cpu/backend.cpp
+  backends/cpu/cached_values.cpp
+  backends/cpu/kernel_ops.cpp
+  backends/cpu/pair_loops.cpp
+  backends/cpu/row_cache.cpp
+  backends/cpu/smo_loops.cpp
+  backends/cpu/smo_ops.cpp)
 target_include_directories(mercer_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mercer_objects
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE hwy::hwy OpenMP::OpenMP_CXX ZLIB::ZLIB)
+set_source_files_properties(runtime/context.cpp PROPERTIES COMPILE_DEFINITIONS MERCER_VERSION="${PROJECT_VERSION}")
+# These let loops with comparisons and roots vectorise, and small functions inline. No result changes.
+target_compile_options(mercer_objects PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-trapping-math;-fno-math-errno;-fno-semantic-interposition>")
 add_subdirectory(io)
+
+if(MERCER_HAS_CUDA)
+  add_subdirectory(backends/cuda)
+  target_sources(mercer_objects PRIVATE runtime/gpu_cuda.cpp)
+else()
+  target_sources(mercer_objects PRIVATE runtime/gpu_absent.cpp)
+endif()
 
 add_library(mercer_private STATIC)
 target_link_libraries(mercer_private PUBLIC mercer_objects)
+
+if(NOT SKBUILD)
+  add_library(mercer SHARED)
+  add_library(mercer::mercer ALIAS mercer)
+  target_link_libraries(mercer PRIVATE mercer_objects)
+  target_compile_features(mercer INTERFACE cxx_std_20)
+  target_include_directories(mercer INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  # The promise is source compatibility, so each minor version has its own binary name.
+  set_target_properties(mercer PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} LINKER_LANGUAGE CXX)
+
+  include(CMakePackageConfigHelpers)
+  write_basic_package_version_file(mercer-config-version.cmake COMPATIBILITY AnyNewerVersion)
+  install(TARGETS mercer EXPORT mercer)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/mercer TYPE INCLUDE)
+  install(EXPORT mercer NAMESPACE mercer:: FILE mercer-config.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/mercer)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/mercer-config-version.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/mercer)
+endif()

@@ -1,0 +1,78 @@
+#include "backends/cpu/backend.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "backends/cpu/kernel_ops.hpp"
+#include "backends/cpu/pair_loops.hpp"
+#include "backends/cpu/smo_ops.hpp"
+#include "core/host_copy.hpp"
+#include "core/host_memory.hpp"
+#include "core/parallel.hpp"
+
+namespace mercer::cpu {
+namespace {
+
+class CpuBackend final : public Backend {
+public:
+    explicit CpuBackend(const ContextOptions& options)
+        : threads_(options.threads),
+          budget_(options.max_memory > 0 ? options.max_memory : total_host_memory() / 2),
+          kernels_(threads_),
+          smo_(kernels_, threads_) {}
+
+    std::string name() const override { return "cpu"; }
+    MemorySpace space() const override { return {}; }
+    Index memory_budget() const override { return budget_; }
+    double operations_per_slice() const override { return cpu::operations_per_slice(threads_); }
+
+    const KernelOps& kernels() const override { return kernels_; }
+    const SmoOps& smo() const override { return smo_; }
+
+    std::shared_ptr<void> allocate(Index bytes) const override { return allocate_host(bytes); }
+    Matrix allocate_result(DType dtype, Index rows, Index cols) const override { return {dtype, rows, cols}; }
+
+    void zero(void* memory, Index bytes) const override {
+        parallel_ranges(threads_, bytes, Index{4} << 20,
+                        [&](Range range) { std::memset(static_cast<char*>(memory) + range.first, 0, range.count); });
+    }
+    void upload(const void* host, void* device, Index bytes) const override {
+        if (bytes > 0) std::memcpy(device, host, bytes);
+    }
+    void download(const void* device, void* host, Index bytes) const override {
+        if (bytes > 0) std::memcpy(host, device, bytes);
+    }
+    void gather(MatrixView from, std::span<const Index> rows, MutableMatrixView to) const override {
+        copy_on_host(from, rows, to, threads_);
+    }
+    void finish() const override {}
+
+private:
+    int threads_;
+    Index budget_;
+    CpuKernelOps kernels_;
+    CpuSmoOps smo_;
+};
+
+std::string processor_name() {
+    std::ifstream info("/proc/cpuinfo");
+    for (std::string line; std::getline(info, line);) {
+        const std::size_t colon = line.find(": ");
+        if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+    }
+    return "CPU";
+}
+
+}  // namespace
+
+std::shared_ptr<const Backend> make_backend(const ContextOptions& options) {
+    return std::make_shared<const CpuBackend>(options);
+}
+
+std::string describe() {
+    return fmt::format("{}, {} threads, {}", processor_name(), default_thread_count(), instruction_set());
+}
+
+}  // namespace mercer::cpu

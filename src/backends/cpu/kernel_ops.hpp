@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+
+#include "ops/kernel_ops.hpp"
+
+namespace mercer::cpu {
+
+/// Deals the loops of pair_loops.hpp out to threads.
+class CpuKernelOps final : public KernelOps {
+public:
+    explicit CpuKernelOps(int threads) : threads_(threads) {}
+
+    std::vector<double> column_means(MatrixView points) const override;
+    Spread spread(MatrixView points, const double* centre) const override;
+
+    Method gaussian_method(DType dtype, Index dims, double reach) const override;
+    bool can_split(DType /*dtype*/) const override { return false; }
+    Index bytes_per_point(DType dtype, Index dims, Index columns) const override;
+
+    PackedPoints pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const override;
+    void add_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources, MatrixView weights,
+                  MutableMatrixView out) const override;
+    void block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
+               MutableMatrixView out) const override;
+
+    /// `block`, with row i of the result at out[i].
+    void scattered_block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
+                         std::span<void* const> out) const;
+
+private:
+    int threads_;
+};
+
+}  // namespace mercer::cpu

@@ -1,0 +1,239 @@
+#include "backends/cpu/smo_loops.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "backends/cpu/simd_targets.hpp"
+#include "math/smo_rules.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/smo_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/aligned_allocator.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace mercer::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+void find_extremes_here(const Variables variables, DualStatus& status) {
+    double highest = -infinity;
+    double lowest = infinity;
+    double poison = 0;  // 0 x is 0 unless x is NaN or infinite.
+#pragma omp simd reduction(max : highest) reduction(min : lowest) reduction(+ : poison)
+    for (int v = 0; v < variables.count; ++v) {
+        const double own = variables.gradient[v];
+        const double rising = smo::can_rise(variables.coefficients[v], variables.bounds[v]) ? own : -infinity;
+        const double falling = smo::can_fall(variables.coefficients[v], variables.bounds[v]) ? own : infinity;
+        highest = rising > highest ? rising : highest;
+        lowest = falling < lowest ? falling : lowest;
+        poison += 0 * own;
+    }
+    status.highest = highest + poison;
+    status.lowest = lowest;
+}
+
+void find_bins_here(const Variables variables, const Round& round, std::int16_t* bins) {
+    const double highest = round.highest;
+    const double lowest = round.lowest;
+#pragma omp simd
+    for (int v = 0; v < variables.count; ++v) {
+        bins[v] = static_cast<std::int16_t>(
+            smo::urgency_bin(variables.gradient[v], variables.coefficients[v], variables.bounds[v], highest, lowest));
+    }
+}
+
+/// The first place at which the largest of a stream of vectors lies.
+template <class D>
+class ArgMax {
+    using T = hn::TFromD<D>;
+    using V = hn::Vec<D>;
+    static constexpr D d{};
+
+public:
+    HWY_INLINE explicit ArgMax(T floor)
+        : best_(hn::Set(d, floor)), best_place_(hn::Set(d, -1)), place_(hn::Iota(d, 0)) {}
+
+    HWY_INLINE void include(V values) {
+        best_place_ = hn::IfThenElse(hn::Gt(values, best_), place_, best_place_);
+        best_ = hn::Max(values, best_);
+        place_ = hn::Add(place_, hn::Set(d, hn::MaxLanes(d)));
+    }
+
+    /// -1 if nothing passed the floor.
+    HWY_INLINE int place() const {
+        const auto winners = hn::Ge(best_, hn::MaxOfLanes(d, best_));
+        const V places = hn::IfThenElse(winners, best_place_, hn::Set(d, std::numeric_limits<int>::max() / 2));
+        return static_cast<int>(hn::GetLane(hn::MinOfLanes(d, places)));
+    }
+
+private:
+    V best_;
+    V best_place_;
+    V place_;
+};
+
+template <class T>
+class Smo {
+    using D = hn::ScalableTag<T>;
+    using V = hn::Vec<D>;
+    static constexpr D d{};
+    static constexpr Index lanes = hn::MaxLanes(d);
+    static constexpr T barred = -std::numeric_limits<T>::infinity();
+
+public:
+    Smo(const SetProblem& problem, const Round& round)
+        : problem_(problem),
+          padded_(round_up(std::ssize(problem.bounds), lanes)),
+          memory_(hwy::AllocateAligned<T>(4 * padded_)),
+          gradient_(memory_.get()),
+          diagonal_(gradient_ + padded_),
+          rise_penalty_(diagonal_ + padded_),
+          fall_penalty_(rise_penalty_ + padded_) {
+        std::fill_n(gradient_, 2 * padded_, 0);
+        std::fill_n(rise_penalty_, 2 * padded_, barred);
+        // Measured from the middle of the violation, the gradients that matter keep their digits in float32.
+        const double middle = (round.highest + round.lowest) / 2;
+        for (int v = 0; v < std::ssize(problem.bounds); ++v) {
+            gradient_[v] = static_cast<T>(problem.gradient[v] - middle);
+            diagonal_[v] = row(v)[v];
+            update_penalties(v);
+        }
+    }
+
+    int run(const Round& round) {
+        int steps = 0;
+        for (int i = move_and_pick(0, 0, 0); i >= 0 && steps < round.max_steps; ++steps) {
+            const int j = pick_partner(i, static_cast<T>(round.tolerance));
+            if (j < 0) break;
+            const double wanted = static_cast<double>(gradient_[i] - gradient_[j]) /
+                                  smo::curvature(diagonal_[i], diagonal_[j], row(i)[j]);
+            const double step = smo::take_step(wanted, problem_.coefficients[i], problem_.bounds[i],
+                                               problem_.coefficients[j], problem_.bounds[j]);
+            update_penalties(i);
+            update_penalties(j);
+            i = move_and_pick(i, j, static_cast<T>(step));
+        }
+        return steps;
+    }
+
+private:
+    const T* row(int v) const { return static_cast<const T*>(problem_.block) + v * problem_.stride; }
+
+    void update_penalties(int v) {
+        rise_penalty_[v] = smo::can_rise(problem_.coefficients[v], problem_.bounds[v]) ? 0 : barred;
+        fall_penalty_[v] = smo::can_fall(problem_.coefficients[v], problem_.bounds[v]) ? 0 : barred;
+    }
+
+    /// g -= step (K_i - K_j); then the variable with the largest gradient that can rise.
+    int move_and_pick(int i, int j, T step) {
+        const T* row_i = row(i);
+        const T* row_j = row(j);
+        T* gradient = gradient_;
+        const T* penalty = rise_penalty_;
+        ArgMax<D> best(barred);
+        for (Index v = 0, end = padded_; v < end; v += lanes) {
+            const V change = hn::Sub(hn::Load(d, row_i + v), hn::Load(d, row_j + v));
+            const V moved = hn::NegMulAdd(hn::Set(d, step), change, hn::Load(d, gradient + v));
+            hn::Store(moved, d, gradient + v);
+            best.include(hn::Add(moved, hn::Load(d, penalty + v)));
+        }
+        return best.place();
+    }
+
+    /// Among those that can fall and lie over `tolerance` below i, the one that gains most: gap² / curvature.
+    int pick_partner(int i, T tolerance) const {
+        const T* row_i = row(i);
+        const V gradient_i = hn::Set(d, gradient_[i]);
+        const V diagonal_i = hn::Set(d, diagonal_[i]);
+        ArgMax<D> best(-1);
+        for (Index v = 0; v < padded_; v += lanes) {
+            const V value = hn::Load(d, row_i + v);
+            const V gap = hn::Add(hn::Sub(gradient_i, hn::Load(d, gradient_ + v)), hn::Load(d, fall_penalty_ + v));
+            const V curvature = hn::Max(hn::Add(hn::Sub(diagonal_i, value), hn::Sub(hn::Load(d, diagonal_ + v), value)),
+                                        hn::Set(d, static_cast<T>(smo::curvature_floor)));
+            const V gain = hn::Div(hn::Mul(gap, gap), curvature);
+            best.include(hn::IfThenElse(hn::Gt(gap, hn::Set(d, tolerance)), gain, hn::Set(d, -1)));
+        }
+        return best.place();
+    }
+
+    const SetProblem& problem_;
+    Index padded_;
+    hwy::AlignedFreeUniquePtr<T[]> memory_;
+    T* gradient_;
+    T* diagonal_;
+    T* rise_penalty_;  ///< 0 where the variable can rise, and -∞ elsewhere.
+    T* fall_penalty_;
+};
+
+int run_smo_here(const SetProblem& problem, const Round& round) {
+    return problem.dtype == DType::float32 ? Smo<float>(problem, round).run(round)
+                                           : Smo<double>(problem, round).run(round);
+}
+
+template <class T, int Rows>
+void add_rows(const void* const* rows, const double* weights, Range columns, double* HWY_RESTRICT gradient) {
+    const T* own[Rows];
+    double own_weights[Rows];
+    for (int m = 0; m < Rows; ++m) {
+        own[m] = static_cast<const T*>(rows[m]);
+        own_weights[m] = weights[m];
+    }
+#pragma omp simd
+    for (Index j = columns.first; j < columns.first + columns.count; ++j) {
+        double sum = gradient[j];
+        for (int m = 0; m < Rows; ++m) sum += own_weights[m] * own[m][j];
+        gradient[j] = sum;
+    }
+}
+
+template <class T>
+void add_all_rows(std::span<const void* const> rows, const double* weights, Range columns, double* gradient) {
+    constexpr int streams = 8;  // Enough to keep memory busy.
+    std::size_t m = 0;
+    for (; m + streams <= rows.size(); m += streams) add_rows<T, streams>(&rows[m], weights + m, columns, gradient);
+    for (; m < rows.size(); ++m) add_rows<T, 1>(&rows[m], weights + m, columns, gradient);
+}
+
+void add_rows_here(DType dtype, std::span<const void* const> rows, const double* weights, Range columns,
+                   double* gradient) {
+    if (dtype == DType::float32) {
+        add_all_rows<float>(rows, weights, columns, gradient);
+    } else {
+        add_all_rows<double>(rows, weights, columns, gradient);
+    }
+}
+
+}  // namespace mercer::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace mercer::cpu {
+
+HWY_EXPORT(run_smo_here);
+HWY_EXPORT(add_rows_here);
+HWY_EXPORT(find_extremes_here);
+HWY_EXPORT(find_bins_here);
+
+void find_extremes(const Variables& variables, DualStatus& status) {
+    HWY_DYNAMIC_DISPATCH(find_extremes_here)(variables, status);
+}
+
+void find_urgency_bins(const Variables& variables, const Round& round, std::int16_t* bins) {
+    HWY_DYNAMIC_DISPATCH(find_bins_here)(variables, round, bins);
+}
+
+int run_smo(const SetProblem& problem, const Round& round) {
+    return HWY_DYNAMIC_DISPATCH(run_smo_here)(problem, round);
+}
+
+void add_weighted_rows(DType dtype, std::span<const void* const> rows, const double* weights, Range columns,
+                       double* gradient) {
+    HWY_DYNAMIC_DISPATCH(add_rows_here)(dtype, rows, weights, columns, gradient);
+}
+
+}  // namespace mercer::cpu
+#endif

@@ -1,0 +1,25 @@
+find_package(CUDAToolkit REQUIRED)
+
+target_sources(mercer_objects PRIVATE
+  backend.cpp
+  card.cpp
+  kernel_ops.cpp
+  memory.cpp
+  smo_ops.cpp
+  transfer.cpp
+  gather.cu
+  gram_values.cu
+  pack.cu
+  pairs_double.cu
+  pairs_hopper.cu
+  pairs_scalar.cu
+  pairs_split.cu
+  smo_optimise.cu
+  smo_select.cu
+  statistics.cu
+  weights.cu)
+target_compile_options(mercer_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${MERCER_CUDA_FLAGS}>")
+target_include_directories(mercer_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+# The static runtime loads the driver on first use, so one binary starts with or without a GPU.
+get_target_property(cuda_runtime CUDA::cudart_static IMPORTED_LOCATION)
+target_link_libraries(mercer_objects PRIVATE ${cuda_runtime} ${CMAKE_DL_LIBS} rt)

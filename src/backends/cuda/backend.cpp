@@ -1,0 +1,76 @@
+#include "backends/cuda/backend.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backends/cuda/kernel_ops.hpp"
+#include "backends/cuda/runtime.hpp"
+#include "backends/cuda/smo_ops.hpp"
+#include "backends/cuda/transfer.hpp"
+
+namespace mercer::cuda {
+namespace {
+
+class CudaBackend final : public Backend {
+public:
+    CudaBackend(const Card& card, const ContextOptions& options)
+        : card_(card),
+          threads_(options.threads),
+          budget_(options.max_memory > 0 ? std::min(options.max_memory, card.memory / 10 * 9) : card.memory / 2),
+          kernels_(card),
+          smo_(card, kernels_) {}
+
+    std::string name() const override { return fmt::format("cuda:{}", card_.ordinal); }
+    MemorySpace space() const override { return MemorySpace::cuda(card_.ordinal); }
+    Index memory_budget() const override { return budget_; }
+    double operations_per_slice() const override { return 5e10 * card_.multiprocessors; }
+
+    const KernelOps& kernels() const override { return kernels_; }
+    const SmoOps& smo() const override { return smo_; }
+
+    std::shared_ptr<void> allocate(Index bytes) const override {
+        const OnCard current(card_);
+        return cuda::allocate(card_, bytes);
+    }
+    Matrix allocate_result(DType dtype, Index rows, Index cols) const override {
+        const OnCard current(card_);
+        return {allocate_unpooled(card_, rows * cols * size_of(dtype)), dtype, rows, cols, space()};
+    }
+
+    void zero(void* memory, Index bytes) const override {
+        const OnCard current(card_);
+        if (bytes > 0) check(cudaMemsetAsync(memory, 0, bytes, stream()), "clearing memory");
+    }
+    void upload(const void* host, void* device, Index bytes) const override {
+        const OnCard current(card_);
+        cuda::upload(host, device, bytes);
+    }
+    void download(const void* device, void* host, Index bytes) const override {
+        const OnCard current(card_);
+        cuda::download(device, host, bytes);
+    }
+    void gather(MatrixView from, std::span<const Index> rows, MutableMatrixView to) const override {
+        const OnCard current(card_);
+        transfer(card_, threads_, from, rows, to);
+    }
+    void finish() const override {
+        const OnCard current(card_);
+        wait();
+    }
+
+private:
+    const Card& card_;
+    int threads_;
+    Index budget_;
+    CudaKernelOps kernels_;
+    CudaSmoOps smo_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Backend> make_backend(int ordinal, const ContextOptions& options) {
+    return std::make_shared<const CudaBackend>(*std::ranges::find(inventory().cards, ordinal, &Card::ordinal), options);
+}
+
+}  // namespace mercer::cuda

@@ -1,0 +1,64 @@
+#include "backends/cuda/card.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "backends/cuda/runtime.hpp"
+#include "mercer/error.hpp"
+
+namespace mercer::cuda {
+namespace {
+
+std::string explain_missing(cudaError_t status) {
+    int driver = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) return "no NVIDIA driver is installed";
+    if (status == cudaErrorInsufficientDriver) {
+        return fmt::format("the NVIDIA driver supports CUDA {}.{}, and this build needs CUDA {}; update the driver",
+                           driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
+    }
+    if (status == cudaErrorNoDevice) return "the NVIDIA driver sees no card; check CUDA_VISIBLE_DEVICES";
+    return fmt::format("CUDA did not start: {}", cudaGetErrorString(status));
+}
+
+Inventory take_inventory() {
+    int count = 0;
+    if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess || count == 0) {
+        return {{}, explain_missing(status == cudaSuccess ? cudaErrorNoDevice : status)};
+    }
+    Inventory found;
+    for (int ordinal = 0; ordinal < count; ++ordinal) {
+        cudaDeviceProp card{};
+        if (const cudaError_t status = cudaGetDeviceProperties(&card, ordinal); status != cudaSuccess) {
+            found.problem = explain_missing(status);
+        } else if (card.major < 8) {
+            found.problem = fmt::format("the {} has compute capability {}.{}, and Mercer needs 8.0 or later", card.name,
+                                        card.major, card.minor);
+        } else {
+            found.cards.push_back({ordinal, card.name, card.major, card.minor, card.multiProcessorCount,
+                                   static_cast<int>(card.sharedMemPerBlockOptin),
+                                   static_cast<Index>(card.totalGlobalMem)});
+        }
+    }
+    if (!found.cards.empty()) found.problem.clear();
+    return found;
+}
+
+}  // namespace
+
+const Inventory& inventory() {
+    static const pid_t owner = getpid();
+    static const Inventory found = take_inventory();
+    static const Inventory forked{{}, "CUDA does not work in a process forked after it started; use spawn instead"};
+    return getpid() == owner || found.cards.empty() ? found : forked;
+}
+
+void check(cudaError_t status, const char* action) {
+    if (status == cudaSuccess) return;
+    cudaGetLastError();  // Clears the error, so that the next call starts clean.
+    if (status == cudaErrorMemoryAllocation) {
+        throw OutOfMemory(fmt::format("the GPU ran out of memory while {}; lower max_memory or free some", action));
+    }
+    throw DeviceError(fmt::format("the GPU failed while {}: {}", action, cudaGetErrorString(status)));
+}
+
+}  // namespace mercer::cuda

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mercer/matrix.hpp"
+
+namespace mercer::cuda {
+
+struct Card {
+    int ordinal = 0;
+    std::string model;
+    int major = 0;
+    int minor = 0;
+    int multiprocessors = 0;
+    int shared_bytes = 0;  ///< The most shared memory that one block can ask for.
+    Index memory = 0;
+};
+
+struct Inventory {
+    std::vector<Card> cards;  ///< Those that can run Mercer's code.
+    std::string problem;      ///< Why there is none.
+};
+
+/// Loads the driver on first use, but starts no context on any card.
+const Inventory& inventory();
+
+}  // namespace mercer::cuda

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/cuda/card.hpp"
+#include "ops/smo_ops.hpp"
+
+namespace mercer::cuda {
+
+/// The kernel matrix of all the rows that a batch covers, computed once and kept on the card.
+class GramValues final : public KernelValues {
+public:
+    GramValues(const Card& card, const KernelOps& kernels, const KernelSource& source,
+               std::span<const DualLayout> layouts);
+
+    /// Rows start on a cache line.
+    static constexpr Index stride_for(Index rows) { return round_up(rows, 32); }
+
+    void fill_blocks(const DualBatch& batch, std::span<const Round> rounds) override;
+    void update_gradient(const DualBatch& batch, std::span<const Round> rounds) override;
+
+private:
+    const Card& card_;
+    Index stride_ = 0;
+    std::shared_ptr<void> values_;
+    std::shared_ptr<Index> shifts_;  ///< Per segment: from a training row to its place in the matrix.
+};
+
+}  // namespace mercer::cuda

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cuda/card.hpp"
+#include "ops/kernel_ops.hpp"
+
+namespace mercer::cuda {
+
+/// The unit that multiplies the points, which decides their order in memory.
+enum class Engine : std::uint8_t { scalar, double_tensor, split_tensor };
+
+/// How packed points lie in memory: chunk after chunk of coordinates, and within a chunk, group after group of 16
+/// points. A tile of points is then one contiguous run of bytes per chunk, already in the order its engine reads.
+struct Packing {
+    Engine engine = Engine::scalar;
+    int chunk_dims = 0;  ///< In every chunk but the last.
+    int value_bytes = 0;
+    Index dims = 0;  ///< Padded with zeros to what the engine takes in one instruction.
+
+    static constexpr int group = 16;
+    /// Points are padded with zeros to a whole number of any kernel's tiles.
+    static constexpr Index padded(Index points) { return round_up(points, 384); }
+
+    static constexpr Packing of(Method method, DType dtype, Index dims) {
+        if (method == Method::split_products) return {Engine::split_tensor, 64, 4, round_up(dims, 16)};
+        if (dtype == DType::float32) return {Engine::scalar, 32, 4, dims};
+        if (method == Method::products) return {Engine::double_tensor, 16, 8, round_up(dims, 4)};
+        return {Engine::scalar, 16, 8, dims};
+    }
+
+    constexpr int chunks() const { return static_cast<int>(divide_up(dims, chunk_dims)); }
+    constexpr int dims_in(int chunk) const {
+        return static_cast<int>(piece_at(Index{chunk} * chunk_dims, chunk_dims, dims).count);
+    }
+    /// The byte at which a chunk of the points from `first` on begins. `first` is a multiple of `group`.
+    constexpr Index offset(Index padded_points, int chunk, Index first) const {
+        return (Index{chunk} * chunk_dims * padded_points + first * dims_in(chunk)) * value_bytes;
+    }
+};
+
+/// Where the scalar engine keeps point p of a group, so that a thread's four columns lie side by side.
+constexpr int scalar_slot(int p) { return p % 8 / 2 * 4 + p / 8 * 2 + p % 2; }
+
+/// `KernelOps::pack`. The norms hold each point's factor: 2^(-|a|²/2) for a Gaussian by products, else 1.
+PackedPoints pack(const Card& card, const KernelPlan& plan, MatrixView points, RowChoice rows);
+
+}  // namespace mercer::cuda

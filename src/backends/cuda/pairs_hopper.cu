@@ -1,0 +1,217 @@
+// The split products of pairs_split.cu on Hopper. One warp feeds a ring of shared-memory stages through the copy
+// engine. Each group of four other warps owns 64 targets and meets 128 sources at a time. The groups wait only
+// for their data, so one's exponentials overlap another's products. Bound by the special-function units up to
+// 32 dimensions, and by the tensor cores beyond.
+
+#include "backends/cuda/hopper_instructions.cuh"
+#include "backends/cuda/outputs.cuh"
+
+namespace mercer::cuda {
+namespace {
+
+template <Kind kind>
+using HopperTile = WarpTile<float, 1, 16, kind>;
+
+constexpr int group_threads = 4 * warp_size;
+constexpr int group_targets = 64;
+constexpr int tile_sources = 128;
+constexpr int most_stages = 6;
+
+/// With several chunks, targets stream through the stages too, and a second tile of sums leaves registers for only
+/// two groups.
+template <class Out, bool ManyChunks>
+struct Shape {
+    static constexpr int groups = ManyChunks ? 2 : 3;
+    static constexpr int threads = groups * group_threads + warp_size;
+    static constexpr int targets = groups * group_targets;
+    static constexpr int extra_bytes = tile_sources * Out::extra_bytes;
+
+    int source_bytes;
+    int resident_bytes;
+    int stage_bytes;
+
+    constexpr explicit Shape(const Packing& packing)
+        : source_bytes(tile_sources * packing.dims_in(0) * 4),
+          resident_bytes(ManyChunks ? 0 : targets * packing.dims_in(0) * 4),
+          stage_bytes(extra_bytes + source_bytes + (ManyChunks ? targets * packing.dims_in(0) * 4 : 0)) {}
+
+    constexpr int stages(int shared_bytes) const {
+        const int fitting = (shared_bytes - resident_bytes) / stage_bytes;
+        return fitting < most_stages ? fitting : most_stages;
+    }
+
+    // Offsets in shared memory.
+    constexpr int extras(int stage) const { return resident_bytes + stage * stage_bytes; }
+    constexpr int sources(int stage) const { return extras(stage) + extra_bytes; }
+    constexpr int targets_at(int stage) const { return ManyChunks ? sources(stage) + source_bytes : 0; }
+};
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+
+/// A place in the ring, and the parity of the lap.
+struct Cursor {
+    int stages;
+    int stage = 0;
+    int parity = 0;
+
+    __device__ void advance() {
+        if (++stage < stages) return;
+        stage = 0;
+        parity ^= 1;
+    }
+};
+
+/// c = the products over one chunk. The small terms go first, while the sum that truncates them is small too.
+__device__ __forceinline__ void multiply(float (&c)[16][4], const char* targets, const char* sources, int dims) {
+    // In a descriptor's units of 16 bytes: 16 coordinates, and the way from their high parts to their low.
+    constexpr int step = 512 / 16;
+    constexpr int low = 256 / 16;
+    const int end = dims / 16 * step;
+    const Operand a(targets, 16 * end);
+    const Operand b(sources, 16 * end);
+    start_product(c, a.moved(low), b.moved(0));
+    add_product(c, a.moved(0), b.moved(low));
+#pragma unroll 1
+    for (int k = step; k < end; k += step) {
+        add_product(c, a.moved(k + low), b.moved(k));
+        add_product(c, a.moved(k), b.moved(k + low));
+    }
+#pragma unroll 1
+    for (int k = step; k < end; k += step) add_product(c, a.moved(k), b.moved(k));
+    add_product(c, a.moved(0), b.moved(0));
+    finish_products(c);
+}
+
+template <class Out, bool ManyChunks>
+__device__ __forceinline__ void feed(const PairJob& job, char* shared, Cursor cursor, Barrier* full, Barrier* empty) {
+    using S = Shape<Out, ManyChunks>;
+    const Packing& packing = job.packing;
+    const S shape(packing);
+    const Walk<S::targets, tile_sources> walk(job);
+    for (Index source = walk.first_source; source < job.source_count; source += walk.source_step) {
+        for (int chunk = 0; chunk < packing.chunks(); ++chunk, cursor.advance()) {
+            const int point_bytes = packing.dims_in(chunk) * 4;
+            const int target_bytes = ManyChunks || source == walk.first_source ? S::targets * point_bytes : 0;
+            const int extra_bytes = chunk == packing.chunks() - 1 ? S::extra_bytes : 0;
+            Barrier& arrived = full[cursor.stage];
+            empty[cursor.stage].wait(cursor.parity ^ 1);
+            arrived.arrive_expecting(tile_sources * point_bytes + target_bytes + extra_bytes);
+            bulk_copy(shared + shape.sources(cursor.stage),
+                      job.sources + packing.offset(Packing::padded(job.source_count), chunk, source),
+                      tile_sources * point_bytes, arrived);
+            if (target_bytes > 0) {
+                bulk_copy(shared + shape.targets_at(cursor.stage),
+                          job.targets + packing.offset(Packing::padded(job.target_count), chunk, walk.first_target),
+                          target_bytes, arrived);
+            }
+            if (extra_bytes > 0) {
+                bulk_copy(shared + shape.extras(cursor.stage), job.extras + source * Out::extra_bytes, extra_bytes,
+                          arrived);
+            }
+        }
+    }
+}
+
+template <class Out, bool ManyChunks>
+__device__ __forceinline__ void consume(const PairJob& job, char* shared, Cursor cursor, Barrier* full, Barrier* empty,
+                                        int group) {
+    using Tile = typename Out::Tile;
+    using S = Shape<Out, ManyChunks>;
+    const S shape(job.packing);
+    const Walk<S::targets, tile_sources> walk(job);
+    const Index first_target = walk.first_target + threadIdx.x / warp_size * 16;
+    const int full_chunks = job.packing.chunks() - 1;
+    const int last_dims = job.packing.dims_in(full_chunks);
+
+    const auto take_chunk = [&](Tile& tile, int dims) {
+        full[cursor.stage].wait(cursor.parity);
+        multiply(tile.values[0], shared + shape.targets_at(cursor.stage) + group * group_targets * dims * 4,
+                 shared + shape.sources(cursor.stage), dims);
+    };
+    const auto release = [&] {
+        __syncwarp();
+        if (threadIdx.x % warp_size == 0) empty[cursor.stage].arrive();
+        cursor.advance();
+    };
+
+    Out out;
+    for (Index source = walk.first_source; source < job.source_count; source += walk.source_step) {
+        Tile tile;
+        if constexpr (ManyChunks) {
+            // Chunks are added outside the tensor cores, which rounds to nearest.
+            tile.clear();
+            for (int chunk = 0; chunk <= full_chunks; ++chunk) {
+                Tile part;
+                take_chunk(part, chunk < full_chunks ? 64 : last_dims);
+                if (chunk < full_chunks) release();
+                tile.add(part);
+            }
+        } else {
+            take_chunk(tile, last_dims);
+        }
+        out.take(job, tile, shared + shape.extras(cursor.stage), first_target, source);
+        release();
+    }
+    out.finish(job, first_target);
+}
+
+#endif
+
+template <class Out, bool ManyChunks>
+__global__ void __launch_bounds__(Shape<Out, ManyChunks>::threads, 1)
+    hopper_pairs(const __grid_constant__ PairJob job) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    using S = Shape<Out, ManyChunks>;
+    extern __shared__ __align__(128) char shared[];
+    __shared__ Barrier full[most_stages];
+    __shared__ Barrier empty[most_stages];
+    if (threadIdx.x < most_stages) {
+        full[threadIdx.x].init(1);
+        empty[threadIdx.x].init(4 * S::groups);
+        publish_barriers();
+    }
+    __syncthreads();
+
+    int shared_bytes = 0;
+    asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared_bytes));
+    const Cursor start{S(job.packing).stages(shared_bytes)};
+    // The shuffle tells the compiler that a warp stays together, so that it can use its uniform registers.
+    const int group = __shfl_sync(all_lanes, threadIdx.x / group_threads, 0);
+    if (group < S::groups) {
+        consume<Out, ManyChunks>(job, shared, start, full, empty, group);
+    } else if (threadIdx.x % warp_size == 0) {
+        feed<Out, ManyChunks>(job, shared, start, full, empty);
+    }
+#endif
+}
+
+template <Kind kind, bool ManyChunks>
+PairKernel kernel_for(const PairJob& job, const Card& card) {
+    return with_output<HopperTile<kind>>(job, [&]<class Out>(std::type_identity<Out>) -> PairKernel {
+        using S = Shape<Out, ManyChunks>;
+        const S shape(job.packing);
+        constexpr int barrier_bytes = 1024;
+        return {reinterpret_cast<const void*>(hopper_pairs<Out, ManyChunks>), S::threads,
+                shape.extras(shape.stages(card.shared_bytes - barrier_bytes)), S::targets, tile_sources};
+    });
+}
+
+}  // namespace
+
+PairKernel hopper_split_kernel(const PairJob& job, const Card& card) {
+    const bool many = job.packing.chunks() > 1;
+    if (job.profile.family == Family::gaussian) {
+        return many ? kernel_for<Kind::pair_factor, true>(job, card) : kernel_for<Kind::pair_factor, false>(job, card);
+    }
+    return many ? kernel_for<Kind::dot_product, true>(job, card) : kernel_for<Kind::dot_product, false>(job, card);
+}
+
+bool hopper_code_is_loaded() {
+    // For any other target the kernel is empty, and so has no barriers.
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, hopper_pairs<OneSum<HopperTile<Kind::pair_factor>>, false>),
+          "loading its code");
+    return attributes.sharedSizeBytes > 0;
+}
+
+}  // namespace mercer::cuda

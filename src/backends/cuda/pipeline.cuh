@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cuda_pipeline_primitives.h>
+
+#include "backends/cuda/outputs.cuh"
+
+// The kernel over pairs for any card. A block owns a tile of targets, and each of its four warps a quarter of them.
+// It walks over tiles of sources and chunks of coordinates, copying the next into shared memory while it works on
+// the present one. Targets that fit one chunk are copied once.
+//
+// An engine gives its `Tile`, and `multiply`, which adds one chunk to it. If `adds_by_chunk`, each chunk is summed
+// from zero, so that rounding errors grow with the length of a chunk rather than with the dimension.
+
+namespace mercer::cuda {
+
+inline constexpr int pipeline_warps = 4;
+inline constexpr int pipeline_threads = pipeline_warps * warp_size;
+
+template <class Engine, class Out>
+struct PipelineShape {
+    static constexpr int warp_targets = 16 * Engine::Tile::row_tiles;
+    static constexpr int targets = pipeline_warps * warp_targets;
+    static constexpr int sources = 8 * Engine::Tile::column_tiles;
+    static constexpr int extra_bytes = sources * Out::extra_bytes;
+
+    int target_bytes;
+    int stage_bytes;
+    int target_buffers;
+
+    constexpr explicit PipelineShape(const Packing& packing)
+        : target_bytes(targets * packing.dims_in(0) * packing.value_bytes),
+          stage_bytes(extra_bytes + sources * packing.dims_in(0) * packing.value_bytes),
+          target_buffers(packing.chunks() == 1 ? 1 : 2) {}
+
+    constexpr int shared_bytes() const { return 2 * stage_bytes + target_buffers * target_bytes; }
+};
+
+__device__ inline void copy_async(char* shared, const char* global, int bytes) {
+#pragma unroll 1
+    for (int at = 16 * threadIdx.x; at < bytes; at += 16 * pipeline_threads) {
+        __pipeline_memcpy_async(shared + at, global + at, 16);
+    }
+}
+
+template <class Engine, class Out>
+__global__ void __launch_bounds__(pipeline_threads, Engine::blocks_per_multiprocessor)
+    pipelined_pairs(const __grid_constant__ PairJob job) {
+    using Shape = PipelineShape<Engine, Out>;
+    extern __shared__ __align__(128) char shared[];
+    const Packing& packing = job.packing;
+    const Shape shape(packing);
+    const Walk<Shape::targets, Shape::sources> walk(job);
+    const int chunks = packing.chunks();
+    const int warp_offset = threadIdx.x / warp_size * Shape::warp_targets;
+
+    const auto extras = [&](int stage) { return shared + stage * shape.stage_bytes; };
+    const auto sources = [&](int stage) { return extras(stage) + Shape::extra_bytes; };
+    const auto targets = [&](int stage) { return extras(2) + (chunks == 1 ? 0 : stage * shape.target_bytes); };
+    const auto fetch = [&](int stage, Index source, int chunk) {
+        if (source >= job.source_count) return;
+        const int point_bytes = packing.dims_in(chunk) * packing.value_bytes;
+        copy_async(sources(stage), job.sources + packing.offset(Packing::padded(job.source_count), chunk, source),
+                   Shape::sources * point_bytes);
+        if (chunks > 1 || source == walk.first_source) {
+            copy_async(targets(stage),
+                       job.targets + packing.offset(Packing::padded(job.target_count), chunk, walk.first_target),
+                       Shape::targets * point_bytes);
+        }
+        if (chunk == chunks - 1) copy_async(extras(stage), job.extras + source * Out::extra_bytes, Shape::extra_bytes);
+        __pipeline_commit();
+    };
+
+    int stage = 1;
+    // Waits for a chunk, starts the copy of the next into the buffer that all warps have now left, and adds it in.
+    const auto add_chunk = [&](typename Engine::Tile& tile, Index source, int chunk) {
+        __pipeline_wait_prior(0);
+        __syncthreads();
+        const bool last = chunk == chunks - 1;
+        fetch(stage, last ? source + walk.source_step : source, last ? 0 : chunk + 1);
+        stage ^= 1;
+        const int dims = packing.dims_in(chunk);
+        Engine::multiply(tile, targets(stage) + warp_offset * dims * packing.value_bytes, sources(stage), dims);
+    };
+
+    Out out;
+    fetch(0, walk.first_source, 0);
+    for (Index source = walk.first_source; source < job.source_count; source += walk.source_step) {
+        typename Engine::Tile tile;
+        tile.clear();
+        add_chunk(tile, source, 0);
+        for (int chunk = 1; chunk < chunks; ++chunk) {
+            if constexpr (Engine::adds_by_chunk) {
+                typename Engine::Tile part;
+                part.clear();
+                add_chunk(part, source, chunk);
+                tile.add(part);
+            } else {
+                add_chunk(tile, source, chunk);
+            }
+        }
+        out.take(job, tile, extras(stage), walk.first_target + warp_offset, source);
+    }
+    out.finish(job, walk.first_target + warp_offset);
+}
+
+template <class Engine>
+PairKernel pipelined_kernel(const PairJob& job) {
+    return with_output<typename Engine::Tile>(job, [&]<class Out>(std::type_identity<Out>) -> PairKernel {
+        using Shape = PipelineShape<Engine, Out>;
+        return {reinterpret_cast<const void*>(pipelined_pairs<Engine, Out>), pipeline_threads,
+                Shape(job.packing).shared_bytes(), Shape::targets, Shape::sources};
+    });
+}
+
+}  // namespace mercer::cuda

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+
+#include "backends/cuda/card.hpp"
+
+namespace mercer::cuda {
+
+/// Each host thread has a queue of its own, which waits for CUDA's legacy default stream.
+inline cudaStream_t stream() { return cudaStreamPerThread; }
+
+/// Throws `DeviceError` or `OutOfMemory`. `action` completes "the GPU failed while ...".
+void check(cudaError_t status, const char* action);
+
+inline void check_launch(const char* action) { check(cudaGetLastError(), action); }
+inline void wait() { check(cudaStreamSynchronize(stream()), "working"); }
+
+/// Makes a card current, and puts the caller's back afterwards. Everything below the back end's interfaces
+/// runs within one.
+class OnCard {
+public:
+    explicit OnCard(const Card& card) : own_(card.ordinal) {
+        check(cudaGetDevice(&previous_), "starting");
+        check(cudaSetDevice(own_), "starting");
+    }
+    ~OnCard() {
+        if (previous_ != own_) cudaSetDevice(previous_);
+    }
+    OnCard(const OnCard&) = delete;
+    OnCard& operator=(const OnCard&) = delete;
+
+private:
+    int own_;
+    int previous_ = 0;
+};
+
+/// Working memory, which is taken and given back in the order of the calling thread's stream.
+std::shared_ptr<void> allocate(const Card& card, Index bytes);
+/// Memory that any stream may use: giving it back waits for the whole card.
+std::shared_ptr<void> allocate_unpooled(const Card& card, Index bytes);
+
+template <class T>
+std::shared_ptr<T> allocate_array(const Card& card, Index count) {
+    return std::static_pointer_cast<T>(allocate(card, count * sizeof(T)));
+}
+
+/// Copies between pageable host memory and the card. The host's side may be reused on return.
+void upload(const void* host, void* device, Index bytes);
+void download(const void* device, void* host, Index bytes);
+
+}  // namespace mercer::cuda

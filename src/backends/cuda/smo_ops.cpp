@@ -1,0 +1,50 @@
+#include "backends/cuda/smo_ops.hpp"
+
+#include "backends/cuda/gram_values.hpp"
+#include "backends/cuda/runtime.hpp"
+#include "backends/cuda/smo_kernels.hpp"
+
+namespace mercer::cuda {
+
+int CudaSmoOps::preferred_capacity(Index problems) const {
+    // Large sets save rounds, but once the problems fill the card, gathering their blocks costs more than that.
+    return problems > card_.multiprocessors ? largest_working_set / 2 : largest_working_set;
+}
+
+bool CudaSmoOps::storing_pays(const BatchShape& shape) const {
+    // One large problem reads only a part of the matrix, and a fused sum outruns memory in few dimensions.
+    return shape.problems > 1 || shape.dims > 256 || shape.rows <= 50'000;
+}
+
+double CudaSmoOps::bytes_to_store(const BatchShape& shape) const {
+    const Index per_row = GramValues::stride_for(shape.rows) * size_of(shape.dtype) +
+                          kernels_.bytes_per_point(shape.dtype, shape.dims, 0) + Index{sizeof(Index)};
+    return static_cast<double>(shape.rows) * static_cast<double>(per_row);
+}
+
+std::unique_ptr<KernelValues> CudaSmoOps::store_values(const KernelSource& source, std::span<const DualLayout> layouts,
+                                                       int /*capacity*/, Index /*budget*/) const {
+    return std::make_unique<GramValues>(card_, kernels_, source, layouts);
+}
+
+void CudaSmoOps::measure(const DualBatch& batch) const {
+    const OnCard current(card_);
+    launch_measure(batch);
+}
+
+void CudaSmoOps::select(const DualBatch& batch) const {
+    const OnCard current(card_);
+    launch_select(batch);
+}
+
+void CudaSmoOps::optimise(const DualBatch& batch) const {
+    const OnCard current(card_);
+    launch_optimise(batch);
+}
+
+void CudaSmoOps::list_coefficients(const DualBatch& batch, int piece, int pieces) const {
+    const OnCard current(card_);
+    launch_list_coefficients(batch, piece, pieces);
+}
+
+}  // namespace mercer::cuda

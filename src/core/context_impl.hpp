@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "core/communicator.hpp"
+#include "mercer/context.hpp"
+#include "mercer/error.hpp"
+#include "mercer/matrix.hpp"
+
+namespace mercer {
+
+class Backend;
+
+/// What `device="auto"` needs to know of a call.
+struct Workload {
+    double operations = 0;  ///< Multiply-adds, roughly.
+    MemorySpace space;      ///< The GPU that holds an input, if one does.
+};
+
+class Context::Impl {
+public:
+    ContextOptions options;  ///< With `threads` resolved.
+    std::shared_ptr<const Communicator> communicator;
+    std::function<std::shared_ptr<const Backend>(const Workload&)> backend_for;
+
+    /// Reports progress, and throws `Cancelled` if the caller wants to stop.
+    void report(std::string_view stage, double fraction) const {
+        if (options.should_stop && options.should_stop()) throw Cancelled();
+        if (options.on_progress) options.on_progress({stage, fraction});
+    }
+};
+
+}  // namespace mercer

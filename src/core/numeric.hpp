@@ -1,0 +1,37 @@
+#pragma once
+
+#include <limits>
+
+#include "mercer/matrix.hpp"
+
+namespace mercer {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+
+constexpr Index divide_up(Index count, Index unit) { return (count + unit - 1) / unit; }
+constexpr Index round_up(Index count, Index unit) { return divide_up(count, unit) * unit; }
+
+/// Rows first, ..., first + count - 1.
+struct Range {
+    Index first = 0;
+    Index count = 0;
+
+    constexpr Index end() const { return first + count; }
+    constexpr bool operator==(const Range&) const = default;
+};
+
+/// The piece of 0, ..., total - 1 that starts at `first` and holds at most `size`.
+constexpr Range piece_at(Index first, Index size, Index total) {
+    return {first, total - first < size ? total - first : size};
+}
+
+/// float32 only if both are.
+constexpr DType common_dtype(DType a, DType b) { return a == b ? a : DType::float64; }
+
+/// Calls `function(T{})` with the C++ type that `dtype` names.
+template <class Function>
+decltype(auto) with_type(DType dtype, Function&& function) {
+    return dtype == DType::float32 ? function(float{}) : function(double{});
+}
+
+}  // namespace mercer

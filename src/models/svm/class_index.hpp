@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "core/numeric.hpp"
+#include "mercer/svm.hpp"
+
+namespace mercer {
+
+/// The rows grouped by class, in their given order within each class.
+struct ClassIndex {
+    std::vector<Label> classes;   ///< Ascending.
+    std::vector<Range> segments;  ///< Each class's part of `rows`.
+    std::vector<Index> rows;
+
+    explicit ClassIndex(std::span<const Label> labels) {
+        std::map<Label, std::vector<Index>> members;
+        for (Index row = 0; row < std::ssize(labels); ++row) members[labels[row]].push_back(row);
+        for (const auto& [label, own_rows] : members) {
+            classes.push_back(label);
+            segments.push_back({std::ssize(rows), std::ssize(own_rows)});
+            rows.insert(rows.end(), own_rows.begin(), own_rows.end());
+        }
+    }
+
+    int count() const { return static_cast<int>(classes.size()); }
+};
+
+}  // namespace mercer

@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <mutex>
+
+#include "core/checks.hpp"
+#include "core/context_impl.hpp"
+#include "core/parallel.hpp"
+#include "mercer/svm.hpp"
+#include "ops/kernel_operator.hpp"
+
+namespace mercer {
+
+class SvcModel::Impl {
+public:
+    explicit Impl(SvcParts given) : parts(std::move(given)) {}
+
+    /// The support vectors as an operator with a group per class, prepared on first use.
+    const KernelOperator& operator_for(const Backend& backend, DType dtype) const {
+        const std::scoped_lock lock(mutex_);
+        return operators_
+            .try_emplace({backend.name(), dtype}, parts.kernel, parts.support_vectors, "support_vectors", dtype,
+                         parts.support_counts)
+            .first->second;
+    }
+
+    SvcParts parts;
+
+private:
+    mutable std::mutex mutex_;
+    mutable std::map<std::pair<std::string, DType>, KernelOperator> operators_;
+};
+
+namespace {
+
+Index pair_count(const SvcParts& parts) { return std::ssize(parts.classes) * (std::ssize(parts.classes) - 1) / 2; }
+
+bool all_finite(MatrixView matrix) {
+    return with_type(matrix.dtype(), [&]<class T>(T) {
+        const auto* values = static_cast<const T*>(matrix.data());
+        int finite = 1;  // An integer and no early exit, so that the loop vectorises.
+        for (Index i = 0; i < matrix.rows() * matrix.cols(); ++i) finite &= std::isfinite(values[i]) ? 1 : 0;
+        return finite == 1;
+    });
+}
+
+SvcParts checked(SvcParts parts) {
+    const Index classes = std::ssize(parts.classes);
+    const Index count = parts.support_vectors.rows();
+    require(classes >= 2 && std::ranges::adjacent_find(parts.classes, std::greater_equal()) == parts.classes.end(),
+            "a classifier needs at least two classes, in ascending order");
+    require(parts.support_vectors.space().is_host() && parts.coefficients.space().is_host(),
+            "a model's arrays must be in host memory");
+    require(parts.support_vectors.cols() > 0, "the support vectors have no features");
+
+    Index unassigned = count;
+    for (const Index own : parts.support_counts) unassigned = own < 0 || own > unassigned ? -1 : unassigned - own;
+    require(std::ssize(parts.support_counts) == classes && unassigned == 0,
+            "support_counts must share the {} support vectors among the {} classes", count, classes);
+    require(std::ssize(parts.support_rows) == count, "there are {} support vectors but {} support_rows", count,
+            parts.support_rows.size());
+    require(parts.coefficients.dtype() == DType::float64 && parts.coefficients.rows() == classes - 1 &&
+                parts.coefficients.cols() == count,
+            "coefficients must be {} × {} and float64", classes - 1, count);
+
+    const Index pairs = pair_count(parts);
+    require(std::ssize(parts.intercepts) == pairs, "there are {} pairs of classes but {} intercepts", pairs,
+            parts.intercepts.size());
+    for (const Index size : {std::ssize(parts.objectives), std::ssize(parts.iterations)}) {
+        require(size == 0 || size == pairs, "objectives and iterations must be empty or have {} entries", pairs);
+    }
+    require(all_finite(parts.support_vectors) && all_finite(parts.coefficients) &&
+                all_finite({parts.intercepts.data(), pairs, 1}),
+            "the model contains NaN or infinity");
+    return parts;
+}
+
+/// Calls use(row, pair, a, b, decision) for every pair of classes, row by row; rows run in parallel.
+template <class Use>
+void for_each_decision(const Context::Impl& context, const SvcModel& model, MatrixView x, const Use& use) {
+    const SvcParts& parts = model.parts();
+    const MatrixView vectors = parts.support_vectors;
+    require(x.cols() == vectors.cols(), "X has {} features, but the model was trained on {}", x.cols(), vectors.cols());
+
+    const Index classes = std::ssize(parts.classes);
+    const Index others = classes - 1;
+    const double pairs = static_cast<double>(x.rows()) * static_cast<double>(vectors.rows());
+    const auto backend = context.backend_for({pairs * operations_per_pair(x.cols(), others), x.space()});
+    const KernelOperator& kernel = model.impl().operator_for(*backend, common_dtype(x.dtype(), vectors.dtype()));
+    const MatrixView weights(parts.coefficients.view().data(), DType::float64, vectors.rows(), others, 1,
+                             vectors.rows());
+
+    // Each class's support vectors give one sum per other class, and a decision adds two of those.
+    constexpr Index most_sums_held = Index{1} << 24;
+    const Index step = divide_up(most_sums_held, classes * others);
+    Matrix sums(DType::float64, std::min(step, x.rows()), classes * others);
+    for (Index first = 0; first < x.rows(); first += step) {
+        const Range rows = piece_at(first, step, x.rows());
+        kernel.sum(*backend, x.row_range(rows.first, rows.count), weights, sums.mutable_view().row_range(0, rows.count),
+                   {"X", rows.first},
+                   [&](double share) { context.report("predicting", (first + share * rows.count) / x.rows()); });
+        parallel_ranges(context.options.threads, rows.count, rows_per_task(sums.cols()), [&](Range range) {
+            for (Index i = range.first; i < range.end(); ++i) {
+                const double* own = &sums.view().at<double>(i, 0);
+                for (Index a = 0, pair = 0; a < classes; ++a) {
+                    for (Index b = a + 1; b < classes; ++b, ++pair) {
+                        use(first + i, pair, a, b,
+                            own[a * others + b - 1] + own[b * others + a] + parts.intercepts[pair]);
+                    }
+                }
+            }
+        });
+    }
+}
+
+}  // namespace
+
+SvcModel::SvcModel(SvcParts parts) : impl_(std::make_shared<const Impl>(checked(std::move(parts)))) {}
+
+const SvcParts& SvcModel::parts() const { return impl_->parts; }
+
+Matrix decision_function(const Context& context, const SvcModel& model, MatrixView x) {
+    Matrix decisions(DType::float64, x.rows(), pair_count(model.parts()));
+    const MutableMatrixView out = decisions.mutable_view();
+    for_each_decision(context.impl(), model, x,
+                      [&](Index row, Index pair, Index, Index, double value) { out.at<double>(row, pair) = value; });
+    return decisions;
+}
+
+std::vector<Label> predict(const Context& context, const SvcModel& model, MatrixView x) {
+    const std::vector<Label>& classes = model.parts().classes;
+    const Index count = std::ssize(classes);
+    std::vector<int> votes(x.rows() * count);
+    for_each_decision(context.impl(), model, x, [&](Index row, Index, Index a, Index b, double value) {
+        ++votes[row * count + (value > 0 ? a : b)];
+    });
+    std::vector<Label> labels(x.rows());
+    for (Index row = 0; row < x.rows(); ++row) {
+        const std::span<const int> own(&votes[row * count], count);
+        labels[row] = classes[std::ranges::max_element(own) - own.begin()];
+    }
+    return labels;
+}
+
+}  // namespace mercer

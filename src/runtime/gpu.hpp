@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "mercer/context.hpp"
+#include "ops/backend.hpp"
+
+// The build compiles one of two definitions of these: gpu_cuda.cpp or gpu_absent.cpp.
+
+namespace mercer {
+
+struct GpuSurvey {
+    std::vector<int> ordinals;        ///< Of the usable cards.
+    std::vector<DeviceInfo> devices;  ///< One for each ordinal.
+    std::string problem;              ///< Why there is none.
+};
+
+/// Loads the driver on first use.
+GpuSurvey survey_gpus();
+
+std::shared_ptr<const Backend> make_gpu_backend(int ordinal, const ContextOptions& options);
+
+}  // namespace mercer

@@ -1,0 +1,12 @@
+#include "mercer/error.hpp"
+#include "runtime/gpu.hpp"
+
+namespace mercer {
+
+GpuSurvey survey_gpus() { return {{}, {}, "this build of Mercer has no GPU code; install nvcc and build it again"}; }
+
+std::shared_ptr<const Backend> make_gpu_backend(int /*ordinal*/, const ContextOptions& /*options*/) {
+    throw DeviceError(survey_gpus().problem);
+}
+
+}  // namespace mercer
