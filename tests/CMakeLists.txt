@@ -1,6 +1,18 @@
-add_executable(mercer_tests)
+add_executable(mercer_tests
+  support/backends.cpp
+  support/reference.cpp
+  ops/kernel_accuracy_test.cpp
+  ops/kernel_cases.cpp
+  ops/kernel_expression_test.cpp
+  ops/kernel_sum_test.cpp
+  solvers/dual_solver_test.cpp
+  models/svc_test.cpp
+  runtime/context_test.cpp)
 target_include_directories(mercer_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(mercer_tests PRIVATE mercer_private GTest::gmock GTest::gtest_main)
+target_link_libraries(mercer_tests PRIVATE mercer_private hwy::hwy GTest::gmock GTest::gtest_main)
+# Tests are slow to optimise and gain nothing by it; their plain reference does.
+target_compile_options(mercer_tests PRIVATE -O0)
+set_source_files_properties(support/reference.cpp ops/kernel_cases.cpp PROPERTIES COMPILE_OPTIONS -O2)
 add_subdirectory(io)
 
-add_test(NAME mercer_tests COMMAND mercer_tests)
+add_test(NAME mercer_tests COMMAND mercer_tests --gtest_brief=1)

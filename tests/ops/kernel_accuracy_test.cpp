@@ -1,0 +1,77 @@
+#include <fmt/core.h>
+
+#include "mercer/kernel_sum.hpp"
+#include "ops/kernel_cases.hpp"
+#include "support/arrays.hpp"
+#include "support/backends.hpp"
+
+namespace mercer::test {
+namespace {
+
+using KernelAccuracy = BackendTest;
+
+void for_each_case(const std::function<void(const KernelInput&, DType)>& check) {
+    for (const KernelCase& kernel_case : kernel_cases()) {
+        for (const DType dtype : {DType::float32, DType::float64}) {
+            SCOPED_TRACE(fmt::format("{}, float{}", kernel_case.name, 8 * size_of(dtype)));
+            check(kernel_case.make(dtype), dtype);
+        }
+    }
+}
+
+void expect_right_sums(const Context& context, const KernelInput& in, DType dtype) {
+    const Matrix sums = kernel_sum(context, in.targets, in.sources, in.weights, {in.kernel.kernel});
+    ASSERT_EQ(sums.dtype(), dtype);
+    ASSERT_EQ(sums.rows(), in.targets.rows());
+    ASSERT_EQ(sums.cols(), in.weights.cols());
+    const SumError error = sum_error(in.kernel, in.targets, in.sources, in.weights, sums);
+    EXPECT_LE(error.promised, promise(dtype));
+    EXPECT_LE(in.accurate_to_result ? error.of_result : 0, promise(dtype));
+}
+
+void expect_right_matrix(const Context& context, const KernelInput& in, DType dtype) {
+    const Matrix values = kernel_matrix(context, in.targets, in.sources, in.kernel.kernel);
+    ASSERT_EQ(values.dtype(), dtype);
+    ASSERT_EQ(values.rows(), in.targets.rows());
+    ASSERT_EQ(values.cols(), in.sources.rows());
+    EXPECT_LE(matrix_error(in.kernel, in.targets, in.sources, values), promise(dtype));
+}
+
+void expect_right_symmetric_matrix(const Context& context, const KernelInput& in, DType dtype) {
+    const MatrixView points = in.targets.view().row_range(0, std::min<Index>(in.targets.rows(), 600));
+    const Matrix values = kernel_matrix(context, points, in.kernel.kernel);
+    EXPECT_LE(matrix_error(in.kernel, points, points, values), promise(dtype));
+    EXPECT_TRUE(same_bits(
+        values, generate(dtype, points.rows(), points.rows(), [&](Index i, Index j) { return values(j, i); })));
+}
+
+TEST_P(KernelAccuracy, SumsKeepThePromise) {
+    for_each_case([&](const KernelInput& in, DType dtype) { expect_right_sums(context(), in, dtype); });
+}
+
+TEST_P(KernelAccuracy, MatricesKeepThePromise) {
+    for_each_case([&](const KernelInput& in, DType dtype) { expect_right_matrix(context(), in, dtype); });
+}
+
+TEST_P(KernelAccuracy, TheMatrixOfOneSetIsSymmetric) {
+    for_each_case([&](const KernelInput& in, DType dtype) { expect_right_symmetric_matrix(context(), in, dtype); });
+}
+
+// Few enough to run under compute-sanitizer, and enough to launch every kernel.
+TEST_P(KernelAccuracy, SanitizeEveryKernel) {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+        for (const ReferenceKernel& kernel : {gaussian(20), gaussian(0.4), polynomial(9, 0.01, 1)}) {
+            for (const auto& [dims, columns] : {std::pair(3, 1), {3, 9}, {70, 1}, {70, 9}}) {
+                const Matrix points = normal(dtype, 200, dims, 1);
+                const KernelInput in{kernel, points, points, normal(dtype, 200, columns, 2)};
+                expect_right_sums(context(), in, dtype);
+                if (columns == 1) expect_right_symmetric_matrix(context(), in, dtype);
+            }
+        }
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(, KernelAccuracy, testing::ValuesIn(all_backends()), backend_name);
+
+}  // namespace
+}  // namespace mercer::test

@@ -1,0 +1,211 @@
+// The solver is judged by the optimality conditions, recomputed with the plain reference kernel.
+
+#include "solvers/dual_solver.hpp"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "ops/point_set.hpp"
+#include "support/arrays.hpp"
+#include "support/backends.hpp"
+#include "support/reference.hpp"
+
+namespace mercer::test {
+namespace {
+
+struct Terms {
+    double bound = 0;
+    double linear = 0;
+    double start = 0;
+};
+
+/// A problem given by its two segments and a rule for the variable of each side and row.
+struct Problem {
+    std::array<int, 2> segments;
+    std::function<Terms(int side, Index row)> terms;
+
+    std::vector<double> coefficients = {};
+    DualSolution solution = {};
+};
+
+class Formulation final : public DualProblems {
+public:
+    Formulation(Matrix points, std::vector<Range> segments, std::vector<Problem> given)
+        : problems(std::move(given)), points_(std::move(points)), segments_(std::move(segments)) {}
+
+    Index count() const override { return std::ssize(problems); }
+    std::array<int, 2> segments(Index i) const override { return problems[i].segments; }
+    void describe(Index i, const DualTerms& out) const override {
+        for (std::size_t v = 0; const auto& [row, terms] : variables(problems[i])) {
+            out.bounds[v] = terms.bound;
+            out.linear[v] = terms.linear;
+            out.start[v++] = terms.start;
+        }
+    }
+    void accept(Index i, const DualSolution& solution) override {
+        problems[i].coefficients.assign(solution.coefficients.begin(), solution.coefficients.end());
+        problems[i].solution = solution;
+    }
+
+    void solve(const Context& context, const ReferenceKernel& kernel, const DualOptions& options = {}) {
+        const auto backend = context.impl().backend_for({});
+        const PointSet set(*backend, kernel.kernel, backend->resident(points_, points_.dtype()), {"X"});
+        solve_duals(context.impl(), *backend, {set.plan(*backend), set.points(), segments_}, *this, options);
+    }
+
+    void expect_optimal(const ReferenceKernel& kernel, double tolerance = 1e-3) const {
+        const double rounding = points_.dtype() == DType::float32 ? 1e-4 : 1e-10;
+        for (const Problem& problem : problems) {
+            const auto all = variables(problem);
+            const std::vector<double>& beta = problem.coefficients;
+            ASSERT_EQ(beta.size(), all.size());
+            double highest = -infinity;
+            double lowest = infinity;
+            double objective = 0;
+            double drift = 0;
+            for (std::size_t v = 0; v < all.size(); ++v) {
+                const auto& [row, terms] = all[v];
+                double gradient = terms.linear;
+                for (std::size_t w = 0; w < all.size(); ++w) {
+                    if (beta[w] != 0) gradient -= beta[w] * kernel.evaluate(points_, row, points_, all[w].first).value;
+                }
+                ASSERT_EQ(beta[v], std::clamp(beta[v], std::min(terms.bound, 0.0), std::max(terms.bound, 0.0)));
+                if (beta[v] < std::max(terms.bound, 0.0)) highest = std::max(highest, gradient);
+                if (beta[v] > std::min(terms.bound, 0.0)) lowest = std::min(lowest, gradient);
+                objective -= beta[v] * (terms.linear + gradient) / 2;
+                drift += beta[v] - terms.start;
+            }
+            EXPECT_NEAR(drift, 0, 1e-9);
+            EXPECT_LE(problem.solution.violation, tolerance);
+            EXPECT_NEAR(problem.solution.violation, std::max(highest - lowest, 0.0), rounding);
+            EXPECT_NEAR(problem.solution.objective, objective, rounding * std::abs(objective));
+            EXPECT_GE(problem.solution.intercept, std::min(highest, lowest) - rounding);
+            EXPECT_LE(problem.solution.intercept, std::max(highest, lowest) + rounding);
+        }
+    }
+
+    std::vector<Problem> problems;
+
+private:
+    std::vector<std::pair<Index, Terms>> variables(const Problem& problem) const {
+        std::vector<std::pair<Index, Terms>> all;
+        for (int side = 0; side < 2; ++side) {
+            const Range rows = segments_[problem.segments[side]];
+            for (Index row = rows.first; row < rows.end(); ++row) all.emplace_back(row, problem.terms(side, row));
+        }
+        return all;
+    }
+
+    Matrix points_;
+    std::vector<Range> segments_;
+};
+
+Problem classifier(int a, int b, double cost, Index held_out_fold = -1) {
+    return {{a, b}, [=](int side, Index row) -> Terms {
+                const double y = side == 0 ? 1 : -1;
+                return {row % 3 == held_out_fold ? 0 : y * cost, y};
+            }};
+}
+
+/// Overlapping classes of uneven sizes, with a problem for every pair.
+Formulation all_pairs(DType dtype, const std::vector<Index>& sizes, Index dims) {
+    std::vector<Range> segments;
+    std::vector<int> class_of;
+    std::vector<Problem> problems;
+    for (int c = 0; c < std::ssize(sizes); ++c) {
+        segments.push_back({std::ssize(class_of), sizes[c]});
+        class_of.insert(class_of.end(), sizes[c], c);
+        for (int other = 0; other < c; ++other) problems.push_back(classifier(other, c, 2));
+    }
+    const Matrix noise = normal(dtype, std::ssize(class_of), dims, 1, 1 / std::sqrt(dims));
+    return {generate(dtype, noise.rows(), dims,
+                     [&](Index i, Index k) { return noise(i, k) + (k == class_of[i] ? 1.2 : 0); }),
+            segments, problems};
+}
+
+using DualSolver = BackendTest;
+
+TEST_P(DualSolver, SolvesPairsLargerAndSmallerThanAWorkingSet) {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+        Formulation pairs = all_pairs(dtype, {900, 1, 37, 650}, 5);
+        pairs.solve(context(), gaussian(1));
+        pairs.expect_optimal(gaussian(1));
+    }
+}
+
+TEST_P(DualSolver, SolvesFoldsAndCostsInOneBatch) {
+    Formulation grid = all_pairs(DType::float32, {150, 170}, 70);
+    for (const double cost : {0.1, 3.0}) {
+        for (Index fold = 0; fold < 3; ++fold) grid.problems.push_back(classifier(0, 1, cost, fold));
+    }
+    grid.solve(context(), gaussian(1));
+    grid.expect_optimal(gaussian(1));
+}
+
+TEST_P(DualSolver, SolvesRegressionAndNoveltyDetection) {
+    const Matrix points = normal(DType::float64, 600, 2, 1);
+    const Problem regression{{0, 0}, [&](int side, Index row) -> Terms {
+                                 const double y = side == 0 ? 1 : -1;
+                                 return {y * 3, std::sin(2 * points(row, 0)) - y * 0.1};
+                             }};
+    const Problem novelty{{0, 1}, [](int, Index row) -> Terms { return {1, 0, row < 120 ? 1.0 : 0.0}; }};
+    Formulation both(points, {{0, 600}, {600, 0}}, {regression, novelty});
+    both.solve(context(), gaussian(0.8));
+    both.expect_optimal(gaussian(0.8));
+}
+
+// From one batch with evictions, through several batches, to values that are never stored.
+TEST_P(DualSolver, SolvesWithinAnyBudget) {
+    for (const Index budget : {12'000'000, 5'000'000, 1'500'000, 700'000}) {
+        SCOPED_TRACE(budget);
+        Formulation pairs = all_pairs(DType::float32, {420, 400, 380, 390}, 20);
+        pairs.solve(context({.max_memory = budget}), gaussian(1));
+        pairs.expect_optimal(gaussian(1));
+    }
+    EXPECT_THAT([&] { all_pairs(DType::float32, {400, 400}, 2).solve(context({.max_memory = 20'000}), gaussian(1)); },
+                testing::ThrowsMessage<OutOfMemory>(testing::HasSubstr("raise max_memory")));
+}
+
+TEST_P(DualSolver, MeetsATightTolerance) {
+    Formulation pair = all_pairs(DType::float64, {700, 600}, 4);
+    pair.solve(context(), polynomial(2, 0.5, 1), {.tolerance = 1e-8});
+    pair.expect_optimal(polynomial(2, 0.5, 1), 1e-8);
+}
+
+TEST_P(DualSolver, StopsAtItsCapAndSaysHowFarItGot) {
+    Formulation pair = all_pairs(DType::float64, {200, 200}, 4);
+    pair.solve(context(), gaussian(1), {.max_steps = 7});
+    EXPECT_EQ(pair.problems[0].solution.steps, 7);
+    EXPECT_GT(pair.problems[0].solution.violation, 0.1);
+    pair.expect_optimal(gaussian(1), infinity);
+}
+
+TEST_P(DualSolver, EndsWhenTheToleranceIsBelowRounding) {
+    Formulation pair = all_pairs(DType::float32, {90, 80}, 4);
+    pair.solve(context(), gaussian(1), {.tolerance = 1e-300});
+    EXPECT_LT(pair.problems[0].solution.steps, 1'000'000);
+    pair.expect_optimal(gaussian(1), 1e-6);
+}
+
+TEST_P(DualSolver, RepeatsToTheBit) {
+    Formulation first = all_pairs(DType::float32, {800, 700, 600}, 8);
+    Formulation second = first;
+    first.solve(context(), gaussian(1));
+    second.solve(context(), gaussian(1));
+    for (int i = 0; i < 3; ++i) EXPECT_EQ(first.problems[i].coefficients, second.problems[i].coefficients);
+}
+
+TEST_P(DualSolver, SanitizeStoredAndRecomputedValues) {
+    for (const Index budget : {400'000, 70'000}) {
+        Formulation pairs = all_pairs(DType::float32, {110, 70, 3}, 3);
+        pairs.solve(context({.max_memory = budget}), gaussian(1), {.tolerance = 0.2});
+        pairs.expect_optimal(gaussian(1), 0.2);
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(, DualSolver, testing::ValuesIn(all_backends()), backend_name);
+
+}  // namespace
+}  // namespace mercer::test

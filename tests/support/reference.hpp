@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "mercer/kernel.hpp"
+#include "mercer/matrix.hpp"
+
+// Kernels written straight from their definitions, in float64, sharing no arithmetic with the library.
+
+namespace mercer::test {
+
+struct PairValue {
+    double value = 0;
+    double size = 0;  ///< What errors are measured against: |value|, or for a dot-product kernel its value at |x| |y|.
+};
+
+/// A kernel as the library takes it, beside its definition.
+struct ReferenceKernel {
+    Kernel kernel;
+    std::function<PairValue(MatrixView a, Index i, MatrixView b, Index j)> evaluate;
+};
+
+ReferenceKernel gaussian(double scale);
+ReferenceKernel linear();
+ReferenceKernel polynomial(int degree, double gamma, double coef0);
+ReferenceKernel sigmoid(double gamma, double coef0);
+
+struct SumError {
+    double promised = 0;   ///< ‖error‖ / ‖Σ_i |w_i| size_ij‖, in the worst column.
+    double of_result = 0;  ///< ‖error‖ / ‖result‖, over all columns.
+};
+
+SumError sum_error(const ReferenceKernel& kernel, MatrixView targets, MatrixView sources, MatrixView weights,
+                   MatrixView sums);
+
+/// The largest error of an entry, over the largest size of one.
+double matrix_error(const ReferenceKernel& kernel, MatrixView a, MatrixView b, MatrixView values);
+
+inline double promise(DType dtype) { return dtype == DType::float32 ? 1e-5 : 1e-12; }
+
+}  // namespace mercer::test
