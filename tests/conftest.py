@@ -5,14 +5,15 @@ from pathlib import Path
 
 import pytest
 
-NEEDS_GPU = "needs a GPU"
+REQUIRED_WITH_A_GPU = ("needs a GPU", "needs PyTorch")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """With MERCER_REQUIRE_GPU=1, a test that would skip for want of a GPU fails."""
+    """With MERCER_REQUIRE_GPU=1, a test that would skip for want of a GPU or of PyTorch fails."""
     report = yield
-    if report.skipped and os.environ.get("MERCER_REQUIRE_GPU") == "1" and NEEDS_GPU in str(report.longrepr):
+    is_required = report.skipped and any(reason in str(report.longrepr) for reason in REQUIRED_WITH_A_GPU)
+    if is_required and os.environ.get("MERCER_REQUIRE_GPU") == "1":
         report.outcome = "failed"
         report.longrepr = f"MERCER_REQUIRE_GPU=1, but this test would skip: {report.longrepr[-1]}"
     return report

@@ -1,7 +1,10 @@
+#include <nanobind/operators.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
+#include <new>
 #include <optional>
+#include <vector>
 
 #include "arrays.hpp"
 #include "mercer/kernel_sum.hpp"
@@ -10,11 +13,24 @@
 namespace mercer::python {
 namespace {
 
+std::optional<MatrixView> optional_view(const BorrowedMatrix* matrix) {
+    return matrix ? std::optional(matrix->view()) : std::nullopt;
+}
+
 nb::object sum(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& targets,
-               const BorrowedMatrix& sources, const BorrowedMatrix* weights) {
-    const auto weights_view = weights ? std::optional(weights->view()) : std::nullopt;
+               const BorrowedMatrix& sources, const BorrowedMatrix* weights, double tol) {
     return to_python(run(resources, [&](const Context& context) {
-        return kernel_sum(context, targets.view(), sources.view(), weights_view, {.kernel = kernel});
+        return kernel_sum(context, targets.view(), sources.view(), optional_view(weights),
+                          {.kernel = kernel, .tol = tol});
+    }));
+}
+
+/// `kernel_sum_gradient` or `kernel_logsumexp`.
+template <auto Function>
+nb::object sum_like(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& targets,
+                    const BorrowedMatrix& sources, const BorrowedMatrix* weights) {
+    return to_python(run(resources, [&](const Context& context) {
+        return Function(context, targets.view(), sources.view(), optional_view(weights), kernel);
     }));
 }
 
@@ -24,21 +40,59 @@ nb::object matrix(const Resources& resources, const Kernel& kernel, const Borrow
     }));
 }
 
-}  // namespace
+void make_operator(KernelOperator* self, const Resources& resources, const Kernel& kernel,
+                   const BorrowedMatrix& targets, const BorrowedMatrix* sources) {
+    new (self) KernelOperator(run(resources, [&](const Context& context) {
+        return sources ? KernelOperator(context, targets.view(), sources->view(), kernel)
+                       : KernelOperator(context, targets.view(), kernel);
+    }));
+}
 
-void bind_kernels(nb::module_& module) {
+template <auto Apply>
+nb::object product(const KernelOperator& self, const Resources& resources, const BorrowedMatrix& weights) {
+    return to_python(run(resources, [&](const Context& context) { return (self.*Apply)(context, weights.view()); }));
+}
+
+void bind_kernel(nb::module_& module) {
+    using Values = const std::vector<double>&;
     nb::class_<Kernel>(module, "Kernel")
-        .def_static("gaussian", &Kernel::gaussian)
+        .def_static("gaussian", [](Values scale) { return Kernel::gaussian(scale); })
         .def_static("rbf", &Kernel::rbf)
+        .def_static("matern", [](Values scale, double nu) { return Kernel::matern(scale, nu); })
+        .def_static("periodic", [](Values scale, Values period) { return Kernel::periodic(scale, period); })
+        .def_static("epanechnikov", [](Values scale) { return Kernel::epanechnikov(scale); })
+        .def_static("tophat", [](Values scale) { return Kernel::tophat(scale); })
+        .def_static("absdiff", &Kernel::absdiff)
+        .def_static("sentropic", &Kernel::sentropic)
         .def_static("linear", &Kernel::linear)
         .def_static("polynomial", &Kernel::polynomial)
         .def_static("sigmoid", &Kernel::sigmoid)
+        .def(nb::self + nb::self)
+        .def(nb::self * nb::self)
+        .def(double() * nb::self)
         .def("__str__", &Kernel::to_string);
+}
 
-    module.def("kernel_sum", &sum, nb::arg("resources"), nb::arg("kernel"), nb::arg("targets"), nb::arg("sources"),
-               nb::arg("weights") = nb::none());
+}  // namespace
+
+void bind_kernels(nb::module_& module) {
+    bind_kernel(module);
+
+    const auto def_sum = [&](const char* name, auto function, auto... more) {
+        module.def(name, function, nb::arg("resources"), nb::arg("kernel"), nb::arg("targets"), nb::arg("sources"),
+                   nb::arg("weights").none(), more...);
+    };
+    def_sum("kernel_sum", &sum, nb::arg("tol"));
+    def_sum("kernel_sum_gradient", &sum_like<kernel_sum_gradient>);
+    def_sum("kernel_logsumexp", &sum_like<kernel_logsumexp>);
     module.def("kernel_matrix", &matrix, nb::arg("resources"), nb::arg("kernel"), nb::arg("a"),
                nb::arg("b") = nb::none());
+
+    nb::class_<KernelOperator>(module, "KernelOperator")
+        .def("__init__", &make_operator, nb::arg("resources"), nb::arg("kernel"), nb::arg("targets"),
+             nb::arg("sources") = nb::none())
+        .def("apply", &product<&KernelOperator::apply>)
+        .def("apply_transposed", &product<&KernelOperator::apply_transposed>);
 }
 
 }  // namespace mercer::python

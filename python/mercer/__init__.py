@@ -1,11 +1,38 @@
 """Exact classical machine learning at the speed of the hardware."""
 
+import importlib as _importlib
+import typing as _typing
+
 from mercer import _core, kernels
 from mercer._model_file import load, save
+from mercer._operator import KernelOperator
 from mercer._resources import devices
-from mercer._sums import kernel_matrix, kernel_sum
+from mercer._sums import kernel_logsumexp, kernel_matrix, kernel_sum, kernel_sum_gradient
 from mercer._svc import SVC
 from mercer._table import Table, read_table
 
-__all__ = ["SVC", "Table", "devices", "kernel_matrix", "kernel_sum", "kernels", "load", "read_table", "save"]
+__all__ = [
+    "SVC",
+    "KernelOperator",
+    "Table",
+    "devices",
+    "kernel_logsumexp",
+    "kernel_matrix",
+    "kernel_sum",
+    "kernel_sum_gradient",
+    "kernels",
+    "load",
+    "read_table",
+    "save",
+]
 __version__ = _core.version()
+
+if _typing.TYPE_CHECKING:
+    from mercer import torch as torch
+else:
+
+    def __getattr__(name: str) -> object:
+        """PyTorch is optional and slow to load, so mercer.torch is imported on first use."""
+        if name == "torch":
+            return _importlib.import_module("mercer.torch")
+        raise AttributeError(f"module 'mercer' has no attribute {name!r}")

@@ -22,6 +22,7 @@ class Input:
 
     matrix: _core.BorrowedMatrix
     shape: tuple[int, ...]
+    is_float32: bool
     gpu: GpuLibrary | None
 
 
@@ -42,11 +43,12 @@ def borrow(name: str, array: Array, *, allow_vector: bool = False) -> Input:
     dtype = str(array.dtype).removeprefix("torch.")
     if dtype.startswith("complex"):
         raise ValueError(f"{name} is complex, but must be real")
+    is_float32 = dtype == "float32" if gpu is not None else array.dtype.type is np.float32
     if gpu is not None:
         source = gpu.to_capsule(array if dtype in ("float32", "float64") else gpu.to_float64(array))
     else:
-        source = np.require(array, np.float32 if array.dtype.type is np.float32 else np.float64, ["ALIGNED"])
-    return Input(_core.BorrowedMatrix(source), shape, gpu)
+        source = np.require(array, np.float32 if is_float32 else np.float64, ["ALIGNED"])
+    return Input(_core.BorrowedMatrix(source), shape, is_float32, gpu)
 
 
 def adopt(result: Any, *inputs: Input | None) -> Array:

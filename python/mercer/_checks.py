@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +15,23 @@ class ParameterError(ValueError, TypeError):
 
 
 def refusal(name: str, expected: str, value: object) -> ParameterError:
-    return ParameterError(f"{name} must be {expected}, not {value!r}")
+    mend = "; mercer.torch takes a tensor as a scale, period or factor" if hasattr(value, "requires_grad") else ""
+    return ParameterError(f"{name} must be {expected}, not {value!r}{mend}")
 
 
 def number(name: str, value: object) -> float:
     if not isinstance(value, numbers.Real):
         raise refusal(name, "a number", value)
     return float(value)
+
+
+def per_feature(name: str, value: object) -> list[float]:
+    """One number, or a sequence of them, as a list."""
+    items = value if hasattr(value, "requires_grad") else np.asarray(value, dtype=object).tolist()
+    values: list[Any] = items if isinstance(items, list) else [items]
+    if not values or not all(isinstance(item, numbers.Real) for item in values):
+        raise refusal(name, "a number, or a list or array with one for each feature", value)
+    return [float(item) for item in values]
 
 
 def integer(name: str, value: object, *, minimum: int, maximum: int = INT64_MAX) -> int:

@@ -103,7 +103,9 @@ _LIBRARIES: dict[str, type[GpuLibrary]] = {"torch": _Torch, "cupy": _CuPy, "jax"
 def gpu_library(name: str, array: Any) -> GpuLibrary | None:
     """The library of a GPU array, or None for anything else."""
     if getattr(type(array), "requires_grad", None) is not None and array.requires_grad:
-        raise ValueError(f"{name} requires gradients, which this call would lose: pass {name}.detach()")
+        raise ValueError(
+            f"{name} requires gradients, which this call would lose: pass {name}.detach(), or see mercer.torch"
+        )
     if not hasattr(type(array), "__dlpack_device__") or array.__dlpack_device__()[0] not in _CUDA_DEVICE_TYPES:
         return None
     for base in type(array).__mro__:

@@ -145,7 +145,7 @@ def _parameters(stored: dict[str, Any], fitted_kernel: str, classes: NDArray[Any
 
 def _kernel_parameters(expression: str) -> dict[str, Any]:
     """From the C++ side's own form, such as "gaussian(scale=0.5)", whose arguments all have names."""
-    call = ast.parse(expression, mode="eval").body
+    call = ast.parse(expression.replace("=true", "=True").replace("=false", "=False"), mode="eval").body
     keywords = call.keywords if isinstance(call, ast.Call) else []
     arguments = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
     name = expression.partition("(")[0]

@@ -32,7 +32,7 @@ def resources(
     device: str, n_jobs: int | None, max_memory: float | None, on_progress: ProgressCallback | None = None
 ) -> _core.Resources:
     if not isinstance(device, str):
-        raise _checks.refusal("device", 'a string such as "auto", "cpu", "cuda" or "cuda:1"', device)
+        raise _checks.refusal("device", 'a string such as "auto", "cpu", "cuda", "cuda:1" or "cuda:0,1"', device)
     return _core.Resources(device, _threads(n_jobs), byte_budget(max_memory), on_progress)
 
 

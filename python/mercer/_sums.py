@@ -1,9 +1,9 @@
-"""Kernel sums and kernel matrices."""
+"""Kernel sums, their gradients and logarithms, and kernel matrices."""
 
 from mercer import _checks, _core
 from mercer._arrays import Array, adopt, borrow
 from mercer._resources import resources
-from mercer.kernels import Gaussian, Kernel
+from mercer.kernels import Gaussian, Kernel, _checked
 
 
 def kernel_sum(
@@ -12,6 +12,7 @@ def kernel_sum(
     weights: Array | None = None,
     *,
     kernel: Kernel = Gaussian(),
+    tol: float = 0,
     device: str = "auto",
     n_jobs: int | None = None,
     max_memory: float | None = None,
@@ -25,29 +26,83 @@ def kernel_sum(
     weights : array of shape (N,) or (N, R), default=None
         None stands for ones.
     kernel : a kernel from mercer.kernels, default=Gaussian()
-    device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
+    tol : float, default=0
+        0 sums every pair. Otherwise each column may be off by tol × max_j Σ_i |weights[i]| k(sources[i], targets[j]),
+        and far fewer pairs are visited where that is faster.
+    device : "auto", "cpu", "cuda", "cuda:N" or a list such as "cuda:0,1", default="auto"
     n_jobs : int, default=None
         CPU threads. None takes OMP_NUM_THREADS, or else every core.
     max_memory : number, default=None
-        Bytes of working memory. None takes a share of the device's total.
+        Bytes of working memory. None takes a share of the device's total. Larger data streams through in chunks.
 
     Returns
     -------
     array of shape (M,) or (M, R)
         float32 if every input is, and float64 otherwise. If an input is on a GPU, an array of its library there.
     """
-    target_input = borrow("targets", targets)
-    source_input = borrow("sources", sources)
-    weight_input = None if weights is None else borrow("weights", weights, allow_vector=True)
-    result = _core.kernel_sum(
-        resources(device, n_jobs, max_memory),
-        _core_kernel(kernel),
-        target_input.matrix,
-        source_input.matrix,
-        weight_input.matrix if weight_input else None,
+    given = _Operands(targets, sources, weights)
+    sums = _core.kernel_sum(
+        resources(device, n_jobs, max_memory), _checked("kernel", kernel), *given.matrices, _checks.number("tol", tol)
     )
-    sums = adopt(result, target_input, source_input, weight_input)
-    return sums if weight_input and len(weight_input.shape) == 2 else sums.reshape(target_input.shape[0])
+    return given.shaped(sums)
+
+
+def kernel_sum_gradient(
+    targets: Array,
+    sources: Array,
+    weights: Array | None = None,
+    *,
+    kernel: Kernel = Gaussian(),
+    device: str = "auto",
+    n_jobs: int | None = None,
+    max_memory: float | None = None,
+) -> Array:
+    """Computes the derivative of each sum of `kernel_sum` by the coordinates of its target.
+
+    The tophat and absdiff kernels have none. Where a kernel has a cusp, at a source, that source adds 0.
+
+    Parameters
+    ----------
+    targets, sources, weights, kernel, device, n_jobs, max_memory
+        As in `kernel_sum`.
+
+    Returns
+    -------
+    array of shape (M, d) or (M, R, d)
+        Its precision and place follow the inputs, as in `kernel_sum`.
+    """
+    given = _Operands(targets, sources, weights)
+    gradient = _core.kernel_sum_gradient(
+        resources(device, n_jobs, max_memory), _checked("kernel", kernel), *given.matrices
+    )
+    return given.shaped(gradient, given.features)
+
+
+def kernel_logsumexp(
+    targets: Array,
+    sources: Array,
+    weights: Array | None = None,
+    *,
+    kernel: Kernel = Gaussian(),
+    device: str = "auto",
+    n_jobs: int | None = None,
+    max_memory: float | None = None,
+) -> Array:
+    """Computes the natural logarithm of `kernel_sum`, even where the sum itself would underflow.
+
+    Parameters
+    ----------
+    targets, sources, weights, kernel, device, n_jobs, max_memory
+        As in `kernel_sum`, but negative weights and the linear, polynomial and sigmoid kernels are refused.
+
+    Returns
+    -------
+    array of shape (M,) or (M, R)
+        -inf where a sum is truly 0. Its precision and place follow the inputs, as in `kernel_sum`.
+    """
+    given = _Operands(targets, sources, weights)
+    logs = _core.kernel_logsumexp(resources(device, n_jobs, max_memory), _checked("kernel", kernel), *given.matrices)
+    return given.shaped(logs)
 
 
 def kernel_matrix(
@@ -75,14 +130,29 @@ def kernel_matrix(
         Its precision and place follow the inputs, as in `kernel_sum`.
     """
     a_input = borrow("a", a)
-    b_input = None if b is None else borrow("b", b)
+    b_input = None if b is None or b is a else borrow("b", b)
     result = _core.kernel_matrix(
-        resources(device, n_jobs, max_memory), _core_kernel(kernel), a_input.matrix, b_input.matrix if b_input else None
+        resources(device, n_jobs, max_memory),
+        _checked("kernel", kernel),
+        a_input.matrix,
+        b_input.matrix if b_input else None,
     )
     return adopt(result, a_input, b_input)
 
 
-def _core_kernel(kernel: object) -> _core.Kernel:
-    if not isinstance(kernel, Kernel):
-        raise _checks.refusal("kernel", "an object from mercer.kernels, such as Gaussian(scale=1.0)", kernel)
-    return kernel._to_core()
+class _Operands:
+    """The arrays of a sum, as the C++ side takes them."""
+
+    def __init__(self, targets: Array, sources: Array, weights: Array | None) -> None:
+        target_input = borrow("targets", targets)
+        # The C++ side uses symmetry where it is given one view twice, which a second conversion would hide.
+        source_input = target_input if sources is targets else borrow("sources", sources)
+        weight_input = None if weights is None else borrow("weights", weights, allow_vector=True)
+        self._inputs = target_input, source_input, weight_input
+        self._shape = (target_input.shape[0], *(weight_input.shape[1:] if weight_input else ()))
+        self.matrices = target_input.matrix, source_input.matrix, weight_input.matrix if weight_input else None
+        self.features = target_input.shape[1]
+
+    def shaped(self, result: object, *last_axes: int) -> Array:
+        """`result` as the inputs' kind of array, with an axis for the weights' columns only if they have one."""
+        return adopt(result, *self._inputs).reshape(*self._shape, *last_axes)

@@ -29,43 +29,42 @@ KERNEL_NAMES = ("rbf", "linear", "poly", "sigmoid")
 class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn has no annotations
     """C-support vector classification, one-vs-one: LIBSVM's model, and a drop-in for ``sklearn.svm.SVC``.
 
-        Parameters
-        ----------
-        C : float, default=1.0
-            The cost of a margin error.
-        kernel : "rbf", "linear", "poly", "sigmoid" or a kernel from mercer._schema import Schema, encode
-    from mercer.kernels, default="rbf"
-            A kernel object has its own parameters, and ignores the next three.
-        degree : int, default=3
-        gamma : "scale", "auto" or float, default="scale"
-            "scale" is 1 / (n_features * X.var()), and "auto" is 1 / n_features.
-        coef0 : float, default=0.0
-        tol : float, default=1e-3
-            The largest violation of the optimality conditions that counts as solved.
-        class_weight : dict or "balanced", default=None
-            Multiplies C for the rows of a class.
-        verbose : bool, default=False
-            Shows progress and a summary on standard error.
-        max_iter : int, default=-1
-            The most steps for one pair of classes. -1 takes max(1e7, 100 × its rows).
-        decision_function_shape : "ovr" or "ovo", default="ovr"
-            A column per class, or per pair of classes.
-        break_ties : bool, default=False
-            Gives a tied vote to the class with the largest margins, rather than to the first.
-        device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
-        n_jobs : int, default=None
-            CPU threads. None takes OMP_NUM_THREADS, or else every core.
-        max_memory : number, default=None
-            Bytes of working memory. None takes a share of the device's total.
-        probability
-            Must stay off: wrap the estimator in CalibratedClassifierCV instead.
-        shrinking, cache_size, random_state
-            Accepted and ignored. They do not change the model.
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a margin error.
+    kernel : "rbf", "linear", "poly", "sigmoid" or a kernel from mercer.kernels, default="rbf"
+        A kernel object has its own parameters, and ignores the next three. Sums and multiples are refused.
+    degree : int, default=3
+    gamma : "scale", "auto" or float, default="scale"
+        "scale" is 1 / (n_features * X.var()), and "auto" is 1 / n_features.
+    coef0 : float, default=0.0
+    tol : float, default=1e-3
+        The largest violation of the optimality conditions that counts as solved.
+    class_weight : dict or "balanced", default=None
+        Multiplies C for the rows of a class.
+    verbose : bool, default=False
+        Shows progress and a summary on standard error.
+    max_iter : int, default=-1
+        The most steps for one pair of classes. -1 takes max(1e7, 100 × its rows).
+    decision_function_shape : "ovr" or "ovo", default="ovr"
+        A column per class, or per pair of classes.
+    break_ties : bool, default=False
+        Gives a tied vote to the class with the largest margins, rather than to the first.
+    device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
+    n_jobs : int, default=None
+        CPU threads. None takes OMP_NUM_THREADS, or else every core.
+    max_memory : number, default=None
+        Bytes of working memory. None takes a share of the device's total.
+    probability
+        Must stay off: wrap the estimator in CalibratedClassifierCV instead.
+    shrinking, cache_size, random_state
+        Accepted and ignored. They do not change the model.
 
-        Attributes
-        ----------
-        classes_, class_weight_, n_features_in_, feature_names_in_, shape_fit_
-            As in scikit-learn, like the properties below. The model's arrays are read-only.
+    Attributes
+    ----------
+    classes_, class_weight_, n_features_in_, feature_names_in_, shape_fit_
+        As in scikit-learn, like the properties below. The model's arrays are read-only.
     """
 
     _model: _core.SvcModel

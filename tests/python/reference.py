@@ -1,38 +1,114 @@
 """The kernels in plain float64 NumPy."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from mercer.kernels import Gaussian, Linear, Polynomial, Sigmoid
+from mercer.kernels import (
+    Absdiff,
+    Epanechnikov,
+    Gaussian,
+    Linear,
+    Matern,
+    Periodic,
+    Polynomial,
+    Product,
+    Scaled,
+    Sentropic,
+    Sigmoid,
+    Sum,
+    Tophat,
+)
 
-KERNELS = [Gaussian(0.8), Linear(), Polynomial(2, gamma=0.5, coef0=1), Sigmoid(gamma=0.1, coef0=-0.3)]
 EPSILON = {np.dtype("float32"): 1e-5, np.dtype("float64"): 1e-12}
+SMALLEST_BIN = 1e-6
 
 
 def kernel_matrix(kernel, a, b):
     a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
     match kernel:
-        case Gaussian(scale):
-            return np.exp(-cdist(a, b, "sqeuclidean") / (2 * scale**2))
+        case Sum(k1, k2):
+            return kernel_matrix(k1, a, b) + kernel_matrix(k2, a, b)
+        case Scaled(factor, inner):
+            return factor * kernel_matrix(inner, a, b)
+        case Product(k1, k2):
+            return kernel_matrix(k1, a, b) * kernel_matrix(k2, a, b)
         case Linear():
             return a @ b.T
         case Polynomial(degree, gamma, coef0):
             return (gamma * a @ b.T + coef0) ** degree
         case Sigmoid(gamma, coef0):
             return np.tanh(gamma * a @ b.T + coef0)
+    return np.exp(log_kernel_matrix(kernel, a, b))
 
 
-def magnitudes(kernel, a, b):
-    """What the accuracy promise measures errors against: dot-product kernels count at |x|·|y|."""
-    if isinstance(kernel, Gaussian):
-        return kernel_matrix(kernel, a, b)
-    if hasattr(kernel, "coef0"):
-        kernel = type(kernel)(**kernel.get_params() | {"coef0": abs(kernel.coef0)})
-    return kernel_matrix(kernel, *(np.linalg.norm(points, axis=1, keepdims=True) for points in (a, b)))
+@np.errstate(divide="ignore")
+def log_kernel_matrix(kernel, a, b):
+    a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
+    match kernel:
+        case Sum(k1, k2):
+            return np.logaddexp(log_kernel_matrix(k1, a, b), log_kernel_matrix(k2, a, b))
+        case Scaled(factor, inner):
+            return np.log(factor) + log_kernel_matrix(inner, a, b)
+        case Product(k1, k2):
+            return log_kernel_matrix(k1, a, b) + log_kernel_matrix(k2, a, b)
+        case Gaussian(scale):
+            return -(distances(a, b, scale) ** 2) / 2
+        case Matern(scale, nu):
+            s = np.sqrt(2 * nu) * distances(a, b, scale)
+            return np.log1p({0.5: 0 * s, 1.5: s, 2.5: s + s**2 / 3}[nu]) - s
+        case Periodic(scale, period):
+            return -2 * np.sum((np.sin(np.pi * (a[:, None] - b) / period) / scale) ** 2, axis=2)
+        case Epanechnikov(scale):
+            return np.log(np.maximum(0, 1 - distances(a, b, scale) ** 2))
+        case Tophat(scale):
+            return np.where(distances(a, b, scale) <= 1, 0, -np.inf)
+        case Absdiff(scale):
+            return -np.sqrt(np.abs(a[:, None] - b).sum(axis=2)) / (2 * scale**2)
+        case Sentropic(scale, root):
+            a, b = np.maximum(a, SMALLEST_BIN)[:, None], np.maximum(b, SMALLEST_BIN)
+            gaps = np.abs(a - b)
+            divergence = np.sum(gaps * np.log1p(gaps / np.minimum(a, b)), axis=2)
+            return -(np.sqrt(divergence) if root else divergence) / scale**2
+
+
+def distances(a, b, scale):
+    return np.linalg.norm((np.asarray(a, np.float64)[:, None] - b) / scale, axis=2)
+
+
+def finite_differences(kernel, targets, sources, step):
+    """Entry (j, i, k) is the derivative of k(target j, source i) by the target's coordinate k, to fourth order."""
+    targets = np.asarray(targets, np.float64)
+
+    def along(direction):
+        far_back, back, ahead, far_ahead = (
+            kernel_matrix(kernel, targets + steps * step * direction, sources) for steps in (-2, -1, 1, 2)
+        )
+        return (8 * (ahead - back) - (far_ahead - far_back)) / (12 * step)
+
+    return np.stack([along(direction) for direction in np.eye(targets.shape[1])], axis=2)
+
+
+def allowed_errors(kernel, a, b, dtype):
+    """The accuracy promise, pair by pair: dot-product kernels count at |x|·|y|, and a tophat's edge is free."""
+    precision = np.finfo(dtype)
+    match kernel:
+        case Sum(k1, k2):
+            return allowed_errors(k1, a, b, dtype) + allowed_errors(k2, a, b, dtype)
+        case Scaled(factor, inner):
+            return factor * allowed_errors(inner, a, b, dtype)
+        case Tophat(scale):
+            on_edge = np.abs(distances(a, b, scale) - 1) < 8 * precision.eps
+            return EPSILON[dtype] * kernel_matrix(kernel, a, b) + on_edge
+        case Linear() | Polynomial() | Sigmoid():
+            if hasattr(kernel, "coef0"):
+                kernel = type(kernel)(**kernel.get_params() | {"coef0": abs(kernel.coef0)})
+            a, b = (np.linalg.norm(np.asarray(points, np.float64), axis=1, keepdims=True) for points in (a, b))
+    underflow = float(precision.tiny) / float(precision.eps)
+    return EPSILON[dtype] * kernel_matrix(kernel, a, b) + underflow
 
 
 def assert_sum_is_accurate(result, kernel, targets, sources, weights):
     expected = kernel_matrix(kernel, targets, sources) @ weights
-    allowed = EPSILON[result.dtype] * np.linalg.norm(magnitudes(kernel, targets, sources) @ np.abs(weights))
+    allowed = allowed_errors(kernel, targets, sources, result.dtype) @ np.abs(weights)
     assert result.shape == expected.shape
-    assert np.linalg.norm(result - expected) <= allowed
+    unit = allowed.max() or 1  # Squares of tiny values would underflow.
+    assert np.linalg.norm((result - expected) / unit) <= np.linalg.norm(allowed / unit)

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mercer
-from mercer import SVC, kernel_matrix, kernel_sum
+from mercer import SVC, KernelOperator, kernel_logsumexp, kernel_matrix, kernel_sum, kernel_sum_gradient
 from mercer.kernels import Gaussian
 
 pytestmark = pytest.mark.gpu
@@ -58,6 +58,28 @@ def test_sums_come_back_as_the_same_kind(weight_shape, dtype, library, random):
     arrays = [random.normal(size=shape).astype(dtype) for shape in [(70, 6), (300, 6), weight_shape]]
     sums = library.download(kernel_sum(*map(library.upload, arrays)))
     assert sums.dtype == dtype
+    assert_sum_is_accurate(sums, Gaussian(), *arrays)
+
+
+@pytest.mark.parametrize("function", [kernel_sum_gradient, kernel_logsumexp])
+def test_gradients_and_logarithms_come_back_as_the_same_kind(function, library, random):
+    arrays = [random.uniform(size=shape) for shape in [(70, 6), (300, 6), (300, 3)]]
+    result = library.download(function(*map(library.upload, arrays)))
+    assert_allclose(result, function(*arrays, device="cpu"), atol=1e-10, strict=True)
+
+
+@pytest.mark.parametrize("points_on_gpu", [False, True])
+def test_an_operator_answers_in_the_kind_of_its_weights(points_on_gpu, library, random):
+    targets, sources, right, left = (random.normal(size=shape) for shape in [(70, 6), (300, 6), (300, 3), 70])
+    operator = KernelOperator(*map(library.upload if points_on_gpu else np.asarray, (targets, sources)))
+    assert_sum_is_accurate(library.download(operator @ library.upload(right)), Gaussian(), targets, sources, right)
+    assert_sum_is_accurate(library.download(operator.T @ library.upload(left)), Gaussian(), sources, targets, left)
+    assert_sum_is_accurate(operator @ right, Gaussian(), targets, sources, right)
+
+
+def test_a_list_of_cards_takes_gpu_arrays(library, random):
+    arrays = [random.normal(size=shape) for shape in [(700, 6), (300, 6), 300]]
+    sums = library.download(kernel_sum(*map(library.upload, arrays), device="cuda:0,0"))
     assert_sum_is_accurate(sums, Gaussian(), *arrays)
 
 
@@ -148,6 +170,20 @@ def test_work_pending_on_a_cupy_stream_comes_first():
     with cupy.cuda.Stream(non_blocking=True):
         sums = kernel_sum(points, points, fill_late(np.float32(1), np.int64(500_000_000), weights))
         assert_allclose(sums.get(), 100, rtol=1e-5)
+
+
+def test_work_pending_in_jax_comes_first():
+    jax = import_or_skip("jax")
+
+    @jax.jit
+    def fill_late(value):
+        """A hundred times `value`, once a long chain of products is done."""
+        orbit = jax.lax.fori_loop(0, 200, lambda _, x: jax.numpy.tanh(x @ x), jax.numpy.full((2048, 2048), value))
+        return jax.numpy.where(orbit[0, :100] < 2, value, 0)
+
+    points = jax.numpy.zeros((100, 2), np.float32)
+    kernel_sum(points, points, fill_late(np.float32(0)))
+    assert_allclose(np.asarray(kernel_sum(points, points, fill_late(np.float32(1)))), 100, rtol=1e-5)
 
 
 @pytest.mark.parametrize("place", ["cpu", "cuda"])

@@ -1,32 +1,21 @@
 import numpy as np
-import pandas as pd
 import pytest
 import reference
 import scipy.sparse
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import KERNELS, assert_sum_is_accurate
+from problems import ALL_FAMILIES, DECAYING_KERNELS, DOT_KERNELS, problems, seeded
+from reference import assert_sum_is_accurate
 
 from mercer import kernel_matrix, kernel_sum
-from mercer.kernels import Gaussian, Polynomial
-
-LAYOUTS = {
-    "rows": np.ascontiguousarray,
-    "columns": np.asfortranarray,
-    "reversed": lambda array: array[::-1, ::-1].copy()[::-1, ::-1],
-    "gaps": lambda array: np.repeat(array, 2, axis=1)[:, ::2],
-    "read-only": lambda array: np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape),
-    "unaligned": lambda array: np.frombuffer(b"." + array.tobytes(), array.dtype, offset=1).reshape(array.shape),
-    "big-endian": lambda array: array.astype(array.dtype.newbyteorder(">")),
-    "frame": pd.DataFrame,
-}
+from mercer.kernels import Gaussian, Matern, Periodic, Polynomial, Sentropic
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("kernel", KERNELS, ids=str)
+@pytest.mark.parametrize("kernel", DECAYING_KERNELS + DOT_KERNELS, ids=str)
 def test_sums_and_matrices_match_numpy(kernel, dtype, device, random):
-    targets, sources, weights = (random.normal(size=shape).astype(dtype) for shape in [(37, 5), (91, 5), (91, 3)])
+    targets, sources = (random.uniform(size=(count, 3)).astype(dtype) for count in (37, 91))
+    weights = random.normal(size=(91, 3)).astype(dtype)
     sums = kernel_sum(targets, sources, weights, kernel=kernel, device=device)
     matrix = kernel_matrix(targets, sources, kernel=kernel, device=device)
     assert sums.dtype == matrix.dtype == dtype
@@ -34,26 +23,24 @@ def test_sums_and_matrices_match_numpy(kernel, dtype, device, random):
     assert_sum_is_accurate(matrix, kernel, targets, sources, np.eye(91))
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
-@given(
-    sizes=st.tuples(st.integers(1, 150), st.integers(1, 150), st.integers(1, 40), st.integers(1, 5)),
-    kernel=st.sampled_from(KERNELS),
-    dtype=st.sampled_from([np.float32, np.float64]),
-    offset=st.sampled_from([0, 3, 1000]),
-    layouts=st.tuples(*[st.sampled_from(list(LAYOUTS))] * 3),
-)
-def test_any_shape_and_layout(device, sizes, kernel, dtype, offset, layouts):
-    target_count, source_count, dimension, columns = sizes
-    random = np.random.default_rng(sizes)
-    targets, sources = (
-        (offset + random.normal(size=(count, dimension)) / dimension**0.5).astype(dtype)
-        for count in (target_count, source_count)
-    )
-    arrays = targets, sources, random.normal(size=(source_count, columns)).astype(dtype)
-    laid_out = [LAYOUTS[layout](array) for layout, array in zip(layouts, arrays, strict=True)]
-    sums = kernel_sum(*laid_out, kernel=kernel, device=device)
-    assert sums.dtype == dtype
-    assert_sum_is_accurate(sums, kernel, *arrays)
+@seeded(200)
+@given(problems(ALL_FAMILIES))
+def test_any_kernel_shape_offset_scale_and_layout(device, problem):
+    sums = kernel_sum(*problem.laid_out(), kernel=problem.kernel, device=device)
+    assert sums.dtype == problem.targets.dtype
+    assert_sum_is_accurate(sums, *problem[:4])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kernel", [Matern(1e-8, nu=0.5), Matern(1e-8, nu=2.5), Sentropic(0.03, root=True)], ids=str)
+def test_close_rows_keep_their_small_distances(kernel, dtype, device):
+    points = np.array([[1e-3, 0.5], [1e-3 + 1e-8, 0.5], [0.9, 0.1]], dtype)
+    assert_sum_is_accurate(kernel_matrix(points, kernel=kernel, device=device), kernel, points, points, np.eye(3))
+
+
+def test_the_periodic_kernel_is_semidefinite_on_a_grid(device):
+    points = np.mgrid[:4, :4].reshape(2, 16).T
+    assert np.linalg.eigvalsh(kernel_matrix(points, kernel=Periodic(period=2.3), device=device)).min() > -1e-10
 
 
 def test_the_weights_decide_the_shape(device, random):
@@ -108,6 +95,9 @@ POINTS = np.ones((3, 2))
         ({"kernel": Gaussian(0)}, ValueError, "scale"),
         ({"kernel": Gaussian("wide")}, TypeError, "scale must be a number"),
         ({"kernel": Polynomial(1.5)}, ValueError, "degree must be an integer"),
+        ({"kernel": Sentropic(), "sources": -POINTS}, ValueError, "negative"),
+        ({"tol": -1}, ValueError, "tol"),
+        ({"tol": np.nan}, ValueError, "tol"),
         ({"n_jobs": 0}, ValueError, "n_jobs"),
         ({"max_memory": -1}, ValueError, "max_memory"),
         ({"device": "gpu"}, ValueError, "cuda"),
