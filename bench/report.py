@@ -24,6 +24,7 @@ _TIMES = [
     Column("seconds", "warm s", ".4f"),
     Column("ratio", "× mercer", ".2f"),
 ]
+_CASE_WIDTH = 25
 _WIDTH = 11
 
 
@@ -44,14 +45,14 @@ class Report:
     def start_group(self, group: str, columns: list[Column]) -> None:
         self._group = group
         self._columns = _TIMES + columns
-        self._print(f"\n{group:<12}", "library", [column.title for column in self._columns], "status")
+        self._print("\n" + group.ljust(_CASE_WIDTH), "library", [column.title for column in self._columns], "status")
 
     def add(self, case: str, library: str, measure: Callable[[], Row], baseline: Row | None = None) -> Row:
         """`measure` gives a row whose "status" is "ok" or "wrong". If it raises, that is "absent" or "failed"."""
         row: Row = {"group": self._group, "case": case, "library": library}
         try:
             row |= measure()
-        except (ImportError, FileNotFoundError) as error:
+        except (ImportError, FileNotFoundError, NotImplementedError) as error:
             row |= {"status": "absent", "reason": str(error)}
         except Exception as error:  # One library's failure must not cost the other rows.
             traceback.print_exc()
@@ -81,4 +82,6 @@ class Report:
 
     @staticmethod
     def _print(case: str, library: str, cells: list[str], status: str) -> None:
-        print(f"{case:<12}{library:<15}{''.join(cell.rjust(_WIDTH) for cell in cells)}  {status}", flush=True)
+        print(
+            f"{case:<{_CASE_WIDTH}}{library:<15}{''.join(cell.rjust(_WIDTH) for cell in cells)}  {status}", flush=True
+        )

@@ -20,6 +20,12 @@ def names(text: str) -> list[str]:
     return [name for name in text.split(",") if name]
 
 
+def completions(start: str, known: list[str]) -> list[str]:
+    """A whole name stands for itself alone, so that f32-d3 does not bring f32-d32."""
+    longer = [name for name in known if name.startswith(start)]
+    return longer if longer and start not in known else [start]
+
+
 def parse_arguments() -> argparse.Namespace:
     cases = [name for group in GROUPS.values() for name in group.CASES]
     peers = [name for group in GROUPS.values() for name in group.PEERS]
@@ -28,11 +34,13 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"{' or '.join(GROUPS)} (default: all)")
     parser.add_argument("--device", choices=["cpu", "cuda"], help="default: cuda where there is a GPU")
-    parser.add_argument("--cases", type=names, help=f"comma-separated, from {', '.join(cases)} (default: all)")
+    parser.add_argument(
+        "--cases", type=names, help=f"names or their starts, comma-separated, from {', '.join(cases)} (default: all)"
+    )
     parser.add_argument(
         "--peers",
         type=names,
-        help=f"comma-separated, from {', '.join(peers)}, or none (default: the device's peers, without libsvm)",
+        help=f"comma-separated, from {', '.join(peers)}, or none (default: those that can win)",
     )
     parser.add_argument("--repeats", type=int, default=5, help="warm calls to take the median of (default: 5)")
     parser.add_argument(
@@ -44,6 +52,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, help="keep the JSON in this file, row by row, instead of printing it")
     arguments = parser.parse_args()
 
+    if arguments.cases:
+        arguments.cases = [name for start in arguments.cases for name in completions(start, cases)]
     for kind, given, known in [
         ("group", arguments.groups, list(GROUPS)),
         ("case", arguments.cases, cases),

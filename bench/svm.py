@@ -1,13 +1,10 @@
 """The svm group: fits of an RBF C-SVC, from host arrays."""
 
-import multiprocessing
-import re
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from memory import in_fresh_process, process_bytes
 from report import Column, Report, Row
 from settings import Settings
 from svm_data import CASES, Case, Split
@@ -58,8 +55,7 @@ def run(settings: Settings, report: Report) -> None:
 
 def _time_mercer(name: str, dtype: str, settings: Settings) -> Row:
     """In a fresh process, so that the cold call starts the device and the peak memory is this fit's alone."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_time_mercer_here, name, dtype, settings).result()
+    return in_fresh_process(partial(_time_mercer_here, name, dtype, settings))
 
 
 def _time_mercer_here(name: str, dtype: str, settings: Settings) -> Row:
@@ -95,6 +91,8 @@ def _verdict(row: Row, accuracy: float | None, support_vectors: int | None) -> R
 
 
 def _peak_memory() -> Row:
-    """The most host memory this process has held, data included. getrusage would count its parent's too."""
-    peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    return {"peak_gigabytes": int(peak[1]) * 1024 / 1e9} if peak else {}
+    """The most host memory this process has held, data included."""
+    try:
+        return {"peak_gigabytes": process_bytes("VmHWM") / 1e9}
+    except FileNotFoundError:
+        return {}

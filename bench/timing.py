@@ -25,17 +25,22 @@ class Timing(Generic[Result]):
         return {"cold_seconds": self.cold, "seconds": self.warm, "runs": self.runs}
 
 
-def measure(call: Callable[[], Result], repeats: int, warm_up: Callable[[], object] | None = None) -> Timing[Result]:
-    """`call` must return only when its work is done. `warm_up` is a tiny call that pays for loading and compiling."""
-    start_up = _timed(warm_up)[1] if warm_up else 0.0
-    result, first = _timed(call)
+def measure(
+    call: Callable[[], Result], repeats: int, warm_up: Callable[[], object] | None = None, budget: float = SLOW_SECONDS
+) -> Timing[Result]:
+    """`call` must return only when its work is done. `warm_up` is a tiny call that pays for loading and compiling.
+
+    Repeats stop short of `budget` seconds.
+    """
+    start_up = timed(warm_up)[1] if warm_up else 0.0
+    result, first = timed(call)
     if first > SLOW_SECONDS:
         return Timing(result, start_up + first, first, 1)
-    runs = max(1, min(repeats, int(SLOW_SECONDS / first)))
-    return Timing(result, start_up + first, statistics.median(_timed(call)[1] for _ in range(runs)), runs)
+    runs = max(1, min(repeats, int(budget / first)))
+    return Timing(result, start_up + first, statistics.median(timed(call)[1] for _ in range(runs)), runs)
 
 
-def _timed(call: Callable[[], Result]) -> tuple[Result, float]:
+def timed(call: Callable[[], Result]) -> tuple[Result, float]:
     start = time.perf_counter()
     result = call()
     return result, time.perf_counter() - start
