@@ -8,10 +8,12 @@ add_executable(mercer_cli
   option_values.cpp
   report.cpp
   shared_options.cpp
+  sum_inputs.cpp
   commands/devices.cpp
   commands/inspect.cpp
   commands/predict.cpp
   commands/score.cpp
+  commands/sum.cpp
   commands/train.cpp
   kinds/classes.cpp
   kinds/kernel_options.cpp

@@ -44,6 +44,10 @@ void Command::add_argument(const std::string& name, const std::string& help, std
     state_->app->add_option(name, value, help)->required()->type_name("");
 }
 
+void Command::add_optional_argument(const std::string& name, const std::string& help, std::string& value) {
+    state_->app->add_option(name, value, help)->type_name("");
+}
+
 void Command::add_flag(const std::string& names, const std::string& help, bool& value) {
     state_->app->add_flag(names, value, help)->group(state_->group);
 }

@@ -33,6 +33,7 @@ public:
     /// The heading in --help for the options that follow.
     void begin_group(const std::string& heading);
     void add_argument(const std::string& name, const std::string& help, std::string& value);
+    void add_optional_argument(const std::string& name, const std::string& help, std::string& value);
     void add_flag(const std::string& names, const std::string& help, bool& value);
     /// `set` may throw `UsageError`, whose message then follows the option's name.
     void add_option(const std::string& names, const std::string& placeholder, const std::string& help, Setter set);

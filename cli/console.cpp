@@ -31,7 +31,7 @@ void erase_bar() {
 void print(std::string_view text) {
     erase_bar();
     if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-        throw FileError("standard output: cannot write: " + std::generic_category().message(errno));
+        throw FileError(fmt::format("standard output: cannot write: {}", std::generic_category().message(errno)));
     }
 }
 

@@ -1,5 +1,7 @@
 #include "csv_output.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <string_view>
 
@@ -8,9 +10,9 @@
 namespace mercer::cli {
 namespace {
 
-/// A signed number is no formula, and neither is a sign alone, which is a common label.
+/// A signed number is no formula, and neither is a sign alone, which is a common label, or the logarithm of 0.
 bool is_formula(std::string_view cell) {
-    if (cell.size() < 2 || cell.find_first_of("=+-@\t\r") != 0) return false;
+    if (cell.size() < 2 || cell == "-inf" || cell.find_first_of("=+-@\t\r") != 0) return false;
     const auto number = io::parse_number(cell);
     return !number || !std::isfinite(*number);
 }
@@ -25,6 +27,19 @@ void append_cell(std::string& csv, std::string_view cell) {
 }
 
 }  // namespace
+
+std::vector<TextColumn> number_columns(std::span<const std::string> names, MatrixView values) {
+    std::vector<TextColumn> columns;
+    for (Index col = 0; col < values.cols(); ++col) {
+        TextColumn& column = columns.emplace_back(TextColumn{names[col], {}});
+        column.cells.reserve(values.rows());
+        for (Index row = 0; row < values.rows(); ++row) {
+            column.cells.push_back(values.dtype() == DType::float32 ? fmt::to_string(values.at<float>(row, col))
+                                                                    : fmt::to_string(values.at<double>(row, col)));
+        }
+    }
+    return columns;
+}
 
 std::string to_csv(std::span<const TextColumn> columns) {
     std::string csv;

@@ -2,12 +2,16 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "io/frame.hpp"
 
 namespace mercer::cli {
 
 using TextColumn = io::KeptColumn;
+
+/// Each number in the fewest digits that read back as itself, in the precision of `values`.
+std::vector<TextColumn> number_columns(std::span<const std::string> names, MatrixView values);
 
 /// A header and the rows, quoted as RFC 4180 says. Text that a spreadsheet would run as a formula gets a leading
 /// apostrophe, which spreadsheets take to mean text.

@@ -20,7 +20,8 @@ Table read_test_table(const std::string& path, const ReadOptions& options) {
     io::Frame frame = io::read_frame(path, options);
     if (frame.y.empty()) {
         const std::string& name = frame.schema.target.name;
-        const std::string column = frame.schema.named && !name.empty() ? "column " + io::quote(name) : "target column";
+        const std::string column =
+            frame.schema.named && !name.empty() ? fmt::format("column {}", io::quote(name)) : "target column";
         throw FormatError(fmt::format("{}: found no {} to score against", frame.source,
                                       frame.format == io::Format::idx ? "labels file beside it" : column));
     }

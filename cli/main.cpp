@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
         cli::add_train(program);
         cli::add_predict(program);
         cli::add_score(program);
+        cli::add_sum(program);
         cli::add_inspect(program);
         cli::add_devices(program);
         program.run(argc, argv);

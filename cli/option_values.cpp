@@ -23,6 +23,16 @@ double to_positive(const std::string& text) {
     return value;
 }
 
+std::vector<double> to_positives(const std::string& text) {
+    std::vector<double> values;
+    for (std::size_t start = 0; start <= text.size();) {
+        const std::size_t end = std::min(text.find(',', start), text.size());
+        values.push_back(to_positive(std::string(io::trim(std::string_view(text).substr(start, end - start)))));
+        start = end + 1;
+    }
+    return values;
+}
+
 Index to_integer(const std::string& text, Index least, Index most) {
     const auto value = io::parse_integer(text);
     if (!value || *value < least) {

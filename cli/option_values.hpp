@@ -13,6 +13,8 @@ namespace mercer::cli {
 
 double to_number(const std::string& text);
 double to_positive(const std::string& text);
+/// Between commas.
+std::vector<double> to_positives(const std::string& text);
 Index to_integer(const std::string& text, Index least, Index most = std::numeric_limits<Index>::max());
 /// Such as 512M or 4G, in powers of 1024.
 Index to_bytes(const std::string& text);

@@ -78,7 +78,7 @@ void Report::add_table(const std::string& key, const Json& rows) {
         auto& row = cells.emplace_back();
         for (const Json& value : rows[i]) row.push_back(to_text(value));
     }
-    tables_ += "\n" + align(cells);
+    tables_ += fmt::format("\n{}", align(cells));
     if (rows.size() > most_rows_shown) tables_ += fmt::format("... --json lists all {}\n", rows.size());
 }
 

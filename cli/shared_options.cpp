@@ -14,7 +14,7 @@ namespace mercer::cli {
 void add_run_options(Command& command, RunOptions& options) {
     constexpr Index most_threads = 4096;
     command.begin_group("Running");
-    command.add_option("--device", "DEVICE", "auto (the default), cpu, cuda or cuda:N",
+    command.add_option("--device", "DEVICE", "auto (the default), cpu, cuda, cuda:N or a list such as cuda:0,1",
                        [&](const std::string& text) { options.context.device = text; });
     command.add_option("--n-jobs", "N", "CPU threads (default: every core)", [&](const std::string& text) {
         options.context.threads = text == "-1" ? 0 : static_cast<int>(to_integer(text, 1, most_threads));
@@ -36,13 +36,17 @@ Context make_context(const RunOptions& options) {
     }
 }
 
+void add_header_option(Command& command, ReadOptions& options) {
+    command.add_option("--header", "yes|no", "Whether the first row holds names (default: detected)",
+                       [&](const std::string& text) { options.header = to_choice(text, {"no", "yes"}) == 1; });
+}
+
 void add_file_options(Command& command, ReadOptions& options) {
     command.begin_group("Reading data");
     command.add_option("--target", "COLUMN",
                        "The target's name, or its number from 1 (default: the last, or the model's)",
                        [&](const std::string& text) { options.target = text; });
-    command.add_option("--header", "yes|no", "Whether the first row holds names (default: detected)",
-                       [&](const std::string& text) { options.header = to_choice(text, {"no", "yes"}) == 1; });
+    add_header_option(command, options);
     command.add_option("--missing", "mean|error|drop", "What a missing cell does (default: mean, or as in training)",
                        [&](const std::string& text) {
                            options.missing = static_cast<Missing>(to_choice(text, {"mean", "error", "drop"}));
@@ -55,7 +59,7 @@ void add_file_options(Command& command, ReadOptions& options) {
 
 void add_column_options(Command& command, ReadOptions& options) {
     command.begin_group("Reading data");
-    command.add_list("--columns", "The features (default: all but the target)", options.columns);
+    command.add_list("--columns", "The features (default: every column without another role)", options.columns);
     command.add_list("--ignore", "Columns to leave out", options.ignore);
     command.add_list("--categorical", "Columns to read as text even if they hold numbers", options.categorical);
     command.add_option(

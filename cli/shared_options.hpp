@@ -20,7 +20,9 @@ void add_run_options(Command& command, RunOptions& options);
 /// With a progress display, and stopped by Ctrl-C.
 Context make_context(const RunOptions& options);
 
-/// For any data file.
+void add_header_option(Command& command, ReadOptions& options);
+
+/// For any file that a model reads. It includes --header.
 void add_file_options(Command& command, ReadOptions& options);
 
 /// For a file whose encoding no model has settled yet.

@@ -9,6 +9,7 @@ namespace mercer::cli {
 void add_train(Command& program);
 void add_predict(Command& program);
 void add_score(Command& program);
+void add_sum(Command& program);
 void add_inspect(Command& program);
 void add_devices(Command& program);
 

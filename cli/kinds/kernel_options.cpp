@@ -1,5 +1,7 @@
 #include "kinds/kernel_options.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <limits>
 #include <vector>
@@ -12,7 +14,7 @@
 namespace mercer::cli {
 
 void KernelOptions::add_to(Command& command) {
-    command.add_option("--kernel", "KERNEL", "rbf (the default), poly, linear, sigmoid, or such as 'gaussian(0.5)'",
+    command.add_option("--kernel", "KERNEL", "rbf (the default), poly, linear, sigmoid, or such as 'matern(0.5)'",
                        [this](const std::string& text) { set_kernel(text); });
     command.add_option("--gamma", "scale|auto|NUMBER", "1 / (features × variance) (the default), 1 / features, or this",
                        [this](const std::string& text) { set_gamma(text); });
@@ -51,9 +53,9 @@ void KernelOptions::set_gamma(const std::string& text) {
 void KernelOptions::check() const {
     if (!expression_ || !has_arguments_) return;
     throw UsageError(
-        "--gamma, --degree and --coef0 go with --kernel rbf, poly or sigmoid; an expression holds its own "
-        "arguments, as in " +
-        io::quote(expression_->to_string()));
+        fmt::format("--gamma, --degree and --coef0 go with --kernel rbf, poly or sigmoid; an expression holds its own "
+                    "arguments, as in {}",
+                    io::quote(expression_->to_string())));
 }
 
 Kernel KernelOptions::resolve(const Context& context, MatrixView x) const {

@@ -7,14 +7,13 @@
 #include <optional>
 
 #include "console.hpp"
-#include "core/context_impl.hpp"
 #include "core/host_copy.hpp"
 #include "io/text.hpp"
 #include "kinds/classes.hpp"
 #include "kinds/kernel_options.hpp"
 #include "kinds/kinds.hpp"
 #include "mercer/kernel_sum.hpp"
-#include "ops/kernel_operator.hpp"
+#include "models/svm/prediction.hpp"
 #include "option_values.hpp"
 
 namespace mercer::cli {
@@ -137,11 +136,7 @@ void add_scores(Report& report, const Context& context, const SvcModel& model, c
 }
 
 std::string prediction_device(const Context& context, const SvcModel& model, const Table& table) {
-    // The same workload as `predict` declares.
-    const SvcParts& parts = model.parts();
-    const double pairs = static_cast<double>(table.x.rows()) * static_cast<double>(parts.support_vectors.rows());
-    const double operations = pairs * operations_per_pair(table.x.cols(), std::ssize(parts.classes) - 1);
-    return context.impl().backend_for({operations, table.x.space()})->name();
+    return mercer::prediction_device(context, model, table.x);
 }
 
 std::vector<TextColumn> prediction_columns(const Context& context, const SvcModel& model, const Table& table) {

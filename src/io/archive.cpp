@@ -29,7 +29,7 @@ constexpr std::size_t largest_header = 100'000'000;  // The format's own limit.
 int element_size(std::string_view dtype) {
     if (dtype == "F32") return 4;
     if (dtype == "F64" || dtype == "I64") return 8;
-    throw FormatError("it has a tensor of the unknown type " + quote(dtype));
+    throw FormatError(fmt::format("it has a tensor of the unknown type {}", quote(dtype)));
 }
 
 /// In floating point, so that a damaged shape cannot overflow.

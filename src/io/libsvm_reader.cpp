@@ -70,8 +70,8 @@ private:
         const auto label = parse_number(word);
         if (label && std::isfinite(*label)) return *label;
         if (word.find(':') != std::string_view::npos) fail("the row has no label; start it with one, such as 0");
-        if (word.find(',') != std::string_view::npos) fail("a row takes one label, not " + quote(word));
-        fail("the label " + why_not_a_number(word));
+        if (word.find(',') != std::string_view::npos) fail(fmt::format("a row takes one label, not {}", quote(word)));
+        fail(fmt::format("the label {}", why_not_a_number(word)));
     }
 
     /// Returns the entry's index.

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -15,7 +17,7 @@ constexpr std::array<std::string_view, 3> missing_names = {"mean", "error", "dro
 template <class Enum>
 Enum from_name(std::span<const std::string_view> names, const std::string& name) {
     const auto found = std::ranges::find(names, name);
-    if (found == names.end()) throw FormatError("its encoding has the unknown value " + quote(name));
+    if (found == names.end()) throw FormatError(fmt::format("its encoding has the unknown value {}", quote(name)));
     return static_cast<Enum>(found - names.begin());
 }
 

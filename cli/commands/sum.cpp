@@ -1,0 +1,161 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "commands/commands.hpp"
+#include "console.hpp"
+#include "core/context_impl.hpp"
+#include "csv_output.hpp"
+#include "interrupt.hpp"
+#include "io/files.hpp"
+#include "mercer/kernel_sum.hpp"
+#include "ops/backend.hpp"
+#include "ops/point_set.hpp"
+#include "option_values.hpp"
+#include "report.hpp"
+#include "shared_options.hpp"
+#include "sum_inputs.hpp"
+
+namespace mercer::cli {
+namespace {
+
+struct SumArguments {
+    SumFiles files;
+    std::string output = "-";
+    std::string kernel = "gaussian";
+    std::vector<double> scale;
+    double tol = 0;
+    bool gradient = false;
+    bool log = false;
+    RunOptions run;
+};
+
+void check_arguments(const SumArguments& arguments) {
+    if (arguments.gradient && arguments.log) throw UsageError("give --gradient or --log, not both");
+    if (arguments.tol > 0 && (arguments.gradient || arguments.log)) {
+        throw UsageError("--tol is for plain sums: --gradient and --log visit every pair");
+    }
+    const bool to_file = arguments.output != "-";
+    if (arguments.run.json && !to_file) throw UsageError("--json needs -o FILE for the sums");
+    const std::array inputs = {arguments.files.sources, arguments.files.targets};
+    check_inputs(inputs);
+    if (to_file) check_output(arguments.output, inputs);
+}
+
+Kernel chosen_kernel(const SumArguments& arguments) {
+    std::string expression = arguments.kernel;
+    if (!arguments.scale.empty()) {
+        if (expression.find_first_of("(+*") != std::string::npos) {
+            throw UsageError(
+                "--scale goes with a kernel's name; an expression holds its own, as in 'matern(0.5, nu=2.5)'");
+        }
+        expression += arguments.scale.size() == 1 ? fmt::format("(scale={})", arguments.scale.front())
+                                                  : fmt::format("(scale=[{}])", fmt::join(arguments.scale, ", "));
+    }
+    try {
+        return Kernel::parse(expression);
+    } catch (const InvalidArgument& error) {
+        throw UsageError(error.what());
+    }
+}
+
+Matrix compute(const SumArguments& arguments, const Context& context, const Kernel& kernel, const SumInputs& in) {
+    if (arguments.gradient) return kernel_sum_gradient(context, in.targets, in.sources, in.weights, kernel);
+    if (arguments.log) return kernel_logsumexp(context, in.targets, in.sources, in.weights, kernel);
+    return kernel_sum(context, in.targets, in.sources, in.weights, {.kernel = kernel, .tol = arguments.tol});
+}
+
+/// "sum", "log_sum" or "gradient", then the weights' name if there are several, then a gradient's feature.
+std::vector<std::string> column_names(const SumArguments& arguments, const SumInputs& inputs) {
+    std::vector<std::string> names = {arguments.gradient ? "gradient" : arguments.log ? "log_sum" : "sum"};
+    const auto split_by = [&](const std::vector<std::string>& suffixes) {
+        std::vector<std::string> longer;
+        for (const std::string& name : names) {
+            for (const std::string& suffix : suffixes) longer.push_back(fmt::format("{}_{}", name, suffix));
+        }
+        names = std::move(longer);
+    };
+    if (inputs.weight_names.size() > 1) split_by(inputs.weight_names);
+    if (arguments.gradient) split_by(inputs.feature_names);
+    return names;
+}
+
+std::string device_names(const Context& context, const Kernel& kernel, const SumInputs& inputs) {
+    const double pairs = static_cast<double>(inputs.targets.rows()) * static_cast<double>(inputs.sources.rows());
+    const Index columns = inputs.weights ? inputs.weights->cols() : 1;
+    const Workload work{pairs * operations_per_pair(kernel, inputs.sources.cols(), columns), {}};
+    std::vector<std::string> names;
+    for (const auto& backend : context.impl().backends_for(work)) names.push_back(backend->name());
+    return fmt::to_string(fmt::join(names, ", "));
+}
+
+void write_sums(const SumArguments& arguments) {
+    const Kernel kernel = chosen_kernel(arguments);
+    check_arguments(arguments);
+    const Context context = make_context(arguments.run);
+    const SumInputs inputs = read_sum_inputs(arguments.files);
+
+    defer_interrupts();
+    const Stopwatch stopwatch;
+    const Matrix sums = compute(arguments, context, kernel, inputs);
+    const double seconds = stopwatch.seconds();
+    std::vector<TextColumn> columns = number_columns(column_names(arguments, inputs), sums);
+    columns.insert(columns.end(), inputs.kept.begin(), inputs.kept.end());
+    const std::string csv = to_csv(columns);
+    stop_if_interrupted();
+    if (arguments.output == "-") return print(csv);
+
+    io::write_file(arguments.output, std::array{std::string_view(csv)});
+    Report report;
+    report.add("rows", inputs.targets.rows());
+    report.add("sources", inputs.sources.rows());
+    report.add("features", inputs.sources.cols());
+    report.add("kernel", kernel.to_string());
+    report.add("device", device_names(context, kernel, inputs));
+    report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
+    report.print(arguments.run.json);
+}
+
+}  // namespace
+
+void add_sum(Command& program) {
+    Command& command = program.add_command("sum", "Write the kernel sum at each target as CSV");
+    const auto owner = std::make_shared<SumArguments>();
+    SumArguments& arguments = *owner;
+    SumFiles& files = arguments.files;
+    command.add_argument("SOURCES", "The points to sum over; - is standard input", files.sources);
+    command.add_optional_argument("TARGETS", "Where to evaluate the sum (default: at the sources)", files.targets);
+    command.add_option("-o,--output", "FILE", "Write to this file (default: standard output)",
+                       [&](const std::string& text) { arguments.output = text; });
+    command.add_list("--keep", "Columns of the targets to copy beside the sums", files.keep);
+
+    command.begin_group("Sum");
+    command.add_option("--kernel", "KERNEL",
+                       "gaussian (the default), another name, or such as 'matern(2, nu=2.5) + linear'",
+                       [&](const std::string& text) { arguments.kernel = text; });
+    command.add_option("--scale", "NUMBER,...", "Of a named kernel: one, or one for each feature (default: 1)",
+                       [&](const std::string& text) { arguments.scale = to_positives(text); });
+    command.add_list("--weights", "Columns of SOURCES, each giving a sum (default: ones)", files.weights);
+    command.add_option("--tol", "NUMBER", "The error allowed for speed, as a share of the largest sum (default: 0)",
+                       [&](const std::string& text) {
+                           arguments.tol = to_number(text);
+                           if (arguments.tol < 0) throw UsageError("give 0 or more, such as 1e-4");
+                       });
+    command.add_flag("--gradient", "Write the sum's derivatives by the target's features", arguments.gradient);
+    command.add_flag("--log", "Write the sum's natural logarithm, which does not underflow", arguments.log);
+
+    add_column_options(command, files.read);
+    add_header_option(command, files.read);
+    command.add_option("--missing", "mean|error", "What a missing cell does (default: the sources' mean)",
+                       [&](const std::string& text) {
+                           files.read.missing = static_cast<Missing>(to_choice(text, {"mean", "error"}));
+                       });
+    add_run_options(command, arguments.run);
+    command.set_action([owner] { write_sums(*owner); });
+}
+
+}  // namespace mercer::cli
