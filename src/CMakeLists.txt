@@ -8,9 +8,13 @@ add_library(mercer_objects OBJECT
   core/parallel.cpp
   ops/kernel.cpp
   ops/kernel_expression.cpp
-  ops/kernel_operator.cpp
+  ops/kernel_product.cpp
+  ops/pair_operator.cpp
   ops/point_set.cpp
   ops/recomputed_values.cpp
+  ops/symmetric_sum.cpp
+  ops/term_geometry.cpp
+  ops/workers.cpp
   solvers/dual_batch_planner.cpp
   solvers/dual_solver.cpp
   solvers/working_set_solver.cpp
@@ -23,6 +27,7 @@ add_library(mercer_objects OBJECT
   backends/cpu/cached_values.cpp
   backends/cpu/kernel_ops.cpp
   backends/cpu/pair_loops.cpp
+  backends/cpu/point_loops.cpp
   backends/cpu/row_cache.cpp
   backends/cpu/smo_loops.cpp
   backends/cpu/smo_ops.cpp)

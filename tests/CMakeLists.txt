@@ -4,7 +4,9 @@ add_executable(mercer_tests
   ops/kernel_accuracy_test.cpp
   ops/kernel_cases.cpp
   ops/kernel_expression_test.cpp
+  ops/kernel_gradient_test.cpp
   ops/kernel_sum_test.cpp
+  ops/workers_test.cpp
   solvers/dual_solver_test.cpp
   models/svc_test.cpp
   runtime/context_test.cpp)

@@ -16,7 +16,8 @@ struct Progress {
 
 /// Both callbacks run on the thread that called the library, as often as once per step of its work.
 struct ContextOptions {
-    /// "auto", "cpu", "cuda" or "cuda:N". The environment variable MERCER_DEVICE replaces "auto".
+    /// "auto", "cpu", "cuda", "cuda:N" or a list such as "cuda:0,1". The environment variable MERCER_DEVICE replaces
+    /// "auto".
     std::string device = "auto";
     /// CPU threads. 0 takes OpenMP's default: OMP_NUM_THREADS, or else every core.
     int threads = 0;

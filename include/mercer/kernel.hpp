@@ -1,18 +1,47 @@
 #pragma once
 
+#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace mercer {
 
-/// A kernel function k(x, y). Immutable and cheap to copy.
+/// One number for all the features, or one for each.
+class PerFeature {
+public:
+    PerFeature(double value) : values_{value} {}
+    PerFeature(std::initializer_list<double> values) : values_(values) {}
+    PerFeature(std::vector<double> values) : values_(std::move(values)) {}
+
+    const std::vector<double>& values() const { return values_; }
+
+private:
+    std::vector<double> values_;
+};
+
+/// A kernel function k(x, y). Immutable and cheap to copy. Below, r = |(x - y) / scale|.
 class Kernel {
 public:
-    /// exp(-|x - y|² / (2 scale²)).
-    static Kernel gaussian(double scale = 1);
+    /// exp(-r²/2).
+    static Kernel gaussian(const PerFeature& scale = 1);
     /// exp(-gamma |x - y|²): the Gaussian as LIBSVM writes it.
     static Kernel rbf(double gamma);
+    /// e^-r, (1 + √3 r) e^(-√3 r) or (1 + √5 r + 5r²/3) e^(-√5 r), for nu = 0.5, 1.5 or 2.5.
+    static Kernel matern(const PerFeature& scale = 1, double nu = 1.5);
+    /// exp(-2 Σ sin²(π (x_k - y_k) / period_k) / scale_k²).
+    static Kernel periodic(const PerFeature& scale = 1, const PerFeature& period = 1);
+    /// max(0, 1 - r²).
+    static Kernel epanechnikov(const PerFeature& scale = 1);
+    /// 1 if r ≤ 1, else 0.
+    static Kernel tophat(const PerFeature& scale = 1);
+    /// exp(-√(Σ |x_k - y_k|) / (2 scale²)).
+    static Kernel absdiff(double scale = 1);
+    /// exp(-D / scale²) with D = Σ (x_k - y_k) ln(x_k / y_k), or with √D for D if `root`. For histograms:
+    /// entries under 1e-6 count as 1e-6, and negative ones are an error.
+    static Kernel sentropic(double scale = 1, bool root = false);
     /// x·y.
     static Kernel linear();
     /// (gamma x·y + coef0)^degree.
@@ -20,16 +49,23 @@ public:
     /// tanh(gamma x·y + coef0).
     static Kernel sigmoid(double gamma = 1, double coef0 = 0);
 
-    /// Reads a name or a call, such as "linear", "gaussian(0.5)" or "polynomial(2, coef0=1)".
+    friend Kernel operator+(const Kernel& a, const Kernel& b);
+    /// The factor must be positive.
+    friend Kernel operator*(double factor, const Kernel& kernel);
+    friend Kernel operator*(const Kernel& kernel, double factor) { return factor * kernel; }
+    /// For Gaussian and periodic kernels, and their sums and multiples.
+    friend Kernel operator*(const Kernel& a, const Kernel& b);
+
+    /// Reads an expression such as "linear", "matern([1, 2], nu=2.5)" or "gaussian(50) + 2*periodic(period=365.25)".
     static Kernel parse(std::string_view expression);
-    /// An expression with every argument named, which `parse` turns back into exactly this kernel.
+    /// A sum of products with every argument named, which `parse` turns back into exactly this kernel.
     std::string to_string() const;
 
     struct Impl;
     const Impl& impl() const { return *impl_; }
 
 private:
-    explicit Kernel(const Impl& impl);
+    explicit Kernel(Impl impl);
     std::shared_ptr<const Impl> impl_;
 };
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "core/communicator.hpp"
 #include "mercer/context.hpp"
@@ -23,7 +24,10 @@ class Context::Impl {
 public:
     ContextOptions options;  ///< With `threads` resolved.
     std::shared_ptr<const Communicator> communicator;
-    std::function<std::shared_ptr<const Backend>(const Workload&)> backend_for;
+    /// One back end for each device that may share the work.
+    std::function<std::vector<std::shared_ptr<const Backend>>(const Workload&)> backends_for;
+
+    std::shared_ptr<const Backend> backend_for(const Workload& work) const { return backends_for(work).front(); }
 
     /// Reports progress, and throws `Cancelled` if the caller wants to stop.
     void report(std::string_view stage, double fraction) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <limits>
 
 #include "mercer/matrix.hpp"
@@ -17,7 +18,7 @@ struct Range {
     Index count = 0;
 
     constexpr Index end() const { return first + count; }
-    constexpr bool operator==(const Range&) const = default;
+    constexpr auto operator<=>(const Range&) const = default;
 };
 
 /// The piece of 0, ..., total - 1 that starts at `first` and holds at most `size`.

@@ -1,28 +1,59 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <numbers>
+#include <type_traits>
 
-#include "math/portable.hpp"
+#include "math/exp2.hpp"
+
+// A kernel is a curve applied to one number s per pair of packed points a and b.
 
 namespace mercer {
 
-enum class Family : std::uint8_t { gaussian, linear, polynomial, sigmoid };
+enum class Metric : std::uint8_t {
+    squared,   ///< s = Σ (a_k - b_k)²
+    absolute,  ///< s = Σ |a_k - b_k|
+    crossed,   ///< s = Σ (a_2k - b_2k)(a_2k+1 - b_2k+1)
+    product,   ///< s = Σ a_k b_k
+};
 
-/// Whether the kernel depends on x - y alone, rather than on x·y.
-MERCER_PORTABLE constexpr bool is_stationary(Family family) { return family == Family::gaussian; }
+/// With t = gain × s, and u = √t:
+enum class Curve : std::uint8_t {
+    gaussian,     ///< 2^-t
+    exponential,  ///< 2^-u
+    matern32,     ///< (1 + u ln 2) 2^-u
+    matern52,     ///< (1 + u ln 2 + (u ln 2)²/3) 2^-u
+    parabola,     ///< max(0, 1 - t)
+    step,         ///< 1 if s ≤ offset, else 0
+    linear,       ///< t
+    polynomial,   ///< (t + offset)^degree
+    sigmoid,      ///< tanh(t + offset)
+};
 
-/// A kernel as a function of one number per pair: s = |a - b|² or s = a·b, for packed points a and b.
-///
-///   gaussian    2^(gain s)
-///   linear      gain s
-///   polynomial  (gain s + offset)^degree
-///   sigmoid     tanh(gain s + offset)
+/// Whether a curve falls from 1 towards 0 as a distance grows. The others act on products.
+constexpr bool decays(Curve curve) { return curve <= Curve::step; }
+/// Whether it gets small without ever reaching 0.
+constexpr bool has_tail(Curve curve) { return curve <= Curve::matern52; }
+
 struct Profile {
-    Family family = Family::gaussian;
+    Metric metric = Metric::squared;
+    Curve curve = Curve::gaussian;
     int degree = 0;
     double gain = 1;
     double offset = 0;
 };
+
+template <class T>
+MERCER_PORTABLE T fast_sqrt(T x) {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<T, float>) {
+        asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+        return x;
+    } else
+#endif
+        return std::sqrt(x);
+}
 
 /// base^degree by squaring.
 template <class T>
@@ -33,6 +64,116 @@ MERCER_PORTABLE T integer_power(T base, int degree) {
         base *= base;
     }
     return result;
+}
+
+/// One curve in one precision.
+template <Curve Shape, class T>
+class CurveOf {
+public:
+    static constexpr Curve shape = Shape;
+
+    MERCER_PORTABLE explicit CurveOf(const Profile& profile)
+        : gain_(static_cast<T>(profile.gain)), offset_(static_cast<T>(profile.offset)), degree_(profile.degree) {}
+
+    MERCER_PORTABLE T value(T s) const {
+        if (has_tail(Shape)) return factor(exponent(s)) * fast_exp2(exponent(s));
+        if (Shape == Curve::parabola) return largest(1 - gain_ * s, 0);
+        if (Shape == Curve::step) return s <= offset_ ? 1 : 0;
+        if (Shape == Curve::linear) return gain_ * s;
+        if (Shape == Curve::polynomial) return integer_power(gain_ * s + offset_, degree_);
+        return std::tanh(gain_ * s + offset_);
+    }
+
+    /// A curve with a tail is factor(e) 2^e for e = exponent(s), which keeps its digits where the value underflows.
+    MERCER_PORTABLE T exponent(T s) const {
+        if (Shape == Curve::gaussian) return -gain_ * s;
+        return Shape == Curve::exponential ? -fast_sqrt(gain_ * s) : -bounded_root(s);
+    }
+    MERCER_PORTABLE static T factor(T e) {
+        if (Shape == Curve::matern32) return 1 - ln2 * e;
+        return Shape == Curve::matern52 ? 1 + e * (ln2 * ln2 / 3 * e - ln2) : 1;
+    }
+
+    /// The derivative by t; 0 at a cusp.
+    MERCER_PORTABLE T slope(T s) const {
+        if (has_tail(Shape)) {
+            const T e = exponent(s);
+            if (Shape == Curve::gaussian) return -ln2 * fast_exp2(e);
+            if (Shape == Curve::exponential) return e < 0 ? ln2 / 2 * fast_exp2(e) / e : 0;
+            return -ln2 * ln2 * (Shape == Curve::matern32 ? T(0.5) : (1 - ln2 * e) / 6) * fast_exp2(e);
+        }
+        if (Shape == Curve::parabola) return gain_ * s < 1 ? -1 : 0;
+        if (Shape == Curve::polynomial) return degree_ * integer_power(gain_ * s + offset_, degree_ - 1);
+        if (Shape == Curve::sigmoid) {
+            // sech² x = 4q / (1 + q)² with q = e^(-2|x|), which does not cancel as 1 - tanh² x does.
+            const T q = fast_exp2(-2 / ln2 * std::abs(gain_ * s + offset_));
+            return 4 * q / ((1 + q) * (1 + q));
+        }
+        return Shape == Curve::linear ? 1 : 0;
+    }
+
+private:
+    static constexpr T ln2 = std::numbers::ln2_v<T>;
+
+    MERCER_PORTABLE static T largest(T a, T b) {
+#ifdef __CUDA_ARCH__
+        return fmax(a, b);
+#else
+        return a > b ? a : b;  // Unlike fmax, this vectorises.
+#endif
+    }
+
+    /// u, kept finite so that no polynomial in it meets a tail of 0 as infinity.
+    MERCER_PORTABLE T bounded_root(T s) const {
+        constexpr T limit = sizeof(T) == sizeof(float) ? 1e36 : 1e300;
+        return fast_sqrt(-largest(-gain_ * s, -limit));
+    }
+
+    T gain_;
+    T offset_;
+    int degree_;
+};
+
+/// Calls `use(CurveOf<curve, T>(profile))` for the profile's curve, which must be one of those listed.
+MERCER_EITHER_SIDE
+template <class T, Curve First, Curve... Rest, class Use>
+MERCER_PORTABLE decltype(auto) with_curve_among(const Profile& profile, Use&& use) {
+    if constexpr (sizeof...(Rest) > 0) {
+        if (profile.curve != First) return with_curve_among<T, Rest...>(profile, use);
+    }
+    return use(CurveOf<First, T>(profile));
+}
+
+MERCER_EITHER_SIDE
+template <class T, class Use>
+MERCER_PORTABLE decltype(auto) with_tailed_curve(const Profile& profile, Use&& use) {
+    using enum Curve;
+    return with_curve_among<T, gaussian, exponential, matern32, matern52>(profile, use);
+}
+
+MERCER_EITHER_SIDE
+template <class T, class Use>
+MERCER_PORTABLE decltype(auto) with_decaying_curve(const Profile& profile, Use&& use) {
+    using enum Curve;
+    return with_curve_among<T, gaussian, exponential, matern32, matern52, parabola, step>(profile, use);
+}
+
+MERCER_EITHER_SIDE
+template <class T, class Use>
+MERCER_PORTABLE decltype(auto) with_product_curve(const Profile& profile, Use&& use) {
+    using enum Curve;
+    return with_curve_among<T, linear, polynomial, sigmoid>(profile, use);
+}
+
+/// log(e^a + e^b).
+MERCER_PORTABLE double log_add(double a, double b) {
+    const double larger = a > b ? a : b;
+    return std::isinf(larger) ? larger : larger + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+/// The value of any decaying curve, in float64.
+MERCER_PORTABLE double decaying_value(const Profile& profile, double s) {
+    return with_decaying_curve<double>(profile, [s](auto curve) { return curve.value(s); });
 }
 
 }  // namespace mercer

@@ -1,10 +1,12 @@
 #include "mercer/kernel_sum.hpp"
 
+#include <cmath>
 #include <initializer_list>
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
-#include "ops/kernel_operator.hpp"
+#include "ops/kernel_product.hpp"
+#include "ops/workers.hpp"
 
 namespace mercer {
 namespace {
@@ -21,62 +23,156 @@ MemorySpace common_space(std::initializer_list<MatrixView> inputs) {
     return common;
 }
 
-/// One call on pairs of points: its device, precision and the home of its result.
-class PairJob {
-public:
-    PairJob(const Context& context, MatrixView a, MatrixView b, MatrixView weights)
-        : dtype_(common_dtype(common_dtype(a.dtype(), b.dtype()), weights.dtype())),
-          space_(common_space({a, b, weights})) {
-        require(a.cols() == b.cols(), "the two sets of points have {} and {} features", a.cols(), b.cols());
-        require(a.cols() > 0, "the points have no features");
-        const double pairs = static_cast<double>(a.rows()) * static_cast<double>(b.rows());
-        backend_ = context.impl().backend_for({pairs * operations_per_pair(a.cols(), weights.cols()), space_});
-    }
-
-    const Backend& backend() const { return *backend_; }
-    DType dtype() const { return dtype_; }
-    Matrix allocate_result(Index rows, Index cols) const {
-        return space_.is_host() ? Matrix(dtype_, rows, cols) : backend_->allocate_result(dtype_, rows, cols);
-    }
-
-private:
-    DType dtype_;
-    MemorySpace space_;
-    std::shared_ptr<const Backend> backend_;
-};
-
 /// A column of ones that takes no memory, and does not raise the precision of a result.
 MatrixView ones(Index rows) {
     static constexpr float one = 1;
     return {&one, DType::float32, rows, 1, 0, 0};
 }
 
+/// One call on pairs of points: its checked inputs, its devices, and the precision and home of its result.
+class PairJob {
+public:
+    PairJob(const Context& context, const Kernel& kernel, MatrixView targets, MatrixView sources,
+            std::optional<MatrixView> given_weights)
+        : weights(given_weights.value_or(ones(sources.rows()))),
+          dtype(common_dtype(common_dtype(targets.dtype(), sources.dtype()), weights.dtype())),
+          context_(context.impl()),
+          space_(common_space({targets, sources, weights})),
+          rows_(targets.rows()) {
+        require(targets.cols() == sources.cols(), "the two sets of points have {} and {} features", targets.cols(),
+                sources.cols());
+        require(targets.cols() > 0, "the points have no features");
+        require(weights.rows() == sources.rows(), "there are {} sources, but {} rows of weights", sources.rows(),
+                weights.rows());
+        const double pairs = static_cast<double>(targets.rows()) * static_cast<double>(sources.rows());
+        devices = context_.backends_for({pairs * operations_per_pair(kernel, targets.cols(), weights.cols()), space_});
+    }
+
+    Matrix allocate_result(Index cols) const {
+        return space_.is_host() ? Matrix(dtype, rows_, cols) : devices.front()->allocate_result(dtype, rows_, cols);
+    }
+
+    ProgressCallback progress() const {
+        return [this](double share) { context_.report("computing", share); };
+    }
+
+    Matrix reduce(const KernelProduct& product, Reduction reduction, Index values_per_column = 1) const {
+        Matrix result = allocate_result(weights.cols() * values_per_column);
+        product.reduce(devices, reduction, weights, result.mutable_view(), progress());
+        return result;
+    }
+
+    /// Runs `work` on each device's share of the targets and of a new result.
+    template <class Work>
+    Matrix by_shares(Index cols, const Work& work) const {
+        Matrix result = allocate_result(cols);
+        const auto share = [&](int worker, const ProgressCallback& own_progress) {
+            const Range rows = share_of(rows_, std::ssize(devices), worker);
+            work(*devices[worker], rows, result.mutable_view().row_range(rows.first, rows.count), own_progress);
+        };
+        run_workers(static_cast<int>(devices.size()), share, progress());
+        return result;
+    }
+
+    MatrixView weights;
+    DType dtype;
+    Backends devices;
+
+private:
+    const Context::Impl& context_;
+    MemorySpace space_;
+    Index rows_;
+};
+
+/// A checked copy, where the points live.
+Matrix owned_copy(const Context& context, MatrixView points, std::string_view name) {
+    const auto backend = points.space().is_host() ? Context({.device = "cpu"}).impl().backend_for({})
+                                                  : context.impl().backend_for({0, points.space()});
+    Matrix copy = backend->allocate_result(points.dtype(), points.rows(), points.cols());
+    backend->copy(points, copy.mutable_view());
+    checked_spread(*backend, copy, nullptr, {name});
+    return copy;
+}
+
 }  // namespace
 
 Matrix kernel_sum(const Context& context, MatrixView targets, MatrixView sources, std::optional<MatrixView> weights,
                   const KernelSumOptions& options) {
-    const MatrixView columns = weights.value_or(ones(sources.rows()));
-    require(columns.rows() == sources.rows(), "there are {} sources, but {} rows of weights", sources.rows(),
-            columns.rows());
-    const PairJob job(context, targets, sources, columns);
-    Matrix sums = job.allocate_result(targets.rows(), columns.cols());
-    KernelOperator(options.kernel, sources, "sources", job.dtype())
-        .sum(job.backend(), targets, columns, sums.mutable_view(), {"targets"},
-             [&](double share) { context.impl().report("summing", share); });
-    return sums;
+    require(options.tol >= 0 && std::isfinite(options.tol), "tol must be finite and not negative, not {}", options.tol);
+    const PairJob job(context, options.kernel, targets, sources, weights);
+    return job.reduce({options.kernel, targets, sources, false}, Reduction::sum);
+}
+
+Matrix kernel_sum_gradient(const Context& context, MatrixView targets, MatrixView sources,
+                           std::optional<MatrixView> weights, const Kernel& kernel) {
+    for (const KernelTerm& term : kernel.impl().terms) {
+        require(term.family() != Family::tophat && term.family() != Family::absdiff,
+                "{} is not differentiable: the tophat and absdiff kernels have no gradient", kernel.to_string());
+    }
+    return PairJob(context, kernel, targets, sources, weights)
+        .reduce({kernel, targets, sources, false}, Reduction::gradient, targets.cols());
+}
+
+Matrix kernel_logsumexp(const Context& context, MatrixView targets, MatrixView sources,
+                        std::optional<MatrixView> weights, const Kernel& kernel) {
+    for (const KernelTerm& term : kernel.impl().terms) {
+        require(!is_dot_product(term.family()), "{} can be negative, so its sum has no logarithm", kernel.to_string());
+    }
+    return PairJob(context, kernel, targets, sources, weights)
+        .reduce({kernel, targets, sources, false}, Reduction::log_sum);
 }
 
 Matrix kernel_matrix(const Context& context, MatrixView a, MatrixView b, const Kernel& kernel) {
-    const PairJob job(context, a, b, ones(b.rows()));
-    Matrix values = job.allocate_result(a.rows(), b.rows());
-    KernelOperator(kernel, b, a.data() == b.data() ? "a" : "b", job.dtype())
-        .matrix(job.backend(), a, values.mutable_view(), {"a"},
-                [&](double share) { context.impl().report("computing", share); });
-    return values;
+    const PairJob job(context, kernel, a, b, std::nullopt);
+    return job.by_shares(
+        b.rows(), [&](const Backend& backend, Range rows, MutableMatrixView out, const auto& progress) {
+            PairOperator(kernel, b, {same_points(a, b) ? "a" : "b"}, job.dtype)
+                .matrix(backend, {a.row_range(rows.first, rows.count), {"a", rows.first}}, out, progress);
+        });
 }
 
 Matrix kernel_matrix(const Context& context, MatrixView a, const Kernel& kernel) {
     return kernel_matrix(context, a, a, kernel);
+}
+
+class KernelOperator::Impl {
+public:
+    Impl(const Context& context, MatrixView given_targets, MatrixView given_sources, const Kernel& given_kernel)
+        : kernel(given_kernel),
+          sources(owned_copy(context, given_sources, "sources")),
+          targets(same_points(given_targets, given_sources) ? sources : owned_copy(context, given_targets, "targets")),
+          product(kernel, targets, sources, true),
+          transposed(kernel, sources, targets, true) {}
+
+    Kernel kernel;
+    Matrix sources;
+    Matrix targets;
+    KernelProduct product;
+    KernelProduct transposed;
+};
+
+KernelOperator::KernelOperator(const Context& context, MatrixView targets, MatrixView sources, const Kernel& kernel) {
+    const PairJob checked(context, kernel, targets, sources, std::nullopt);
+    impl_ = std::make_shared<const Impl>(context, targets, sources, kernel);
+}
+
+KernelOperator::KernelOperator(const Context& context, MatrixView points, const Kernel& kernel)
+    : KernelOperator(context, points, points, kernel) {}
+
+Index KernelOperator::rows() const { return impl_->targets.rows(); }
+
+Index KernelOperator::cols() const { return impl_->sources.rows(); }
+
+Matrix KernelOperator::apply(const Context& context, MatrixView weights) const {
+    return PairJob(context, impl_->kernel, impl_->targets, impl_->sources, weights)
+        .reduce(impl_->product, Reduction::sum);
+}
+
+Matrix KernelOperator::apply_transposed(const Context& context, MatrixView weights) const {
+    if (same_points(impl_->targets, impl_->sources)) return apply(context, weights);
+    require(weights.rows() == rows(), "there are {} targets, but {} rows of weights", rows(), weights.rows());
+    return PairJob(context, impl_->kernel, impl_->sources, impl_->targets, weights)
+        .reduce(impl_->transposed, Reduction::sum);
 }
 
 }  // namespace mercer

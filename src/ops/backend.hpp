@@ -27,6 +27,11 @@ public:
     /// The multiply-adds that take about a quarter of a second: longer work is cut up, so that it can be stopped.
     virtual double operations_per_slice() const = 0;
 
+    /// How many host threads it takes to keep the device busy while data streams through it.
+    virtual int streams() const = 0;
+    /// The same device, for one of `ways` host threads that divide its budget and CPU threads among them.
+    virtual std::shared_ptr<const Backend> shared_among(int ways) const = 0;
+
     virtual const KernelOps& kernels() const = 0;
     virtual const SmoOps& smo() const = 0;
 
@@ -41,6 +46,9 @@ public:
     /// to(i, :) = from(rows[i], :), or from(i, :) if `rows` (on the host) is empty. Converts the type and follows
     /// any strides. Each view is on the host or on this device.
     virtual void gather(MatrixView from, std::span<const Index> rows, MutableMatrixView to) const = 0;
+    /// to = value, and to += factor × from, for views on this device of any type and strides.
+    virtual void fill(MutableMatrixView to, double value) const = 0;
+    virtual void add_scaled(MatrixView from, double factor, MutableMatrixView to) const = 0;
     /// Waits for the calling thread's work.
     virtual void finish() const = 0;
 

@@ -1,17 +1,50 @@
 #pragma once
 
-#include "math/kernel_profile.hpp"
+#include <cstdint>
+#include <vector>
+
 #include "mercer/kernel.hpp"
 
 namespace mercer {
 
-/// A kernel's parameters as the user gave them. Each family reads only its own.
-struct Kernel::Impl {
+enum class Family : std::uint8_t {
+    gaussian,
+    matern,
+    periodic,
+    epanechnikov,
+    tophat,
+    absdiff,
+    sentropic,
+    linear,
+    polynomial,
+    sigmoid,
+};
+
+/// Whether the kernel acts on x·y, rather than decaying with a distance.
+constexpr bool is_dot_product(Family family) { return family >= Family::linear; }
+
+/// One named kernel, with its parameters as the user gave them. Each family reads only its own.
+struct BasicKernel {
     Family family = Family::gaussian;
-    double scale = 1;
+    std::vector<double> scale = {1};
+    std::vector<double> period = {1};
+    double nu = 1.5;
+    bool root = false;
     int degree = 3;
     double gamma = 1;
     double coef0 = 0;
+};
+
+/// A factor times a product of kernels. If there are several, all are Gaussian or periodic.
+struct KernelTerm {
+    double factor = 1;
+    std::vector<BasicKernel> parts;
+
+    Family family() const { return parts.front().family; }
+};
+
+struct Kernel::Impl {
+    std::vector<KernelTerm> terms;
 };
 
 }  // namespace mercer

@@ -5,19 +5,22 @@
 #include <vector>
 
 #include "core/numeric.hpp"
+#include "math/features.hpp"
 #include "math/kernel_profile.hpp"
 #include "ops/backend.hpp"
 
 namespace mercer {
 
-/// How the number s of a pair (see `Profile`) is computed.
+/// How the number s of a pair (see math/kernel_profile.hpp) is computed. By products, a Gaussian curve is
+/// 2^(<a, b> - <a, a>/2 - <b, b>/2) with the metric's bilinear form, which loses digits as |a| grows.
 enum class Method : std::uint8_t {
-    differences,     ///< Σ (a_k - b_k)². Accurate at any offset and scale.
-    products,        ///< Σ a_k b_k. A Gaussian is then 2^(s - |a|²/2 - |b|²/2), which loses digits as |a| grows.
+    differences,     ///< As the metric is written. Accurate at any offset and scale.
+    products,        ///< From Σ a_k b_k.
     split_products,  ///< The same on tensor cores, each float32 coordinate being a sum of two float16 parts.
 };
 
-/// A kernel made concrete for one device and one region of space. A packed point is (x - centre) × stretch.
+/// One term of a kernel, made concrete for one device and one region of space.
+/// A packed point is (x - centre) × stretch, rounded to `dtype`.
 struct KernelPlan {
     Profile profile;
     Method method = Method::differences;
@@ -25,13 +28,26 @@ struct KernelPlan {
     Index dims = 0;
     const double* centre = nullptr;  ///< On the device; null for the origin.
     double stretch = 1;
+    double factor = 1;  ///< Multiplies sums and gradients, but not blocks.
+
+    /// Whether a decaying kernel is computed as a product of three factors.
+    constexpr bool is_factored() const { return decays(profile.curve) && method != Method::differences; }
+    constexpr bool swaps_coordinates() const { return is_factored() && profile.metric == Metric::crossed; }
+
+    /// The derivative of a term by coordinate k of a target a is gradient_factor() × slope(s) × δ[partner(k)],
+    /// where δ is a - b, or b for the product metric.
+    constexpr double gradient_factor() const {
+        return factor * profile.gain * stretch * (profile.metric == Metric::squared ? 2 : 1);
+    }
+    constexpr Index partner(Index k) const { return profile.metric == Metric::crossed ? k ^ 1 : k; }
 };
 
 /// Points in the layout that a back end wants for one plan. The same packing serves targets and sources.
 struct PackedPoints {
     Index count = 0;
     std::shared_ptr<void> coordinates;
-    std::shared_ptr<void> norms;  ///< What a Gaussian by products needs of each |a|².
+    std::shared_ptr<void> swapped = {};  ///< For the crossed metric by products: neighbouring coordinates exchanged.
+    std::shared_ptr<void> norms = {};    ///< What a Gaussian by products needs of each |a|².
 };
 
 /// The squared distances of some points from a centre.
@@ -39,6 +55,7 @@ struct Spread {
     double largest = 0;
     double smallest_nonzero = infinity;
     double total = 0;
+    bool has_negative = false;     ///< Whether some coordinate is below 0.
     Index first_bad_row = no_row;  ///< The first with NaN or infinity.
 
     static constexpr Index no_row = INT64_MAX;
@@ -49,10 +66,11 @@ struct Spread {
         if (other.smallest_nonzero < smallest_nonzero) smallest_nonzero = other.smallest_nonzero;
         if (other.first_bad_row < first_bad_row) first_bad_row = other.first_bad_row;
         total += other.total;
+        has_negative = has_negative || other.has_negative;
     }
 
-    MERCER_PORTABLE static Spread of_row(Index row, double squared_distance, bool finite) {
-        return {squared_distance, squared_distance > 0 ? squared_distance : infinity, squared_distance,
+    MERCER_PORTABLE static Spread of_row(Index row, double squared_distance, bool finite, bool negative) {
+        return {squared_distance, squared_distance > 0 ? squared_distance : infinity, squared_distance, negative,
                 finite ? no_row : row};
     }
 };
@@ -63,7 +81,24 @@ struct RowChoice {
     const Index* list = nullptr;
 };
 
-/// The hot loops over pairs of points. Every view is on the device, and `points` are contiguous.
+/// The pairs that a sum visits, by tiles of `size` points: target tile t meets the source tiles
+/// tiles[starts[t]], ..., tiles[starts[t + 1] - 1], in that order. Both arrays are on the device.
+struct TileLists {
+    const Index* starts = nullptr;  ///< Null for all pairs.
+    const int* tiles = nullptr;
+
+    static constexpr Index size = 384;
+};
+
+/// Packed points with one column of weights, and the float64 sums at those points.
+struct WeightedPoints {
+    const PackedPoints& points;
+    MatrixView weights;
+    MutableMatrixView sums;
+};
+
+/// The hot loops over points and their pairs. Every view is on the device and may have any type.
+/// Views of `points` are contiguous, and the others may have any strides.
 class KernelOps {
 public:
     virtual ~KernelOps() = default;
@@ -71,20 +106,40 @@ public:
     virtual std::vector<double> column_means(MatrixView points) const = 0;
     /// `centre` is on the device; null stands for the origin.
     virtual Spread spread(MatrixView points, const double* centre) const = 0;
+    /// mapped(i, f) = features[f].value(...) of point i. `features` is on the device.
+    virtual void map_features(const Feature* features, MatrixView points, MutableMatrixView mapped) const = 0;
+    /// out += the gradient by the points' columns, given `slopes`, the gradient by their features.
+    virtual void add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
+                                 MutableMatrixView out) const = 0;
 
-    /// The fastest method whose error bound keeps the accuracy promise for a Gaussian, if no point lies
+    /// The fastest method whose error bound keeps the accuracy promise for a Gaussian curve, if no point lies
     /// further than √`reach` length scales from the centre.
     virtual Method gaussian_method(DType dtype, Index dims, double reach) const = 0;
     /// Whether `Method::split_products` is on offer.
     virtual bool can_split(DType dtype) const = 0;
+    /// Whether `add_mutual_sums` is faster than two calls of `add_sums`.
+    virtual bool mutual_sums_pay(const KernelPlan& plan) const = 0;
     /// The most working memory that one packed point takes in a sum with this many weight columns.
     virtual Index bytes_per_point(DType dtype, Index dims, Index columns) const = 0;
 
     virtual PackedPoints pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const = 0;
 
-    /// out(j, r) += Σ_i weights(i, r) k(sources_i, targets_j). The views may have any type and strides.
+    /// out(j, r) += Σ_i weights(i, r) k(sources_i, targets_j).
     virtual void add_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
-                          MatrixView weights, MutableMatrixView out) const = 0;
+                          MatrixView weights, MutableMatrixView out, TileLists lists) const = 0;
+
+    /// Adds each side's sum to the other's, computing each value of a decaying kernel once.
+    /// If both sides are the same points, their sum is added once.
+    virtual void add_mutual_sums(const KernelPlan& plan, const WeightedPoints& a, const WeightedPoints& b) const = 0;
+
+    /// out(j, r) = log(exp out(j, r) + the same sum), without underflow, for a decaying kernel and weights ≥ 0.
+    virtual void add_log_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
+                              MatrixView weights, MutableMatrixView out) const = 0;
+
+    /// out(j, k) += the derivative of the sum with one column of weights by coordinate k of target j, before
+    /// packing. The plan is one from `PointSet::gradient_plan`.
+    virtual void add_gradients(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
+                               MatrixView weights, MutableMatrixView out) const = 0;
 
     /// out(i, j) = k(a_i, b_j), in the plan's type and with contiguous rows. Passing one object as both
     /// `a` and `b` gives an exactly symmetric block, and may halve the work.

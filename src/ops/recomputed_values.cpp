@@ -30,7 +30,7 @@ void RecomputedValues::update_gradient(const DualBatch& batch, std::span<const R
     for (int side = 0; side < 2; ++side) {
         const MutableMatrixView gradient(batch.gradient + layout_.first_variable(side), sides_[side].count, 1,
                                          backend_.space());
-        backend_.kernels().add_sums(source_.plan, sides_[side], moved, weights, gradient);
+        backend_.kernels().add_sums(source_.plan, sides_[side], moved, weights, gradient, {});
     }
 }
 

@@ -39,38 +39,53 @@ public:
         }
         automatic_ = name == "auto";
         any_gpu_ = name == "cuda";
-        if (automatic_ || name == "cpu") return;
-        space_ = MemorySpace::cuda(find_gpu(any_gpu_ ? std::nullopt : std::optional(ordinal_in(name)), request_));
+        if (any_gpu_) {
+            spaces_ = {MemorySpace::cuda(find_gpu(std::nullopt, request_))};
+        } else if (!automatic_ && name != "cpu") {
+            spaces_.clear();
+            for (const int ordinal : ordinals_in(name))
+                spaces_.push_back(MemorySpace::cuda(find_gpu(ordinal, request_)));
+        }
     }
 
-    MemorySpace space_for(const Workload& work, int threads) const {
+    std::vector<MemorySpace> spaces_for(const Workload& work, int threads) const {
         if (!work.space.is_host()) {
-            require(automatic_ || any_gpu_ || work.space == space_,
+            // Input on a card stays there, whatever other cards are listed.
+            const auto listed = std::ranges::count(spaces_, work.space);
+            require(automatic_ || any_gpu_ || listed > 0,
                     "the input is on cuda:{}, which conflicts with {}; move the input or change the device",
                     work.space.gpu(), request_);
-            return MemorySpace::cuda(find_gpu(work.space.gpu(), "input in GPU memory"));
+            find_gpu(work.space.gpu(), "input in GPU memory");
+            std::vector<MemorySpace> own(std::max<Index>(listed, 1), work.space);
+            return own;
         }
         // Starting CUDA takes about as long as one slice of the CPU's work.
-        if (!automatic_ || work.operations < cpu::operations_per_slice(threads)) return space_;
+        if (!automatic_ || work.operations < cpu::operations_per_slice(threads)) return spaces_;
         const GpuSurvey survey = survey_gpus();
-        return survey.ordinals.empty() ? space_ : MemorySpace::cuda(survey.ordinals.front());
+        return survey.ordinals.empty() ? spaces_ : std::vector{MemorySpace::cuda(survey.ordinals.front())};
     }
 
 private:
-    int ordinal_in(std::string_view name) const {
+    std::vector<int> ordinals_in(std::string_view name) const {
         constexpr std::string_view prefix = "cuda:";
-        const std::string_view digits = name.starts_with(prefix) ? name.substr(prefix.size()) : "";
-        int ordinal = -1;
-        const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), ordinal).ptr;
-        require(ordinal >= 0 && end == digits.data() + digits.size(), "{} is not one of auto, cpu, cuda and cuda:N",
-                request_);
-        return ordinal;
+        std::string_view rest = name.starts_with(prefix) ? name.substr(prefix.size()) : "";
+        std::vector<int> ordinals;
+        for (bool more = true; more;) {
+            int ordinal = -1;
+            rest.remove_prefix(std::from_chars(rest.data(), rest.data() + rest.size(), ordinal).ptr - rest.data());
+            more = rest.starts_with(',');
+            require(ordinal >= 0 && (more || rest.empty()),
+                    "{} is not one of auto, cpu, cuda, cuda:N and a list such as cuda:0,1", request_);
+            ordinals.push_back(ordinal);
+            if (more) rest.remove_prefix(1);
+        }
+        return ordinals;
     }
 
     std::string request_;  ///< How the user asked, for messages.
     bool automatic_ = false;
     bool any_gpu_ = false;
-    MemorySpace space_;
+    std::vector<MemorySpace> spaces_ = {MemorySpace()};
 };
 
 }  // namespace
@@ -82,12 +97,18 @@ Context::Context(ContextOptions options) {
     require(options.max_memory >= 0, "max_memory must not be negative, not {}", options.max_memory);
     if (options.threads == 0) options.threads = default_thread_count();
 
-    auto backend_for = [choice = DeviceChoice(options.device), options](const Workload& work) {
-        const MemorySpace space = choice.space_for(work, options.threads);
-        return space.is_host() ? cpu::make_backend(options) : make_gpu_backend(space.gpu(), options);
+    auto backends_for = [choice = DeviceChoice(options.device), options](const Workload& work) {
+        const std::vector<MemorySpace> spaces = choice.spaces_for(work, options.threads);
+        std::vector<std::shared_ptr<const Backend>> backends;
+        for (const MemorySpace space : spaces) {
+            auto backend = space.is_host() ? cpu::make_backend(options) : make_gpu_backend(space.gpu(), options);
+            const auto ways = static_cast<int>(std::ranges::count(spaces, space));
+            backends.push_back(ways == 1 ? backend : backend->shared_among(ways));
+        }
+        return backends;
     };
     impl_ = std::make_shared<const Impl>(
-        Impl{std::move(options), std::make_shared<const SingleProcess>(), std::move(backend_for)});
+        Impl{std::move(options), std::make_shared<const SingleProcess>(), std::move(backends_for)});
 }
 
 std::vector<DeviceInfo> devices() {

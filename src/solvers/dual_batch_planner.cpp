@@ -29,7 +29,7 @@ DualBatchPlanner::DualBatchPlanner(const Backend& backend, const KernelSource& s
       source_(source),
       problems_(problems),
       order_(problems.count()),
-      points_bytes_(static_cast<double>(source.points.rows() * source.points.cols() * size_of(source.plan.dtype))),
+      points_bytes_(static_cast<double>(source.points.rows() * source.points.cols() * size_of(source.points.dtype()))),
       budget_(static_cast<double>(backend.memory_budget()) - points_bytes_) {
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::stable_sort(order_, precedes, [&](Index problem) { return problems.segments(problem); });

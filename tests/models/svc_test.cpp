@@ -142,6 +142,7 @@ TEST_P(Svc, NamesBadInput) {
     refused(good, {}, {1, -1, 1, 1}, "-1 at index 1");
     refused(good, {}, {0, 0, 1, 1}, "only one class");
     refused(good, {.kernel = Kernel::polynomial(40)}, {}, "too large for float32");
+    refused(good, {.kernel = Kernel::linear() + Kernel::gaussian()}, {}, "not a sum or a multiple");
     set(x, 1, 0, NAN);
     refused(good, {.kernel = Kernel::linear()}, {}, "X contains NaN or infinity, in the row with index 1");
 }

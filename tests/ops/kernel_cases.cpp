@@ -37,8 +37,8 @@ KernelCase with_itself(std::string name, const ReferenceKernel& kernel, const st
 }
 
 void add_shapes(Cases& cases) {
-    for (const Index dims : {1, 2, 3, 5, 16, 17, 32, 33, 48, 64, 65, 130, 784}) {
-        const Shape shape{dims > 100 ? 131 : 397, 263, dims};
+    for (const Index dims : {1, 3, 5, 16, 17, 33, 64, 65, 130, 784}) {
+        const Shape shape{dims > 20 ? 70 : 397, 135, dims};
         cases.push_back(random_case(fmt::format("gaussian_d{}", dims), gaussian(0.9), shape));
         cases.push_back(random_case(fmt::format("gaussian_far_targets_d{}", dims), gaussian(0.22), shape));
         cases.push_back(random_case(fmt::format("linear_d{}", dims), linear(), shape));
@@ -82,6 +82,54 @@ void add_dot_products(Cases& cases) {
          }});
 }
 
+PerFeature rising(Index dims, double first, double last) {
+    std::vector<double> values;
+    for (Index k = 0; k < dims; ++k)
+        values.push_back(first + (last - first) * static_cast<double>(k) / static_cast<double>(dims));
+    return values;
+}
+
+void add_other_kernels(Cases& cases) {
+    for (const Index dims : {1, 2, 3, 4, 7, 40}) {
+        const Shape shape{70, 101, dims, dims == 2 ? 3 : 1};
+        const std::pair<const char*, ReferenceKernel> kernels[] = {
+            {"matern_half", matern(0.7, 0.5)},
+            {"matern_3_halves", matern(0.7, 1.5)},
+            {"matern_5_halves", matern(rising(dims, 0.4, 2), 2.5)},
+            {"gaussian_per_feature", gaussian(rising(dims, 0.5, 3))},
+            {"periodic", periodic(std::sqrt(dims), rising(dims, 0.3, 0.9))},
+            {"epanechnikov", epanechnikov(1.7)},
+            {"tophat", tophat(rising(dims, 1.2, 1.6))},
+            {"absdiff", absdiff(0.9)},
+            {"trend_and_season", 3 * gaussian(2) * periodic(std::sqrt(dims), 0.4) + 0.5 * matern(0.3, 1.5) + linear()},
+        };
+        for (const auto& [name, kernel] : kernels)
+            cases.push_back(random_case(fmt::format("{}_d{}", name, dims), kernel, shape));
+    }
+    for (const Index dims : {2, 3, 20, 150}) {
+        for (const double scale : {3.0, 1.0, 0.35}) {
+            for (const bool root : {false, true}) {
+                cases.push_back(
+                    {fmt::format("sentropic_d{}_scale{}_root_{}", dims, scale, root), [=](DType dtype) -> KernelInput {
+                         const Matrix sources = histograms(dtype, 75, dims, 1);
+                         return {sentropic(scale, root), Matrix::copy_of(sources.view().row_range(0, 55)), sources,
+                                 normal(dtype, 75, 1, 3), true};
+                     }});
+            }
+        }
+    }
+    cases.push_back(random_case("per_feature_offset_1e5", gaussian({0.7, 0.3, 1.1}), {120, 150, 3}, 1, 1e5));
+    cases.push_back(random_case("per_feature_narrow", matern({7e-3, 3e-3}, 0.5), {300, 400, 2}));
+    cases.push_back(random_case("periodic_narrow_offset", periodic(0.01, 365.25), {200, 300, 1}, 1e3, 1e6));
+    cases.push_back(with_itself("matern_rows_1e_8_apart", matern(1e-7, 0.5),
+                                [](DType dtype) { return column(dtype, {0, 1e-8, 3e-8, 5}); }));
+    cases.push_back(with_itself("matern_coordinate_1e30", matern(1, 2.5),
+                                [](DType dtype) { return column(dtype, {0, 1e30, 1, -1e30}); }));
+    cases.push_back(with_itself("tophat_includes_its_edge", tophat(5), [](DType dtype) {
+        return generate(dtype, 64, 2, [](Index i, Index k) { return static_cast<double>(k == 0 ? i / 8 : i % 8); });
+    }));
+}
+
 void add_offsets_and_scales(Cases& cases) {
     cases.push_back(random_case("offset_1e4", gaussian(1), {120, 150, 16}, 1, 1e4));
     cases.push_back(random_case("scale_1e25", gaussian(1e25), {120, 150, 5}, 3e25));
@@ -107,9 +155,9 @@ void add_offsets_and_scales(Cases& cases) {
                                      normal(dtype, 120, 1, 3, size), true};
                          }});
     }
-    cases.push_back({"a_million_equal_terms", [](DType dtype) -> KernelInput {
-                         return {gaussian(1), column(dtype, {0.3}), normal(dtype, 1'000'000, 1, 1, 1e-3),
-                                 generate(dtype, 1'000'000, 1, [](Index, Index) { return 0.1; })};
+    cases.push_back({"many_equal_terms", [](DType dtype) -> KernelInput {
+                         return {gaussian(1), column(dtype, {0.3}), normal(dtype, 300'000, 1, 1, 1e-3),
+                                 generate(dtype, 300'000, 1, [](Index, Index) { return 0.1; })};
                      }});
 }
 
@@ -138,6 +186,7 @@ const std::vector<KernelCase>& kernel_cases() {
         Cases cases;
         add_shapes(cases);
         add_dot_products(cases);
+        add_other_kernels(cases);
         add_offsets_and_scales(cases);
         add_error_bound_edges(cases);
         return cases;

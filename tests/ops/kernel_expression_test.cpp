@@ -14,6 +14,11 @@ TEST(KernelExpression, ReadsNamesPositionsAndKeywords) {
         {" gaussian ( +5e-1 ) ", "gaussian(scale=0.5)"},
         {"linear()", "linear()"},
         {"polynomial(2, coef0=-1.5)", "polynomial(degree=2, gamma=1, coef0=-1.5)"},
+        {"Matern([1, 2.5], nu=0.5)", "matern(scale=[1, 2.5], nu=0.5)"},
+        {"sentropic(root=True)", "sentropic(scale=1, root=true)"},
+        {"gaussian(50) + 2*periodic(period=365.25)", "gaussian(scale=50) + 2*periodic(scale=1, period=365.25)"},
+        {"3 * (gaussian + periodic * 2) * gaussian(2)",
+         "3*gaussian(scale=1)*gaussian(scale=2) + 6*periodic(scale=1, period=1)*gaussian(scale=2)"},
         {"sigmoid(coef0=2, gamma=0.25)", "sigmoid(gamma=0.25, coef0=2)"},
     };
     for (const auto& [text, meaning] : cases) EXPECT_EQ(Kernel::parse(text).to_string(), meaning);
@@ -21,7 +26,9 @@ TEST(KernelExpression, ReadsNamesPositionsAndKeywords) {
 
 TEST(KernelExpression, KeepsEveryDigit) {
     EXPECT_EQ(Kernel::rbf(0.25).to_string(), "gaussian(scale=1.4142135623730951)");
-    for (const Kernel& kernel : {Kernel::rbf(0.3), Kernel::rbf(0), Kernel::sigmoid(1e-300, 1.0 / 3)}) {
+    for (const Kernel& kernel :
+         {Kernel::rbf(0.3), Kernel::rbf(0), 1e20 * Kernel::absdiff(0.1) + Kernel::tophat({1.0 / 7, 1e-9}),
+          Kernel::sigmoid(1e-300, 1.0 / 3)}) {
         EXPECT_EQ(Kernel::parse(kernel.to_string()).to_string(), kernel.to_string());
     }
 }
@@ -39,6 +46,12 @@ TEST(KernelExpression, NamesWhatIsWrong) {
         {"linear linear", "unexpected 'linear'"},
         {"polynomial(2.5)", "degree must be a whole number"},
         {"polynomial(-1)", "degree must not be negative"},
+        {"matern(nu=2)", "nu must be 0.5, 1.5 or 2.5"},
+        {"absdiff([1, 2])", "takes a single number"},
+        {"gaussian * matern", "only Gaussian and periodic kernels multiply"},
+        {"-2 * gaussian", "factor must be positive"},
+        {"gaussian + 1", "a number must multiply a kernel"},
+        {"(gaussian", "expected ')'"},
         {"sigmoid(inf)", "gamma must be finite"},
     };
     for (const auto& entry : cases) {

@@ -58,6 +58,86 @@ TEST_P(KernelSum, StreamsWhatDoesNotFitTheBudget) {
                 ThrowsMessage<OutOfMemory>(HasSubstr("max_memory is 10 bytes")));
 }
 
+TEST_P(KernelSum, SharesEitherSideAmongDevices) {
+    const Context two({.device = device() == "cuda" ? "cuda:0,0" : "cpu", .max_memory = 3'000'000});
+    const Matrix many = normal(f32, 9001, 3, 1);
+    const Matrix few = normal(f32, 33, 3, 2);
+    for (const auto& [targets, sources] : {std::pair(many, few), std::pair(few, many)}) {
+        const Matrix weights =
+            generate(f32, sources.rows(), 2, [](Index i, Index r) { return static_cast<double>(1 + (i + r) % 3); });
+        const Matrix sums = kernel_sum(two, targets, sources, weights);
+        EXPECT_LE(sum_error(gaussian(1), targets, sources, weights, sums).of_result, 1e-5);
+        EXPECT_NEAR(kernel_logsumexp(two, targets, sources, weights)(32, 1), std::log(sums(32, 1)), 1e-5);
+        EXPECT_NEAR(kernel_sum_gradient(two, targets, sources, weights)(32, 4),
+                    kernel_sum_gradient(context(), targets, sources, weights)(32, 4), 1e-5 * sums(32, 1));
+        EXPECT_LE(matrix_error(gaussian(1), targets, sources, kernel_matrix(two, targets, sources)), 1e-5);
+    }
+    Matrix bad = Matrix::copy_of(many);
+    set(bad, 9000, 0, NAN);
+    EXPECT_THAT([&] { kernel_sum(two, bad, few); }, ThrowsMessage<InvalidArgument>(HasSubstr("index 9000")));
+    EXPECT_THAT([&] { kernel_sum(two, few, bad); }, ThrowsMessage<InvalidArgument>(HasSubstr("index 9000")));
+}
+
+TEST_P(KernelSum, SumsOfOneSetSpanSeveralSlices) {
+    const bool gpu = device() == "cuda";
+    const Matrix points = normal(f32, gpu ? 500'000 : 16'000, 20, 1, 0.2);
+    const Matrix weights = normal(f32, points.rows(), 1, 2);
+    int slices = 0;
+    const Matrix sums =
+        kernel_sum(context({.threads = 1, .on_progress = [&](const Progress&) { ++slices; }}), points, points, weights);
+    EXPECT_GE(slices, 3);
+    const Index step = points.rows() / 11;
+    EXPECT_LE(sum_error(gaussian(1), every(step, points), points, weights, every(step, sums)).of_result, 1e-5);
+}
+
+TEST_P(KernelSum, LogarithmsDoNotUnderflow) {
+    for (const DType dtype : {f32, f64}) {
+        const Matrix sources = column(dtype, {0, -0.01, -50});
+        const Matrix targets = column(dtype, {100, 1e15});
+        const Matrix weights = column(dtype, {1, 2, 0});
+        const Matrix logs = kernel_logsumexp(context(), targets, sources, weights, 4 * Kernel::gaussian());
+        EXPECT_NEAR(logs(0, 0), -5000 + std::log(4 + 8 * std::exp(-1.00005)), 2e-3);
+        EXPECT_NEAR(logs(1, 0) / -5e29, 1, 1e-6);
+        const double z = std::sqrt(3) * 1000;
+        EXPECT_NEAR(kernel_logsumexp(context(), targets, column(dtype, {0}), std::nullopt, Kernel::matern(0.1))(0, 0),
+                    std::log1p(z) - z, 1e-3);
+        EXPECT_EQ(kernel_logsumexp(context(), targets, sources, weights, Kernel::tophat())(0, 0), -INFINITY);
+        EXPECT_EQ(kernel_logsumexp(context(), targets, sources, column(dtype, {0, 0, 0}))(0, 0), -INFINITY);
+    }
+}
+
+TEST_P(KernelSum, AnOperatorKeepsItsPointsAndTransposes) {
+    for (const Index budget : {0, 60'000}) {
+        const Matrix targets = normal(f32, 300, 5, 1);
+        const Matrix sources = normal(f32, 170, 5, 2);
+        Matrix given = Matrix::copy_of(sources);
+        const ReferenceKernel kernel = matern(2, 1.5) + gaussian(3);
+        const KernelOperator matrix(context(), targets, given, kernel.kernel);
+        set(given, 0, 0, 1e3);
+        const Context own = context({.max_memory = budget});
+        for (const DType dtype : {f32, f64, f32}) {
+            const Matrix right = normal(dtype, matrix.cols(), 2, 3);
+            const Matrix left = normal(dtype, matrix.rows(), 1, 4);
+            EXPECT_LE(sum_error(kernel, targets, sources, right, matrix.apply(own, right)).of_result, promise(dtype));
+            EXPECT_LE(sum_error(kernel, sources, targets, left, matrix.apply_transposed(own, left)).of_result,
+                      promise(dtype));
+        }
+    }
+}
+
+TEST_P(KernelSum, RefusesWhatAKernelCannotDo) {
+    const Matrix points = normal(f64, 5, 3, 1);
+    const auto says = [](const char* cause) { return ThrowsMessage<InvalidArgument>(HasSubstr(cause)); };
+    EXPECT_THAT([&] { kernel_matrix(context(), points, Kernel::gaussian({1, 2})); },
+                says("2 scales, but the points have 3"));
+    EXPECT_THAT([&] { kernel_matrix(context(), points, Kernel::sentropic()); }, says("a has a negative entry"));
+    EXPECT_THAT([&] { kernel_sum_gradient(context(), points, points, {}, Kernel::tophat()); },
+                says("not differentiable"));
+    EXPECT_THAT([&] { kernel_logsumexp(context(), points, points, {}, Kernel::linear()); }, says("can be negative"));
+    EXPECT_THAT([&] { kernel_logsumexp(context(), points, points, points); }, says("weights has a negative entry"));
+    EXPECT_THAT([&] { kernel_sum(context(), points, points, {}, {.tol = -1}); }, says("tol must be"));
+}
+
 TEST_P(KernelSum, LargeResultsComeBackWhole) {
     const Matrix a = normal(f32, 3000, 2, 1);
     const Matrix b = normal(f32, 1777, 2, 2);

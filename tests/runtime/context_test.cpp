@@ -38,7 +38,7 @@ TEST(Context, SaysWhatIsMissing) {
 }
 
 TEST(Context, RefusesMalformedOptions) {
-    for (const char* device : {"", "gpu", "cuda:", "cuda:-1", "cuda:0x", "CPU"}) {
+    for (const char* device : {"", "gpu", "cuda:", "cuda:-1", "cuda:0x", "cuda:0,", "cuda:0,cuda:1", "CPU"}) {
         EXPECT_THROW(chosen(device, 1), InvalidArgument) << device;
     }
     EXPECT_THROW(Context({.threads = -1}), InvalidArgument);

@@ -51,8 +51,10 @@ public:
 
     void solve(const Context& context, const ReferenceKernel& kernel, const DualOptions& options = {}) {
         const auto backend = context.impl().backend_for({});
-        const PointSet set(*backend, kernel.kernel, backend->resident(points_, points_.dtype()), {"X"});
-        solve_duals(context.impl(), *backend, {set.plan(*backend), set.points(), segments_}, *this, options);
+        const PointSet set(*backend, kernel.kernel.impl().terms.front(), backend->resident(points_, points_.dtype()),
+                           {"X"});
+        solve_duals(context.impl(), *backend, {set.plan(*backend, set.own()), set.own().coordinates, segments_}, *this,
+                    options);
     }
 
     void expect_optimal(const ReferenceKernel& kernel, double tolerance = 1e-3) const {
@@ -166,6 +168,14 @@ TEST_P(DualSolver, SolvesWithinAnyBudget) {
     }
     EXPECT_THAT([&] { all_pairs(DType::float32, {400, 400}, 2).solve(context({.max_memory = 20'000}), gaussian(1)); },
                 testing::ThrowsMessage<OutOfMemory>(testing::HasSubstr("raise max_memory")));
+}
+
+TEST_P(DualSolver, SolvesOnMappedFeatures) {
+    for (const ReferenceKernel& kernel : {periodic(2, 3), matern({0.02, 1, 2}, 1.5)}) {
+        Formulation pair = all_pairs(DType::float32, {150, 130}, 3);
+        pair.solve(context(), kernel);
+        pair.expect_optimal(kernel);
+    }
 }
 
 TEST_P(DualSolver, MeetsATightTolerance) {

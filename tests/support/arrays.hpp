@@ -4,6 +4,7 @@
 #include <functional>
 #include <initializer_list>
 #include <random>
+#include <vector>
 
 #include "mercer/matrix.hpp"
 
@@ -33,6 +34,25 @@ inline Matrix normal(DType dtype, Index rows, Index cols, unsigned seed, double 
     std::mt19937 engine(seed);
     std::normal_distribution<double> distribution(mean, deviation);
     return generate(dtype, rows, cols, [&](Index, Index) { return distribution(engine); });
+}
+
+/// Rows that are uniform on the simplex, with an exact zero here and there.
+inline Matrix histograms(DType dtype, Index rows, Index cols, unsigned seed) {
+    std::mt19937 engine(seed);
+    std::exponential_distribution<double> distribution;
+    std::vector<double> totals(rows);
+    const Matrix counts = generate(DType::float64, rows, cols, [&](Index i, Index k) {
+        const double count = i % 7 == 0 && k == 1 ? 0 : distribution(engine);
+        totals[i] += count;
+        return count;
+    });
+    return generate(dtype, rows, cols, [&](Index i, Index k) { return counts(i, k) / totals[i]; });
+}
+
+/// Rows 0, step, 2 step, ...
+inline MatrixView every(Index step, MatrixView all) {
+    return {all.data(),      all.dtype(), (all.rows() + step - 1) / step, all.cols(), step * all.row_stride(),
+            all.col_stride()};
 }
 
 inline bool same_bits(const Matrix& a, const Matrix& b) {

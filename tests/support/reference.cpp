@@ -2,10 +2,39 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <vector>
 
 namespace mercer::test {
 namespace {
+
+double entry(const PerFeature& given, Index k) { return given.values()[given.values().size() == 1 ? 0 : k]; }
+
+/// value(Σ_k term(x_k, y_k, k)).
+template <class Term, class Value>
+ReferenceKernel of_terms(Kernel kernel, const Term& term, const Value& value) {
+    return {std::move(kernel), [=](MatrixView a, Index i, MatrixView b, Index j) -> PairValue {
+                double sum = 0;
+                for (Index k = 0; k < a.cols(); ++k) sum += term(a(i, k), b(j, k), k);
+                const double result = value(sum);
+                return {result, result};
+            }};
+}
+
+template <class Value>
+ReferenceKernel radial(Kernel kernel, const PerFeature& scale, const Value& value) {
+    const auto term = [=](double x, double y, Index k) { return std::pow((x - y) / entry(scale, k), 2); };
+    return of_terms(std::move(kernel), term, [=](double sum) { return value(std::sqrt(sum)); });
+}
+
+template <class Join>
+ReferenceKernel combined(Kernel kernel, const ReferenceKernel& first, const ReferenceKernel& second, const Join& join) {
+    return {std::move(kernel), [=](MatrixView a, Index i, MatrixView b, Index j) -> PairValue {
+                const PairValue x = first.evaluate(a, i, b, j);
+                const PairValue y = second.evaluate(a, i, b, j);
+                return {join(x.value, y.value), join(x.size, y.size)};
+            }};
+}
 
 ReferenceKernel of_product(Kernel kernel, const std::function<double(double)>& value,
                            const std::function<double(double)>& size) {
@@ -38,15 +67,57 @@ double worse(double a, double b) { return std::isnan(a) || a > b ? a : b; }
 
 }  // namespace
 
-ReferenceKernel gaussian(double scale) {
-    return {Kernel::gaussian(scale), [=](MatrixView a, Index i, MatrixView b, Index j) -> PairValue {
-                double squares = 0;
-                for (Index k = 0; k < a.cols(); ++k) {
-                    const double difference = (a(i, k) - b(j, k)) / scale;
-                    squares += difference * difference;
-                }
-                return {std::exp(-squares / 2), std::exp(-squares / 2)};
-            }};
+ReferenceKernel gaussian(const PerFeature& scale) {
+    return radial(Kernel::gaussian(scale), scale, [](double r) { return std::exp(-r * r / 2); });
+}
+
+ReferenceKernel matern(const PerFeature& scale, double nu) {
+    return radial(Kernel::matern(scale, nu), scale, [=](double r) {
+        const double z = std::min(std::sqrt(2 * nu) * r, 1e4);
+        return (1 + (nu > 1 ? z : 0) + (nu > 2 ? z * z / 3 : 0)) * std::exp(-z);
+    });
+}
+
+ReferenceKernel epanechnikov(const PerFeature& scale) {
+    return radial(Kernel::epanechnikov(scale), scale, [](double r) { return std::max(0.0, 1 - r * r); });
+}
+
+ReferenceKernel tophat(const PerFeature& scale) {
+    return radial(Kernel::tophat(scale), scale, [](double r) { return r <= 1 ? 1 : 0; });
+}
+
+ReferenceKernel periodic(const PerFeature& scale, const PerFeature& period) {
+    const auto term = [=](double x, double y, Index k) {
+        const double turns = std::remainder(x - y, entry(period, k)) / entry(period, k);
+        return std::pow(std::sin(std::numbers::pi * turns) / entry(scale, k), 2);
+    };
+    return of_terms(Kernel::periodic(scale, period), term, [](double sum) { return std::exp(-2 * sum); });
+}
+
+ReferenceKernel absdiff(double scale) {
+    return of_terms(
+        Kernel::absdiff(scale), [](double x, double y, Index) { return std::abs(x - y); },
+        [=](double sum) { return std::exp(-std::sqrt(sum) / (2 * scale * scale)); });
+}
+
+ReferenceKernel sentropic(double scale, bool root) {
+    const auto term = [](double x, double y, Index) {
+        return (std::max(x, 1e-6) - std::max(y, 1e-6)) * std::log(std::max(x, 1e-6) / std::max(y, 1e-6));
+    };
+    return of_terms(Kernel::sentropic(scale, root), term,
+                    [=](double sum) { return std::exp(-(root ? std::sqrt(sum) : sum) / (scale * scale)); });
+}
+
+ReferenceKernel operator+(const ReferenceKernel& a, const ReferenceKernel& b) {
+    return combined(a.kernel + b.kernel, a, b, std::plus());
+}
+
+ReferenceKernel operator*(const ReferenceKernel& a, const ReferenceKernel& b) {
+    return combined(a.kernel * b.kernel, a, b, std::multiplies());
+}
+
+ReferenceKernel operator*(double factor, const ReferenceKernel& kernel) {
+    return combined(factor * kernel.kernel, kernel, kernel, [=](double value, double) { return factor * value; });
 }
 
 ReferenceKernel linear() { return of_product(Kernel::linear(), std::identity(), std::identity()); }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "mercer/kernel.hpp"
 #include "mercer/matrix.hpp"
@@ -21,10 +20,20 @@ struct ReferenceKernel {
     std::function<PairValue(MatrixView a, Index i, MatrixView b, Index j)> evaluate;
 };
 
-ReferenceKernel gaussian(double scale);
+ReferenceKernel gaussian(const PerFeature& scale);
+ReferenceKernel matern(const PerFeature& scale, double nu);
+ReferenceKernel periodic(const PerFeature& scale, const PerFeature& period);
+ReferenceKernel epanechnikov(const PerFeature& scale);
+ReferenceKernel tophat(const PerFeature& scale);
+ReferenceKernel absdiff(double scale);
+ReferenceKernel sentropic(double scale, bool root);
 ReferenceKernel linear();
 ReferenceKernel polynomial(int degree, double gamma, double coef0);
 ReferenceKernel sigmoid(double gamma, double coef0);
+
+ReferenceKernel operator+(const ReferenceKernel& a, const ReferenceKernel& b);
+ReferenceKernel operator*(const ReferenceKernel& a, const ReferenceKernel& b);
+ReferenceKernel operator*(double factor, const ReferenceKernel& kernel);
 
 struct SumError {
     double promised = 0;   ///< ‖error‖ / ‖Σ_i |w_i| size_ij‖, in the worst column.

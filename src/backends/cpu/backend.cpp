@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 
@@ -28,6 +29,11 @@ public:
     Index memory_budget() const override { return budget_; }
     double operations_per_slice() const override { return cpu::operations_per_slice(threads_); }
 
+    int streams() const override { return 1; }
+    std::shared_ptr<const Backend> shared_among(int ways) const override {
+        return make_backend({.threads = std::max(threads_ / ways, 1), .max_memory = divide_up(budget_, ways)});
+    }
+
     const KernelOps& kernels() const override { return kernels_; }
     const SmoOps& smo() const override { return smo_; }
 
@@ -47,9 +53,26 @@ public:
     void gather(MatrixView from, std::span<const Index> rows, MutableMatrixView to) const override {
         copy_on_host(from, rows, to, threads_);
     }
+    void fill(MutableMatrixView to, double value) const override {
+        assign(to, [=](Index, Index) { return value; });
+    }
+    void add_scaled(MatrixView from, double factor, MutableMatrixView to) const override {
+        assign(to, [=](Index row, Index col) { return to(row, col) + factor * from(row, col); });
+    }
     void finish() const override {}
 
 private:
+    template <class Value>
+    void assign(MutableMatrixView to, const Value& value) const {
+        with_type(to.dtype(), [&]<class T>(T) {
+            parallel_ranges(threads_, to.rows(), rows_per_task(to.cols()), [&](Range rows) {
+                for (Index row = rows.first; row < rows.end(); ++row) {
+                    for (Index col = 0; col < to.cols(); ++col) to.at<T>(row, col) = static_cast<T>(value(row, col));
+                }
+            });
+        });
+    }
+
     int threads_;
     Index budget_;
     CpuKernelOps kernels_;

@@ -2,92 +2,75 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <numbers>
 
 #include "backends/cpu/pair_loops.hpp"
 #include "core/host_copy.hpp"
-#include "core/host_memory.hpp"
 #include "core/parallel.hpp"
 
 namespace mercer::cpu {
 namespace {
 
 /// A task's columns: enough to repay loading a block of rows, and a whole number of tiles on any processor.
-constexpr Index columns_per_task = 384;
+constexpr Index columns_per_task = TileLists::size;
 
-/// Pieces whose partial results are added in order. Their number does not depend on the threads.
-Index reduction_grain(MatrixView points) {
-    return std::max(rows_per_task(points.cols()), divide_up(points.rows(), 64));
+/// A contiguous copy in the plan's type, with zeros up to whole tiles.
+Matrix padded_weights(const KernelPlan& plan, MatrixView weights, int threads) {
+    Matrix copy(plan.dtype, round_up(weights.rows(), panels_per_tile * lanes(plan.dtype)), weights.cols());
+    copy_on_host(weights, {}, copy.mutable_view().row_range(0, weights.rows()), threads);
+    const MutableMatrixView padding = copy.mutable_view().row_range(weights.rows(), copy.rows() - weights.rows());
+    std::fill_n(static_cast<char*>(padding.data()), padding.rows() * padding.cols() * size_of(plan.dtype), 0);
+    return copy;
 }
 
-template <class T>
-Spread spread_of_row(const T* point, Index row, Index dims, const double* centre) {
-    double squares = 0;
-    T poison = 0;  // x - x is 0 unless x is NaN or infinite.
-#pragma omp simd reduction(+ : squares, poison)
-    for (Index k = 0; k < dims; ++k) {
-        const double offset = point[k] - centre[k];
-        squares += offset * offset;
-        poison += point[k] - point[k];  // NOLINT(misc-redundant-expression)
-    }
-    return Spread::of_row(row, squares, poison == 0);
+Weights as_weights(const Matrix& matrix) { return {matrix.view().data(), matrix.cols()}; }
+
+template <class Update>
+void update(MutableMatrixView out, Range rows, const Update& value) {
+    with_type(out.dtype(), [&]<class T>(T) {
+        for (Index j = 0; j < rows.count; ++j) {
+            for (Index r = 0; r < out.cols(); ++r) {
+                T& entry = out.at<T>(rows.first + j, r);
+                entry = static_cast<T>(value(entry, j, r));
+            }
+        }
+    });
 }
 
-/// Writes one point into its lane, and returns its squared norm as packed.
-template <class T>
-double pack_point(const KernelPlan& plan, const T* point, T* lane, Index lane_count) {
-    constexpr double limit = std::numeric_limits<T>::max();
-    double squares = 0;
-    for (Index k = 0; k < plan.dims; ++k) {
-        const double offset = plan.centre == nullptr ? point[k] : point[k] - plan.centre[k];
-        const auto packed = static_cast<T>(std::clamp(offset * plan.stretch, -limit, limit));
-        lane[k * lane_count] = packed;
-        squares += static_cast<double>(packed) * packed;
-    }
-    return squares;
+/// Cuts all pairs into tasks. `work` adds to a task's totals, whose rows begin at `starts`, and `finish` takes them,
+/// for one piece of targets at a time and in the order of the sources. With few targets the sources are cut too.
+void reduce(int threads, const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
+            std::span<const double> starts, bool may_cut_sources,
+            const std::function<void(const PairBlock&, Totals)>& work,
+            const std::function<void(Range, Totals)>& finish) {
+    const Index pieces = divide_up(targets.count, columns_per_task);
+    const Index wanted_splits = threads > 1 && may_cut_sources ? divide_up(Index{8} * threads, pieces) : 1;
+    const Index source_step = round_up(divide_up(sources.count, wanted_splits), 4 * rows_per_block);
+    const Index splits = divide_up(sources.count, source_step);
+    const Index stride = std::min(columns_per_task, round_up(targets.count, panels_per_tile * lanes(plan.dtype)));
+
+    const auto columns_of = [&](Index piece) {
+        return piece_at(piece * columns_per_task, columns_per_task, targets.count);
+    };
+    const auto compute = [&](Index piece, Index split) {
+        std::vector<double> totals;
+        for (const double start : starts) totals.insert(totals.end(), stride, start);
+        work({plan, sources, piece_at(split * source_step, source_step, sources.count), targets, columns_of(piece)},
+             {totals.data(), stride});
+        return totals;
+    };
+    std::vector<std::vector<double>> partials(splits > 1 ? pieces * splits : 0);
+    parallel_for(threads, std::ssize(partials),
+                 [&](Index task) { partials[task] = compute(task / splits, task % splits); });
+    parallel_for(threads, pieces, [&](Index piece) {
+        for (Index split = 0; split < splits; ++split) {
+            std::vector<double> totals = splits > 1 ? std::move(partials[piece * splits + split]) : compute(piece, 0);
+            finish(columns_of(piece), {totals.data(), stride});
+        }
+    });
 }
 
 }  // namespace
-
-std::vector<double> CpuKernelOps::column_means(MatrixView points) const {
-    const Index dims = points.cols();
-    const Index grain = reduction_grain(points);
-    std::vector<std::vector<double>> partials(divide_up(points.rows(), grain));
-    with_type(points.dtype(), [&]<class T>(T) {
-        parallel_ranges(threads_, points.rows(), grain, [&](Range rows) {
-            std::vector<double> sums(dims);
-            for (Index i = rows.first; i < rows.end(); ++i) {
-                const T* point = &points.at<T>(i, 0);
-                for (Index k = 0; k < dims; ++k) sums[k] += point[k];
-            }
-            partials[rows.first / grain] = std::move(sums);
-        });
-    });
-    std::vector<double> means(dims);
-    for (const std::vector<double>& sums : partials) {
-        for (Index k = 0; k < dims; ++k) means[k] += sums[k] / static_cast<double>(points.rows());
-    }
-    return means;
-}
-
-Spread CpuKernelOps::spread(MatrixView points, const double* centre) const {
-    if (points.empty()) return {};
-    const std::vector<double> origin(centre == nullptr ? points.cols() : 0);
-    const Index grain = reduction_grain(points);
-    std::vector<Spread> partials(divide_up(points.rows(), grain));
-    with_type(points.dtype(), [&]<class T>(T) {
-        parallel_ranges(threads_, points.rows(), grain, [&](Range rows) {
-            Spread own;
-            for (Index i = rows.first; i < rows.end(); ++i) {
-                own.include(spread_of_row(&points.at<T>(i, 0), i, points.cols(), centre ? centre : origin.data()));
-            }
-            partials[rows.first / grain] = own;
-        });
-    });
-    Spread all;
-    for (const Spread& partial : partials) all.include(partial);
-    return all;
-}
 
 Method CpuKernelOps::gaussian_method(DType dtype, Index dims, double reach) const {
     // The exponent is a difference of terms as large as `reach`. Rounding the norms and their sum costs three
@@ -103,68 +86,93 @@ Index CpuKernelOps::bytes_per_point(DType dtype, Index dims, Index columns) cons
     return (dims + 1 + columns) * size_of(dtype) + columns * Index{sizeof(double)};
 }
 
-PackedPoints CpuKernelOps::pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const {
-    const Index width = lanes(plan.dtype);
-    const Index padded = round_up(rows.count, panels_per_tile * width);
-    const Index bytes = padded * size_of(plan.dtype);
-    PackedPoints packed{rows.count, allocate_host(bytes * plan.dims), allocate_host(bytes)};
-    with_type(plan.dtype, [&]<class T>(T) {
-        auto* coordinates = static_cast<T*>(packed.coordinates.get());
-        auto* norms = static_cast<T*>(packed.norms.get());
-        parallel_ranges(threads_, padded, round_up(rows_per_task(4 * plan.dims), width), [&](Range range) {
-            for (Index i = range.first; i < range.end(); ++i) {
-                // Padding repeats the last point, so that it is as harmless as any other.
-                const Index chosen = std::min(i, rows.count - 1);
-                const T* point = &points.at<T>(rows.list == nullptr ? chosen : rows.list[chosen], 0);
-                T* lane = coordinates + (i - i % width) * plan.dims + i % width;
-                norms[i] = static_cast<T>(-pack_point(plan, point, lane, width) / 2);
-            }
-        });
-    });
-    return packed;
+void CpuKernelOps::add_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
+                            MatrixView weights, MutableMatrixView out, TileLists lists) const {
+    if (out.empty() || sources.count == 0) return;
+    const Matrix own = padded_weights(plan, weights, threads_);
+    const auto work = [&](PairBlock pairs, Totals totals) {
+        if (lists.starts == nullptr) return add_pair_sums(pairs, as_weights(own), totals);
+        const Index tile = pairs.columns.first / TileLists::size;
+        for (Index i = lists.starts[tile]; i < lists.starts[tile + 1]; ++i) {
+            pairs.rows = piece_at(lists.tiles[i] * TileLists::size, TileLists::size, sources.count);
+            add_pair_sums(pairs, as_weights(own), totals);
+        }
+    };
+    reduce(threads_, plan, targets, sources, std::vector<double>(weights.cols()), lists.starts == nullptr, work,
+           [&](Range rows, Totals totals) {
+               update(out, rows, [&](double old, Index j, Index r) {
+                   return old + plan.factor * totals.values[r * totals.stride + j];
+               });
+           });
 }
 
-void CpuKernelOps::add_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
-                            MatrixView weights, MutableMatrixView out) const {
-    if (out.empty() || sources.count == 0) return;
-    const Index columns = weights.cols();
-    Matrix converted;
-    if (weights.dtype() != plan.dtype || !weights.is_contiguous()) {
-        converted = Matrix(plan.dtype, weights.rows(), columns);
-        copy_on_host(weights, {}, converted.mutable_view(), threads_);
-        weights = converted;
-    }
+void CpuKernelOps::add_mutual_sums(const KernelPlan& plan, const WeightedPoints& a, const WeightedPoints& b) const {
+    const bool same = &a.points == &b.points;
+    const Matrix a_weights = padded_weights(plan, a.weights, threads_);
+    const Matrix b_weights = padded_weights(plan, b.weights, threads_);
 
-    // With few targets the sources are split too, so that every thread has work.
-    const Index target_pieces = divide_up(targets.count, columns_per_task);
-    const Index wanted_splits = threads_ == 1 ? 1 : divide_up(Index{8} * threads_, target_pieces);
-    const Index source_step = round_up(divide_up(sources.count, wanted_splits), 4 * rows_per_block);
-    const Index splits = divide_up(sources.count, source_step);
-    const Index stride = std::min(columns_per_task, round_up(targets.count, panels_per_tile * lanes(plan.dtype)));
-
-    const auto compute = [&](Index piece, Index split) {
-        std::vector<double> totals(columns * stride);
-        add_pair_sums({plan, sources, piece_at(split * source_step, source_step, sources.count), targets,
-                       piece_at(piece * columns_per_task, columns_per_task, targets.count)},
-                      weights.data(), columns, totals.data(), stride);
-        return totals;
-    };
-    std::vector<std::vector<double>> partials(splits > 1 ? target_pieces * splits : 0);
-    parallel_for(threads_, std::ssize(partials),
-                 [&](Index task) { partials[task] = compute(task / splits, task % splits); });
-
-    parallel_for(threads_, target_pieces, [&](Index piece) {
-        std::vector<double> totals = splits > 1 ? std::move(partials[piece * splits]) : compute(piece, 0);
-        for (Index split = 1; split < splits; ++split) {
-            std::ranges::transform(totals, partials[piece * splits + split], totals.begin(), std::plus());
+    // A task takes every n-th piece of a, and keeps its own sums for b; those are added in order afterwards.
+    const Index pieces = divide_up(a.points.count, columns_per_task);
+    std::vector<std::vector<double>> b_totals(std::min(pieces, Index{4} * threads_),
+                                              std::vector<double>(b.points.count));
+    parallel_for(threads_, std::ssize(b_totals), [&](Index task) {
+        for (Index piece = pieces - 1 - task; piece >= 0; piece -= std::ssize(b_totals)) {
+            const Range own = piece_at(piece * columns_per_task, columns_per_task, a.points.count);
+            std::vector<double> totals(columns_per_task);
+            add_mutual_pair_sums({plan, b.points, {0, same ? own.first : b.points.count}, a.points, own},
+                                 as_weights(b_weights), {totals.data()}, as_weights(a_weights), b_totals[task].data());
+            if (same) add_pair_sums({plan, a.points, own, a.points, own}, as_weights(a_weights), {totals.data()});
+            update(a.sums, own, [&](double old, Index j, Index) { return old + plan.factor * totals[j]; });
         }
-        const Range rows = piece_at(piece * columns_per_task, columns_per_task, targets.count);
-        with_type(out.dtype(), [&]<class T>(T) {
-            for (Index j = 0; j < rows.count; ++j) {
-                for (Index r = 0; r < columns; ++r) out.at<T>(rows.first + j, r) += totals[r * stride + j];
+    });
+    for (const std::vector<double>& totals : b_totals) {
+        update(b.sums, {0, b.points.count}, [&](double old, Index i, Index) { return old + plan.factor * totals[i]; });
+    }
+}
+
+void CpuKernelOps::add_log_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
+                                MatrixView weights, MutableMatrixView out) const {
+    if (out.empty() || sources.count == 0) return;
+    const bool tailed = has_tail(plan.profile.curve);
+    for (Index r = 0; r < weights.cols(); ++r) {
+        // Measured from the largest, the weights neither overflow a sum nor lose digits in their logarithms.
+        double largest = 0;
+        for (Index i = 0; i < sources.count; ++i) largest = std::max(largest, weights(i, r));
+        if (largest == 0) continue;
+        Matrix own(plan.dtype, sources.count, 1);
+        with_type(plan.dtype, [&]<class T>(T) {
+            for (Index i = 0; i < sources.count; ++i) {
+                const double weight = weights(i, r);
+                own.mutable_view().at<T>(i, 0) =
+                    static_cast<T>(tailed ? std::log2(weight) - std::log2(largest) : weight / largest);
             }
         });
-    });
+        const auto work = [&](const PairBlock& pairs, Totals totals) {
+            (tailed ? add_pair_log_sums : add_pair_sums)(pairs, as_weights(own), totals);
+        };
+        const double offset = std::log(largest) + std::log(plan.factor);
+        reduce(threads_, plan, targets, sources, std::array{0.0, tailed ? -infinity : 0}, true, work,
+               [&](Range rows, Totals totals) {
+                   update(out.col_range(r, 1), rows, [&](double old, Index j, Index) {
+                       return log_add(old, std::log(totals.values[j]) +
+                                               std::numbers::ln2 * totals.values[totals.stride + j] + offset);
+                   });
+               });
+    }
+}
+
+void CpuKernelOps::add_gradients(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
+                                 MatrixView weights, MutableMatrixView out) const {
+    if (out.empty() || sources.count == 0) return;
+    const Matrix own = padded_weights(plan, weights, threads_);
+    reduce(
+        threads_, plan, targets, sources, std::vector<double>(plan.dims), true,
+        [&](const PairBlock& pairs, Totals totals) { add_pair_gradients(pairs, as_weights(own), totals); },
+        [&](Range rows, Totals totals) {
+            update(out, rows, [&](double old, Index j, Index k) {
+                return old + plan.gradient_factor() * totals.values[plan.partner(k) * totals.stride + j];
+            });
+        });
 }
 
 void CpuKernelOps::block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
@@ -172,6 +180,13 @@ void CpuKernelOps::block(const KernelPlan& plan, const PackedPoints& a, const Pa
     std::vector<void*> rows(a.count);
     for (Index i = 0; i < a.count; ++i) rows[i] = out.row_range(i, 1).data();
     scattered_block(plan, a, b, rows);
+    if (&a != &b || !plan.swaps_coordinates()) return;
+    // These products meet their terms in another order on each side of the diagonal.
+    with_type(plan.dtype, [&]<class T>(T) {
+        parallel_for(threads_, a.count, [&](Index i) {
+            for (Index j = 0; j < i; ++j) out.at<T>(i, j) = out.at<T>(j, i);
+        });
+    });
 }
 
 void CpuKernelOps::scattered_block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,

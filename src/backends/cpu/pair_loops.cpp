@@ -1,6 +1,7 @@
 #include "backends/cpu/pair_loops.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "backends/cpu/simd_targets.hpp"
 
@@ -10,211 +11,204 @@
 
 #include <hwy/highway.h>
 
-#include "backends/cpu/profile-inl.hpp"
+#include "backends/cpu/tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace mercer::cpu::HWY_NAMESPACE {
 
-/// The kernel values of one block of rows against one tile of columns, made in the first-level cache.
 template <class T>
-class Tile {
+class Loops {
     using D = hn::ScalableTag<T>;
     using V = hn::Vec<D>;
     static constexpr D d{};
+    static constexpr Index lanes = Tile<T>::lanes;
+    static constexpr Index width = Tile<T>::width;
 
 public:
-    static constexpr Index lanes = hn::MaxLanes(d);
-    static constexpr Index width = panels_per_tile * lanes;
+    explicit Loops(const PairBlock& pairs) : tile_(pairs), pairs_(pairs) {}
 
-    void compute(const PairBlock& pairs, Range rows, Index first_column) {
-        const KernelPlan& plan = pairs.plan;
-        rows_ = rows.count;
-        const T* row_panels = static_cast<const T*>(pairs.row_points.coordinates.get()) + rows.first * plan.dims;
-        const T* panels = static_cast<const T*>(pairs.column_points.coordinates.get()) + first_column * plan.dims;
-        if (plan.method == Method::differences) {
-            accumulate<true>(row_panels, panels, plan.dims);
-        } else {
-            accumulate<false>(row_panels, panels, plan.dims);
-        }
-        if (plan.profile.family == Family::gaussian && plan.method == Method::products) {
-            gaussian_from_products(static_cast<const T*>(pairs.row_points.norms.get()) + rows.first,
-                                   static_cast<const T*>(pairs.column_points.norms.get()) + first_column);
-        } else {
-            apply(plan.profile);
+    void add_sums(Weights weights, Totals totals) {
+        constexpr int wide = 4;
+        for_each_tile([&](Range rows, Index j) {
+            tile_.to_values();
+            const T* own = static_cast<const T*>(weights.values) + rows.first * weights.columns;
+            Index r = 0;
+            for (; r + wide <= weights.columns; r += wide) {
+                add_weighted<wide>(rows.count, own + r, weights.columns, totals.values + r * totals.stride + j,
+                                   totals.stride);
+            }
+            for (; r < weights.columns; ++r) {
+                add_weighted<1>(rows.count, own + r, weights.columns, totals.values + r * totals.stride + j, 0);
+            }
+        });
+    }
+
+    void add_mutual_sums(Weights weights, Totals totals, Weights column_weights, double* row_totals) {
+        HWY_ALIGN T row_sums[rows_per_block * lanes];
+        for_each_tile([&](Range rows, Index j) {
+            tile_.to_values();
+            add_weighted<1>(rows.count, static_cast<const T*>(weights.values) + rows.first, 1, totals.values + j, 0);
+            const T* own = static_cast<const T*>(column_weights.values) + pairs_.columns.first + j;
+            const bool last = j + width >= pairs_.columns.count;
+            for (Index i = 0; i < rows.count; ++i) {
+                V sum = j == 0 ? hn::Zero(d) : hn::Load(d, row_sums + i * lanes);
+                for (Index p = 0; p < width; p += lanes)
+                    sum = hn::MulAdd(hn::Load(d, own + p), hn::Load(d, tile_.row(i) + p), sum);
+                hn::Store(sum, d, row_sums + i * lanes);
+                if (last) row_totals[rows.first + i] += hn::GetLane(hn::SumOfLanes(d, sum));
+            }
+        });
+    }
+
+    void add_log_sums(Weights log_weights, Totals totals) {
+        with_tailed_curve<T>(pairs_.plan.profile, [&](auto curve) {
+            for_each_tile([&](Range rows, Index j) {
+                if (pairs_.plan.is_factored()) {
+                    tile_.to_factored_exponents();
+                } else {
+                    tile_.transform([=](T s) { return curve.exponent(s); });
+                }
+                add_powers<decltype(curve)>(rows.count, static_cast<const T*>(log_weights.values) + rows.first,
+                                            totals.values + j, totals.values + totals.stride + j);
+            });
+        });
+    }
+
+    void add_gradients(Weights weights, Totals totals) {
+        const bool product = pairs_.plan.profile.metric == Metric::product;
+        for_each_tile([&](Range rows, Index j) {
+            tile_.to_slopes();
+            for (Index i = 0; i < rows.count; ++i) {
+                const V weight = hn::Set(d, static_cast<const T*>(weights.values)[rows.first + i]);
+                for (T* place = tile_.row(i); place < tile_.row(i) + width; place += lanes) {
+                    hn::Store(hn::Mul(weight, hn::Load(d, place)), d, place);
+                }
+            }
+            for (Index k = 0; k < pairs_.plan.dims; ++k) {
+                V sums[panels_per_tile];
+                V columns[panels_per_tile];
+                for (Index p = 0; p < panels_per_tile; ++p) {
+                    sums[p] = hn::Zero(d);
+                    columns[p] = product ? hn::Zero(d) : hn::Load(d, tile_.column_coordinates(p, k));
+                }
+                for (Index i = 0; i < rows.count; ++i) {
+                    const V other = hn::Set(d, product ? -tile_.row_coordinate(i, k) : tile_.row_coordinate(i, k));
+                    for (Index p = 0; p < panels_per_tile; ++p) {
+                        sums[p] =
+                            hn::MulAdd(hn::Load(d, tile_.row(i) + p * lanes), hn::Sub(columns[p], other), sums[p]);
+                    }
+                }
+                add_to(totals.values + k * totals.stride + j, sums);
+            }
+        });
+    }
+
+    void store(std::span<void* const> out) {
+        for_each_tile([&](Range rows, Index j) {
+            tile_.to_values();
+            const Index count = pairs_.columns.count - j;
+            for (Index i = 0; i < rows.count; ++i) {
+                T* place = static_cast<T*>(out[rows.first + i]) + pairs_.columns.first + j;
+                if (count < width) {
+                    std::copy_n(tile_.row(i), count, place);
+                    continue;
+                }
+                for (Index p = 0; p < width; p += lanes) hn::StoreU(hn::Load(d, tile_.row(i) + p), d, place + p);
+            }
+        });
+    }
+
+private:
+    /// Calls use(rows, j) with the tile measured for those rows and the columns from `columns.first` + j on.
+    template <class Use>
+    HWY_INLINE void for_each_tile(const Use& use) {
+        for (Index first = pairs_.rows.first; first < pairs_.rows.end(); first += rows_per_block) {
+            const Range rows = piece_at(first, rows_per_block, pairs_.rows.end());
+            for (Index j = 0; j < pairs_.columns.count; j += width) {
+                tile_.measure(rows, pairs_.columns.first + j);
+                use(rows, j);
+            }
         }
     }
 
-    const T* row(Index i) const { return values_ + i * width; }
+    HWY_INLINE static void add_to(double* totals, const V (&sums)[panels_per_tile]) {
+        HWY_ALIGN T partial[width];
+        for (Index p = 0; p < panels_per_tile; ++p) hn::Store(sums[p], d, partial + p * lanes);
+        for (Index j = 0; j < width; ++j) totals[j] += partial[j];
+    }
 
-    /// totals[r × stride + j] += Σ_i weights[i × weight_stride + r] value(i, j), for r < Columns.
     template <int Columns>
-    void add_weighted(const T* weights, Index weight_stride, double* totals, Index stride) const {
+    void add_weighted(Index rows, const T* weights, Index weight_stride, double* totals, Index stride) {
         V sums[Columns][panels_per_tile];
         for (auto& column : sums) {
             for (V& sum : column) sum = hn::Zero(d);
         }
-        for (Index i = 0; i < rows_; ++i) {
+        for (Index i = 0; i < rows; ++i) {
             for (int r = 0; r < Columns; ++r) {
                 const V weight = hn::Set(d, weights[i * weight_stride + r]);
                 for (Index p = 0; p < panels_per_tile; ++p) {
-                    sums[r][p] = hn::MulAdd(weight, hn::Load(d, row(i) + p * lanes), sums[r][p]);
+                    sums[r][p] = hn::MulAdd(weight, hn::Load(d, tile_.row(i) + p * lanes), sums[r][p]);
                 }
             }
         }
-        for (int r = 0; r < Columns; ++r) {
-            HWY_ALIGN T partial[width];
-            for (Index p = 0; p < panels_per_tile; ++p) hn::Store(sums[r][p], d, partial + p * lanes);
-            for (Index j = 0; j < width; ++j) totals[r * stride + j] += partial[j];
-        }
+        for (int r = 0; r < Columns; ++r) add_to(totals + r * stride, sums[r]);
     }
 
-private:
-    /// Rows in registers at once: 12 accumulators of 16 registers, or 24 of 32.
-    static constexpr Index group = std::min<Index>(lanes, HWY_TARGET == HWY_AVX3 ? 8 : 4);
-
-    template <bool Differences>
-    HWY_NOINLINE void accumulate(const T* row_panels, const T* panels, Index dims) {
-        for (Index first = 0; first < dims; first += dims_per_run) {
-            const Index count = std::min(dims_per_run, dims - first);
-            for (Index i = 0; i < rows_; i += group) {
-                const T* broadcast = row_panels + (i / lanes * dims + first) * lanes + i % lanes;
-                accumulate_run<Differences>(broadcast, panels + first * lanes, dims * lanes, count, first > 0,
-                                            values_ + i * width);
+    /// The tile holds exponents. Each column's terms are measured from the largest that it has met.
+    template <class Shape>
+    void add_powers(Index rows, const T* log_weights, double* totals, double* shifts) {
+        HWY_ALIGN T largest[width];
+        HWY_ALIGN T sums[width] = {};
+        for (Index j = 0; j < width; ++j)
+            largest[j] = static_cast<T>(std::max<double>(shifts[j], std::numeric_limits<T>::lowest()));
+        for (Index i = 0; i < rows; ++i) {
+            for (Index p = 0; p < width; p += lanes) {
+                const V exponent = hn::Add(hn::Load(d, tile_.row(i) + p), hn::Set(d, log_weights[i]));
+                hn::Store(hn::Max(exponent, hn::Load(d, largest + p)), d, largest + p);
             }
         }
-    }
-
-    template <bool Differences>
-    HWY_INLINE static void accumulate_run(const T* broadcast, const T* panels, Index panel_size, Index count, bool add,
-                                          T* out) {
-        V sums[group][panels_per_tile];
-        for (auto& own : sums) {
-            for (V& sum : own) sum = hn::Zero(d);
-        }
-        for (Index k = 0; k < count; ++k) {
-            V columns[panels_per_tile];
-            for (Index p = 0; p < panels_per_tile; ++p) columns[p] = hn::Load(d, panels + p * panel_size + k * lanes);
-#pragma GCC unroll 8
-            for (Index i = 0; i < group; ++i) {
-                const V coordinate = hn::Set(d, broadcast[k * lanes + i]);
-                for (Index p = 0; p < panels_per_tile; ++p) {
-                    if constexpr (Differences) {
-                        const V difference = hn::Sub(coordinate, columns[p]);
-                        sums[i][p] = hn::MulAdd(difference, difference, sums[i][p]);
-                    } else {
-                        sums[i][p] = hn::MulAdd(coordinate, columns[p], sums[i][p]);
-                    }
-                }
+        for (Index i = 0; i < rows; ++i) {
+            const T* exponents = tile_.row(i);
+#pragma omp simd
+            for (Index j = 0; j < width; ++j) {
+                sums[j] += Shape::factor(exponents[j]) * fast_exp2(exponents[j] + log_weights[i] - largest[j]);
             }
         }
-#pragma GCC unroll 8
-        for (Index i = 0; i < group; ++i) {
-            for (Index p = 0; p < panels_per_tile; ++p) {
-                T* place = out + i * width + p * lanes;
-                hn::Store(add ? hn::Add(sums[i][p], hn::Load(d, place)) : sums[i][p], d, place);
-            }
+#pragma omp simd
+        for (Index j = 0; j < width; ++j) {
+            totals[j] = totals[j] * fast_exp2(shifts[j] - largest[j]) + sums[j];
+            shifts[j] = largest[j];
         }
     }
 
-    /// The norms hold -|a|²/2. Adding them to each other first keeps k(a, b) and k(b, a) equal to the bit.
-    HWY_NOINLINE void gaussian_from_products(const T* row_norms, const T* column_norms) {
-        for (Index i = 0; i < rows_; ++i) {
-            const V row_norm = hn::Set(d, row_norms[i]);
-            for (Index j = 0; j < width; j += lanes) {
-                T* place = values_ + i * width + j;
-                const V exponent = hn::Add(hn::Load(d, place), hn::Add(row_norm, hn::Load(d, column_norms + j)));
-                hn::Store(power_of_two(d, hn::Min(exponent, hn::Zero(d))), d, place);
-            }
-        }
-    }
-
-    template <Family family>
-    HWY_NOINLINE void apply(const Profile& profile) {
-        const V gain = hn::Set(d, static_cast<T>(profile.gain));
-        const V offset = hn::Set(d, static_cast<T>(profile.offset));
-        const int degree = profile.degree;
-        for (Index j = 0, end = rows_ * width; j < end; j += lanes) {
-            V value = hn::MulAdd(hn::Load(d, values_ + j), gain, offset);
-            if constexpr (family == Family::gaussian) value = power_of_two(d, value);
-            if constexpr (family == Family::polynomial) value = whole_power(d, value, degree);
-            if constexpr (family == Family::sigmoid) value = hn::Tanh(d, value);
-            hn::Store(value, d, values_ + j);
-        }
-    }
-
-    void apply(const Profile& profile) {
-        switch (profile.family) {
-            case Family::gaussian:
-                return apply<Family::gaussian>(profile);
-            case Family::linear:
-                return apply<Family::linear>(profile);
-            case Family::polynomial:
-                return apply<Family::polynomial>(profile);
-            case Family::sigmoid:
-                return apply<Family::sigmoid>(profile);
-        }
-    }
-
-    HWY_ALIGN T values_[rows_per_block * width];
-    Index rows_ = 0;
+    Tile<T> tile_;
+    const PairBlock& pairs_;
 };
 
-template <class T>
-void add_sums_as(const PairBlock& pairs, const T* weights, Index weight_columns, double* totals, Index stride) {
-    constexpr int wide = 4;
-    Tile<T> tile;
-    for (Index first = pairs.rows.first; first < pairs.rows.end(); first += rows_per_block) {
-        const T* own_weights = weights + first * weight_columns;
-        for (Index j = 0; j < pairs.columns.count; j += Tile<T>::width) {
-            tile.compute(pairs, piece_at(first, rows_per_block, pairs.rows.end()), pairs.columns.first + j);
-            Index r = 0;
-            for (; r + wide <= weight_columns; r += wide) {
-                tile.template add_weighted<wide>(own_weights + r, weight_columns, totals + r * stride + j, stride);
-            }
-            for (; r < weight_columns; ++r) {
-                tile.template add_weighted<1>(own_weights + r, weight_columns, totals + r * stride + j, stride);
-            }
-        }
-    }
+template <class Use>
+void with_loops(const PairBlock& pairs, const Use& use) {
+    pairs.plan.dtype == DType::float32 ? use(Loops<float>(pairs)) : use(Loops<double>(pairs));
 }
 
-template <class T>
-void store_as(const PairBlock& pairs, std::span<void* const> out) {
-    const hn::ScalableTag<T> d;
-    Tile<T> tile;
-    for (Index first = pairs.rows.first; first < pairs.rows.end(); first += rows_per_block) {
-        const Range rows = piece_at(first, rows_per_block, pairs.rows.end());
-        for (Index j = pairs.columns.first; j < pairs.columns.end(); j += Tile<T>::width) {
-            tile.compute(pairs, rows, j);
-            const Index count = pairs.columns.end() - j;
-            for (Index i = 0; i < rows.count; ++i) {
-                T* place = static_cast<T*>(out[first + i]) + j;
-                if (count < Tile<T>::width) {
-                    std::copy_n(tile.row(i), count, place);
-                    continue;
-                }
-                for (Index p = 0; p < Tile<T>::width; p += Tile<T>::lanes) {
-                    hn::StoreU(hn::Load(d, tile.row(i) + p), d, place + p);
-                }
-            }
-        }
-    }
+void add_sums_here(const PairBlock& pairs, Weights weights, Totals totals) {
+    with_loops(pairs, [&](auto&& loops) { loops.add_sums(weights, totals); });
 }
 
-void add_sums_here(const PairBlock& pairs, const void* weights, Index weight_columns, double* totals, Index stride) {
-    if (pairs.plan.dtype == DType::float32) {
-        add_sums_as(pairs, static_cast<const float*>(weights), weight_columns, totals, stride);
-    } else {
-        add_sums_as(pairs, static_cast<const double*>(weights), weight_columns, totals, stride);
-    }
+void add_mutual_sums_here(const PairBlock& pairs, Weights weights, Totals totals, Weights column_weights,
+                          double* row_totals) {
+    with_loops(pairs, [&](auto&& loops) { loops.add_mutual_sums(weights, totals, column_weights, row_totals); });
+}
+
+void add_log_sums_here(const PairBlock& pairs, Weights log_weights, Totals totals) {
+    with_loops(pairs, [&](auto&& loops) { loops.add_log_sums(log_weights, totals); });
+}
+
+void add_gradients_here(const PairBlock& pairs, Weights weights, Totals totals) {
+    with_loops(pairs, [&](auto&& loops) { loops.add_gradients(weights, totals); });
 }
 
 void store_here(const PairBlock& pairs, std::span<void* const> out) {
-    if (pairs.plan.dtype == DType::float32) {
-        store_as<float>(pairs, out);
-    } else {
-        store_as<double>(pairs, out);
-    }
+    with_loops(pairs, [&](auto&& loops) { loops.store(out); });
 }
 
 Index lanes_here(DType dtype) { return dtype == DType::float32 ? Tile<float>::lanes : Tile<double>::lanes; }
@@ -228,6 +222,9 @@ HWY_AFTER_NAMESPACE();
 namespace mercer::cpu {
 
 HWY_EXPORT(add_sums_here);
+HWY_EXPORT(add_mutual_sums_here);
+HWY_EXPORT(add_log_sums_here);
+HWY_EXPORT(add_gradients_here);
 HWY_EXPORT(store_here);
 HWY_EXPORT(lanes_here);
 HWY_EXPORT(name_here);
@@ -236,8 +233,21 @@ const char* instruction_set() { return HWY_DYNAMIC_DISPATCH(name_here)(); }
 
 Index lanes(DType dtype) { return HWY_DYNAMIC_DISPATCH(lanes_here)(dtype); }
 
-void add_pair_sums(const PairBlock& pairs, const void* weights, Index weight_columns, double* totals, Index stride) {
-    HWY_DYNAMIC_DISPATCH(add_sums_here)(pairs, weights, weight_columns, totals, stride);
+void add_pair_sums(const PairBlock& pairs, Weights weights, Totals totals) {
+    HWY_DYNAMIC_DISPATCH(add_sums_here)(pairs, weights, totals);
+}
+
+void add_mutual_pair_sums(const PairBlock& pairs, Weights weights, Totals totals, Weights column_weights,
+                          double* row_totals) {
+    HWY_DYNAMIC_DISPATCH(add_mutual_sums_here)(pairs, weights, totals, column_weights, row_totals);
+}
+
+void add_pair_log_sums(const PairBlock& pairs, Weights log_weights, Totals totals) {
+    HWY_DYNAMIC_DISPATCH(add_log_sums_here)(pairs, log_weights, totals);
+}
+
+void add_pair_gradients(const PairBlock& pairs, Weights weights, Totals totals) {
+    HWY_DYNAMIC_DISPATCH(add_gradients_here)(pairs, weights, totals);
 }
 
 void store_pairs(const PairBlock& pairs, std::span<void* const> out) { HWY_DYNAMIC_DISPATCH(store_here)(pairs, out); }

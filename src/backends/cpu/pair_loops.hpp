@@ -30,9 +30,32 @@ struct PairBlock {
     Range columns;
 };
 
-/// totals[r × stride + j] += Σ_i weights[i × weight_columns + r] k(row i, column `columns.first` + j).
-/// `weights` has the plan's type, and `stride` covers whole tiles.
-void add_pair_sums(const PairBlock& pairs, const void* weights, Index weight_columns, double* totals, Index stride);
+/// Where a loop adds up: entry (r, j) is for column `columns.first` + j. `stride` covers whole tiles.
+struct Totals {
+    double* values = nullptr;
+    Index stride = 0;
+};
+
+/// Weights in the plan's type, `columns` to a point.
+struct Weights {
+    const void* values = nullptr;
+    Index columns = 1;
+};
+
+/// totals(r, j) += Σ_i weights(i, r) k(row i, column j).
+void add_pair_sums(const PairBlock& pairs, Weights weights, Totals totals);
+
+/// The same for one weight column, and row_totals[i] += Σ_j column_weights[j] k(row i, column j) too.
+/// `column_weights` is padded with zeros to whole tiles.
+void add_mutual_pair_sums(const PairBlock& pairs, Weights weights, Totals totals, Weights column_weights,
+                          double* row_totals);
+
+/// For a curve with a tail, and one column of log₂ weights: adds the sum to totals(0, j) × 2^totals(1, j).
+void add_pair_log_sums(const PairBlock& pairs, Weights log_weights, Totals totals);
+
+/// For one weight column: totals(k, j) += Σ_i weights(i) slope(s_ij) δ_k, where δ is column j - row i, or for
+/// the product metric row i itself.
+void add_pair_gradients(const PairBlock& pairs, Weights weights, Totals totals);
 
 /// out[i][j] = k(row i, column j), in the plan's type.
 void store_pairs(const PairBlock& pairs, std::span<void* const> out);

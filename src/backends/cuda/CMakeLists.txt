@@ -7,12 +7,14 @@ target_sources(mercer_objects PRIVATE
   memory.cpp
   smo_ops.cpp
   transfer.cpp
-  gather.cu
+  elementwise.cu
   gram_values.cu
   pack.cu
-  pairs_double.cu
+  pairs_double_tensor.cu
   pairs_hopper.cu
-  pairs_scalar.cu
+  pairs_few_dims.cu
+  pairs_scalar_double.cu
+  pairs_scalar_float.cu
   pairs_split.cu
   smo_optimise.cu
   smo_select.cu

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/elementwise.hpp"
 #include "backends/cuda/kernel_ops.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "backends/cuda/smo_ops.hpp"
@@ -25,6 +26,11 @@ public:
     MemorySpace space() const override { return MemorySpace::cuda(card_.ordinal); }
     Index memory_budget() const override { return budget_; }
     double operations_per_slice() const override { return 5e10 * card_.multiprocessors; }
+
+    int streams() const override { return 2; }
+    std::shared_ptr<const Backend> shared_among(int ways) const override {
+        return make_backend(card_.ordinal, {.threads = std::max(threads_ / ways, 1), .max_memory = divide_up(budget_, ways)});
+    }
 
     const KernelOps& kernels() const override { return kernels_; }
     const SmoOps& smo() const override { return smo_; }
@@ -53,6 +59,14 @@ public:
     void gather(MatrixView from, std::span<const Index> rows, MutableMatrixView to) const override {
         const OnCard current(card_);
         transfer(card_, threads_, from, rows, to);
+    }
+    void fill(MutableMatrixView to, double value) const override {
+        const OnCard current(card_);
+        cuda::fill(to, value);
+    }
+    void add_scaled(MatrixView from, double factor, MutableMatrixView to) const override {
+        const OnCard current(card_);
+        cuda::add_scaled(from, factor, to);
     }
     void finish() const override {
         const OnCard current(card_);

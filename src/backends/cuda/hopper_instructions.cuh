@@ -33,6 +33,14 @@ struct Barrier {
     }
 };
 
+/// The block's numbered hardware barriers: `threads` must wait or arrive at one before those that wait go on.
+__device__ inline void wait_at(int barrier, int threads) {
+    asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+__device__ inline void arrive_at(int barrier, int threads) {
+    asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+
 /// Makes new barriers visible to the copy engine.
 __device__ inline void publish_barriers() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 

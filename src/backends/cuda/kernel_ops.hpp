@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cuda/pairs.hpp"
+#include "backends/cuda/weights.hpp"
 
 namespace mercer::cuda {
 
@@ -11,18 +11,35 @@ public:
 
     std::vector<double> column_means(MatrixView points) const override;
     Spread spread(MatrixView points, const double* centre) const override;
+    void map_features(const Feature* features, MatrixView points, MutableMatrixView mapped) const override;
+    void add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
+                         MutableMatrixView out) const override;
 
     Method gaussian_method(DType dtype, Index dims, double reach) const override;
     bool can_split(DType dtype) const override { return dtype == DType::float32; }
+    bool mutual_sums_pay(const KernelPlan& plan) const override;
     Index bytes_per_point(DType dtype, Index dims, Index columns) const override;
 
     PackedPoints pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const override;
     void add_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources, MatrixView weights,
-                  MutableMatrixView out) const override;
+                  MutableMatrixView out, TileLists lists) const override;
+    void add_mutual_sums(const KernelPlan& plan, const WeightedPoints& a, const WeightedPoints& b) const override;
+    void add_log_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
+                      MatrixView weights, MutableMatrixView out) const override;
+    void add_gradients(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
+                       MatrixView weights, MutableMatrixView out) const override;
     void block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
                MutableMatrixView out) const override;
 
 private:
+    /// A launched job, and the memory that it points to.
+    struct Sums {
+        PairJob job;
+        PackedWeights weights;
+        std::shared_ptr<double> partials;
+    };
+
+    Sums start_sums(PairJob job, MatrixView weights) const;
     /// Picks the kernel for a job, and sets its `splits`.
     PairKernel prepare(PairJob& job) const;
 

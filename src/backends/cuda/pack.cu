@@ -28,34 +28,36 @@ __device__ double store(const Packing& packing, char* group, int chunk_dims, int
     // For the tensor cores, lane 4 (p mod 8) + (k mod 4) finds points p and p + 8 side by side.
     const int place = packing.engine == Engine::scalar ? k * Packing::group + scalar_slot(p)
                                                        : k / 4 * 64 + (p % 8 * 4 + k % 4) * 2 + p / 8;
-    constexpr double limit = std::numeric_limits<T>::max();
+    constexpr double limit = std::numeric_limits<T>::max() / 2;
     return reinterpret_cast<T*>(group)[place] = static_cast<T>(fmin(fmax(value, -limit), limit));
 }
 
+/// With `swapped`, coordinate k is also written at its neighbour's place there.
 template <class T>
-__global__ void pack_points(KernelPlan plan, Packing packing, const T* points, RowChoice rows, char* out, T* factors) {
+__global__ void pack_points(KernelPlan plan, Packing packing, MatrixView points, RowChoice rows, char* out,
+                            char* swapped, T* factors) {
     const Index padded = Packing::padded(rows.count);
     for (Index i = grid_index() / lanes_per_point; i < padded; i += grid_stride() / lanes_per_point) {
-        const T* point = i < rows.count ? points + (rows.list == nullptr ? i : rows.list[i]) * plan.dims : nullptr;
+        const Index row = rows.list == nullptr || i >= rows.count ? i : rows.list[i];
         const int p = static_cast<int>(i % Packing::group);
-        double squares = 0;
+        double form = 0;
         for (int chunk = 0; chunk < packing.chunks(); ++chunk) {
-            char* group = out + packing.offset(padded, chunk, i - p);
+            const Index group = packing.offset(padded, chunk, i - p);
             const int chunk_dims = packing.dims_in(chunk);
 #pragma unroll 4
             for (int k = threadIdx.x % lanes_per_point; k < chunk_dims; k += lanes_per_point) {
                 const Index col = Index{chunk} * packing.chunk_dims + k;
                 double value = 0;
-                if (point != nullptr && col < plan.dims) {
-                    value = (point[col] - (plan.centre == nullptr ? 0 : plan.centre[col])) * plan.stretch;
+                if (i < rows.count && col < plan.dims) {
+                    value = (points(row, col) - (plan.centre == nullptr ? 0 : plan.centre[col])) * plan.stretch;
                 }
-                const double stored = store<T>(packing, group, chunk_dims, p, k, value);
-                squares += stored * stored;
+                const double stored = store<T>(packing, out + group, chunk_dims, p, k, value);
+                if (swapped != nullptr) store<T>(packing, swapped + group, chunk_dims, p, k ^ 1, value);
+                form += stored * (swapped == nullptr ? stored : __shfl_xor_sync(all_lanes, stored, 1));
             }
         }
-        squares = lane_sum(squares, lanes_per_point);
-        const bool factored = plan.profile.family == Family::gaussian && plan.method != Method::differences;
-        if (threadIdx.x % lanes_per_point == 0) factors[i] = factored ? static_cast<T>(exp2(-squares / 2)) : 1;
+        form = lane_sum(form, lanes_per_point);
+        if (threadIdx.x % lanes_per_point == 0) factors[i] = plan.is_factored() ? static_cast<T>(exp2(-form / 2)) : 1;
     }
 }
 
@@ -65,12 +67,13 @@ PackedPoints pack(const Card& card, const KernelPlan& plan, MatrixView points, R
     if (rows.count == 0) return {};
     const Packing packing = Packing::of(plan.method, plan.dtype, plan.dims);
     const Index padded = Packing::padded(rows.count);
-    PackedPoints packed{rows.count, allocate(card, padded * packing.dims * packing.value_bytes),
+    const Index bytes = padded * packing.dims * packing.value_bytes;
+    PackedPoints packed{rows.count, allocate(card, bytes), plan.swaps_coordinates() ? allocate(card, bytes) : nullptr,
                         allocate(card, padded * size_of(plan.dtype))};
     with_type(plan.dtype, [&]<class T>(T) {
         pack_points<T><<<blocks_for(padded * lanes_per_point), default_threads, 0, stream()>>>(
-            plan, packing, static_cast<const T*>(points.data()), rows, static_cast<char*>(packed.coordinates.get()),
-            static_cast<T*>(packed.norms.get()));
+            plan, packing, points, rows, static_cast<char*>(packed.coordinates.get()),
+            static_cast<char*>(packed.swapped.get()), static_cast<T*>(packed.norms.get()));
     });
     check_launch("packing points");
     return packed;

@@ -20,7 +20,7 @@ struct Packing {
 
     static constexpr int group = 16;
     /// Points are padded with zeros to a whole number of any kernel's tiles.
-    static constexpr Index padded(Index points) { return round_up(points, 384); }
+    static constexpr Index padded(Index points) { return round_up(points, TileLists::size); }
 
     static constexpr Packing of(Method method, DType dtype, Index dims) {
         if (method == Method::split_products) return {Engine::split_tensor, 64, 4, round_up(dims, 16)};
@@ -42,7 +42,7 @@ struct Packing {
 /// Where the scalar engine keeps point p of a group, so that a thread's four columns lie side by side.
 constexpr int scalar_slot(int p) { return p % 8 / 2 * 4 + p / 8 * 2 + p % 2; }
 
-/// `KernelOps::pack`. The norms hold each point's factor: 2^(-|a|²/2) for a Gaussian by products, else 1.
+/// `KernelOps::pack`. The norms hold each point's factor: 2^(-<a, a>/2) if the plan is factored, else 1.
 PackedPoints pack(const Card& card, const KernelPlan& plan, MatrixView points, RowChoice rows);
 
 }  // namespace mercer::cuda

@@ -5,18 +5,21 @@
 #include "backends/cuda/packing.hpp"
 
 // The kernels over pairs of points. Each joins an engine, which makes tiles of pair numbers (pairs_*.cu),
-// to an output, which turns them into kernel values and sums or stores those (outputs.cuh).
+// to an output, which turns them into kernel values and sums or stores those (*_outputs.cuh).
 
 namespace mercer::cuda {
 
-enum class Output : std::uint8_t { one_sum, many_sums, block };
+enum class Output : std::uint8_t { one_sum, many_sums, mutual_sum, log_sum, gradient, block };
 
 /// `Output::many_sums` takes this many weight columns at once.
 inline constexpr int columns_at_once = 16;
 
+/// A unit of a fixed-point sum's first word, in those of its second.
+inline constexpr double second_word_scale = 0x1p32;
+
 struct PairJob {
     Profile profile;
-    Method method = Method::differences;
+    double factor = 1;  ///< Multiplies the sums.
     DType dtype = DType::float64;
     Output output = Output::one_sum;
     Packing packing;
@@ -29,16 +32,24 @@ struct PairJob {
     const char* extras = nullptr;
     /// Blocks that share a tile of targets, each taking every `splits`-th tile of sources.
     int splits = 1;
+    int order = 0;  // TUNE
+    TileLists lists = {};
+    bool symmetric = false;  ///< The targets are the sources, and only the upper triangle is computed.
+    const void* target_factors = nullptr;
 
     // Sums: partials[(split × columns + column) × padded targets + target].
     int columns = 1;
     double* partials = nullptr;
 
+    // Mutual sums: the sources' own, times `fixed_point_scale`. A second word per source follows all the first.
+    const void* target_weights = nullptr;
+    const void* source_factors = nullptr;
+    unsigned long long* source_sums = nullptr;
+    double fixed_point_scale = 1;
+
     // Blocks.
-    const void* target_factors = nullptr;
     void* out = nullptr;
     Index out_stride = 0;
-    bool symmetric = false;  ///< Only the upper triangle is computed, and it is written twice.
 };
 
 /// A kernel that is ready to launch, and the shape of its work.
@@ -50,7 +61,12 @@ struct PairKernel {
     int tile_sources = 0;
 };
 
-PairKernel scalar_kernel(const PairJob& job);
+/// The most dimensions for `few_dims_kernel`, which gives one float32 sum by the squared or absolute metric.
+inline constexpr int few_dims = 4;
+
+PairKernel few_dims_kernel(const PairJob& job);
+PairKernel scalar_float_kernel(const PairJob& job);
+PairKernel scalar_double_kernel(const PairJob& job);
 PairKernel double_tensor_kernel(const PairJob& job, bool hopper);
 PairKernel split_tensor_kernel(const PairJob& job);
 PairKernel hopper_split_kernel(const PairJob& job, const Card& card);

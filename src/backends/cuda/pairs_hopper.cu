@@ -1,6 +1,6 @@
 // The split products of pairs_split.cu on Hopper. One warp feeds a ring of shared-memory stages through the copy
-// engine. Each group of four other warps owns 64 targets and meets 128 sources at a time. The groups wait only
-// for their data, so one's exponentials overlap another's products. Bound by the special-function units up to
+// engine. Each group of four other warps owns 64 targets and meets 128 sources at a time. The groups take turns,
+// so that one's exponentials overlap another's products. Bound by the special-function units up to
 // 32 dimensions, and by the tensor cores beyond.
 
 #include "backends/cuda/hopper_instructions.cuh"
@@ -25,6 +25,7 @@ struct Shape {
     static constexpr int threads = groups * group_threads + warp_size;
     static constexpr int targets = groups * group_targets;
     static constexpr int extra_bytes = tile_sources * Out::extra_bytes;
+    using Path = Walk<targets, tile_sources>;
 
     int source_bytes;
     int resident_bytes;
@@ -61,7 +62,17 @@ struct Cursor {
     }
 };
 
-/// c = the products over one chunk. The small terms go first, while the sum that truncates them is small too.
+/// Groups use the tensor cores in turn. Left alone they would fall into step, sharing the tensor cores and then the
+/// special-function units, with each idle half the time.
+template <int Groups>
+struct Baton {
+    int group;
+
+    __device__ void take() const { wait_at(1 + group, 2 * group_threads); }
+    __device__ void pass() const { arrive_at(1 + (group + 1) % Groups, 2 * group_threads); }
+};
+
+/// Starts c = the products over one chunk. The small terms go first, while the sum that truncates them is small too.
 __device__ __forceinline__ void multiply(float (&c)[16][4], const char* targets, const char* sources, int dims) {
     // In a descriptor's units of 16 bytes: 16 coordinates, and the way from their high parts to their low.
     constexpr int step = 512 / 16;
@@ -79,19 +90,19 @@ __device__ __forceinline__ void multiply(float (&c)[16][4], const char* targets,
 #pragma unroll 1
     for (int k = step; k < end; k += step) add_product(c, a.moved(k), b.moved(k));
     add_product(c, a.moved(0), b.moved(0));
-    finish_products(c);
 }
 
 template <class Out, bool ManyChunks>
-__device__ __forceinline__ void feed(const PairJob& job, char* shared, Cursor cursor, Barrier* full, Barrier* empty) {
+__device__ __forceinline__ void feed(const PairJob& job, const typename Shape<Out, ManyChunks>::Path& walk,
+                                     char* shared, Cursor cursor, Barrier* full, Barrier* empty) {
     using S = Shape<Out, ManyChunks>;
     const Packing& packing = job.packing;
     const S shape(packing);
-    const Walk<S::targets, tile_sources> walk(job);
-    for (Index source = walk.first_source; source < job.source_count; source += walk.source_step) {
+    for (int turn = 0; turn < walk.turns; ++turn) {
+        const Index source = walk.first_source(turn);
         for (int chunk = 0; chunk < packing.chunks(); ++chunk, cursor.advance()) {
             const int point_bytes = packing.dims_in(chunk) * 4;
-            const int target_bytes = ManyChunks || source == walk.first_source ? S::targets * point_bytes : 0;
+            const int target_bytes = ManyChunks || turn == 0 ? S::targets * point_bytes : 0;
             const int extra_bytes = chunk == packing.chunks() - 1 ? S::extra_bytes : 0;
             Barrier& arrived = full[cursor.stage];
             empty[cursor.stage].wait(cursor.parity ^ 1);
@@ -113,20 +124,26 @@ __device__ __forceinline__ void feed(const PairJob& job, char* shared, Cursor cu
 }
 
 template <class Out, bool ManyChunks>
-__device__ __forceinline__ void consume(const PairJob& job, char* shared, Cursor cursor, Barrier* full, Barrier* empty,
-                                        int group) {
+__device__ __forceinline__ void consume(const PairJob& job, const typename Shape<Out, ManyChunks>::Path& walk,
+                                        char* shared, Cursor cursor, Barrier* full, Barrier* empty, int group) {
     using Tile = typename Out::Tile;
     using S = Shape<Out, ManyChunks>;
     const S shape(job.packing);
-    const Walk<S::targets, tile_sources> walk(job);
     const Index first_target = walk.first_target + threadIdx.x / warp_size * 16;
     const int full_chunks = job.packing.chunks() - 1;
     const int last_dims = job.packing.dims_in(full_chunks);
 
+    const Baton<S::groups> baton{group};
+    if (job.order && group == S::groups - 1) baton.pass();
+
     const auto take_chunk = [&](Tile& tile, int dims) {
         full[cursor.stage].wait(cursor.parity);
+        if (job.order) baton.take();
         multiply(tile.values[0], shared + shape.targets_at(cursor.stage) + group * group_targets * dims * 4,
                  shared + shape.sources(cursor.stage), dims);
+        if (job.order == 1) baton.pass();
+        finish_products(tile.values[0]);
+        if (job.order == 2) baton.pass();
     };
     const auto release = [&] {
         __syncwarp();
@@ -135,7 +152,7 @@ __device__ __forceinline__ void consume(const PairJob& job, char* shared, Cursor
     };
 
     Out out;
-    for (Index source = walk.first_source; source < job.source_count; source += walk.source_step) {
+    for (int turn = 0; turn < walk.turns; ++turn) {
         Tile tile;
         if constexpr (ManyChunks) {
             // Chunks are added outside the tensor cores, which rounds to nearest.
@@ -149,9 +166,10 @@ __device__ __forceinline__ void consume(const PairJob& job, char* shared, Cursor
         } else {
             take_chunk(tile, last_dims);
         }
-        out.take(job, tile, shared + shape.extras(cursor.stage), first_target, source);
+        out.take(job, tile, shared + shape.extras(cursor.stage), first_target, walk.first_source(turn));
         release();
     }
+    if (job.order && group == 0) baton.take();
     out.finish(job, first_target);
 }
 
@@ -174,13 +192,14 @@ __global__ void __launch_bounds__(Shape<Out, ManyChunks>::threads, 1)
 
     int shared_bytes = 0;
     asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared_bytes));
+    const typename S::Path walk(job);
     const Cursor start{S(job.packing).stages(shared_bytes)};
     // The shuffle tells the compiler that a warp stays together, so that it can use its uniform registers.
     const int group = __shfl_sync(all_lanes, threadIdx.x / group_threads, 0);
     if (group < S::groups) {
-        consume<Out, ManyChunks>(job, shared, start, full, empty, group);
+        consume<Out, ManyChunks>(job, walk, shared, start, full, empty, group);
     } else if (threadIdx.x % warp_size == 0) {
-        feed<Out, ManyChunks>(job, shared, start, full, empty);
+        feed<Out, ManyChunks>(job, walk, shared, start, full, empty);
     }
 #endif
 }
@@ -200,7 +219,7 @@ PairKernel kernel_for(const PairJob& job, const Card& card) {
 
 PairKernel hopper_split_kernel(const PairJob& job, const Card& card) {
     const bool many = job.packing.chunks() > 1;
-    if (job.profile.family == Family::gaussian) {
+    if (decays(job.profile.curve)) {
         return many ? kernel_for<Kind::pair_factor, true>(job, card) : kernel_for<Kind::pair_factor, false>(job, card);
     }
     return many ? kernel_for<Kind::dot_product, true>(job, card) : kernel_for<Kind::dot_product, false>(job, card);

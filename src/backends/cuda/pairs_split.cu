@@ -12,7 +12,8 @@ struct SplitEngine {
     static constexpr bool adds_by_chunk = true;
     static constexpr int blocks_per_multiprocessor = 3;
 
-    __device__ __forceinline__ static void multiply(Tile& tile, const char* targets, const char* sources, int dims) {
+    __device__ __forceinline__ static void multiply(const PairJob&, Tile& tile, const char* targets,
+                                                    const char* sources, int dims) {
         constexpr int step_bytes = 512;  // 8 points × 16 coordinates.
         const int eight_points = dims / 16 * step_bytes;
         // Tensor cores truncate what they add to a large sum, so the small terms have a sum of their own.
@@ -39,8 +40,8 @@ struct SplitEngine {
 }  // namespace
 
 PairKernel split_tensor_kernel(const PairJob& job) {
-    return job.profile.family == Family::gaussian ? pipelined_kernel<SplitEngine<Kind::pair_factor>>(job)
-                                                  : pipelined_kernel<SplitEngine<Kind::dot_product>>(job);
+    return decays(job.profile.curve) ? pipelined_kernel<SplitEngine<Kind::pair_factor>>(job)
+                                     : pipelined_kernel<SplitEngine<Kind::dot_product>>(job);
 }
 
 }  // namespace mercer::cuda

@@ -56,12 +56,13 @@ __global__ void __launch_bounds__(pipeline_threads, Engine::blocks_per_multiproc
     const auto extras = [&](int stage) { return shared + stage * shape.stage_bytes; };
     const auto sources = [&](int stage) { return extras(stage) + Shape::extra_bytes; };
     const auto targets = [&](int stage) { return extras(2) + (chunks == 1 ? 0 : stage * shape.target_bytes); };
-    const auto fetch = [&](int stage, Index source, int chunk) {
-        if (source >= job.source_count) return;
+    const auto fetch = [&](int stage, int turn, int chunk) {
+        if (turn >= walk.turns) return;
+        const Index source = walk.first_source(turn);
         const int point_bytes = packing.dims_in(chunk) * packing.value_bytes;
         copy_async(sources(stage), job.sources + packing.offset(Packing::padded(job.source_count), chunk, source),
                    Shape::sources * point_bytes);
-        if (chunks > 1 || source == walk.first_source) {
+        if (chunks > 1 || turn == 0) {
             copy_async(targets(stage),
                        job.targets + packing.offset(Packing::padded(job.target_count), chunk, walk.first_target),
                        Shape::targets * point_bytes);
@@ -72,44 +73,48 @@ __global__ void __launch_bounds__(pipeline_threads, Engine::blocks_per_multiproc
 
     int stage = 1;
     // Waits for a chunk, starts the copy of the next into the buffer that all warps have now left, and adds it in.
-    const auto add_chunk = [&](typename Engine::Tile& tile, Index source, int chunk) {
+    const auto add_chunk = [&](typename Engine::Tile& tile, int turn, int chunk) {
         __pipeline_wait_prior(0);
         __syncthreads();
         const bool last = chunk == chunks - 1;
-        fetch(stage, last ? source + walk.source_step : source, last ? 0 : chunk + 1);
+        fetch(stage, last ? turn + 1 : turn, last ? 0 : chunk + 1);
         stage ^= 1;
         const int dims = packing.dims_in(chunk);
-        Engine::multiply(tile, targets(stage) + warp_offset * dims * packing.value_bytes, sources(stage), dims);
+        Engine::multiply(job, tile, targets(stage) + warp_offset * dims * packing.value_bytes, sources(stage), dims);
     };
 
     Out out;
-    fetch(0, walk.first_source, 0);
-    for (Index source = walk.first_source; source < job.source_count; source += walk.source_step) {
+    fetch(0, 0, 0);
+    for (int turn = 0; turn < walk.turns; ++turn) {
         typename Engine::Tile tile;
         tile.clear();
-        add_chunk(tile, source, 0);
-        for (int chunk = 1; chunk < chunks; ++chunk) {
-            if constexpr (Engine::adds_by_chunk) {
+        if constexpr (Engine::adds_by_chunk) {
+            add_chunk(tile, turn, 0);
+            for (int chunk = 1; chunk < chunks; ++chunk) {
                 typename Engine::Tile part;
                 part.clear();
-                add_chunk(part, source, chunk);
+                add_chunk(part, turn, chunk);
                 tile.add(part);
-            } else {
-                add_chunk(tile, source, chunk);
             }
+        } else {
+            for (int chunk = 0; chunk < chunks; ++chunk) add_chunk(tile, turn, chunk);
         }
-        out.take(job, tile, extras(stage), walk.first_target + warp_offset, source);
+        out.take(job, tile, extras(stage), walk.first_target + warp_offset, walk.first_source(turn));
     }
     out.finish(job, walk.first_target + warp_offset);
 }
 
+template <class Engine, class Out>
+PairKernel pipelined_kernel_for(const PairJob& job) {
+    using Shape = PipelineShape<Engine, Out>;
+    return {reinterpret_cast<const void*>(pipelined_pairs<Engine, Out>), pipeline_threads,
+            Shape(job.packing).shared_bytes(), Shape::targets, Shape::sources};
+}
+
 template <class Engine>
 PairKernel pipelined_kernel(const PairJob& job) {
-    return with_output<typename Engine::Tile>(job, [&]<class Out>(std::type_identity<Out>) -> PairKernel {
-        using Shape = PipelineShape<Engine, Out>;
-        return {reinterpret_cast<const void*>(pipelined_pairs<Engine, Out>), pipeline_threads,
-                Shape(job.packing).shared_bytes(), Shape::targets, Shape::sources};
-    });
+    return with_output<typename Engine::Tile>(
+        job, [&]<class Out>(std::type_identity<Out>) { return pipelined_kernel_for<Engine, Out>(job); });
 }
 
 }  // namespace mercer::cuda

@@ -46,6 +46,13 @@ std::shared_ptr<T> allocate_array(const Card& card, Index count) {
     return std::static_pointer_cast<T>(allocate(card, count * sizeof(T)));
 }
 
+template <class T>
+std::shared_ptr<T> allocate_zeros(const Card& card, Index count) {
+    std::shared_ptr<T> array = allocate_array<T>(card, count);
+    check(cudaMemsetAsync(array.get(), 0, count * sizeof(T), stream()), "clearing memory");
+    return array;
+}
+
 /// Copies between pageable host memory and the card. The host's side may be reused on return.
 void upload(const void* host, void* device, Index bytes);
 void download(const void* device, void* host, Index bytes);

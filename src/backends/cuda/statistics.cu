@@ -42,13 +42,16 @@ __global__ void measure_rows(MatrixView points, const double* centre, int width,
     for (Index row = grid_index() / width; row < round_up(points.rows(), warp_size); row += grid_stride() / width) {
         double squares = 0;
         int bad = 0;
+        int negative = 0;
         for (Index col = lane; col < points.cols() && row < points.rows(); col += width) {
             const double value = points(row, col);
             const double offset = centre == nullptr ? value : value - centre[col];
             squares += offset * offset;
+            negative |= value < 0 ? 1 : 0;
             bad |= isfinite(value) ? 0 : 1;
         }
-        const Spread of_row = Spread::of_row(row, lane_sum(squares, width), lane_sum(bad, width) == 0);
+        const Spread of_row =
+            Spread::of_row(row, lane_sum(squares, width), lane_sum(bad, width) == 0, lane_sum(negative, width) > 0);
         if (lane == 0) own.include(of_row);
     }
 

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "backends/cuda/elementwise.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "core/host_copy.hpp"
 #include "core/numeric.hpp"

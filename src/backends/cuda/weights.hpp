@@ -13,9 +13,15 @@ struct PackedWeights {
     std::shared_ptr<unsigned long long> largest;  ///< Per column, the bits of the largest magnitude.
 };
 
-PackedWeights pack_weights(const Card& card, const PairJob& job, MatrixView weights, const void* source_factors);
+/// For `Output::log_sum` the values are the log₂ of that.
+PackedWeights pack_weights(const Card& card, const PairJob& job, MatrixView weights, const void* factors);
 
-/// out += the job's partial sums, added in order, with the targets' factors and the columns' scales put back.
-void add_partials(const PairJob& job, const PackedWeights& weights, MutableMatrixView out);
+/// out += the job's partial sums, added in order, with the factors and the columns' scales put back.
+/// With `swap_columns`, each column of `out` takes its neighbour's sums.
+void add_partials(const PairJob& job, const PackedWeights& weights, MutableMatrixView out, bool swap_columns = false);
+/// The same for an `out` that holds logarithms.
+void add_log_partials(const PairJob& job, const PackedWeights& weights, MutableMatrixView out);
+/// out += the sources' sums of a mutual job, whose targets had these weights.
+void add_source_sums(const PairJob& job, const PackedWeights& target_weights, MutableMatrixView out);
 
 }  // namespace mercer::cuda

@@ -7,7 +7,8 @@
 #include "core/context_impl.hpp"
 #include "core/parallel.hpp"
 #include "mercer/svm.hpp"
-#include "ops/kernel_operator.hpp"
+#include "models/svm/prediction.hpp"
+#include "ops/pair_operator.hpp"
 
 namespace mercer {
 
@@ -16,10 +17,10 @@ public:
     explicit Impl(SvcParts given) : parts(std::move(given)) {}
 
     /// The support vectors as an operator with a group per class, prepared on first use.
-    const KernelOperator& operator_for(const Backend& backend, DType dtype) const {
+    const PairOperator& operator_for(const Backend& backend, DType dtype) const {
         const std::scoped_lock lock(mutex_);
         return operators_
-            .try_emplace({backend.name(), dtype}, parts.kernel, parts.support_vectors, "support_vectors", dtype,
+            .try_emplace({backend.name(), dtype}, parts.kernel, parts.support_vectors, Origin{"support_vectors"}, dtype,
                          parts.support_counts)
             .first->second;
     }
@@ -28,7 +29,7 @@ public:
 
 private:
     mutable std::mutex mutex_;
-    mutable std::map<std::pair<std::string, DType>, KernelOperator> operators_;
+    mutable std::map<std::pair<std::string, DType>, PairOperator> operators_;
 };
 
 namespace {
@@ -75,6 +76,11 @@ SvcParts checked(SvcParts parts) {
     return parts;
 }
 
+std::shared_ptr<const Backend> prediction_backend(const Context::Impl& context, const SvcParts& parts, MatrixView x) {
+    const double pairs = static_cast<double>(x.rows()) * static_cast<double>(parts.support_vectors.rows());
+    return context.backend_for({pairs * operations_per_pair(x.cols(), parts.coefficients.rows()), x.space()});
+}
+
 /// Calls use(row, pair, a, b, decision) for every pair of classes, row by row; rows run in parallel.
 template <class Use>
 void for_each_decision(const Context::Impl& context, const SvcModel& model, MatrixView x, const Use& use) {
@@ -84,9 +90,8 @@ void for_each_decision(const Context::Impl& context, const SvcModel& model, Matr
 
     const Index classes = std::ssize(parts.classes);
     const Index others = classes - 1;
-    const double pairs = static_cast<double>(x.rows()) * static_cast<double>(vectors.rows());
-    const auto backend = context.backend_for({pairs * operations_per_pair(x.cols(), others), x.space()});
-    const KernelOperator& kernel = model.impl().operator_for(*backend, common_dtype(x.dtype(), vectors.dtype()));
+    const auto backend = prediction_backend(context, parts, x);
+    const PairOperator& kernel = model.impl().operator_for(*backend, common_dtype(x.dtype(), vectors.dtype()));
     const MatrixView weights(parts.coefficients.view().data(), DType::float64, vectors.rows(), others, 1,
                              vectors.rows());
 
@@ -96,9 +101,9 @@ void for_each_decision(const Context::Impl& context, const SvcModel& model, Matr
     Matrix sums(DType::float64, std::min(step, x.rows()), classes * others);
     for (Index first = 0; first < x.rows(); first += step) {
         const Range rows = piece_at(first, step, x.rows());
-        kernel.sum(*backend, x.row_range(rows.first, rows.count), weights, sums.mutable_view().row_range(0, rows.count),
-                   {"X", rows.first},
-                   [&](double share) { context.report("predicting", (first + share * rows.count) / x.rows()); });
+        kernel.reduce(*backend, Reduction::sum, {x.row_range(rows.first, rows.count), {"X", rows.first}}, weights,
+                      sums.mutable_view().row_range(0, rows.count),
+                      [&](double share) { context.report("predicting", (first + share * rows.count) / x.rows()); });
         parallel_ranges(context.options.threads, rows.count, rows_per_task(sums.cols()), [&](Range range) {
             for (Index i = range.first; i < range.end(); ++i) {
                 const double* own = &sums.view().at<double>(i, 0);
@@ -118,6 +123,10 @@ void for_each_decision(const Context::Impl& context, const SvcModel& model, Matr
 SvcModel::SvcModel(SvcParts parts) : impl_(std::make_shared<const Impl>(checked(std::move(parts)))) {}
 
 const SvcParts& SvcModel::parts() const { return impl_->parts; }
+
+std::string prediction_device(const Context& context, const SvcModel& model, MatrixView x) {
+    return prediction_backend(context.impl(), model.parts(), x)->name();
+}
 
 Matrix decision_function(const Context& context, const SvcModel& model, MatrixView x) {
     Matrix decisions(DType::float64, x.rows(), pair_count(model.parts()));

@@ -16,6 +16,14 @@ Workload fit_workload(MatrixView x) {
     return {rows * rows * (operations_per_pair(x.cols()) + 64) / 3, x.space()};
 }
 
+const KernelTerm& only_term(const Kernel& kernel) {
+    const std::vector<KernelTerm>& terms = kernel.impl().terms;
+    require(terms.size() == 1 && terms.front().factor == 1,
+            "an SVM takes one kernel, not a sum or a multiple such as {}; to multiply a kernel, multiply C instead",
+            kernel.to_string());
+    return terms.front();
+}
+
 Matrix reordered(const Backend& backend, MatrixView x, std::span<const Index> order) {
     if (const Index bytes = x.rows() * x.cols() * size_of(x.dtype()); 2 * bytes > backend.memory_budget()) {
         throw OutOfMemory(
@@ -33,7 +41,7 @@ TrainingPoints::TrainingPoints(const Context& context, const Kernel& kernel, Mat
     : context_(context.impl()),
       x_(x),
       backend_(context_.backend_for(fit_workload(x))),
-      set_(*backend_, kernel, reordered(*backend_, x, order), {.name = "X", .rows = order}) {
+      set_(*backend_, only_term(kernel), reordered(*backend_, x, order), {.name = "X", .rows = order}) {
     // The curvature adds up four kernel values.
     const double limit = with_type(x.dtype(), []<class T>(T) -> double { return std::numeric_limits<T>::max() / 4; });
     require(set_.largest_value() < limit,
@@ -42,7 +50,8 @@ TrainingPoints::TrainingPoints(const Context& context, const Kernel& kernel, Mat
 }
 
 void TrainingPoints::solve(std::span<const Range> segments, DualProblems& problems, const DualOptions& options) const {
-    solve_duals(context_, *backend_, {set_.plan(*backend_), set_.points(), segments}, problems, options);
+    solve_duals(context_, *backend_, {set_.plan(*backend_, set_.own()), set_.own().coordinates, segments}, problems,
+                options);
 }
 
 Matrix TrainingPoints::rows_on_host(std::span<const Index> rows) const {

@@ -12,7 +12,8 @@ struct DoubleEngine {
     static constexpr bool adds_by_chunk = false;
     static constexpr int blocks_per_multiprocessor = 2;
 
-    __device__ __forceinline__ static void multiply(Tile& tile, const char* targets, const char* sources, int dims) {
+    __device__ __forceinline__ static void multiply(const PairJob&, Tile& tile, const char* targets,
+                                                    const char* sources, int dims) {
         // One load brings a lane its coordinate of two points, 8 apart.
         const double2* rows = reinterpret_cast<const double2*>(targets) + threadIdx.x % warp_size;
         const double2* columns = reinterpret_cast<const double2*>(sources) + threadIdx.x % warp_size;
@@ -38,7 +39,7 @@ struct DoubleEngine {
 }  // namespace
 
 PairKernel double_tensor_kernel(const PairJob& job, bool hopper) {
-    if (job.profile.family != Family::gaussian) return pipelined_kernel<DoubleEngine<Kind::dot_product, false>>(job);
+    if (!decays(job.profile.curve)) return pipelined_kernel<DoubleEngine<Kind::dot_product, false>>(job);
     return hopper ? pipelined_kernel<DoubleEngine<Kind::pair_factor, true>>(job)
                   : pipelined_kernel<DoubleEngine<Kind::pair_factor, false>>(job);
 }

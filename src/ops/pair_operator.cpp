@@ -1,0 +1,271 @@
+#include "ops/pair_operator.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/checks.hpp"
+#include "ops/term_geometry.hpp"
+
+namespace mercer {
+namespace {
+
+/// The sources of one group within one chunk.
+struct Part {
+    Index group = 0;
+    Range rows;  ///< Within the chunk.
+    PackedPoints packed;
+};
+
+/// One term of the kernel, ready for a chunk of targets against a chunk of sources.
+struct PreparedTerm {
+    const PointSet& set;
+    KernelPlan plan;
+    const std::vector<Part>& parts;
+    std::shared_ptr<const PackedPoints> targets;
+};
+
+/// The most rows, at `bytes` and `operations` each, that fit half the budget and one slice of time.
+Index rows_per_chunk(const Backend& backend, Index bytes, double operations) {
+    const Index by_memory = backend.memory_budget() / 2 / bytes;
+    if (by_memory == 0) {
+        throw OutOfMemory(fmt::format("max_memory is {}, and this job needs at least {}",
+                                      readable_size(backend.memory_budget()), readable_size(2 * bytes)));
+    }
+    const double by_time = std::min(backend.operations_per_slice() / operations, 1e15);
+    return std::min(by_memory, round_up(static_cast<Index>(by_time) + 1, TileLists::size));
+}
+
+void add_gradients(const Backend& backend, const PreparedTerm& term, MatrixView targets, const PackedPoints& sources,
+                   MatrixView weights, MutableMatrixView out) {
+    const KernelOps& ops = backend.kernels();
+    for (Index r = 0; r < weights.cols(); ++r) {
+        const MutableMatrixView own = out.col_range(r * targets.cols(), targets.cols());
+        if (term.set.features() == nullptr) {
+            ops.add_gradients(term.plan, *term.targets, sources, weights.col_range(r, 1), own);
+            continue;
+        }
+        Matrix slopes = backend.scratch_matrix(DType::float64, targets.rows(), term.plan.dims);
+        backend.fill(slopes.mutable_view(), 0);
+        ops.add_gradients(term.plan, *term.targets, sources, weights.col_range(r, 1), slopes.mutable_view());
+        ops.add_pulled_back(term.set.features(), targets, slopes, own);
+    }
+}
+
+}  // namespace
+
+bool same_points(MatrixView a, MatrixView b) {
+    return a.data() == b.data() && a.dtype() == b.dtype() && a.rows() == b.rows() && a.cols() == b.cols() &&
+           a.row_stride() == b.row_stride() && a.col_stride() == b.col_stride();
+}
+
+void on_device(const Backend& backend, MutableMatrixView out, bool keep_contents,
+               const std::function<void(MutableMatrixView)>& work) {
+    if (out.space() == backend.space()) {
+        work(out);
+        return;
+    }
+    Matrix staged = backend.scratch_matrix(out.dtype(), out.rows(), out.cols());
+    if (keep_contents) backend.copy(out, staged.mutable_view());
+    work(staged.mutable_view());
+    backend.copy(staged, out);
+}
+
+/// Consecutive sources on the device, packed on demand for each plan that some targets call for.
+class PairOperator::Chunk {
+public:
+    Chunk(const Backend& backend, const PairOperator& owner, Range own_rows)
+        : rows(own_rows), points(backend.resident(owner.sources_.row_range(rows.first, rows.count), owner.dtype_)) {
+        for (const KernelTerm& term : owner.kernel_.impl().terms) {
+            sets.emplace_back(backend, term, points, owner.origin_.from_row(rows.first));
+        }
+        Index group_first = 0;
+        for (Index group = 0; group < std::ssize(owner.group_sizes_); ++group) {
+            const Index first = std::max(group_first, rows.first);
+            group_first += owner.group_sizes_[group];
+            const Index end = std::min(group_first, rows.end());
+            if (first < end) unpacked_.push_back({group, {first - rows.first, end - first}, {}});
+        }
+    }
+
+    const std::vector<Part>& parts(const Backend& backend, const PointSet& set, const KernelPlan& plan) const {
+        const std::scoped_lock lock(mutex_);
+        const std::tuple key(&set, plan.method, plan.dtype);
+        if (const auto found = packed_.find(key); found != packed_.end()) return found->second;
+        std::vector<Part> parts = unpacked_;
+        for (Part& part : parts) {
+            const MatrixView own = set.own().coordinates.view().row_range(part.rows.first, part.rows.count);
+            part.packed = backend.kernels().pack(plan, own, {own.rows()});
+        }
+        backend.finish();  // Another thread's queue may read them next.
+        return packed_[key] = std::move(parts);
+    }
+
+    Range rows;
+    Matrix points;
+    std::vector<PointSet> sets;  ///< One per term.
+
+private:
+    std::vector<Part> unpacked_;
+    mutable std::mutex mutex_;
+    mutable std::map<std::tuple<const PointSet*, Method, DType>, std::vector<Part>> packed_;
+};
+
+/// A chunk of targets against a chunk of sources.
+struct PairOperator::Slice {
+    std::shared_ptr<const Chunk> sources;
+    Range rows;
+    Matrix points;
+    std::vector<PreparedTerm> terms;
+};
+
+/// What a piece of work takes, beside the points.
+struct PairOperator::Demand {
+    Index columns = 0;  ///< Of sums in the making.
+    Index bytes_per_target = 0;
+    Index bytes_per_pair = 0;
+    double passes = 1;  ///< Over the pairs, for each term.
+    bool gradient = false;
+};
+
+PairOperator::PairOperator(Kernel kernel, MatrixView sources, const Origin& origin, DType dtype,
+                           std::vector<Index> group_sizes)
+    : kernel_(std::move(kernel)),
+      sources_(sources),
+      origin_(origin),
+      dtype_(dtype),
+      group_sizes_(std::move(group_sizes)) {
+    if (group_sizes_.empty()) group_sizes_.push_back(sources.rows());
+}
+
+void PairOperator::reduce(const Backend& backend, Reduction reduction, const Targets& targets, MatrixView weights,
+                          MutableMatrixView out, const ProgressCallback& progress) const {
+    Demand demand{.columns = weights.cols(), .bytes_per_target = out.cols() * size_of(out.dtype())};
+    if (reduction != Reduction::sum) demand.passes = 4 * static_cast<double>(std::max<Index>(weights.cols(), 1));
+    if (reduction == Reduction::gradient) {
+        demand.gradient = true;
+        for (const KernelTerm& term : kernel_.impl().terms) {
+            demand.columns = std::max({demand.columns, sources_.cols(), feature_count(term, sources_.cols())});
+        }
+    }
+
+    const Index width = out.cols() / std::ssize(group_sizes_);
+    Matrix chunk_weights;
+    for_each_slice(backend, targets, demand, progress, [&](const Slice& slice) {
+        const Range sources = slice.sources->rows;
+        if (slice.rows.first == 0) {
+            chunk_weights = backend.resident(weights.row_range(sources.first, sources.count), weights.dtype());
+            const Spread spread =
+                checked_spread(backend, chunk_weights, nullptr, {"weights", origin_.row(sources.first)});
+            require(reduction != Reduction::log_sum || !spread.has_negative,
+                    "weights has a negative entry, and a logarithm needs none");
+        }
+        const bool has_begun = sources.first > 0;
+        on_device(
+            backend, out.row_range(slice.rows.first, slice.rows.count), has_begun, [&](MutableMatrixView results) {
+                if (!has_begun) backend.fill(results, reduction == Reduction::log_sum ? -infinity : 0);
+                for (const PreparedTerm& term : slice.terms) {
+                    for (const Part& part : term.parts) {
+                        const MatrixView own_weights = chunk_weights.view().row_range(part.rows.first, part.rows.count);
+                        const MutableMatrixView own = results.col_range(part.group * width, width);
+                        if (reduction == Reduction::sum) {
+                            backend.kernels().add_sums(term.plan, *term.targets, part.packed, own_weights, own, {});
+                        } else if (reduction == Reduction::log_sum) {
+                            backend.kernels().add_log_sums(term.plan, *term.targets, part.packed, own_weights, own);
+                        } else {
+                            add_gradients(backend, term, slice.points, part.packed, own_weights, own);
+                        }
+                    }
+                }
+            });
+    });
+}
+
+void PairOperator::matrix(const Backend& backend, const Targets& targets, MutableMatrixView out,
+                          const ProgressCallback& progress) const {
+    const std::vector<KernelTerm>& terms = kernel_.impl().terms;
+    const bool plain = terms.size() == 1 && terms.front().factor == 1;
+    // Terms that are added up, or may be computed in float64, pass through a block of their own.
+    const bool direct = plain && feature_count(terms.front(), sources_.cols()) == 0;
+    const Demand demand{.bytes_per_pair = (out.space() == backend.space() ? 0 : size_of(dtype_)) + (direct ? 0 : 8)};
+
+    for_each_slice(backend, targets, demand, progress, [&](const Slice& slice) {
+        const Range sources = slice.sources->rows;
+        if (sources.count == 0) return;
+        const MutableMatrixView block =
+            out.row_range(slice.rows.first, slice.rows.count).col_range(sources.first, sources.count);
+        on_device(backend, block, false, [&](MutableMatrixView values) {
+            if (const PreparedTerm& only = slice.terms.front(); plain && only.plan.dtype == dtype_) {
+                backend.kernels().block(only.plan, *only.targets, only.parts.front().packed, values);
+                return;
+            }
+            backend.fill(values, 0);
+            for (const PreparedTerm& term : slice.terms) {
+                Matrix own = backend.scratch_matrix(term.plan.dtype, values.rows(), values.cols());
+                backend.kernels().block(term.plan, *term.targets, term.parts.front().packed, own.mutable_view());
+                backend.add_scaled(own, term.plan.factor, values);
+            }
+        });
+    });
+}
+
+void PairOperator::for_each_slice(const Backend& backend, const Targets& targets, const Demand& demand,
+                                  const ProgressCallback& progress,
+                                  const std::function<void(const Slice&)>& work) const {
+    const Index source_count = sources_.rows();
+    const Index target_count = targets.points.rows();
+    const double pair_cost = demand.passes * operations_per_pair(kernel_, sources_.cols(), demand.columns);
+    const Index point_bytes = bytes_per_point(backend, kernel_, dtype_, sources_.cols(), demand.columns);
+    const Index source_step = rows_per_chunk(backend, point_bytes, TileLists::size * pair_cost);
+    const Index half_budget = backend.memory_budget() / 2;
+    const bool keep_sources = source_count <= half_budget / point_bytes;
+    const bool keep_targets = targets.recurring && !demand.gradient && source_count <= source_step &&
+                              target_count <= half_budget / (point_bytes + demand.bytes_per_target);
+
+    // With no sources there is still one round, which checks the targets and writes their results.
+    for (Index first_source = 0; first_source < std::max<Index>(source_count, 1); first_source += source_step) {
+        const Range sources = piece_at(first_source, source_step, source_count);
+        const std::shared_ptr<const Chunk> prepared = chunk(backend, sources, keep_sources);
+        const Index target_step =
+            rows_per_chunk(backend, point_bytes + demand.bytes_per_target + sources.count * demand.bytes_per_pair,
+                           static_cast<double>(sources.count + 1) * pair_cost);
+        for (Index first_target = 0; first_target < target_count; first_target += target_step) {
+            const Range rows = piece_at(first_target, target_step, target_count);
+            work(*slice(backend, prepared, targets, rows, demand.gradient, keep_targets));
+            backend.finish();
+            const double share = static_cast<double>(rows.end()) / static_cast<double>(target_count);
+            progress(source_count == 0 ? share : (sources.first + share * sources.count) / source_count);
+        }
+    }
+}
+
+std::shared_ptr<const PairOperator::Slice> PairOperator::slice(const Backend& backend,
+                                                               const std::shared_ptr<const Chunk>& sources,
+                                                               const Targets& targets, Range rows, bool gradient,
+                                                               bool keep) const {
+    const auto make = [&] {
+        const MatrixView view = targets.points.row_range(rows.first, rows.count);
+        const bool own =
+            group_sizes_.size() == 1 && same_points(view, sources_.row_range(sources->rows.first, sources->rows.count));
+        Slice made{sources, rows, own ? sources->points : backend.resident(view, dtype_), {}};
+        for (const PointSet& set : sources->sets) {
+            const MappedPoints points =
+                own ? set.own() : set.map(backend, made.points, targets.origin.from_row(rows.first));
+            const KernelPlan plan = gradient ? set.gradient_plan() : set.plan(backend, points);
+            const std::vector<Part>& parts = sources->parts(backend, set, plan);
+            made.terms.push_back({set, plan, parts,
+                                  own ? std::shared_ptr<const PackedPoints>(sources, &parts.front().packed)
+                                      : std::make_shared<const PackedPoints>(
+                                            backend.kernels().pack(plan, points.coordinates, {rows.count}))});
+        }
+        if (keep) backend.finish();
+        return std::make_shared<const Slice>(std::move(made));
+    };
+    return keep ? kept_slices_.get(rows, make) : make();
+}
+
+std::shared_ptr<const PairOperator::Chunk> PairOperator::chunk(const Backend& backend, Range rows, bool keep) const {
+    const auto make = [&] { return std::make_shared<const Chunk>(backend, *this, rows); };
+    return keep ? kept_chunks_.get(rows, make) : make();
+}
+
+}  // namespace mercer

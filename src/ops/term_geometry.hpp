@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/kernel_impl.hpp"
+#include "ops/kernel_ops.hpp"
+
+namespace mercer {
+
+/// One term of a kernel as a profile on coordinates: the points divided by `unit`, or else their features.
+struct TermGeometry {
+    Profile profile;
+    double unit = 1;
+    std::vector<Feature> features = {};
+};
+
+/// `points` are on the device and finite. They only choose among maps that give the same kernel.
+TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixView points);
+
+/// How many features a term maps points of `dims` columns to; 0 if it takes them as they are.
+Index feature_count(const KernelTerm& term, Index dims);
+
+Matrix mapped(const Backend& backend, const DeviceArray<Feature>& features, MatrixView points);
+
+}  // namespace mercer

@@ -1,0 +1,46 @@
+#include "ops/workers.hpp"
+
+#include <gmock/gmock.h>
+
+#include <thread>
+
+#include "mercer/error.hpp"
+
+namespace mercer {
+namespace {
+
+void report_for_ever(const ProgressCallback& progress) {
+    for (;; std::this_thread::yield()) progress(0.5);
+}
+
+TEST(Workers, ReportOnTheCallersThread) {
+    std::vector<std::thread::id> ids(3);
+    double last = 0;
+    const std::thread::id caller = std::this_thread::get_id();
+    const auto work = [&](int worker, const ProgressCallback& progress) {
+        ids[worker] = std::this_thread::get_id();
+        progress(1);
+    };
+    run_workers(3, work, [&](double share) {
+        EXPECT_EQ(std::this_thread::get_id(), caller);
+        last = share;
+    });
+    EXPECT_EQ(last, 1);
+    EXPECT_THAT(ids, testing::Each(testing::AllOf(testing::Ne(caller), testing::Ne(std::thread::id()))));
+}
+
+TEST(Workers, OneFailureStopsTheRestAndIsTheOneRethrown) {
+    const auto work = [](int worker, const ProgressCallback& progress) {
+        if (worker == 1) throw DeviceError("lost");
+        report_for_ever(progress);
+    };
+    EXPECT_THROW(run_workers(3, work, [](double) {}), DeviceError);
+}
+
+TEST(Workers, StopWhenTheCallerDoes) {
+    const auto work = [](int, const ProgressCallback& progress) { report_for_ever(progress); };
+    EXPECT_THROW(run_workers(2, work, [](double) { throw Cancelled(); }), Cancelled);
+}
+
+}  // namespace
+}  // namespace mercer
