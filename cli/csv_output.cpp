@@ -5,6 +5,7 @@
 #include <cmath>
 #include <string_view>
 
+#include "interrupt.hpp"
 #include "io/text.hpp"
 
 namespace mercer::cli {
@@ -34,6 +35,7 @@ std::vector<TextColumn> number_columns(std::span<const std::string> names, Matri
         TextColumn& column = columns.emplace_back(TextColumn{names[col], {}});
         column.cells.reserve(values.rows());
         for (Index row = 0; row < values.rows(); ++row) {
+            stop_if_interrupted();
             column.cells.push_back(values.dtype() == DType::float32 ? fmt::to_string(values.at<float>(row, col))
                                                                     : fmt::to_string(values.at<double>(row, col)));
         }
@@ -51,6 +53,7 @@ std::string to_csv(std::span<const TextColumn> columns) {
     };
     append_row([](const TextColumn& column) -> std::string_view { return column.name; });
     for (std::size_t row = 0; row < columns.front().cells.size(); ++row) {
+        stop_if_interrupted();
         append_row([row](const TextColumn& column) -> std::string_view { return column.cells[row]; });
     }
     return csv;

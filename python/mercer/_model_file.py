@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import ast
+import functools
 import json
 import math
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -136,19 +137,19 @@ def _parameters(stored: dict[str, Any], fitted_kernel: str, classes: NDArray[Any
     if parameters.get("C") == "inf":
         parameters["C"] = math.inf
     if parameters.get("kernel") not in KERNEL_NAMES:
-        parameters |= _kernel_parameters(fitted_kernel)
+        parameters["kernel"] = _kernel(fitted_kernel)
     if isinstance(weights := parameters.get("class_weight"), dict):
         labels = zip(classes.tolist(), _label_text(classes), strict=True)
         parameters["class_weight"] = {label: weights[text] for label, text in labels if text in weights}
     return parameters
 
 
-def _kernel_parameters(expression: str) -> dict[str, Any]:
-    """From the C++ side's own form, such as "gaussian(scale=0.5)", whose arguments all have names."""
-    call = ast.parse(expression.replace("=true", "=True").replace("=false", "=False"), mode="eval").body
-    keywords = call.keywords if isinstance(call, ast.Call) else []
-    arguments = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
-    name = expression.partition("(")[0]
-    if name == "rbf":
-        return {"kernel": name, **arguments}
-    return {"kernel": getattr(kernels, name.capitalize())(**arguments)}
+def _kernel(expression: str) -> kernels.Kernel:
+    """From the C++ side's own form, such as "gaussian(scale=[0.5, inf])*periodic(scale=1, period=7)"."""
+    parts = []
+    for call in expression.split("*"):
+        name, _, arguments = call.removesuffix(")").partition("(")
+        members = re.sub(r"(\w+)=", r'"\1":', arguments).replace("inf", "Infinity")
+        parts.append(getattr(kernels, name.capitalize())(**json.loads("{" + members + "}")))
+    product: kernels.Kernel = functools.reduce(kernels.Product, parts)
+    return product

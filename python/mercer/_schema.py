@@ -82,6 +82,8 @@ def _raw_columns(schema: Schema, X: Array) -> list[NDArray[Any]]:
     if schema["named"] and any(isinstance(name, str) for name in given):
         if absent := [name for name in names if name not in given]:
             raise ValueError(f"X lacks columns that the model was trained on: {absent}")
+        if repeated := [name for name in names if given.count(name) > 1]:
+            raise ValueError(f"X has several columns named {repeated[0]!r}: keep one")
         return [np.asarray(X[name]) for name in names]
     if X.shape[1] != schema["width"]:
         raise ValueError(f"X has {X.shape[1]} columns, but the training data had {schema['width']} besides the target")

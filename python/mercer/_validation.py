@@ -1,5 +1,6 @@
 """scikit-learn's conventions for an estimator's X, y and sample_weight."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -55,9 +56,11 @@ def class_weights(class_weight: object, classes: NDArray[Any], labels: NDArray[n
 
 
 def sample_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]:
-    """Empty for None, as the C++ side takes it."""
+    """Empty for None, as the C++ side takes it. One number stands for every row."""
     if sample_weight is None:
         return np.empty(0)
+    if isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(rows, sample_weight)
     weights = np.require(np.asarray(on_host("sample_weight", sample_weight)), np.float64, ["C", "ALIGNED"])
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows")

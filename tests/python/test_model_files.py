@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler
 
 from mercer import SVC, load, read_table, save
-from mercer.kernels import Gaussian, Linear, Polynomial, Sigmoid
+from mercer.kernels import Gaussian, Linear, Periodic, Polynomial, Sentropic, Sigmoid
 
 
 @pytest.fixture
@@ -64,6 +64,17 @@ def test_a_round_trip_keeps_everything(parameters, blobs, path):
     assert_array_equal(loaded.decision_function(X), model.decision_function(X))
     for name in ["support_", "dual_coef_", "class_weight_", "shape_fit_", "n_features_in_", "objective_", "device_"]:
         assert_array_equal(getattr(loaded, name), getattr(model, name), err_msg=name)
+
+
+@pytest.mark.filterwarnings("ignore:the model gives one class")
+@pytest.mark.parametrize(
+    "kernel",
+    [Gaussian([1e-7, np.inf]), Gaussian(2) * Periodic(1, [3, 1e20]) * Gaussian(5), Sentropic(0.5, root=True)],
+    ids=str,
+)
+def test_a_loaded_kernel_is_the_one_saved(kernel, random, path):
+    save(SVC(kernel=kernel).fit(random.uniform(size=(20, 2)), np.arange(20) % 2), path)
+    assert load(path).kernel == kernel
 
 
 @pytest.mark.parametrize(
@@ -116,6 +127,8 @@ def test_a_loaded_model_takes_raw_rows(trees, path):
 
     with pytest.raises(ValueError, match=r"lacks.*soil"):
         loaded.predict(frame.drop(columns="soil"))
+    with pytest.raises(ValueError, match="several columns named 'lean'"):
+        loaded.predict(pd.concat([frame, frame["lean"]], axis=1))
     with pytest.raises(ValueError, match=r"'lean' held numbers.*left"):
         loaded.predict(frame.assign(lean="left"))
     with pytest.raises(ValueError, match="2 columns"):

@@ -111,6 +111,11 @@ def test_break_ties(device, random):
         ours.set_params(decision_function_shape="ovo").predict(grid)
 
 
+def test_one_sample_weight_stands_for_every_row(device, blobs):
+    X, y = blobs()
+    assert_array_equal(SVC(device=device).fit(X, y, 2).dual_coef_, SVC(C=2, device=device).fit(X, y).dual_coef_)
+
+
 def test_sample_and_class_weights_multiply(device, blobs, random):
     X, y = blobs()
     weights = random.uniform(0.1, 3, len(y))
