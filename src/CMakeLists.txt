@@ -6,15 +6,21 @@ add_library(mercer_objects OBJECT
   core/host_memory.cpp
   core/matrix.cpp
   core/parallel.cpp
+  ops/approximate_sum.cpp
+  ops/grid_sum.cpp
   ops/kernel.cpp
   ops/kernel_expression.cpp
   ops/kernel_product.cpp
+  ops/near_tiles.cpp
   ops/pair_operator.cpp
   ops/point_set.cpp
   ops/recomputed_values.cpp
   ops/symmetric_sum.cpp
   ops/term_geometry.cpp
   ops/workers.cpp
+  ops/sorted_points.cpp
+  ops/sorted_sum.cpp
+  ops/tile_sum.cpp
   solvers/dual_batch_planner.cpp
   solvers/dual_solver.cpp
   solvers/working_set_solver.cpp
@@ -25,12 +31,14 @@ add_library(mercer_objects OBJECT
   runtime/context.cpp
   backends/cpu/backend.cpp
   backends/cpu/cached_values.cpp
+  backends/cpu/grid_ops.cpp
   backends/cpu/kernel_ops.cpp
   backends/cpu/pair_loops.cpp
   backends/cpu/point_loops.cpp
   backends/cpu/row_cache.cpp
   backends/cpu/smo_loops.cpp
-  backends/cpu/smo_ops.cpp)
+  backends/cpu/smo_ops.cpp
+  backends/cpu/spatial_ops.cpp)
 target_include_directories(mercer_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mercer_objects
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads

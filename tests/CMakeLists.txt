@@ -1,6 +1,7 @@
 add_executable(mercer_tests
   support/backends.cpp
   support/reference.cpp
+  ops/approximate_sum_test.cpp
   ops/kernel_accuracy_test.cpp
   ops/kernel_cases.cpp
   ops/kernel_expression_test.cpp
@@ -18,3 +19,9 @@ set_source_files_properties(support/reference.cpp ops/kernel_cases.cpp PROPERTIE
 add_subdirectory(io)
 
 add_test(NAME mercer_tests COMMAND mercer_tests --gtest_brief=1)
+
+# The example sees only what a user does: the public headers and the shared library. 200 (e^-0.5 + e^-2) = 148.37.
+add_executable(classify ${PROJECT_SOURCE_DIR}/examples/classify.cpp)
+target_link_libraries(classify PRIVATE mercer::mercer)
+add_test(NAME example COMMAND classify)
+set_tests_properties(example PROPERTIES PASS_REGULAR_EXPRESSION "are separated.*is 148\\.37")

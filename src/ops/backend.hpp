@@ -9,8 +9,10 @@
 
 namespace mercer {
 
+class GridOps;
 class KernelOps;
 class SmoOps;
+class SpatialOps;
 
 /// One device: its memory and its families of operators.
 ///
@@ -27,6 +29,8 @@ public:
     /// The multiply-adds that take about a quarter of a second: longer work is cut up, so that it can be stopped.
     virtual double operations_per_slice() const = 0;
 
+    /// The CPU threads that a call may use, whichever the device.
+    virtual int threads() const = 0;
     /// How many host threads it takes to keep the device busy while data streams through it.
     virtual int streams() const = 0;
     /// The same device, for one of `ways` host threads that divide its budget and CPU threads among them.
@@ -34,6 +38,8 @@ public:
 
     virtual const KernelOps& kernels() const = 0;
     virtual const SmoOps& smo() const = 0;
+    virtual const SpatialOps& spatial() const = 0;
+    virtual const GridOps& grids() const = 0;
 
     /// Uninitialised working memory.
     virtual std::shared_ptr<void> allocate(Index bytes) const = 0;

@@ -6,9 +6,11 @@
 #include <cstring>
 #include <fstream>
 
+#include "backends/cpu/grid_ops.hpp"
 #include "backends/cpu/kernel_ops.hpp"
 #include "backends/cpu/pair_loops.hpp"
 #include "backends/cpu/smo_ops.hpp"
+#include "backends/cpu/spatial_ops.hpp"
 #include "core/host_copy.hpp"
 #include "core/host_memory.hpp"
 #include "core/parallel.hpp"
@@ -22,13 +24,16 @@ public:
         : threads_(options.threads),
           budget_(options.max_memory > 0 ? options.max_memory : total_host_memory() / 2),
           kernels_(threads_),
-          smo_(kernels_, threads_) {}
+          smo_(kernels_, threads_),
+          spatial_(threads_),
+          grids_(threads_) {}
 
     std::string name() const override { return "cpu"; }
     MemorySpace space() const override { return {}; }
     Index memory_budget() const override { return budget_; }
     double operations_per_slice() const override { return cpu::operations_per_slice(threads_); }
 
+    int threads() const override { return threads_; }
     int streams() const override { return 1; }
     std::shared_ptr<const Backend> shared_among(int ways) const override {
         return make_backend({.threads = std::max(threads_ / ways, 1), .max_memory = divide_up(budget_, ways)});
@@ -36,6 +41,8 @@ public:
 
     const KernelOps& kernels() const override { return kernels_; }
     const SmoOps& smo() const override { return smo_; }
+    const SpatialOps& spatial() const override { return spatial_; }
+    const GridOps& grids() const override { return grids_; }
 
     std::shared_ptr<void> allocate(Index bytes) const override { return allocate_host(bytes); }
     Matrix allocate_result(DType dtype, Index rows, Index cols) const override { return {dtype, rows, cols}; }
@@ -77,6 +84,8 @@ private:
     Index budget_;
     CpuKernelOps kernels_;
     CpuSmoOps smo_;
+    CpuSpatialOps spatial_;
+    CpuGridOps grids_;
 };
 
 std::string processor_name() {

@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "backends/cuda/elementwise.hpp"
+#include "backends/cuda/grid_ops.hpp"
 #include "backends/cuda/kernel_ops.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "backends/cuda/smo_ops.hpp"
+#include "backends/cuda/spatial_ops.hpp"
 #include "backends/cuda/transfer.hpp"
 
 namespace mercer::cuda {
@@ -19,21 +21,27 @@ public:
         : card_(card),
           threads_(options.threads),
           budget_(options.max_memory > 0 ? std::min(options.max_memory, card.memory / 10 * 9) : card.memory / 2),
-          kernels_(card),
-          smo_(card, kernels_) {}
+          kernels_(card, budget_),
+          smo_(card, kernels_),
+          spatial_(card),
+          grids_(card) {}
 
     std::string name() const override { return fmt::format("cuda:{}", card_.ordinal); }
     MemorySpace space() const override { return MemorySpace::cuda(card_.ordinal); }
     Index memory_budget() const override { return budget_; }
     double operations_per_slice() const override { return 5e10 * card_.multiprocessors; }
 
+    int threads() const override { return threads_; }
     int streams() const override { return 2; }
     std::shared_ptr<const Backend> shared_among(int ways) const override {
-        return make_backend(card_.ordinal, {.threads = std::max(threads_ / ways, 1), .max_memory = divide_up(budget_, ways)});
+        return make_backend(card_.ordinal,
+                            {.threads = std::max(threads_ / ways, 1), .max_memory = divide_up(budget_, ways)});
     }
 
     const KernelOps& kernels() const override { return kernels_; }
     const SmoOps& smo() const override { return smo_; }
+    const SpatialOps& spatial() const override { return spatial_; }
+    const GridOps& grids() const override { return grids_; }
 
     std::shared_ptr<void> allocate(Index bytes) const override {
         const OnCard current(card_);
@@ -79,6 +87,8 @@ private:
     Index budget_;
     CudaKernelOps kernels_;
     CudaSmoOps smo_;
+    CudaSpatialOps spatial_;
+    CudaGridOps grids_;
 };
 
 }  // namespace
