@@ -9,6 +9,7 @@ target_sources(mercer_objects PRIVATE
   transfer.cpp
   elementwise.cu
   gram_values.cu
+  grid_ops.cu
   pack.cu
   pairs_double_tensor.cu
   pairs_hopper.cu
@@ -18,6 +19,7 @@ target_sources(mercer_objects PRIVATE
   pairs_split.cu
   smo_optimise.cu
   smo_select.cu
+  spatial_ops.cu
   statistics.cu
   weights.cu)
 target_compile_options(mercer_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${MERCER_CUDA_FLAGS}>")
