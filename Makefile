@@ -52,7 +52,7 @@ lint: configure-tests
 	$(VENV)/bin/mypy
 	@echo clang-format-19 && clang-format-19 --dry-run --Werror $(CPP_FILES)
 	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD) -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-error \
-	    '^$(CURDIR)/(src|cli|python|tests)/.*\.cpp$$'
+	    '^$(CURDIR)/(src|cli|python|tests|examples)/.*\.cpp$$'
 
 format: $(VENV)/installed
 	@$(INSTALL) clang-format-19

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "mercer/error.hpp"
+
 namespace mercer {
 
 struct Progress {

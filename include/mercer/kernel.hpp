@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "mercer/error.hpp"
+
 namespace mercer {
 
 /// One number for all the features, or one for each.
