@@ -87,7 +87,8 @@ public:
     /// A curve with a tail is factor(e) 2^e for e = exponent(s), which keeps its digits where the value underflows.
     MERCER_PORTABLE T exponent(T s) const {
         if (Shape == Curve::gaussian) return -gain_ * s;
-        return Shape == Curve::exponential ? -fast_sqrt(gain_ * s) : -bounded_root(s);
+        // Rounded logarithms can leave the crossed metric just below 0.
+        return Shape == Curve::exponential ? -fast_sqrt(std::abs(gain_ * s)) : -bounded_root(s);
     }
     MERCER_PORTABLE static T factor(T e) {
         if (Shape == Curve::matern32) return 1 - ln2 * e;

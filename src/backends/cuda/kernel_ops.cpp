@@ -29,7 +29,6 @@ PairJob job_for(const KernelPlan& plan, const PackedPoints& targets, const Packe
             .source_count = sources.count,
             .targets = static_cast<const char*>(targets.coordinates.get()),
             .sources = static_cast<const char*>(sources.swapped ? sources.swapped.get() : sources.coordinates.get()),
-            .order = std::getenv("ORDER") ? std::atoi(std::getenv("ORDER")) : 1,  // TUNE
             .target_factors = targets.norms.get(),
             .source_factors = sources.norms.get()};
 }
@@ -45,15 +44,15 @@ Index partial_count(const PairJob& job, Index splits) {
 }
 
 /// The number of splits that ends soonest, when `slots` blocks run at once and each starts with a tile's delay.
-int best_splits(const PairJob& job, const PairKernel& kernel, Index slots) {
+int best_splits(const PairJob& job, const PairKernel& kernel, Index slots, Index spare_partials) {
     const Index target_tiles = divide_up(job.target_count, kernel.tile_targets);
     const Index source_tiles = divide_up(job.source_count, kernel.tile_sources);
-    constexpr Index most_partials = Index{1} << 23;
-    const Index to_fill_the_card = std::min(divide_up(2 * slots, target_tiles), most_partials / partial_count(job, 1));
+    const Index to_fill_the_card = std::min(divide_up(8 * slots, target_tiles), spare_partials / partial_count(job, 1));
     const Index most = std::min(source_tiles, std::max(usual_splits, to_fill_the_card));
     // Targets that stream are read once per tile of sources. They stay in cache if few tiles of them run at once.
     // Walks of uneven length are cut finely too, so that no block runs on alone.
-    const bool uneven = job.symmetric || job.lists.starts != nullptr;
+    // So is the work of small blocks, which speed up as their neighbours end and so keep no common step.
+    const bool uneven = job.symmetric || job.lists.starts != nullptr || kernel.shared_bytes == 0;
     const Index fewest = uneven ? most : std::min(most, job.packing.chunks() > 1 ? usual_splits : 1);
 
     const auto duration = [&](Index splits) {
@@ -75,7 +74,8 @@ void launch(const PairKernel& kernel, PairJob job) {
 
 }  // namespace
 
-CudaKernelOps::CudaKernelOps(const Card& card) : card_(card), hopper_(uses_hopper_code(card)) {}
+CudaKernelOps::CudaKernelOps(const Card& card, Index memory_budget)
+    : card_(card), hopper_(uses_hopper_code(card)), spare_partials_(std::min(memory_budget / 256, Index{1} << 24)) {}
 
 std::vector<double> CudaKernelOps::column_means(MatrixView points) const {
     const OnCard current(card_);
@@ -100,15 +100,15 @@ void CudaKernelOps::add_pulled_back(const Feature* features, MatrixView points, 
 
 bool CudaKernelOps::mutual_sums_pay(const KernelPlan& plan) const {
     // The second direction costs a few instructions a pair, which is all that the fastest kernels spend.
-    if (std::getenv("MUTUAL")) return std::atoi(std::getenv("MUTUAL"));  // TUNE
-    return plan.dtype == DType::float64 || plan.dims > (plan.method == Method::split_products ? 16 : few_dims);
+    return plan.method != Method::split_products || plan.dims > 32;
 }
 
 Method CudaKernelOps::gaussian_method(DType dtype, Index dims, double reach) const {
     const double allowed = 0.9 * promised_accuracy(dtype);
     if (dtype == DType::float64) {
-        // A random walk of roundings in a product as large as `reach`. The points' factors must stay in range too.
-        const double error = (3 + std::sqrt(dims) / 2) * 0x1p-53 * reach;
+        // Roundings in a product as large as `reach`, which line up if its terms are equal. The points' factors must
+        // stay in range too.
+        const double error = (3 + static_cast<double>(dims) / 6) * 0x1p-53 * reach;
         return error <= allowed && reach <= 300 ? Method::products : Method::differences;
     }
     // In units of the product's last place: the dropped low × low term, and what the tensor cores truncate in each
@@ -145,7 +145,7 @@ PairKernel CudaKernelOps::prepare(PairJob& job) const {
     check(
         cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel.function, kernel.threads, kernel.shared_bytes),
         "loading its code");
-    job.splits = best_splits(job, kernel, Index{std::max(resident, 1)} * card_.multiprocessors);
+    job.splits = best_splits(job, kernel, Index{std::max(resident, 1)} * card_.multiprocessors, spare_partials_);
     return kernel;
 }
 

@@ -7,7 +7,7 @@ namespace mercer::cuda {
 /// Chooses among the kernels of pairs.hpp, and cuts their work so that it fills the card.
 class CudaKernelOps final : public KernelOps {
 public:
-    explicit CudaKernelOps(const Card& card);
+    CudaKernelOps(const Card& card, Index memory_budget);
 
     std::vector<double> column_means(MatrixView points) const override;
     Spread spread(MatrixView points, const double* centre) const override;
@@ -45,6 +45,7 @@ private:
 
     const Card& card_;
     bool hopper_;
+    Index spare_partials_;  ///< How many partial sums a job with few targets may spend on filling the card.
 };
 
 }  // namespace mercer::cuda

@@ -38,7 +38,9 @@ __global__ void pack_points(KernelPlan plan, Packing packing, MatrixView points,
                             char* swapped, T* factors) {
     const Index padded = Packing::padded(rows.count);
     for (Index i = grid_index() / lanes_per_point; i < padded; i += grid_stride() / lanes_per_point) {
-        const Index row = rows.list == nullptr || i >= rows.count ? i : rows.list[i];
+        // Padding repeats the last point, so that it is as harmless as any other.
+        const Index chosen = min(i, rows.count - 1);
+        const Index row = rows.list == nullptr ? chosen : rows.list[chosen];
         const int p = static_cast<int>(i % Packing::group);
         double form = 0;
         for (int chunk = 0; chunk < packing.chunks(); ++chunk) {
@@ -48,7 +50,7 @@ __global__ void pack_points(KernelPlan plan, Packing packing, MatrixView points,
             for (int k = threadIdx.x % lanes_per_point; k < chunk_dims; k += lanes_per_point) {
                 const Index col = Index{chunk} * packing.chunk_dims + k;
                 double value = 0;
-                if (i < rows.count && col < plan.dims) {
+                if (col < plan.dims) {
                     value = (points(row, col) - (plan.centre == nullptr ? 0 : plan.centre[col])) * plan.stretch;
                 }
                 const double stored = store<T>(packing, out + group, chunk_dims, p, k, value);

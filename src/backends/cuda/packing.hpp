@@ -19,7 +19,7 @@ struct Packing {
     Index dims = 0;  ///< Padded with zeros to what the engine takes in one instruction.
 
     static constexpr int group = 16;
-    /// Points are padded with zeros to a whole number of any kernel's tiles.
+    /// Points are padded to a whole number of any kernel's tiles.
     static constexpr Index padded(Index points) { return round_up(points, TileLists::size); }
 
     static constexpr Packing of(Method method, DType dtype, Index dims) {

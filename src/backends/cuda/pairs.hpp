@@ -32,7 +32,6 @@ struct PairJob {
     const char* extras = nullptr;
     /// Blocks that share a tile of targets, each taking every `splits`-th tile of sources.
     int splits = 1;
-    int order = 0;  // TUNE
     TileLists lists = {};
     bool symmetric = false;  ///< The targets are the sources, and only the upper triangle is computed.
     const void* target_factors = nullptr;

@@ -1,4 +1,5 @@
-// One float32 sum by differences, in up to four dimensions. A thread keeps six targets in registers, and every lane
+// One float32 sum by differences, in up to four dimensions. A thread keeps six targets in registers (two if
+// there are few), and every lane
 // reads the same sources through the cache, so there is no barrier. Bound by instruction issue, two per coordinate
 // and about three more per pair, or by the special-function units where the curve takes a root.
 
@@ -8,7 +9,6 @@ namespace mercer::cuda {
 namespace {
 
 constexpr int threads = 64;
-constexpr int per_thread = TileLists::size / threads;
 constexpr int tile_sources = 64;
 
 template <int Dims, Metric metric>
@@ -23,9 +23,9 @@ __device__ float distance(const float (&target)[Dims], const FourColumns<float> 
     return sum;
 }
 
-template <int Dims, Metric metric, class Shape>
+template <int Dims, int per_thread, Metric metric, class Shape>
 __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ PairJob job) {
-    const Walk<TileLists::size, tile_sources> walk(job);
+    const Walk<threads * per_thread, tile_sources> walk(job);
     const Shape curve(job.profile);
     float targets[per_thread][Dims];
 #pragma unroll
@@ -69,23 +69,26 @@ __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ 
         partial_sum(job, 0, walk.first_target + t * threads + threadIdx.x) = totals[t].value();
 }
 
-template <int Dims>
-const void* function_for(const PairJob& job) {
+template <int Dims, int per_thread>
+PairKernel kernel_for(const PairJob& job) {
     if constexpr (Dims < few_dims) {
-        if (job.packing.dims > Dims) return function_for<Dims + 1>(job);
+        if (job.packing.dims > Dims) return kernel_for<Dims + 1, per_thread>(job);
     }
+    const auto kernel = [](auto* function) -> PairKernel {
+        return {reinterpret_cast<const void*>(function), threads, 0, threads * per_thread, tile_sources};
+    };
     if (job.profile.metric == Metric::absolute) {
-        return reinterpret_cast<const void*>(few_dims_sum<Dims, Metric::absolute, CurveOf<Curve::exponential, float>>);
+        return kernel(few_dims_sum<Dims, per_thread, Metric::absolute, CurveOf<Curve::exponential, float>>);
     }
-    return with_decaying_curve<float>(job.profile, []<class Shape>(Shape) {
-        return reinterpret_cast<const void*>(few_dims_sum<Dims, Metric::squared, Shape>);
+    return with_decaying_curve<float>(job.profile, [&]<class Shape>(Shape) {
+        return kernel(few_dims_sum<Dims, per_thread, Metric::squared, Shape>);
     });
 }
 
 }  // namespace
 
 PairKernel few_dims_kernel(const PairJob& job) {
-    return {function_for<1>(job), threads, 0, TileLists::size, tile_sources};
+    return job.target_count <= 4 * threads ? kernel_for<1, 2>(job) : kernel_for<1, 6>(job);
 }
 
 }  // namespace mercer::cuda

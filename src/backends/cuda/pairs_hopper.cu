@@ -134,16 +134,15 @@ __device__ __forceinline__ void consume(const PairJob& job, const typename Shape
     const int last_dims = job.packing.dims_in(full_chunks);
 
     const Baton<S::groups> baton{group};
-    if (job.order && group == S::groups - 1) baton.pass();
+    if (group == S::groups - 1) baton.pass();
 
     const auto take_chunk = [&](Tile& tile, int dims) {
         full[cursor.stage].wait(cursor.parity);
-        if (job.order) baton.take();
+        baton.take();
         multiply(tile.values[0], shared + shape.targets_at(cursor.stage) + group * group_targets * dims * 4,
                  shared + shape.sources(cursor.stage), dims);
-        if (job.order == 1) baton.pass();
         finish_products(tile.values[0]);
-        if (job.order == 2) baton.pass();
+        baton.pass();
     };
     const auto release = [&] {
         __syncwarp();
@@ -169,7 +168,7 @@ __device__ __forceinline__ void consume(const PairJob& job, const typename Shape
         out.take(job, tile, shared + shape.extras(cursor.stage), first_target, walk.first_source(turn));
         release();
     }
-    if (job.order && group == 0) baton.take();
+    if (group == 0) baton.take();
     out.finish(job, first_target);
 }
 

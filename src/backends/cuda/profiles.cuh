@@ -60,6 +60,16 @@ __device__ __forceinline__ void with_profile(const Profile& profile, Use use) {
         use(PairFactor<ShareWork>{});
     } else if (profile.curve != Curve::polynomial) {
         with_curve_among<T, Curve::linear, Curve::sigmoid>(profile, each);
+    } else if (profile.degree == 2 || profile.degree == 3) {
+        const auto gain = static_cast<T>(profile.gain);
+        const auto offset = static_cast<T>(profile.offset);
+        use([=, cubic = profile.degree == 3](T(&s)[4]) {
+            for (T& value : s) {
+                const T base = fma(gain, value, offset);
+                value = base * base;
+                if (cubic) value *= base;
+            }
+        });
     } else {
         use(Power<T>{static_cast<T>(profile.gain), static_cast<T>(profile.offset), profile.degree});
     }

@@ -12,8 +12,9 @@ namespace {
 
 constexpr int most_partials = 1024;
 
-int lanes_per_row(MatrixView points) {
-    return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::min<Index>(points.cols(), warp_size))));
+int lanes_per_row(MatrixView points, Index columns_per_lane) {
+    const Index lanes = std::min<Index>(divide_up(points.cols(), columns_per_lane), warp_size);
+    return static_cast<int>(std::bit_ceil(static_cast<unsigned>(lanes)));
 }
 
 // blockIdx.x picks `width` columns, and blockIdx.y a share of the rows.
@@ -70,7 +71,7 @@ __global__ void measure_rows(MatrixView points, const double* centre, int width,
 std::vector<double> column_means(const Card& card, MatrixView points) {
     std::vector<double> means(points.cols());
     if (points.empty()) return means;
-    const int width = lanes_per_row(points);
+    const int width = lanes_per_row(points, 1);
     const Index column_blocks = divide_up(points.cols(), width);
     const Index shares =
         std::min(divide_up(points.rows() * width, 4 * default_threads), divide_up(most_partials, column_blocks));
@@ -89,7 +90,7 @@ std::vector<double> column_means(const Card& card, MatrixView points) {
 
 Spread spread(const Card& card, MatrixView points, const double* centre) {
     if (points.empty()) return {};
-    const int width = lanes_per_row(points);
+    const int width = lanes_per_row(points, 4);
     std::vector<Spread> partials(std::min<Index>(divide_up(points.rows() * width, default_threads), most_partials));
     const auto on_card = allocate_array<Spread>(card, std::ssize(partials));
     measure_rows<<<partials.size(), default_threads, 0, stream()>>>(points, centre, width, on_card.get());

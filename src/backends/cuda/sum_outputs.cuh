@@ -115,7 +115,7 @@ public:
                 for (int half = 0; half < 2; ++half) {
                     const char* weights =
                         extras + n * 8 * extra_bytes + (half * warp_size + threadIdx.x % warp_size) * 16;
-                    if (8 * half < job.columns) multiply_quad(quad, weights, large[m][half], small[m][half]);
+                    multiply_quad(quad, weights, large[m][half], small[m][half]);
                 }
             });
         });
