@@ -18,7 +18,8 @@ int main() try {
     const mercer::MatrixView points(coordinates.data(), rows, 2);
 
     const mercer::Context context({.device = "auto"});
-    const mercer::SvcModel model = mercer::fit(context, points, labels, {.kernel = mercer::Kernel::gaussian(0.7), .C = 10});
+    const mercer::SvcModel model =
+        mercer::fit(context, points, labels, {.kernel = mercer::Kernel::gaussian(0.7), .C = 10});
     const bool separated = mercer::predict(context, model, points) == labels;
     std::printf("the rings are %s\n", separated ? "separated" : "not separated");
 

@@ -8,13 +8,11 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "core/context_impl.hpp"
 #include "csv_output.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "mercer/kernel_sum.hpp"
-#include "ops/backend.hpp"
-#include "ops/point_set.hpp"
+#include "models/kernel_sum_devices.hpp"
 #include "option_values.hpp"
 #include "report.hpp"
 #include "shared_options.hpp"
@@ -84,15 +82,6 @@ std::vector<std::string> column_names(const SumArguments& arguments, const SumIn
     return names;
 }
 
-std::string device_names(const Context& context, const Kernel& kernel, const SumInputs& inputs) {
-    const double pairs = static_cast<double>(inputs.targets.rows()) * static_cast<double>(inputs.sources.rows());
-    const Index columns = inputs.weights ? inputs.weights->cols() : 1;
-    const Workload work{pairs * operations_per_pair(kernel, inputs.sources.cols(), columns), {}};
-    std::vector<std::string> names;
-    for (const auto& backend : context.impl().backends_for(work)) names.push_back(backend->name());
-    return fmt::to_string(fmt::join(names, ", "));
-}
-
 void write_sums(const SumArguments& arguments) {
     const Kernel kernel = chosen_kernel(arguments);
     check_arguments(arguments);
@@ -115,7 +104,9 @@ void write_sums(const SumArguments& arguments) {
     report.add("sources", inputs.sources.rows());
     report.add("features", inputs.sources.cols());
     report.add("kernel", kernel.to_string());
-    report.add("device", device_names(context, kernel, inputs));
+    report.add("device",
+               fmt::to_string(fmt::join(
+                   kernel_sum_devices(context, inputs.targets, inputs.sources, inputs.weights, kernel), ", ")));
     report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
     report.print(arguments.run.json);
 }

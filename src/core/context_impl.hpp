@@ -29,9 +29,13 @@ public:
 
     std::shared_ptr<const Backend> backend_for(const Workload& work) const { return backends_for(work).front(); }
 
-    /// Reports progress, and throws `Cancelled` if the caller wants to stop.
-    void report(std::string_view stage, double fraction) const {
+    /// Throws `Cancelled` if the caller wants to stop.
+    void poll() const {
         if (options.should_stop && options.should_stop()) throw Cancelled();
+    }
+
+    void report(std::string_view stage, double fraction) const {
+        poll();
         if (options.on_progress) options.on_progress({stage, fraction});
     }
 };

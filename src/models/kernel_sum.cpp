@@ -1,10 +1,13 @@
 #include "mercer/kernel_sum.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <initializer_list>
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
+#include "models/kernel_sum_devices.hpp"
+#include "ops/approximate_sum.hpp"
 #include "ops/kernel_product.hpp"
 #include "ops/workers.hpp"
 
@@ -100,7 +103,20 @@ Matrix kernel_sum(const Context& context, MatrixView targets, MatrixView sources
                   const KernelSumOptions& options) {
     require(options.tol >= 0 && std::isfinite(options.tol), "tol must be finite and not negative, not {}", options.tol);
     const PairJob job(context, options.kernel, targets, sources, weights);
-    return job.reduce({options.kernel, targets, sources, false}, Reduction::sum);
+    if (options.tol == 0) return job.reduce({options.kernel, targets, sources, false}, Reduction::sum);
+    return job.by_shares(job.weights.cols(), [&](const Backend& backend, Range rows, MutableMatrixView out,
+                                                 const auto& progress) {
+        approximate_sum(backend, options.kernel, {targets.row_range(rows.first, rows.count), {"targets", rows.first}},
+                        sources, job.weights, out, options.tol, progress);
+    });
+}
+
+std::vector<std::string> kernel_sum_devices(const Context& context, MatrixView targets, MatrixView sources,
+                                            std::optional<MatrixView> weights, const Kernel& kernel) {
+    const PairJob job(context, kernel, targets, sources, weights);
+    std::vector<std::string> names(job.devices.size());
+    std::ranges::transform(job.devices, names.begin(), &Backend::name);
+    return names;
 }
 
 Matrix kernel_sum_gradient(const Context& context, MatrixView targets, MatrixView sources,

@@ -47,8 +47,8 @@ bool worth_sorting(const Backend& backend, ChunkRows rows, Index dims, Index col
 
 /// A chunk of one side on the device.
 struct Chunk {
-    Chunk(const Backend& backend, MatrixView all, Range rows, DType dtype, std::string_view name)
-        : values(backend.resident(all.row_range(rows.first, rows.count), dtype)), origin{name, rows.first} {}
+    Chunk(const Backend& backend, MatrixView all, Range rows, DType dtype, const Origin& whole)
+        : values(backend.resident(all.row_range(rows.first, rows.count), dtype)), origin(whole.from_row(rows.first)) {}
 
     Matrix values;
     Origin origin;
@@ -117,9 +117,10 @@ private:
 };
 
 /// Returns the methods used, or none if it leaves the whole sum to the exact operator.
-std::set<SumMethod> sum_by_chunks(const Backend& backend, const Kernel& kernel, MatrixView targets, MatrixView sources,
-                                  MatrixView weights, MutableMatrixView out, double tol,
+std::set<SumMethod> sum_by_chunks(const Backend& backend, const Kernel& kernel, const PairOperator::Targets& given,
+                                  MatrixView sources, MatrixView weights, MutableMatrixView out, double tol,
                                   const ProgressCallback& progress, std::optional<SumMethod> preferred) {
+    const MatrixView targets = given.points;
     const std::vector<KernelTerm>& terms = kernel.impl().terms;
     const Index decaying =
         std::ranges::count_if(terms, [](const auto& term) { return !is_dot_product(term.family()); });
@@ -137,13 +138,13 @@ std::set<SumMethod> sum_by_chunks(const Backend& backend, const Kernel& kernel, 
     std::set<SumMethod> used;
     for (Index first_target = 0; first_target < targets.rows(); first_target += step.targets) {
         const Range to = piece_at(first_target, step.targets, targets.rows());
-        const Chunk target_chunk(backend, targets, to, out.dtype(), "targets");
+        const Chunk target_chunk(backend, targets, to, out.dtype(), given.origin);
         Matrix sums = backend.scratch_matrix(DType::float64, to.count, out.cols());
         backend.fill(sums.mutable_view(), 0);
         for (Index first_source = 0; first_source < sources.rows(); first_source += step.sources) {
             const Range from = piece_at(first_source, step.sources, sources.rows());
-            const Chunk source_chunk(backend, sources, from, out.dtype(), "sources");
-            const Chunk weight_chunk(backend, weights, from, weights.dtype(), "weights");
+            const Chunk source_chunk(backend, sources, from, out.dtype(), {"sources"});
+            const Chunk weight_chunk(backend, weights, from, weights.dtype(), {"weights"});
             checked_spread(backend, weight_chunk.values, nullptr, weight_chunk.origin);
             for (const KernelTerm& term : terms) {
                 const TermSum sum(backend, term, target_chunk, source_chunk, weight_chunk.values, share, preferred,
@@ -163,13 +164,13 @@ std::set<SumMethod> sum_by_chunks(const Backend& backend, const Kernel& kernel, 
 
 }  // namespace
 
-std::set<SumMethod> approximate_sum(const Backend& backend, const Kernel& kernel, MatrixView targets,
+std::set<SumMethod> approximate_sum(const Backend& backend, const Kernel& kernel, const PairOperator::Targets& targets,
                                     MatrixView sources, MatrixView weights, MutableMatrixView out, double tol,
                                     const ProgressCallback& progress, std::optional<SumMethod> preferred) {
     std::set<SumMethod> used = sum_by_chunks(backend, kernel, targets, sources, weights, out, tol, progress, preferred);
     if (!used.empty()) return used;
     PairOperator(kernel, sources, {"sources"}, out.dtype())
-        .reduce(backend, Reduction::sum, {targets, {"targets"}}, weights, out, progress);
+        .reduce(backend, Reduction::sum, targets, weights, out, progress);
     return {SumMethod::exact};
 }
 

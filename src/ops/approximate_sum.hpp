@@ -19,7 +19,7 @@ enum class SumMethod : std::uint8_t {
 ///
 /// Each term and pair of chunks takes the method that is estimated to be fastest, or the `preferred` one wherever
 /// that keeps the bound. Returns those that were used.
-std::set<SumMethod> approximate_sum(const Backend& backend, const Kernel& kernel, MatrixView targets,
+std::set<SumMethod> approximate_sum(const Backend& backend, const Kernel& kernel, const PairOperator::Targets& targets,
                                     MatrixView sources, MatrixView weights, MutableMatrixView out, double tol,
                                     const ProgressCallback& progress, std::optional<SumMethod> preferred = {});
 

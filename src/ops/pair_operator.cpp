@@ -9,6 +9,9 @@
 namespace mercer {
 namespace {
 
+/// Checking, mapping and packing a point takes up to as long as this many of its kernel values.
+constexpr Index pairs_per_preparation = 384;
+
 /// The sources of one group within one chunk.
 struct Part {
     Index group = 0;
@@ -28,8 +31,8 @@ struct PreparedTerm {
 Index rows_per_chunk(const Backend& backend, Index bytes, double operations) {
     const Index by_memory = backend.memory_budget() / 2 / bytes;
     if (by_memory == 0) {
-        throw OutOfMemory(fmt::format("max_memory is {}, and this job needs at least {}",
-                                      readable_size(backend.memory_budget()), readable_size(2 * bytes)));
+        throw OutOfMemory(fmt::format("max_memory is {}, and this job needs about {}",
+                                      readable_size(backend.memory_budget()), readable_size(3 * bytes)));
     }
     const double by_time = std::min(backend.operations_per_slice() / operations, 1e15);
     return std::min(by_memory, round_up(static_cast<Index>(by_time) + 1, TileLists::size));
@@ -148,6 +151,17 @@ void PairOperator::reduce(const Backend& backend, Reduction reduction, const Tar
         }
     }
 
+    // Each chunk of sources rounds the result once more, so a long stream of them is added up in float64.
+    constexpr Index most_roundings = 16;
+    if (out.dtype() == DType::float32 && sources_.rows() > most_roundings * sources_per_chunk(backend, demand)) {
+        Matrix exact = out.space().is_host() ? Matrix(DType::float64, out.rows(), out.cols())
+                                             : backend.scratch_matrix(DType::float64, out.rows(), out.cols());
+        reduce(backend, reduction, targets, weights, exact.mutable_view(), progress);
+        backend.copy(exact, out);
+        backend.finish();
+        return;
+    }
+
     const Index width = out.cols() / std::ssize(group_sizes_);
     Matrix chunk_weights;
     for_each_slice(backend, targets, demand, progress, [&](const Slice& slice) {
@@ -208,6 +222,12 @@ void PairOperator::matrix(const Backend& backend, const Targets& targets, Mutabl
     });
 }
 
+Index PairOperator::sources_per_chunk(const Backend& backend, const Demand& demand) const {
+    const double pair_cost = demand.passes * operations_per_pair(kernel_, sources_.cols(), demand.columns);
+    return rows_per_chunk(backend, bytes_per_point(backend, kernel_, dtype_, sources_.cols(), demand.columns),
+                          pairs_per_preparation * pair_cost);
+}
+
 void PairOperator::for_each_slice(const Backend& backend, const Targets& targets, const Demand& demand,
                                   const ProgressCallback& progress,
                                   const std::function<void(const Slice&)>& work) const {
@@ -215,7 +235,7 @@ void PairOperator::for_each_slice(const Backend& backend, const Targets& targets
     const Index target_count = targets.points.rows();
     const double pair_cost = demand.passes * operations_per_pair(kernel_, sources_.cols(), demand.columns);
     const Index point_bytes = bytes_per_point(backend, kernel_, dtype_, sources_.cols(), demand.columns);
-    const Index source_step = rows_per_chunk(backend, point_bytes, TileLists::size * pair_cost);
+    const Index source_step = sources_per_chunk(backend, demand);
     const Index half_budget = backend.memory_budget() / 2;
     const bool keep_sources = source_count <= half_budget / point_bytes;
     const bool keep_targets = targets.recurring && !demand.gradient && source_count <= source_step &&
@@ -227,7 +247,7 @@ void PairOperator::for_each_slice(const Backend& backend, const Targets& targets
         const std::shared_ptr<const Chunk> prepared = chunk(backend, sources, keep_sources);
         const Index target_step =
             rows_per_chunk(backend, point_bytes + demand.bytes_per_target + sources.count * demand.bytes_per_pair,
-                           static_cast<double>(sources.count + 1) * pair_cost);
+                           static_cast<double>(sources.count + pairs_per_preparation) * pair_cost);
         for (Index first_target = 0; first_target < target_count; first_target += target_step) {
             const Range rows = piece_at(first_target, target_step, target_count);
             work(*slice(backend, prepared, targets, rows, demand.gradient, keep_targets));

@@ -51,6 +51,7 @@ private:
     struct Slice;
     struct Demand;
 
+    Index sources_per_chunk(const Backend& backend, const Demand& demand) const;
     void for_each_slice(const Backend& backend, const Targets& targets, const Demand& demand,
                         const ProgressCallback& progress, const std::function<void(const Slice&)>& work) const;
     std::shared_ptr<const Slice> slice(const Backend& backend, const std::shared_ptr<const Chunk>& sources,

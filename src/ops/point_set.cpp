@@ -122,9 +122,11 @@ KernelPlan PointSet::plan(const Backend& backend, const MappedPoints& others) co
 /// Subtracts first and scales afterwards: rounding a coordinate could move it by more than a small scale.
 KernelPlan PointSet::gradient_plan() const {
     const double stretch = decays(profile_.curve) ? exact_stretch(unit_) : 1;
+    // Stretching a tiny scale could push float32 coordinates out of range.
+    const DType dtype = stretch > 1 ? DType::float64 : own_.coordinates.dtype();
     return {.profile = at_scale(unit_profile_, stretch == 0 ? 1 : unit_ * stretch),
             .method = Method::differences,
-            .dtype = own_.coordinates.dtype(),
+            .dtype = dtype,
             .dims = own_.coordinates.cols(),
             .stretch = stretch,
             .factor = factor_};

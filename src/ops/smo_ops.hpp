@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -91,6 +92,8 @@ struct KernelSource {
     KernelPlan plan;
     MatrixView points;
     std::span<const Range> segments;
+    /// To be called during long runs of kernel values, on the caller's thread. It may throw to stop them.
+    std::function<void()> poll = [] {};
 };
 
 /// The size of a batch, from which a back end tells what storing its kernel values takes.

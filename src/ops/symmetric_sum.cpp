@@ -7,7 +7,9 @@ namespace mercer {
 
 bool SymmetricSum::suits(const Backend& backend, const Kernel& kernel, MatrixView points, DType dtype) {
     constexpr Index fewest_rows = 4 * TileLists::size;
-    const Index bytes = bytes_per_point(backend, kernel, dtype, points.cols(), 2);
+    // CPU threads keep a few sums of their own for each point.
+    const Index partial_sums = backend.space().is_host() ? Index{4} * backend.threads() : 0;
+    const Index bytes = bytes_per_point(backend, kernel, dtype, points.cols(), 2) + partial_sums * sizeof(double);
     return points.rows() >= fewest_rows && points.rows() <= backend.memory_budget() / bytes &&
            std::ranges::none_of(kernel.impl().terms, is_dot_product, &KernelTerm::family);
 }

@@ -44,17 +44,27 @@ Profile profile_at_unit_scale(const BasicKernel& kernel) {
 
 double for_column(const std::vector<double>& values, Index column) { return values[values.size() == 1 ? 0 : column]; }
 
+/// The smallest finite scale among the kernels of a product that are not periodic, or 1.
+double finest_scale(const KernelTerm& term) {
+    double finest = infinity;
+    for (const BasicKernel& part : term.parts) {
+        if (part.family != Family::periodic) finest = std::min(finest, std::ranges::min(part.scale));
+    }
+    return std::isinf(finest) ? 1 : finest;
+}
+
 /// A block of d features for each kernel of the product, and two for a periodic one:
-/// |Δ(cos, sin)|² = 4 sin²(π Δx / period).
-std::vector<Feature> scaled_features(const Backend& backend, const KernelTerm& term, MatrixView points) {
+/// |Δ(cos, sin)|² = 4 sin²(π Δx / period). Columns whose scale is `unit` pass through with no rounding.
+std::vector<Feature> scaled_features(const Backend& backend, const KernelTerm& term, MatrixView points, double unit) {
     const std::vector<double> means = backend.kernels().column_means(points);
     std::vector<Feature> features;
     for (const BasicKernel& part : term.parts) {
         const bool periodic = part.family == Family::periodic;
         for (const Map map : periodic ? std::vector{Map::cosine, Map::sine} : std::vector{Map::scaled}) {
             for (Index k = 0; k < points.cols(); ++k) {
-                features.push_back(
-                    {map, k, 1 / for_column(part.scale, k), periodic ? for_column(part.period, k) : means[k]});
+                const double amplitude = unit / for_column(part.scale, k);
+                const double origin = amplitude == 1 ? 0 : means[k];
+                features.push_back({map, k, amplitude, periodic ? for_column(part.period, k) : origin});
             }
         }
     }
@@ -109,7 +119,8 @@ TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixV
     } else if (first.family == Family::sentropic) {
         geometry.features = histogram_features(backend, first, points);
     } else {
-        geometry.features = scaled_features(backend, term, points);
+        geometry.unit = finest_scale(term);
+        geometry.features = scaled_features(backend, term, points, geometry.unit);
     }
     return geometry;
 }

@@ -7,7 +7,7 @@
 
 namespace mercer {
 
-/// One term of a kernel as a profile on coordinates: the points divided by `unit`, or else their features.
+/// One term of a kernel as a profile on coordinates: the points, or else their features, divided by `unit`.
 struct TermGeometry {
     Profile profile;
     double unit = 1;

@@ -49,6 +49,28 @@ TEST_P(Svc, IgnoresAnOffset) {
     expect_scores(decision_function(context(), model, x), {1, 0.8595, -0.8595, -1}, 1e-3);
 }
 
+TEST_P(Svc, MovesToFloat64WhereFloat32WouldSwampTheTolerance) {
+    const Blobs blobs(f32, 120, 2, 0.6);
+    const auto fit_at = [&](DType dtype, double offset) {
+        const Matrix x =
+            generate(dtype, 120, 2, [&](Index i, Index k) { return static_cast<float>(blobs.x(i, k) + offset); });
+        return fit(context(), x, blobs.labels, {.kernel = Kernel::linear()}).parts();
+    };
+    EXPECT_EQ(fit_at(f32, 0).support_vectors.dtype(), f32);
+    for (const double offset : {40, 1000}) {
+        const SvcParts shifted = fit_at(f32, offset);
+        EXPECT_EQ(shifted.support_vectors.dtype(), f64);
+        EXPECT_NEAR(shifted.objectives[0] / fit_at(f64, 0).objectives[0], 1,
+                    1e-4);  // A shift changes only the intercept.
+    }
+}
+
+TEST_P(Svc, RefusesToPredictFromAnOverflow) {
+    const SvcModel model = fit(context(), column(f32, {-1, 0, 1}), Labels{0, 1, 0}, {.kernel = Kernel::polynomial()});
+    EXPECT_THAT([&] { predict(context(), model, column(f32, {0, 1e15})); },
+                ThrowsMessage<InvalidArgument>(HasSubstr("overflows on the row of X with index 1")));
+}
+
 TEST_P(Svc, FinishesWithAnIndefiniteKernel) {
     const SvcModel model =
         fit(context(), column(f64, {1, 3, 1.5, 4}), Labels{0, 1, 0, 1}, {.kernel = Kernel::sigmoid()});
@@ -141,7 +163,7 @@ TEST_P(Svc, NamesBadInput) {
     refused(good, {.class_weight = {{1, -1}}}, {}, "weight of class 1");
     refused(good, {}, {1, -1, 1, 1}, "-1 at index 1");
     refused(good, {}, {0, 0, 1, 1}, "only one class");
-    refused(good, {.kernel = Kernel::polynomial(40)}, {}, "too large for float32");
+    refused(good, {.kernel = Kernel::polynomial(400)}, {}, "values overflow");
     refused(good, {.kernel = Kernel::linear() + Kernel::gaussian()}, {}, "not a sum or a multiple");
     set(x, 1, 0, NAN);
     refused(good, {.kernel = Kernel::linear()}, {}, "X contains NaN or infinity, in the row with index 1");

@@ -80,8 +80,9 @@ protected:
                const ContextOptions& options = {}) const {
         Result result{Matrix(problem.targets.dtype(), problem.targets.rows(), problem.weights.cols()), {}, {}};
         result.methods = approximate_sum(
-            *context(options).impl().backend_for({}), kernel, problem.targets, problem.sources, problem.weights,
-            result.sums.mutable_view(), tol, [&](double share) { result.progress.push_back(share); }, preferred);
+            *context(options).impl().backend_for({}), kernel, {problem.targets, {"targets"}}, problem.sources,
+            problem.weights, result.sums.mutable_view(), tol, [&](double share) { result.progress.push_back(share); },
+            preferred);
         return result;
     }
 

@@ -149,6 +149,22 @@ void add_offsets_and_scales(Cases& cases) {
         const double large = dtype == DType::float32 ? 3e38 : 1.7e308;
         return column(dtype, {large, -large, 1, large, 0});
     }));
+    cases.push_back(with_itself("huge_coordinates_tiny_scale", gaussian(1e-30),
+                                [](DType dtype) { return column(dtype, {1e21, 2e21}); }));
+    cases.push_back(with_itself("season_on_unix_times", gaussian(100) * periodic(1, 86400), [](DType dtype) {
+        return generate(dtype, 40, 1, [](Index i, Index) { return (i < 20 ? 1.4e9 : 1.7e9) + 37.0 * i; });
+    }));
+    for (const Index dims : {256, 784}) {
+        for (const int reach : {6, 9, 16, 40}) {
+            cases.push_back(
+                {fmt::format("equal_terms_d{}_reach{}", dims, reach), [=](DType dtype) -> KernelInput {
+                     return {gaussian(0.7 * std::sqrt(static_cast<double>(dims) / reach)),
+                             generate(dtype, 1, dims, [](Index, Index) { return 0.7; }),
+                             generate(dtype, 3, dims, [](Index i, Index) { return 0.7 * static_cast<double>(i - 1); }),
+                             column(dtype, {0, 1, reach < 40 ? 1.0 : 0.0})};
+                 }});
+        }
+    }
     for (const double size : {1e-30, 1e30}) {
         cases.push_back({size < 1 ? "tiny_weights" : "huge_weights", [=](DType dtype) -> KernelInput {
                              return {gaussian(0.6), normal(dtype, 99, 3, 1, 0.5), normal(dtype, 120, 3, 2, 0.5),

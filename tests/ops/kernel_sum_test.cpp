@@ -58,6 +58,13 @@ TEST_P(KernelSum, StreamsWhatDoesNotFitTheBudget) {
                 ThrowsMessage<OutOfMemory>(HasSubstr("max_memory is 10 bytes")));
 }
 
+TEST_P(KernelSum, ThousandsOfChunksAreAsAccurateAsOne) {
+    const Matrix sources = generate(f32, 60'000, 1, [](Index, Index) { return 0.3; });
+    const Matrix sum =
+        kernel_sum(context({.max_memory = device() == "cuda" ? 10'000 : 1'200}), column(f32, {0}), sources);
+    EXPECT_NEAR(sum(0, 0) / (60'000 * std::exp(-sources(0, 0) * sources(0, 0) / 2)), 1, 1e-6);
+}
+
 TEST_P(KernelSum, SharesEitherSideAmongDevices) {
     const Context two({.device = device() == "cuda" ? "cuda:0,0" : "cpu", .max_memory = 3'000'000});
     const Matrix many = normal(f32, 9001, 3, 1);

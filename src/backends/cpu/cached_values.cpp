@@ -122,6 +122,7 @@ void CachedValues::fetch(const DualBatch& batch, const Index* lists, int DualSta
         const Fill& fill = fills[i];
         const PackedPoints rows = kernels.pack(source_.plan, source_.points, {std::ssize(fill.rows), fill.rows.data()});
         kernels.scattered_block(source_.plan, rows, fill.columns, fill.places);
+        if (!small) source_.poll();
     });
 }
 

@@ -74,10 +74,12 @@ void reduce(int threads, const KernelPlan& plan, const PackedPoints& targets, co
 
 Method CpuKernelOps::gaussian_method(DType dtype, Index dims, double reach) const {
     // The exponent is a difference of terms as large as `reach`. Rounding the norms and their sum costs three
-    // half-units in their last place, and the n additions of a run or of the runs a random walk of about √n / 2.
+    // half-units in their last place. The n additions of a run, and of the runs, cost n / 6 if their terms are equal,
+    // as in quantised data, and less otherwise.
     const double half_unit = dtype == DType::float32 ? 0x1p-24 : 0x1p-53;
-    const double walk = std::sqrt(std::min(dims, dims_per_run) + divide_up(dims, dims_per_run)) / 2;
-    const bool accurate = (3 + walk) * half_unit * reach <= 0.9 * promised_accuracy(dtype);
+    const Index run = dims_per_run(Metric::product);
+    const double additions = static_cast<double>(std::min(dims, run) + divide_up(dims, run));
+    const bool accurate = (3 + additions / 6) * half_unit * reach <= 0.9 * promised_accuracy(dtype);
     constexpr Index fewest_dims_that_gain = 4;
     return accurate && dims >= fewest_dims_that_gain ? Method::products : Method::differences;
 }

@@ -15,7 +15,8 @@ namespace mercer::cpu {
 inline constexpr Index panels_per_tile = 3;
 inline constexpr Index rows_per_block = 64;
 /// Coordinates are added up in runs of this many, which keeps a tile in the first-level cache and the error small.
-inline constexpr Index dims_per_run = 128;
+/// A distance may be many length scales, which multiplies its error, so its runs are shorter.
+constexpr Index dims_per_run(Metric metric) { return metric == Metric::product ? 64 : 32; }
 
 /// The name of the instruction set in use, and the width of its vectors.
 const char* instruction_set();

@@ -105,8 +105,8 @@ private:
         const Index rows = rows_.count;
         const T* all_rows = row_panels();
         const T* panels = column_panels();
-        for (Index first = 0; first < dims; first += dims_per_run) {
-            const Index count = std::min(dims_per_run, dims - first);
+        for (Index first = 0; first < dims; first += dims_per_run(metric)) {
+            const Index count = std::min(dims_per_run(metric), dims - first);
             for (Index i = 0; i < rows; i += group) {
                 const T* broadcast = all_rows + (i / lanes * dims + first) * lanes + i % lanes;
                 accumulate_run<metric>(broadcast, panels + first * lanes, dims * lanes, count, first > 0, row(i));

@@ -29,7 +29,7 @@ public:
     std::string name() const override { return fmt::format("cuda:{}", card_.ordinal); }
     MemorySpace space() const override { return MemorySpace::cuda(card_.ordinal); }
     Index memory_budget() const override { return budget_; }
-    double operations_per_slice() const override { return 5e10 * card_.multiprocessors; }
+    double operations_per_slice() const override { return 1e11 * card_.multiprocessors / card_.float64_slowdown; }
 
     int threads() const override { return threads_; }
     int streams() const override { return 2; }

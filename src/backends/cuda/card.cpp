@@ -1,7 +1,10 @@
 #include "backends/cuda/card.hpp"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "backends/cuda/runtime.hpp"
 #include "mercer/error.hpp"
@@ -34,16 +37,35 @@ Inventory take_inventory() {
             found.problem = fmt::format("the {} has compute capability {}.{}, and Mercer needs 8.0 or later", card.name,
                                         card.major, card.minor);
         } else {
+            int slowdown = 2;
+            cudaDeviceGetAttribute(&slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal);
             found.cards.push_back({ordinal, card.name, card.major, card.minor, card.multiProcessorCount,
                                    static_cast<int>(card.sharedMemPerBlockOptin),
-                                   static_cast<Index>(card.totalGlobalMem)});
+                                   static_cast<Index>(card.totalGlobalMem), std::max(slowdown, 2)});
         }
     }
     if (!found.cards.empty()) found.problem.clear();
     return found;
 }
 
+/// One of the driver's functions, once the runtime has loaded it.
+template <class Function>
+Function* driver_function(const char* name) {
+    static void* const driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    return driver == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(driver, name));
+}
+
 }  // namespace
+
+KeptContext::KeptContext() {
+    static auto* const get = driver_function<int(void**)>("cuCtxGetCurrent");
+    known_ = get != nullptr && get(&context_) == 0;
+}
+
+KeptContext::~KeptContext() {
+    static auto* const set = driver_function<int(void*)>("cuCtxSetCurrent");
+    if (known_ && set != nullptr) set(context_);
+}
 
 const Inventory& inventory() {
     static const pid_t owner = getpid();

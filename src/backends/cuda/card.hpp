@@ -15,6 +15,7 @@ struct Card {
     int multiprocessors = 0;
     int shared_bytes = 0;  ///< The most shared memory that one block can ask for.
     Index memory = 0;
+    int float64_slowdown = 2;  ///< How many times slower its arithmetic is than float32's.
 };
 
 struct Inventory {

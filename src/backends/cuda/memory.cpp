@@ -35,11 +35,9 @@ struct Release {
     bool pooled;
 
     void operator()(void* memory) const {
-        int previous = ordinal;
-        cudaGetDevice(&previous);
+        const KeptContext previous;
         cudaSetDevice(ordinal);
         pooled ? cudaFreeAsync(memory, stream()) : cudaFree(memory);
-        if (previous != ordinal) cudaSetDevice(previous);
         cudaGetLastError();
     }
 };

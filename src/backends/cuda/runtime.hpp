@@ -17,23 +17,27 @@ void check(cudaError_t status, const char* action);
 inline void check_launch(const char* action) { check(cudaGetLastError(), action); }
 inline void wait() { check(cudaStreamSynchronize(stream()), "working"); }
 
-/// Makes a card current, and puts the caller's back afterwards. Everything below the back end's interfaces
-/// runs within one.
-class OnCard {
+/// Puts the thread's CUDA context back at the end of a scope. Restoring the device number instead would start a
+/// context on card 0 for a thread that had none.
+class KeptContext {
 public:
-    explicit OnCard(const Card& card) : own_(card.ordinal) {
-        check(cudaGetDevice(&previous_), "starting");
-        check(cudaSetDevice(own_), "starting");
-    }
-    ~OnCard() {
-        if (previous_ != own_) cudaSetDevice(previous_);
-    }
-    OnCard(const OnCard&) = delete;
-    OnCard& operator=(const OnCard&) = delete;
+    KeptContext();
+    ~KeptContext();
+    KeptContext(const KeptContext&) = delete;
+    KeptContext& operator=(const KeptContext&) = delete;
 
 private:
-    int own_;
-    int previous_ = 0;
+    void* context_ = nullptr;
+    bool known_ = false;
+};
+
+/// Makes a card current for a scope. Everything below the back end's interfaces runs within one.
+class OnCard {
+public:
+    explicit OnCard(const Card& card) { check(cudaSetDevice(card.ordinal), "starting"); }
+
+private:
+    KeptContext previous_;
 };
 
 /// Working memory, which is taken and given back in the order of the calling thread's stream.

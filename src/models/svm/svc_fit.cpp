@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
+#include <numeric>
 
 #include "core/checks.hpp"
 #include "core/host_memory.hpp"
@@ -17,10 +18,8 @@ namespace {
 class ClassPairs final : public DualProblems {
 public:
     /// `costs` holds C times the weight of each row, in class order.
-    ClassPairs(const ClassIndex& index, std::vector<double> costs)
-        : index_(index),
-          costs_(std::move(costs)),
-          coefficients_(DType::float64, index.count() - 1, std::ssize(costs_)) {
+    ClassPairs(const ClassIndex& index, std::span<const double> costs)
+        : index_(index), costs_(costs), coefficients_(DType::float64, index.count() - 1, std::ssize(costs_)) {
         for (int a = 0; a < index.count(); ++a) {
             for (int b = a + 1; b < index.count(); ++b) pairs_.push_back({a, b});
         }
@@ -53,9 +52,15 @@ public:
         parts_.intercepts[problem] = solution.intercept;
         parts_.objectives[problem] = solution.objective;
         parts_.iterations[problem] = solution.steps;
+        const auto beta = solution.coefficients;
+        const double norm = std::sqrt(std::transform_reduce(beta.begin(), beta.end(), beta.begin(), 0.0));
         const std::scoped_lock lock(mutex_);
+        largest_norm_ = std::max(largest_norm_, norm);
         parts_.violation = std::max(parts_.violation, solution.violation);
     }
+
+    /// ‖β‖ of the pair in which it is largest.
+    double largest_norm() const { return largest_norm_; }
 
     /// The solutions, cut down to the rows that have a coefficient in some pair.
     SvcParts take_parts() {
@@ -89,10 +94,11 @@ public:
 
 private:
     const ClassIndex& index_;
-    std::vector<double> costs_;
+    std::span<const double> costs_;
     std::vector<std::array<int, 2>> pairs_;
     Matrix coefficients_;  ///< LIBSVM's layout, with a column for every row.
     SvcParts parts_;
+    double largest_norm_ = 0;
     std::mutex mutex_;
 };
 
@@ -148,18 +154,28 @@ SvcModel fit(const Context& context, MatrixView x, std::span<const Label> labels
     const ClassIndex index(labels);
     require(index.count() > 1, "every row has the same label: there is 1 class, and a classifier needs at least two");
     require_room_for_pairs(index.count(), x.rows());
-    ClassPairs pairs(index, row_costs(index, options, sample_weight));
-
+    const std::vector<double> costs = row_costs(index, options, sample_weight);
     const Kernel kernel = options.kernel ? *options.kernel : Kernel::rbf(scale_gamma(context, x));
-    const TrainingPoints points(context, kernel, x, index.rows);
-    points.solve(index.segments, pairs, {options.tol, options.max_iter});
 
-    SvcParts parts = pairs.take_parts();
-    parts.kernel = kernel;
-    parts.support_vectors = points.rows_on_host(parts.support_rows);
-    parts.converged = parts.violation <= options.tol;
-    parts.device = points.device();
-    return SvcModel(std::move(parts));
+    // Coefficients cancel in the gradient, and the rounding of kernel values does not: it adds up to about
+    // rounding × ‖β‖. Where that would swamp the tolerance in float32, the fit moves to float64.
+    for (DType dtype = x.dtype();; dtype = DType::float64) {
+        const TrainingPoints points(context, kernel, x, index.rows, dtype);
+        const auto too_coarse = [&](double norm) {
+            return dtype == DType::float32 && points.rounding() * norm > options.tol;
+        };
+        if (too_coarse(std::ranges::max(costs))) continue;
+        ClassPairs pairs(index, costs);
+        points.solve(index.segments, pairs, {options.tol, options.max_iter});
+        if (too_coarse(pairs.largest_norm())) continue;
+
+        SvcParts parts = pairs.take_parts();
+        parts.kernel = kernel;
+        parts.support_vectors = points.rows_on_host(parts.support_rows);
+        parts.converged = parts.violation <= options.tol;
+        parts.device = points.device();
+        return SvcModel(std::move(parts));
+    }
 }
 
 }  // namespace mercer

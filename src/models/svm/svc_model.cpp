@@ -81,7 +81,7 @@ std::shared_ptr<const Backend> prediction_backend(const Context::Impl& context, 
     return context.backend_for({pairs * operations_per_pair(x.cols(), parts.coefficients.rows()), x.space()});
 }
 
-/// Calls use(row, pair, a, b, decision) for every pair of classes, row by row; rows run in parallel.
+/// Calls use(row, decisions) with a value for each pair of classes. Rows run in parallel.
 template <class Use>
 void for_each_decision(const Context::Impl& context, const SvcModel& model, MatrixView x, const Use& use) {
     const SvcParts& parts = model.parts();
@@ -96,7 +96,7 @@ void for_each_decision(const Context::Impl& context, const SvcModel& model, Matr
                              vectors.rows());
 
     // Each class's support vectors give one sum per other class, and a decision adds two of those.
-    constexpr Index most_sums_held = Index{1} << 24;
+    const Index most_sums_held = std::clamp<Index>(backend->memory_budget() / 4 / sizeof(double), 1, Index{1} << 24);
     const Index step = divide_up(most_sums_held, classes * others);
     Matrix sums(DType::float64, std::min(step, x.rows()), classes * others);
     for (Index first = 0; first < x.rows(); first += step) {
@@ -105,14 +105,18 @@ void for_each_decision(const Context::Impl& context, const SvcModel& model, Matr
                       sums.mutable_view().row_range(0, rows.count),
                       [&](double share) { context.report("predicting", (first + share * rows.count) / x.rows()); });
         parallel_ranges(context.options.threads, rows.count, rows_per_task(sums.cols()), [&](Range range) {
+            std::vector<double> decisions;
             for (Index i = range.first; i < range.end(); ++i) {
                 const double* own = &sums.view().at<double>(i, 0);
+                decisions = parts.intercepts;
                 for (Index a = 0, pair = 0; a < classes; ++a) {
-                    for (Index b = a + 1; b < classes; ++b, ++pair) {
-                        use(first + i, pair, a, b,
-                            own[a * others + b - 1] + own[b * others + a] + parts.intercepts[pair]);
-                    }
+                    for (Index b = a + 1; b < classes; ++b)
+                        decisions[pair++] += own[a * others + b - 1] + own[b * others + a];
                 }
+                require(all_finite({decisions.data(), 1, std::ssize(decisions)}),
+                        "the kernel overflows on the row of X with index {}; scale it as the training rows were",
+                        first + i);
+                use(first + i, decisions);
             }
         });
     }
@@ -131,23 +135,22 @@ std::string prediction_device(const Context& context, const SvcModel& model, Mat
 Matrix decision_function(const Context& context, const SvcModel& model, MatrixView x) {
     Matrix decisions(DType::float64, x.rows(), pair_count(model.parts()));
     const MutableMatrixView out = decisions.mutable_view();
-    for_each_decision(context.impl(), model, x,
-                      [&](Index row, Index pair, Index, Index, double value) { out.at<double>(row, pair) = value; });
+    for_each_decision(context.impl(), model, x, [&](Index row, const std::vector<double>& values) {
+        std::ranges::copy(values, &out.at<double>(row, 0));
+    });
     return decisions;
 }
 
 std::vector<Label> predict(const Context& context, const SvcModel& model, MatrixView x) {
     const std::vector<Label>& classes = model.parts().classes;
-    const Index count = std::ssize(classes);
-    std::vector<int> votes(x.rows() * count);
-    for_each_decision(context.impl(), model, x, [&](Index row, Index, Index a, Index b, double value) {
-        ++votes[row * count + (value > 0 ? a : b)];
-    });
     std::vector<Label> labels(x.rows());
-    for (Index row = 0; row < x.rows(); ++row) {
-        const std::span<const int> own(&votes[row * count], count);
-        labels[row] = classes[std::ranges::max_element(own) - own.begin()];
-    }
+    for_each_decision(context.impl(), model, x, [&](Index row, const std::vector<double>& values) {
+        std::vector<int> votes(classes.size());
+        for (std::size_t a = 0, pair = 0; a < classes.size(); ++a) {
+            for (std::size_t b = a + 1; b < classes.size(); ++b) ++votes[values[pair++] > 0 ? a : b];
+        }
+        labels[row] = classes[std::ranges::max_element(votes) - votes.begin()];
+    });
     return labels;
 }
 

@@ -24,38 +24,45 @@ const KernelTerm& only_term(const Kernel& kernel) {
     return terms.front();
 }
 
-Matrix reordered(const Backend& backend, MatrixView x, std::span<const Index> order) {
-    if (const Index bytes = x.rows() * x.cols() * size_of(x.dtype()); 2 * bytes > backend.memory_budget()) {
+Matrix reordered(const Backend& backend, MatrixView x, std::span<const Index> order, DType dtype) {
+    if (const Index bytes = x.rows() * x.cols() * size_of(dtype); 2 * bytes > backend.memory_budget()) {
         throw OutOfMemory(
             fmt::format("training on {} needs over {}, and may use {}; raise max_memory or use fewer rows",
                         backend.name(), readable_size(2 * bytes), readable_size(backend.memory_budget())));
     }
-    Matrix points = backend.scratch_matrix(x.dtype(), x.rows(), x.cols());
+    Matrix points = backend.scratch_matrix(dtype, x.rows(), x.cols());
     backend.gather(x, order, points.mutable_view());
     return points;
 }
 
 }  // namespace
 
-TrainingPoints::TrainingPoints(const Context& context, const Kernel& kernel, MatrixView x, std::span<const Index> order)
+TrainingPoints::TrainingPoints(const Context& context, const Kernel& kernel, MatrixView x, std::span<const Index> order,
+                               DType dtype)
     : context_(context.impl()),
       x_(x),
+      dtype_(dtype),
       backend_(context_.backend_for(fit_workload(x))),
-      set_(*backend_, only_term(kernel), reordered(*backend_, x, order), {.name = "X", .rows = order}) {
+      set_(*backend_, only_term(kernel), reordered(*backend_, x, order, dtype), {.name = "X", .rows = order}) {
     // The curvature adds up four kernel values.
-    const double limit = with_type(x.dtype(), []<class T>(T) -> double { return std::numeric_limits<T>::max() / 4; });
-    require(set_.largest_value() < limit,
-            "the kernel's values may reach {:.3g}, too large for {}; scale the features, or lower gamma or degree",
-            set_.largest_value(), x.dtype() == DType::float32 ? "float32" : "float64");
+    require(set_.largest_value() < std::numeric_limits<double>::max() / 4,
+            "the kernel's values overflow; scale the features, or lower gamma or degree");
+}
+
+double TrainingPoints::rounding() const {
+    // Values near float32's limit would overflow it, whatever they are multiplied by.
+    if (dtype_ == DType::float32 && set_.largest_value() > 1e30) return infinity;
+    return (dtype_ == DType::float32 ? 0x1p-23 : 0x1p-52) * set_.largest_value();
 }
 
 void TrainingPoints::solve(std::span<const Range> segments, DualProblems& problems, const DualOptions& options) const {
-    solve_duals(context_, *backend_, {set_.plan(*backend_, set_.own()), set_.own().coordinates, segments}, problems,
-                options);
+    solve_duals(context_, *backend_,
+                {set_.plan(*backend_, set_.own()), set_.own().coordinates, segments, [&] { context_.poll(); }},
+                problems, options);
 }
 
 Matrix TrainingPoints::rows_on_host(std::span<const Index> rows) const {
-    Matrix chosen(x_.dtype(), std::ssize(rows), x_.cols());
+    Matrix chosen(dtype_, std::ssize(rows), x_.cols());
     backend_->gather(x_, rows, chosen.mutable_view());
     return chosen;
 }

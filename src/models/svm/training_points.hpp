@@ -13,17 +13,22 @@ namespace mercer {
 class TrainingPoints {
 public:
     /// Row i of the set is row order[i] of `x`.
-    TrainingPoints(const Context& context, const Kernel& kernel, MatrixView x, std::span<const Index> order);
+    TrainingPoints(const Context& context, const Kernel& kernel, MatrixView x, std::span<const Index> order,
+                   DType dtype);
 
     void solve(std::span<const Range> segments, DualProblems& problems, const DualOptions& options) const;
 
-    /// A host copy of these rows of `x`.
+    /// About how far one kernel value may be off.
+    double rounding() const;
+
+    /// A host copy of these rows of `x`, in the set's precision.
     Matrix rows_on_host(std::span<const Index> rows) const;
     std::string device() const { return backend_->name(); }
 
 private:
     const Context::Impl& context_;
     MatrixView x_;
+    DType dtype_;
     std::shared_ptr<const Backend> backend_;
     PointSet set_;
 };
