@@ -72,8 +72,8 @@ std::vector<Feature> scaled_features(const Backend& backend, const KernelTerm& t
 }
 
 double squared_radius(const Backend& backend, Map map, MatrixView points) {
-    std::vector<Feature> features;
-    for (Index k = 0; k < points.cols(); ++k) features.push_back({map, k});
+    std::vector<Feature> features(points.cols());
+    for (Index k = 0; k < points.cols(); ++k) features[k] = {map, k};
     const Matrix values = mapped(backend, DeviceArray<Feature>(backend, features), points);
     const DeviceArray<double> centre(backend, backend.kernels().column_means(values));
     return backend.kernels().spread(values, centre.data()).largest;

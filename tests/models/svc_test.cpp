@@ -123,7 +123,8 @@ TEST_P(Svc, RowsAndClassesWithoutWeightKeepTheirPlaces) {
 
 TEST_P(Svc, FitsManyTinyClasses) {
     constexpr Index classes = 200;  // More pairs than one batch holds.
-    const Matrix x = generate(f32, 3 * classes, 1, [](Index i, Index) { return static_cast<double>(i + i / 3 * 7); });
+    const Matrix x =
+        generate(f32, 3 * classes, 1, [](Index i, Index) { return static_cast<double>(i + (i - i % 3) * 2); });
     Labels labels;
     for (Index i = 0; i < x.rows(); ++i) labels.push_back(i / 3);
     EXPECT_EQ(predict(context(), fit(context(), x, labels, {.kernel = Kernel::gaussian(3)}), x), labels);

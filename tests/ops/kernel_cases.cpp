@@ -83,9 +83,9 @@ void add_dot_products(Cases& cases) {
 }
 
 PerFeature rising(Index dims, double first, double last) {
-    std::vector<double> values;
+    std::vector<double> values(dims);
     for (Index k = 0; k < dims; ++k)
-        values.push_back(first + (last - first) * static_cast<double>(k) / static_cast<double>(dims));
+        values[k] = first + (last - first) * static_cast<double>(k) / static_cast<double>(dims);
     return values;
 }
 
