@@ -16,6 +16,7 @@ target_sources(mercer_objects PRIVATE
   pairs_few_dims.cu
   pairs_scalar_double.cu
   pairs_scalar_float.cu
+  pairs_short_split.cu
   pairs_split.cu
   smo_optimise.cu
   smo_select.cu

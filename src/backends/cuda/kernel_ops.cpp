@@ -25,6 +25,7 @@ PairJob job_for(const KernelPlan& plan, const PackedPoints& targets, const Packe
             .dtype = plan.dtype,
             .output = output,
             .packing = Packing::of(plan.method, plan.dtype, plan.dims),
+            .dims = plan.dims,
             .target_count = targets.count,
             .source_count = sources.count,
             .targets = static_cast<const char*>(targets.coordinates.get()),
@@ -134,13 +135,18 @@ PairKernel CudaKernelOps::prepare(PairJob& job) const {
             return job.dtype == DType::float32 ? scalar_float_kernel(job) : scalar_double_kernel(job);
         }
         if (job.packing.engine == Engine::double_tensor) return double_tensor_kernel(job, hopper_);
+        if (job.dims <= 8 && job.output == Output::one_sum && decays(job.profile.curve)) {
+            return short_split_kernel();
+        }
         return hopper_ ? hopper_split_kernel(job, card_) : split_tensor_kernel(job);
     }();
-    // The limit is the card's, not this launch's, since other threads may launch the same kernel.
-    constexpr int static_bytes = 1024;
-    check(cudaFuncSetAttribute(kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               card_.shared_bytes - static_bytes),
-          "loading its code");
+    if (kernel.shared_bytes > 0) {
+        // The limit is the card's, not this launch's, since other threads may launch the same kernel.
+        constexpr int static_bytes = 1024;
+        check(cudaFuncSetAttribute(kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                   card_.shared_bytes - static_bytes),
+              "loading its code");
+    }
     int resident = 0;
     check(
         cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel.function, kernel.threads, kernel.shared_bytes),

@@ -23,6 +23,7 @@ struct PairJob {
     DType dtype = DType::float64;
     Output output = Output::one_sum;
     Packing packing;
+    Index dims = 0;  ///< Before padding.
 
     Index target_count = 0;
     Index source_count = 0;
@@ -64,6 +65,8 @@ struct PairKernel {
 inline constexpr int few_dims = 4;
 
 PairKernel few_dims_kernel(const PairJob& job);
+/// One sum of a factored Gaussian by split products, in up to 8 dimensions.
+PairKernel short_split_kernel();
 PairKernel scalar_float_kernel(const PairJob& job);
 PairKernel scalar_double_kernel(const PairJob& job);
 PairKernel double_tensor_kernel(const PairJob& job, bool hopper);

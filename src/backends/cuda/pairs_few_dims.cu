@@ -1,6 +1,5 @@
-// One float32 sum by differences, in up to four dimensions. A thread keeps six targets in registers (two if
-// there are few), and every lane
-// reads the same sources through the cache, so there is no barrier. Bound by instruction issue, two per coordinate
+// One float32 sum by differences, in up to four dimensions. A thread keeps three targets in registers (two if there
+// are few), and every lane reads the same sources from shared memory. Bound by instruction issue, two per coordinate
 // and about three more per pair, or by the special-function units where the curve takes a root.
 
 #include "backends/cuda/warp_tile.cuh"
@@ -8,7 +7,6 @@
 namespace mercer::cuda {
 namespace {
 
-constexpr int threads = 64;
 constexpr int tile_sources = 64;
 
 template <int Dims, Metric metric>
@@ -23,7 +21,7 @@ __device__ float distance(const float (&target)[Dims], const FourColumns<float> 
     return sum;
 }
 
-template <int Dims, int per_thread, Metric metric, class Shape>
+template <int Dims, int threads, int per_thread, Metric metric, class Shape>
 __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ PairJob job) {
     const Walk<threads * per_thread, tile_sources> walk(job);
     const Shape curve(job.profile);
@@ -44,6 +42,14 @@ __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ 
         const Index first = walk.first_source(turn);
         const auto* points = reinterpret_cast<const FourColumns<float>*>(job.sources) + first / 4 * Dims;
         const auto* weights = reinterpret_cast<const FourColumns<float>*>(job.extras) + first / 4;
+        __shared__ FourColumns<float> staged_points[tile_sources / 4 * Dims];
+        __shared__ FourColumns<float> staged_weights[tile_sources / 4];
+        __syncthreads();
+        for (int i = threadIdx.x; i < tile_sources / 4 * Dims; i += threads) staged_points[i] = points[i];
+        if (threadIdx.x < tile_sources / 4) staged_weights[threadIdx.x] = weights[threadIdx.x];
+        __syncthreads();
+        points = staged_points;
+        weights = staged_weights;
         float sums[per_thread] = {};
 #pragma unroll 1
         for (int group = 0; group < tile_sources / Packing::group; ++group, points += 4 * Dims, weights += 4) {
@@ -69,26 +75,26 @@ __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ 
         partial_sum(job, 0, walk.first_target + t * threads + threadIdx.x) = totals[t].value();
 }
 
-template <int Dims, int per_thread>
+template <int Dims, int threads, int per_thread>
 PairKernel kernel_for(const PairJob& job) {
     if constexpr (Dims < few_dims) {
-        if (job.packing.dims > Dims) return kernel_for<Dims + 1, per_thread>(job);
+        if (job.packing.dims > Dims) return kernel_for<Dims + 1, threads, per_thread>(job);
     }
     const auto kernel = [](auto* function) -> PairKernel {
         return {reinterpret_cast<const void*>(function), threads, 0, threads * per_thread, tile_sources};
     };
     if (job.profile.metric == Metric::absolute) {
-        return kernel(few_dims_sum<Dims, per_thread, Metric::absolute, CurveOf<Curve::exponential, float>>);
+        return kernel(few_dims_sum<Dims, threads, per_thread, Metric::absolute, CurveOf<Curve::exponential, float>>);
     }
     return with_decaying_curve<float>(job.profile, [&]<class Shape>(Shape) {
-        return kernel(few_dims_sum<Dims, per_thread, Metric::squared, Shape>);
+        return kernel(few_dims_sum<Dims, threads, per_thread, Metric::squared, Shape>);
     });
 }
 
 }  // namespace
 
 PairKernel few_dims_kernel(const PairJob& job) {
-    return job.target_count <= 4 * threads ? kernel_for<1, 2>(job) : kernel_for<1, 6>(job);
+    return job.target_count <= 256 ? kernel_for<1, 64, 2>(job) : kernel_for<1, 128, 3>(job);
 }
 
 }  // namespace mercer::cuda

@@ -26,6 +26,13 @@ __device__ inline void multiply_half(float (&c)[4], uint4 a, unsigned b0, unsign
         : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
 }
 
+/// The same over 8.
+__device__ inline void multiply_half(float (&c)[4], uint2 a, unsigned b) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(a.x), "r"(a.y), "r"(b));
+}
+
 /// The leading 11 bits, which are all that a TF32 product reads.
 __device__ inline float tf32_part(float value) { return __uint_as_float(__float_as_uint(value) & 0xffffe000U); }
 
