@@ -213,7 +213,7 @@ TEST_P(ApproximateSum, WorksChunkAgainstChunkInASmallBudget) {
         EXPECT_TRUE(std::ranges::is_sorted(result.progress));
         EXPECT_EQ(result.progress.back(), 1);
     }
-    EXPECT_FALSE(run(Kernel::gaussian(0.02), problem, 1e-4, grid, {.max_memory = 300'000}).methods.contains(grid));
+    EXPECT_FALSE(run(Kernel::gaussian(1e-3), problem, 1e-4, grid, {.max_memory = 300'000}).methods.contains(grid));
     EXPECT_THROW(run(Kernel::gaussian(), problem, 1e-4, tiles, {.max_memory = 10}), OutOfMemory);
 }
 

@@ -230,7 +230,7 @@ def test_only_verbose_prints(blobs, capfd):
         ({"decision_function_shape": "ova"}, "'ovr', 'ovo'"),
         ({"device": 0}, "device must"),
     ],
-    ids=str,
+    ids=lambda value: ",".join(value) if isinstance(value, dict) else value,
 )
 def test_bad_parameters_are_named(parameters, message, blobs):
     with pytest.raises(ValueError, match=message):
