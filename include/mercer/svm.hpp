@@ -6,76 +6,203 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "mercer/context.hpp"
 #include "mercer/kernel.hpp"
 #include "mercer/matrix.hpp"
+#include "mercer/sparse.hpp"
+
+// The five formulations, their stopping rule, voting and calibration are LIBSVM's. A fit that misses its tolerance
+// still returns a model: see `FitSummary::converged`. A sample weight multiplies the bound on its row's coefficient.
 
 namespace mercer {
 
 using Label = std::int64_t;
 
+/// Kernel values in place of features: entry (i, j) is the kernel of row i and training row j.
+struct Precomputed {
+    MatrixView values;
+};
+
+/// The rows that an SVM learns from or answers for. It borrows them.
+/// In prediction, sparse rows may be narrower or wider than the training rows: an absent entry is 0 on either side.
+class Samples {
+public:
+    Samples(MatrixView dense) : rows_(dense) {}
+    Samples(MutableMatrixView dense) : rows_(MatrixView(dense)) {}
+    Samples(const Matrix& dense) : rows_(dense.view()) {}
+    Samples(const SparseView& sparse) : rows_(sparse) {}
+    Samples(const SparseMatrix& sparse) : rows_(sparse.view()) {}
+    Samples(Precomputed kernel) : rows_(kernel) {}
+
+    /// Null unless the rows have that form.
+    const MatrixView* dense() const { return std::get_if<MatrixView>(&rows_); }
+    const SparseView* sparse() const { return std::get_if<SparseView>(&rows_); }
+    const Precomputed* precomputed() const { return std::get_if<Precomputed>(&rows_); }
+
+    Index rows() const { return sparse() != nullptr ? sparse()->rows() : values().rows(); }
+    Index cols() const { return sparse() != nullptr ? sparse()->cols : values().cols(); }
+    /// All the numbers that are stored.
+    MatrixView values() const {
+        if (dense() != nullptr) return *dense();
+        return sparse() != nullptr ? sparse()->values : precomputed()->values;
+    }
+
+private:
+    std::variant<MatrixView, SparseView, Precomputed> rows_;
+};
+
 struct SvcOptions {
-    /// Unset: `Kernel::rbf(scale_gamma(context, x))`.
+    /// Unset: `Kernel::rbf(scale_gamma(context, x))`. Not used with `Precomputed` rows.
     std::optional<Kernel> kernel = {};
     double C = 1;
-    /// The largest violation of the optimality conditions that counts as solved, as in LIBSVM.
+    /// The largest violation of the optimality conditions that counts as solved.
     double tol = 1e-3;
     /// The most steps for one pair of classes. Negative: max(1e7, 100 × its rows).
     Index max_iter = -1;
-    /// Multiplies C for the rows of a class. Classes left out have weight 1.
+    /// Multiplies C for the rows of a class. Classes left out have weight 1. nu-SVC ignores it, as LIBSVM's does.
     std::map<Label, double> class_weight = {};
+    /// If set, trains nu-SVC, which has no C: nu bounds the share of margin errors above and of support vectors below.
+    std::optional<double> nu = {};
+    /// Whether to calibrate `predict_proba`, on five folds that `seed` deals.
+    bool probability = false;
+    std::uint64_t seed = 0;
+    /// Whether large problems set aside the rows that have settled. The result meets `tol` either way.
+    bool shrinking = true;
 };
 
-/// All that a classifier holds, as host arrays in LIBSVM's layout.
+/// Fields with the names of `SvcOptions` have their meaning.
+struct SvrOptions {
+    std::optional<Kernel> kernel = {};
+    double C = 1;
+    /// Errors up to this size cost nothing.
+    double epsilon = 0.1;
+    double tol = 1e-3;
+    Index max_iter = -1;
+    /// If set, trains nu-SVR, which finds epsilon itself.
+    std::optional<double> nu = {};
+    /// Whether to estimate `SvrParts::laplace_scale`.
+    bool probability = false;
+    std::uint64_t seed = 0;
+    bool shrinking = true;
+};
+
+struct OneClassOptions {
+    std::optional<Kernel> kernel = {};
+    /// About the share of training rows that fall outside.
+    double nu = 0.5;
+    double tol = 1e-3;
+    Index max_iter = -1;
+    bool shrinking = true;
+};
+
+/// The training rows that a model keeps, on the host.
+struct Support {
+    /// Unset for a model of `Precomputed` rows.
+    std::optional<Kernel> kernel = {};
+    /// In the training rows' form and precision. For precomputed rows: no rows, and a column for each training row.
+    std::variant<Matrix, SparseMatrix> vectors = {};
+    /// Each vector's row in the training data.
+    std::vector<Index> rows = {};
+
+    Index count() const { return std::ssize(rows); }
+    Index features() const {
+        return std::visit([](const auto& matrix) { return matrix.cols(); }, vectors);
+    }
+};
+
+/// How a fit went. Each list has an entry for each decision function, or is empty if that is not known.
+struct FitSummary {
+    std::vector<double> objectives = {};  ///< Of the dual, as LIBSVM prints it.
+    std::vector<Index> iterations = {};
+    /// The C at which C-SVC gives what nu-SVC did, or the epsilon that nu-SVR found. Empty for the others.
+    std::vector<double> equivalents = {};
+    double violation = 0;     ///< The worst, from a gradient computed afresh.
+    bool converged = true;    ///< Whether `violation` met `tol`.
+    std::string device = {};  ///< Where it ran, such as "cuda:0".
+};
+
+/// All that a classifier holds, in LIBSVM's layout.
 ///
 /// The k classes make k(k - 1)/2 pairs, in the order (0, 1), (0, 2), ..., (1, 2), ... The decision function
 /// of pair (a, b) is positive for class a. It weighs the support vectors of class a by row b - 1 of
 /// `coefficients`, and those of class b by row a.
 struct SvcParts {
-    Kernel kernel = Kernel::gaussian();
+    Support support;                    ///< Grouped by class.
     std::vector<Label> classes;         ///< Ascending.
-    Matrix support_vectors;             ///< Grouped by class, in the training data's precision.
-    std::vector<Index> support_rows;    ///< Each support vector's row in the training data.
     std::vector<Index> support_counts;  ///< Per class.
     Matrix coefficients;                ///< (k - 1) × support vectors, float64.
     std::vector<double> intercepts;     ///< Per pair; LIBSVM's -rho.
-
-    // How the fit went.
-    std::vector<double> objectives;  ///< Per pair: the dual objective, which is at most 0.
-    std::vector<Index> iterations;   ///< Per pair.
-    double violation = 0;            ///< The worst pair's, from a gradient computed afresh.
-    bool converged = true;           ///< Whether `violation` met `tol`.
-    std::string device;              ///< Where it ran, such as "cuda:0".
+    /// Per pair, or empty: class a has the probability 1 / (1 + exp(slope × decision + offset)) against class b.
+    std::vector<double> sigmoid_slopes = {};
+    std::vector<double> sigmoid_offsets = {};
+    bool from_nu = false;  ///< Whether nu-SVC made it.
+    FitSummary summary = {};
 };
 
-/// A fitted C-support vector classifier. Immutable, cheap to copy and safe to share between threads.
-class SvcModel {
+/// The prediction is Σ_i coefficients[i] k(vector i, x) + intercept.
+struct SvrParts {
+    Support support;
+    std::vector<double> coefficients;
+    double intercept = 0;
+    /// The scale of a Laplace distribution fitted to the errors on held-out rows.
+    std::optional<double> laplace_scale = {};
+    bool from_nu = false;  ///< Whether nu-SVR made it.
+    FitSummary summary = {};
+};
+
+/// The decision function is Σ_i coefficients[i] k(vector i, x) + intercept, and is positive for an inlier.
+struct OneClassParts {
+    Support support;
+    std::vector<double> coefficients;
+    double intercept = 0;
+    FitSummary summary = {};
+};
+
+class PreparedSupport;
+
+/// A fitted SVM. Immutable, cheap to copy and safe to share between threads.
+template <class Parts>
+class SvmModel {
 public:
     /// Throws `InvalidArgument` unless the parts fit together and are finite.
-    explicit SvcModel(SvcParts parts);
-    const SvcParts& parts() const;
-
-    class Impl;
-    const Impl& impl() const { return *impl_; }
+    explicit SvmModel(Parts parts);
+    const Parts& parts() const { return *parts_; }
+    const PreparedSupport& impl() const { return *prepared_; }
 
 private:
-    std::shared_ptr<const Impl> impl_;
+    std::shared_ptr<const Parts> parts_;
+    std::shared_ptr<const PreparedSupport> prepared_;
 };
 
-/// scikit-learn's gamma="scale": 1 / (columns × the variance of all entries), or 1 if they are all equal.
-double scale_gamma(const Context& context, MatrixView x);
+using SvcModel = SvmModel<SvcParts>;
+using SvrModel = SvmModel<SvrParts>;
+using OneClassModel = SvmModel<OneClassParts>;
 
-/// Trains one-vs-one on the rows of `x`. `sample_weight`, if given, multiplies C row by row.
-/// A fit that misses `tol` still returns a model: see `SvcParts::converged`.
-SvcModel fit(const Context& context, MatrixView x, std::span<const Label> labels, const SvcOptions& options,
+/// scikit-learn's gamma="scale": 1 / (columns × the variance of all entries), or 1 if they are all equal.
+double scale_gamma(const Context& context, const Samples& x);
+
+/// Trains one-vs-one.
+SvcModel fit(const Context& context, const Samples& x, std::span<const Label> labels, const SvcOptions& options,
              std::span<const double> sample_weight = {});
+SvrModel fit(const Context& context, const Samples& x, std::span<const double> targets, const SvrOptions& options,
+             std::span<const double> sample_weight = {});
+OneClassModel fit(const Context& context, const Samples& x, const OneClassOptions& options,
+                  std::span<const double> sample_weight = {});
 
 /// One float64 column per pair of classes, in host memory.
-Matrix decision_function(const Context& context, const SvcModel& model, MatrixView x);
-
+Matrix decision_function(const Context& context, const SvcModel& model, const Samples& x);
 /// The class that wins the most pairs; the first such class in a tie.
-std::vector<Label> predict(const Context& context, const SvcModel& model, MatrixView x);
+std::vector<Label> predict(const Context& context, const SvcModel& model, const Samples& x);
+/// One float64 column per class, in host memory. The model must have been fitted with `probability`.
+Matrix predict_proba(const Context& context, const SvcModel& model, const Samples& x);
+
+std::vector<double> predict(const Context& context, const SvrModel& model, const Samples& x);
+
+std::vector<double> decision_function(const Context& context, const OneClassModel& model, const Samples& x);
+/// 1 for an inlier and -1 for an outlier.
+std::vector<Label> predict(const Context& context, const OneClassModel& model, const Samples& x);
 
 }  // namespace mercer
