@@ -9,6 +9,9 @@ add_executable(mercer_cli
   report.cpp
   shared_options.cpp
   sum_inputs.cpp
+  plot/plot.cpp
+  plot/scale.cpp
+  plot/svg.cpp
   commands/devices.cpp
   commands/inspect.cpp
   commands/predict.cpp

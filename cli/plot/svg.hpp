@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace mercer::cli::svg {
+
+/// Users' text as the content of an element: markup is escaped, what XML cannot hold is replaced, and all beyond
+/// `most_characters` becomes an ellipsis.
+std::string escape(std::string_view text, std::size_t most_characters);
+
+/// A text element. `attributes` is markup, and `content` is not.
+std::string text(double x, double y, std::string_view content, std::string_view attributes = {},
+                 std::size_t most_characters = 70);
+
+std::string rectangle(double x, double y, double width, double height, std::string_view fill);
+
+/// Colours that are easy to tell apart. They repeat after ten.
+std::string_view group_colour(std::size_t group);
+
+/// From pale at 0 to dark at 1.
+std::string heat_colour(double share);
+
+}  // namespace mercer::cli::svg
