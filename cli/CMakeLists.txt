@@ -12,6 +12,7 @@ add_executable(mercer_cli
   plot/plot.cpp
   plot/scale.cpp
   plot/svg.cpp
+  training_data.cpp
   commands/devices.cpp
   commands/inspect.cpp
   commands/predict.cpp
@@ -19,7 +20,10 @@ add_executable(mercer_cli
   commands/sum.cpp
   commands/train.cpp
   kinds/classes.cpp
+  kinds/classifier.cpp
   kinds/kernel_options.cpp
+  kinds/kinds.cpp
+  kinds/regressor.cpp
   kinds/svc.cpp)
 set_target_properties(mercer_cli PROPERTIES OUTPUT_NAME mercer)
 target_include_directories(mercer_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -16,8 +16,12 @@
 
 namespace mercer::cli {
 
-Table read_test_table(const std::string& path, const ReadOptions& options) {
+Table read_test_table(const std::string& path, ReadOptions options, bool needs_target) {
+    // A model that had no target must not take a spare column for one.
+    const bool had_target = options.like && !options.like->impl().target.name.empty();
+    options.has_target = needs_target || had_target || !options.target.empty();
     io::Frame frame = io::read_frame(path, options);
+    if (!needs_target) return io::tabulate(frame, options);
     if (frame.y.empty()) {
         const std::string& name = frame.schema.target.name;
         const std::string column =
@@ -29,14 +33,12 @@ Table read_test_table(const std::string& path, const ReadOptions& options) {
     return io::tabulate(frame, options);
 }
 
-std::pair<Table, Table> read_with_holdout(const std::string& path, const ReadOptions& options, double share,
-                                          std::uint64_t seed) {
-    io::Frame all = io::read_frame(path, options);
-    io::drop_rows_without_target(all);
-    const Index rows = all.cells.rows();
+io::Frame hold_out(io::Frame& frame, double share, std::uint64_t seed) {
+    io::drop_rows_without_target(frame);
+    const Index rows = std::ssize(frame.lines);
     const Index held = std::llround(share * static_cast<double>(rows));
     if (held == 0 || held == rows) {
-        throw InvalidArgument(fmt::format("{}: --holdout {} of {} leaves none to {} on", all.source, share,
+        throw InvalidArgument(fmt::format("{}: --holdout {} of {} leaves none to {} on", frame.source, share,
                                           io::count_of(rows, "row"), held == 0 ? "test" : "train"));
     }
 
@@ -48,12 +50,10 @@ std::pair<Table, Table> read_with_holdout(const std::string& path, const ReadOpt
         const bool hold = static_cast<Index>(random() % (rows - row)) < held - std::ssize(test_rows);
         (hold ? test_rows : training_rows).push_back(row);
     }
-    io::Frame test = io::take_rows(all, test_rows);
+    io::Frame test = io::take_rows(frame, test_rows);
     test.warnings.clear();
-    all = io::take_rows(all, training_rows);
-    Table training = io::tabulate(all, options);
-    const ReadOptions like_training = {.like = training.encoding};
-    return {std::move(training), io::tabulate(test, like_training)};
+    frame = io::take_rows(frame, training_rows);
+    return test;
 }
 
 void warn_of_uneven_scales(const Table& table) {

@@ -2,18 +2,17 @@
 
 #include <cstdint>
 #include <string>
-#include <utility>
 
+#include "io/frame.hpp"
 #include "mercer/table.hpp"
 
 namespace mercer::cli {
 
-/// Reads a file to score a model on: as `options.like` says, with a target, and without the rows that lack one.
-Table read_test_table(const std::string& path, const ReadOptions& options);
+/// Reads a file to score a model on, as `options.like` says. If the target is needed, rows without one are dropped.
+Table read_test_table(const std::string& path, ReadOptions options, bool needs_target);
 
-/// Reads a file as training rows and a random `share` of test rows. Only the first decide the encoding.
-std::pair<Table, Table> read_with_holdout(const std::string& path, const ReadOptions& options, double share,
-                                          std::uint64_t seed);
+/// Removes a random `share` of the rows from `frame`, and returns them.
+io::Frame hold_out(io::Frame& frame, double share, std::uint64_t seed);
 
 /// Hints at --normalize if the ranges of the features differ a hundredfold.
 void warn_of_uneven_scales(const Table& table);

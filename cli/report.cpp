@@ -63,6 +63,7 @@ std::string to_text(const Json& value) {
 }
 
 void Report::add(const std::string& key, const Json& value, const std::string& text) {
+    if (object_.contains(key)) return;
     object_[key] = value;
     if (const std::string shown = text.empty() ? to_text(value) : text; !shown.empty()) {
         lines_.push_back({heading(key), shown});
@@ -80,6 +81,11 @@ void Report::add_table(const std::string& key, const Json& rows) {
     }
     tables_ += fmt::format("\n{}", align(cells));
     if (rows.size() > most_rows_shown) tables_ += fmt::format("... --json lists all {}\n", rows.size());
+}
+
+void Report::add_grid(const std::string& key, const Json& value, const std::vector<std::vector<std::string>>& cells) {
+    object_[key] = value;
+    if (!cells.empty()) tables_ += fmt::format("\n{}", align(cells));
 }
 
 void Report::print(bool as_json) const {

@@ -13,10 +13,13 @@ using Json = nlohmann::ordered_json;
 /// A command's result: one JSON object, or aligned lines for a reader.
 class Report {
 public:
-    /// The line is headed by the key, with spaces for underscores, and shows `text` or else the value.
+    /// The line is headed by the key, with spaces for underscores, and shows `text` or else the value. A key
+    /// that is there already keeps its first value.
     void add(const std::string& key, const Json& value, const std::string& text = {});
     /// A list of objects with the same keys, shown as a table below the lines.
     void add_table(const std::string& key, const Json& rows);
+    /// Any value, shown below the lines as these rows of cells, if there are any.
+    void add_grid(const std::string& key, const Json& value, const std::vector<std::vector<std::string>>& cells);
 
     void print(bool as_json) const;
 

@@ -67,11 +67,11 @@ void add_column_options(Command& command, ReadOptions& options) {
         [&](const std::string& text) { options.dtype = static_cast<DType>(to_choice(text, {"float32", "float64"})); });
 }
 
-void check_output(const std::string& output, std::span<const std::string> inputs) {
+void check_output(const std::string& output, std::span<const std::string> inputs, const std::string& option) {
     for (const std::string& input : inputs) {
         std::error_code ignored;
         if (std::filesystem::is_regular_file(input, ignored) && std::filesystem::equivalent(input, output, ignored)) {
-            throw UsageError("--output would overwrite the input " + input + "; choose another name");
+            throw UsageError(option + " would overwrite the input " + input + "; choose another name");
         }
     }
     io::require_writable(output);

@@ -29,7 +29,8 @@ void add_file_options(Command& command, ReadOptions& options);
 void add_column_options(Command& command, ReadOptions& options);
 
 /// Throws unless `output` can be written, and is none of `inputs`.
-void check_output(const std::string& output, std::span<const std::string> inputs);
+void check_output(const std::string& output, std::span<const std::string> inputs,
+                  const std::string& option = "--output");
 
 /// Standard input can be read only once.
 void check_inputs(std::span<const std::string> inputs);

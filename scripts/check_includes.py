@@ -15,6 +15,7 @@ HIGHEST_LAYER_FOR_BACKENDS = "ops"
 PUBLIC_HEADER_LAYERS = {
     "context.hpp": "core",
     "error.hpp": "core",
+    "label.hpp": "core",
     "matrix.hpp": "core",
     "kernel.hpp": "ops",
     "kernel_sum.hpp": "models",

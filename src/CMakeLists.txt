@@ -25,6 +25,7 @@ add_library(mercer_objects OBJECT
   solvers/dual_solver.cpp
   solvers/working_set_solver.cpp
   models/kernel_sum.cpp
+  models/scores.cpp
   models/svm/svc_fit.cpp
   models/svm/svc_model.cpp
   models/svm/training_points.cpp

@@ -6,7 +6,7 @@
 #include "io/readers.hpp"
 #include "io/statistics.hpp"
 #include "io/tabulate.hpp"
-#include "kinds/kinds.hpp"
+#include "kinds/kind.hpp"
 #include "shared_options.hpp"
 
 namespace mercer::cli {
@@ -29,7 +29,7 @@ Report model_report(const io::StoredModel& stored) {
     report.add("features", io::feature_count(schema));
     report.add("dtype", name_of(schema.dtype));
     report.add("parameters", Json::parse(stored.parameters));
-    std::visit([&](const auto& model) { describe(report, model, schema); }, stored.model);
+    predictor_for(stored)->describe(report);
 
     Json columns = Json::array();
     std::size_t feature = 0;
@@ -77,8 +77,8 @@ Report data_report(io::Frame frame, const ReadOptions& options) {
     Report report;
     report.add("format", io::name_of(frame.format));
     if (frame.format == io::Format::csv) report.add("header", schema.named);
-    report.add("rows", table.x.rows());
-    report.add("features", table.x.cols());
+    report.add("rows", table.rows());
+    report.add("features", table.features());
     report.add("dtype", name_of(table.x.dtype()));
     report.add_table("columns", columns);
     return report;

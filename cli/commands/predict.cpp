@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <iterator>
 #include <memory>
 
 #include "commands/commands.hpp"
@@ -9,7 +11,7 @@
 #include "io/files.hpp"
 #include "io/readers.hpp"
 #include "io/tabulate.hpp"
-#include "kinds/kinds.hpp"
+#include "kinds/kind.hpp"
 #include "shared_options.hpp"
 
 namespace mercer::cli {
@@ -20,6 +22,8 @@ struct PredictArguments {
     std::string data;
     std::string output = "-";
     std::vector<std::string> keep;
+    bool probabilities = false;
+    bool deviations = false;
     ReadOptions read;
     RunOptions run;
 };
@@ -33,6 +37,7 @@ void write_predictions(const PredictArguments& arguments) {
     const Context context = make_context(arguments.run);
 
     const io::StoredModel stored = io::load_model(arguments.model);
+    const std::unique_ptr<Predictor> predictor = predictor_for(stored);
     ReadOptions options = arguments.read;
     options.like = Encoding(stored.schema);
     options.has_target = false;
@@ -44,20 +49,21 @@ void write_predictions(const PredictArguments& arguments) {
 
     defer_interrupts();
     const Stopwatch stopwatch;
-    std::vector<TextColumn> columns =
-        std::visit([&](const auto& model) { return prediction_columns(context, model, table); }, stored.model);
+    std::vector<TextColumn> columns = predictor->predictions(context, table);
+    const auto append = [&](std::vector<TextColumn> more) { std::ranges::move(more, std::back_inserter(columns)); };
+    if (arguments.probabilities) append(predictor->probability_columns(context, table));
+    if (arguments.deviations) append(predictor->deviation_columns(context, table));
     const double seconds = stopwatch.seconds();
-    columns.insert(columns.end(), frame.kept.begin(), frame.kept.end());
+    append(std::move(frame.kept));
     const std::string csv = to_csv(columns);
     stop_if_interrupted();
     if (!to_file) return print(csv);
 
     io::write_file(arguments.output, std::array{std::string_view(csv)});
     Report report;
-    report.add("rows", table.x.rows());
-    report.add("features", table.x.cols());
-    std::visit([&](const auto& model) { report.add("device", prediction_device(context, model, table)); },
-               stored.model);
+    report.add("rows", table.rows());
+    report.add("features", table.features());
+    report.add("device", predictor->device(context, table));
     report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
     report.print(arguments.run.json);
 }
@@ -72,6 +78,8 @@ void add_predict(Command& program) {
     command.add_argument("DATA", "With or without the target column; - is standard input", arguments.data);
     command.add_option("-o,--output", "FILE", "Write to this file (default: standard output)",
                        [&](const std::string& text) { arguments.output = text; });
+    command.add_flag("--proba", "Add the probability of each class", arguments.probabilities);
+    command.add_flag("--std", "Add the standard deviation of each prediction", arguments.deviations);
     command.add_list("--keep", "Columns of DATA to copy beside the predictions", arguments.keep);
     add_file_options(command, arguments.read);
     add_run_options(command, arguments.run);

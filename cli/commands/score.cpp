@@ -7,7 +7,7 @@
 #include "console.hpp"
 #include "datasets.hpp"
 #include "interrupt.hpp"
-#include "kinds/kinds.hpp"
+#include "kinds/kind.hpp"
 #include "shared_options.hpp"
 
 namespace mercer::cli {
@@ -24,19 +24,19 @@ void score(const ScoreArguments& arguments) {
     check_inputs(std::array{arguments.model, arguments.data, arguments.read.labels.string()});
     const Context context = make_context(arguments.run);
     const io::StoredModel stored = io::load_model(arguments.model);
+    const std::unique_ptr<Predictor> predictor = predictor_for(stored);
     ReadOptions options = arguments.read;
     options.like = Encoding(stored.schema);
-    const Table table = read_test_table(arguments.data, options);
+    const Table table = read_test_table(arguments.data, options, predictor->needs_target());
     warn_all(table.warnings);
 
     defer_interrupts();
     Report report;
-    report.add("rows", table.x.rows());
-    report.add("features", table.x.cols());
-    std::visit([&](const auto& model) { report.add("device", prediction_device(context, model, table)); },
-               stored.model);
+    report.add("rows", table.rows());
+    report.add("features", table.features());
+    report.add("device", predictor->device(context, table));
     const Stopwatch stopwatch;
-    std::visit([&](const auto& model) { add_scores(report, context, model, table); }, stored.model);
+    predictor->add_scores(report, context, table);
     const double seconds = stopwatch.seconds();
     report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
     report.print(arguments.run.json);

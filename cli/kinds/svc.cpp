@@ -9,9 +9,10 @@
 #include "console.hpp"
 #include "core/host_copy.hpp"
 #include "io/text.hpp"
+#include "io/widen.hpp"
 #include "kinds/classes.hpp"
+#include "kinds/classifier.hpp"
 #include "kinds/kernel_options.hpp"
-#include "kinds/kinds.hpp"
 #include "mercer/kernel_sum.hpp"
 #include "models/svm/prediction.hpp"
 #include "option_values.hpp"
@@ -25,9 +26,9 @@ struct SvcArguments {
     SvcOptions options;
 };
 
-io::StoredModel fit_svc(const SvcArguments& arguments, const Context& context, const Table& table) {
+Fitted fit_svc(const SvcArguments& arguments, const Context& context, const Training& training) {
+    const Table& table = training.table;
     const std::vector<Label> labels = class_labels(table);
-    require_two_classes(table, labels);
     SvcOptions options = arguments.options;
     options.class_weight = arguments.class_weights.resolve(table, labels);
     options.kernel = arguments.kernel.resolve(context, table.x);
@@ -37,7 +38,7 @@ io::StoredModel fit_svc(const SvcArguments& arguments, const Context& context, c
     parameters["tol"] = options.tol;
     parameters["max_iter"] = options.max_iter;
     parameters["class_weight"] = arguments.class_weights.parameter(table);
-    return {fit(context, table.x, labels, options), table.encoding.impl(), parameters.dump()};
+    return {fit(context, table.x, labels, options, training.sample_weight), parameters};
 }
 
 /// A few training rows of every class, spread over the file.
@@ -67,16 +68,9 @@ bool kernel_is_too_narrow(const Context& context, const SvcParts& parts, MatrixV
     return 4 * isolated > 3 * sums.rows();
 }
 
-std::vector<Label> predict_table(const Context& context, const SvcModel& model, const Table& table) {
-    return predict(context, io::widen(model, table.x.cols()), table.x);
-}
-
-}  // namespace
-
 Trainer svc_trainer(Command& command) {
     const auto arguments = std::make_shared<SvcArguments>();
     SvcOptions& options = arguments->options;
-    command.begin_group("Model");
     command.add_option("-C,--C", "NUMBER", "The price of an error; higher fits more closely (default: 1)",
                        [&](const std::string& text) { options.C = to_positive(text); });
     arguments->kernel.add_to(command);
@@ -85,19 +79,34 @@ Trainer svc_trainer(Command& command) {
                        [&](const std::string& text) { options.tol = to_positive(text); });
     command.add_option("--max-iter", "N", "The most steps for a pair of classes (default: 1e7, or 100 per row)",
                        [&](const std::string& text) { options.max_iter = to_integer(text, -1); });
-    return {
-        .check_options = [arguments] { arguments->kernel.check(); },
-        .check_target = class_labels,
-        .fit = [arguments](const Context& context, const Table& table) { return fit_svc(*arguments, context, table); }};
+    return {.takes_weights = true,
+            .check_options = [arguments] { arguments->kernel.check(); },
+            .fit = [arguments](const Context& context,
+                               const Training& training) { return fit_svc(*arguments, context, training); }};
 }
 
-void describe(Report& report, const SvcModel& model, const io::Schema& schema) {
-    const SvcParts& parts = model.parts();
-    Json classes = Json::array();
-    for (const Label label : parts.classes) {
-        classes.push_back(schema.target.labels.empty() ? Json(label) : Json(schema.target.labels[label]));
+class SvcPredictor : public Classifier {
+public:
+    SvcPredictor(const SvcModel& model, const io::Schema& schema)
+        : Classifier(model.parts().classes, schema), model_(model) {}
+
+    void describe(Report& report) const override;
+    void warn_of_poor_fit(const Context& context, const Table& training) const override;
+    std::string device(const Context& context, const Table& table) const override {
+        return prediction_device(context, model_, table.x);
     }
-    report.add("classes", classes);
+
+private:
+    std::vector<Label> answers(const Context& context, const Table& table) const override {
+        return predict(context, io::widen(model_, table.x.cols()), table.x);
+    }
+
+    SvcModel model_;
+};
+
+void SvcPredictor::describe(Report& report) const {
+    const SvcParts& parts = model_.parts();
+    report.add("classes", class_names());
     report.add("kernel", parts.kernel.to_string());
     report.add("support_vectors", parts.support_vectors.rows());
     report.add("objective", std::accumulate(parts.objectives.begin(), parts.objectives.end(), 0.0));
@@ -106,8 +115,8 @@ void describe(Report& report, const SvcModel& model, const io::Schema& schema) {
     report.add("device", parts.device);
 }
 
-void warn_of_poor_fit(const Context& context, const SvcModel& model, const Table& training) {
-    const SvcParts& parts = model.parts();
+void SvcPredictor::warn_of_poor_fit(const Context& context, const Table& training) const {
+    const SvcParts& parts = model_.parts();
     if (!parts.converged) {
         warn(
             fmt::format("the fit did not converge: it stopped at a violation of {:.3g}; try --normalize standard, a "
@@ -116,12 +125,12 @@ void warn_of_poor_fit(const Context& context, const SvcModel& model, const Table
         return;
     }
     const Matrix probes = probe_rows(training, std::ssize(parts.classes));
-    const std::vector<Label> answers = predict(context, model, probes);
-    if (std::ranges::count(answers, answers.front()) == std::ssize(answers)) {
+    const std::vector<Label> labels = predict(context, model_, probes);
+    if (std::ranges::count(labels, labels.front()) == std::ssize(labels)) {
         warn(
             fmt::format("the fit collapsed to a constant: it answers {} for training rows of every class; try "
                         "--normalize standard, a higher --C or --class-weight balanced",
-                        io::quote(label_text(training, answers.front()))));
+                        io::quote(label_text(training, labels.front()))));
     } else if (kernel_is_too_narrow(context, parts, probes, training.x.rows())) {
         warn(
             "the fit collapsed to a constant away from the training rows, as the kernel is too narrow to reach from "
@@ -129,20 +138,10 @@ void warn_of_poor_fit(const Context& context, const SvcModel& model, const Table
     }
 }
 
-void add_scores(Report& report, const Context& context, const SvcModel& model, const Table& table) {
-    const std::vector<Label> truth = class_labels(table);
-    warn_of_unknown_classes(table, truth, model.parts().classes);
-    add_accuracy(report, truth, predict_table(context, model, table));
-}
+}  // namespace
 
-std::string prediction_device(const Context& context, const SvcModel& model, const Table& table) {
-    return mercer::prediction_device(context, model, table.x);
-}
-
-std::vector<TextColumn> prediction_columns(const Context& context, const SvcModel& model, const Table& table) {
-    TextColumn column{"prediction", {}};
-    for (const Label label : predict_table(context, model, table)) column.cells.push_back(label_text(table, label));
-    return {column};
+Kind svc_kind() {
+    return {"svc", "C-support vector classifier, one-vs-one", svc_trainer, make_predictor<SvcPredictor, SvcModel>};
 }
 
 }  // namespace mercer::cli

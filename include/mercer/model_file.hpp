@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <optional>
 
-#include "mercer/svm.hpp"
 #include "mercer/table.hpp"
 
 // The files that the `mercer` program and the Python package read and write.
@@ -11,7 +10,8 @@
 namespace mercer {
 
 /// Pass the training table's `encoding` for a model that takes raw files. A failure leaves an older file whole.
-void save(const SvcModel& model, const std::filesystem::path& path, const std::optional<Encoding>& encoding = {});
+template <class Model>
+void save(const Model& model, const std::filesystem::path& path, const std::optional<Encoding>& encoding = {});
 
 template <class Model>
 struct Loaded {

@@ -10,11 +10,10 @@
 
 #include "mercer/context.hpp"
 #include "mercer/kernel.hpp"
+#include "mercer/label.hpp"
 #include "mercer/matrix.hpp"
 
 namespace mercer {
-
-using Label = std::int64_t;
 
 struct SvcOptions {
     /// Unset: `Kernel::rbf(scale_gamma(context, x))`.

@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "mercer/error.hpp"
+#include "mercer/label.hpp"
 #include "mercer/matrix.hpp"
-#include "mercer/svm.hpp"
 
 namespace mercer {
 
@@ -20,6 +21,10 @@ struct Schema;
 class Encoding {
 public:
     explicit Encoding(io::Schema schema);
+    /// A regressor that the program trained on a scaled target means target_offset + target_scale × its answer.
+    double target_offset() const;
+    double target_scale() const;
+
     const io::Schema& impl() const { return *impl_; }
 
 private:
@@ -62,6 +67,9 @@ struct Table {
     std::vector<std::string> warnings;
     std::string source;        ///< The file, as messages name it.
     std::vector<Index> lines;  ///< Where each row starts in it.
+
+    Index rows() const { return x.rows(); }
+    Index features() const { return x.cols(); }
 };
 
 /// Reads CSV, LIBSVM text or IDX, each also gzipped. The content decides, and "-" is standard input.

@@ -48,6 +48,8 @@ nb::dict schema_to_dict(const io::Schema& schema) {
     dict["target_name"] = schema.target.name;
     dict["target_position"] = schema.target.position;
     dict["labels"] = schema.target.labels;
+    dict["target_offset"] = schema.target.offset;
+    dict["target_scale"] = schema.target.scale;
     dict["named"] = schema.named;
     dict["width"] = schema.width;
     dict["first_index"] = schema.first_index;
@@ -70,6 +72,8 @@ io::Schema schema_from_dict(const nb::dict& dict) {
     read(dict, "target_name", schema.target.name);
     read(dict, "target_position", schema.target.position);
     read(dict, "labels", schema.target.labels);
+    read(dict, "target_offset", schema.target.offset);
+    read(dict, "target_scale", schema.target.scale);
     read(dict, "named", schema.named);
     read(dict, "width", schema.width);
     read(dict, "first_index", schema.first_index);

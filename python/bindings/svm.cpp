@@ -4,16 +4,17 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include <new>
 #include <type_traits>
 
 #include "arrays.hpp"
+#include "io/widen.hpp"
+#include "models.hpp"
 #include "resources.hpp"
 
 namespace mercer::python {
 namespace {
 
-/// Calls `visit(name, member)` for each member of `SvcParts`. The names are those of pickles, so they stay.
+/// Calls `visit(name, member)` for each member of `SvcParts`.
 template <class Visit>
 void for_each_part(const Visit& visit) {
     visit("kernel", &SvcParts::kernel);
@@ -41,39 +42,12 @@ nb::object export_part(const Part& part, nb::handle model) {
     }
 }
 
-template <class Scalar>
-void import_part(nb::handle value, Scalar& part) {
-    part = nb::cast<Scalar>(value);
-}
-
-void import_part(nb::handle value, Kernel& part) { part = Kernel::parse(nb::cast<std::string>(value)); }
-
-void import_part(nb::handle value, Matrix& part) {
-    part = Matrix::copy_of(BorrowedMatrix(nb::cast<nb::ndarray<nb::ro>>(value)).view());
-}
-
-template <class T>
-void import_part(nb::handle value, std::vector<T>& part) {
-    const auto vector = nb::cast<HostVector<T>>(value);
-    part.assign(vector.data(), vector.data() + vector.size());
-}
-
-void bind_model(nb::module_& module) {
-    nb::class_<SvcModel> model(module, "SvcModel");
+void bind_svc_model(nb::module_& module) {
+    auto model = bind_model<SvcModel>(module, "SvcModel");
     for_each_part([&](const char* name, auto member) {
         model.def_prop_ro(name, [member](nb::pointer_and_handle<SvcModel> self) {
             return export_part(self.p->parts().*member, self.h);
         });
-    });
-    model.def("__getstate__", [](nb::pointer_and_handle<SvcModel> self) {
-        const nb::dict state;
-        for_each_part([&](const char* name, auto) { state[name] = self.h.attr(name); });
-        return state;
-    });
-    model.def("__setstate__", [](SvcModel* self, const nb::dict& state) {
-        SvcParts parts;
-        for_each_part([&](const char* name, auto member) { import_part(nb::object(state[name]), parts.*member); });
-        new (self) SvcModel(std::move(parts));
     });
     model.def("with_classes", [](const SvcModel& self, const HostVector<Label>& classes) {
         SvcParts parts = self.parts();
@@ -92,7 +66,8 @@ void bind_model(nb::module_& module) {
 }  // namespace
 
 void bind_svm(nb::module_& module) {
-    bind_model(module);
+    bind_svc_model(module);
+    module.def("widen", &io::widen);
 
     nb::class_<SvcOptions>(module, "SvcOptions")
         .def(nb::init<std::optional<Kernel>, double, double, Index, std::map<Label, double>>(),

@@ -28,6 +28,8 @@ class Schema(TypedDict):
     target_name: str
     target_position: int
     labels: list[str]
+    target_offset: float
+    target_scale: float
     named: bool
     width: int
     first_index: int | None

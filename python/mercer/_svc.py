@@ -9,15 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score
-from sklearn.utils.validation import check_is_fitted
 
 from mercer import _checks, _core, _one_vs_one, _validation
-from mercer._arrays import Array, Input, adopt, on_host
-from mercer._resources import ProgressCallback, byte_budget, progress_line, resources
-from mercer._schema import Schema, encode
+from mercer._arrays import Array, Input, adopt
+from mercer._estimator import Classifier
+from mercer._stored_parameters import parse_kernel
 from mercer.kernels import Kernel, Linear, Polynomial, Sigmoid
 
 if TYPE_CHECKING:
@@ -26,7 +23,7 @@ if TYPE_CHECKING:
 KERNEL_NAMES = ("rbf", "linear", "poly", "sigmoid")
 
 
-class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn has no annotations
+class SVC(Classifier):
     """C-support vector classification, one-vs-one: LIBSVM's model, and a drop-in for ``sklearn.svm.SVC``.
 
     Parameters
@@ -67,8 +64,8 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn
         As in scikit-learn, like the properties below. The model's arrays are read-only.
     """
 
+    _kind = "svc"
     _model: _core.SvcModel
-    _schema: Schema | None = None  # Set by `load`: how raw rows become the model's features.
     _sparse = False
 
     def __init__(
@@ -115,9 +112,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn
     def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
         """Trains on the rows of `X`. `sample_weight` multiplies C row by row."""
         self._check_parameters()
-        if hasattr(self, "_model"):
-            del self._model  # A fit that fails must not leave the old model under new attributes.
-        self._schema = None
+        self._forget_model()
         rows = _validation.features(self, X, reset=True)
         classes, labels = _validation.class_labels(self, y, rows.shape[0])
         weights = _validation.sample_weights(sample_weight, rows.shape[0])
@@ -129,10 +124,10 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn
             max_iter=_checks.integer("max_iter", self.max_iter, minimum=-1),
             class_weight=dict(enumerate(class_weight.tolist())),
         )
-        with progress_line(self.verbose) as on_progress:
-            self._model = _core.fit_svc(self._resources(on_progress), rows.matrix, labels, options, weights)
+        with self._running() as resources:
+            self._model = _core.fit_svc(resources, rows.matrix, labels, options, weights)
         self._sparse = scipy.sparse.issparse(X)
-        self.classes_: NDArray[Any] = classes
+        self.classes_ = classes
         self.class_weight_: NDArray[np.float64] = class_weight
         self.shape_fit_ = rows.shape
         self._report(np.bincount(labels[weights > 0] if weights.size else labels, minlength=len(classes)))
@@ -142,16 +137,6 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn
         """For two classes, one score a row, positive for ``classes_[1]``. Else see `decision_function_shape`."""
         rows = self._rows_to_predict(X)
         return adopt(self._scores(rows), rows)
-
-    def predict(self, X: Array) -> Array:
-        """The class of each row."""
-        rows = self._rows_to_predict(X)
-        return adopt(self._labels(rows), rows)
-
-    def score(self, X: Array, y: Array, sample_weight: Array | None = None) -> float:
-        """The accuracy of `predict`."""
-        predicted = self._labels(self._rows_to_predict(X))
-        return float(accuracy_score(on_host("y", y), predicted, sample_weight=on_host("sample_weight", sample_weight)))
 
     @property
     def support_(self) -> NDArray[np.int64]:
@@ -205,9 +190,6 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn
         """Where the fit ran, such as "cuda:0"."""
         return self._fitted().device
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -246,8 +228,17 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn
         kernel = Polynomial(self.degree, gamma, self.coef0) if self.kernel == "poly" else Sigmoid(gamma, self.coef0)
         return kernel._to_core()
 
-    def _resources(self, on_progress: ProgressCallback | None = None) -> _core.Resources:
-        return resources(self.device, self.n_jobs, self.max_memory, on_progress)
+    def _extras(self) -> dict[str, Any]:
+        if not hasattr(self, "shape_fit_"):
+            return {}
+        return {"class_weights": self.class_weight_, "training_rows": self.shape_fit_[0]}
+
+    def _restore(self, extras: dict[str, Any]) -> None:
+        if self.kernel == "rbf" and not self._model.kernel.startswith("gaussian"):  # C++ stores no parameters.
+            self.kernel = parse_kernel(self._model.kernel)
+        if "training_rows" in extras:
+            self.class_weight_ = np.array(extras["class_weights"])
+            self.shape_fit_ = (extras["training_rows"], self._model.features)
 
     def _report(self, class_sizes: NDArray[np.int64]) -> None:
         model = self._model
@@ -272,38 +263,32 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn
             )
 
     def _fitted(self) -> _core.SvcModel:
-        check_is_fitted(self)
-        return self._model
-
-    def _rows_to_predict(self, X: Array) -> Input:
-        check_is_fitted(self)
-        if self._schema is not None:
-            return encode(self._schema, X, byte_budget(self.max_memory))
-        return _validation.features(self, X, reset=False)
+        model: _core.SvcModel = super()._fitted()
+        return model
 
     def _model_for(self, rows: Input) -> _core.SvcModel:
         """A LIBSVM file may have more columns than the one a loaded model was trained on."""
         return _core.widen(self._model, rows.shape[1])
 
     def _scores(self, rows: Input) -> NDArray[np.float64]:
-        with progress_line(self.verbose) as on_progress:
-            scores = self._model_for(rows).decision_function(self._resources(on_progress), rows.matrix)
+        with self._running() as resources:
+            scores = self._model_for(rows).decision_function(resources, rows.matrix)
         if len(self.classes_) == 2:
             return -scores[:, 0]
         if self.decision_function_shape == "ovr":
             return _one_vs_one.one_vs_rest(scores, len(self.classes_))
         return scores
 
-    def _labels(self, rows: Input) -> NDArray[Any]:
+    def _class_indices(self, rows: Input) -> NDArray[np.intp]:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if self.break_ties and len(self.classes_) > 2:
             winners: NDArray[np.intp] = self._scores(rows).argmax(axis=1)
         else:
-            with progress_line(self.verbose) as on_progress:
-                labels = self._model_for(rows).predict(self._resources(on_progress), rows.matrix)
+            with self._running() as resources:
+                labels = self._model_for(rows).predict(resources, rows.matrix)
             winners = np.searchsorted(self._model.classes, labels)
-        return self.classes_[winners]
+        return winners
 
     def _signed(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """LIBSVM's scores are positive for the first class of a pair. scikit-learn flips them for two classes."""

@@ -1,6 +1,7 @@
 target_sources(mercer_objects PRIVATE
   archive.cpp
   cell.cpp
+  codecs.cpp
   column_plan.cpp
   csv_layout.cpp
   csv_reader.cpp

@@ -78,9 +78,9 @@ Archive Archive::parse(std::string_view bytes) {
     return archive;
 }
 
-void Archive::write(const std::filesystem::path& path) const {
+std::pair<std::string, std::vector<std::string_view>> Archive::layout() const {
     Json header = {{metadata_key, metadata_}};
-    std::vector<std::string_view> parts(2);  // The header's length and text come first.
+    std::vector<std::string_view> parts;
     std::size_t offset = 0;
     for (const int size : {8, 4}) {  // Wide elements first keeps every tensor aligned.
         for (const auto& [name, tensor] : tensors_) {
@@ -99,9 +99,19 @@ void Archive::write(const std::filesystem::path& path) const {
                         text.size(), largest_header));
     }
     const auto length = std::bit_cast<std::array<char, length_size>>(std::uint64_t{text.size()});
-    parts[0] = {length.data(), length.size()};
-    parts[1] = text;
+    return {std::string(length.data(), length.size()) + text, std::move(parts)};
+}
+
+void Archive::write(const std::filesystem::path& path) const {
+    auto [header, parts] = layout();
+    parts.insert(parts.begin(), header);
     write_file(path, parts);
+}
+
+std::string Archive::bytes() const {
+    auto [file, parts] = layout();
+    for (const std::string_view part : parts) file += part;
+    return std::move(file);
 }
 
 void Archive::put(const std::string& name, std::string dtype, std::vector<Index> shape, const void* data) {

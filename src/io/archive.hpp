@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "mercer/matrix.hpp"
@@ -19,6 +20,8 @@ class Archive {
 public:
     static Archive parse(std::string_view bytes);
     void write(const std::filesystem::path& path) const;
+    /// What `write` writes.
+    std::string bytes() const;
 
     void put_text(const std::string& name, std::string text) { metadata_[name] = std::move(text); }
     void put_matrix(const std::string& name, const Matrix& matrix);
@@ -41,6 +44,8 @@ private:
         std::string bytes;
     };
 
+    /// The start of the file, and the arrays that follow it.
+    std::pair<std::string, std::vector<std::string_view>> layout() const;
     void put(const std::string& name, std::string dtype, std::vector<Index> shape, const void* data);
     const Tensor& tensor(const std::string& name, std::string_view dtype_prefix, std::size_t rank) const;
 

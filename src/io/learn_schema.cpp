@@ -89,4 +89,17 @@ Schema learn_schema(const Frame& frame, Normalize normalize) {
     return schema;
 }
 
+void standardize_target(Table& table) {
+    const MatrixView y(table.y.data(), std::ssize(table.y), 1);
+    const auto [mean, deviation] = column_scales(y, column_statistics(y), Normalize::standard).front();
+    if (!std::isfinite(deviation)) {
+        throw FormatError(table.source + ": the values of the target are too large to normalize; divide them first");
+    }
+    Schema schema = table.encoding.impl();
+    schema.target.offset = mean;
+    schema.target.scale = std::isnormal(deviation) ? deviation : 1;
+    for (double& value : table.y) value = (value - mean) / schema.target.scale;
+    table.encoding = Encoding(std::move(schema));
+}
+
 }  // namespace mercer::io

@@ -16,7 +16,7 @@ void refuse_options_of_other_formats(const ReadRequest& request, Format format) 
     };
     refuse(!request.options.target.empty(), "--target", Format::csv);
     refuse(!request.options.categorical.empty(), "--categorical", Format::csv);
-    refuse(!request.keep.empty(), "--keep", Format::csv);
+    refuse(!request.keep.empty(), "--keep, like any option that reads a column beside the features,", Format::csv);
     refuse(!request.options.labels.empty(), "--labels", Format::idx);
 }
 

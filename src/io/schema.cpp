@@ -15,6 +15,9 @@ namespace mercer {
 
 Encoding::Encoding(io::Schema schema) : impl_(std::make_shared<const io::Schema>(std::move(schema))) {}
 
+double Encoding::target_offset() const { return impl_->target.offset; }
+double Encoding::target_scale() const { return impl_->target.scale; }
+
 namespace io {
 namespace {
 
@@ -92,6 +95,8 @@ void validate(const Schema& schema) {
     }
     expect(schema.width <= std::numeric_limits<std::int32_t>::max(), "has too many columns");
     expect(schema.target.position >= 0 && schema.target.position <= schema.width, "has a misplaced target");
+    expect(std::isfinite(schema.target.offset) && std::isfinite(schema.target.scale) && schema.target.scale > 0,
+           "needs a finite offset and a positive scale for the target");
     expect(all_distinct(schema.target.labels), "repeats a label");
     expect(schema.first_index.value_or(0) == 0 || schema.first_index == 1, "must count indices from 0 or 1");
     expect(schema.offsets.size() == schema.factors.size(), "needs an offset for each factor");

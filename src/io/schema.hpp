@@ -21,6 +21,9 @@ struct TargetColumn {
     Index position = 0;     ///< Among all the training file's columns.
     /// A classifier's class i stands for labels[i]. If there are none, each class stands for its own number.
     std::vector<std::string> labels = {};
+    /// A regressor's answer stands for offset + scale × answer.
+    double offset = 0;
+    double scale = 1;
 };
 
 /// What an `Encoding` holds: how raw columns become features, and classes become labels.

@@ -23,7 +23,7 @@ Enum from_name(std::span<const std::string_view> names, const std::string& name)
 
 }  // namespace
 
-void Codec<Schema>::write(const Schema& schema, Archive& archive) {
+void write_schema(const Schema& schema, Archive& archive) {
     Json names = Json::array();
     Json categories = Json::array();
     std::vector<Index> positions;
@@ -33,15 +33,19 @@ void Codec<Schema>::write(const Schema& schema, Archive& archive) {
         positions.push_back(column.position);
     }
     const TargetColumn& target = schema.target;
-    const Json encoding = {
-        {"names", names},
-        {"categories", categories},
-        {"target", {{"name", target.name}, {"position", target.position}, {"labels", target.labels}}},
-        {"named", schema.named},
-        {"width", schema.width},
-        {"first_index", schema.first_index ? Json(*schema.first_index) : Json()},
-        {"dtype", dtype_names[static_cast<std::size_t>(schema.dtype)]},
-        {"missing", missing_names[static_cast<std::size_t>(schema.missing)]}};
+    const Json encoding = {{"names", names},
+                           {"categories", categories},
+                           {"target",
+                            {{"name", target.name},
+                             {"position", target.position},
+                             {"labels", target.labels},
+                             {"offset", target.offset},
+                             {"scale", target.scale}}},
+                           {"named", schema.named},
+                           {"width", schema.width},
+                           {"first_index", schema.first_index ? Json(*schema.first_index) : Json()},
+                           {"dtype", dtype_names[static_cast<std::size_t>(schema.dtype)]},
+                           {"missing", missing_names[static_cast<std::size_t>(schema.missing)]}};
     archive.put_text("encoding", encoding.dump());
     archive.put_integers("encoding.positions", positions);
     archive.put_reals("encoding.means", schema.means);
@@ -49,7 +53,7 @@ void Codec<Schema>::write(const Schema& schema, Archive& archive) {
     archive.put_reals("encoding.factors", schema.factors);
 }
 
-Schema Codec<Schema>::read(const Archive& archive) {
+Schema read_schema(const Archive& archive) {
     const Json encoding = parse_object(archive.text("encoding"), "its encoding");
     Schema schema;
     for (const Index position : archive.integers("encoding.positions")) {
@@ -61,6 +65,8 @@ Schema Codec<Schema>::read(const Archive& archive) {
     target.at("name").get_to(schema.target.name);
     target.at("position").get_to(schema.target.position);
     target.at("labels").get_to(schema.target.labels);
+    target.at("offset").get_to(schema.target.offset);
+    target.at("scale").get_to(schema.target.scale);
     encoding.at("named").get_to(schema.named);
     encoding.at("width").get_to(schema.width);
     if (const Json& first = encoding.at("first_index"); !first.is_null()) schema.first_index = first.get<int>();

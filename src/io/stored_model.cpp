@@ -1,6 +1,7 @@
 #include "io/stored_model.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 
@@ -9,10 +10,9 @@
 #include "io/format.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
-#include "mercer/model_file.hpp"
+#include "mercer/context.hpp"
 
-namespace mercer {
-namespace io {
+namespace mercer::io {
 namespace {
 
 constexpr Index format_version = 1;
@@ -27,56 +27,69 @@ std::string checksum_of(const Archive& archive) { return fmt::format("crc32:{:08
 
 void check(const StoredModel& stored) {
     validate(stored.schema);
-    std::visit([&]<class Model>(const Model& model) { Codec<Model>::check(model, stored.schema); }, stored.model);
+    const Signature model = signature_of(stored.model);
+    if (model.features != feature_count(stored.schema)) {
+        throw InvalidArgument(fmt::format("the model takes {} features, and its column encoding gives {}",
+                                          model.features, feature_count(stored.schema)));
+    }
+    const Index labels = std::ssize(stored.schema.target.labels);
+    if (labels > 0 && !model.classes.empty() && (model.classes.front() < 0 || model.classes.back() >= labels)) {
+        throw InvalidArgument(fmt::format("the model's classes must number its {} text labels from 0", labels));
+    }
     parse_object(stored.parameters, "the text of the parameters");
     parse_object(stored.extras, "the text of the extras");
 }
 
-template <std::size_t Alternative = 0>
-AnyModel read_model(const Archive& archive) {
-    const std::string& kind = archive.text("kind");
-    if constexpr (Alternative < std::variant_size_v<AnyModel>) {
-        using Reader = Codec<std::variant_alternative_t<Alternative, AnyModel>>;
-        return kind == Reader::kind ? Reader::read(archive) : read_model<Alternative + 1>(archive);
-    } else {
-        throw Unsupported(fmt::format("Mercer {} knows no model of kind {}; upgrade it", version(), quote(kind)));
-    }
+Archive archive_of(const AnyModel& model) {
+    Archive archive;
+    archive.put_text("format", "mercer");
+    archive.put_text("format_version", std::to_string(format_version));
+    archive.put_text("kind", std::string(kind_of(model)));
+    codec_of(model.type()).write(model, archive);
+    return archive;
 }
 
-StoredModel read_stored(const Archive& archive) {
+AnyModel read_model(const Archive& archive) {
+    const std::string& kind = archive.text("kind");
+    if (const Codec* codec = find_codec(kind)) return codec->read(archive);
+    throw Unsupported(fmt::format("Mercer {} knows no model of kind {}; upgrade it", version(), quote(kind)));
+}
+
+void check_format(const Archive& archive) {
     if (!archive.has_text("format") || archive.text("format") != "mercer") {
         throw Unsupported("this is a safetensors file, but not a Mercer model");
     }
-    // Before the checksum, which a later format may compute differently.
     const Index found = parse_integer(archive.text("format_version")).value_or(0);
     if (found > format_version) {
         throw Unsupported(fmt::format("the file has format version {}, and Mercer {} reads up to {}; upgrade it", found,
                                       version(), format_version));
     }
+}
+
+StoredModel read_stored(const Archive& archive) {
+    check_format(archive);  // Before the checksum, which a later format may compute differently.
     if (archive.text("checksum") != checksum_of(archive)) throw FormatError("its checksum does not match");
-    StoredModel stored{read_model(archive), Codec<Schema>::read(archive), archive.text("parameters"),
-                       archive.text("extras")};
+    StoredModel stored{read_model(archive), read_schema(archive), archive.text("parameters"), archive.text("extras")};
     check(stored);
     return stored;
 }
 
 }  // namespace
 
-std::string_view kind_of(const AnyModel& model) {
-    return std::visit([]<class Model>(const Model&) { return Codec<Model>::kind; }, model);
+Signature signature_of(const AnyModel& model) { return codec_of(model.type()).signature(model); }
+
+Schema plain_schema(const AnyModel& model) {
+    const Signature signature = signature_of(model);
+    return plain_schema(signature.features, signature.dtype);
 }
 
 void save_model(const StoredModel& stored, const std::filesystem::path& path) {
     try {
         check(stored);
-        Archive archive;
-        archive.put_text("format", "mercer");
-        archive.put_text("format_version", std::to_string(format_version));
-        archive.put_text("kind", std::string(kind_of(stored.model)));
+        Archive archive = archive_of(stored.model);
         archive.put_text("parameters", stored.parameters);
         archive.put_text("extras", stored.extras);
-        Codec<Schema>::write(stored.schema, archive);
-        std::visit([&]<class Model>(const Model& model) { Codec<Model>::write(model, archive); }, stored.model);
+        write_schema(stored.schema, archive);
         archive.put_text("checksum", checksum_of(archive));
         archive.write(path);
     } catch (const FormatError& error) {
@@ -108,18 +121,19 @@ StoredModel parse_model(std::string_view bytes, const std::string& source) {
 
 StoredModel load_model(const std::filesystem::path& path) { return parse_model(read_file(path), source_name(path)); }
 
-}  // namespace io
-
-template <class Model>
-Loaded<Model> load(const std::filesystem::path& path) {
-    io::StoredModel stored = io::load_model(path);
-    if (!std::holds_alternative<Model>(stored.model)) {
-        throw FormatError(fmt::format("{}: the model is of kind {}, not {}", io::source_name(path),
-                                      io::kind_of(stored.model), io::Codec<Model>::kind));
-    }
-    return {std::get<Model>(std::move(stored.model)), Encoding(std::move(stored.schema))};
+StoredModel load_model(const std::filesystem::path& path, const std::type_info& type) {
+    StoredModel stored = load_model(path);
+    if (stored.model.type() == type) return stored;
+    throw FormatError(fmt::format("{}: the model is of kind {}, not {}", source_name(path), kind_of(stored.model),
+                                  fmt::join(codec_of(type).kinds, " or ")));
 }
 
-template Loaded<SvcModel> load(const std::filesystem::path& path);
+std::string pack_model(const AnyModel& model) { return archive_of(model).bytes(); }
 
-}  // namespace mercer
+AnyModel unpack_model(std::string_view bytes) {
+    const Archive archive = Archive::parse(bytes);
+    check_format(archive);
+    return read_model(archive);
+}
+
+}  // namespace mercer::io

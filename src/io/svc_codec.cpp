@@ -1,18 +1,28 @@
-#include <fmt/format.h>
-
+#include <array>
 #include <utility>
 
 #include "core/host_copy.hpp"
 #include "io/codec.hpp"
 #include "io/frame.hpp"
 #include "io/json.hpp"
-#include "io/stored_model.hpp"
-#include "mercer/model_file.hpp"
+#include "io/widen.hpp"
 
 namespace mercer {
 namespace io {
+namespace {
 
-void Codec<SvcModel>::write(const SvcModel& model, Archive& archive) {
+struct SvcCodec {
+    using Model = SvcModel;
+    static constexpr std::array kinds = {"svc"};
+    static Signature signature(const Model& model) {
+        const SvcParts& parts = model.parts();
+        return {kinds[0], parts.support_vectors.cols(), parts.support_vectors.dtype(), parts.classes};
+    }
+    static void write(const Model& model, Archive& archive);
+    static Model read(const Archive& archive);
+};
+
+void SvcCodec::write(const SvcModel& model, Archive& archive) {
     const SvcParts& parts = model.parts();
     const Json scalars = {{"kernel", parts.kernel.to_string()},
                           {"violation", parts.violation},
@@ -29,7 +39,7 @@ void Codec<SvcModel>::write(const SvcModel& model, Archive& archive) {
     archive.put_integers("iterations", parts.iterations);
 }
 
-SvcModel Codec<SvcModel>::read(const Archive& archive) {
+SvcModel SvcCodec::read(const Archive& archive) {
     const Json scalars = parse_object(archive.text("model"), "its model");
     SvcParts parts;
     parts.kernel = Kernel::parse(scalars.at("kernel").get<std::string>());
@@ -47,17 +57,9 @@ SvcModel Codec<SvcModel>::read(const Archive& archive) {
     return SvcModel(std::move(parts));
 }
 
-void Codec<SvcModel>::check(const SvcModel& model, const Schema& schema) {
-    const SvcParts& parts = model.parts();
-    if (parts.support_vectors.cols() != feature_count(schema)) {
-        throw InvalidArgument(fmt::format("the model takes {} features, and its column encoding gives {}",
-                                          parts.support_vectors.cols(), feature_count(schema)));
-    }
-    const Index labels = std::ssize(schema.target.labels);
-    if (labels > 0 && (parts.classes.front() < 0 || parts.classes.back() >= labels)) {
-        throw InvalidArgument(fmt::format("the model's classes must number its {} text labels from 0", labels));
-    }
-}
+}  // namespace
+
+Codec svc_codec() { return make_codec<SvcCodec>(); }
 
 SvcModel widen(const SvcModel& model, Index features) {
     const MatrixView narrow = model.parts().support_vectors;
@@ -70,9 +72,7 @@ SvcModel widen(const SvcModel& model, Index features) {
 
 }  // namespace io
 
-void save(const SvcModel& model, const std::filesystem::path& path, const std::optional<Encoding>& encoding) {
-    const Matrix& points = model.parts().support_vectors;
-    io::save_model({model, encoding ? encoding->impl() : io::plain_schema(points.cols(), points.dtype())}, path);
-}
+template void save(const SvcModel&, const std::filesystem::path&, const std::optional<Encoding>&);
+template Loaded<SvcModel> load(const std::filesystem::path&);
 
 }  // namespace mercer

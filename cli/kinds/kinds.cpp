@@ -1,0 +1,33 @@
+// Every kind of model. Each function is defined in its family's file, so that no family is compiled against another.
+
+#include <algorithm>
+
+#include "kinds/kind.hpp"
+
+namespace mercer::cli {
+
+Kind svc_kind();
+
+const std::vector<Kind>& all_kinds() {
+    static const std::vector<Kind> kinds = {
+        svc_kind(),
+    };
+    return kinds;
+}
+
+std::unique_ptr<Predictor> predictor_for(const io::StoredModel& stored) {
+    const std::string name(io::kind_of(stored.model));
+    const auto kind = std::ranges::find(all_kinds(), name, &Kind::name);
+    if (kind == all_kinds().end()) throw FormatError("the program cannot use a model of kind " + name);
+    return kind->make_predictor(stored);
+}
+
+std::vector<TextColumn> Predictor::probability_columns(const Context& /*context*/, const Table& /*table*/) const {
+    throw UsageError("--proba: this kind of model gives no probabilities");
+}
+
+std::vector<TextColumn> Predictor::deviation_columns(const Context& /*context*/, const Table& /*table*/) const {
+    throw UsageError("--std: this kind of model gives no standard deviations");
+}
+
+}  // namespace mercer::cli

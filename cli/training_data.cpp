@@ -1,0 +1,121 @@
+#include "training_data.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <utility>
+
+#include "console.hpp"
+#include "datasets.hpp"
+#include "io/learn_schema.hpp"
+#include "io/readers.hpp"
+#include "io/tabulate.hpp"
+#include "io/text.hpp"
+#include "kinds/classes.hpp"
+#include "kinds/regressor.hpp"
+#include "option_values.hpp"
+#include "shared_options.hpp"
+
+namespace mercer::cli {
+namespace {
+
+std::vector<double> parse_weights(const TextColumn& column, const Table& table) {
+    std::vector<double> weights;
+    weights.reserve(column.cells.size());
+    for (const std::string& cell : column.cells) {
+        const double weight = io::parse_number(io::trim(cell)).value_or(-1);
+        if (!(weight >= 0 && std::isfinite(weight))) {
+            io::fail_at(table.source, table.lines[weights.size()],
+                        fmt::format("the weight {} is not a number of at least 0", io::quote(cell)));
+        }
+        weights.push_back(weight);
+    }
+    return weights;
+}
+
+void check_target(const Table& table, Target target) {
+    if (target == Target::classes) {
+        class_labels(table);
+    } else if (target != Target::none) {
+        require_numeric_target(table);
+    }
+}
+
+}  // namespace
+
+void add_data_options(Command& command, DataArguments& arguments) {
+    command.add_argument("DATA", "CSV, LIBSVM text or IDX, gzipped or not; - is standard input", arguments.data);
+    command.add_option("--test", "DATA", "Score the model on this file",
+                       [&](const std::string& text) { arguments.test = text; });
+    command.add_option("--test-labels", "FILE", "The labels of an IDX test file (default: its sibling file)",
+                       [&](const std::string& text) { arguments.test_labels = text; });
+    command.add_option("--holdout", "SHARE", "Score the model on this share of the rows, and train on the rest",
+                       [&](const std::string& text) {
+                           arguments.holdout = to_positive(text);
+                           if (arguments.holdout >= 1) throw UsageError("give a share below 1, such as 0.1");
+                       });
+    command.add_option("--seed,--random-state", "N", "Decides every random choice, such as --holdout's (default: 0)",
+                       [&](const std::string& text) { arguments.seed = to_integer(text, 0); });
+}
+
+void add_reading_options(Command& command, DataArguments& arguments, const Trainer& trainer) {
+    const std::vector<std::string> scalings = {"none", "standard", "range"};
+    arguments.read.normalize = trainer.normalize;
+    add_file_options(command, arguments.read);
+    add_column_options(command, arguments.read);
+    command.add_option("--normalize", "none|standard|range",
+                       fmt::format("Scale columns to mean 0 and deviation 1, or to 0..1 (default: {})",
+                                   scalings[static_cast<std::size_t>(trainer.normalize)]),
+                       [&arguments, scalings](const std::string& text) {
+                           arguments.read.normalize = static_cast<Normalize>(to_choice(text, scalings));
+                       });
+    if (trainer.target == Target::standardized_numbers) {
+        command.add_option(
+            "--normalize-y", "yes|no", "Train on the target scaled to mean 0 and deviation 1 (default: yes)",
+            [&](const std::string& text) { arguments.normalize_target = to_choice(text, {"no", "yes"}) == 1; });
+    }
+    if (trainer.takes_weights) {
+        command.add_option("--sample-weight", "COLUMN", "The column that weighs each training row",
+                           [&](const std::string& text) { arguments.weight_column = text; });
+    }
+}
+
+void check_data_options(const DataArguments& arguments) {
+    if (arguments.holdout && !arguments.test.empty()) throw UsageError("give --test or --holdout, not both");
+    if (!arguments.test_labels.empty() && arguments.test.empty()) throw UsageError("--test-labels needs --test");
+    check_inputs(arguments.inputs());
+}
+
+TrainingData read_training_data(const DataArguments& arguments, Target target) {
+    ReadOptions options = arguments.read;
+    options.has_target = target != Target::none || !options.target.empty();
+    std::vector<std::string> keep;
+    if (!arguments.weight_column.empty()) {
+        keep.push_back(arguments.weight_column);
+        options.ignore.push_back(arguments.weight_column);
+    }
+    io::Frame frame = io::read_frame(arguments.data, options, keep);
+    std::optional<io::Frame> held;
+    if (arguments.holdout) held = hold_out(frame, *arguments.holdout, arguments.seed);
+    const Table table = io::tabulate(frame, options);
+    check_target(table, target);
+    if (target == Target::classes) require_two_classes(table, class_labels(table));
+
+    TrainingData data{{table, {}, static_cast<std::uint64_t>(arguments.seed)}, table, std::nullopt};
+    if (!keep.empty()) data.training.sample_weight = parse_weights(frame.kept.front(), table);
+    if (target == Target::standardized_numbers && arguments.normalize_target) {
+        io::standardize_target(data.training.table);
+    }
+
+    const ReadOptions like = {.header = options.header, .labels = arguments.test_labels, .like = table.encoding};
+    if (held) data.test = io::tabulate(*held, like);
+    if (!arguments.test.empty()) data.test = read_test_table(arguments.test, like, target != Target::none);
+    if (data.test) check_target(*data.test, target);
+
+    warn_all(table.warnings);
+    if (data.test) warn_all(data.test->warnings);
+    if (options.normalize == Normalize::none) warn_of_uneven_scales(table);
+    return data;
+}
+
+}  // namespace mercer::cli

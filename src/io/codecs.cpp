@@ -1,0 +1,37 @@
+// Every type of model that a file can hold. Each function is defined in its family's file, so that no family is
+// compiled against another.
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+
+#include "io/codec.hpp"
+
+namespace mercer::io {
+
+Codec svc_codec();
+
+namespace {
+
+const std::vector<Codec>& codecs() {
+    static const std::vector<Codec> all = {
+        svc_codec(),
+    };
+    return all;
+}
+
+}  // namespace
+
+const Codec& codec_of(const std::type_info& type) {
+    const auto found = std::ranges::find_if(codecs(), [&](const Codec& codec) { return *codec.type == type; });
+    if (found == codecs().end()) throw std::logic_error(std::string("no codec is listed for ") + type.name());
+    return *found;
+}
+
+const Codec* find_codec(std::string_view kind) {
+    const auto found =
+        std::ranges::find_if(codecs(), [&](const Codec& codec) { return std::ranges::count(codec.kinds, kind) > 0; });
+    return found == codecs().end() ? nullptr : &*found;
+}
+
+}  // namespace mercer::io

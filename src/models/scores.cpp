@@ -1,0 +1,82 @@
+#include "models/scores.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+namespace mercer {
+namespace {
+
+double squared_error(std::span<const double> truth, std::span<const double> answers) {
+    double sum = 0;
+    for (std::size_t row = 0; row < truth.size(); ++row) sum += std::pow(truth[row] - answers[row], 2);
+    return sum;
+}
+
+/// The place of `label` among `classes`, or their number if it is none of them.
+std::size_t place_of(std::span<const Label> classes, Label label) {
+    const auto found = std::ranges::lower_bound(classes, label);
+    return found != classes.end() && *found == label ? found - classes.begin() : classes.size();
+}
+
+double share(double part, double whole) { return whole > 0 ? part / whole : std::numeric_limits<double>::quiet_NaN(); }
+
+double mean_of_defined(std::span<const ClassRates> rates, double ClassRates::* rate) {
+    double sum = 0;
+    double count = 0;
+    for (const ClassRates& one : rates) {
+        if (std::isnan(one.*rate)) continue;
+        sum += one.*rate;
+        count += 1;
+    }
+    return share(sum, count);
+}
+
+}  // namespace
+
+double root_mean_squared_error(std::span<const double> truth, std::span<const double> answers) {
+    return std::sqrt(squared_error(truth, answers) / static_cast<double>(truth.size()));
+}
+
+double r_squared(std::span<const double> truth, std::span<const double> answers) {
+    const double error = squared_error(truth, answers);
+    if (std::ranges::adjacent_find(truth, std::not_equal_to()) == truth.end()) return error == 0 ? 1 : 0;
+    const double mean = std::accumulate(truth.begin(), truth.end(), 0.0) / static_cast<double>(truth.size());
+    return 1 - error / squared_error(truth, std::vector(truth.size(), mean));
+}
+
+std::vector<ClassRates> class_rates(std::span<const Label> classes, std::span<const Label> truth,
+                                    std::span<const Label> answers) {
+    std::vector<double> members(classes.size() + 1);
+    std::vector<double> found(members.size());
+    std::vector<double> mistaken(members.size());
+    for (std::size_t row = 0; row < truth.size(); ++row) {
+        members[place_of(classes, truth[row])] += 1;
+        (truth[row] == answers[row] ? found : mistaken)[place_of(classes, answers[row])] += 1;
+    }
+    std::vector<ClassRates> rates(classes.size());
+    for (std::size_t i = 0; i < rates.size(); ++i) {
+        const double others = static_cast<double>(truth.size()) - members[i];
+        rates[i] = {share(found[i], members[i]), share(others - mistaken[i], others)};
+    }
+    return rates;
+}
+
+ClassRates overall_rates(std::span<const ClassRates> rates) {
+    if (rates.size() == 2) return rates.back();
+    return {mean_of_defined(rates, &ClassRates::sensitivity), mean_of_defined(rates, &ClassRates::specificity)};
+}
+
+std::vector<std::vector<Index>> confusion_matrix(std::span<const Label> classes, std::span<const Label> truth,
+                                                 std::span<const Label> answers) {
+    std::vector counts(classes.size(), std::vector<Index>(classes.size()));
+    for (std::size_t row = 0; row < truth.size(); ++row) {
+        const std::size_t actual = place_of(classes, truth[row]);
+        const std::size_t answered = place_of(classes, answers[row]);
+        if (actual < classes.size() && answered < classes.size()) ++counts[actual][answered];
+    }
+    return counts;
+}
+
+}  // namespace mercer
