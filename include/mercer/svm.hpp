@@ -11,6 +11,7 @@
 
 #include "mercer/context.hpp"
 #include "mercer/kernel.hpp"
+#include "mercer/label.hpp"
 #include "mercer/matrix.hpp"
 #include "mercer/sparse.hpp"
 
@@ -18,8 +19,6 @@
 // still returns a model: see `FitSummary::converged`. A sample weight multiplies the bound on its row's coefficient.
 
 namespace mercer {
-
-using Label = std::int64_t;
 
 /// Kernel values in place of features: entry (i, j) is the kernel of row i and training row j.
 struct Precomputed {
