@@ -6,11 +6,15 @@ add_library(mercer_objects OBJECT
   core/host_memory.cpp
   core/matrix.cpp
   core/parallel.cpp
+  core/sparse.cpp
   ops/approximate_sum.cpp
+  ops/dense_rows.cpp
   ops/grid_sum.cpp
   ops/kernel.cpp
   ops/kernel_expression.cpp
   ops/kernel_product.cpp
+  ops/kernel_rows.cpp
+  ops/listed_rows.cpp
   ops/near_tiles.cpp
   ops/pair_operator.cpp
   ops/point_set.cpp
@@ -20,17 +24,27 @@ add_library(mercer_objects OBJECT
   ops/workers.cpp
   ops/sorted_points.cpp
   ops/sorted_sum.cpp
+  ops/sparse_points.cpp
   ops/tile_sum.cpp
   solvers/dual_batch_planner.cpp
   solvers/dual_solver.cpp
+  solvers/dual_state.cpp
   solvers/working_set_solver.cpp
   models/kernel_sum.cpp
   models/scores.cpp
-  models/svm/svc_fit.cpp
-  models/svm/svc_model.cpp
-  models/svm/training_points.cpp
+  models/svm/calibration.cpp
+  models/svm/fit.cpp
+  models/svm/folds.cpp
+  models/svm/formulations.cpp
+  models/svm/model.cpp
+  models/svm/prediction.cpp
+  models/svm/prepared_support.cpp
+  models/svm/scale_gamma.cpp
+  models/svm/training_set.cpp
+  models/svm/validation.cpp
   runtime/context.cpp
   backends/cpu/backend.cpp
+  backends/cpu/block_ops.cpp
   backends/cpu/cached_values.cpp
   backends/cpu/grid_ops.cpp
   backends/cpu/kernel_ops.cpp

@@ -18,7 +18,8 @@ struct Fold {
     std::vector<Index> test_rows;  ///< None of them a training row.
 };
 
-/// Deals rows into `count` folds that each test a different share and train on the rest: in runs, or shuffled by `seed`.
+/// Deals rows into `count` folds that each test a different share and train on the rest: in runs, or shuffled by
+/// `seed`.
 std::vector<Fold> make_folds(Index rows, int count, std::optional<std::uint64_t> seed = {});
 /// The same within each class, so that every fold has the classes in proportion.
 std::vector<Fold> make_stratified_folds(std::span<const Label> labels, int count,
@@ -36,9 +37,9 @@ struct Validation {
     Matrix answers;
     /// A float64 row per point and a column per fold: accuracy or R², without weights.
     Matrix scores;
-    Index best = 0;          ///< The point with the highest mean score; the first in a tie.
-    double violation = 0;    ///< The worst of all the fits.
-    bool converged = true;   ///< Whether `violation` met `tol`.
+    Index best = 0;         ///< The point with the highest mean score; the first in a tie.
+    double violation = 0;   ///< The worst of all the fits.
+    bool converged = true;  ///< Whether `violation` met `tol`.
     std::string device;
 };
 

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
 #include "math/portable.hpp"
 
 // The scalar rules of sequential minimal optimisation, for the signed dual of solvers/dual_solver.hpp.
@@ -38,29 +43,100 @@ MERCER_PORTABLE double take_step(double wanted, double& rising, double rising_bo
     return step;
 }
 
-// A working set takes the variables that most want to rise and those that most want to fall. A histogram
-// finds them in linear time: `grades` bins for each direction, with the most urgent variables in the first.
+/// The largest gradient among the variables of a group that can rise, and the smallest among those that can fall.
+struct Extremes {
+    double highest = -std::numeric_limits<double>::infinity();
+    double lowest = std::numeric_limits<double>::infinity();
 
-inline constexpr int grades = 512;
-inline constexpr int no_bin = 2 * grades;
+    MERCER_PORTABLE double gap() const { return highest - lowest; }
+    /// Measured from here, the gradients that matter keep their digits in float32.
+    /// With no free coefficient it is also LIBSVM's intercept.
+    MERCER_PORTABLE double middle() const {
+        if (std::isinf(highest)) return std::isinf(lowest) ? 0 : lowest;
+        return std::isinf(lowest) ? highest : (highest + lowest) / 2;
+    }
+};
 
-/// The bin of a variable: its grade for rising, `grades` + its grade for falling, or `no_bin`.
-/// `highest` and `lowest` are the extreme gradients among the variables that can rise and can fall.
-MERCER_PORTABLE int urgency_bin(double gradient, double coefficient, double bound, double highest, double lowest) {
-    // Past the gap lie variables that are content now, but may not be after a few steps.
-    constexpr double gaps_covered = 2;
-    const double grades_per_unit = grades / (gaps_covered * (highest - lowest));
-    const double rising = can_rise(coefficient, bound) ? (highest - gradient) * grades_per_unit : grades;
-    const double falling = can_fall(coefficient, bound) ? (gradient - lowest) * grades_per_unit : grades;
-    const double grade = rising <= falling ? rising : falling;
-    const double bin = rising <= falling ? grade : grade + grades;
-    return static_cast<int>(grade < grades ? bin : no_bin);
+/// When SMO within a working set ends.
+struct Run {
+    int most_steps = 0;
+    double tolerance = 0;
+};
+
+/// Polishing a part of the problem is wasted once the rest moves. A whole problem goes as far as its float32 gradient
+/// can be trusted, in runs short enough to interrupt.
+MERCER_PORTABLE Run plan_run(double violation, double goal, std::int64_t steps_left, bool whole, int capacity) {
+    const int run = whole ? 20'000 : 4 * capacity;
+    const double reduced = (whole ? 1e-4 : 0.1) * violation;
+    return {static_cast<int>(steps_left < run ? steps_left : run), reduced > 0.95 * goal ? reduced : 0.95 * goal};
 }
 
-/// How many of `places` go to one direction: half, and whatever the other direction cannot fill.
-MERCER_PORTABLE int quota(int places, int other_candidates) {
-    const int half = places / 2;
-    return other_candidates < half ? places - other_candidates : half;
+// A working set takes the variables that most want to rise and those that most want to fall. A histogram finds them in
+// linear time. Its bins are shared among queues, one for each group and direction, with the most urgent bin first.
+
+inline constexpr int bins = 1024;
+inline constexpr int no_bin = bins;
+inline constexpr int most_queues = 4;
+
+/// How far a variable is from being the worst violator of its group, in units of the problem's violation.
+struct Depth {
+    float value;
+    int direction;  ///< 0 for rising, 1 for falling.
+
+    /// Past 1 lie variables that are content now, but may not be after a few steps. Past this they have settled.
+    static constexpr float settled = 2;
+
+    MERCER_PORTABLE Depth(double gradient, double coefficient, double bound, Extremes group, double per_violation) {
+        const double rising = can_rise(coefficient, bound) ? (group.highest - gradient) * per_violation : settled;
+        const double falling = can_fall(coefficient, bound) ? (gradient - group.lowest) * per_violation : settled;
+        direction = rising <= falling ? 0 : 1;
+        value = static_cast<float>(rising <= falling ? rising : falling);
+    }
+};
+
+/// Sorts the variables of one problem into bins, in one round.
+///
+/// The very worst violators are often neighbours, and moving one of them contents the rest. So the depth is blurred
+/// by a hash, which makes the chance of being chosen halve with every `blur` of depth. The worst one is always first.
+class Urgency {
+public:
+    MERCER_PORTABLE Urgency(int groups, std::int64_t steps)
+        : grades_(bins / (2 * groups)), salt_(static_cast<std::uint32_t>(steps) * 0x85EBCA6BU) {}
+
+    MERCER_PORTABLE int bin(int variable, int group, Depth depth) const {
+        std::uint32_t hash = (static_cast<std::uint32_t>(variable) + salt_) * 0x9E3779B1U;
+        hash = (hash ^ hash >> 15) * 0x2C1B3C6DU;
+        // The bits of a float are about its logarithm: here from 0 to `octaves`.
+        const auto uniform = static_cast<float>(static_cast<int>(hash >> (32 - octaves)) + 1);
+        const float noise = static_cast<float>(std::bit_cast<int>(uniform) - std::bit_cast<int>(1.0F)) * 0x1p-23F;
+        const float blurred = (depth.value + blur * noise) / (Depth::settled + blur * octaves);
+        const float grade = depth.value > 0 ? 1 + blurred * static_cast<float>(grades_ - 2) : 0;
+        const auto first = static_cast<float>((2 * group + depth.direction) * grades_);
+        return static_cast<int>(depth.value < Depth::settled ? first + grade : no_bin);
+    }
+
+private:
+    static constexpr int octaves = 16;
+    float blur = 0.05;
+
+    int grades_;
+    std::uint32_t salt_;
+};
+
+/// The most of `places` that a queue may take: an equal share, and a share of what the shorter queues cannot fill.
+MERCER_PORTABLE int share(int places, const int* lengths, int queues) {
+    // Each pass finds at least one more queue that fits whole, or changes nothing.
+    int most = places / queues;
+    for (int pass = 1; pass < queues; ++pass) {
+        int left = places;
+        int longer = 0;
+        for (int q = 0; q < queues; ++q) {
+            left -= lengths[q] <= most ? lengths[q] : 0;
+            longer += lengths[q] <= most ? 0 : 1;
+        }
+        if (longer > 0) most = left / longer;
+    }
+    return most;
 }
 
 }  // namespace mercer::smo

@@ -9,10 +9,12 @@
 
 namespace mercer {
 
+class BlockOps;
 class GridOps;
 class KernelOps;
 class SmoOps;
 class SpatialOps;
+class VoteOps;
 
 /// One device: its memory and its families of operators.
 ///
@@ -37,7 +39,9 @@ public:
     virtual std::shared_ptr<const Backend> shared_among(int ways) const = 0;
 
     virtual const KernelOps& kernels() const = 0;
+    virtual const BlockOps& blocks() const = 0;
     virtual const SmoOps& smo() const = 0;
+    virtual const VoteOps& votes() const = 0;
     virtual const SpatialOps& spatial() const = 0;
     virtual const GridOps& grids() const = 0;
 

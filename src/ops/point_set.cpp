@@ -150,11 +150,7 @@ KernelPlan PointSet::dot_product_plan(const KernelOps& ops, const Spread& spread
     return plan;
 }
 
-double PointSet::largest_value() const {
-    if (profile_.curve == Curve::linear) return own_.spread.largest;
-    if (profile_.curve != Curve::polynomial) return 1;
-    return integer_power(std::abs(profile_.gain) * own_.spread.largest + std::abs(profile_.offset), profile_.degree);
-}
+double PointSet::largest_value() const { return largest_value_of(profile_, own_.spread.largest); }
 
 double operations_per_pair(const Kernel& kernel, Index dims, Index columns) {
     double operations = 0;

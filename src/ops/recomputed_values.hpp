@@ -1,30 +1,32 @@
 #pragma once
 
 #include <array>
-#include <span>
 
 #include "ops/smo_ops.hpp"
 
 namespace mercer {
 
-/// Kernel values for a batch of one problem, computed whenever they are needed, in memory linear in its rows.
-/// The gradient moves by one fused kernel sum over the rows whose coefficients changed.
+/// Kernel values for one problem, none of them stored: each update of the gradient is a kernel sum over the rows that
+/// moved.
 class RecomputedValues final : public KernelValues {
 public:
-    RecomputedValues(const Backend& backend, const KernelSource& source, const DualLayout& layout);
+    RecomputedValues(const KernelSource& source, const DualLayout& layout);
 
-    static double bytes_needed(const Backend& backend, const BatchShape& shape);
+    static double bytes_needed(const BatchShape& shape);
 
-    void fill_blocks(const DualBatch& batch, std::span<const Round> rounds) override;
-    void update_gradient(const DualBatch& batch, std::span<const Round> rounds) override;
+    void fill_blocks(const DualBatch& batch) override;
+    void update_gradient(const DualBatch& batch) override;
+    void subtract_product(const DualBatch& batch) override;
 
 private:
     DualStatus status(const DualBatch& batch) const;
+    /// gradient[v] += Σ_m weights[m] k(rows[m], row of v), for arrays on the device.
+    void add_sums(const DualBatch& batch, RowChoice rows, const double* weights) const;
 
-    const Backend& backend_;
-    KernelSource source_;
     DualLayout layout_;
-    std::array<PackedPoints, 2> sides_;
+    RowCosts costs_;
+    /// Runs of variables whose rows are consecutive. Twins have the first side's alone.
+    std::vector<KernelRows::Choice> targets_;
 };
 
 }  // namespace mercer

@@ -125,6 +125,12 @@ TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixV
     return geometry;
 }
 
+double largest_value_of(const Profile& profile, double squared_norm) {
+    if (profile.curve == Curve::linear) return squared_norm;
+    if (profile.curve != Curve::polynomial) return 1;
+    return integer_power(std::abs(profile.gain) * squared_norm + std::abs(profile.offset), profile.degree);
+}
+
 Matrix mapped(const Backend& backend, const DeviceArray<Feature>& features, MatrixView points) {
     Matrix values = backend.scratch_matrix(DType::float64, points.rows(), features.size());
     backend.kernels().map_features(features.data(), points, values.mutable_view());

@@ -20,6 +20,9 @@ TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixV
 /// How many features a term maps points of `dims` columns to; 0 if it takes them as they are.
 Index feature_count(const KernelTerm& term, Index dims);
 
+/// An upper bound on a profile between points whose squared norms are at most `squared_norm`.
+double largest_value_of(const Profile& profile, double squared_norm);
+
 Matrix mapped(const Backend& backend, const DeviceArray<Feature>& features, MatrixView points);
 
 }  // namespace mercer

@@ -7,6 +7,7 @@
 
 #include "core/checks.hpp"
 #include "ops/recomputed_values.hpp"
+#include "solvers/dual_state.hpp"
 
 namespace mercer {
 namespace {
@@ -22,39 +23,69 @@ bool precedes(std::array<int, 2> a, std::array<int, 2> b) {
     return second_decides ? a[1] < b[1] : a[0] < b[0];
 }
 
+/// A small budget gets a small working set, whose block takes a quarter of it at most.
+Index capacity_within(Index preferred, Index most_variables, const RowCosts& costs, Index budget) {
+    Index capacity = preferred;
+    while (capacity > 1 && capacity * capacity * size_of(costs.dtype) > (budget - costs.held_bytes) / 4) capacity /= 2;
+    return round_up(std::min(capacity, most_variables), DualBatch::capacity_unit);
+}
+
+/// What the budget has left beside the rows and the solver's arrays.
+double room_in(Index budget, const BatchShape& shape) {
+    return static_cast<double>(budget - shape.costs.held_bytes) - DualState::bytes_needed(shape);
+}
+
+bool should_store(const Backend& backend, const BatchShape& shape) {
+    return !shape.costs.fuses_sums || backend.smo().storing_pays(shape);
+}
+
+BatchShape shape_alone(const Backend& backend, const RowCosts& costs, const DualLayout& layout, Index budget,
+                       bool stored) {
+    const Index capacity =
+        capacity_within(backend.smo().preferred_capacity(1, stored), std::max(layout.variables(), 1), costs, budget);
+    return {costs, capacity, 1, layout.variables(), layout.distinct_rows()};
+}
+
 }  // namespace
 
-DualBatchPlanner::DualBatchPlanner(const Backend& backend, const KernelSource& source, const DualProblems& problems)
-    : backend_(backend),
-      source_(source),
-      problems_(problems),
-      order_(problems.count()),
-      points_bytes_(static_cast<double>(source.points.rows() * source.points.cols() * size_of(source.points.dtype()))),
-      budget_(static_cast<double>(backend.memory_budget()) - points_bytes_) {
+std::optional<BatchPlan> plan_alone(const Backend& backend, const RowCosts& costs, const DualLayout& layout,
+                                    Index budget) {
+    for (const bool stored : {true, false}) {
+        const BatchShape shape = shape_alone(backend, costs, layout, budget, stored);
+        const double room = room_in(budget, shape) - (stored ? 0 : RecomputedValues::bytes_needed(shape));
+        if (stored ? should_store(backend, shape) && backend.smo().bytes_to_store(shape) <= room : room >= 0) {
+            return BatchPlan{{0}, {layout}, static_cast<int>(shape.capacity), 1, stored, static_cast<Index>(room)};
+        }
+    }
+    return std::nullopt;
+}
+
+std::unique_ptr<KernelValues> make_values(const KernelSource& source, const BatchPlan& plan) {
+    if (!plan.stores_values) return std::make_unique<RecomputedValues>(source, plan.layouts.front());
+    return source.backend.smo().store_values(source, plan.layouts, plan.capacity, plan.spare_bytes);
+}
+
+DualBatchPlanner::DualBatchPlanner(const KernelSource& source, const DualProblems& problems)
+    : source_(source), problems_(problems), order_(problems.count()), budget_(source.backend.memory_budget()) {
+    if (source.rows.only_plan() == nullptr) budget_ -= static_cast<Index>(block_share * static_cast<double>(budget_));
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::stable_sort(order_, precedes, [&](Index problem) { return problems.segments(problem); });
 
-    Index most_variables = 1;
     for (const Index problem : order_) {
         const DualLayout layout = layout_of(problem);
-        most_variables = std::max(most_variables, layout.rows[0].count + layout.rows[1].count);
+        most_variables_ = std::max(most_variables_, layout.rows[0].count + layout.rows[1].count);
     }
-    require(most_variables <= INT_MAX / 2, "a problem of {} variables is beyond the limit of {}", most_variables,
+    require(most_variables_ <= INT_MAX / 2, "a problem of {} variables is beyond the limit of {}", most_variables_,
             INT_MAX / 2);
-
-    // A small budget gets a small working set, whose block takes a quarter of it at most.
-    Index capacity = backend.smo().preferred_capacity(problems.count());
-    while (capacity > 1 && static_cast<double>(capacity * capacity * size_of(source.plan.dtype)) > budget_ / 4) {
-        capacity /= 2;
-    }
-    capacity_ = static_cast<int>(round_up(std::min(capacity, most_variables), DualBatch::capacity_unit));
 }
 
 std::optional<BatchPlan> DualBatchPlanner::next() {
     if (planned_ == order_.size()) return std::nullopt;
-
-    BatchPlan plan{.problems = {}, .layouts = {}, .capacity = capacity_, .stores_values = true};
-    BatchShape shape{source_.plan.dtype, source_.plan.dims, capacity_};
+    const Backend& backend = source_.backend;
+    const RowCosts costs = source_.rows.costs();
+    BatchShape shape{costs, capacity_within(backend.smo().preferred_capacity(problems_.count(), true), most_variables_,
+                                            costs, budget_)};
+    BatchPlan plan{.problems = {}, .layouts = {}, .capacity = static_cast<int>(shape.capacity), .stores_values = true};
     std::set<int> segments;
     for (std::size_t i = planned_; i < order_.size() && shape.problems < most_problems_per_batch; ++i) {
         const DualLayout layout = layout_of(order_[i]);
@@ -64,43 +95,36 @@ std::optional<BatchPlan> DualBatchPlanner::next() {
         for (int side = 0; side < 2; ++side) {
             if (segments.insert(layout.segments[side]).second) larger.rows += layout.rows[side].count;
         }
-        if (state_bytes(larger) + backend_.smo().bytes_to_store(larger) > budget_) break;
+        if (backend.smo().bytes_to_store(larger) > room_in(budget_, larger)) break;
         shape = larger;
         plan.problems.push_back(order_[i]);
         plan.layouts.push_back(layout);
     }
-    if (shape.problems == 0 || !backend_.smo().storing_pays(shape)) return plan_without_store(order_[planned_++]);
-
-    planned_ += shape.problems;
-    plan.problems_per_wave = backend_.smo().problems_per_wave(shape);
-    plan.budget_for_values = static_cast<Index>(budget_ - state_bytes(shape));
-    return plan;
-}
-
-BatchPlan DualBatchPlanner::plan_without_store(Index problem) const {
-    const DualLayout layout = layout_of(problem);
-    const BatchShape shape{source_.plan.dtype, source_.plan.dims, capacity_, 1, layout.variables(), layout.variables()};
-    if (const double needed = state_bytes(shape) + RecomputedValues::bytes_needed(backend_, shape); needed > budget_) {
-        // Half as much again leaves room for the larger working set that a larger budget brings.
-        throw OutOfMemory(fmt::format(
-            "training on {} needs about {}, and may use {}; raise max_memory or use fewer rows", backend_.name(),
-            readable_size(points_bytes_ + 1.5 * needed), readable_size(backend_.memory_budget())));
+    if (shape.problems > 1 && should_store(backend, shape)) {
+        planned_ += shape.problems;
+        plan.problems_per_wave = backend.smo().problems_per_wave(shape);
+        plan.spare_bytes = static_cast<Index>(room_in(budget_, shape));
+        return plan;
     }
-    return {.problems = {problem}, .layouts = {layout}, .capacity = capacity_};
+
+    const DualLayout layout = layout_of(order_[planned_]);
+    std::optional<BatchPlan> alone = plan_alone(backend, costs, layout, budget_);
+    if (!alone) {
+        // Half as much again leaves room for the larger working set that a larger budget brings.
+        shape = shape_alone(backend, costs, layout, budget_, false);
+        const double needed = DualState::bytes_needed(shape) + RecomputedValues::bytes_needed(shape);
+        throw OutOfMemory(
+            fmt::format("training on {} needs about {}, and may use {}; raise max_memory or use fewer rows",
+                        backend.name(), readable_size(1.5 * (static_cast<double>(costs.held_bytes) + needed)),
+                        readable_size(backend.memory_budget())));
+    }
+    alone->problems = {order_[planned_++]};
+    return alone;
 }
 
 DualLayout DualBatchPlanner::layout_of(Index problem) const {
     const std::array<int, 2> segments = problems_.segments(problem);
     return {0, segments, {source_.segments[segments[0]], source_.segments[segments[1]]}};
-}
-
-/// The arrays of a `DualBatch`, and the solver's own copy of the linear term.
-double DualBatchPlanner::state_bytes(const BatchShape& shape) const {
-    constexpr double per_variable = 4 * sizeof(double) + sizeof(std::int16_t);
-    constexpr double per_place = sizeof(int) + 2 * sizeof(Index) + sizeof(double);
-    const double per_problem = capacity_ * (per_place + static_cast<double>(capacity_ * size_of(shape.dtype))) +
-                               sizeof(DualLayout) + sizeof(DualStatus) + sizeof(Round);
-    return static_cast<double>(shape.variables) * per_variable + static_cast<double>(shape.problems) * per_problem;
 }
 
 }  // namespace mercer

@@ -14,30 +14,32 @@ struct BatchPlan {
     int capacity = 0;
     Index problems_per_wave = 1;
     bool stores_values = false;  ///< If not, the batch is one problem.
-    Index budget_for_values = 0;
+    Index spare_bytes = 0;       ///< For stored values, or else for a shrunk problem.
 };
+
+/// A plan for one problem and its rows within `budget` bytes, if there is one.
+std::optional<BatchPlan> plan_alone(const Backend& backend, const RowCosts& costs, const DualLayout& layout,
+                                    Index budget);
+
+std::unique_ptr<KernelValues> make_values(const KernelSource& source, const BatchPlan& plan);
 
 /// Deals problems into batches that fit the memory budget, keeping together those that share rows.
 class DualBatchPlanner {
 public:
-    DualBatchPlanner(const Backend& backend, const KernelSource& source, const DualProblems& problems);
+    DualBatchPlanner(const KernelSource& source, const DualProblems& problems);
 
     /// Throws `OutOfMemory` if a problem does not fit even alone.
     std::optional<BatchPlan> next();
 
 private:
     DualLayout layout_of(Index problem) const;
-    double state_bytes(const BatchShape& shape) const;
-    BatchPlan plan_without_store(Index problem) const;
 
-    const Backend& backend_;
     const KernelSource& source_;
     const DualProblems& problems_;
     std::vector<Index> order_;
     std::size_t planned_ = 0;
-    double points_bytes_;
-    double budget_;  ///< Beside the points.
-    int capacity_ = 0;
+    Index budget_;  ///< Beside blocks in the making.
+    Index most_variables_ = 1;
 };
 
 }  // namespace mercer

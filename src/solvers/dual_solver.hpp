@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <span>
+#include <vector>
 
-#include "core/context_impl.hpp"
+#include "core/communicator.hpp"
 #include "ops/smo_ops.hpp"
 
 // Solves many problems of the form
@@ -18,8 +20,9 @@
 // is at most the tolerance, which is LIBSVM's rule. The decision function is Σ_v β_v k(x_v, x) + intercept.
 //
 // The rows come in segments, and a problem covers two of them: two classes for a classifier, the same rows
-// twice for regression, one segment and an empty one for novelty detection. A row that a fold holds out has
-// the bound 0, so it never moves while its gradient still follows its decision value.
+// twice for regression, one segment and an empty one for novelty detection. In the nu formulations each of the two
+// sides is a group that holds its own sum, and has its own violation. A row that a fold holds out has the bound 0, so
+// it never moves while its gradient still follows its decision value.
 
 namespace mercer {
 
@@ -31,32 +34,58 @@ struct DualTerms {
 };
 
 struct DualSolution {
-    std::span<const double> coefficients;
-    double intercept = 0;
+    /// The gradient of each group's free variables, or of the only group's twice. The intercept is their mean.
+    std::array<double, 2> levels = {};
     double objective = 0;
+    double norm = 0;       ///< ‖β‖.
     double violation = 0;  ///< From a gradient computed afresh.
     Index steps = 0;
+
+    double intercept() const { return (levels[0] + levels[1]) / 2; }
 };
 
-/// A formulation: it describes its problems one at a time, as they are needed, and takes their solutions.
-/// `describe` and `accept` are called from several threads at once, for different problems.
+/// Some problems, solved for one of the factors. Their coefficients and gradients are still on the device.
+struct SolvedWave {
+    const Backend& backend;
+    const DualBatch& batch;  ///< With all the problems listed.
+    Index factor = 0;        ///< Its place in `DualOptions::bound_factors`.
+    std::span<const Index> problems;
+    std::span<const DualLayout> layouts;
+    std::span<const DualSolution> solutions;
+
+    /// One of the batch's arrays with a value per variable.
+    std::vector<double> download(const double* values) const {
+        std::vector<double> copy(layouts.back().offset + layouts.back().variables());
+        backend.download(values, copy.data(), std::ssize(copy) * Index{sizeof(double)});
+        return copy;
+    }
+};
+
+/// Describes its problems one at a time, as they are needed, and takes their solutions.
 class DualProblems {
 public:
     virtual ~DualProblems() = default;
 
     virtual Index count() const = 0;
     virtual std::array<int, 2> segments(Index problem) const = 0;
+    /// Called from several threads at once, for different problems.
     virtual void describe(Index problem, const DualTerms& terms) const = 0;
-    virtual void accept(Index problem, const DualSolution& solution) = 0;
+    virtual void take(const SolvedWave& wave) = 0;
 };
 
 struct DualOptions {
     double tolerance = 1e-3;
-    Index max_steps = -1;  ///< Per problem. Negative: max(1e7, 100 × its variables).
+    Index max_steps = -1;  ///< Per problem and factor. Negative: max(1e7, 100 × its variables).
+    int groups = 1;
+    bool shrinking = true;
+    /// Each problem is solved with its bounds times each of these in turn, starting from the solution before. They
+    /// ascend from 1. With two groups, their sums grow by the same factors.
+    std::vector<double> bound_factors = {1};
 };
 
 /// Solves the problems in as few batches as fit the memory budget. Those of a batch share kernel values.
-void solve_duals(const Context::Impl& context, const Backend& backend, const KernelSource& source,
-                 DualProblems& problems, const DualOptions& options);
+/// `progress` gets the share that is done, and may throw to stop the work.
+void solve_duals(const KernelSource& source, const Communicator& communicator, DualProblems& problems,
+                 const DualOptions& options, const std::function<void(double)>& progress);
 
 }  // namespace mercer

@@ -1,56 +1,41 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
 #include "solvers/dual_batch_planner.hpp"
+#include "solvers/dual_state.hpp"
 
 namespace mercer {
 
-/// Solves a wave of a batch's problems in rounds. In each, every unsolved problem picks a working set, runs SMO
-/// within it, and updates its whole gradient. Only a few numbers per problem leave the device between rounds.
+/// Advances problems in rounds. In each, every working problem picks a working set, runs SMO within it, and updates
+/// its whole gradient. Only a few numbers per problem leave the device.
+///
+/// A lone problem whose kernel values are not stored shrinks: once most of its variables have settled at a bound, the
+/// rest become a problem of their own, for another solver like this one. Their changes then update the whole gradient
+/// in one sum, and rounds go on from there, so a variable that was set aside wrongly costs only time.
 class WorkingSetSolver {
 public:
-    WorkingSetSolver(const Context::Impl& context, const Backend& backend, const BatchPlan& plan, Range wave,
-                     DType dtype, const DualProblems& problems, const DualOptions& options);
+    /// Called between rounds with the status of the problems that are being worked on. It may throw to stop them.
+    using Observer = std::function<void(std::span<const DualStatus>)>;
 
-    void solve(KernelValues& values, const std::function<void(double)>& progress);
-    void hand_over(DualProblems& problems) const;
+    WorkingSetSolver(const KernelSource& source, const BatchPlan& plan, KernelValues& values, DualState& state,
+                     bool shrinking);
+
+    /// Brings the status up to date with the gradient.
+    void measure();
+    /// Runs until no problem is working.
+    void advance(const Observer& observe);
 
 private:
-    template <class T>
-    T* allocate(Index count);
-    MutableMatrixView column(double* on_device) const;
+    bool shrinking_pays() const;
+    /// False if memory is too short.
+    bool solve_unsettled(const Observer& observe);
 
-    void address(std::vector<Round> rounds);
-    void address_all();
-    void measure();
-    void refresh_gradient(KernelValues& values, const std::function<void()>& poll);
-    std::vector<Round> rounds_to_reach(double tolerance) const;
-    double share_done();
-    double violation(int problem) const { return status_[problem].highest - status_[problem].lowest; }
-
-    const Context::Impl& context_;
-    const Backend& backend_;
-    std::span<const Index> problems_;
-    std::vector<DualLayout> layouts_;
-    Index variables_;
-    DualOptions options_;
-
-    // On the device.
-    std::vector<std::shared_ptr<void>> memory_;
-    DualBatch batch_;
-    Round* device_rounds_ = nullptr;
-    double* device_linear_ = nullptr;
-
-    // On the host.
-    Matrix terms_;  ///< The rows are the bounds, the linear term and the start.
-    bool starts_from_zero_ = true;
-    std::vector<Round> rounds_;
-    std::vector<DualStatus> status_;
-    std::vector<bool> stalled_;
-    std::vector<double> first_violation_;
-    double share_done_ = 0;
+    const KernelSource& source_;
+    const BatchPlan& plan_;
+    KernelValues& values_;
+    DualState& state_;
+    bool shrinking_;
 };
 
 }  // namespace mercer

@@ -56,11 +56,11 @@ TEST_P(Svc, MovesToFloat64WhereFloat32WouldSwampTheTolerance) {
             generate(dtype, 120, 2, [&](Index i, Index k) { return static_cast<float>(blobs.x(i, k) + offset); });
         return fit(context(), x, blobs.labels, {.kernel = Kernel::linear()}).parts();
     };
-    EXPECT_EQ(fit_at(f32, 0).support_vectors.dtype(), f32);
+    EXPECT_EQ(std::get<Matrix>(fit_at(f32, 0).support.vectors).dtype(), f32);
     for (const double offset : {40, 1000}) {
         const SvcParts shifted = fit_at(f32, offset);
-        EXPECT_EQ(shifted.support_vectors.dtype(), f64);
-        EXPECT_NEAR(shifted.objectives[0] / fit_at(f64, 0).objectives[0], 1,
+        EXPECT_EQ(std::get<Matrix>(shifted.support.vectors).dtype(), f64);
+        EXPECT_NEAR(shifted.summary.objectives[0] / fit_at(f64, 0).summary.objectives[0], 1,
                     1e-4);  // A shift changes only the intercept.
     }
 }
@@ -74,8 +74,8 @@ TEST_P(Svc, RefusesToPredictFromAnOverflow) {
 TEST_P(Svc, FinishesWithAnIndefiniteKernel) {
     const SvcModel model =
         fit(context(), column(f64, {1, 3, 1.5, 4}), Labels{0, 1, 0, 1}, {.kernel = Kernel::sigmoid()});
-    EXPECT_TRUE(model.parts().converged);
-    EXPECT_LE(model.parts().objectives[0], 0);
+    EXPECT_TRUE(model.parts().summary.converged);
+    EXPECT_LE(model.parts().summary.objectives[0], 0);
 }
 
 TEST_P(Svc, DecisionsFollowTheDocumentedLayout) {
@@ -88,11 +88,11 @@ TEST_P(Svc, DecisionsFollowTheDocumentedLayout) {
         for (Index a = 0, pair = 0; a < 11; ++a) {
             for (Index b = a + 1; b < 11; ++b, ++pair) {
                 double expected = parts.intercepts[pair];
-                for (Index i = 0; i < std::ssize(parts.support_rows); ++i) {
-                    const Index own = blobs.labels[parts.support_rows[i]] / 10;
+                for (Index i = 0; i < std::ssize(parts.support.rows); ++i) {
+                    const Index own = blobs.labels[parts.support.rows[i]] / 10;
                     if (own != a && own != b) continue;
                     expected += parts.coefficients(own == a ? b - 1 : a, i) *
-                                gaussian(0.9).evaluate(blobs.x, parts.support_rows[i], queries, row).value;
+                                gaussian(0.9).evaluate(blobs.x, parts.support.rows[i], queries, row).value;
                 }
                 ASSERT_NEAR(scores(row, pair), expected, 1e-5);
             }
@@ -104,7 +104,7 @@ TEST_P(Svc, PredictsInTheGivenLabelsFromAnyThreadAndBudget) {
     const Blobs blobs(f64, 300, 4, 0.1);
     const SvcModel model = fit(context(), blobs.x, blobs.labels, {});
     EXPECT_THAT(model.parts().classes, ElementsAre(0, 10, 20, 30));
-    EXPECT_THAT(model.parts().device, testing::StartsWith(device()));
+    EXPECT_THAT(model.parts().summary.device, testing::StartsWith(device()));
     std::vector<std::jthread> threads;
     for (const Index budget : {0, 0, 20'000, 8'000}) {
         threads.emplace_back(
@@ -116,7 +116,7 @@ TEST_P(Svc, RowsAndClassesWithoutWeightKeepTheirPlaces) {
     const Matrix x = column(f64, {0, 1, 2, 3, 4, 5});
     const std::vector<double> weights = {0, 0, 1, 1, 1, 1};
     const SvcModel model = fit(context(), x, Labels{0, 0, 1, 1, 2, 2}, {.kernel = Kernel::linear(), .C = 10}, weights);
-    EXPECT_THAT(model.parts().support_rows, ElementsAre(3, 4));
+    EXPECT_THAT(model.parts().support.rows, ElementsAre(3, 4));
     EXPECT_THAT(model.parts().support_counts, ElementsAre(0, 1, 1));
     EXPECT_THAT(predict(context(), model, x), ElementsAre(1, 1, 1, 1, 2, 2));
 }
@@ -165,7 +165,6 @@ TEST_P(Svc, NamesBadInput) {
     refused(good, {}, {1, -1, 1, 1}, "-1 at index 1");
     refused(good, {}, {0, 0, 1, 1}, "only one class");
     refused(good, {.kernel = Kernel::polynomial(400)}, {}, "values overflow");
-    refused(good, {.kernel = Kernel::linear() + Kernel::gaussian()}, {}, "not a sum or a multiple");
     set(x, 1, 0, NAN);
     refused(good, {.kernel = Kernel::linear()}, {}, "X contains NaN or infinity, in the row with index 1");
 }
@@ -175,7 +174,7 @@ TEST_P(Svc, RefusesPartsThatDoNotFitTogether) {
     const SvcModel model = fit(context(), blobs.x, blobs.labels, {});
     const std::function<void(SvcParts&)> damages[] = {
         [](SvcParts& p) { p.classes[1] = p.classes[0]; }, [](SvcParts& p) { p.support_counts[0] += 1; },
-        [](SvcParts& p) { p.support_rows.pop_back(); },   [](SvcParts& p) { p.intercepts.pop_back(); },
+        [](SvcParts& p) { p.support.rows.pop_back(); },   [](SvcParts& p) { p.intercepts.pop_back(); },
         [](SvcParts& p) { p.intercepts[0] = NAN; },       [](SvcParts& p) { p.coefficients = {}; },
     };
     for (const auto& damage : damages) {

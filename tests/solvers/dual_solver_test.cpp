@@ -6,8 +6,9 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
-#include "ops/point_set.hpp"
+#include "core/context_impl.hpp"
 #include "support/arrays.hpp"
 #include "support/backends.hpp"
 #include "support/reference.hpp"
@@ -44,17 +45,20 @@ public:
             out.start[v++] = terms.start;
         }
     }
-    void accept(Index i, const DualSolution& solution) override {
-        problems[i].coefficients.assign(solution.coefficients.begin(), solution.coefficients.end());
-        problems[i].solution = solution;
+    void take(const SolvedWave& wave) override {
+        const std::vector<double> beta = wave.download(wave.batch.coefficients);
+        for (std::size_t i = 0; i < wave.problems.size(); ++i) {
+            const auto first = beta.begin() + wave.layouts[i].offset;
+            problems[wave.problems[i]].coefficients.assign(first, first + wave.layouts[i].variables());
+            problems[wave.problems[i]].solution = wave.solutions[i];
+        }
     }
 
     void solve(const Context& context, const ReferenceKernel& kernel, const DualOptions& options = {}) {
         const auto backend = context.impl().backend_for({});
-        const PointSet set(*backend, kernel.kernel.impl().terms.front(), backend->resident(points_, points_.dtype()),
-                           {"X"});
-        solve_duals(context.impl(), *backend, {set.plan(*backend, set.own()), set.own().coordinates, segments_}, *this,
-                    options);
+        const auto rows = dense_rows(*backend, kernel.kernel, points_, {}, points_.dtype());
+        options_ = options;
+        solve_duals({*backend, *rows, segments_}, SingleProcess(), *this, options, [](double) {});
     }
 
     void expect_optimal(const ReferenceKernel& kernel, double tolerance = 1e-3) const {
@@ -63,28 +67,37 @@ public:
             const auto all = variables(problem);
             const std::vector<double>& beta = problem.coefficients;
             ASSERT_EQ(beta.size(), all.size());
-            double highest = -infinity;
-            double lowest = infinity;
+            const double factor = options_.bound_factors.back();
+            std::array<smo::Extremes, 2> extremes;
+            std::array<double, 2> drift = {};
             double objective = 0;
-            double drift = 0;
             for (std::size_t v = 0; v < all.size(); ++v) {
                 const auto& [row, terms] = all[v];
+                const int group =
+                    options_.groups == 2 && std::cmp_greater_equal(v, segments_[problem.segments[0]].count);
                 double gradient = terms.linear;
                 for (std::size_t w = 0; w < all.size(); ++w) {
                     if (beta[w] != 0) gradient -= beta[w] * kernel.evaluate(points_, row, points_, all[w].first).value;
                 }
-                ASSERT_EQ(beta[v], std::clamp(beta[v], std::min(terms.bound, 0.0), std::max(terms.bound, 0.0)));
-                if (beta[v] < std::max(terms.bound, 0.0)) highest = std::max(highest, gradient);
-                if (beta[v] > std::min(terms.bound, 0.0)) lowest = std::min(lowest, gradient);
+                const double bottom = std::min(factor * terms.bound, 0.0);
+                const double top = std::max(factor * terms.bound, 0.0);
+                ASSERT_EQ(beta[v], std::clamp(beta[v], bottom, top));
+                if (beta[v] < top) extremes[group].highest = std::max(extremes[group].highest, gradient);
+                if (beta[v] > bottom) extremes[group].lowest = std::min(extremes[group].lowest, gradient);
                 objective -= beta[v] * (terms.linear + gradient) / 2;
-                drift += beta[v] - terms.start;
+                drift[group] += beta[v] - factor * terms.start;
             }
-            EXPECT_NEAR(drift, 0, 1e-9);
+            double violation = 0;
+            for (int group = 0; group < options_.groups; ++group) {
+                const auto [highest, lowest] = extremes[group];
+                violation = std::max(violation, highest - lowest);
+                EXPECT_NEAR(drift[group], 0, 1e-9);
+                EXPECT_GE(problem.solution.levels[group], std::min(highest, lowest) - rounding);
+                EXPECT_LE(problem.solution.levels[group], std::max(highest, lowest) + rounding);
+            }
             EXPECT_LE(problem.solution.violation, tolerance);
-            EXPECT_NEAR(problem.solution.violation, std::max(highest - lowest, 0.0), rounding);
+            EXPECT_NEAR(problem.solution.violation, violation, rounding);
             EXPECT_NEAR(problem.solution.objective, objective, rounding * std::abs(objective));
-            EXPECT_GE(problem.solution.intercept, std::min(highest, lowest) - rounding);
-            EXPECT_LE(problem.solution.intercept, std::max(highest, lowest) + rounding);
         }
     }
 
@@ -102,6 +115,7 @@ private:
 
     Matrix points_;
     std::vector<Range> segments_;
+    DualOptions options_;
 };
 
 Problem classifier(int a, int b, double cost, Index held_out_fold = -1) {
@@ -156,6 +170,35 @@ TEST_P(DualSolver, SolvesRegressionAndNoveltyDetection) {
     Formulation both(points, {{0, 600}, {600, 0}}, {regression, novelty});
     both.solve(context(), gaussian(0.8));
     both.expect_optimal(gaussian(0.8));
+}
+
+TEST_P(DualSolver, HoldsTheSumOfEachGroup) {
+    const Matrix points = normal(DType::float64, 700, 2, 1);
+    const Problem nu_regression{{0, 0}, [&](int side, Index row) -> Terms {
+                                    const double y = side == 0 ? 1 : -1;
+                                    return {y, std::sin(2 * points(row, 0)) + std::sin(99.0 * row) / 4,
+                                            row < 90 ? y : 0};
+                                }};
+    Formulation groups(points, {{0, 700}}, {nu_regression});
+    groups.solve(context(), gaussian(0.8), {.groups = 2, .bound_factors = {1, 2}});
+    groups.expect_optimal(gaussian(0.8));
+}
+
+TEST_P(DualSolver, StartsEachBoundFromTheSolutionBefore) {
+    Formulation path = all_pairs(DType::float64, {200, 180, 150}, 3);
+    path.solve(context(), gaussian(1), {.bound_factors = {1, 2, 16}});
+    path.expect_optimal(gaussian(1));
+}
+
+// The budget is too small to store the kernel values.
+TEST_P(DualSolver, ShrinksALargeProblemToTheSameSolution) {
+    Formulation shrunk = all_pairs(DType::float32, {2600, 2400}, 2);
+    Formulation whole = shrunk;
+    shrunk.solve(context({.max_memory = 2'400'000}), gaussian(1));
+    shrunk.expect_optimal(gaussian(1));
+    whole.solve(context({.max_memory = 2'400'000}), gaussian(1), {.shrinking = false});
+    EXPECT_NE(shrunk.problems[0].coefficients, whole.problems[0].coefficients);
+    EXPECT_NEAR(shrunk.problems[0].solution.objective / whole.problems[0].solution.objective, 1, 1e-6);
 }
 
 // From one batch with evictions, through several batches, to values that are never stored.

@@ -6,11 +6,13 @@
 #include <cstring>
 #include <fstream>
 
+#include "backends/cpu/block_ops.hpp"
 #include "backends/cpu/grid_ops.hpp"
 #include "backends/cpu/kernel_ops.hpp"
 #include "backends/cpu/pair_loops.hpp"
 #include "backends/cpu/smo_ops.hpp"
 #include "backends/cpu/spatial_ops.hpp"
+#include "backends/cpu/vote_ops.hpp"
 #include "core/host_copy.hpp"
 #include "core/host_memory.hpp"
 #include "core/parallel.hpp"
@@ -24,7 +26,9 @@ public:
         : threads_(options.threads),
           budget_(options.max_memory > 0 ? options.max_memory : total_host_memory() / 2),
           kernels_(threads_),
-          smo_(kernels_, threads_),
+          blocks_(threads_),
+          smo_(threads_),
+          votes_(threads_),
           spatial_(threads_),
           grids_(threads_) {}
 
@@ -40,7 +44,9 @@ public:
     }
 
     const KernelOps& kernels() const override { return kernels_; }
+    const BlockOps& blocks() const override { return blocks_; }
     const SmoOps& smo() const override { return smo_; }
+    const VoteOps& votes() const override { return votes_; }
     const SpatialOps& spatial() const override { return spatial_; }
     const GridOps& grids() const override { return grids_; }
 
@@ -83,7 +89,9 @@ private:
     int threads_;
     Index budget_;
     CpuKernelOps kernels_;
+    CpuBlockOps blocks_;
     CpuSmoOps smo_;
+    CpuVoteOps votes_;
     CpuSpatialOps spatial_;
     CpuGridOps grids_;
 };

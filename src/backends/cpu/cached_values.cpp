@@ -1,8 +1,10 @@
 #include "backends/cpu/cached_values.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <set>
 
+#include "backends/cpu/kernel_ops.hpp"
 #include "backends/cpu/smo_loops.hpp"
 #include "core/parallel.hpp"
 
@@ -34,11 +36,12 @@ private:
     std::array<Index, 2> shifts_;
 };
 
-CachedValues::CachedValues(const CpuKernelOps& kernels, int threads, const KernelSource& source,
-                           std::span<const DualLayout> layouts, int capacity, Index budget)
-    : kernels_(kernels), threads_(threads), source_(source) {
-    const KernelPlan& plan = source.plan;
-    BatchShape shape{plan.dtype, plan.dims, capacity, std::ssize(layouts)};
+CachedValues::CachedValues(const KernelSource& source, std::span<const DualLayout> layouts, int capacity, Index budget)
+    : KernelValues(source),
+      threads_(source.backend.threads()),
+      one_thread_(source.backend.shared_among(threads_)),
+      costs_(source.rows.costs()) {
+    BatchShape shape{costs_, capacity, std::ssize(layouts)};
     std::map<int, Demand> demands;
     for (const DualLayout& layout : layouts) {
         shape.variables += layout.variables();
@@ -61,21 +64,20 @@ CachedValues::CachedValues(const CpuKernelOps& kernels, int threads, const Kerne
         const auto room = static_cast<Index>(std::min<double>(sets * capacity * demand.uses, keys));
         const Range own = source.segments[segment];
         segments_.emplace(segment,
-                          Segment{kernels.pack(plan, source.points.row_range(own.first, own.count), {own.count}),
-                                  RowCache(keys, room, own.count * size_of(plan.dtype)), std::move(key_shifts)});
+                          Segment{source.rows.choose(source.backend, {own.count}, own.first),
+                                  RowCache(keys, room, own.count * size_of(costs_.dtype)), std::move(key_shifts)});
     }
 }
 
 double CachedValues::fixed_bytes(const BatchShape& shape) {
     // Each row is packed in its segment, and at most once more while it is fetched. Each variable has two keys.
-    return 2 *
-           static_cast<double>(shape.rows * (shape.dims + 1) * size_of(shape.dtype) + shape.variables * sizeof(Index));
+    return 2 * static_cast<double>(shape.rows * shape.costs.bytes_per_chosen_row + shape.variables * sizeof(Index));
 }
 
 double CachedValues::bytes_per_set(const BatchShape& shape) {
     constexpr Index bookkeeping = 64;
     return static_cast<double>(shape.capacity *
-                               (shape.variables * size_of(shape.dtype) + shape.problems * bookkeeping));
+                               (shape.variables * size_of(shape.costs.dtype) + shape.problems * bookkeeping));
 }
 
 void CachedValues::fetch(const DualBatch& batch, const Index* lists, int DualStatus::* count) {
@@ -84,9 +86,9 @@ void CachedValues::fetch(const DualBatch& batch, const Index* lists, int DualSta
         std::vector<Index> keys;
     };
     std::map<int, Request> requests;
-    for (const Round& round : std::span(batch.rounds, batch.round_count)) {
-        const DualLayout& layout = batch.layouts[round.problem];
-        const std::span rows(lists + batch.list_offset(round.problem), batch.status[round.problem].*count);
+    for (const int problem : std::span(batch.listed, batch.listed_count)) {
+        const DualLayout& layout = batch.layouts[problem];
+        const std::span rows(lists + batch.list_offset(problem), batch.status[problem].*count);
         for (int side = 0; side < 2; ++side) {
             const Side cached(segments_, layout, side);
             Request& request = requests[layout.segments[side]];
@@ -96,7 +98,7 @@ void CachedValues::fetch(const DualBatch& batch, const Index* lists, int DualSta
     }
 
     struct Fill {
-        const PackedPoints& columns;
+        const ChosenRows& columns;
         std::vector<Index> rows;
         std::vector<void*> places;
     };
@@ -104,26 +106,41 @@ void CachedValues::fetch(const DualBatch& batch, const Index* lists, int DualSta
     double operations = 0;
     for (const auto& [id, request] : requests) {
         Segment& segment = segments_.at(id);
-        Fill fill{segment.points, {}, {}};
+        Fill fill{*segment.points, {}, {}};
         for (const Index i : segment.cache.reserve(request.keys)) {
             fill.rows.push_back(request.rows[i]);
             fill.places.push_back(segment.cache.find(request.keys[i]));
         }
-        operations +=
-            static_cast<double>(fill.rows.size() * segment.points.count) * operations_per_pair(source_.plan.dims);
+        operations += static_cast<double>(fill.rows.size() * segment.points->count) * operations_per_pair(costs_.dims);
         if (!fill.rows.empty()) fills.push_back(std::move(fill));
     }
 
     // Small fills take a thread each; large ones take all the threads in turn.
     const bool small = operations < 4e6 * static_cast<double>(fills.size());
-    const CpuKernelOps one_thread(1);
-    const CpuKernelOps& kernels = small ? one_thread : kernels_;
     parallel_for(small ? threads_ : 1, std::ssize(fills), [&](Index i) {
-        const Fill& fill = fills[i];
-        const PackedPoints rows = kernels.pack(source_.plan, source_.points, {std::ssize(fill.rows), fill.rows.data()});
-        kernels.scattered_block(source_.plan, rows, fill.columns, fill.places);
-        if (!small) source_.poll();
+        compute(small ? *one_thread_ : source().backend, fills[i].rows, fills[i].columns, fills[i].places);
+        if (!small) source().poll();
     });
+}
+
+void CachedValues::compute(const Backend& backend, std::span<const Index> rows, const ChosenRows& columns,
+                           std::span<void* const> places) const {
+    const KernelRows& all = source().rows;
+    if (const KernelPlan* plan = all.only_plan()) {
+        const KernelRows::Choice own = all.choose(backend, {std::ssize(rows), rows.data()}, 0);
+        CpuKernelOps(backend.threads()).scattered_block(*plan, own->packed.front(), columns.packed.front(), places);
+        return;
+    }
+    const Index step = std::min({rows_per_block(backend, columns.count, costs_.dims), std::ssize(rows), Index{256}});
+    Matrix block(costs_.dtype, step, columns.count);
+    for (Index first = 0; first < std::ssize(rows); first += step) {
+        const Index count = piece_at(first, step, std::ssize(rows)).count;
+        all.block(backend, *all.choose(backend, {count, &rows[first]}, 0), columns,
+                  block.mutable_view().row_range(0, count));
+        for (Index i = 0; i < count && columns.count > 0; ++i) {
+            std::memcpy(places[first + i], block.view().row_range(i, 1).data(), columns.count * size_of(costs_.dtype));
+        }
+    }
 }
 
 template <class T>
@@ -148,14 +165,13 @@ void CachedValues::fill_block(const DualBatch& batch, int problem) const {
     }
 }
 
-void CachedValues::fill_blocks(const DualBatch& batch, std::span<const Round> rounds) {
+void CachedValues::fill_blocks(const DualBatch& batch) {
     fetch(batch, batch.set_rows, &DualStatus::set_size);
-    parallel_for(threads_, std::ssize(rounds), [&](Index i) {
-        with_type(batch.dtype, [&]<class T>(T) { fill_block<T>(batch, rounds[i].problem); });
-    });
+    parallel_for(threads_, batch.listed_count,
+                 [&](Index i) { with_type(batch.dtype, [&]<class T>(T) { fill_block<T>(batch, batch.listed[i]); }); });
 }
 
-void CachedValues::update_gradient(const DualBatch& batch, std::span<const Round> rounds) {
+void CachedValues::update_gradient(const DualBatch& batch) {
     fetch(batch, batch.moved_rows, &DualStatus::moved);
 
     // A task is a run of one side's variables, whose gradient stays in cache while the rows stream past.
@@ -166,11 +182,11 @@ void CachedValues::update_gradient(const DualBatch& batch, std::span<const Round
         Range columns;
     };
     std::vector<Task> tasks;
-    for (const Round& round : rounds) {
-        for (int side = 0; side < 2; ++side) {
-            const Index count = batch.layouts[round.problem].rows[side].count;
+    for (const int problem : std::span(batch.listed, batch.listed_count)) {
+        for (int side = 0; side < (batch.layouts[problem].has_twins() ? 1 : 2); ++side) {
+            const Index count = batch.layouts[problem].rows[side].count;
             for (Index first = 0; first < count; first += run) {
-                tasks.push_back({round.problem, side, piece_at(first, run, count)});
+                tasks.push_back({problem, side, piece_at(first, run, count)});
             }
         }
     }
@@ -181,8 +197,11 @@ void CachedValues::update_gradient(const DualBatch& batch, std::span<const Round
         const Index list = batch.list_offset(problem);
         std::vector<const void*> rows(batch.status[problem].moved);
         for (std::size_t m = 0; m < rows.size(); ++m) rows[m] = cached.values(batch.moved_rows[list + m]);
-        add_weighted_rows(batch.dtype, rows, batch.gradient_weights + list, columns,
-                          batch.gradient + layout.offset + layout.first_variable(side));
+        // A twin finds the rows in the processor's cache.
+        for (int own = side; own <= (layout.has_twins() ? 1 : side); ++own) {
+            add_weighted_rows(batch.dtype, rows, batch.gradient_weights + list, columns,
+                              batch.gradient + layout.offset + layout.first_variable(own));
+        }
     });
 }
 

@@ -3,7 +3,6 @@
 #include <map>
 #include <vector>
 
-#include "backends/cpu/kernel_ops.hpp"
 #include "backends/cpu/row_cache.hpp"
 #include "ops/smo_ops.hpp"
 
@@ -14,19 +13,18 @@ namespace mercer::cpu {
 /// all problems miss in a round are computed together, at the speed of a matrix product.
 class CachedValues final : public KernelValues {
 public:
-    CachedValues(const CpuKernelOps& kernels, int threads, const KernelSource& source,
-                 std::span<const DualLayout> layouts, int capacity, Index budget);
+    CachedValues(const KernelSource& source, std::span<const DualLayout> layouts, int capacity, Index budget);
 
     /// The memory taken whatever is cached, and by one working set's rows for every problem.
     static double fixed_bytes(const BatchShape& shape);
     static double bytes_per_set(const BatchShape& shape);
 
-    void fill_blocks(const DualBatch& batch, std::span<const Round> rounds) override;
-    void update_gradient(const DualBatch& batch, std::span<const Round> rounds) override;
+    void fill_blocks(const DualBatch& batch) override;
+    void update_gradient(const DualBatch& batch) override;
 
 private:
     struct Segment {
-        PackedPoints points;
+        KernelRows::Choice points;
         RowCache cache;
         std::map<int, Index> key_shifts;  ///< From a row of each segment that meets this one to its key in the cache.
     };
@@ -37,9 +35,12 @@ private:
     template <class T>
     void fill_block(const DualBatch& batch, int problem) const;
 
-    const CpuKernelOps& kernels_;
+    void compute(const Backend& backend, std::span<const Index> rows, const ChosenRows& columns,
+                 std::span<void* const> places) const;
+
     int threads_;
-    KernelSource source_;
+    std::shared_ptr<const Backend> one_thread_;
+    RowCosts costs_;
     std::map<int, Segment> segments_;
 };
 

@@ -18,30 +18,39 @@ namespace mercer::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-void find_extremes_here(const Variables variables, DualStatus& status) {
+smo::Extremes find_extremes_here(const DualView& problem, int group) {
+    const Range range = problem.variables_in(group);
+    const double* gradient = problem.gradient;
+    const double* coefficients = problem.coefficients;
+    const double* bounds = problem.bounds;
     double highest = -infinity;
     double lowest = infinity;
     double poison = 0;  // 0 x is 0 unless x is NaN or infinite.
 #pragma omp simd reduction(max : highest) reduction(min : lowest) reduction(+ : poison)
-    for (int v = 0; v < variables.count; ++v) {
-        const double own = variables.gradient[v];
-        const double rising = smo::can_rise(variables.coefficients[v], variables.bounds[v]) ? own : -infinity;
-        const double falling = smo::can_fall(variables.coefficients[v], variables.bounds[v]) ? own : infinity;
+    for (Index v = range.first; v < range.first + range.count; ++v) {
+        const double own = gradient[v];
+        const double rising = smo::can_rise(coefficients[v], bounds[v]) ? own : -infinity;
+        const double falling = smo::can_fall(coefficients[v], bounds[v]) ? own : infinity;
         highest = rising > highest ? rising : highest;
         lowest = falling < lowest ? falling : lowest;
         poison += 0 * own;
     }
-    status.highest = highest + poison;
-    status.lowest = lowest;
+    return {highest + poison, lowest};
 }
 
-void find_bins_here(const Variables variables, const Round& round, std::int16_t* bins) {
-    const double highest = round.highest;
-    const double lowest = round.lowest;
+void find_bins_here(const DualView& problem, int group, std::int16_t* bins) {
+    const Range range = problem.variables_in(group);
+    const double* gradient = problem.gradient;
+    const double* coefficients = problem.coefficients;
+    const double* bounds = problem.bounds;
+    const smo::Extremes extremes = problem.status.extremes[group];
+    const double per_violation = 1 / problem.status.violation();
+    const smo::Urgency urgency(problem.batch.groups, problem.status.steps);
+    const auto end = static_cast<int>(range.end());
 #pragma omp simd
-    for (int v = 0; v < variables.count; ++v) {
+    for (auto v = static_cast<int>(range.first); v < end; ++v) {
         bins[v] = static_cast<std::int16_t>(
-            smo::urgency_bin(variables.gradient[v], variables.coefficients[v], variables.bounds[v], highest, lowest));
+            urgency.bin(v, group, {gradient[v], coefficients[v], bounds[v], extremes, per_violation}));
     }
 }
 
@@ -84,55 +93,68 @@ class Smo {
     static constexpr T barred = -std::numeric_limits<T>::infinity();
 
 public:
-    Smo(const SetProblem& problem, const Round& round)
+    Smo(const DualView& problem, std::span<double> coefficients)
         : problem_(problem),
-          padded_(round_up(std::ssize(problem.bounds), lanes)),
-          memory_(hwy::AllocateAligned<T>(4 * padded_)),
+          set_(problem.batch.set + problem.list),
+          block_(problem.batch.block<T>(problem.index)),
+          coefficients_(coefficients),
+          padded_(round_up(std::ssize(coefficients), lanes)),
+          memory_(hwy::AllocateAligned<T>((2 + 2 * problem.batch.groups) * padded_)),
           gradient_(memory_.get()),
-          diagonal_(gradient_ + padded_),
-          rise_penalty_(diagonal_ + padded_),
-          fall_penalty_(rise_penalty_ + padded_) {
+          diagonal_(gradient_ + padded_) {
         std::fill_n(gradient_, 2 * padded_, 0);
-        std::fill_n(rise_penalty_, 2 * padded_, barred);
-        // Measured from the middle of the violation, the gradients that matter keep their digits in float32.
-        const double middle = (round.highest + round.lowest) / 2;
-        for (int v = 0; v < std::ssize(problem.bounds); ++v) {
-            gradient_[v] = static_cast<T>(problem.gradient[v] - middle);
+        std::fill_n(rise_penalties(0), 2 * problem.batch.groups * padded_, barred);
+        for (int v = 0; v < std::ssize(coefficients); ++v) {
+            const double middle = problem.status.extremes[problem.group(set_[v])].middle();
+            gradient_[v] = static_cast<T>(problem.gradient[set_[v]] - middle);
             diagonal_[v] = row(v)[v];
             update_penalties(v);
         }
     }
 
-    int run(const Round& round) {
+    /// The groups take turns, until none has a step left to take.
+    int run() {
+        const int groups = problem_.batch.groups;
+        const smo::Run run = problem_.status.next_run(problem_.layout.variables(), problem_.batch.capacity);
         int steps = 0;
-        for (int i = move_and_pick(0, 0, 0); i >= 0 && steps < round.max_steps; ++steps) {
-            const int j = pick_partner(i, static_cast<T>(round.tolerance));
-            if (j < 0) break;
+        for (int group = 0, idle = 0, i = move_and_pick(0, 0, 0, 0); idle < groups && steps < run.most_steps;) {
+            const int j = i < 0 ? -1 : pick_partner(i, group, static_cast<T>(run.tolerance));
+            group = (group + 1) % groups;
+            if (j < 0) {
+                if (++idle < groups) i = move_and_pick(0, 0, 0, group);
+                continue;
+            }
             const double wanted = static_cast<double>(gradient_[i] - gradient_[j]) /
                                   smo::curvature(diagonal_[i], diagonal_[j], row(i)[j]);
-            const double step = smo::take_step(wanted, problem_.coefficients[i], problem_.bounds[i],
-                                               problem_.coefficients[j], problem_.bounds[j]);
+            const double step = smo::take_step(wanted, coefficients_[i], bound(i), coefficients_[j], bound(j));
             update_penalties(i);
             update_penalties(j);
-            i = move_and_pick(i, j, static_cast<T>(step));
+            i = move_and_pick(i, j, static_cast<T>(step), group);
+            idle = 0;
+            ++steps;
         }
         return steps;
     }
 
 private:
-    const T* row(int v) const { return static_cast<const T*>(problem_.block) + v * problem_.stride; }
+    const T* row(int v) const { return block_ + v * problem_.batch.capacity; }
+    double bound(int v) const { return problem_.bounds[set_[v]]; }
+    /// 0 where a variable of the group can rise, and -∞ elsewhere.
+    T* rise_penalties(int group) const { return diagonal_ + (1 + 2 * group) * padded_; }
+    T* fall_penalties(int group) const { return rise_penalties(group) + padded_; }
 
     void update_penalties(int v) {
-        rise_penalty_[v] = smo::can_rise(problem_.coefficients[v], problem_.bounds[v]) ? 0 : barred;
-        fall_penalty_[v] = smo::can_fall(problem_.coefficients[v], problem_.bounds[v]) ? 0 : barred;
+        const int group = problem_.group(set_[v]);
+        rise_penalties(group)[v] = smo::can_rise(coefficients_[v], bound(v)) ? 0 : barred;
+        fall_penalties(group)[v] = smo::can_fall(coefficients_[v], bound(v)) ? 0 : barred;
     }
 
-    /// g -= step (K_i - K_j); then the variable with the largest gradient that can rise.
-    int move_and_pick(int i, int j, T step) {
+    /// g -= step (K_i - K_j); then the group's variable with the largest gradient that can rise.
+    int move_and_pick(int i, int j, T step, int group) {
         const T* row_i = row(i);
         const T* row_j = row(j);
         T* gradient = gradient_;
-        const T* penalty = rise_penalty_;
+        const T* penalty = rise_penalties(group);
         ArgMax<D> best(barred);
         for (Index v = 0, end = padded_; v < end; v += lanes) {
             const V change = hn::Sub(hn::Load(d, row_i + v), hn::Load(d, row_j + v));
@@ -144,14 +166,15 @@ private:
     }
 
     /// Among those that can fall and lie over `tolerance` below i, the one that gains most: gap² / curvature.
-    int pick_partner(int i, T tolerance) const {
+    int pick_partner(int i, int group, T tolerance) const {
         const T* row_i = row(i);
+        const T* penalty = fall_penalties(group);
         const V gradient_i = hn::Set(d, gradient_[i]);
         const V diagonal_i = hn::Set(d, diagonal_[i]);
         ArgMax<D> best(-1);
         for (Index v = 0; v < padded_; v += lanes) {
             const V value = hn::Load(d, row_i + v);
-            const V gap = hn::Add(hn::Sub(gradient_i, hn::Load(d, gradient_ + v)), hn::Load(d, fall_penalty_ + v));
+            const V gap = hn::Add(hn::Sub(gradient_i, hn::Load(d, gradient_ + v)), hn::Load(d, penalty + v));
             const V curvature = hn::Max(hn::Add(hn::Sub(diagonal_i, value), hn::Sub(hn::Load(d, diagonal_ + v), value)),
                                         hn::Set(d, static_cast<T>(smo::curvature_floor)));
             const V gain = hn::Div(hn::Mul(gap, gap), curvature);
@@ -160,18 +183,19 @@ private:
         return best.place();
     }
 
-    const SetProblem& problem_;
+    const DualView& problem_;
+    const int* set_;
+    const T* block_;
+    std::span<double> coefficients_;
     Index padded_;
     hwy::AlignedFreeUniquePtr<T[]> memory_;
     T* gradient_;
     T* diagonal_;
-    T* rise_penalty_;  ///< 0 where the variable can rise, and -∞ elsewhere.
-    T* fall_penalty_;
 };
 
-int run_smo_here(const SetProblem& problem, const Round& round) {
-    return problem.dtype == DType::float32 ? Smo<float>(problem, round).run(round)
-                                           : Smo<double>(problem, round).run(round);
+int run_smo_here(const DualView& problem, std::span<double> coefficients) {
+    return problem.batch.dtype == DType::float32 ? Smo<float>(problem, coefficients).run()
+                                                 : Smo<double>(problem, coefficients).run();
 }
 
 template <class T, int Rows>
@@ -218,16 +242,16 @@ HWY_EXPORT(add_rows_here);
 HWY_EXPORT(find_extremes_here);
 HWY_EXPORT(find_bins_here);
 
-void find_extremes(const Variables& variables, DualStatus& status) {
-    HWY_DYNAMIC_DISPATCH(find_extremes_here)(variables, status);
+smo::Extremes find_extremes(const DualView& problem, int group) {
+    return HWY_DYNAMIC_DISPATCH(find_extremes_here)(problem, group);
 }
 
-void find_urgency_bins(const Variables& variables, const Round& round, std::int16_t* bins) {
-    HWY_DYNAMIC_DISPATCH(find_bins_here)(variables, round, bins);
+void find_urgency_bins(const DualView& problem, int group, std::int16_t* bins) {
+    HWY_DYNAMIC_DISPATCH(find_bins_here)(problem, group, bins);
 }
 
-int run_smo(const SetProblem& problem, const Round& round) {
-    return HWY_DYNAMIC_DISPATCH(run_smo_here)(problem, round);
+int run_smo(const DualView& problem, std::span<double> coefficients) {
+    return HWY_DYNAMIC_DISPATCH(run_smo_here)(problem, coefficients);
 }
 
 void add_weighted_rows(DType dtype, std::span<const void* const> rows, const double* weights, Range columns,

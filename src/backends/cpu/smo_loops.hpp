@@ -2,37 +2,21 @@
 
 #include <span>
 
-#include "ops/smo_ops.hpp"
+#include "ops/dual_batch.hpp"
 
 // The vector loops of the dual solver, each for one thread.
 
 namespace mercer::cpu {
 
-struct Variables {
-    int count = 0;
-    const double* bounds = nullptr;
-    const double* coefficients = nullptr;
-    const double* gradient = nullptr;
-};
+/// The highest is NaN if any gradient is not finite.
+smo::Extremes find_extremes(const DualView& problem, int group);
 
-/// Sets `highest` and `lowest`.
-void find_extremes(const Variables& variables, DualStatus& status);
+/// bins[v] = the bin of `smo::Urgency`, for the variables of a group.
+void find_urgency_bins(const DualView& problem, int group, std::int16_t* bins);
 
-/// bins[v] = smo::urgency_bin of variable v.
-void find_urgency_bins(const Variables& variables, const Round& round, std::int16_t* bins);
-
-/// A working set's own small problem.
-struct SetProblem {
-    DType dtype = DType::float64;
-    const void* block = nullptr;  ///< Aligned, with finite values up to `stride`.
-    Index stride = 0;
-    std::span<const double> bounds;
-    std::span<const double> gradient;
-    std::span<double> coefficients;
-};
-
-/// Takes SMO steps until the set meets the round's tolerance or its steps are spent, and returns their number.
-int run_smo(const SetProblem& problem, const Round& round);
+/// Takes SMO steps within the working set, on a copy of its coefficients, and returns their number.
+/// The set's block is aligned, with finite values up to its capacity.
+int run_smo(const DualView& problem, std::span<double> coefficients);
 
 /// gradient[j] += Σ_m weights[m] rows[m][j] for j in `columns`, in float64 whatever the rows' type.
 void add_weighted_rows(DType dtype, std::span<const void* const> rows, const double* weights, Range columns,

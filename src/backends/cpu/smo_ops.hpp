@@ -1,6 +1,5 @@
 #pragma once
 
-#include "backends/cpu/kernel_ops.hpp"
 #include "ops/smo_ops.hpp"
 
 namespace mercer::cpu {
@@ -8,9 +7,9 @@ namespace mercer::cpu {
 /// The working-set method with a thread per problem.
 class CpuSmoOps final : public SmoOps {
 public:
-    CpuSmoOps(const CpuKernelOps& kernels, int threads) : kernels_(kernels), threads_(threads) {}
+    explicit CpuSmoOps(int threads) : threads_(threads) {}
 
-    int preferred_capacity(Index problems) const override;
+    int preferred_capacity(Index problems, bool stored) const override;
     Index problems_per_wave(const BatchShape& shape) const override;
     bool storing_pays(const BatchShape& shape) const override;
     double bytes_to_store(const BatchShape& shape) const override;
@@ -21,9 +20,10 @@ public:
     void select(const DualBatch& batch) const override;
     void optimise(const DualBatch& batch) const override;
     void list_coefficients(const DualBatch& batch, int piece, int pieces) const override;
+    void add_up(const DualBatch& batch, DualSums* sums) const override;
+    void rescale(const DualBatch& batch, double factor, const double* scales) const override;
 
 private:
-    const CpuKernelOps& kernels_;
     int threads_;
 };
 

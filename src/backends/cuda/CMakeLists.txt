@@ -7,6 +7,7 @@ target_sources(mercer_objects PRIVATE
   memory.cpp
   smo_ops.cpp
   transfer.cpp
+  block_ops.cu
   elementwise.cu
   gram_values.cu
   grid_ops.cu
@@ -22,6 +23,7 @@ target_sources(mercer_objects PRIVATE
   smo_select.cu
   spatial_ops.cu
   statistics.cu
+  vote_ops.cu
   weights.cu)
 target_compile_options(mercer_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${MERCER_CUDA_FLAGS}>")
 target_include_directories(mercer_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/block_ops.hpp"
 #include "backends/cuda/elementwise.hpp"
 #include "backends/cuda/grid_ops.hpp"
 #include "backends/cuda/kernel_ops.hpp"
@@ -11,6 +12,7 @@
 #include "backends/cuda/smo_ops.hpp"
 #include "backends/cuda/spatial_ops.hpp"
 #include "backends/cuda/transfer.hpp"
+#include "backends/cuda/vote_ops.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -22,7 +24,9 @@ public:
           threads_(options.threads),
           budget_(options.max_memory > 0 ? std::min(options.max_memory, card.memory / 10 * 9) : card.memory / 2),
           kernels_(card, budget_),
-          smo_(card, kernels_),
+          blocks_(card),
+          smo_(card),
+          votes_(card),
           spatial_(card),
           grids_(card) {}
 
@@ -39,7 +43,9 @@ public:
     }
 
     const KernelOps& kernels() const override { return kernels_; }
+    const BlockOps& blocks() const override { return blocks_; }
     const SmoOps& smo() const override { return smo_; }
+    const VoteOps& votes() const override { return votes_; }
     const SpatialOps& spatial() const override { return spatial_; }
     const GridOps& grids() const override { return grids_; }
 
@@ -86,7 +92,9 @@ private:
     int threads_;
     Index budget_;
     CudaKernelOps kernels_;
+    CudaBlockOps blocks_;
     CudaSmoOps smo_;
+    CudaVoteOps votes_;
     CudaSpatialOps spatial_;
     CudaGridOps grids_;
 };

@@ -29,12 +29,12 @@ template <class T>
 __global__ void __launch_bounds__(default_threads)
     gather_blocks(const __grid_constant__ DualBatch batch, Gram<T> gram) {
     __shared__ Index row_starts[gather_rows];
-    const int problem = batch.rounds[blockIdx.z].problem;
+    const int problem = batch.listed[blockIdx.z];
     const DualLayout layout = batch.layouts[problem];
     const int size = batch.status[problem].set_size;
     const Index* rows = batch.set_rows + batch.list_offset(problem);
     const int first = blockIdx.y * gather_rows;
-    if (first >= size) return;
+    if (first >= size || !batch.status[problem].is_working()) return;
     if (threadIdx.x < gather_rows) {
         row_starts[threadIdx.x] =
             gram.place(layout, rows[min(first + static_cast<int>(threadIdx.x), size - 1)]) * gram.stride;
@@ -50,35 +50,35 @@ __global__ void __launch_bounds__(default_threads)
     for (int a = 0; a < gather_rows; ++a) batch.block<T>(problem)[(first + a) * batch.capacity + b] = values[a];
 }
 
-// A thread owns one variable of problem y, and adds the moved rows in order, in float64. Bound by memory.
+// A thread owns one row of problem y, and adds the moved rows in order, in float64. Bound by memory.
 template <class T>
 __global__ void __launch_bounds__(default_threads)
     add_moved_rows(const __grid_constant__ DualBatch batch, Gram<T> gram) {
     __shared__ Index row_starts[largest_working_set];
     __shared__ double weights[largest_working_set];
-    const int problem = batch.rounds[blockIdx.y].problem;
+    const int problem = batch.listed[blockIdx.y];
     const DualLayout layout = batch.layouts[problem];
     const int moved = batch.status[problem].moved;
-    if (blockIdx.x * default_threads >= layout.variables()) return;
+    if (moved == 0 || blockIdx.x * default_threads >= layout.distinct_rows()) return;
     for (int m = threadIdx.x; m < moved; m += default_threads) {
         row_starts[m] = gram.place(layout, batch.moved_rows[batch.list_offset(problem) + m]) * gram.stride;
         weights[m] = batch.gradient_weights[batch.list_offset(problem) + m];
     }
     __syncthreads();
     const int v = blockIdx.x * default_threads + threadIdx.x;
-    if (v >= layout.variables()) return;
+    if (v >= layout.distinct_rows()) return;
     const T* column = gram.values + gram.place(layout, layout.row(v));
     double sum = 0;
 #pragma unroll 16
     for (int m = 0; m < moved; ++m) sum += weights[m] * __ldcs(column + row_starts[m]);
     batch.gradient[layout.offset + v] += sum;
+    if (layout.has_twins()) batch.gradient[layout.offset + layout.first_variable(1) + v] += sum;
 }
 
 }  // namespace
 
-GramValues::GramValues(const Card& card, const KernelOps& kernels, const KernelSource& source,
-                       std::span<const DualLayout> layouts)
-    : card_(card) {
+GramValues::GramValues(const Card& card, const KernelSource& source, std::span<const DualLayout> layouts)
+    : KernelValues(source), card_(card) {
     std::set<int> segments;
     for (const DualLayout& layout : layouts) segments.insert(layout.segments.begin(), layout.segments.end());
     std::vector<Index> rows;
@@ -96,17 +96,29 @@ GramValues::GramValues(const Card& card, const KernelOps& kernels, const KernelS
     shifts_ = allocate_array<Index>(card, std::ssize(shifts));
     upload(shifts.data(), shifts_.get(), std::ssize(shifts) * sizeof(Index));
 
-    const PackedPoints packed = kernels.pack(source.plan, source.points, {count, list.get()});
+    const RowCosts costs = source.rows.costs();
+    const KernelRows::Choice all = source.rows.choose(source.backend, {count, list.get()}, 0);
     stride_ = stride_for(count);
-    values_ = allocate(card, count * stride_ * size_of(source.plan.dtype));
-    kernels.block(source.plan, packed, packed,
-                  {values_.get(), source.plan.dtype, count, count, stride_, 1, MemorySpace::cuda(card.ordinal)});
+    values_ = allocate(card, count * stride_ * size_of(costs.dtype));
+    const MutableMatrixView matrix(values_.get(), costs.dtype, count, count, stride_, 1, source.backend.space());
+    const Index step = source.rows.only_plan() != nullptr ? count : rows_per_block(source.backend, count, costs.dims);
+    if (step >= count) {
+        source.rows.block(source.backend, *all, *all, matrix);
+        return;
+    }
+    for (Index first = 0; first < count; first += step) {
+        const Range piece = piece_at(first, step, count);
+        source.rows.block(source.backend, *source.rows.choose(source.backend, {piece.count, list.get() + first}, 0),
+                          *all, matrix.row_range(first, piece.count));
+        wait();
+        source.poll();
+    }
 }
 
-void GramValues::fill_blocks(const DualBatch& batch, std::span<const Round> /*rounds*/) {
+void GramValues::fill_blocks(const DualBatch& batch) {
     static_assert(DualBatch::capacity_unit % gather_rows == 0);
     const OnCard current(card_);
-    const dim3 grid(divide_up(batch.capacity, default_threads), batch.capacity / gather_rows, batch.round_count);
+    const dim3 grid(divide_up(batch.capacity, default_threads), batch.capacity / gather_rows, batch.listed_count);
     with_type(batch.dtype, [&]<class T>(T) {
         gather_blocks<T><<<grid, default_threads, 0, stream()>>>(
             batch, {static_cast<const T*>(values_.get()), stride_, shifts_.get()});
@@ -114,9 +126,9 @@ void GramValues::fill_blocks(const DualBatch& batch, std::span<const Round> /*ro
     check_launch("gathering kernel values");
 }
 
-void GramValues::update_gradient(const DualBatch& batch, std::span<const Round> /*rounds*/) {
+void GramValues::update_gradient(const DualBatch& batch) {
     const OnCard current(card_);
-    const dim3 grid(divide_up(batch.most_variables, default_threads), batch.round_count);
+    const dim3 grid(divide_up(batch.most_variables, default_threads), batch.listed_count);
     with_type(batch.dtype, [&]<class T>(T) {
         add_moved_rows<T><<<grid, default_threads, 0, stream()>>>(
             batch, {static_cast<const T*>(values_.get()), stride_, shifts_.get()});

@@ -10,14 +10,14 @@ namespace mercer::cuda {
 /// The kernel matrix of all the rows that a batch covers, computed once and kept on the card.
 class GramValues final : public KernelValues {
 public:
-    GramValues(const Card& card, const KernelOps& kernels, const KernelSource& source,
-               std::span<const DualLayout> layouts);
+    GramValues(const Card& card, const KernelSource& source, std::span<const DualLayout> layouts);
 
     /// Rows start on a cache line.
     static constexpr Index stride_for(Index rows) { return round_up(rows, 32); }
 
-    void fill_blocks(const DualBatch& batch, std::span<const Round> rounds) override;
-    void update_gradient(const DualBatch& batch, std::span<const Round> rounds) override;
+    int rounds_at_once() const override { return 4; }
+    void fill_blocks(const DualBatch& batch) override;
+    void update_gradient(const DualBatch& batch) override;
 
 private:
     const Card& card_;

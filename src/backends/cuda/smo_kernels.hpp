@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/smo_ops.hpp"
+#include "ops/dual_batch.hpp"
 
 // The launches behind `CudaSmoOps`, each with a block per problem.
 
@@ -12,5 +12,7 @@ void launch_measure(const DualBatch& batch);
 void launch_select(const DualBatch& batch);
 void launch_optimise(const DualBatch& batch);
 void launch_list_coefficients(const DualBatch& batch, int piece, int pieces);
+void launch_add_up(const DualBatch& batch, DualSums* sums);
+void launch_rescale(const DualBatch& batch, double factor, const double* scales);
 
 }  // namespace mercer::cuda

@@ -6,25 +6,25 @@
 
 namespace mercer::cuda {
 
-int CudaSmoOps::preferred_capacity(Index problems) const {
+int CudaSmoOps::preferred_capacity(Index problems, bool /*stored*/) const {
     // Large sets save rounds, but once the problems fill the card, gathering their blocks costs more than that.
     return problems > card_.multiprocessors ? largest_working_set / 2 : largest_working_set;
 }
 
 bool CudaSmoOps::storing_pays(const BatchShape& shape) const {
     // One large problem reads only a part of the matrix, and a fused sum outruns memory in few dimensions.
-    return shape.problems > 1 || shape.dims > 256 || shape.rows <= 50'000;
+    return shape.problems > 1 || shape.costs.dims > 256 || shape.rows <= 50'000;
 }
 
 double CudaSmoOps::bytes_to_store(const BatchShape& shape) const {
-    const Index per_row = GramValues::stride_for(shape.rows) * size_of(shape.dtype) +
-                          kernels_.bytes_per_point(shape.dtype, shape.dims, 0) + Index{sizeof(Index)};
+    const Index per_row = GramValues::stride_for(shape.rows) * size_of(shape.costs.dtype) +
+                          shape.costs.bytes_per_chosen_row + Index{sizeof(Index)};
     return static_cast<double>(shape.rows) * static_cast<double>(per_row);
 }
 
 std::unique_ptr<KernelValues> CudaSmoOps::store_values(const KernelSource& source, std::span<const DualLayout> layouts,
                                                        int /*capacity*/, Index /*budget*/) const {
-    return std::make_unique<GramValues>(card_, kernels_, source, layouts);
+    return std::make_unique<GramValues>(card_, source, layouts);
 }
 
 void CudaSmoOps::measure(const DualBatch& batch) const {
@@ -45,6 +45,16 @@ void CudaSmoOps::optimise(const DualBatch& batch) const {
 void CudaSmoOps::list_coefficients(const DualBatch& batch, int piece, int pieces) const {
     const OnCard current(card_);
     launch_list_coefficients(batch, piece, pieces);
+}
+
+void CudaSmoOps::add_up(const DualBatch& batch, DualSums* sums) const {
+    const OnCard current(card_);
+    launch_add_up(batch, sums);
+}
+
+void CudaSmoOps::rescale(const DualBatch& batch, double factor, const double* scales) const {
+    const OnCard current(card_);
+    launch_rescale(batch, factor, scales);
 }
 
 }  // namespace mercer::cuda

@@ -8,9 +8,9 @@ namespace mercer::cuda {
 /// The working-set method with a thread block per problem.
 class CudaSmoOps final : public SmoOps {
 public:
-    CudaSmoOps(const Card& card, const KernelOps& kernels) : card_(card), kernels_(kernels) {}
+    explicit CudaSmoOps(const Card& card) : card_(card) {}
 
-    int preferred_capacity(Index problems) const override;
+    int preferred_capacity(Index problems, bool stored) const override;
     Index problems_per_wave(const BatchShape& shape) const override { return shape.problems; }
     bool storing_pays(const BatchShape& shape) const override;
     double bytes_to_store(const BatchShape& shape) const override;
@@ -21,10 +21,11 @@ public:
     void select(const DualBatch& batch) const override;
     void optimise(const DualBatch& batch) const override;
     void list_coefficients(const DualBatch& batch, int piece, int pieces) const override;
+    void add_up(const DualBatch& batch, DualSums* sums) const override;
+    void rescale(const DualBatch& batch, double factor, const double* scales) const override;
 
 private:
     const Card& card_;
-    const KernelOps& kernels_;
 };
 
 }  // namespace mercer::cuda

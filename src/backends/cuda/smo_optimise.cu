@@ -11,6 +11,7 @@ constexpr int per_thread = 4;
 constexpr int threads = largest_working_set / per_thread;
 constexpr int warps = threads / warp_size;
 
+// The freedoms of a variable in the second group lie two bits higher.
 constexpr unsigned rises = 1;
 constexpr unsigned falls = 2;
 
@@ -47,8 +48,9 @@ struct alignas(16) Four {
     }
 };
 
-__device__ unsigned char freedom(double coefficient, double bound) {
-    return (smo::can_rise(coefficient, bound) ? rises : 0) | (smo::can_fall(coefficient, bound) ? falls : 0);
+__device__ unsigned char freedom(double coefficient, double bound, int group) {
+    return ((smo::can_rise(coefficient, bound) ? rises : 0) | (smo::can_fall(coefficient, bound) ? falls : 0))
+           << 2 * group;
 }
 
 template <class T>
@@ -62,17 +64,20 @@ __global__ void __launch_bounds__(threads) optimise(const __grid_constant__ Dual
     __shared__ T rising_gradient;
     __shared__ T step_taken;
 
-    const Problem problem(batch);
+    const DualView problem(batch, blockIdx.x);
+    if (!problem.status.is_working()) {
+        if (threadIdx.x == 0) problem.status.moved = 0;
+        return;
+    }
+    const smo::Run run = problem.status.next_run(problem.layout.variables(), batch.capacity);
     const int size = problem.status.set_size;
     const int* set = batch.set + problem.list;
-    const T* block = batch.block<T>(problem.round.problem);
+    const T* block = batch.block<T>(problem.index);
     const int first = per_thread * threadIdx.x;
     // Threads past the set's end read its first columns, and never use them.
     const T* own_columns = block + (first < size ? first : 0);
     const auto load_row = [&](int v) { return *reinterpret_cast<const Four<T>*>(own_columns + v * batch.capacity); };
 
-    // Measured from the middle of the violation, the gradients that matter keep their digits in float32.
-    const double middle = (problem.round.highest + problem.round.lowest) / 2;
     Four<T> gradient{};
     Four<T> own_diagonal{};
 #pragma unroll
@@ -82,15 +87,17 @@ __global__ void __launch_bounds__(threads) optimise(const __grid_constant__ Dual
         if (v >= size) continue;
         coefficients[v] = problem.coefficients[set[v]];
         bounds[v] = problem.bounds[set[v]];
-        freedoms[v] = freedom(coefficients[v], bounds[v]);
+        const int group = problem.group(set[v]);
+        freedoms[v] = freedom(coefficients[v], bounds[v], group);
         diagonal[v] = own_diagonal[e] = block[v * batch.capacity + v];
-        gradient[e] = static_cast<T>(problem.gradient[set[v]] - middle);
+        gradient[e] = static_cast<T>(problem.gradient[set[v]] - problem.status.extremes[group].middle());
     }
 
-    const auto tolerance = static_cast<T>(problem.round.tolerance);
+    // The groups take turns, until none has a step left to take.
+    const auto tolerance = static_cast<T>(run.tolerance);
     int steps = 0;
-    for (; steps < problem.round.max_steps; ++steps) {
-        const unsigned own_freedoms = reinterpret_cast<const unsigned*>(freedoms)[threadIdx.x];
+    for (int group = 0, idle = 0; idle < batch.groups && steps < run.most_steps; group ^= batch.groups - 1) {
+        const unsigned own_freedoms = reinterpret_cast<const unsigned*>(freedoms)[threadIdx.x] >> 2 * group;
         unsigned key = 0;
 #pragma unroll
         for (int e = 0; e < per_thread; ++e) {
@@ -98,7 +105,11 @@ __global__ void __launch_bounds__(threads) optimise(const __grid_constant__ Dual
                 key = max(key, make_key(static_cast<float>(gradient[e]), first + e));
         }
         key = block_max(key, rising_keys);
-        if (key == 0) break;
+        if (key == 0) {
+            ++idle;
+            __syncthreads();
+            continue;
+        }
         const int i = variable_of(key);
         Four<T> row_i = load_row(i);
         if (i / per_thread == threadIdx.x) rising_gradient = gradient.pick(i % per_thread);
@@ -119,7 +130,10 @@ __global__ void __launch_bounds__(threads) optimise(const __grid_constant__ Dual
             key = (own_freedoms >> 8 * e & falls) != 0 && gap[e] > tolerance ? max(key, candidate) : key;
         }
         key = block_max(key, falling_keys);
-        if (key == 0) break;
+        if (key == 0) {
+            ++idle;
+            continue;
+        }
         const int j = variable_of(key);
         Four<T> row_j = load_row(j);
         if (j / per_thread == threadIdx.x) {
@@ -131,13 +145,15 @@ __global__ void __launch_bounds__(threads) optimise(const __grid_constant__ Dual
             step_taken = static_cast<T>(smo::take_step(wanted, rising, rising_bound, falling, falling_bound));
             coefficients[i] = rising;
             coefficients[j] = falling;
-            freedoms[i] = freedom(rising, rising_bound);
-            freedoms[j] = freedom(falling, falling_bound);
+            freedoms[i] = freedom(rising, rising_bound, group);
+            freedoms[j] = freedom(falling, falling_bound, group);
         }
         __syncthreads();
         const T step = step_taken;
 #pragma unroll
         for (int e = 0; e < per_thread; ++e) gradient[e] -= step * (row_i[e] - row_j[e]);
+        idle = 0;
+        ++steps;
     }
 
     const auto change = [&](int v) { return v < size ? coefficients[v] - problem.coefficients[set[v]] : 0; };
@@ -152,12 +168,13 @@ __global__ void __launch_bounds__(threads) optimise(const __grid_constant__ Dual
     if (threadIdx.x != 0) return;
     problem.status.steps += steps;
     problem.status.moved = rank.total;
+    problem.status.stalled = rank.total == 0;
 }
 
 }  // namespace
 
 void launch_optimise(const DualBatch& batch) {
-    with_type(batch.dtype, [&]<class T>(T) { optimise<T><<<batch.round_count, threads, 0, stream()>>>(batch); });
+    with_type(batch.dtype, [&]<class T>(T) { optimise<T><<<batch.listed_count, threads, 0, stream()>>>(batch); });
     check_launch("optimising");
 }
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ops/block_ops.hpp"
+
+namespace mercer::cpu {
+
+class CpuBlockOps final : public BlockOps {
+public:
+    explicit CpuBlockOps(int threads) : threads_(threads) {}
+
+    void sparse_block(const Profile& profile, const SparseLists& a, const SparseLists& b,
+                      MutableMatrixView out) const override;
+    void add_weighted_rows(MatrixView values, MatrixView weights, MutableMatrixView out) const override;
+
+private:
+    int threads_;
+};
+
+}  // namespace mercer::cpu

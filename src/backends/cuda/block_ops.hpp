@@ -1,0 +1,20 @@
+#pragma once
+
+#include "backends/cuda/card.hpp"
+#include "ops/block_ops.hpp"
+
+namespace mercer::cuda {
+
+class CudaBlockOps final : public BlockOps {
+public:
+    explicit CudaBlockOps(const Card& card) : card_(card) {}
+
+    void sparse_block(const Profile& profile, const SparseLists& a, const SparseLists& b,
+                      MutableMatrixView out) const override;
+    void add_weighted_rows(MatrixView values, MatrixView weights, MutableMatrixView out) const override;
+
+private:
+    const Card& card_;
+};
+
+}  // namespace mercer::cuda

@@ -1,0 +1,133 @@
+#include "models/svm/calibration.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <vector>
+
+#include "core/numeric.hpp"
+
+namespace mercer {
+namespace {
+
+struct Example {
+    double decision;
+    double target;
+};
+
+double cross_entropy(std::span<const Example> examples, Sigmoid sigmoid) {
+    double loss = 0;
+    for (const auto& [decision, target] : examples) {
+        const double z = sigmoid.slope * decision + sigmoid.offset;
+        loss += (target - 1) * z + std::max(z, 0.0) + std::log1p(std::exp(-std::abs(z)));
+    }
+    return loss;
+}
+
+double mean_size(std::span<const double> errors, double limit) {
+    double total = 0;
+    double count = 0;
+    for (const double error : errors) {
+        if (std::abs(error) > limit) continue;
+        total += std::abs(error);
+        count += 1;
+    }
+    return total / count;
+}
+
+}  // namespace
+
+double Sigmoid::operator()(double decision) const { return 1 / (1 + std::exp(slope * decision + offset)); }
+
+Sigmoid fit_sigmoid(std::span<const double> positives, std::span<const double> negatives) {
+    const auto above = static_cast<double>(positives.size());
+    const auto below = static_cast<double>(negatives.size());
+    std::vector<Example> examples;
+    for (const double decision : positives) examples.push_back({decision, (above + 1) / (above + 2)});
+    for (const double decision : negatives) examples.push_back({decision, 1 / (below + 2)});
+
+    // Newton's method, halving each step until it gains enough.
+    constexpr int most_steps = 100;
+    constexpr double flat = 1e-5;
+    constexpr double ridge = 1e-12;
+    Sigmoid best{0, std::log((below + 1) / (above + 1))};
+    double loss = cross_entropy(examples, best);
+    for (int step = 0; step < most_steps; ++step) {
+        double by_slope = 0;
+        double by_offset = 0;
+        double slope_slope = ridge;
+        double slope_offset = 0;
+        double offset_offset = ridge;
+        for (const auto& [decision, target] : examples) {
+            const double p = best(decision);
+            by_slope += decision * (target - p);
+            by_offset += target - p;
+            slope_slope += decision * decision * p * (1 - p);
+            slope_offset += decision * p * (1 - p);
+            offset_offset += p * (1 - p);
+        }
+        if (std::abs(by_slope) < flat && std::abs(by_offset) < flat) break;
+        const double determinant = slope_slope * offset_offset - slope_offset * slope_offset;
+        const Sigmoid newton{(slope_offset * by_offset - offset_offset * by_slope) / determinant,
+                             (slope_offset * by_slope - slope_slope * by_offset) / determinant};
+        const double descent = by_slope * newton.slope + by_offset * newton.offset;
+        for (int halvings = 0;; ++halvings) {
+            if (halvings > 33) return best;
+            const double length = std::ldexp(1.0, -halvings);
+            const Sigmoid trial{best.slope + length * newton.slope, best.offset + length * newton.offset};
+            if (const double own = cross_entropy(examples, trial); own < loss + 1e-4 * length * descent) {
+                best = trial;
+                loss = own;
+                break;
+            }
+        }
+    }
+    return best;
+}
+
+void couple(std::span<const double> pairwise, std::span<double> probabilities) {
+    constexpr double least = 1e-7;
+    const std::span<double> p = probabilities;
+    const Index k = std::ssize(p);
+    if (k == 2) {
+        p[0] = std::clamp(pairwise[0], least, 1 - least);
+        p[1] = 1 - p[0];
+        return;
+    }
+
+    // The objective is pᵀQp, and at its minimum every entry of Qp equals it. Each step meets that for one class.
+    std::vector<double> q(k * k);
+    for (Index a = 0, pair = 0; a < k; ++a) {
+        for (Index b = a + 1; b < k; ++b) {
+            const double r = std::clamp(pairwise[pair++], least, 1 - least);
+            q[a * k + a] += (1 - r) * (1 - r);
+            q[b * k + b] += r * r;
+            q[a * k + b] = q[b * k + a] = -r * (1 - r);
+        }
+    }
+    std::ranges::fill(p, 1 / static_cast<double>(k));
+    std::vector<double> qp(k);
+    for (Index sweep = 0; sweep < std::max<Index>(100, k); ++sweep) {
+        for (Index a = 0; a < k; ++a) qp[a] = std::inner_product(p.begin(), p.end(), &q[a * k], 0.0);
+        double objective = std::inner_product(p.begin(), p.end(), qp.begin(), 0.0);
+        const double tolerance = 0.005 / static_cast<double>(k);
+        if (std::ranges::all_of(qp, [&](double entry) { return std::abs(entry - objective) < tolerance; })) break;
+        for (Index a = 0; a < k; ++a) {
+            const double step = (objective - qp[a]) / q[a * k + a];
+            const double shrink = 1 / (1 + step);
+            p[a] += step;
+            objective = (objective + step * (step * q[a * k + a] + 2 * qp[a])) * shrink * shrink;
+            for (Index b = 0; b < k; ++b) {
+                qp[b] = (qp[b] + step * q[a * k + b]) * shrink;
+                p[b] *= shrink;
+            }
+        }
+    }
+}
+
+double fit_laplace_scale(std::span<const double> errors) {
+    return mean_size(errors, 5 * std::numbers::sqrt2 * mean_size(errors, infinity));
+}
+
+}  // namespace mercer

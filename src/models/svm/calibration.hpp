@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "mercer/matrix.hpp"
+
+// From decision values to probabilities, by the methods and constants of LIBSVM.
+
+namespace mercer {
+
+/// The probability 1 / (1 + exp(slope × decision + offset)).
+struct Sigmoid {
+    double slope = 0;
+    double offset = 0;
+
+    double operator()(double decision) const;
+};
+
+/// Platt's maximum-likelihood fit to the held-out decisions of the rows of each class, with smoothed targets.
+Sigmoid fit_sigmoid(std::span<const double> positives, std::span<const double> negatives);
+
+/// Wu, Lin and Weng's second method: the p that minimises Σ (r_ji p_i - r_ij p_j)² with Σ p = 1.
+/// `pairwise` holds r_ab, the probability of class a against b, for the pairs a < b in order.
+void couple(std::span<const double> pairwise, std::span<double> probabilities);
+
+/// The mean size of the errors, leaving out those beyond five deviations.
+double fit_laplace_scale(std::span<const double> errors);
+
+}  // namespace mercer

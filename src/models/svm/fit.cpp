@@ -1,0 +1,218 @@
+#include <algorithm>
+
+#include "core/parallel.hpp"
+#include "mercer/svm_validation.hpp"
+#include "models/svm/calibration.hpp"
+#include "models/svm/training_set.hpp"
+
+namespace mercer {
+namespace {
+
+constexpr int calibration_folds = 5;
+
+/// A number for each machine and each of its rows, in LIBSVM's layout: a column for every row of the formulation.
+class MachineTable {
+public:
+    explicit MachineTable(const Formulation& formulation)
+        : values_(DType::float64, std::max<Index>(std::ssize(formulation.classes) - 1, 1),
+                  std::ssize(formulation.order)),
+          pairs_(!formulation.classes.empty()) {
+        std::fill_n(&at({0, 1}, 0, 0), values_.rows() * values_.cols(), 0.0);
+    }
+
+    double& at(std::array<int, 2> machine, int side, Index row) {
+        return values_.mutable_view().at<double>(!pairs_ ? 0 : side == 0 ? machine[1] - 1 : machine[0], row);
+    }
+    MatrixView view() const { return values_; }
+
+private:
+    Matrix values_;
+    bool pairs_;
+};
+
+/// All of a fit but what is peculiar to its kind of model.
+class Fit {
+public:
+    /// With `folds`, also the decision at every row of a model that did not train on it.
+    Fit(const Context& context, const TrainingSet& set, const Formulation& formulation,
+        const std::optional<Kernel>& option, std::span<const Fold> folds)
+        : context_(context.impl()),
+          formulation_(formulation),
+          backend_(context_.backend_for(set.workload(1 + static_cast<double>(folds.size())))) {
+        const std::optional<Kernel> kernel = set.kernel(context, option);
+        std::optional<MachineTable> table;
+        const DType dtype = set.with_rows(*backend_, kernel, formulation, [&](const KernelRows& rows) {
+            const double norm = solve(rows, table.emplace(formulation));
+            if (!folds.empty()) hold_out(rows, folds, held_out.emplace(formulation));
+            return norm;
+        });
+        summary.converged = summary.violation <= formulation.options.tolerance;
+        summary.device = backend_->name();
+        support = set.support(*backend_, kernel, keep_nonzero(table.value().view()), dtype);
+    }
+
+    std::vector<double> only_coefficients() const {
+        const auto* values = static_cast<const double*>(coefficients.view().data());
+        return {values, values + coefficients.cols()};
+    }
+
+    Support support;
+    std::vector<Index> support_counts;  ///< Per segment.
+    Matrix coefficients;
+    std::vector<double> intercepts;
+    FitSummary summary;
+    std::optional<MachineTable> held_out;
+
+private:
+    double solve(const KernelRows& rows, MachineTable& table) {
+        const std::size_t machines = formulation_.machines.size();
+        const bool nu = formulation_.options.groups == 2;
+        intercepts.resize(machines);
+        summary = {std::vector<double>(machines), std::vector<Index>(machines), std::vector<double>(nu ? machines : 0)};
+        const auto take = [&](const SolvedWave& wave) {
+            const std::vector<double> beta = wave.download(wave.batch.coefficients);
+            for (std::size_t i = 0; i < wave.problems.size(); ++i) {
+                const DualLayout& layout = wave.layouts[i];
+                const DualSolution& solution = wave.solutions[i];
+                const double scale = formulation_.scale(solution);
+                for (int v = 0; v < layout.variables(); ++v) {
+                    const double own = beta[layout.offset + v];
+                    if (own != 0) table.at(layout.segments, layout.side(v), layout.row(v)) += scale * own;
+                }
+                const Index machine = wave.problems[i];
+                intercepts[machine] = scale * solution.intercept();
+                summary.objectives[machine] = scale * scale * solution.objective;
+                summary.iterations[machine] = solution.steps;
+                if (nu) summary.equivalents[machine] = formulation_.equivalent(solution);
+                summary.violation = std::max(summary.violation, solution.violation);
+            }
+        };
+        return FoldProblems(formulation_, {&formulation_.weights, 1}, take)
+            .solve(context_, *backend_, rows, [&](double share) { context_.report("training", share); });
+    }
+
+    void hold_out(const KernelRows& rows, std::span<const Fold> folds, MachineTable& decisions) const {
+        std::vector<std::vector<double>> weights;
+        for (const Fold& fold : folds) weights.push_back(fold_weights(formulation_, fold.training_rows));
+        const auto take = [&](const SolvedWave& wave) {
+            const std::vector<double> linear = wave.download(wave.batch.linear);
+            const std::vector<double> gradient = wave.download(wave.batch.gradient);
+            for (std::size_t i = 0; i < wave.problems.size(); ++i) {
+                const DualLayout& layout = wave.layouts[i];
+                const std::vector<double>& own = weights[wave.problems[i] / formulation_.machines.size()];
+                const double scale = formulation_.scale(wave.solutions[i]);
+                for (int v = 0; v < layout.distinct_rows(); ++v) {
+                    if (own[layout.row(v)] > 0) continue;
+                    decisions.at(layout.segments, layout.side(v), layout.row(v)) =
+                        scale *
+                        (linear[layout.offset + v] - gradient[layout.offset + v] + wave.solutions[i].intercept());
+                }
+            }
+        };
+        FoldProblems(formulation_, weights, take).solve(context_, *backend_, rows, [&](double share) {
+            context_.report("calibrating", share);
+        });
+    }
+
+    /// Cuts the table down to the rows that have a coefficient in some machine, and returns their given numbers.
+    std::vector<Index> keep_nonzero(MatrixView table) {
+        std::vector<char> supports(table.cols());
+        for (Index other = 0; other < table.rows(); ++other) {
+            for (Index row = 0; row < table.cols(); ++row) {
+                if (table.at<double>(other, row) != 0) supports[row] = 1;
+            }
+        }
+        std::vector<Index> kept;
+        for (const Range rows : formulation_.segments) {
+            const Index before = std::ssize(kept);
+            for (Index row = rows.first; row < rows.end(); ++row) {
+                if (supports[row] != 0) kept.push_back(row);
+            }
+            support_counts.push_back(std::ssize(kept) - before);
+        }
+        coefficients = Matrix(DType::float64, table.rows(), std::ssize(kept));
+        for (Index other = 0; other < table.rows(); ++other) {
+            for (Index i = 0; i < std::ssize(kept); ++i) {
+                coefficients.mutable_view().at<double>(other, i) = table.at<double>(other, kept[i]);
+            }
+        }
+        for (Index& row : kept) row = formulation_.order[row];
+        return kept;
+    }
+
+    const Context::Impl& context_;
+    const Formulation& formulation_;
+    std::shared_ptr<const Backend> backend_;
+};
+
+int fold_count(Index rows) { return static_cast<int>(std::min<Index>(calibration_folds, rows)); }
+
+void calibrate(const Formulation& svc, MachineTable& held_out, int threads, SvcParts& parts) {
+    parts.sigmoid_slopes.resize(svc.machines.size());
+    parts.sigmoid_offsets.resize(svc.machines.size());
+    parallel_for(threads, std::ssize(svc.machines), [&](Index machine) {
+        std::array<std::vector<double>, 2> decisions;
+        for (int side = 0; side < 2; ++side) {
+            const Range rows = svc.segments[svc.machines[machine][side]];
+            for (Index row = rows.first; row < rows.end(); ++row) {
+                if (svc.weights[row] > 0) decisions[side].push_back(held_out.at(svc.machines[machine], side, row));
+            }
+        }
+        const Sigmoid sigmoid = fit_sigmoid(decisions[0], decisions[1]);
+        parts.sigmoid_slopes[machine] = sigmoid.slope;
+        parts.sigmoid_offsets[machine] = sigmoid.offset;
+    });
+}
+
+}  // namespace
+
+SvcModel fit(const Context& context, const Samples& x, std::span<const Label> labels, const SvcOptions& options,
+             std::span<const double> sample_weight) {
+    const TrainingSet set(x);
+    const std::unique_ptr<Formulation> svc = classification(x.rows(), labels, options, sample_weight);
+    std::vector<Fold> folds;
+    if (options.probability) folds = make_stratified_folds(labels, fold_count(x.rows()), options.seed);
+    Fit done(context, set, *svc, options.kernel, folds);
+    SvcParts parts{.support = std::move(done.support),
+                   .classes = svc->classes,
+                   .support_counts = std::move(done.support_counts),
+                   .coefficients = done.coefficients,
+                   .intercepts = std::move(done.intercepts),
+                   .from_nu = options.nu.has_value(),
+                   .summary = std::move(done.summary)};
+    if (done.held_out) calibrate(*svc, *done.held_out, context.impl().options.threads, parts);
+    return SvcModel(std::move(parts));
+}
+
+SvrModel fit(const Context& context, const Samples& x, std::span<const double> targets, const SvrOptions& options,
+             std::span<const double> sample_weight) {
+    const TrainingSet set(x);
+    const std::unique_ptr<Formulation> svr = regression(x.rows(), targets, options, sample_weight);
+    std::vector<Fold> folds;
+    if (options.probability) folds = make_folds(x.rows(), fold_count(x.rows()), options.seed);
+    Fit done(context, set, *svr, options.kernel, folds);
+    SvrParts parts{.support = std::move(done.support),
+                   .coefficients = done.only_coefficients(),
+                   .intercept = done.intercepts.front(),
+                   .from_nu = options.nu.has_value(),
+                   .summary = std::move(done.summary)};
+    if (done.held_out) {
+        std::vector<double> errors;
+        for (Index row = 0; row < x.rows(); ++row) {
+            if (svr->weights[row] > 0) errors.push_back(targets[row] - done.held_out->view()(0, row));
+        }
+        parts.laplace_scale = fit_laplace_scale(errors);
+    }
+    return SvrModel(std::move(parts));
+}
+
+OneClassModel fit(const Context& context, const Samples& x, const OneClassOptions& options,
+                  std::span<const double> sample_weight) {
+    const TrainingSet set(x);
+    const std::unique_ptr<Formulation> one_class = novelty_detection(x.rows(), options, sample_weight);
+    Fit done(context, set, *one_class, options.kernel, {});
+    return OneClassModel(
+        {std::move(done.support), done.only_coefficients(), done.intercepts.front(), std::move(done.summary)});
+}
+
+}  // namespace mercer

@@ -1,0 +1,37 @@
+#include <algorithm>
+
+#include "core/checks.hpp"
+#include "core/random.hpp"
+#include "mercer/svm_validation.hpp"
+#include "models/svm/class_index.hpp"
+
+namespace mercer {
+
+std::vector<Fold> make_stratified_folds(std::span<const Label> labels, int count, std::optional<std::uint64_t> seed) {
+    const Index rows = std::ssize(labels);
+    require(count >= 2 && count <= rows,
+            "cross-validation needs at least 2 folds and a row for each, not {} folds of {} rows", count, rows);
+    ClassIndex index(labels);
+    RandomBits bits(seed.value_or(0));
+    std::vector<int> fold_of(rows);
+    for (const Range segment : index.segments) {
+        // Dealing all the rows in turn gives each fold its share of a class, which then takes it as one run.
+        std::vector<int> dealt(segment.count);
+        for (Index i = 0; i < segment.count; ++i) dealt[i] = static_cast<int>((segment.first + i) % count);
+        std::ranges::sort(dealt);
+        if (seed) shuffle(std::span(dealt), bits);
+        for (Index i = 0; i < segment.count; ++i) fold_of[index.rows[segment.first + i]] = dealt[i];
+    }
+    std::vector<Fold> folds(count);
+    for (int f = 0; f < count; ++f) {
+        for (Index row = 0; row < rows; ++row)
+            (fold_of[row] == f ? folds[f].test_rows : folds[f].training_rows).push_back(row);
+    }
+    return folds;
+}
+
+std::vector<Fold> make_folds(Index rows, int count, std::optional<std::uint64_t> seed) {
+    return make_stratified_folds(std::vector<Label>(std::max<Index>(rows, 0)), count, seed);
+}
+
+}  // namespace mercer

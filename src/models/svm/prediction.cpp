@@ -1,0 +1,119 @@
+#include "models/svm/prediction.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "core/parallel.hpp"
+#include "models/svm/calibration.hpp"
+#include "models/svm/prepared_support.hpp"
+#include "ops/vote_ops.hpp"
+
+namespace mercer {
+namespace {
+
+/// `answers` are contiguous and on the host, from the row with index `first` on.
+void require_finite(MatrixView answers, Index first) {
+    const std::span values(static_cast<const double*>(answers.data()), answers.rows() * answers.cols());
+    const auto bad = std::ranges::find_if_not(values, [](double value) { return std::isfinite(value); });
+    if (bad == values.end()) return;
+    throw InvalidArgument(fmt::format(
+        "the kernel overflows on the row of X with index {}, or is NaN there; scale it as the training rows were",
+        first + (bad - values.begin()) / answers.cols()));
+}
+
+/// Calls use(backend, rows, sums) with what the pairs of classes say of one run of rows after another.
+void for_each_pair_sums(const Context& context, const SvcModel& model, const Samples& x,
+                        const std::function<void(const Backend&, Range, const PairSums&)>& use) {
+    const SvcParts& parts = model.parts();
+    model.impl().for_each_sums(context.impl(), x, [&](const Backend& backend, Range rows, MatrixView sums) {
+        const DeviceArray<double> intercepts(backend, parts.intercepts);
+        use(backend, rows,
+            {static_cast<const double*>(sums.data()), intercepts.data(), rows.count, std::ssize(parts.classes)});
+    });
+}
+
+void write_decisions(const Backend& backend, Range rows, const PairSums& sums, MutableMatrixView out) {
+    on_device(backend, out, false, [&](MutableMatrixView own) {
+        backend.votes().run(WriteDecisions{sums, static_cast<double*>(own.data())});
+    });
+    require_finite(out, rows.first);
+}
+
+template <class Parts>
+std::vector<double> only_decision(const Context& context, const SvmModel<Parts>& model, const Samples& x) {
+    std::vector<double> decisions(x.rows());
+    model.impl().for_each_sums(context.impl(), x, [&](const Backend& backend, Range rows, MatrixView sums) {
+        const MutableMatrixView own(&decisions[rows.first], rows.count, 1);
+        backend.copy(sums, own);
+        for (double& value : std::span(decisions).subspan(rows.first, rows.count)) value += model.parts().intercept;
+        require_finite(own, rows.first);
+    });
+    return decisions;
+}
+
+}  // namespace
+
+std::string prediction_device(const Context& context, const PreparedSupport& support, const Samples& x) {
+    return context.impl().backend_for(support.workload(x))->name();
+}
+
+Matrix decision_function(const Context& context, const SvcModel& model, const Samples& x) {
+    Matrix decisions(DType::float64, x.rows(), std::ssize(model.parts().intercepts));
+    for_each_pair_sums(context, model, x, [&](const Backend& backend, Range rows, const PairSums& sums) {
+        write_decisions(backend, rows, sums, decisions.mutable_view().row_range(rows.first, rows.count));
+    });
+    return decisions;
+}
+
+std::vector<Label> predict(const Context& context, const SvcModel& model, const Samples& x) {
+    std::vector<Label> labels(x.rows());
+    for_each_pair_sums(context, model, x, [&](const Backend& backend, Range rows, const PairSums& sums) {
+        const DeviceArray<int> votes(backend, rows.count * sums.classes);
+        const DeviceArray<double> winners(backend, rows.count);
+        backend.votes().run(CountVotes{sums, votes.data()});
+        backend.votes().run(Elect{votes.data(), rows.count, sums.classes, winners.data()});
+        const std::vector<double> places = winners.download(backend);
+        require_finite({places.data(), rows.count, 1}, rows.first);
+        std::ranges::transform(places, &labels[rows.first],
+                               [&](double place) { return model.parts().classes[static_cast<Index>(place)]; });
+    });
+    return labels;
+}
+
+Matrix predict_proba(const Context& context, const SvcModel& model, const Samples& x) {
+    const SvcParts& parts = model.parts();
+    require(!parts.sigmoid_slopes.empty(), "the model has no probabilities; train it with the option probability");
+    Matrix probabilities(DType::float64, x.rows(), std::ssize(parts.classes));
+    for_each_pair_sums(context, model, x, [&](const Backend& backend, Range rows, const PairSums& sums) {
+        Matrix decisions(DType::float64, rows.count, sums.pairs());
+        write_decisions(backend, rows, sums, decisions.mutable_view());
+        parallel_ranges(backend.threads(), rows.count, rows_per_task(64 * sums.pairs()), [&](Range range) {
+            for (Index i = range.first; i < range.end(); ++i) {
+                const std::span pairwise(&decisions.mutable_view().at<double>(i, 0), sums.pairs());
+                for (Index pair = 0; pair < sums.pairs(); ++pair) {
+                    pairwise[pair] = Sigmoid{parts.sigmoid_slopes[pair], parts.sigmoid_offsets[pair]}(pairwise[pair]);
+                }
+                couple(pairwise, {&probabilities.mutable_view().at<double>(rows.first + i, 0), parts.classes.size()});
+            }
+        });
+    });
+    return probabilities;
+}
+
+std::vector<double> predict(const Context& context, const SvrModel& model, const Samples& x) {
+    return only_decision(context, model, x);
+}
+
+std::vector<double> decision_function(const Context& context, const OneClassModel& model, const Samples& x) {
+    return only_decision(context, model, x);
+}
+
+std::vector<Label> predict(const Context& context, const OneClassModel& model, const Samples& x) {
+    std::vector<Label> labels(x.rows());
+    std::ranges::transform(only_decision(context, model, x), labels.begin(),
+                           [](double value) { return value > 0 ? 1 : -1; });
+    return labels;
+}
+
+}  // namespace mercer

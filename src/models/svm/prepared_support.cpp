@@ -1,0 +1,186 @@
+#include "models/svm/prepared_support.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/checks.hpp"
+#include "core/sparse.hpp"
+#include "ops/block_ops.hpp"
+#include "ops/kernel_product.hpp"
+#include "ops/kernel_rows.hpp"
+#include "ops/sparse_points.hpp"
+#include "ops/workers.hpp"
+
+namespace mercer {
+namespace {
+
+std::vector<Index> numbers_in(Range range) {
+    std::vector<Index> numbers(range.count);
+    std::iota(numbers.begin(), numbers.end(), range.first);
+    return numbers;
+}
+
+SparseMatrix as_sparse(const Backend& backend, MatrixView dense, const Origin& origin) {
+    const Matrix resident = backend.resident(dense, dense.dtype());
+    checked_spread(backend, resident, nullptr, origin);
+    if (dense.space().is_host()) return SparseMatrix::from_dense(dense);
+    Matrix on_host(dense.dtype(), dense.rows(), dense.cols());
+    backend.copy(dense, on_host.mutable_view());
+    return SparseMatrix::from_dense(on_host);
+}
+
+}  // namespace
+
+PreparedSupport::PreparedSupport(std::shared_ptr<const void> owner, const Support& support, MatrixView weights,
+                                 std::vector<Index> group_sizes)
+    : owner_(std::move(owner)), support_(support), weights_(weights), group_sizes_(std::move(group_sizes)) {
+    if (const auto* dense = std::get_if<Matrix>(&support.vectors)) dense_ = *dense;
+    if (const auto* sparse = std::get_if<SparseMatrix>(&support.vectors)) sparse_ = *sparse;
+}
+
+Workload PreparedSupport::workload(const Samples& x) const {
+    const double pairs = static_cast<double>(x.rows()) * static_cast<double>(support_.count());
+    const Index dims = !support_.kernel ? 0 : runs_dense(x) ? support_.features() : 256;
+    return {pairs * operations_per_pair(dims, weights_.cols()), x.values().space()};
+}
+
+bool PreparedSupport::runs_dense(const Samples& x) const {
+    if (!support_.kernel) return false;
+    const auto* sparse = std::get_if<SparseMatrix>(&support_.vectors);
+    if (sparse != nullptr && !is_better_dense(sparse->view())) return false;
+    const auto is_known = [&](std::int32_t column) { return column < support_.features(); };
+    return x.cols() <= support_.features() || x.sparse() == nullptr ||
+           std::ranges::all_of(x.sparse()->columns, is_known);
+}
+
+void PreparedSupport::for_each_sums(const Context::Impl& context, const Samples& x, const Use& use) const {
+    require((x.precomputed() == nullptr) == support_.kernel.has_value(),
+            "the model was trained on {}, and so must X be",
+            support_.kernel ? "features" : "precomputed kernel values");
+    if (x.sparse() != nullptr) check_layout(*x.sparse());
+    require(support_.kernel || x.cols() == support_.features(),
+            "X has {} columns, but a precomputed kernel needs one for each of the {} training rows", x.cols(),
+            support_.features());
+    require(x.sparse() != nullptr || x.cols() == support_.features(),
+            "X has {} features, but the model was trained on {}", x.cols(), support_.features());
+
+    // Where much has to cross to a device, one share's copies overlap another's work.
+    constexpr Index smallest_copy_worth_hiding = Index{64} << 20;
+    const MatrixView values = x.values();
+    const bool large = values.rows() * values.cols() * size_of(values.dtype()) >= smallest_copy_worth_hiding;
+    Backends workers;
+    for (const std::shared_ptr<const Backend>& device : context.backends_for(workload(x))) {
+        const int ways = large && values.space() != device->space() ? device->streams() : 1;
+        workers.insert(workers.end(), ways, ways == 1 ? device : device->shared_among(ways));
+    }
+
+    const bool dense = runs_dense(x);
+    const Index width = std::ssize(group_sizes_) * weights_.cols();
+    const auto work = [&](int worker, const ProgressCallback& progress) {
+        const Backend& backend = *workers[worker];
+        const Range share = share_of(x.rows(), std::ssize(workers), worker);
+        // Rows that change their form on the way are held too.
+        const Index converted =
+            dense ? (x.sparse() != nullptr ? support_.features() : 0) : (x.dense() != nullptr ? x.cols() : 0);
+        const Index most_held = std::clamp<Index>(backend.memory_budget() / 4 / sizeof(double), 1, Index{1} << 24);
+        const Index step = std::min({divide_up(most_held, width + converted), share.count, dense ? share.count : 8192});
+        if (step == 0) return;
+        const Summer summer = dense             ? dense_summer(backend, x)
+                              : support_.kernel ? sparse_summer(backend, x, step)
+                                                : precomputed_summer(backend, values, step);
+        Matrix sums = backend.scratch_matrix(DType::float64, step, width);
+        for (Index first = share.first; first < share.end(); first += step) {
+            const Range rows = piece_at(first, step, share.end());
+            const MutableMatrixView own = sums.mutable_view().row_range(0, rows.count);
+            summer(rows, own, [&](double part) {
+                progress((static_cast<double>(first - share.first) + part * static_cast<double>(rows.count)) /
+                         static_cast<double>(share.count));
+            });
+            use(backend, rows, own);
+        }
+    };
+    run_workers(static_cast<int>(workers.size()), work, [&](double share) { context.report("predicting", share); });
+}
+
+PreparedSupport::Summer PreparedSupport::dense_summer(const Backend& backend, const Samples& x) const {
+    const std::scoped_lock lock(mutex_);
+    if (!dense_) dense_ = to_dense(std::get<SparseMatrix>(support_.vectors).view());
+    const DType dtype = common_dtype(x.values().dtype(), dense_->dtype());
+    const PairOperator& kernel = operators_
+                                     .try_emplace({backend.name(), dtype}, support_.kernel.value(), *dense_,
+                                                  Origin{"support_vectors"}, dtype, group_sizes_)
+                                     .first->second;
+    return [this, &backend, &x, &kernel](Range rows, MutableMatrixView sums, const ProgressCallback& progress) {
+        Matrix densified;
+        if (x.sparse() != nullptr) {
+            SparseView own = row_range(*x.sparse(), rows);
+            own.cols = support_.features();
+            densified = to_dense(own);
+        }
+        const MatrixView points =
+            x.sparse() != nullptr ? densified.view() : x.values().row_range(rows.first, rows.count);
+        kernel.reduce(backend, Reduction::sum, {points, {"X", rows.first}}, weights_, sums, progress);
+    };
+}
+
+std::vector<std::pair<Range, Index>> PreparedSupport::pieces(Index size) const {
+    std::vector<std::pair<Range, Index>> all;
+    for (Index group = 0, end = 0; group < std::ssize(group_sizes_); ++group) {
+        const Index start = std::exchange(end, end + group_sizes_[group]);
+        for (Index first = start; first < end; first += size)
+            all.emplace_back(piece_at(first, size, end), group * weights_.cols());
+    }
+    return all;
+}
+
+PreparedSupport::Summer PreparedSupport::sparse_summer(const Backend& backend, const Samples& x, Index step) const {
+    const std::scoped_lock lock(mutex_);
+    if (!sparse_) sparse_ = SparseMatrix::from_dense(std::get<Matrix>(support_.vectors));
+    const auto kernel =
+        std::make_shared<const SparseKernel>(backend, support_.kernel.value(), std::max(x.cols(), support_.features()));
+    if (x.sparse() != nullptr) kernel->largest_value(*x.sparse());
+    const auto runs = pieces(rows_per_block(backend, step, 256));
+    const auto sources = std::make_shared<std::vector<SparsePoints>>();
+    for (const auto& [own, column] : runs) sources->emplace_back(*kernel, sparse_->view(), numbers_in(own));
+    const Matrix weights = backend.resident(weights_, DType::float64);
+
+    return [=, &backend, &x](Range rows, MutableMatrixView sums, const ProgressCallback& progress) {
+        SparseMatrix converted;
+        if (x.sparse() == nullptr) {
+            converted = as_sparse(backend, x.values().row_range(rows.first, rows.count), {"X", rows.first});
+            kernel->largest_value(converted.view());
+        }
+        const SparsePoints targets(*kernel, x.sparse() != nullptr ? row_range(*x.sparse(), rows) : converted.view(),
+                                   numbers_in({0, rows.count}));
+        backend.fill(sums, 0);
+        for (std::size_t i = 0; i < runs.size(); ++i) {
+            const auto [own, column] = runs[i];
+            Matrix block = backend.scratch_matrix(DType::float64, own.count, rows.count);
+            (*sources)[i].block(backend, targets, block.mutable_view());
+            backend.blocks().add_weighted_rows(block, weights.view().row_range(own.first, own.count),
+                                               sums.col_range(column, weights.cols()));
+            backend.finish();
+            progress(static_cast<double>(i + 1) / static_cast<double>(runs.size()));
+        }
+    };
+}
+
+PreparedSupport::Summer PreparedSupport::precomputed_summer(const Backend& backend, MatrixView values,
+                                                            Index step) const {
+    const auto runs = pieces(rows_per_block(backend, step, 0));
+    const Matrix weights = backend.resident(weights_, DType::float64);
+    return [=, this, &backend](Range rows, MutableMatrixView sums, const ProgressCallback& progress) {
+        backend.fill(sums, 0);
+        for (const auto& [own, column] : runs) {
+            Matrix block = backend.scratch_matrix(values.dtype(), own.count, rows.count);
+            backend.gather(transposed(values.row_range(rows.first, rows.count)),
+                           std::span(support_.rows).subspan(own.first, own.count), block.mutable_view());
+            backend.blocks().add_weighted_rows(block, weights.view().row_range(own.first, own.count),
+                                               sums.col_range(column, weights.cols()));
+            backend.finish();
+            progress(static_cast<double>(own.end()) / static_cast<double>(support_.count()));
+        }
+    };
+}
+
+}  // namespace mercer

@@ -1,0 +1,96 @@
+#include "models/svm/training_set.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/checks.hpp"
+#include "core/sparse.hpp"
+
+namespace mercer {
+
+double FoldProblems::solve(const Context::Impl& context, const Backend& backend, const KernelRows& rows,
+                           const std::function<void(double)>& progress) {
+    double share = 0;
+    const KernelSource source{backend, rows, formulation_.segments, [&] { progress(share); }};
+    solve_duals(source, *context.communicator, *this, formulation_.options, [&](double now) { progress(share = now); });
+    return largest_norm_;
+}
+
+void FoldProblems::take(const SolvedWave& wave) {
+    for (const DualSolution& solution : wave.solutions) largest_norm_ = std::max(largest_norm_, solution.norm);
+    taker_(wave);
+}
+
+TrainingSet::TrainingSet(const Samples& x) : given_(x), used_(x) {
+    require(x.rows() > 0 && x.cols() > 0, "the training data is empty: {} rows and {} features", x.rows(), x.cols());
+    if (x.sparse() == nullptr) return;
+    check_layout(*x.sparse());
+    if (!is_better_dense(*x.sparse())) return;
+    densified_ = to_dense(*x.sparse());
+    used_ = densified_;
+}
+
+/// A fit computes about a third of the kernel matrix, and spends as long again reading it.
+Workload TrainingSet::workload(double fits) const {
+    const auto count = static_cast<double>(rows());
+    const Index dims = used_.dense() != nullptr ? used_.cols() : used_.sparse() != nullptr ? 256 : 0;
+    return {count * count * (operations_per_pair(dims) + 64) / 3 * fits, used_.values().space()};
+}
+
+std::optional<Kernel> TrainingSet::kernel(const Context& context, const std::optional<Kernel>& option) const {
+    if (given_.precomputed() != nullptr) return std::nullopt;
+    return option ? *option : Kernel::rbf(scale_gamma(context, given_));
+}
+
+DType TrainingSet::with_rows(const Backend& backend, const std::optional<Kernel>& kernel,
+                             const Formulation& formulation,
+                             const std::function<double(const KernelRows&)>& solve) const {
+    const auto make_rows = [&](DType dtype) {
+        if (!kernel) return precomputed_rows(backend, used_.values(), formulation.order, dtype);
+        if (used_.sparse() != nullptr) return sparse_rows(backend, *kernel, *used_.sparse(), formulation.order, dtype);
+        return dense_rows(backend, *kernel, used_.values(), formulation.order, dtype);
+    };
+    const double largest_bound =
+        formulation.cost * formulation.options.bound_factors.back() * std::ranges::max(formulation.weights);
+
+    // Coefficients cancel in the gradient, and the rounding of kernel values does not: it adds up to about
+    // rounding × ‖β‖. Where that would swamp the tolerance in float32, the fit moves to float64.
+    for (DType dtype = used_.values().dtype();; dtype = DType::float64) {
+        const std::unique_ptr<KernelRows> rows = make_rows(dtype);
+        const double largest = rows->largest_value();
+        // The curvature adds up four kernel values.
+        require(largest < std::numeric_limits<double>::max() / 4,
+                "the kernel's values overflow; scale the features, or lower gamma or degree");
+        const auto too_coarse = [&](double norm) {
+            // Values near float32's limit would overflow it, whatever they are multiplied by.
+            return dtype == DType::float32 &&
+                   (largest > 1e30 || 0x1p-23 * largest * norm > formulation.options.tolerance);
+        };
+        if (!too_coarse(largest_bound) && !too_coarse(solve(*rows))) return dtype;
+    }
+}
+
+Support TrainingSet::support(const Backend& backend, const std::optional<Kernel>& kernel, std::vector<Index> rows,
+                             DType dtype) const {
+    Support support{.kernel = kernel};
+    if (given_.sparse() != nullptr) {
+        support.vectors = gather_rows(*given_.sparse(), rows, dtype);
+    } else {
+        Matrix vectors(dtype, kernel ? std::ssize(rows) : 0, given_.cols());
+        if (vectors.rows() > 0) backend.gather(given_.values(), rows, vectors.mutable_view());
+        support.vectors = vectors;
+    }
+    support.rows = std::move(rows);
+    return support;
+}
+
+std::vector<double> fold_weights(const Formulation& formulation, std::span<const Index> training_rows) {
+    // A row that is listed twice, as in a bootstrap, counts twice.
+    std::vector<int> times(formulation.order.size());
+    for (const Index row : training_rows) ++times[row];
+    std::vector<double> weights = formulation.weights;
+    for (std::size_t i = 0; i < weights.size(); ++i) weights[i] *= times[formulation.order[i]];
+    return weights;
+}
+
+}  // namespace mercer

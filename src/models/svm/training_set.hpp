@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/context_impl.hpp"
+#include "models/svm/formulations.hpp"
+
+namespace mercer {
+
+/// A formulation's machines on each of some folds: problem f × machines + m is machine m on fold f.
+class FoldProblems final : public DualProblems {
+public:
+    using Taker = std::function<void(const SolvedWave&)>;
+
+    /// Each fold is a weight for every row of the formulation.
+    FoldProblems(const Formulation& formulation, std::span<const std::vector<double>> folds, Taker taker)
+        : formulation_(formulation), folds_(folds), taker_(std::move(taker)) {}
+
+    /// Returns the largest ‖β‖ among the solutions.
+    double solve(const Context::Impl& context, const Backend& backend, const KernelRows& rows,
+                 const std::function<void(double)>& progress);
+
+    Index count() const override { return std::ssize(folds_) * machines(); }
+    std::array<int, 2> segments(Index problem) const override { return formulation_.machines[problem % machines()]; }
+    void describe(Index problem, const DualTerms& terms) const override {
+        formulation_.describe(problem % machines(), folds_[problem / machines()], terms);
+    }
+    void take(const SolvedWave& wave) override;
+
+private:
+    Index machines() const { return std::ssize(formulation_.machines); }
+
+    const Formulation& formulation_;
+    std::span<const std::vector<double>> folds_;
+    Taker taker_;
+    double largest_norm_ = 0;
+};
+
+/// The rows of a fit, checked and in the form that trains fastest.
+class TrainingSet {
+public:
+    explicit TrainingSet(const Samples& x);
+
+    Index rows() const { return given_.rows(); }
+    /// The work of this many fits.
+    Workload workload(double fits) const;
+    /// The kernel that `options.kernel` stands for; none for precomputed rows.
+    std::optional<Kernel> kernel(const Context& context, const std::optional<Kernel>& option) const;
+
+    /// Calls `solve`, which returns the largest ‖β‖ that it met, with the rows in the formulation's order.
+    /// It is called again in float64 if float32 proves too coarse. Returns the precision that served.
+    DType with_rows(const Backend& backend, const std::optional<Kernel>& kernel, const Formulation& formulation,
+                    const std::function<double(const KernelRows&)>& solve) const;
+
+    /// These rows, as a model keeps them.
+    Support support(const Backend& backend, const std::optional<Kernel>& kernel, std::vector<Index> rows,
+                    DType dtype) const;
+
+private:
+    Samples given_;
+    Matrix densified_;
+    Samples used_;
+};
+
+/// The formulation's weights, with 0 outside `training_rows`, which number the rows as they were given.
+std::vector<double> fold_weights(const Formulation& formulation, std::span<const Index> training_rows);
+
+}  // namespace mercer
