@@ -6,6 +6,7 @@ add_library(mercer_objects OBJECT
   core/host_memory.cpp
   core/matrix.cpp
   core/parallel.cpp
+  core/selection.cpp
   ops/approximate_sum.cpp
   ops/grid_sum.cpp
   ops/kernel.cpp
@@ -32,11 +33,14 @@ add_library(mercer_objects OBJECT
   runtime/context.cpp
   backends/cpu/backend.cpp
   backends/cpu/cached_values.cpp
+  backends/cpu/density_ops.cpp
   backends/cpu/grid_ops.cpp
+  backends/cpu/image_ops.cpp
   backends/cpu/kernel_ops.cpp
   backends/cpu/pair_loops.cpp
   backends/cpu/point_loops.cpp
   backends/cpu/row_cache.cpp
+  backends/cpu/shift_ops.cpp
   backends/cpu/smo_loops.cpp
   backends/cpu/smo_ops.cpp
   backends/cpu/spatial_ops.cpp)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <numbers>
@@ -25,6 +26,8 @@ enum class Curve : std::uint8_t {
     matern32,     ///< (1 + u ln 2) 2^-u
     matern52,     ///< (1 + u ln 2 + (u ln 2)²/3) 2^-u
     parabola,     ///< max(0, 1 - t)
+    cone,         ///< max(0, 1 - u)
+    cosine,       ///< cos(π u / 2) if u < 1, else 0
     step,         ///< 1 if s ≤ offset, else 0
     linear,       ///< t
     polynomial,   ///< (t + offset)^degree
@@ -78,6 +81,8 @@ public:
     MERCER_PORTABLE T value(T s) const {
         if (has_tail(Shape)) return factor(exponent(s)) * fast_exp2(exponent(s));
         if (Shape == Curve::parabola) return largest(1 - gain_ * s, 0);
+        if (Shape == Curve::cone) return largest(1 - fast_sqrt(gain_ * s), 0);
+        if (Shape == Curve::cosine) return quarter_wave(-largest(-gain_ * s, -1));
         if (Shape == Curve::step) return s <= offset_ ? 1 : 0;
         if (Shape == Curve::linear) return gain_ * s;
         if (Shape == Curve::polynomial) return integer_power(gain_ * s + offset_, degree_);
@@ -95,7 +100,7 @@ public:
         return Shape == Curve::matern52 ? 1 + e * (ln2 * ln2 / 3 * e - ln2) : 1;
     }
 
-    /// The derivative by t; 0 at a cusp.
+    /// The derivative by t; 0 at a cusp. The cone and the cosine serve densities alone, which take no gradient.
     MERCER_PORTABLE T slope(T s) const {
         if (has_tail(Shape)) {
             const T e = exponent(s);
@@ -122,6 +127,20 @@ private:
 #else
         return a > b ? a : b;  // Unlike fmax, this vectorises.
 #endif
+    }
+
+    /// cos(π √t / 2) for t ≤ 1, as (1 - t) times a Taylor series, which keeps its digits near the root.
+    MERCER_PORTABLE static T quarter_wave(T t) {
+        constexpr std::array<double, 10> series = {-3.419461019595456e-15, 5.26020559053867e-13,
+                                                   -6.513361059074086e-11, 6.321469473201112e-09,
+                                                   -4.64766008408616e-07,  2.473727636465199e-05,
+                                                   -8.945229984747746e-4,  0.019968957764878188,
+                                                   -0.23370055013616983,   1};
+        constexpr std::size_t first = sizeof(T) == sizeof(float) ? 4 : 0;
+        auto value = static_cast<T>(series[first]);
+        MERCER_UNROLL
+        for (std::size_t i = first + 1; i < series.size(); ++i) value = value * t + static_cast<T>(series[i]);
+        return (1 - t) * value;
     }
 
     /// u, kept finite so that no polynomial in it meets a tail of 0 as infinity.
@@ -156,7 +175,7 @@ MERCER_EITHER_SIDE
 template <class T, class Use>
 MERCER_PORTABLE decltype(auto) with_decaying_curve(const Profile& profile, Use&& use) {
     using enum Curve;
-    return with_curve_among<T, gaussian, exponential, matern32, matern52, parabola, step>(profile, use);
+    return with_curve_among<T, gaussian, exponential, matern32, matern52, parabola, cone, cosine, step>(profile, use);
 }
 
 MERCER_EITHER_SIDE

@@ -9,8 +9,11 @@
 
 namespace mercer {
 
+class DensityOps;
 class GridOps;
+class ImageOps;
 class KernelOps;
+class ShiftOps;
 class SmoOps;
 class SpatialOps;
 
@@ -40,6 +43,9 @@ public:
     virtual const SmoOps& smo() const = 0;
     virtual const SpatialOps& spatial() const = 0;
     virtual const GridOps& grids() const = 0;
+    virtual const DensityOps& densities() const = 0;
+    virtual const ShiftOps& shifts() const = 0;
+    virtual const ImageOps& images() const = 0;
 
     /// Uninitialised working memory.
     virtual std::shared_ptr<void> allocate(Index bytes) const = 0;

@@ -76,7 +76,7 @@ Value value_of(const BasicKernel& kernel, std::string_view parameter) {
 }
 
 std::string call_text(const BasicKernel& kernel) {
-    const Signature& signature = signatures()[static_cast<int>(kernel.family)];
+    const Signature& signature = signatures().at(static_cast<int>(kernel.family));
     std::vector<std::string> arguments;
     for (const std::string_view parameter : signature.parameters) {
         const Value value = value_of(kernel, parameter);

@@ -18,10 +18,13 @@ enum class Family : std::uint8_t {
     linear,
     polynomial,
     sigmoid,
+    // Profiles of densities, which no expression names.
+    cone,
+    cosine,
 };
 
 /// Whether the kernel acts on x·y, rather than decaying with a distance.
-constexpr bool is_dot_product(Family family) { return family >= Family::linear; }
+constexpr bool is_dot_product(Family family) { return family >= Family::linear && family <= Family::sigmoid; }
 
 /// One named kernel, with its parameters as the user gave them. Each family reads only its own.
 struct BasicKernel {
@@ -45,6 +48,9 @@ struct KernelTerm {
 
 struct Kernel::Impl {
     std::vector<KernelTerm> terms;
+
+    /// For the library's own use: any family, with nothing checked.
+    static Kernel unchecked(const BasicKernel& kernel) { return Kernel(Impl{{KernelTerm{1, {kernel}}}}); }
 };
 
 }  // namespace mercer

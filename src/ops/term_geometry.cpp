@@ -25,6 +25,10 @@ Profile profile_at_unit_scale(const BasicKernel& kernel) {
         }
         case Family::epanechnikov:
             return curve(Metric::squared, Curve::parabola, 1);
+        case Family::cone:
+            return curve(Metric::squared, Curve::cone, 1);
+        case Family::cosine:
+            return curve(Metric::squared, Curve::cosine, 1);
         case Family::tophat:
             return {Metric::squared, Curve::step, 0, 1, 1};
         case Family::absdiff:

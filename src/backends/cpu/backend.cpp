@@ -6,9 +6,12 @@
 #include <cstring>
 #include <fstream>
 
+#include "backends/cpu/density_ops.hpp"
 #include "backends/cpu/grid_ops.hpp"
+#include "backends/cpu/image_ops.hpp"
 #include "backends/cpu/kernel_ops.hpp"
 #include "backends/cpu/pair_loops.hpp"
+#include "backends/cpu/shift_ops.hpp"
 #include "backends/cpu/smo_ops.hpp"
 #include "backends/cpu/spatial_ops.hpp"
 #include "core/host_copy.hpp"
@@ -26,7 +29,10 @@ public:
           kernels_(threads_),
           smo_(kernels_, threads_),
           spatial_(threads_),
-          grids_(threads_) {}
+          grids_(threads_),
+          densities_(threads_),
+          shifts_(threads_),
+          images_(threads_) {}
 
     std::string name() const override { return "cpu"; }
     MemorySpace space() const override { return {}; }
@@ -43,6 +49,9 @@ public:
     const SmoOps& smo() const override { return smo_; }
     const SpatialOps& spatial() const override { return spatial_; }
     const GridOps& grids() const override { return grids_; }
+    const DensityOps& densities() const override { return densities_; }
+    const ShiftOps& shifts() const override { return shifts_; }
+    const ImageOps& images() const override { return images_; }
 
     std::shared_ptr<void> allocate(Index bytes) const override { return allocate_host(bytes); }
     Matrix allocate_result(DType dtype, Index rows, Index cols) const override { return {dtype, rows, cols}; }
@@ -86,6 +95,9 @@ private:
     CpuSmoOps smo_;
     CpuSpatialOps spatial_;
     CpuGridOps grids_;
+    CpuDensityOps densities_;
+    CpuShiftOps shifts_;
+    CpuImageOps images_;
 };
 
 std::string processor_name() {

@@ -7,9 +7,11 @@ target_sources(mercer_objects PRIVATE
   memory.cpp
   smo_ops.cpp
   transfer.cpp
+  density_ops.cu
   elementwise.cu
   gram_values.cu
   grid_ops.cu
+  image_ops.cu
   pack.cu
   pairs_double_tensor.cu
   pairs_hopper.cu
@@ -18,6 +20,7 @@ target_sources(mercer_objects PRIVATE
   pairs_scalar_float.cu
   pairs_short_split.cu
   pairs_split.cu
+  shift_ops.cu
   smo_optimise.cu
   smo_select.cu
   spatial_ops.cu

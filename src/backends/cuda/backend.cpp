@@ -4,10 +4,13 @@
 
 #include <algorithm>
 
+#include "backends/cuda/density_ops.hpp"
 #include "backends/cuda/elementwise.hpp"
 #include "backends/cuda/grid_ops.hpp"
+#include "backends/cuda/image_ops.hpp"
 #include "backends/cuda/kernel_ops.hpp"
 #include "backends/cuda/runtime.hpp"
+#include "backends/cuda/shift_ops.hpp"
 #include "backends/cuda/smo_ops.hpp"
 #include "backends/cuda/spatial_ops.hpp"
 #include "backends/cuda/transfer.hpp"
@@ -24,7 +27,10 @@ public:
           kernels_(card, budget_),
           smo_(card, kernels_),
           spatial_(card),
-          grids_(card) {}
+          grids_(card),
+          densities_(card),
+          shifts_(card),
+          images_(card) {}
 
     std::string name() const override { return fmt::format("cuda:{}", card_.ordinal); }
     MemorySpace space() const override { return MemorySpace::cuda(card_.ordinal); }
@@ -42,6 +48,9 @@ public:
     const SmoOps& smo() const override { return smo_; }
     const SpatialOps& spatial() const override { return spatial_; }
     const GridOps& grids() const override { return grids_; }
+    const DensityOps& densities() const override { return densities_; }
+    const ShiftOps& shifts() const override { return shifts_; }
+    const ImageOps& images() const override { return images_; }
 
     std::shared_ptr<void> allocate(Index bytes) const override {
         const OnCard current(card_);
@@ -89,6 +98,9 @@ private:
     CudaSmoOps smo_;
     CudaSpatialOps spatial_;
     CudaGridOps grids_;
+    CudaDensityOps densities_;
+    CudaShiftOps shifts_;
+    CudaImageOps images_;
 };
 
 }  // namespace

@@ -1,0 +1,52 @@
+#include "core/selection.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <vector>
+
+#include "core/numeric.hpp"
+
+// Floyd and Rivest's idea: a sample brackets the rank, and one pass without branches keeps only what lies between.
+
+namespace mercer {
+namespace {
+
+RankedValues select_in_place(std::span<double> values, Index rank) {
+    const auto place = values.begin() + rank;
+    std::nth_element(values.begin(), place, values.end());
+    return {*place, place + 1 == values.end() ? *place : *std::min_element(place + 1, values.end())};
+}
+
+}  // namespace
+
+RankedValues values_at_rank(std::span<const double> values, Index rank) {
+    const Index count = std::ssize(values);
+    const auto kept = std::make_unique_for_overwrite<double[]>(count);
+    constexpr Index fewest_to_sample = 1000;
+    if (count >= fewest_to_sample) {
+        const auto samples = static_cast<Index>(std::pow(static_cast<double>(count), 2.0 / 3));
+        std::vector<double> sample(samples);
+        for (Index s = 0; s < samples; ++s) sample[s] = values[s * count / samples];
+        // At least three standard deviations of the rank within a random sample.
+        const auto margin = static_cast<Index>(1.5 * std::sqrt(static_cast<double>(samples)));
+        const Index middle = rank * samples / count;
+        const double low = middle < margin ? -infinity : select_in_place(sample, middle - margin).value;
+        const double high = middle + margin >= samples ? infinity : select_in_place(sample, middle + margin).value;
+
+        Index below = 0;
+        Index between = 0;
+        for (const double value : values) {
+            kept[between] = value;
+            below += static_cast<Index>(value < low);
+            between += static_cast<Index>(value <= high) - static_cast<Index>(value < low);
+        }
+        if (below <= rank && rank + 1 < below + between) {
+            return select_in_place(std::span(kept.get(), between), rank - below);
+        }
+    }
+    std::ranges::copy(values, kept.get());
+    return select_in_place(std::span(kept.get(), count), rank);
+}
+
+}  // namespace mercer

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "mercer/matrix.hpp"
+
+namespace mercer {
+
+struct RankedValues {
+    double value;
+    double next;  ///< The one after it in order; the same for the last.
+};
+
+/// What would stand at index `rank` if the values, none of them NaN, were sorted. For long inputs this is several times
+/// faster than `std::nth_element`, whose branches cannot be predicted.
+RankedValues values_at_rank(std::span<const double> values, Index rank);
+
+}  // namespace mercer

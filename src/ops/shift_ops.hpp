@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/numeric.hpp"
+#include "math/shift_rules.hpp"
+
+namespace mercer {
+
+/// What mean shift needs beside kernel sums. Views and pointers are on the device.
+class ShiftOps {
+public:
+    virtual ~ShiftOps() = default;
+
+    /// Moves climber active[j] by row j of `sums`. Lists those that go on in `still_active`, in the same order, and
+    /// returns their number.
+    virtual Index advance(const Climbers& climbers, const Index* active, MatrixView sums,
+                          Index* still_active) const = 0;
+
+    /// neighbours[j] = nearest_of(centres) to point j. Both views are float64.
+    virtual void nearest(MatrixView points, MatrixView centres, Neighbour* neighbours) const = 0;
+
+    /// distances[r] = the distance from point rows.first + r to the point that has `rank` nearer ones, itself
+    /// included. The points are float64, and each column is contiguous.
+    virtual void ranked_distances(MatrixView points, Range rows, Index rank, double* distances) const = 0;
+};
+
+}  // namespace mercer
