@@ -6,6 +6,7 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "interrupt.hpp"
+#include "libsvm/tools.hpp"
 #include "mercer/context.hpp"
 #include "mercer/error.hpp"
 
@@ -14,14 +15,19 @@ int main(int argc, char** argv) {
     constexpr int failure = 1;
     constexpr int wrong_usage = 2;
     try {
+        if (cli::run_libsvm_tool({argv, argv + argc})) return 0;
         cli::Command program("mercer", "Exact classical machine learning at the speed of the hardware.",
                              std::string(mercer::version()));
         cli::add_train(program);
+        cli::add_tune(program);
         cli::add_predict(program);
         cli::add_score(program);
         cli::add_sum(program);
         cli::add_inspect(program);
         cli::add_devices(program);
+        for (const cli::LibsvmTool& tool : cli::libsvm_tools()) {  // Only so that --help lists them.
+            program.add_command(std::string(tool.name), std::string(tool.summary));
+        }
         program.run(argc, argv);
         return 0;
     } catch (const cli::UsageError& error) {

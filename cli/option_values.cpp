@@ -23,6 +23,18 @@ double to_positive(const std::string& text) {
     return value;
 }
 
+double to_not_negative(const std::string& text) {
+    const double value = to_number(text);
+    if (value < 0) throw UsageError(io::quote(text) + " is negative");
+    return value;
+}
+
+double to_share(const std::string& text) {
+    const double value = to_positive(text);
+    if (value > 1) throw UsageError(io::quote(text) + " is above 1; give a share, such as 0.1");
+    return value;
+}
+
 std::vector<double> to_positives(const std::string& text) {
     std::vector<double> values;
     for (std::size_t start = 0; start <= text.size();) {

@@ -13,6 +13,9 @@ namespace mercer::cli {
 
 double to_number(const std::string& text);
 double to_positive(const std::string& text);
+double to_not_negative(const std::string& text);
+/// Above 0, and at most 1.
+double to_share(const std::string& text);
 /// Between commas.
 std::vector<double> to_positives(const std::string& text);
 Index to_integer(const std::string& text, Index least, Index most = std::numeric_limits<Index>::max());

@@ -61,6 +61,7 @@ void add_data_options(Command& command, DataArguments& arguments) {
 void add_reading_options(Command& command, DataArguments& arguments, const Trainer& trainer) {
     const std::vector<std::string> scalings = {"none", "standard", "range"};
     arguments.read.normalize = trainer.normalize;
+    arguments.read.allow_sparse = trainer.takes_sparse;
     add_file_options(command, arguments.read);
     add_column_options(command, arguments.read);
     command.add_option("--normalize", "none|standard|range",
@@ -107,7 +108,10 @@ TrainingData read_training_data(const DataArguments& arguments, Target target) {
         io::standardize_target(data.training.table);
     }
 
-    const ReadOptions like = {.header = options.header, .labels = arguments.test_labels, .like = table.encoding};
+    const ReadOptions like = {.header = options.header,
+                              .labels = arguments.test_labels,
+                              .like = table.encoding,
+                              .allow_sparse = options.allow_sparse};
     if (held) data.test = io::tabulate(*held, like);
     if (!arguments.test.empty()) data.test = read_test_table(arguments.test, like, target != Target::none);
     if (data.test) check_target(*data.test, target);

@@ -13,7 +13,8 @@ nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN mercer
   bindings/module.cpp
   bindings/resources.cpp
   bindings/schema.cpp
-  bindings/svm.cpp)
+  bindings/svm.cpp
+  bindings/svm_models.cpp)
 get_target_property(nanobind_library _core LINK_LIBRARIES)
 list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
 target_compile_options(${nanobind_library} PRIVATE -w)  # It is compiled here, but its warnings are not ours.

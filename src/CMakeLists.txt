@@ -6,6 +6,7 @@ add_library(mercer_objects OBJECT
   core/host_memory.cpp
   core/matrix.cpp
   core/parallel.cpp
+  core/selection.cpp
   core/sparse.cpp
   ops/approximate_sum.cpp
   ops/dense_rows.cpp
@@ -33,6 +34,7 @@ add_library(mercer_objects OBJECT
   models/kernel_sum.cpp
   models/scores.cpp
   models/svm/calibration.cpp
+  models/svm/collapse.cpp
   models/svm/fit.cpp
   models/svm/folds.cpp
   models/svm/formulations.cpp
@@ -42,15 +44,19 @@ add_library(mercer_objects OBJECT
   models/svm/scale_gamma.cpp
   models/svm/training_set.cpp
   models/svm/validation.cpp
+  models/svm/validation_scores.cpp
   runtime/context.cpp
   backends/cpu/backend.cpp
   backends/cpu/block_ops.cpp
   backends/cpu/cached_values.cpp
+  backends/cpu/density_ops.cpp
   backends/cpu/grid_ops.cpp
+  backends/cpu/image_ops.cpp
   backends/cpu/kernel_ops.cpp
   backends/cpu/pair_loops.cpp
   backends/cpu/point_loops.cpp
   backends/cpu/row_cache.cpp
+  backends/cpu/shift_ops.cpp
   backends/cpu/smo_loops.cpp
   backends/cpu/smo_ops.cpp
   backends/cpu/spatial_ops.cpp)

@@ -12,6 +12,7 @@ struct Trainer;
 void add_training(Command& command, Trainer (*make_trainer)(Command&));
 
 void add_train(Command& program);
+void add_tune(Command& program);
 void add_predict(Command& program);
 void add_score(Command& program);
 void add_sum(Command& program);

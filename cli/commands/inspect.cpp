@@ -79,6 +79,7 @@ Report data_report(io::Frame frame, const ReadOptions& options) {
     if (frame.format == io::Format::csv) report.add("header", schema.named);
     report.add("rows", table.rows());
     report.add("features", table.features());
+    if (table.sparse) report.add("nonzeros", table.sparse->view().values.rows());
     report.add("dtype", name_of(table.x.dtype()));
     report.add_table("columns", columns);
     return report;
@@ -97,6 +98,7 @@ void inspect(const InspectArguments& arguments) {
 void add_inspect(Command& program) {
     Command& command = program.add_command("inspect", "Show what a model holds, or how a data file is understood");
     const auto arguments = std::make_shared<InspectArguments>();
+    arguments->read.allow_sparse = true;
     command.add_argument("FILE", "A model or a data file; - is standard input", arguments->file);
     command.add_flag("--json", "Print the result as one JSON object", arguments->json);
     add_file_options(command, arguments->read);

@@ -40,6 +40,7 @@ void write_predictions(const PredictArguments& arguments) {
     const std::unique_ptr<Predictor> predictor = predictor_for(stored);
     ReadOptions options = arguments.read;
     options.like = Encoding(stored.schema);
+    options.allow_sparse = predictor->takes_sparse();
     options.has_target = false;
     // Dropping a row would put the predictions out of step with the file, so that has to be asked for again.
     if (!options.missing && stored.schema.missing == Missing::drop) options.missing = Missing::error;

@@ -27,6 +27,7 @@ void score(const ScoreArguments& arguments) {
     const std::unique_ptr<Predictor> predictor = predictor_for(stored);
     ReadOptions options = arguments.read;
     options.like = Encoding(stored.schema);
+    options.allow_sparse = predictor->takes_sparse();
     const Table table = read_test_table(arguments.data, options, predictor->needs_target());
     warn_all(table.warnings);
 

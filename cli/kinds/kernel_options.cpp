@@ -8,16 +8,18 @@
 
 #include "io/text.hpp"
 #include "mercer/error.hpp"
-#include "mercer/svm.hpp"
 #include "option_values.hpp"
 
 namespace mercer::cli {
 
-void KernelOptions::add_to(Command& command) {
+void KernelOptions::add_to(Command& command, bool with_gamma) {
     command.add_option("--kernel", "KERNEL", "rbf (the default), poly, linear, sigmoid, or such as 'matern(0.5)'",
                        [this](const std::string& text) { set_kernel(text); });
-    command.add_option("--gamma", "scale|auto|NUMBER", "1 / (features × variance) (the default), 1 / features, or this",
-                       [this](const std::string& text) { set_gamma(text); });
+    if (with_gamma) {
+        command.add_option("--gamma", "scale|auto|NUMBER",
+                           "1 / (features × variance) (the default), 1 / features, or this",
+                           [this](const std::string& text) { parse_gamma(text); });
+    }
     command.add_option("--degree", "N", "Of poly (default: 3)", [this](const std::string& text) {
         degree_ = static_cast<int>(to_integer(text, 0, std::numeric_limits<int>::max()));
         has_arguments_ = true;
@@ -39,7 +41,7 @@ void KernelOptions::set_kernel(const std::string& text) {
     }
 }
 
-void KernelOptions::set_gamma(const std::string& text) {
+void KernelOptions::parse_gamma(const std::string& text) {
     has_arguments_ = true;
     if (io::parse_number(text)) {
         gamma_ = to_positive(text);
@@ -58,7 +60,7 @@ void KernelOptions::check() const {
                     io::quote(expression_->to_string())));
 }
 
-Kernel KernelOptions::resolve(const Context& context, MatrixView x) const {
+Kernel KernelOptions::resolve(const Context& context, const Samples& x) const {
     if (expression_) return *expression_;
     if (name_ == "linear") return Kernel::linear();
     double gamma = 1 / static_cast<double>(x.cols());

@@ -7,7 +7,7 @@
 #include "command_line.hpp"
 #include "mercer/context.hpp"
 #include "mercer/kernel.hpp"
-#include "mercer/matrix.hpp"
+#include "mercer/svm.hpp"
 #include "report.hpp"
 
 namespace mercer::cli {
@@ -15,15 +15,17 @@ namespace mercer::cli {
 /// An SVM's kernel: one of scikit-learn's names with --gamma, --degree and --coef0, or an expression.
 class KernelOptions {
 public:
-    void add_to(Command& command);
+    void add_to(Command& command, bool with_gamma = true);
     void check() const;
-    Kernel resolve(const Context& context, MatrixView x) const;
+    bool has_gamma() const { return !expression_ && name_ != "linear"; }
+    void set_gamma(double gamma) { gamma_ = gamma; }
+    Kernel resolve(const Context& context, const Samples& x) const;
     /// As Python names them.
     Json parameters() const;
 
 private:
     void set_kernel(const std::string& text);
-    void set_gamma(const std::string& text);
+    void parse_gamma(const std::string& text);
 
     std::string name_ = "rbf";
     std::optional<Kernel> expression_;

@@ -7,11 +7,21 @@
 namespace mercer::cli {
 
 Kind svc_kind();
+Kind nu_svc_kind();
+Kind svr_kind();
+Kind nu_svr_kind();
+Kind one_class_kind();
 
 const std::vector<Kind>& all_kinds() {
+    // clang-format off
     static const std::vector<Kind> kinds = {
         svc_kind(),
+        nu_svc_kind(),
+        svr_kind(),
+        nu_svr_kind(),
+        one_class_kind(),
     };
+    // clang-format on
     return kinds;
 }
 

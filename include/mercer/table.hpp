@@ -10,6 +10,7 @@
 #include "mercer/error.hpp"
 #include "mercer/label.hpp"
 #include "mercer/matrix.hpp"
+#include "mercer/sparse.hpp"
 
 namespace mercer {
 
@@ -52,6 +53,8 @@ struct ReadOptions {
     Index max_rows = -1;                ///< Reads only the first rows. Negative: all.
     /// Encodes the file as a training file was. It replaces `columns`, `ignore`, `categorical` and `normalize`.
     std::optional<Encoding> like = {};
+    /// Lets a wide LIBSVM file of mostly zeros give `Table::sparse`, unless its columns are chosen or scaled.
+    bool allow_sparse = false;
 };
 
 struct Table {
@@ -67,9 +70,11 @@ struct Table {
     std::vector<std::string> warnings;
     std::string source;        ///< The file, as messages name it.
     std::vector<Index> lines;  ///< Where each row starts in it.
+    /// If set, these are the features: `x` has no columns, and there are no `feature_names`.
+    std::optional<SparseMatrix> sparse = {};
 
     Index rows() const { return x.rows(); }
-    Index features() const { return x.cols(); }
+    Index features() const { return sparse ? sparse->cols() : x.cols(); }
 };
 
 /// Reads CSV, LIBSVM text or IDX, each also gzipped. The content decides, and "-" is standard input.

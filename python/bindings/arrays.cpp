@@ -56,8 +56,16 @@ nb::object to_python(Matrix matrix) {
                                     : wrap<nb::ndarray<nb::array_api>>(owned->mutable_view(), owner);
 }
 
-nb::object read_only_view(const Matrix& matrix, nb::handle owner) {
-    return wrap<nb::ndarray<nb::numpy, nb::ro>>(matrix.view(), owner);
+nb::object read_only_view(MatrixView matrix, nb::handle owner) {
+    return wrap<nb::ndarray<nb::numpy, nb::ro>>(matrix, owner);
+}
+
+nb::object read_only_view(const SparseMatrix& matrix, nb::handle owner) {
+    const auto vector = [owner]<class T>(std::span<const T> values) {
+        return nb::ndarray<nb::numpy, const T>(values.data(), {values.size()}, owner).cast();
+    };
+    const SparseView& view = matrix.view();
+    return nb::make_tuple(read_only_view(view.values, owner), vector(view.columns), vector(view.row_starts));
 }
 
 void bind_arrays(nb::module_& module) {

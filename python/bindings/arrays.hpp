@@ -8,6 +8,7 @@
 
 #include "bindings.hpp"
 #include "mercer/matrix.hpp"
+#include "mercer/sparse.hpp"
 
 // Arrays cross in both directions without a copy.
 
@@ -49,7 +50,9 @@ nb::object to_python(std::vector<T> values) {
 }
 
 /// A read-only NumPy view of host memory that `owner` holds.
-nb::object read_only_view(const Matrix& matrix, nb::handle owner);
+nb::object read_only_view(MatrixView matrix, nb::handle owner);
+/// A tuple of SciPy's data, as one column, indices and indptr.
+nb::object read_only_view(const SparseMatrix& matrix, nb::handle owner);
 
 template <class T>
 nb::object read_only_view(const std::vector<T>& values, nb::handle owner) {

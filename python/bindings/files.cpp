@@ -24,6 +24,7 @@ void bind_tables(nb::module_& module) {
         .def(nb::init<>())
         .def_rw("target", &ReadOptions::target)
         .def_rw("has_target", &ReadOptions::has_target)
+        .def_rw("allow_sparse", &ReadOptions::allow_sparse)
         .def_rw("columns", &ReadOptions::columns)
         .def_rw("ignore", &ReadOptions::ignore)
         .def_rw("categorical", &ReadOptions::categorical)
@@ -36,6 +37,11 @@ void bind_tables(nb::module_& module) {
 
     nb::class_<Table>(module, "Table")
         .def_prop_ro("x", [](const Table& self) { return to_python(self.x); })
+        .def_prop_ro("sparse",
+                     [](nb::pointer_and_handle<Table> self) {
+                         return self.p->sparse ? read_only_view(*self.p->sparse, self.h) : nb::object(nb::none());
+                     })
+        .def_prop_ro("features", &Table::features)
         .def_prop_ro("y", [](const Table& self) { return to_python(self.y); })
         .def_prop_ro("qid", [](const Table& self) { return to_python(self.qid); })
         .def_prop_ro("schema", [](const Table& self) { return schema_to_dict(self.encoding.impl()); })

@@ -1,86 +1,121 @@
-#include "mercer/svm.hpp"
+#include "svm.hpp"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
-#include <type_traits>
+#include <array>
 
-#include "arrays.hpp"
-#include "io/widen.hpp"
-#include "models.hpp"
+#include "mercer/svm_validation.hpp"
+#include "models/svm/collapse.hpp"
+#include "models/svm/validation_scores.hpp"
 #include "resources.hpp"
 
 namespace mercer::python {
 namespace {
 
-/// Calls `visit(name, member)` for each member of `SvcParts`.
-template <class Visit>
-void for_each_part(const Visit& visit) {
-    visit("kernel", &SvcParts::kernel);
-    visit("classes", &SvcParts::classes);
-    visit("support_vectors", &SvcParts::support_vectors);
-    visit("support_rows", &SvcParts::support_rows);
-    visit("support_counts", &SvcParts::support_counts);
-    visit("coefficients", &SvcParts::coefficients);
-    visit("intercepts", &SvcParts::intercepts);
-    visit("objectives", &SvcParts::objectives);
-    visit("iterations", &SvcParts::iterations);
-    visit("violation", &SvcParts::violation);
-    visit("converged", &SvcParts::converged);
-    visit("device", &SvcParts::device);
+using Weights = HostVector<double>;
+using FoldRows = std::vector<std::pair<HostVector<Index>, HostVector<Index>>>;
+
+/// The model, and the name of its `Collapse`. One-class has no `y`.
+template <class Options, class... Targets>
+auto fit_and_diagnose(const Resources& resources, const Options& options, const Weights& weights, const Samples& x,
+                      Targets... y) {
+    return run(resources, [&](const Context& context) {
+        constexpr std::array names = {"", "constant", "narrow kernel"};
+        auto model = fit(context, x, y..., options, as_span(weights));
+        const Collapse collapse =
+            model.parts().summary.converged ? find_collapse(context, model, x, y..., as_span(weights)) : Collapse::none;
+        return std::pair(std::move(model), std::string(names[static_cast<std::size_t>(collapse)]));
+    });
 }
 
-template <class Part>
-nb::object export_part(const Part& part, nb::handle model) {
-    if constexpr (std::is_same_v<Part, Kernel>) {
-        return nb::cast(part.to_string());
-    } else if constexpr (requires { read_only_view(part, model); }) {
-        return read_only_view(part, model);
-    } else {
-        return nb::cast(part);
+void add_other_scores(const nb::dict& means, const Validation& validation, std::span<const Label> labels,
+                      std::span<const Fold> folds) {
+    std::vector<double> sensitivities;
+    std::vector<double> specificities;
+    for (const ClassRates& rates : mean_rates(validation, labels, folds)) {
+        sensitivities.push_back(rates.sensitivity);
+        specificities.push_back(rates.specificity);
     }
+    means["accuracy"] = to_python(mean_scores(validation));
+    means["sensitivity"] = to_python(std::move(sensitivities));
+    means["specificity"] = to_python(std::move(specificities));
 }
 
-void bind_svc_model(nb::module_& module) {
-    auto model = bind_model<SvcModel>(module, "SvcModel");
-    for_each_part([&](const char* name, auto member) {
-        model.def_prop_ro(name, [member](nb::pointer_and_handle<SvcModel> self) {
-            return export_part(self.p->parts().*member, self.h);
+void add_other_scores(const nb::dict& means, const Validation& validation, std::span<const double> targets,
+                      std::span<const Fold> folds) {
+    means["r2"] = to_python(mean_scores(validation));
+    means["rmse"] = to_python(mean_rmse(validation, targets, folds));
+}
+
+template <class Options>
+nb::class_<Options> bind_options(nb::module_& module, const char* name) {
+    return nb::class_<Options>(module, name)
+        .def(nb::init<>())
+        .def_rw("kernel", &Options::kernel, nb::arg("kernel").none())
+        .def_rw("tol", &Options::tol)
+        .def_rw("max_iter", &Options::max_iter)
+        .def_rw("nu", &Options::nu)
+        .def_rw("shrinking", &Options::shrinking);
+}
+
+/// The options of a formulation that has a target, with `fit` and `cross_validate`.
+template <class Options, class Target>
+nb::class_<Options> bind_supervised(nb::module_& module, const char* name) {
+    using Targets = HostVector<Target>;
+    return bind_options<Options>(module, name)
+        .def_rw("C", &Options::C)
+        .def("fit",
+             [](const Options& self, const Resources& resources, const BorrowedSamples& x, const Targets& y,
+                const Weights& weights) { return fit_and_diagnose(resources, self, weights, x.get(), as_span(y)); })
+        .def("cross_validate", [](const Options& self, const Resources& resources, const BorrowedSamples& x,
+                                  const Targets& y, const Weights& weights, const FoldRows& rows,
+                                  const std::vector<Kernel>& kernels, const std::vector<double>& costs) {
+            std::vector<Fold> folds;
+            for (const auto& [training, test] : rows) {
+                folds.push_back(
+                    {{training.data(), training.data() + training.size()}, {test.data(), test.data() + test.size()}});
+            }
+            Validation validation = run(resources, [&](const Context& context) {
+                return cross_validate(context, x.get(), as_span(y), self, folds, {kernels, costs}, as_span(weights));
+            });
+            const nb::dict means;
+            add_other_scores(means, validation, as_span(y), folds);
+            return nb::make_tuple(std::move(validation), means);
         });
-    });
-    model.def("with_classes", [](const SvcModel& self, const HostVector<Label>& classes) {
-        SvcParts parts = self.parts();
-        parts.classes.assign(classes.data(), classes.data() + classes.size());
-        return SvcModel(std::move(parts));
-    });
-    model.def("decision_function", [](const SvcModel& self, const Resources& resources, const BorrowedMatrix& x) {
-        return to_python(
-            run(resources, [&](const Context& context) { return decision_function(context, self, x.view()); }));
-    });
-    model.def("predict", [](const SvcModel& self, const Resources& resources, const BorrowedMatrix& x) {
-        return to_python(run(resources, [&](const Context& context) { return predict(context, self, x.view()); }));
-    });
 }
 
 }  // namespace
 
 void bind_svm(nb::module_& module) {
-    bind_svc_model(module);
-    module.def("widen", &io::widen);
+    nb::class_<BorrowedSamples>(module, "BorrowedSamples")
+        .def(nb::init<const BorrowedMatrix&, bool>())
+        .def(nb::init<const HostVector<Index>&, const HostVector<std::int32_t>&, const BorrowedMatrix&, Index>());
+    bind_svm_models(module);
 
-    nb::class_<SvcOptions>(module, "SvcOptions")
-        .def(nb::init<std::optional<Kernel>, double, double, Index, std::map<Label, double>>(),
-             nb::arg("kernel").none(), nb::arg("C"), nb::arg("tol"), nb::arg("max_iter"), nb::arg("class_weight"));
+    nb::class_<Validation>(module, "Validation")
+        .def_prop_ro("answers", [](const Validation& self) { return to_python(self.answers); })
+        .def_prop_ro("scores", [](const Validation& self) { return to_python(self.scores); })
+        .def_ro("violation", &Validation::violation)
+        .def_ro("converged", &Validation::converged);
 
-    module.def("scale_gamma", [](const Resources& resources, const BorrowedMatrix& x) {
-        return run(resources, [&](const Context& context) { return scale_gamma(context, x.view()); });
+    bind_supervised<SvcOptions, Label>(module, "SvcOptions")
+        .def_rw("class_weight", &SvcOptions::class_weight)
+        .def_rw("probability", &SvcOptions::probability)
+        .def_rw("seed", &SvcOptions::seed);
+    bind_supervised<SvrOptions, double>(module, "SvrOptions").def_rw("epsilon", &SvrOptions::epsilon);
+    bind_options<OneClassOptions>(module, "OneClassOptions")
+        .def("fit", [](const OneClassOptions& self, const Resources& resources, const BorrowedSamples& x,
+                       const Weights& weights) { return fit_and_diagnose(resources, self, weights, x.get()); });
+
+    module.def("scale_gamma", [](const Resources& resources, const BorrowedSamples& x) {
+        return run(resources, [&](const Context& context) { return scale_gamma(context, x.get()); });
     });
-    module.def("fit_svc", [](const Resources& resources, const BorrowedMatrix& x, const HostVector<Label>& labels,
-                             const SvcOptions& options, const HostVector<double>& sample_weight) {
-        return run(resources, [&](const Context& context) {
-            return fit(context, x.view(), as_span(labels), options, as_span(sample_weight));
-        });
+    module.def("default_gammas", [](const Resources& resources, const BorrowedSamples& x) {
+        return run(resources, [&](const Context& context) { return default_gammas(context, x.get()); });
     });
 }
 

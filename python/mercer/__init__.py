@@ -5,15 +5,24 @@ import typing as _typing
 
 from mercer import _core, kernels
 from mercer._model_file import load, save
+from mercer._one_class import OneClassSVM
 from mercer._operator import KernelOperator
 from mercer._resources import devices
 from mercer._sums import kernel_logsumexp, kernel_matrix, kernel_sum, kernel_sum_gradient
-from mercer._svc import SVC
+from mercer._svc import SVC, NuSVC
+from mercer._svm_search import SVCCV, SVRCV
+from mercer._svr import SVR, NuSVR
 from mercer._table import Table, read_table
 
 __all__ = [
     "SVC",
+    "SVCCV",
+    "SVR",
+    "SVRCV",
     "KernelOperator",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
     "Table",
     "devices",
     "kernel_logsumexp",

@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,41 +91,62 @@ class Model:
     features: int
     dtype: str
 
-class SvcOptions:
+class BorrowedSamples:
+    @overload
+    def __init__(self, values: BorrowedMatrix, precomputed: bool, /) -> None: ...
+    @overload
     def __init__(
-        self, kernel: Kernel | None, C: float, tol: float, max_iter: int, class_weight: dict[int, float]
+        self, row_starts: NDArray[np.int64], columns: NDArray[np.int32], values: BorrowedMatrix, cols: int, /
     ) -> None: ...
 
-class SvcModel(Model):
-    kernel: str
-    classes: NDArray[np.int64]
-    support_vectors: NDArray[np.floating[Any]]
-    support_rows: NDArray[np.int64]
-    support_counts: NDArray[np.int64]
-    coefficients: NDArray[np.float64]
-    intercepts: NDArray[np.float64]
-    objectives: NDArray[np.float64]
-    iterations: NDArray[np.int64]
+class SvmOptions:
+    """Not a class of the module: what the three below share."""
+
+    kernel: Kernel | None
+    tol: float
+    max_iter: int
+    nu: float | None
+    shrinking: bool
+    # It takes the targets, if there are any, and the weights. It gives the model and the name of its collapse.
+    def fit(self, resources: Resources, x: BorrowedSamples, /, *data: NDArray[Any]) -> tuple[Any, str]: ...
+
+class Validation:
+    answers: NDArray[np.float64]
+    scores: NDArray[np.float64]
     violation: float
     converged: bool
-    device: str
-    def with_classes(self, classes: NDArray[np.int64], /) -> SvcModel: ...
-    def decision_function(self, resources: Resources, x: BorrowedMatrix, /) -> NDArray[np.float64]: ...
-    def predict(self, resources: Resources, x: BorrowedMatrix, /) -> NDArray[np.int64]: ...
 
-def scale_gamma(resources: Resources, x: BorrowedMatrix, /) -> float: ...
-def fit_svc(
-    resources: Resources,
-    x: BorrowedMatrix,
-    labels: NDArray[np.int64],
-    options: SvcOptions,
-    sample_weight: NDArray[np.float64],
-    /,
-) -> SvcModel: ...
+class SupervisedSvmOptions(SvmOptions):
+    C: float
+    def cross_validate(
+        self,
+        resources: Resources,
+        x: BorrowedSamples,
+        y: NDArray[Any],
+        sample_weight: NDArray[np.float64],
+        folds: list[tuple[NDArray[np.int64], NDArray[np.int64]]],
+        kernels: list[Kernel],
+        Cs: list[float],
+        /,
+    ) -> tuple[Validation, dict[str, NDArray[np.float64]]]: ...
+
+class SvcOptions(SupervisedSvmOptions):
+    class_weight: dict[int, float]
+    probability: bool
+    seed: int
+
+class SvrOptions(SupervisedSvmOptions):
+    epsilon: float
+
+class OneClassOptions(SvmOptions): ...
+
+def scale_gamma(resources: Resources, x: BorrowedSamples, /) -> float: ...
+def default_gammas(resources: Resources, x: BorrowedSamples, /) -> list[float]: ...
 
 class ReadOptions:
     target: str
     has_target: bool
+    allow_sparse: bool
     columns: list[str]
     ignore: list[str]
     categorical: list[str]
@@ -137,6 +158,8 @@ class ReadOptions:
 
 class Table:
     x: NDArray[np.floating[Any]]
+    sparse: tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int64]] | None
+    features: int
     y: NDArray[np.float64]
     qid: NDArray[np.int64]
     schema: Schema
@@ -149,4 +172,3 @@ def plain_schema(columns: int, dtype: str, names: list[str], /) -> Schema: ...
 def encode(schema: Schema, cells: BorrowedMatrix, /) -> NDArray[np.floating[Any]]: ...
 def save_model(path: Path, model: Model, schema: Schema, parameters: str, extras: str, /) -> None: ...
 def load_model(path: Path, /) -> tuple[Any, Schema, str, str]: ...
-def widen(model: SvcModel, features: int, /) -> SvcModel: ...

@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from mercer import _core, _validation
-from mercer._arrays import Array, Input, adopt, on_host
+from mercer._arrays import Array, Input, adopt, borrow, on_host
 from mercer._resources import ProgressCallback, byte_budget, progress_line, resources
 from mercer._schema import Schema, encode
 
@@ -61,7 +61,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no ann
     def _rows_to_predict(self, X: Array) -> Input:
         check_is_fitted(self)
         if self._schema is not None:
-            return encode(self._schema, X, byte_budget(self.max_memory))
+            return borrow("X", encode(self._schema, X, byte_budget(self.max_memory)))
         return _validation.features(self, X, reset=False)
 
     def _to_save(self) -> Estimator:

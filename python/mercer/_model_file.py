@@ -61,7 +61,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     estimator._schema = schema
     if classes is not None:
         estimator.classes_ = classes
-    estimator.n_features_in_ = len(schema["columns"])
+    estimator.n_features_in_ = len(schema["columns"]) or schema["width"]
     if schema["named"]:
         estimator.feature_names_in_ = np.array([column["name"] for column in schema["columns"]], dtype=object)
     estimator._restore(extras)

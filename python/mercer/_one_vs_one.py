@@ -3,11 +3,10 @@
 from itertools import combinations
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 
-from mercer import _core
-
-_PROBES = 256
+from mercer._arrays import Array
 
 
 def one_vs_rest(pair_scores: NDArray[np.float64], classes: int) -> NDArray[np.float64]:
@@ -22,25 +21,14 @@ def one_vs_rest(pair_scores: NDArray[np.float64], classes: int) -> NDArray[np.fl
     return np.ascontiguousarray((votes + margins / (3 * (np.abs(margins) + 1))).T)
 
 
-def primal_weights(model: _core.SvcModel) -> NDArray[np.float64]:
-    """For a linear kernel, the vector w of each pair's decision function w·x + b."""
-    bounds = np.cumsum(model.support_counts)[:-1]
-    vectors = np.split(model.support_vectors, bounds)
-    coefficients = np.split(model.coefficients, bounds, axis=1)
-    pairs = combinations(range(len(vectors)), 2)
-    return np.array([coefficients[a][b - 1] @ vectors[a] + coefficients[b][a] @ vectors[b] for a, b in pairs])
-
-
-def is_constant(model: _core.SvcModel, class_sizes: NDArray[np.int64], resources: _core.Resources) -> bool:
-    """Whether the model gives one label to everything but, perhaps, the training rows themselves."""
-    # Then all rows of the other classes are support vectors. Good fits end here, at no cost.
-    if np.count_nonzero(model.support_counts < class_sizes) > 1 or len(model.support_vectors) == 0:
-        return False
-    # Probe beside the support vectors, since too narrow a kernel still gets those right.
-    vectors = model.support_vectors
-    rows = np.unique(np.linspace(0, len(vectors) - 1, _PROBES, dtype=np.int64))
-    probes = 0.9 * vectors[rows] + 0.1 * vectors[rows - 1]
-    try:
-        return len(np.unique(model.predict(resources, _core.BorrowedMatrix(probes)))) == 1
-    except MemoryError:  # A diagnosis must not cost a finished fit.
-        return False
+def primal_weights(coefficients: NDArray[np.float64], counts: NDArray[np.int32], vectors: Array) -> Array:
+    """For a linear kernel, the vector w of each pair's decision function w·x + b. It is sparse if `vectors` are."""
+    first, second = np.triu_indices(len(counts), 1)
+    pair_of = np.zeros((len(counts), len(counts)), np.intp)
+    pair_of[first, second] = pair_of[second, first] = np.arange(len(first))
+    # Row r of `coefficients` sets a vector of class c against the r-th of the other classes.
+    rows, columns = np.indices(coefficients.shape).reshape(2, -1)
+    own = np.repeat(np.arange(len(counts)), counts)[columns]
+    pairs = pair_of[own, rows + (rows >= own)]
+    by_pair = scipy.sparse.csr_matrix((coefficients.ravel(), (pairs, columns)), (len(first), vectors.shape[0]))
+    return by_pair @ vectors

@@ -8,7 +8,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from mercer import _core
-from mercer._arrays import Array, Input, borrow, densify
+from mercer._arrays import Array, borrow, densify
 from mercer._gpu_arrays import gpu_library
 
 _MISSING_WORDS = ("", "?", "NA", "nan", "NaN", "None", "<NA>")
@@ -24,7 +24,7 @@ class Column(TypedDict):
 class Schema(TypedDict):
     """The fields of src/io/schema.hpp."""
 
-    columns: list[Column]
+    columns: list[Column]  # Empty if all `width` columns are numbers.
     target_name: str
     target_position: int
     labels: list[str]
@@ -41,15 +41,22 @@ class Schema(TypedDict):
 
 
 def feature_count(schema: Schema) -> int:
-    return sum(max(1, len(column["categories"])) for column in schema["columns"])
+    return sum(max(1, len(column["categories"])) for column in schema["columns"]) or schema["width"]
 
 
-def encode(schema: Schema, X: Array, max_memory: int) -> Input:
+def takes_as_given(schema: Schema, columns: int) -> bool:
+    """Whether numbers in this many columns are the model's features already. LIBSVM's rows may have any width."""
+    features = feature_count(schema)
+    any_width = schema["first_index"] is not None and features == schema["width"]
+    return not schema["factors"] and (columns == features or any_width)
+
+
+def encode(schema: Schema, X: Array, max_memory: int) -> Array:
     """`X` holds raw columns, or is an array of numbers with one for each feature, as `read_table` gives it."""
     if scipy.sparse.issparse(X):
         X = densify(X, max_memory)
     gpu = gpu_library("X", X)
-    is_frame = hasattr(X, "columns")
+    is_frame = hasattr(X, "columns") and bool(schema["columns"])
     if gpu is None and not is_frame:
         X = np.asarray(X)
     if X.ndim != 2:
@@ -57,16 +64,16 @@ def encode(schema: Schema, X: Array, max_memory: int) -> Input:
 
     features = feature_count(schema)
     fits = X.shape[1] == features or (X.shape[1] > features and schema["first_index"] is not None)
+    if X.shape[1] != features and (gpu is not None or not (fits or schema["columns"])):
+        raise ValueError(f"X has {X.shape[1]} columns, but the model has {features} features")
     if gpu is not None:
-        if X.shape[1] != features:
-            raise ValueError(f"X has {X.shape[1]} columns, but the model has {features} features")
         if schema["factors"]:
             X = (X - gpu.from_host(np.array(schema["offsets"]))) * gpu.from_host(np.array(schema["factors"]))
-        return borrow("X", X)
+        return X
 
-    if fits and not is_frame and X.dtype.kind in "biuf":
+    if fits and not is_frame and (X.dtype.kind in "biuf" or not schema["columns"]):
         if not schema["means"] and not schema["factors"]:
-            return borrow("X", X)
+            return X
         cells = X
         numeric = _core.plain_schema(features, schema["dtype"], [])
         schema = {**schema, "columns": numeric["columns"], "width": features, "named": False}
@@ -75,7 +82,7 @@ def encode(schema: Schema, X: Array, max_memory: int) -> Input:
         for index, (column, values) in enumerate(zip(schema["columns"], _raw_columns(schema, X), strict=True)):
             cells[:, index] = _category_indices(column, values) if column["categories"] else _numbers(column, values)
     _report_missing(schema, cells)
-    return borrow("X", _core.encode(schema, borrow("X", cells).matrix))
+    return _core.encode(schema, borrow("X", cells).matrix)
 
 
 def _raw_columns(schema: Schema, X: Array) -> list[NDArray[Any]]:

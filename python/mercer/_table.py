@@ -9,6 +9,7 @@ from types import EllipsisType
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import DTypeLike, NDArray
 
 from mercer import _checks, _core
@@ -22,12 +23,12 @@ Columns = str | int | Sequence[str | int]
 class Table:
     """What `read_table` returns."""
 
-    X: NDArray[np.floating[Any]]
-    """The features, with text columns one-hot encoded."""
+    X: Any
+    """The features, with text columns one-hot encoded: an array, or a SciPy CSR array from a wide LIBSVM file."""
     y: NDArray[Any] | None
     """The target, as numbers or strings, or None if there is none."""
     feature_names: list[str]
-    """A name for each column of `X`. A category's is "column=category"."""
+    """A name for each column of `X`. A category's is "column=category". Empty if `X` is sparse."""
     qid: NDArray[np.int64] | None
     """Each row's query, if a LIBSVM file gives them."""
     _schema: Schema = dataclasses.field(repr=False)
@@ -70,6 +71,7 @@ def read_table(
         None takes that of `like`, or else float64 (float32 for IDX).
     """
     options = _core.ReadOptions()
+    options.allow_sparse = True
     options.has_target = target is not None
     if target is not None and target is not ...:
         options.target = _column("target", target)
@@ -93,7 +95,14 @@ def read_table(
     for message in table.warnings:
         warnings.warn(message, stacklevel=2)
     qid = table.qid
-    return Table(table.x, _target(table), table.feature_names, qid if qid.size else None, table.schema)
+    return Table(_features(table), _target(table), table.feature_names, qid if qid.size else None, table.schema)
+
+
+def _features(table: _core.Table) -> Any:
+    if table.sparse is None:
+        return table.x
+    values, columns, starts = table.sparse
+    return scipy.sparse.csr_array((values[:, 0], columns, starts), (len(starts) - 1, table.features), copy=True)
 
 
 def _target(table: _core.Table) -> NDArray[Any] | None:

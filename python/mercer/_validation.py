@@ -21,19 +21,34 @@ def features(estimator: Any, X: Array, *, reset: bool) -> Input:
         rows = borrow("X", X)
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         return rows
-    X = validate_data(
+    X = host_features(estimator, X, reset=reset)
+    return borrow("X", densify(X, byte_budget(estimator.max_memory)) if scipy.sparse.issparse(X) else X)
+
+
+def host_features(estimator: Any, X: Array, *, reset: bool) -> Array:
+    """`features` as an array, or as a CSR matrix if `X` is sparse."""
+    return validate_data(
         estimator, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False
     )
-    return borrow("X", densify(X, byte_budget(estimator.max_memory)) if scipy.sparse.issparse(X) else X)
+
+
+def _target_column(estimator: Any, y: Array, rows: int) -> NDArray[Any]:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
+    column: NDArray[Any] = column_or_1d(on_host("y", y), warn=True)
+    if len(column) != rows:
+        raise ValueError(f"X has {rows} rows, but y has {len(column)}")
+    return column
+
+
+def numeric_targets(estimator: Any, y: Array, rows: int) -> NDArray[np.float64]:
+    column = check_array(_target_column(estimator, y, rows), ensure_2d=False, dtype=np.float64, input_name="y")
+    return np.require(column, np.float64, ["C", "ALIGNED"])
 
 
 def class_labels(estimator: Any, y: Array, rows: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """The sorted classes, and each row's index among them."""
-    if y is None:
-        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
-    y = column_or_1d(on_host("y", y), warn=True)
-    if len(y) != rows:
-        raise ValueError(f"X has {rows} rows, but y has {len(y)}")
+    y = _target_column(estimator, y, rows)
     try:
         classes = np.unique(y)
     except TypeError:
@@ -55,7 +70,7 @@ def class_weights(class_weight: object, classes: NDArray[Any], labels: NDArray[n
     return np.asarray(compute_class_weight(class_weight, classes=classes, y=classes[labels]))
 
 
-def sample_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]:
+def given_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]:
     """Empty for None, as the C++ side takes it. One number stands for every row."""
     if sample_weight is None:
         return np.empty(0)
@@ -64,6 +79,12 @@ def sample_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64
     weights = np.require(np.asarray(on_host("sample_weight", sample_weight)), np.float64, ["C", "ALIGNED"])
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows")
-    if not weights.any():
-        raise ValueError("every sample weight is zero: at least two classes need a positive weight")
+    return weights
+
+
+def sample_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]:
+    """`given_weights`, of which some must not be zero."""
+    weights = given_weights(sample_weight, rows)
+    if weights.size and not weights.any():
+        raise ValueError("every sample weight is zero: some rows need a positive weight")
     return weights

@@ -11,13 +11,19 @@ target_sources(mercer_objects PRIVATE
   frame.cpp
   idx_reader.cpp
   learn_schema.cpp
+  libsvm_folds.cpp
+  libsvm_model.cpp
+  libsvm_model_reader.cpp
+  libsvm_ranges.cpp
   libsvm_reader.cpp
+  libsvm_rows.cpp
+  libsvm_training.cpp
   memory_limit.cpp
   readers.cpp
   schema.cpp
   schema_codec.cpp
   statistics.cpp
   stored_model.cpp
-  svc_codec.cpp
+  svm_codec.cpp
   tabulate.cpp
   text.cpp)

@@ -10,13 +10,19 @@
 namespace mercer::io {
 
 Codec svc_codec();
+Codec svr_codec();
+Codec one_class_codec();
 
 namespace {
 
 const std::vector<Codec>& codecs() {
+    // clang-format off
     static const std::vector<Codec> all = {
         svc_codec(),
+        svr_codec(),
+        one_class_codec(),
     };
+    // clang-format on
     return all;
 }
 

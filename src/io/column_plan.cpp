@@ -137,7 +137,8 @@ Index FileColumns::find(std::string_view name_or_number) const {
 }
 
 ColumnPlan plan_columns(const FileColumns& file, const ReadOptions& options) {
-    return options.like ? match_columns(file, options.like->impl(), options) : choose_columns(file, options);
+    return options.like ? match_columns(file, with_listed_columns(options.like->impl()), options)
+                        : choose_columns(file, options);
 }
 
 }  // namespace mercer::io

@@ -109,6 +109,13 @@ std::string_view without_byte_order_mark(std::string_view text) {
     return text;
 }
 
+void require_utf8_text(std::string_view bytes, const std::string& source) {
+    const std::size_t zero = bytes.find('\0');
+    if (zero == npos) return;
+    fail_at(source, count_lines(bytes.substr(0, zero + 1)),
+            "a zero byte, so this is binary data or UTF-16; give text in UTF-8");
+}
+
 Format detect_format(std::string_view bytes, const std::string& source, bool expect_libsvm) {
     if (is_idx(bytes)) return Format::idx;
     if (is_safetensors(bytes)) throw FormatError(source + ": this is a model file, where a table is needed");

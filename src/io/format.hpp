@@ -14,6 +14,9 @@ std::string_view name_of(Format format);
 /// One number a line is both CSV and LIBSVM text, and `expect_libsvm` settles that.
 Format detect_format(std::string_view bytes, const std::string& source, bool expect_libsvm = false);
 
+/// Throws `FormatError` for binary data or UTF-16.
+void require_utf8_text(std::string_view bytes, const std::string& source);
+
 bool is_idx(std::string_view bytes);
 bool is_safetensors(std::string_view bytes);
 

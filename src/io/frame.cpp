@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/host_copy.hpp"
+#include "core/sparse.hpp"
 #include "io/memory_limit.hpp"
 
 namespace mercer::io {
@@ -26,7 +27,7 @@ std::vector<T> take(const std::vector<T>& values, std::span<const Index> rows) {
 
 Frame take_rows(const Frame& frame, std::span<const Index> rows) {
     Matrix cells = zeros(frame.cells.dtype(), std::ssize(rows), frame.cells.cols());
-    if (!rows.empty()) copy_on_host(frame.cells, rows, cells.mutable_view(), 1);
+    if (!cells.view().empty()) copy_on_host(frame.cells, rows, cells.mutable_view(), 1);
     std::vector<KeptColumn> kept;
     kept.reserve(frame.kept.size());
     for (const KeptColumn& column : frame.kept) kept.push_back({column.name, take(column.cells, rows)});
@@ -38,7 +39,9 @@ Frame take_rows(const Frame& frame, std::span<const Index> rows) {
             .qid = take(frame.qid, rows),
             .lines = take(frame.lines, rows),
             .kept = std::move(kept),
-            .warnings = frame.warnings};
+            .warnings = frame.warnings,
+            .sparse = frame.sparse ? std::optional(gather_rows(frame.sparse->view(), rows, frame.sparse->dtype()))
+                                   : std::nullopt};
 }
 
 void keep_columns(Frame& frame, std::span<const Index> columns) {

@@ -29,6 +29,7 @@ struct Frame {
     std::vector<Index> lines;
     std::vector<KeptColumn> kept;
     std::vector<std::string> warnings;
+    std::optional<SparseMatrix> sparse = {};  ///< If set, `cells` has no columns.
 };
 
 /// The given rows, in that order.

@@ -36,7 +36,7 @@ Frame parse_frame(const ReadRequest& request) {
 
     Frame frame = parse_as(format, request);
     if (frame.cells.rows() == 0) throw FormatError(source + ": the file has no rows of data");
-    if (frame.cells.cols() == 0) throw FormatError(source + ": no column is left to use as a feature");
+    if (frame.cells.cols() == 0 && !frame.sparse) throw FormatError(source + ": no column is left to use as a feature");
     frame.source = source;
     frame.format = format;
     frame.schema.dtype = frame.cells.dtype();

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "io/frame.hpp"
+#include "io/memory_limit.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 
@@ -58,23 +59,35 @@ void encode_row(const Schema& schema, MatrixView cells, MutableMatrixView featur
 Schema plain_schema(Index columns, DType dtype, const std::vector<std::string>& names) {
     expect(names.empty() || std::ssize(names) == columns, "needs one name for each column");
     Schema schema;
-    for (Index i = 0; i < columns; ++i) schema.columns.push_back({names.empty() ? std::to_string(i + 1) : names[i], i});
+    constexpr Index most_listed = 4096;
+    for (Index i = 0; i < std::ssize(names); ++i) schema.columns.push_back({names[i], i});
     schema.target.position = columns;
     schema.named = !names.empty();
     schema.width = columns;
     schema.dtype = dtype;
+    return columns <= most_listed ? with_listed_columns(std::move(schema)) : schema;
+}
+
+Schema with_listed_columns(Schema schema) {
+    if (!schema.columns.empty()) return schema;
+    require_memory(static_cast<double>(schema.width) * 4 * sizeof(InputColumn),
+                   fmt::format("a dense table of {} columns", schema.width));
+    const int first = schema.first_index.value_or(1);
+    for (Index i = 0; i < schema.width; ++i) schema.columns.push_back({std::to_string(first + i), i});
     return schema;
 }
 
 Index feature_count(const InputColumn& column) { return std::max<Index>(1, std::ssize(column.categories)); }
 
 Index feature_count(const Schema& schema) {
+    if (schema.columns.empty()) return schema.width;
     Index count = 0;
     for (const InputColumn& column : schema.columns) count += feature_count(column);
     return count;
 }
 
 std::vector<std::string> feature_names(const Schema& schema) {
+    if (schema.columns.empty() && schema.width > 0) return feature_names(with_listed_columns(schema));
     std::vector<std::string> names;
     for (const InputColumn& column : schema.columns) {
         if (column.categories.empty()) names.push_back(column.name);
@@ -84,7 +97,7 @@ std::vector<std::string> feature_names(const Schema& schema) {
 }
 
 void validate(const Schema& schema) {
-    expect(!schema.columns.empty(), "has no columns");
+    expect(schema.width > 0, "has no columns");
     std::set<Index> positions;
     std::set<std::string_view> names;
     for (const InputColumn& column : schema.columns) {
@@ -109,6 +122,7 @@ void validate(const Schema& schema) {
 }
 
 Matrix encode(const Schema& schema, Matrix cells) {
+    if (schema.columns.empty() && schema.width > 0) return encode(with_listed_columns(schema), std::move(cells));
     const Index columns = std::ssize(schema.columns);
     if (cells.cols() < columns) {
         throw InvalidArgument(fmt::format("the model needs {}, and got {}", count_of(columns, "column"), cells.cols()));

@@ -28,6 +28,7 @@ struct TargetColumn {
 
 /// What an `Encoding` holds: how raw columns become features, and classes become labels.
 struct Schema {
+    /// Empty if all `width` columns are numbers and used as they are, which spares wide data a record for each.
     std::vector<InputColumn> columns;
     TargetColumn target;
     bool named = false;              ///< Whether the names came from a header, so that columns are matched by them.
@@ -44,6 +45,9 @@ struct Schema {
 
 /// The schema of a model trained on an array: numeric columns, used as they are. `names` has one per column, or none.
 Schema plain_schema(Index columns, DType dtype, const std::vector<std::string>& names = {});
+
+/// The same schema with a record for every column.
+Schema with_listed_columns(Schema schema);
 
 Index feature_count(const InputColumn& column);
 Index feature_count(const Schema& schema);

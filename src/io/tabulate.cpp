@@ -143,8 +143,8 @@ Table tabulate(Frame& frame, const ReadOptions& options) {
         if (!schema.columns[col].categories.empty()) translate_categories(frame, col, schema.columns[col]);
     }
     std::vector<std::string> labels = translate_labels(frame, schema.target.labels);
-    Matrix x = encode(schema, std::move(frame.cells));
-    std::vector<std::string> names = feature_names(schema);
+    Matrix x = frame.sparse ? std::move(frame.cells) : encode(schema, std::move(frame.cells));
+    std::vector<std::string> names = frame.sparse ? std::vector<std::string>() : feature_names(schema);
     for (Index index = schema.width + frame.schema.first_index.value_or(1); std::ssize(names) < x.cols(); ++index) {
         names.push_back(std::to_string(index));
     }
@@ -156,7 +156,8 @@ Table tabulate(Frame& frame, const ReadOptions& options) {
             .encoding = encoding,
             .warnings = std::move(frame.warnings),
             .source = frame.source,
-            .lines = std::move(frame.lines)};
+            .lines = std::move(frame.lines),
+            .sparse = std::move(frame.sparse)};
 }
 
 }  // namespace io

@@ -14,6 +14,19 @@ double squared_error(std::span<const double> truth, std::span<const double> answ
     return sum;
 }
 
+double average(std::span<const double> values) {
+    return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+/// Σ (a - its mean)(b - its mean)
+double co_deviation(std::span<const double> a, std::span<const double> b) {
+    const double a_mean = average(a);
+    const double b_mean = average(b);
+    double sum = 0;
+    for (std::size_t row = 0; row < a.size(); ++row) sum += (a[row] - a_mean) * (b[row] - b_mean);
+    return sum;
+}
+
 /// The place of `label` among `classes`, or their number if it is none of them.
 std::size_t place_of(std::span<const Label> classes, Label label) {
     const auto found = std::ranges::lower_bound(classes, label);
@@ -42,8 +55,12 @@ double root_mean_squared_error(std::span<const double> truth, std::span<const do
 double r_squared(std::span<const double> truth, std::span<const double> answers) {
     const double error = squared_error(truth, answers);
     if (std::ranges::adjacent_find(truth, std::not_equal_to()) == truth.end()) return error == 0 ? 1 : 0;
-    const double mean = std::accumulate(truth.begin(), truth.end(), 0.0) / static_cast<double>(truth.size());
-    return 1 - error / squared_error(truth, std::vector(truth.size(), mean));
+    return 1 - error / co_deviation(truth, truth);
+}
+
+double squared_correlation(std::span<const double> truth, std::span<const double> answers) {
+    return share(std::pow(co_deviation(truth, answers), 2),
+                 co_deviation(truth, truth) * co_deviation(answers, answers));
 }
 
 std::vector<ClassRates> class_rates(std::span<const Label> classes, std::span<const Label> truth,
@@ -63,9 +80,12 @@ std::vector<ClassRates> class_rates(std::span<const Label> classes, std::span<co
     return rates;
 }
 
-ClassRates overall_rates(std::span<const ClassRates> rates) {
-    if (rates.size() == 2) return rates.back();
+ClassRates mean_of(std::span<const ClassRates> rates) {
     return {mean_of_defined(rates, &ClassRates::sensitivity), mean_of_defined(rates, &ClassRates::specificity)};
+}
+
+ClassRates overall_rates(std::span<const ClassRates> rates) {
+    return rates.size() == 2 ? rates.back() : mean_of(rates);
 }
 
 std::vector<std::vector<Index>> confusion_matrix(std::span<const Label> classes, std::span<const Label> truth,

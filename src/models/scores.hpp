@@ -15,6 +15,9 @@ double root_mean_squared_error(std::span<const double> truth, std::span<const do
 /// 1 - Σ (truth - answer)² / Σ (truth - mean)². As in scikit-learn, a constant truth gives 1 if it is met and else 0.
 double r_squared(std::span<const double> truth, std::span<const double> answers);
 
+/// Pearson's correlation, squared, which LIBSVM reports. NaN if either list is constant.
+double squared_correlation(std::span<const double> truth, std::span<const double> answers);
+
 /// One class against the rest. A rate over no rows is NaN.
 struct ClassRates {
     double sensitivity = 0;  ///< The share of its rows that are found.
@@ -25,7 +28,9 @@ struct ClassRates {
 std::vector<ClassRates> class_rates(std::span<const Label> classes, std::span<const Label> truth,
                                     std::span<const Label> answers);
 
-/// Of two classes, the rates of the second. Of more, the mean of those that are defined.
+/// Of those that are defined.
+ClassRates mean_of(std::span<const ClassRates> rates);
+/// Of two classes, the rates of the second. Of more, their mean.
 ClassRates overall_rates(std::span<const ClassRates> rates);
 
 /// Entry [i][j] counts the rows of classes[i] that got the answer classes[j].

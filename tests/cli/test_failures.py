@@ -55,7 +55,7 @@ def test_a_dense_table_beyond_the_memory_limit_is_refused_with_its_size(program)
         resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
 
     program.write("wide", "1 1:1\n" * 9999 + "2 1355191:1\n")
-    message = program.fails("train", "svc", "wide", "--device", "cpu", preexec_fn=limit_memory)
+    message = program.fails("train", "svc", "wide", "--normalize", "range", "--device", "cpu", preexec_fn=limit_memory)
     assert "wide:10000: with index 1355191" in message
     assert "needs 109.1 GB of memory, and there is 2.0 GB" in message
 

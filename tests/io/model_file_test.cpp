@@ -50,11 +50,21 @@ TEST_F(ModelFile, KeepsEveryBitOfTheModel) {
         const SvcModel loaded = load<SvcModel>(folder() / "model").model;
         EXPECT_EQ(rows_of(decision_function(cpu(), loaded, table.x)),
                   rows_of(decision_function(cpu(), model, table.x)));
-        EXPECT_EQ(loaded.parts().support_vectors.dtype(), dtype);
-        EXPECT_EQ(loaded.parts().support_rows, model.parts().support_rows);
-        EXPECT_EQ(loaded.parts().objectives, model.parts().objectives);
-        EXPECT_EQ(loaded.parts().iterations, model.parts().iterations);
+        EXPECT_EQ(std::get<Matrix>(loaded.parts().support.vectors).dtype(), dtype);
+        EXPECT_EQ(loaded.parts().support.rows, model.parts().support.rows);
+        EXPECT_EQ(loaded.parts().summary.objectives, model.parts().summary.objectives);
+        EXPECT_EQ(loaded.parts().summary.iterations, model.parts().summary.iterations);
     }
+}
+
+TEST_F(ModelFile, HoldsARegressorOfSparseRowsAndLoadsOnlyAsOne) {
+    const Table table = read("1.5 1:1\n-2 7:2 2000000000:1\n4 1:3\n", {.allow_sparse = true});
+    const SparseMatrix x = table.sparse.value_or(SparseMatrix());
+    ASSERT_EQ(x.cols(), 2'000'000'000);
+    const SvrModel model = fit(cpu(), x, table.y, SvrOptions{.kernel = Kernel::rbf(0.5), .nu = 0.9});
+    save(model, folder() / "model", table.encoding);
+    EXPECT_EQ(predict(cpu(), load<SvrModel>(folder() / "model").model, x), predict(cpu(), model, x));
+    EXPECT_THAT(load_refusal(content_of(folder() / "model")), HasSubstr("of kind nu-svr, not svc or nu-svc"));
 }
 
 TEST_F(ModelFile, PredictsFromARawFileInItsOwnLabels) {

@@ -133,6 +133,20 @@ def test_svc_takes_and_gives_gpu_arrays(library, blobs, random):
         model.predict(rows[:, :2])
 
 
+@pytest.mark.parametrize("name", ["NuSVC", "SVR", "OneClassSVM", "SVCCV", "SVRCV"])
+@pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
+def test_the_other_svms_take_and_give_gpu_arrays(name, kernel, library, blobs):
+    X, y = blobs(2, features=2)
+    X = np.exp(-((X[:, None] - X) ** 2).sum(axis=2)) if kernel == "precomputed" else X
+    parameters = {"kernel": kernel, "tol": 1e-7} | ({"Cs": [1]} if "CV" in name else {})
+    expected = getattr(mercer, name)(device="cpu", **parameters).fit(X, y)
+    rows = library.upload(X)
+    model = getattr(mercer, name)(**parameters).fit(rows, library.upload(y))
+    method = "predict" if "SVR" in name else "decision_function"
+    assert model.device_ == "cuda:0"
+    assert_allclose(library.download(getattr(model, method)(rows)), getattr(expected, method)(X), atol=1e-3)
+
+
 def test_text_labels_come_back_on_the_host(library):
     rows = library.upload(np.array([[0.0], [1.0]]))
     assert SVC().fit(rows, ["no", "yes"]).predict(rows).tolist() == ["no", "yes"]

@@ -123,9 +123,3 @@ def test_svc_takes_any_single_kernel(kernel, device, blobs, tmp_path):
     for loaded in (mercer.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert loaded.kernel == kernel
         assert_array_equal(loaded.predict(X), model.predict(X))
-
-
-@pytest.mark.parametrize("kernel", [Gaussian() + Matern(), 2 * Gaussian()], ids=str)
-def test_svc_refuses_sums_and_multiples(kernel, blobs):
-    with pytest.raises(ValueError, match="sum"):
-        SVC(kernel=kernel).fit(*blobs())

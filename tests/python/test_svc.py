@@ -12,10 +12,8 @@ import reference
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mercer import SVC
 from mercer.kernels import Gaussian, Linear, Polynomial, Sigmoid
@@ -28,23 +26,6 @@ CLOSE = 2e-3
 def fit_both(X, y, device, sample_weight=None, **parameters):
     ours = SVC(tol=TIGHT, device=device, **parameters).fit(X, y, sample_weight)
     return ours, svm.SVC(tol=TIGHT, **parameters).fit(X, y, sample_weight)
-
-
-def test_parameters_and_defaults_are_scikit_learns():
-    ours, theirs = SVC().get_params(), svm.SVC(probability="deprecated").get_params()
-    assert ours == theirs | {"device": "auto", "n_jobs": None, "max_memory": None}
-
-
-# scikit-learn's own SVC fails these two: they compare beyond `tol`, and gamma="scale" ignores the weights.
-NOT_EQUIVALENT = {
-    f"check_sample_weight_equivalence_on_{kind}_data": "as sklearn.svm.SVC" for kind in ("dense", "sparse")
-}
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([SVC()], expected_failed_checks=lambda _: NOT_EQUIVALENT)
-def test_scikit_learns_estimator_checks(estimator, check, device):
-    check(clone(estimator).set_params(device=device))
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -223,9 +204,7 @@ def test_only_verbose_prints(blobs, capfd):
         ({"gamma": "large"}, "'scale', 'auto'"),
         ({"max_iter": 1.5}, "max_iter"),
         ({"kernel": "cubic"}, "'rbf', 'linear'"),
-        ({"kernel": "precomputed"}, "not supported"),
-        ({"kernel": np.dot}, "not supported"),
-        ({"probability": True}, "CalibratedClassifierCV"),
+        ({"probability": "yes"}, "probability must"),
         ({"class_weight": {0: -1}}, "weight"),
         ({"decision_function_shape": "ova"}, "'ovr', 'ovo'"),
         ({"device": 0}, "device must"),

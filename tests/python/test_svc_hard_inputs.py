@@ -97,11 +97,19 @@ def test_more_classes_than_memory_holds_are_refused_with_the_size(device, random
         SVC(device=device).fit(X, y)
 
 
-def test_sparse_rows_too_wide_to_make_dense_are_refused_with_the_size():
-    rows = np.arange(10_000)
-    X = scipy.sparse.csr_array((np.ones(10_000), (rows, rows)), shape=(10_000, 1_355_191))
-    with pytest.raises(MemoryError, match="108,415,280,000 bytes"):
-        SVC(max_memory=1e9).fit(X, rows % 2)
+def test_wide_sparse_rows_need_memory_only_for_their_entries(device, random):
+    y = np.arange(10_000) % 2
+    columns = np.column_stack([y, random.integers(2, 1_355_191, 10_000)]).ravel()
+    X = scipy.sparse.csr_array((np.ones(20_000), (np.arange(20_000) // 2, columns)), shape=(10_000, 1_355_191))
+    model = SVC(gamma=0.1, max_memory=2e8, device=device).fit(X, y)
+    assert model.score(X[:500], y[:500]) == 1
+    assert model.support_vectors_.nnz == 2 * len(model.support_)
+
+
+def test_a_negative_weight_leaves_its_row_out_with_a_warning(device):
+    with pytest.warns(UserWarning, match="negative sample_weight are left out: 1 of 4"):
+        model = SVC(kernel="linear", device=device).fit(LINE, HALVES, sample_weight=[1, 1, -1, 1])
+    assert_array_equal(model.support_, [3, 1])
 
 
 @pytest.mark.parametrize(
@@ -115,7 +123,7 @@ def test_sparse_rows_too_wide_to_make_dense_are_refused_with_the_size():
         ({"y": [1, 1, np.nan, 0]}, "y contains NaN"),
         ({"y": [1, 1, 1, 1]}, "1 class"),
         ({"y": [1, 0]}, "4 rows, but y has 2"),
-        ({"sample_weight": [1, 1, -1, 1]}, "weight"),
+        ({"sample_weight": [1, 1, 0, 0]}, "same class"),
         ({"sample_weight": [1, 1, np.nan, 1]}, "weight"),
         ({"sample_weight": [1, 1]}, "sample_weight has shape"),
     ],

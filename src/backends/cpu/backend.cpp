@@ -7,9 +7,12 @@
 #include <fstream>
 
 #include "backends/cpu/block_ops.hpp"
+#include "backends/cpu/density_ops.hpp"
 #include "backends/cpu/grid_ops.hpp"
+#include "backends/cpu/image_ops.hpp"
 #include "backends/cpu/kernel_ops.hpp"
 #include "backends/cpu/pair_loops.hpp"
+#include "backends/cpu/shift_ops.hpp"
 #include "backends/cpu/smo_ops.hpp"
 #include "backends/cpu/spatial_ops.hpp"
 #include "backends/cpu/vote_ops.hpp"
@@ -30,7 +33,10 @@ public:
           smo_(threads_),
           votes_(threads_),
           spatial_(threads_),
-          grids_(threads_) {}
+          grids_(threads_),
+          densities_(threads_),
+          shifts_(threads_),
+          images_(threads_) {}
 
     std::string name() const override { return "cpu"; }
     MemorySpace space() const override { return {}; }
@@ -49,6 +55,9 @@ public:
     const VoteOps& votes() const override { return votes_; }
     const SpatialOps& spatial() const override { return spatial_; }
     const GridOps& grids() const override { return grids_; }
+    const DensityOps& densities() const override { return densities_; }
+    const ShiftOps& shifts() const override { return shifts_; }
+    const ImageOps& images() const override { return images_; }
 
     std::shared_ptr<void> allocate(Index bytes) const override { return allocate_host(bytes); }
     Matrix allocate_result(DType dtype, Index rows, Index cols) const override { return {dtype, rows, cols}; }
@@ -94,6 +103,9 @@ private:
     CpuVoteOps votes_;
     CpuSpatialOps spatial_;
     CpuGridOps grids_;
+    CpuDensityOps densities_;
+    CpuShiftOps shifts_;
+    CpuImageOps images_;
 };
 
 std::string processor_name() {

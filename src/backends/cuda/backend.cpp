@@ -5,10 +5,13 @@
 #include <algorithm>
 
 #include "backends/cuda/block_ops.hpp"
+#include "backends/cuda/density_ops.hpp"
 #include "backends/cuda/elementwise.hpp"
 #include "backends/cuda/grid_ops.hpp"
+#include "backends/cuda/image_ops.hpp"
 #include "backends/cuda/kernel_ops.hpp"
 #include "backends/cuda/runtime.hpp"
+#include "backends/cuda/shift_ops.hpp"
 #include "backends/cuda/smo_ops.hpp"
 #include "backends/cuda/spatial_ops.hpp"
 #include "backends/cuda/transfer.hpp"
@@ -28,7 +31,10 @@ public:
           smo_(card),
           votes_(card),
           spatial_(card),
-          grids_(card) {}
+          grids_(card),
+          densities_(card),
+          shifts_(card),
+          images_(card) {}
 
     std::string name() const override { return fmt::format("cuda:{}", card_.ordinal); }
     MemorySpace space() const override { return MemorySpace::cuda(card_.ordinal); }
@@ -48,6 +54,9 @@ public:
     const VoteOps& votes() const override { return votes_; }
     const SpatialOps& spatial() const override { return spatial_; }
     const GridOps& grids() const override { return grids_; }
+    const DensityOps& densities() const override { return densities_; }
+    const ShiftOps& shifts() const override { return shifts_; }
+    const ImageOps& images() const override { return images_; }
 
     std::shared_ptr<void> allocate(Index bytes) const override {
         const OnCard current(card_);
@@ -97,6 +106,9 @@ private:
     CudaVoteOps votes_;
     CudaSpatialOps spatial_;
     CudaGridOps grids_;
+    CudaDensityOps densities_;
+    CudaShiftOps shifts_;
+    CudaImageOps images_;
 };
 
 }  // namespace

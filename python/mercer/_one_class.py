@@ -1,0 +1,64 @@
+"""The one-class SVM, with scikit-learn's interface."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import OutlierMixin
+
+from mercer import _checks, _core
+from mercer._arrays import Array, adopt
+from mercer._svm import Svm
+from mercer._svm_rows import Rows
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class OneClassSVM(OutlierMixin, Svm):  # type: ignore[misc]  # scikit-learn has no annotations
+    """Finds the region that holds most of the rows: LIBSVM's model, and a drop-in for ``sklearn.svm.OneClassSVM``.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        About the share of training rows that fall outside.
+    """
+
+    _kind = "one-class"
+    nu: float = 0.5
+    gamma: str | float = "scale"
+
+    def fit(self, X: Array, y: Array = None, sample_weight: Array | None = None) -> Self:
+        """Trains on the rows of `X`. `y` is ignored."""
+        return self._fit(*self._training_data(X, y, sample_weight))
+
+    def predict(self, X: Array) -> Array:
+        """1 for an inlier and -1 for an outlier."""
+        return self._answer(X, "predict")
+
+    def decision_function(self, X: Array) -> Array:
+        """Positive for an inlier."""
+        return self._answer(X, "decision_function")
+
+    def score_samples(self, X: Array) -> Array:
+        """`decision_function` without its intercept."""
+        return self.decision_function(X) + float(self.offset_[0])
+
+    @property
+    def offset_(self) -> NDArray[np.float64]:
+        """The value of `score_samples` at the region's edge."""
+        return -self.intercept_
+
+    def _answer(self, X: Array, method: str) -> Any:
+        rows = self._rows_to_predict(X)
+        with self._running() as resources:
+            return adopt(getattr(self._model, method)(resources, rows.samples), rows)
+
+    def _options(self, rows: Rows) -> _core.OneClassOptions:
+        options = self._with_shared_options(_core.OneClassOptions(), rows)
+        options.nu = _checks.number("nu", self.nu)
+        return options

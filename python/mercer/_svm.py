@@ -1,0 +1,295 @@
+"""What the five support vector machines share."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from mercer import _checks, _core, _validation
+from mercer._arrays import Array, borrow
+from mercer._estimator import Estimator
+from mercer._resources import byte_budget
+from mercer._schema import encode, takes_as_given
+from mercer._stored_parameters import parse_kernel
+from mercer._svm_rows import Rows, count_rows, dense_rows, kernel_values, sparse_rows
+from mercer.kernels import Kernel, Linear, Polynomial, Sigmoid
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
+_Options = TypeVar("_Options", bound="_core.SvmOptions")
+
+_SHARED_DOCUMENTATION = """
+    kernel : "rbf", "linear", "poly", "sigmoid", "precomputed", one of mercer.kernels or a callable, default="rbf"
+        A callable takes two sets of rows and returns their kernel matrix. Only the names use `degree`, `gamma` and
+        `coef0`. `gamma` is a number, "scale" for 1 / (n_features * X.var()), or "auto" for 1 / n_features.
+    tol : float, default=1e-3
+        The largest violation of the optimality conditions that counts as solved.
+    max_iter : int, default=-1
+        The most steps for one decision function. -1 takes max(1e7, 100 × its rows).
+    shrinking : bool, default=True
+        Whether large problems set aside the rows that have settled. The result meets `tol` either way.
+    cache_size : float, default=200
+        Ignored: `max_memory` bounds the cache.
+    verbose : bool, default=False
+        Shows progress and a summary on standard error.
+    device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
+    n_jobs : int, default=None
+        CPU threads. None takes OMP_NUM_THREADS, or else every core.
+    max_memory : number, default=None
+        Bytes of working memory. None takes a share of the device's total.
+
+    The fitted attributes are scikit-learn's, with `objective_` and `device_`. The model's arrays are read-only.
+    """
+
+
+def _usable_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]:
+    """As in scikit-learn, a negative weight leaves its row out."""
+    weights = _validation.given_weights(sample_weight, rows)
+    if not np.isfinite(weights).all():
+        raise ValueError("sample_weight contains NaN or infinity")
+    if weights.size and weights.max() <= 0:
+        raise ValueError("Invalid input - all samples have zero or negative weights.")
+    if negative := np.count_nonzero(weights < 0):
+        warnings.warn(f"rows with a negative sample_weight are left out: {negative} of {rows}", stacklevel=4)
+    return np.maximum(weights, 0)
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class Svm(Estimator):
+    """The subclasses are dataclasses too, so each names only the parameters that it adds."""
+
+    kernel: str | Kernel | Callable[[Any, Any], Any] = "rbf"
+    degree: int = 3
+    coef0: float = 0.0
+    tol: float = 1e-3
+    shrinking: bool = True
+    cache_size: float = 200
+    verbose: int = False
+    max_iter: int = -1
+    device: str = "auto"
+    n_jobs: int | None = None
+    max_memory: float | None = None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__doc__ and cls.__module__.startswith("mercer.") and "Parameters\n" in cls.__doc__:
+            cls.__doc__ = cls.__doc__.rstrip() + _SHARED_DOCUMENTATION
+
+    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
+        """Trains on the rows of `X`. `sample_weight` multiplies the bound on each row's coefficient."""
+        rows, targets, weights = self._training_data(X, y, sample_weight)
+        return self._fit(rows, targets, weights)
+
+    @property
+    def support_(self) -> NDArray[np.int64]:
+        """Each support vector's row in the training data."""
+        rows: NDArray[np.int64] = self._fitted().support_rows
+        return rows
+
+    @property
+    def support_vectors_(self) -> Array:
+        """In the training data's form and precision, grouped by class. Empty for a precomputed or callable kernel."""
+        model = self._fitted()
+        if model.kernel == "precomputed":
+            return np.empty((0, 0))
+        if not isinstance(model.support_vectors, tuple):
+            return model.support_vectors
+        values, columns, starts = model.support_vectors
+        return scipy.sparse.csr_matrix((values[:, 0], columns, starts), (len(starts) - 1, model.features), copy=True)
+
+    @property
+    def n_support_(self) -> NDArray[np.int32]:
+        """The number of support vectors: of each class, for a classifier."""
+        return np.array([len(self.support_)], np.int32)
+
+    @property
+    def dual_coef_(self) -> Array:
+        """A column for each support vector. A classifier has n_classes - 1 rows, in LIBSVM's layout."""
+        return self._in_training_form(np.atleast_2d(self._fitted().coefficients))
+
+    @property
+    def intercept_(self) -> NDArray[np.float64]:
+        """The constant in each decision function."""
+        return np.array([self._fitted().intercept])
+
+    @property
+    def coef_(self) -> Array:
+        """Each decision function's weights of the features. Linear kernel only."""
+        if self._fitted().kernel != str(_core.Kernel.linear()):
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        weights = self._primal_weights()
+        (weights.data if scipy.sparse.issparse(weights) else weights).flags.writeable = False
+        return weights
+
+    @property
+    def n_iter_(self) -> Any:
+        """The solver's steps: for each pair of classes, for a classifier."""
+        return int(self._fitted().iterations.sum())
+
+    @property
+    def fit_status_(self) -> int:
+        """0 if the fit met `tol`, else 1."""
+        return 0 if self._fitted().converged else 1
+
+    @property
+    def objective_(self) -> NDArray[np.float64]:
+        """Each decision function's dual objective: LIBSVM's ``obj``."""
+        objectives: NDArray[np.float64] = self._fitted().objectives
+        return objectives
+
+    @property
+    def device_(self) -> str:
+        """Where the fit ran, such as "cuda:0"."""
+        return str(self._fitted().device)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self._is_precomputed
+        tags.input_tags.sparse = not self._is_precomputed
+        return tags
+
+    # What a formulation supplies.
+
+    def _targets(self, y: Array, weights: NDArray[np.float64], rows: int) -> tuple[NDArray[Any], ...]:
+        """`y` as the options' `fit` takes it, if it takes one."""
+        return ()
+
+    def _options(self, rows: Rows) -> Any:
+        raise NotImplementedError
+
+    def _primal_weights(self) -> Array:
+        return self.dual_coef_ @ self.support_vectors_
+
+    # Fitting.
+
+    @property
+    def _is_precomputed(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+
+    def _training_data(
+        self, X: Array, y: Array, sample_weight: Array | None
+    ) -> tuple[Rows, tuple[NDArray[Any], ...], NDArray[np.float64]]:
+        self._forget_model()
+        self.__dict__.pop("_training_input", None)
+        if callable(self.kernel):
+            self._training_input = X
+            rows = kernel_values(self.kernel(X, X), (count_rows(X),) * 2)
+        else:
+            if not isinstance(self.kernel, Kernel):
+                _checks.choice("kernel", self.kernel, ["rbf", "linear", "poly", "sigmoid", "precomputed"])
+            rows = self._validated_rows(X, reset=True)
+        if self._is_precomputed and rows.shape[0] != rows.shape[1]:
+            raise ValueError(f"Precomputed matrix must be a square matrix, but X has shape {rows.shape}")
+        self.shape_fit_ = tuple(getattr(X, "shape", rows.shape[: 1 if callable(self.kernel) else 2]))
+        weights = _usable_weights(sample_weight, rows.shape[0])
+        return rows, self._targets(y, weights, rows.shape[0]), weights
+
+    def _fit(self, rows: Rows, targets: tuple[NDArray[Any], ...], weights: NDArray[np.float64]) -> Self:
+        options = self._options(rows)
+        with self._running() as resources:
+            model, collapse = options.fit(resources, rows.samples, *targets, weights)
+        self._model = model
+        if self.verbose:
+            print(
+                f"{type(self).__name__} on {model.device}: {len(model.support_rows):,} support vectors, "
+                f"{model.iterations.sum():,} steps, objective {model.objectives.sum():.6g}",
+                file=sys.stderr,
+            )
+        self._warn_unless_converged(model)
+        if collapse:
+            answer = "one class" if hasattr(model, "classes") else "one value"
+            mend = "a larger C" if collapse == "constant" else "a smaller gamma"
+            warnings.warn(
+                f"the model gives {answer} to nearly every input: scale the data with StandardScaler, or try {mend}",
+                stacklevel=3,
+            )
+        return self
+
+    def _warn_unless_converged(self, result: Any) -> None:
+        if not result.converged:
+            warnings.warn(  # Filters that were written for scikit-learn match the start.
+                f"Solver terminated early (max_iter={self.max_iter}).  Consider pre-processing your data with "
+                f"StandardScaler or MinMaxScaler. It stopped at a violation of {result.violation:.3g}, "
+                f"above tol={self.tol}.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+
+    def _with_shared_options(self, options: _Options, rows: Rows) -> _Options:
+        gamma = getattr(self, "gamma", "scale")
+        # The library's default is RBF with gamma="scale", which it finds once the rows are on its device.
+        is_default = self.kernel == "rbf" and isinstance(gamma, str) and gamma == "scale"
+        options.kernel = None if is_default else self._core_kernel(gamma, rows)
+        options.tol = _checks.number("tol", self.tol)
+        options.max_iter = _checks.integer("max_iter", self.max_iter, minimum=-1)
+        options.shrinking = _checks.boolean("shrinking", self.shrinking)
+        return options
+
+    def _core_kernel(self, gamma: object, rows: Rows) -> _core.Kernel | None:
+        if isinstance(self.kernel, Kernel):
+            return self.kernel._to_core()
+        if self.kernel not in KERNELS_WITH_GAMMA:
+            return Linear()._to_core() if self.kernel == "linear" else None
+        if not isinstance(gamma, str):
+            value = _checks.number("gamma", gamma)
+        elif _checks.choice("gamma", gamma, ["scale", "auto"]) == "auto":
+            value = 1 / rows.shape[1]
+        else:
+            value = _core.scale_gamma(self._resources(), rows.samples)
+        if self.kernel == "rbf":
+            return _core.Kernel.rbf(value)
+        kernel = Polynomial(self.degree, value, self.coef0) if self.kernel == "poly" else Sigmoid(value, self.coef0)
+        return kernel._to_core()
+
+    # Predicting.
+
+    def _validated_rows(self, X: Array, *, reset: bool) -> Rows:
+        if not scipy.sparse.issparse(X):
+            return dense_rows(_validation.features(self, X, reset=reset), precomputed=self._is_precomputed)
+        if self._is_precomputed:
+            raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray()")
+        return sparse_rows(_validation.host_features(self, X, reset=reset))
+
+    def _rows_to_predict(self, X: Array) -> Rows:
+        check_is_fitted(self)
+        if callable(self.kernel):
+            return kernel_values(self.kernel(X, self._training_input), (count_rows(X), self._model.features))
+        if self._schema is None:
+            return self._validated_rows(X, reset=False)
+        if scipy.sparse.issparse(X) and takes_as_given(self._schema, X.shape[1]) and not self._is_precomputed:
+            return sparse_rows(X)
+        features = encode(self._schema, X, byte_budget(self.max_memory))
+        if features.shape[1] > self._model.features:  # From a wider LIBSVM file. Only sparse rows may be wider.
+            return sparse_rows(scipy.sparse.csr_array(features))
+        return dense_rows(borrow("X", features), precomputed=self._is_precomputed)
+
+    def _in_training_form(self, array: NDArray[Any]) -> Array:
+        return scipy.sparse.csr_matrix(array) if isinstance(self._model.support_vectors, tuple) else array
+
+    # Files.
+
+    def _to_save(self) -> Estimator:
+        if callable(self.kernel):
+            raise ValueError("a model file holds no code, so a callable kernel cannot be saved: pickle the model")
+        return self
+
+    def _extras(self) -> dict[str, Any]:
+        return {"training_rows": self.shape_fit_[0]} if hasattr(self, "shape_fit_") else {}
+
+    def _restore(self, extras: dict[str, Any]) -> None:
+        fitted = self._model.kernel
+        if self.kernel == "rbf" and not fitted.startswith("gaussian"):  # C++ stores no parameters.
+            self.kernel = fitted if fitted == "precomputed" else parse_kernel(fitted)
+        if "training_rows" in extras:
+            self.shape_fit_ = (extras["training_rows"], self._model.features)

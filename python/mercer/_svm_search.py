@@ -1,0 +1,208 @@
+"""SVMs that choose C and gamma by cross-validation, solving all the folds and the whole grid together."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import scipy.stats
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
+
+from mercer import _checks, _core
+from mercer._arrays import Array, on_host
+from mercer._estimator import Estimator
+from mercer._fold_scores import Fold, fold_scores
+from mercer._svc import SVC, SvmClassifier
+from mercer._svm import KERNELS_WITH_GAMMA, Svm
+from mercer._svm_rows import Rows
+from mercer._svr import SVR, SvmRegressor
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_SEARCH_PARAMETERS = ("Cs", "gammas", "cv", "scoring", "refit")
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class SvmSearch(Svm):
+    """After a refit it holds the best estimator's model, and so has all its attributes."""
+
+    _searched: ClassVar[type[Svm]]
+    Cs: Sequence[float] = (0.1, 1.0, 10.0, 100.0)
+    gammas: Sequence[float | str] | None = None
+    cv: Any = 5
+    scoring: str | Callable[..., float] | None = None
+    refit: bool = True
+
+    def fit(self, X: Array, y: Array, sample_weight: Array | None = None, groups: Array | None = None) -> Self:
+        """Scores every point of the grid, and trains the best on all the rows. `groups` goes to the splitter."""
+        self.__dict__.pop("best_estimator_", None)
+        refit = _checks.boolean("refit", self.refit)
+        scorer = self._scorer(weighted=sample_weight is not None)
+        rows, targets, weights = self._training_data(X, y, sample_weight)
+        y = self.classes_[targets[0]] if is_classifier(self) else targets[0]
+        folds = self._folds(X, y, groups)
+        costs, gammas = self._axes(rows)
+        points = [
+            {"C": C} | ({} if gamma is None else {"gamma": gamma}) for C, gamma in itertools.product(costs, gammas)
+        ]
+
+        options = self._estimator_at({})._options(rows)
+        kernels = [self._core_kernel(gamma, rows) for gamma in gammas if gamma is not None]
+        with self._running() as resources:
+            result, means = options.cross_validate(resources, rows.samples, *targets, weights, folds, kernels, costs)
+        self._warn_unless_converged(result)
+
+        # The library varies C fastest, and scikit-learn gamma.
+        order = np.arange(len(points)).reshape(len(gammas), len(costs)).T.ravel()
+        if scorer is None:
+            scores = result.scores[order]
+        else:
+            scores = self._score_with(scorer, points, (on_host("X", X), y, weights), folds, result.answers[order])
+        self._record(points, scores, {name: values[order] for name, values in means.items()})
+        if refit:
+            self.best_estimator_ = self._estimator_at(self.best_params_)._fit(rows, targets, weights)
+            self._model = self.best_estimator_._model
+        return self
+
+    def _scorer(self, *, weighted: bool) -> Callable[..., float] | None:
+        """None where the library's own scores serve."""
+        own = "accuracy" if is_classifier(self) else "r2"
+        scoring = own if self.scoring is None else self.scoring
+        if not isinstance(scoring, str) and not callable(scoring):
+            raise _checks.refusal("scoring", "None, a scorer's name or a callable", scoring)
+        return None if scoring == own and not weighted else get_scorer(scoring)
+
+    def _folds(self, X: Array, y: NDArray[Any], groups: Array | None) -> list[Fold]:
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        places = np.arange(len(y))  # Also turns masks into numbers.
+        rows = X if hasattr(X, "iloc") or isinstance(X, np.ndarray) else places[:, None]
+        folds = [
+            (places[training], places[test]) for training, test in splitter.split(rows, y, on_host("groups", groups))
+        ]
+        if not folds:
+            raise ValueError("cv gave no folds: an iterator is used up by one fit, so pass a list")
+        return folds
+
+    def _axes(self, rows: Rows) -> tuple[list[float], list[Any]]:
+        """The values of C and of gamma. A kernel without gamma has the one value None."""
+        costs = [_checks.number("each of Cs", C) for C in _as_list("Cs", self.Cs)]
+        if self.kernel in KERNELS_WITH_GAMMA:
+            if self.gammas is None:
+                return costs, _core.default_gammas(self._resources(), rows.samples)
+            return costs, _as_list("gammas", self.gammas)
+        if self.gammas is not None:
+            raise _checks.refusal("gammas", 'None unless the kernel is "rbf", "poly" or "sigmoid"', self.gammas)
+        return costs, [None]
+
+    def _estimator_at(self, point: dict[str, Any]) -> Svm:
+        """The plain estimator, knowing what this one has learnt of the training data."""
+        parameters = {
+            name: value for name, value in self.get_params(deep=False).items() if name not in _SEARCH_PARAMETERS
+        }
+        estimator = self._searched(**parameters, **point)
+        for name in (
+            "classes_",
+            "class_weight_",
+            "shape_fit_",
+            "n_features_in_",
+            "feature_names_in_",
+            "_training_input",
+        ):
+            if name in self.__dict__:
+                setattr(estimator, name, getattr(self, name))
+        return estimator
+
+    def _score_with(
+        self,
+        scorer: Callable[..., float],
+        points: list[dict[str, Any]],
+        data: tuple[Array, NDArray[Any], NDArray[np.float64]],
+        folds: list[Fold],
+        answers: NDArray[np.float64],
+    ) -> NDArray[np.float64]:
+        estimators = [self._estimator_at(point) for point in points]
+        labels = self.classes_[answers.astype(np.intp)] if is_classifier(self) else answers
+        by_fold = np.split(labels, np.cumsum([len(test) for _, test in folds])[:-1], axis=1)
+        return np.array([fold_scores(scorer, estimators, data, *pair) for pair in zip(folds, by_fold, strict=True)]).T
+
+    def _record(self, points: list[dict[str, Any]], scores: NDArray[np.float64], means: dict[str, Array]) -> None:
+        mean = scores.mean(axis=1)
+        ranks = scipy.stats.rankdata(-np.nan_to_num(mean, nan=-np.inf), method="min").astype(np.int32)
+        self.cv_results_: dict[str, Any] = {
+            "params": points,
+            **{f"param_{name}": np.array([point[name] for point in points], object) for name in points[0]},
+            **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
+            "mean_test_score": mean,
+            "std_test_score": scores.std(axis=1),
+            "rank_test_score": ranks,
+            **{f"mean_test_{name}": values for name, values in means.items()},
+        }
+        self.n_splits_ = scores.shape[1]
+        self.best_index_ = int(ranks.argmin())
+        self.best_params_ = points[self.best_index_]
+        self.best_score_ = float(mean[self.best_index_])
+
+    def _rows_to_predict(self, X: Array) -> Rows:
+        if hasattr(self, "cv_results_") and not self.refit:
+            raise NotFittedError("the search ran with refit=False, so it has no model: fit one with best_params_")
+        return super()._rows_to_predict(X)
+
+    def _to_save(self) -> Estimator:
+        self._fitted()
+        return self.best_estimator_._to_save()
+
+
+def _as_list(name: str, values: Any) -> list[Any]:
+    items = values.tolist() if isinstance(values, np.ndarray) else values
+    if not isinstance(items, Sequence) or isinstance(items, str) or not items:
+        raise _checks.refusal(name, "a list of the values to try", values)
+    return list(items)
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class SVCCV(SvmSearch, SvmClassifier):
+    """`SVC` with the C and gamma that cross-validate best, as GridSearchCV would choose them.
+
+    It sets `best_params_`, `best_score_`, `best_index_`, `best_estimator_`, `n_splits_` and `cv_results_`, which also
+    has the mean accuracy, sensitivity and specificity.
+
+    Parameters
+    ----------
+    Cs : list of float, default=(0.1, 1, 10, 100)
+    gammas : list of float, default=None
+        None takes 1/16, 1/4, 1, 4 and 16 times the value of gamma="scale".
+    cv : int, splitter or list of (train, test) indices, default=5
+        A number gives stratified folds without shuffling.
+    scoring : str or callable, default=None
+        None is accuracy. A scorer that needs more than `predict`, such as "roc_auc", costs a fit per fold and point.
+    refit : bool, default=True
+        Whether to train the best point on all the rows.
+    class_weight, probability, decision_function_shape, break_ties, random_state
+        As for `SVC`. Only the refit calibrates probabilities and breaks ties by margin.
+    """
+
+    _searched = SVC
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class SVRCV(SvmSearch, SvmRegressor):
+    """`SVR` with the C and gamma that cross-validate best. `cv_results_` also has the mean R² and RMSE.
+
+    Parameters
+    ----------
+    Cs, gammas, cv, scoring, refit
+        As for `SVCCV`, with plain folds, and R² as the default score.
+    epsilon : float, default=0.1
+        Errors up to this size cost nothing.
+    """
+
+    _searched = SVR
+    epsilon: float = 0.1

@@ -1,0 +1,132 @@
+#include "io/libsvm_rows.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "core/host_copy.hpp"
+#include "io/cell.hpp"
+#include "io/files.hpp"
+#include "io/format.hpp"
+#include "io/text.hpp"
+#include "mercer/error.hpp"
+
+namespace mercer::io {
+namespace {
+
+constexpr Index highest_index = std::numeric_limits<std::int32_t>::max();
+
+class RowParser {
+public:
+    RowParser(const std::string& source, const RowLayout& layout) : layout_(layout), rows_{source} {}
+
+    LibsvmRows parse(std::string_view text) && {
+        for (line_ = layout_.first_line; !text.empty() && rows_.count() != layout_.max_rows; ++line_) {
+            const std::string_view line = take_line(text);
+            const std::string_view content = trim(line.substr(0, line.find('#')));
+            if (!content.empty()) add_row(content);
+        }
+        return std::move(rows_);
+    }
+
+private:
+    void add_row(std::string_view row) {
+        for (Index i = 0; i < layout_.labels; ++i) rows_.labels.push_back(parse_label(take_word(row)));
+        rows_.lines.push_back(line_);
+        std::string_view word = take_word(row);
+        if (word.starts_with("qid:")) {
+            const auto qid = parse_integer(word.substr(4));
+            if (!qid) fail(quote(word) + " needs a whole number");
+            rows_.qid.push_back(*qid);
+            word = take_word(row);
+        }
+        if (!rows_.qid.empty() && rows_.qid.size() != rows_.lines.size())
+            fail("only some rows have a qid; give all one");
+        for (Index previous = -1; !word.empty(); word = take_word(row)) previous = add_entry(word, previous);
+        rows_.starts.push_back(std::ssize(rows_.values));
+    }
+
+    double parse_label(std::string_view word) const {
+        const auto label = parse_number(word);
+        if (label && std::isfinite(*label)) return *label;
+        if (layout_.labels > 1) fail(fmt::format("the row must start with {} finite numbers", layout_.labels));
+        if (word.find(':') != std::string_view::npos) fail("the row has no label; start it with one, such as 0");
+        if (word.find(',') != std::string_view::npos) fail(fmt::format("a row takes one label, not {}", quote(word)));
+        fail(fmt::format("the label {}", why_not_a_number(word)));
+    }
+
+    /// Returns the entry's index.
+    Index add_entry(std::string_view word, Index previous) {
+        const auto colon = static_cast<std::size_t>(std::ranges::find(word, ':') - word.begin());
+        if (colon == word.size()) fail(quote(word) + " is not of the form index:value");
+        const Index index = parse_integer(word.substr(0, colon)).value_or(-1);
+        if (index < 0 || index > highest_index) {
+            fail(fmt::format("index {} is not a whole number from 0 to {}", quote(word.substr(0, colon)),
+                             highest_index));
+        }
+        if (index <= previous) fail(fmt::format("index {} follows {}; a row's indices must ascend", index, previous));
+        const auto value = parse_number(word.substr(colon + 1));
+        if (!value || !fits(*value, layout_.dtype)) {
+            fail(fmt::format("index {}: {}", index, why_not_a_number(word.substr(colon + 1))));
+        }
+
+        rows_.indices.push_back(static_cast<std::int32_t>(index));
+        rows_.values.push_back(*value);
+        if (index == 0 && rows_.line_of_index_zero == 0) rows_.line_of_index_zero = line_;
+        if (index > rows_.largest_index) {
+            rows_.largest_index = index;
+            rows_.line_of_largest = line_;
+        }
+        return index;
+    }
+
+    [[noreturn]] void fail(std::string_view cause) const { fail_at(rows_.source, line_, cause); }
+
+    RowLayout layout_;
+    Index line_ = 0;
+    LibsvmRows rows_;
+};
+
+}  // namespace
+
+LibsvmRows parse_libsvm_rows(std::string_view text, const std::string& source, const RowLayout& layout) {
+    return RowParser(source, layout).parse(without_byte_order_mark(text));
+}
+
+LibsvmRows read_libsvm_rows(const std::filesystem::path& path) {
+    const std::string bytes = read_file(path);
+    const std::string source = source_name(path);
+    if (detect_format(bytes, source, true) != Format::libsvm) {
+        throw FormatError(source + ": this is not LIBSVM text, whose rows are 'label index:value ...'");
+    }
+    LibsvmRows rows = parse_libsvm_rows(bytes, source);
+    if (rows.count() == 0) throw FormatError(source + ": the file has no rows of data");
+    return rows;
+}
+
+LibsvmRows take_rows(const LibsvmRows& all, std::span<const Index> rows) {
+    LibsvmRows taken{.source = all.source, .largest_index = all.largest_index, .line_of_largest = all.line_of_largest};
+    for (const Index row : rows) {
+        taken.labels.push_back(all.labels[row]);
+        taken.lines.push_back(all.lines[row]);
+        for (Index entry = all.starts[row]; entry < all.starts[row + 1]; ++entry) {
+            taken.indices.push_back(all.indices[entry]);
+            taken.values.push_back(all.values[entry]);
+        }
+        taken.starts.push_back(std::ssize(taken.values));
+    }
+    return taken;
+}
+
+SparseMatrix take_entries(LibsvmRows& rows, int first, Index cols, DType dtype) {
+    for (std::int32_t& index : rows.indices) index -= first;
+    Matrix values(dtype, std::ssize(rows.values), 1);
+    if (!rows.values.empty()) copy_on_host(rows.view().values, {}, values.mutable_view(), 1);
+    rows.values = {};
+    return {std::move(rows.starts), std::move(rows.indices), std::move(values), cols};
+}
+
+}  // namespace mercer::io

@@ -1,0 +1,74 @@
+"""scikit-learn's own tests of its SVMs, with our classes swapped in. docs/scikit-learn.md explains each exception."""
+
+import importlib.util
+import inspect
+import re
+import types
+from unittest import mock
+
+import pytest
+import sklearn.svm
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import mercer
+
+OURS = {name: getattr(mercer, name) for name in ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]}
+USES_OURS = re.compile(rf"\b({'|'.join(OURS)})\b")
+USES_PRIVATE_NAMES = re.compile(r"\w\._[a-z]|\b_libsvm\b")
+EXCEPTIONS = {
+    "test_bad_input": "a model fitted on dense rows takes sparse ones",
+    "test_svc_nonfinite_params": "the error names the input, before any fit",
+    "test_probability_raises_futurewarning": "probability is not deprecated",
+    "test_svc_nusvc_probA_probB_deprecated": "probA_ and probB_ are not deprecated",
+}
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture(autouse=True)
+def _on_each_device(device, monkeypatch):
+    monkeypatch.setenv("MERCER_DEVICE", device)
+
+
+@pytest.fixture
+def global_random_seed():
+    return 42
+
+
+def borrowed_tests(module_name):
+    """From a private copy of the module, in which `svm` holds our classes."""
+    spec = importlib.util.find_spec(f"sklearn.svm.tests.{module_name}")
+    module = importlib.util.module_from_spec(spec)
+    with mock.patch.multiple(sklearn.svm, **OURS):
+        spec.loader.exec_module(module)
+        module.svm = types.SimpleNamespace(**vars(sklearn.svm))
+    for name, test in vars(module).items():
+        if not name.startswith("test_") or not inspect.isfunction(test):
+            continue
+        source = inspect.getsource(test)
+        if USES_OURS.search(source) and not USES_PRIVATE_NAMES.search(source):
+            marked = pytest.mark.xfail(reason=EXCEPTIONS[name], strict=False)(test) if name in EXCEPTIONS else test
+            yield f"{module_name}__{name}", marked
+
+
+BORROWED = dict([*borrowed_tests("test_svm"), *borrowed_tests("test_sparse")])
+globals().update(BORROWED)
+
+
+def test_the_borrowed_tests_are_many_and_see_our_classes():
+    assert len(BORROWED) > 40
+    assert BORROWED["test_svm__test_svr"].__globals__["svm"].SVR is mercer.SVR
+    assert sklearn.svm.SVR is not mercer.SVR
+
+
+# scikit-learn's own SVMs fail these two: they compare beyond `tol`, and gamma="scale" ignores the weights.
+NOT_EQUIVALENT = {f"check_sample_weight_equivalence_on_{kind}_data": "as sklearn.svm" for kind in ("dense", "sparse")}
+SEARCHES = [search(Cs=[1, 10], gammas=[0.1], cv=2) for search in (mercer.SVCCV, mercer.SVRCV)]
+
+
+@parametrize_with_checks([*(kind() for kind in OURS.values()), *SEARCHES])
+def test_estimator_checks(estimator, check):
+    if reason := NOT_EQUIVALENT.get(check.func.__name__):
+        pytest.xfail(reason)
+    check(clone(estimator))
