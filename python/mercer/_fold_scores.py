@@ -6,10 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, indexable
 
 from mercer._arrays import Array
 from mercer._svm import Svm
@@ -48,7 +47,7 @@ def fold_scores(
     """The score of each estimator, given its row of `answers`. `data` is X, y and the weights, which may be empty."""
     X, y, weights = data
     training, test = fold
-    X = X.tocsr() if scipy.sparse.issparse(X) else X
+    (X,) = indexable(X)
     training_rows, test_rows = _safe_indexing(X, training), _safe_indexing(X, test)
     if estimators[0]._is_precomputed:
         training_rows, test_rows = np.asarray(training_rows)[:, training], np.asarray(test_rows)[:, training]

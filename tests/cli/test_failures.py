@@ -70,7 +70,7 @@ def test_a_full_disk_is_a_failure(program):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("", "needs one of: train, predict"),
+        ("", "needs one of: train, tune, predict"),
         ("trian", "did you mean 'train'?"),
         ("train", "needs one of: svc"),
         ("train svm iris.csv", "did you mean 'svc'?"),

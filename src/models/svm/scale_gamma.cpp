@@ -45,8 +45,10 @@ Moments moments_of(const Context& context, MatrixView x) {
     return all;
 }
 
-Moments moments_of(const SparseView& x) {
+Moments moments_of(const Context& context, const SparseView& x) {
     check_layout(x);
+    // So that rows which are trained on as dense ones give the same bits in either form.
+    if (is_better_dense(x)) return moments_of(context, to_dense(x));
     Moments all;
     for (Index row = 0; row < x.rows(); ++row) {
         for (Index e = x.row_starts[row]; e < x.row_starts[row + 1]; ++e) {
@@ -62,7 +64,7 @@ Moments moments_of(const SparseView& x) {
 
 double scale_gamma(const Context& context, const Samples& x) {
     require(x.rows() > 0 && x.cols() > 0, "the data is empty: {} rows and {} features", x.rows(), x.cols());
-    const Moments moments = x.sparse() != nullptr ? moments_of(*x.sparse()) : moments_of(context, x.values());
+    const Moments moments = x.sparse() != nullptr ? moments_of(context, *x.sparse()) : moments_of(context, x.values());
     const double variance = moments.squares / moments.count;
     require(std::isfinite(variance), "the variance of X overflows; scale the features");
     // The mean of equal values is not always exactly their value.
