@@ -8,7 +8,8 @@ CMAKE_FLAGS ?=
 # INSTALL=true leaves the system's packages alone.
 INSTALL := scripts/install_packages.sh
 
-BUILD_PACKAGES := g++ cmake ninja-build ca-certificates zlib1g-dev libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
+BUILD_PACKAGES := g++ cmake ninja-build ca-certificates zlib1g-dev libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev \
+    libpng-dev libjpeg-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev python3-venv libsvm-tools
 LINT_PACKAGES := git clang-format-19 clang-tidy-19 libomp-19-dev
 

@@ -6,6 +6,7 @@ import os
 import sys
 from pathlib import Path
 
+import density
 import sums
 import svm
 from report import Report
@@ -13,7 +14,7 @@ from settings import Settings
 
 import mercer
 
-GROUPS = {"svm": svm, "sums": sums}
+GROUPS = {"svm": svm, "sums": sums, "density": density}
 
 
 def names(text: str) -> list[str]:

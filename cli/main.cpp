@@ -20,6 +20,8 @@ int main(int argc, char** argv) {
         cli::add_predict(program);
         cli::add_score(program);
         cli::add_sum(program);
+        cli::add_bandwidth(program);
+        cli::add_segment(program);
         cli::add_inspect(program);
         cli::add_devices(program);
         program.run(argc, argv);

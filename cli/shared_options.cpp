@@ -77,6 +77,13 @@ void check_output(const std::string& output, std::span<const std::string> inputs
     io::require_writable(output);
 }
 
+bool same_place(const std::string& a, const std::string& b) {
+    const auto place = [](const std::string& name) {
+        return std::filesystem::weakly_canonical(std::filesystem::absolute(name));
+    };
+    return !a.empty() && !b.empty() && place(a) == place(b);
+}
+
 void check_inputs(std::span<const std::string> inputs) {
     if (std::ranges::count(inputs, "-") > 1) throw UsageError("only one file can be '-', the standard input");
 }

@@ -32,6 +32,9 @@ void add_column_options(Command& command, ReadOptions& options);
 void check_output(const std::string& output, std::span<const std::string> inputs,
                   const std::string& option = "--output");
 
+/// Whether two files to be written are one. An empty name stands for no file.
+bool same_place(const std::string& a, const std::string& b);
+
 /// Standard input can be read only once.
 void check_inputs(std::span<const std::string> inputs);
 

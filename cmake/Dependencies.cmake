@@ -52,6 +52,8 @@ if(NOT nlohmann_json_FOUND)
 endif()
 
 if(MERCER_CLI)
+  find_package(PNG 1.6 REQUIRED)
+  find_package(JPEG REQUIRED)
   find_package(CLI11 2.1 QUIET)
   if(NOT CLI11_FOUND)
     mercer_fetch(CLI11 CLIUtils/CLI11 4160d259d961cd393fd8d67590a8c7d210207348  # 2.5.0

@@ -8,8 +8,10 @@ endif()
 
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN mercer
   bindings/arrays.cpp
+  bindings/density.cpp
   bindings/files.cpp
   bindings/kernels.cpp
+  bindings/mean_shift.cpp
   bindings/module.cpp
   bindings/resources.cpp
   bindings/schema.cpp

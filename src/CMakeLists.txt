@@ -25,7 +25,20 @@ add_library(mercer_objects OBJECT
   solvers/dual_batch_planner.cpp
   solvers/dual_solver.cpp
   solvers/working_set_solver.cpp
+  models/host_rows.cpp
   models/kernel_sum.cpp
+  models/density/bandwidth.cpp
+  models/density/column.cpp
+  models/density/density_fit.cpp
+  models/density/density_kernel.cpp
+  models/density/density_model.cpp
+  models/density/left_out_likelihood.cpp
+  models/density/pair_moments.cpp
+  models/density/sheather_jones.cpp
+  models/mean_shift/mean_shift.cpp
+  models/mean_shift/modes.cpp
+  models/mean_shift/regions.cpp
+  models/mean_shift/segmentation.cpp
   models/scores.cpp
   models/svm/svc_fit.cpp
   models/svm/svc_model.cpp
@@ -62,6 +75,12 @@ endif()
 
 add_library(mercer_private STATIC)
 target_link_libraries(mercer_private PUBLIC mercer_objects)
+
+# Only the program reads images, so the library and the wheel need neither libpng nor libjpeg.
+if(MERCER_CLI)
+  add_library(mercer_images STATIC io/image.cpp io/jpeg.cpp io/png.cpp)
+  target_link_libraries(mercer_images PUBLIC mercer_private PRIVATE PNG::PNG JPEG::JPEG)
+endif()
 
 if(NOT SKBUILD)
   add_library(mercer SHARED)

@@ -15,6 +15,8 @@ void add_train(Command& program);
 void add_predict(Command& program);
 void add_score(Command& program);
 void add_sum(Command& program);
+void add_bandwidth(Command& program);
+void add_segment(Command& program);
 void add_inspect(Command& program);
 void add_devices(Command& program);
 

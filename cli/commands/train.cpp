@@ -26,12 +26,7 @@ void check_outputs(const TrainArguments& arguments) {
     if (arguments.plot == "-") throw UsageError("--plot needs the name of a file, such as plot.svg");
     if (!arguments.output.empty()) check_output(arguments.output, arguments.data.inputs());
     if (arguments.plot.empty()) return;
-    const auto place = [](const std::string& name) {
-        return std::filesystem::weakly_canonical(std::filesystem::absolute(name));
-    };
-    if (!arguments.output.empty() && place(arguments.plot) == place(arguments.output)) {
-        throw UsageError("--plot and --output name the same file");
-    }
+    if (same_place(arguments.plot, arguments.output)) throw UsageError("--plot and --output name the same file");
     check_output(arguments.plot, arguments.data.inputs(), "--plot");
 }
 

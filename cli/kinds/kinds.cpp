@@ -6,11 +6,15 @@
 
 namespace mercer::cli {
 
+Kind kde_kind();
+Kind mean_shift_kind();
 Kind svc_kind();
 
 const std::vector<Kind>& all_kinds() {
     static const std::vector<Kind> kinds = {
         svc_kind(),
+        kde_kind(),
+        mean_shift_kind(),
     };
     return kinds;
 }

@@ -3,10 +3,13 @@
 // The whole public interface.
 
 #include "mercer/context.hpp"
+#include "mercer/density.hpp"
 #include "mercer/error.hpp"
 #include "mercer/kernel.hpp"
 #include "mercer/kernel_sum.hpp"
 #include "mercer/matrix.hpp"
+#include "mercer/mean_shift.hpp"
 #include "mercer/model_file.hpp"
+#include "mercer/segmentation.hpp"
 #include "mercer/svm.hpp"
 #include "mercer/table.hpp"

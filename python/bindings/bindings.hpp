@@ -9,6 +9,8 @@ namespace nb = nanobind;
 void bind_arrays(nb::module_& module);
 void bind_resources(nb::module_& module);
 void bind_kernels(nb::module_& module);
+void bind_density(nb::module_& module);
+void bind_mean_shift(nb::module_& module);
 void bind_svm(nb::module_& module);
 void bind_files(nb::module_& module);
 

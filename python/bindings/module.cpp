@@ -47,6 +47,8 @@ NB_MODULE(_core, module) {
     python::bind_arrays(module);
     python::bind_resources(module);
     python::bind_kernels(module);
+    python::bind_density(module);
+    python::bind_mean_shift(module);
     python::bind_svm(module);
     python::bind_files(module);
 }

@@ -4,16 +4,21 @@ import importlib as _importlib
 import typing as _typing
 
 from mercer import _core, kernels
+from mercer._density import KernelDensity, sheather_jones
+from mercer._mean_shift import MeanShift
 from mercer._model_file import load, save
 from mercer._operator import KernelOperator
 from mercer._resources import devices
+from mercer._segmentation import segment_image
 from mercer._sums import kernel_logsumexp, kernel_matrix, kernel_sum, kernel_sum_gradient
 from mercer._svc import SVC
 from mercer._table import Table, read_table
 
 __all__ = [
     "SVC",
+    "KernelDensity",
     "KernelOperator",
+    "MeanShift",
     "Table",
     "devices",
     "kernel_logsumexp",
@@ -24,6 +29,8 @@ __all__ = [
     "load",
     "read_table",
     "save",
+    "segment_image",
+    "sheather_jones",
 ]
 __version__ = _core.version()
 

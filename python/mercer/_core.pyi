@@ -91,6 +91,58 @@ class Model:
     features: int
     dtype: str
 
+class KernelDensityModel(Model):
+    kernel: str
+    bandwidth: NDArray[np.float64]
+    device: str
+    def predict(self, resources: Resources, x: BorrowedMatrix, /) -> object: ...
+    def sample(self, count: int, seed: int, /) -> NDArray[np.floating[Any]]: ...
+
+def fit_density(
+    resources: Resources,
+    x: BorrowedMatrix,
+    sample_weight: NDArray[np.float64],
+    kernel: str,
+    bandwidth: str | list[float],
+    atol: float,
+    rtol: float,
+    /,
+) -> KernelDensityModel: ...
+def sheather_jones(resources: Resources, x: BorrowedMatrix, exact: bool, /) -> NDArray[np.float64]: ...
+
+class MeanShiftModel(Model):
+    kernel: str
+    bandwidth: float
+    centres: NDArray[np.floating[Any]]
+    labels: NDArray[np.int64]
+    iterations: int
+    unconverged: int
+    device: str
+    def predict(self, resources: Resources, x: BorrowedMatrix, /) -> NDArray[np.int64]: ...
+
+def fit_mean_shift(
+    resources: Resources,
+    x: BorrowedMatrix,
+    *,
+    bandwidth: float | None,
+    kernel: str,
+    seeds: BorrowedMatrix | None,
+    bin_seeding: bool,
+    min_bin_freq: int,
+    cluster_all: bool,
+    max_iter: int,
+) -> MeanShiftModel: ...
+def segment_image(
+    resources: Resources,
+    pixels: BorrowedMatrix,
+    width: int,
+    spatial: float,
+    color: float,
+    min_region: int,
+    white: float,
+    /,
+) -> tuple[NDArray[np.int32], object]: ...
+
 class SvcOptions:
     def __init__(
         self, kernel: Kernel | None, C: float, tol: float, max_iter: int, class_weight: dict[int, float]

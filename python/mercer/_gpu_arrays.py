@@ -23,6 +23,9 @@ class GpuLibrary(abc.ABC):
     def to_float64(self, array: Any) -> Any:
         return array.astype(float)
 
+    def to_type(self, array: Any, dtype: Any) -> Any:
+        return array.astype(dtype)
+
     @abc.abstractmethod
     def from_dlpack(self, producer: object) -> Any: ...
 
@@ -42,6 +45,9 @@ class _Torch(GpuLibrary):
 
     def to_float64(self, array: Any) -> Any:
         return array.double()
+
+    def to_type(self, array: Any, dtype: Any) -> Any:
+        return array.to(dtype)
 
     def from_dlpack(self, producer: object) -> Any:
         import torch

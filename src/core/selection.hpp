@@ -15,4 +15,7 @@ struct RankedValues {
 /// faster than `std::nth_element`, whose branches cannot be predicted.
 RankedValues values_at_rank(std::span<const double> values, Index rank);
 
+/// The value that `share` of them lie below, interpolated linearly between neighbours.
+double quantile(std::span<const double> values, double share);
+
 }  // namespace mercer

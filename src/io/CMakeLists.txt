@@ -6,12 +6,14 @@ target_sources(mercer_objects PRIVATE
   csv_layout.cpp
   csv_reader.cpp
   csv_records.cpp
+  density_codec.cpp
   files.cpp
   format.cpp
   frame.cpp
   idx_reader.cpp
   learn_schema.cpp
   libsvm_reader.cpp
+  mean_shift_codec.cpp
   memory_limit.cpp
   readers.cpp
   schema.cpp

@@ -9,12 +9,16 @@
 
 namespace mercer::io {
 
+Codec density_codec();
+Codec mean_shift_codec();
 Codec svc_codec();
 
 namespace {
 
 const std::vector<Codec>& codecs() {
     static const std::vector<Codec> all = {
+        density_codec(),
+        mean_shift_codec(),
         svc_codec(),
     };
     return all;

@@ -193,3 +193,25 @@ def test_a_tensor_that_requires_gradients_is_refused(place):
         kernel_sum(points.detach(), points)
     with pytest.raises(ValueError, match="X requires gradients"):
         SVC().fit(points, [0, 1])
+
+
+def test_densities_and_clusters_follow_their_input(library, blobs):
+    X = blobs(features=3)[0].astype(np.float32)
+    rows = library.upload(X)
+    for model in (mercer.KernelDensity(bandwidth=0.05), mercer.KernelDensity(bandwidth="scott")):
+        found = library.download(model.fit(rows).score_samples(rows[:50] + 1))
+        assert model.device_ == "cuda:0"
+        assert_allclose(found, model.fit(X).score_samples(X[:50] + 1), rtol=1e-5)
+    assert_allclose(mercer.sheather_jones(rows), mercer.sheather_jones(X))
+
+    clusters = mercer.MeanShift(kernel="gaussian", bin_seeding=True)
+    labels = library.download(clusters.fit_predict(rows))
+    assert_array_equal(library.download(clusters.predict(rows)), labels)
+    assert_array_equal(clusters.fit_predict(X), labels)
+
+
+def test_a_segmentation_follows_its_image(library, random):
+    image = random.integers(100, 130, (20, 30, 3), dtype=np.uint8)
+    on_host = mercer.segment_image(image, device="cuda")
+    for found, expected in zip(mercer.segment_image(library.upload(image)), on_host, strict=True):
+        assert_array_equal(library.download(found), expected, strict=True)

@@ -1,0 +1,101 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory>
+
+#include "commands/commands.hpp"
+#include "console.hpp"
+#include "interrupt.hpp"
+#include "io/files.hpp"
+#include "io/image.hpp"
+#include "io/text.hpp"
+#include "mercer/segmentation.hpp"
+#include "option_values.hpp"
+#include "report.hpp"
+#include "shared_options.hpp"
+
+namespace mercer::cli {
+namespace {
+
+struct SegmentArguments {
+    std::string image;
+    std::string output;
+    std::string labels;
+    SegmentOptions options;
+    RunOptions run;
+};
+
+void check_outputs(const SegmentArguments& arguments) {
+    if (arguments.output.empty() && arguments.labels.empty()) {
+        throw UsageError("give -o OUT.png for the segmented picture, or --labels FILE");
+    }
+    if (arguments.output == "-" || arguments.labels == "-")
+        throw UsageError("--output and --labels need the name of a file");
+    const std::string extension = io::to_lower(std::filesystem::path(arguments.output).extension().string());
+    if (!extension.empty() && extension != ".png") throw UsageError("--output is written as PNG, so name it .png");
+    if (same_place(arguments.output, arguments.labels)) throw UsageError("--labels and --output name the same file");
+    if (!arguments.output.empty()) check_output(arguments.output, std::array{arguments.image});
+    if (!arguments.labels.empty()) check_output(arguments.labels, std::array{arguments.image}, "--labels");
+}
+
+/// Gives each pixel the colour of its region.
+void paint(io::Image& image, const Segmentation& segments) {
+    auto place = image.rgb.begin();
+    for (const std::int32_t label : segments.labels) {
+        for (Index c = 0; c < io::Image::channels; ++c)
+            *place++ = static_cast<std::uint8_t>(std::lround(segments.colors(label, c)));
+    }
+}
+
+void segment(const SegmentArguments& arguments) {
+    check_outputs(arguments);
+    const Context context = make_context(arguments.run);
+    io::Image image = io::read_image(arguments.image);
+    const std::vector<float> pixels(image.rgb.begin(), image.rgb.end());
+
+    defer_interrupts();
+    const Stopwatch stopwatch;
+    const Segmentation segments = segment_image(
+        context, {pixels.data(), image.width * image.height, io::Image::channels}, image.width, arguments.options);
+    const double seconds = stopwatch.seconds();
+    paint(image, segments);
+    const std::string picture = arguments.output.empty() ? "" : io::encode_png(image);
+    const std::string labels =
+        arguments.labels.empty() ? "" : io::encode_labels(segments.labels, image.width, arguments.labels);
+
+    stop_if_interrupted();
+    if (!picture.empty()) io::write_file(arguments.output, std::array{std::string_view(picture)});
+    if (!labels.empty()) io::write_file(arguments.labels, std::array{std::string_view(labels)});
+    Report report;
+    report.add("width", image.width);
+    report.add("height", image.height);
+    report.add("regions", segments.colors.rows());
+    report.add("device", segments.device);
+    report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
+    report.print(arguments.run.json);
+}
+
+}  // namespace
+
+void add_segment(Command& program) {
+    Command& command = program.add_command("segment", "Cut an image into regions of like colour, by mean shift");
+    const auto owner = std::make_shared<SegmentArguments>();
+    SegmentArguments& arguments = *owner;
+    command.add_argument("IMAGE", "PNG or JPEG; - is standard input", arguments.image);
+    command.add_option("-o,--output", "OUT.png", "Write the picture with each region in its mean colour",
+                       [&](const std::string& text) { arguments.output = text; });
+    command.add_option("--labels", "FILE", "Write each pixel's region: as .npy, as a 16-bit .png, or else as CSV",
+                       [&](const std::string& text) { arguments.labels = text; });
+    command.add_option("--spatial", "NUMBER", "The kernel's radius in pixels (default: 8)",
+                       [&](const std::string& text) { arguments.options.spatial = to_positive(text); });
+    command.add_option("--color", "NUMBER", "Its radius in L*u*v*, where black and white are 100 apart (default: 7)",
+                       [&](const std::string& text) { arguments.options.color = to_positive(text); });
+    command.add_option("--min-region", "N", "Smaller regions join a neighbour (default: 20 pixels)",
+                       [&](const std::string& text) { arguments.options.min_region = to_integer(text, 0); });
+    add_run_options(command, arguments.run);
+    command.set_action([owner] { segment(*owner); });
+}
+
+}  // namespace mercer::cli

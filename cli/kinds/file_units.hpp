@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "io/schema.hpp"
+
+namespace mercer::cli {
+
+/// One feature of some rows as the file has it, before --normalize.
+std::vector<double> in_file_units(const io::Schema& schema, MatrixView rows, Index feature);
+
+/// What --normalize multiplied a feature by.
+double scaling_factor(const io::Schema& schema, Index feature);
+
+}  // namespace mercer::cli

@@ -1,0 +1,141 @@
+"""Mean shift clustering, with scikit-learn's interface."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from mercer import _checks, _core, _validation
+from mercer._arrays import Array, Input, adopt, borrow, on_host
+from mercer._estimator import Estimator
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class MeanShift(ClusterMixin, Estimator):  # type: ignore[misc]  # scikit-learn has no annotations
+    """Clusters around the modes of the density, and a drop-in for ``sklearn.cluster.MeanShift``.
+
+    Parameters
+    ----------
+    bandwidth : float, default=None
+        The tophat's radius, or the Gaussian's standard deviation. None takes scikit-learn's ``estimate_bandwidth``,
+        and for the Gaussian the standard deviation of that tophat.
+    kernel : "tophat" or "gaussian", default="tophat"
+    seeds : array of shape (n_seeds, n_features), default=None
+        Where to start from. None takes every row.
+    bin_seeding : bool, default=False
+        Starts from the cells, one bandwidth wide, that hold at least `min_bin_freq` rows.
+    min_bin_freq : int, default=1
+    cluster_all : bool, default=True
+        If False, a training row more than a bandwidth from every centre gets the label -1.
+    max_iter : int, default=300
+        The most steps for a seed.
+    device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
+    n_jobs : int, default=None
+        CPU threads. None takes OMP_NUM_THREADS, or else every core.
+    max_memory : number, default=None
+        Bytes of working memory. None takes a share of the device's total.
+    verbose : bool, default=False
+        Shows progress on standard error.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_, n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    bandwidth_ : float
+        The bandwidth that was used.
+    device_ : str
+        Where the fit ran, such as "cuda:0".
+    """
+
+    _kind = "mean-shift"
+    _model: _core.MeanShiftModel
+
+    def __init__(
+        self,
+        *,
+        bandwidth: float | None = None,
+        kernel: str = "tophat",
+        seeds: Array | None = None,
+        bin_seeding: bool = False,
+        min_bin_freq: int = 1,
+        cluster_all: bool = True,
+        max_iter: int = 300,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        max_memory: float | None = None,
+        verbose: int = False,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.seeds = seeds
+        self.bin_seeding = bin_seeding
+        self.min_bin_freq = min_bin_freq
+        self.cluster_all = cluster_all
+        self.max_iter = max_iter
+        self.device = device
+        self.n_jobs = n_jobs
+        self.max_memory = max_memory
+        self.verbose = verbose
+
+    def fit(self, X: Array, y: object = None) -> Self:
+        """Finds the clusters of the rows of `X`. `y` is ignored."""
+        self._fit(X)
+        return self
+
+    def fit_predict(self, X: Array, y: object = None) -> Array:
+        """`labels_` after a fit, as the same kind of array as `X`."""
+        rows = self._fit(X)
+        return adopt(self.labels_, rows)
+
+    def predict(self, X: Array) -> Array:
+        """The nearest centre to each row."""
+        rows = self._rows_to_predict(X)
+        with self._running() as running:
+            return adopt(self._model.predict(running, rows.matrix), rows)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _fit(self, X: Array) -> Input:
+        self._forget_model()
+        rows = _validation.features(self, X, reset=True)
+        with self._running() as running:
+            self._model = _core.fit_mean_shift(
+                running,
+                rows.matrix,
+                bandwidth=None if self.bandwidth is None else _checks.number("bandwidth", self.bandwidth),
+                kernel=_checks.choice("kernel", self.kernel, ["tophat", "gaussian"]),
+                seeds=None if self.seeds is None else borrow("seeds", on_host("seeds", self.seeds)).matrix,
+                bin_seeding=_checks.boolean("bin_seeding", self.bin_seeding),
+                min_bin_freq=_checks.integer("min_bin_freq", self.min_bin_freq, minimum=1),
+                cluster_all=_checks.boolean("cluster_all", self.cluster_all),
+                max_iter=_checks.integer("max_iter", self.max_iter, minimum=0),
+            )
+        self._set_attributes()
+        if self._model.unconverged:
+            warnings.warn(
+                f"{self._model.unconverged} of the seeds were still moving after max_iter={self.max_iter}: raise it",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return rows
+
+    def _set_attributes(self) -> None:
+        self.cluster_centers_: NDArray[np.floating[Any]] = self._model.centres
+        self.labels_: NDArray[np.int64] = self._model.labels
+        self.n_iter_ = self._model.iterations
+        self.bandwidth_ = self._model.bandwidth
+        self.device_ = self._model.device
+
+    def _restore(self, extras: dict[str, Any]) -> None:
+        self.kernel = self._model.kernel  # C++ stores no parameters.
+        self._set_attributes()

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "mercer/matrix.hpp"
+
+namespace mercer {
+
+/// One feature of some finite rows on the host.
+struct Column {
+    /// `weights` are at most 1, and none stand for equal ones. The variance is unbiased: over n - 1 for equal weights.
+    Column(MatrixView rows, Index index, std::span<const double> weights = {});
+
+    std::vector<double> values;
+    double mean = 0;
+    double deviation = 0;  ///< 0 only if the values are all equal.
+};
+
+/// (Σw)² / Σw²: the number of equal weights that would give a mean of the same variance.
+double effective_count(std::span<const double> weights, Index rows);
+
+}  // namespace mercer

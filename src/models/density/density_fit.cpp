@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "core/context_impl.hpp"
+#include "core/host_copy.hpp"
+#include "core/selection.hpp"
+#include "mercer/density.hpp"
+#include "models/density/bandwidth.hpp"
+#include "models/host_rows.hpp"
+#include "ops/kernel_ops.hpp"
+
+namespace mercer {
+namespace {
+
+/// Drops the rows of weight 0, and the weights if the rest are equal.
+void apply_weights(KernelDensityParts& parts, std::span<const double> weights, int threads) {
+    require(std::ssize(weights) == parts.points.rows(), "X has {} rows, but there are {} sample weights",
+            parts.points.rows(), weights.size());
+    std::vector<Index> rows;
+    for (Index i = 0; i < std::ssize(weights); ++i) {
+        require(weights[i] >= 0 && std::isfinite(weights[i]),
+                "sample_weight must be finite and not negative, but is {} at index {}", weights[i], i);
+        if (weights[i] == 0) continue;
+        rows.push_back(i);
+        parts.weights.push_back(weights[i]);
+    }
+    require(!rows.empty(), "every sample weight is zero");
+    if (std::ranges::min(parts.weights) == std::ranges::max(parts.weights)) parts.weights.clear();
+    if (rows.size() == weights.size()) return;
+    Matrix kept(parts.points.dtype(), std::ssize(rows), parts.points.cols());
+    copy_on_host(parts.points, rows, kept.mutable_view(), threads);
+    parts.points = kept;
+}
+
+/// The log-density that this share of the model's own points lies below.
+double threshold_for(const Context& context, const KernelDensityModel& model, double share) {
+    const Matrix logs = predict(context, model, model.parts().points);
+    std::vector<double> values(logs.rows());
+    copy_on_host(logs, {}, {values.data(), logs.rows(), 1}, 1);
+    return quantile(values, share);
+}
+
+}  // namespace
+
+KernelDensityModel fit(const Context& context, MatrixView x, const KernelDensityOptions& options,
+                       std::span<const double> sample_weight) {
+    const double contamination = options.contamination.value_or(0.5);
+    require(contamination > 0 && contamination <= 0.5, "contamination must be above 0 and at most 0.5, not {}",
+            contamination);
+    const auto* rule = std::get_if<BandwidthRule>(&options.bandwidth);
+    const double all_pairs = std::pow(static_cast<double>(x.rows()), 2) * operations_per_pair(x.cols());
+    const double operations =
+        (rule != nullptr ? rule_operations(*rule, x.rows(), x.cols()) : 0) + (options.contamination ? all_pairs : 0);
+    const auto backend = context.impl().backend_for({operations, x.space()});
+
+    KernelDensityParts parts;
+    parts.kernel = options.kernel;
+    parts.points = checked_host_copy(*backend, x, x.dtype(), "X");
+    parts.atol = options.atol;
+    parts.rtol = options.rtol;
+    parts.device = backend->name();
+    if (!sample_weight.empty()) apply_weights(parts, sample_weight, backend->threads());
+    parts.bandwidth = rule != nullptr ? choose_bandwidth(context.impl(), backend, *rule, parts)
+                                      : std::get<PerFeature>(options.bandwidth).values();
+    if (options.contamination)
+        parts.outlier_threshold = threshold_for(context, KernelDensityModel(parts), contamination);
+    return KernelDensityModel(std::move(parts));
+}
+
+}  // namespace mercer

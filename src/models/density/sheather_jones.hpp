@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/context_impl.hpp"
+#include "mercer/density.hpp"
+#include "ops/backend.hpp"
+
+namespace mercer {
+
+/// As the public function, for finite rows on the host.
+std::vector<double> sheather_jones(const Context::Impl& context, const Backend& backend, MatrixView x,
+                                   const SheatherJonesOptions& options);
+
+/// The multiply-adds that it takes on a device, roughly.
+double sheather_jones_operations(Index rows, Index cols, const SheatherJonesOptions& options);
+
+/// Where the public function runs.
+std::shared_ptr<const Backend> sheather_jones_backend(const Context& context, MatrixView x,
+                                                      const SheatherJonesOptions& options);
+
+/// For d columns: n^(1/5 - 1/(d+4)), by which a bandwidth for their joint density exceeds that for one alone.
+double joint_factor(Index rows, Index cols);
+
+}  // namespace mercer

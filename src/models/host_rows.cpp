@@ -1,0 +1,43 @@
+#include "models/host_rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "core/numeric.hpp"
+
+namespace mercer {
+
+void require_finite_rows(MatrixView rows, std::string_view name) {
+    with_type(rows.dtype(), [&]<class T>(T) {
+        const std::span values(static_cast<const T*>(rows.data()), rows.rows() * rows.cols());
+        int finite = 1;  // An integer and no early exit, so that the loop vectorises.
+        for (const T value : values) finite &= std::isfinite(value) ? 1 : 0;
+        if (finite == 1) return;
+        const auto bad = std::ranges::find_if(values, [](T value) { return !std::isfinite(value); });
+        throw InvalidArgument(fmt::format("{} contains NaN or infinity, in the row with index {}", name,
+                                          (bad - values.begin()) / rows.cols()));
+    });
+}
+
+Matrix checked_host_copy(const Backend& backend, MatrixView rows, DType dtype, std::string_view name) {
+    require(!rows.empty(), "{} has {} rows and {} features, and needs at least one of each", name, rows.rows(),
+            rows.cols());
+    Matrix copy(dtype, rows.rows(), rows.cols());
+    backend.copy(rows, copy.mutable_view());
+    require_finite_rows(copy, name);
+    return copy;
+}
+
+void require_room(const Backend& backend, Index bytes, std::string_view purpose) {
+    if (bytes <= backend.memory_budget()) return;
+    throw OutOfMemory(fmt::format("max_memory is {}, and {} needs about {}", readable_size(backend.memory_budget()),
+                                  purpose, readable_size(bytes)));
+}
+
+Index rows_at_once(const Backend& backend, Index bytes_per_row, double operations_per_row) {
+    const auto by_time = static_cast<Index>(backend.operations_per_slice() / operations_per_row);
+    return std::max<Index>(std::min(backend.memory_budget() / 4 / bytes_per_row, by_time), 1);
+}
+
+}  // namespace mercer
