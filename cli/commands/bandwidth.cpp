@@ -56,7 +56,7 @@ void add_bandwidth(Command& program) {
     Command& command = program.add_command("bandwidth", "Find the Sheather-Jones bandwidth of each column");
     const auto arguments = std::make_shared<BandwidthArguments>();
     command.add_argument("DATA", "A data file; - is standard input", arguments->data);
-    command.add_flag("--exact", "Sum over all pairs of rows, even above 16384 rows", arguments->options.exact);
+    command.add_flag("--exact", "Sum over all pairs of rows, even above 10000 rows", arguments->options.exact);
     add_file_options(command, arguments->read);
     add_column_options(command, arguments->read);
     add_run_options(command, arguments->run);

@@ -124,7 +124,7 @@ public:
         const KernelDensityParts& parts = model_.parts();
         report.add("kernel", name_of(parts.kernel));
         report.add("bandwidth", one_or_all(parts.bandwidth));
-        report.add("points", parts.points.rows());
+        report.add("rows", parts.points.rows());
         if (parts.outlier_threshold) report.add("outlier_threshold", *parts.outlier_threshold);
         report.add("device", parts.device);
     }

@@ -45,19 +45,25 @@ std::string plot_clusters(const Context& /*context*/, const io::StoredModel& sto
     const Index clusters = parts.centres.rows();
     std::vector<std::string> names(clusters);
     for (Index c = 0; c < clusters; ++c) names[c] = fmt::format("cluster {}", c);
-    if (std::ranges::count(parts.labels, -1) > 0) names.emplace_back("in no cluster");
-    std::vector<std::size_t> groups(parts.labels.size());
-    std::ranges::transform(parts.labels, groups.begin(), [&](Index label) { return label < 0 ? clusters : label; });
 
     const bool on_a_line = training.features() == 1;
+    const Plot::Values x = in_file_units(stored.schema, training.x, 0);
+    const Plot::Values y = on_a_line ? Plot::Values(parts.labels.begin(), parts.labels.end())
+                                     : in_file_units(stored.schema, training.x, 1);
+    Plot::Values strays_x;
+    Plot::Values strays_y;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+        if (parts.labels[i] >= 0) continue;
+        strays_x.push_back(x[i]);
+        strays_y.push_back(y[i]);
+    }
     Plot::Values numbers(clusters);
     std::iota(numbers.begin(), numbers.end(), 0);
+
     Plot plot(training.features() > 2 ? "Clusters, in the first two features" : "Clusters", {training.feature_names[0]},
               {on_a_line ? "cluster" : training.feature_names[1]});
-    plot.add_groups(in_file_units(stored.schema, training.x, 0),
-                    on_a_line ? Plot::Values(parts.labels.begin(), parts.labels.end())
-                              : in_file_units(stored.schema, training.x, 1),
-                    groups, names);
+    if (!strays_x.empty()) plot.add_points(strays_x, strays_y, "in no cluster", Plot::grey);
+    plot.add_groups(x, y, std::vector<std::size_t>(parts.labels.begin(), parts.labels.end()), names);
     plot.add_marks(in_file_units(stored.schema, parts.centres, 0),
                    on_a_line ? numbers : in_file_units(stored.schema, parts.centres, 1), "centres");
     return plot.to_svg();

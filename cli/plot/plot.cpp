@@ -80,8 +80,11 @@ void Plot::add_points(const Values& x, const Values& y, const std::string& name,
 
 void Plot::add_groups(const Values& x, const Values& y, std::span<const std::size_t> groups,
                       std::span<const std::string> names) {
+    x_.include(x, margin);
+    y_.include(y, margin);
     std::vector<std::pair<Values, Values>> members(names.size());
     for (std::size_t i = 0; i < groups.size(); ++i) {
+        if (groups[i] >= names.size()) continue;
         members[groups[i]].first.push_back(x[i]);
         members[groups[i]].second.push_back(y[i]);
     }

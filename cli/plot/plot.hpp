@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "plot/scale.hpp"
+#include "plot/svg.hpp"
 
 namespace mercer::cli {
 
@@ -22,6 +23,8 @@ struct Axis {
 class Plot {
 public:
     using Values = std::vector<double>;
+    /// A colour outside the palette.
+    static constexpr std::size_t grey = svg::no_group;
 
     Plot(std::string title, const Axis& x, const Axis& y);
 
@@ -30,7 +33,7 @@ public:
     void add_band(Values x, Values low, Values high, const std::string& name = {}, std::size_t colour = 0);
     /// Dots of one colour. Of very many, an evenly spaced choice is drawn.
     void add_points(const Values& x, const Values& y, const std::string& name = {}, std::size_t colour = 0);
-    /// Point i belongs to `names[groups[i]]`, and each group has its own colour.
+    /// Point i belongs to `names[groups[i]]`, and each group has its own colour. Any other point is left out.
     void add_groups(const Values& x, const Values& y, std::span<const std::size_t> groups,
                     std::span<const std::string> names);
     /// Crosses that stand out on any layer, for a best value or a centre.

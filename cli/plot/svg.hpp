@@ -16,7 +16,9 @@ std::string text(double x, double y, std::string_view content, std::string_view 
 
 std::string rectangle(double x, double y, double width, double height, std::string_view fill);
 
-/// Colours that are easy to tell apart. They repeat after ten.
+inline constexpr std::size_t no_group = -1;
+
+/// Colours that are easy to tell apart. They repeat after ten, and `no_group` is grey.
 std::string_view group_colour(std::size_t group);
 
 /// From pale at 0 to dark at 1.

@@ -84,8 +84,8 @@ Matrix predict(const Context& context, const KernelDensityModel& model, MatrixVi
 Matrix sample(const KernelDensityModel& model, Index count, std::uint64_t seed);
 
 struct SheatherJonesOptions {
-    /// Sums over all pairs whatever their number. Otherwise more than 16,384 rows take a route in linear time, whose
-    /// result is within 1e-5 of that.
+    /// Sums over all pairs whatever their number. Otherwise more than 10,000 rows take a route in linear time, whose
+    /// result is within 1e-4 of that.
     bool exact = false;
 };
 

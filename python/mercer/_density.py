@@ -162,8 +162,8 @@ def sheather_jones(
     ----------
     x : array of shape (n,) or (n, d)
     exact : bool, default=False
-        Sums over all pairs whatever their number. Otherwise more than 16,384 values take a route in linear time,
-        whose result is within 1e-5 of that.
+        Sums over all pairs whatever their number. Otherwise more than 10,000 values take a route in linear time,
+        whose result is within 1e-4 of that.
 
     Returns
     -------

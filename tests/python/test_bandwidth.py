@@ -37,11 +37,11 @@ def test_solves_the_equation(shape, count, device, random):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_fast_route_agrees_with_all_pairs(shape, device, random):
-    x = SHAPES[shape](random, 16_385 if device == "cpu" else 100_000)
+    x = SHAPES[shape](random, 10_001 if device == "cpu" else 100_000)
     assert sheather_jones(x, device=device) == pytest.approx(sheather_jones(x, exact=True, device=device), rel=1e-5)
 
 
-@pytest.mark.parametrize("count", [10_000, 200_000])
+@pytest.mark.parametrize("count", [2_000, 10_000, 200_000])
 def test_an_outlier_does_not_spoil_it(count, device, random):
     x = random.normal(size=count)
     assert sheather_jones(np.append(x, 1e4), device=device) == pytest.approx(sheather_jones(x, device=device), rel=0.01)

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "mercer/matrix.hpp"
 
@@ -12,7 +11,8 @@ struct Column {
     /// `weights` are at most 1, and none stand for equal ones. The variance is unbiased: over n - 1 for equal weights.
     Column(MatrixView rows, Index index, std::span<const double> weights = {});
 
-    std::vector<double> values;
+    Matrix copy;  ///< Empty if the rows hold the values as they are needed. They must then outlive this.
+    std::span<const double> values;
     double mean = 0;
     double deviation = 0;  ///< 0 only if the values are all equal.
 };

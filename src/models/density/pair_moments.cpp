@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "core/checks.hpp"
+#include "math/portable.hpp"
 #include "mercer/matrix.hpp"
 
 namespace mercer {
@@ -15,7 +16,8 @@ namespace {
 using Moments = PairMoments::Moments;
 constexpr int terms = PairMoments::terms;
 
-// Scales in cell widths. At the least, the first term that the series leaves out is under 4e-7 of the function's peak.
+// Scales in cell widths. At the least, the first term that the series leaves out is 1e-4 of the fourth derivative's
+// peak for the worst pair, and a thirtieth of that on average.
 constexpr int least_scale = 4;
 constexpr int largest_scale = 64;
 /// In scales. Beyond this, the functions are under 1e-13 of their peaks.
@@ -28,16 +30,19 @@ struct Cell {
 
 /// In ascending order. The width is a power of two, so that a value's cell and its place there are exact.
 std::vector<Cell> occupied_cells(std::span<const double> values, double width) {
-    const auto hash = [](double index) {
-        return static_cast<std::size_t>((std::bit_cast<std::uint64_t>(index) * 0x9E3779B97F4A7C15) >> 32);
-    };
-    std::unordered_map<double, Moments, decltype(hash)> power_sums(1 << 14, hash);
+    using Table = std::unordered_map<double, Moments>;
+    Table power_sums;
+    // Most values fall in a few hundred cells, which a direct-mapped cache finds several times faster than the table.
+    constexpr int cache_bits = 14;
+    std::vector<Table::value_type*> cache(1 << cache_bits);
     for (const double value : values) {
         const double place = value / width;
-        const double index = std::floor(place) + 0.0;  // Adding 0 turns -0 into 0, which has another hash.
+        const double index = std::floor(place);
+        auto*& cell = cache[std::bit_cast<std::uint64_t>(index) * 0x9E3779B97F4A7C15 >> (64 - cache_bits)];
+        if (cell == nullptr || cell->first != index) cell = &*power_sums.try_emplace(index).first;
         const double offset = place - index - 0.5;
         double power = 1;
-        for (double& sum : power_sums[index]) {
+        for (double& sum : cell->second) {
             sum += power;
             power *= offset;
         }
@@ -66,11 +71,14 @@ PairMoments::PairMoments(std::span<const double> values, double scale, const std
         for (int k = 1; k < terms; k += 2) mirrored[k] = -mirrored[k];
         for (auto right = left; right != cells.end() && right->index - left->index < reach * largest_scale; ++right) {
             Moments& sums = by_distance_[static_cast<Index>(right->index - left->index)];
-            Moments own = sums;
-            for (int k = 0; k < terms; ++k) {
-                for (int m = k; m < terms; ++m) own[m] += mirrored[k] * right->moments[m - k];
+            const Moments other = right->moments;
+            MERCER_UNROLL
+            for (int m = 0; m < terms; ++m) {
+                double sum = sums[m];
+                MERCER_UNROLL
+                for (int k = 0; k <= m; ++k) sum += mirrored[k] * other[m - k];
+                sums[m] = sum;
             }
-            sums = own;
         }
     }
 }

@@ -15,7 +15,7 @@ namespace mercer {
 /// distance. They are the coefficients of a Taylor series.
 class PairMoments {
 public:
-    static constexpr int terms = 8;
+    static constexpr int terms = 6;
     /// Σ δ^m / m!, for δ in cell widths.
     using Moments = std::array<double, terms>;
 

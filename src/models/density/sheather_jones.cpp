@@ -28,7 +28,7 @@ namespace {
 /// The cost of one term of a sum over pairs, in multiply-adds.
 constexpr double operations_per_term = 60;
 
-bool sums_every_pair(Index rows, const SheatherJonesOptions& options) { return options.exact || rows <= 16384; }
+bool sums_every_pair(Index rows, const SheatherJonesOptions& options) { return options.exact || rows <= 10'000; }
 
 /// Σ over all i and j of the derivative of e^(-z²/2) of some order, at z = (x_i - x_j) / scale.
 using PairSum = std::function<double(double scale, int order)>;
