@@ -115,7 +115,7 @@ def _sheather_jones_fast(name: str, settings: Settings, report: Report) -> None:
 
     def error(_: object) -> float:
         exact = mercer.sheather_jones(checked, exact=True, device=settings.device)
-        return float(abs(mercer.sheather_jones(checked, device="cpu") / exact - 1))
+        return float(np.abs(mercer.sheather_jones(checked, device="cpu") / exact - 1))
 
     ours = report.add(
         name, "mercer", lambda: _timed(partial(mercer.sheather_jones, x, device="cpu"), error, 1e-4, settings)

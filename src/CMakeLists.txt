@@ -35,6 +35,7 @@ add_library(mercer_objects OBJECT
   models/density/left_out_likelihood.cpp
   models/density/pair_moments.cpp
   models/density/sheather_jones.cpp
+  models/mean_shift/distinct_modes.cpp
   models/mean_shift/mean_shift.cpp
   models/mean_shift/modes.cpp
   models/mean_shift/regions.cpp

@@ -2,11 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 
-#include "core/checks.hpp"
-#include "core/host_copy.hpp"
 #include "models/host_rows.hpp"
 #include "ops/approximate_sum.hpp"
 #include "ops/shift_ops.hpp"
@@ -97,15 +94,6 @@ void climb_batch(const Backend& backend, const WeightedMeans& means, MatrixView 
     backend.download(masses.data(), &modes.masses[rows.first], rows.count * Index{sizeof(double)});
 }
 
-Index widest_column(MatrixView positions, std::span<const Index> rows) {
-    std::vector<Extent> extents(positions.cols());
-    for (const Index row : rows) {
-        for (Index k = 0; k < positions.cols(); ++k) extents[k].include(Extent::of(positions(row, k)));
-    }
-    return std::ranges::max_element(extents, {}, [](const Extent& own) { return own.high - own.low; }) -
-           extents.begin();
-}
-
 }  // namespace
 
 Modes climb(const Context::Impl& context, const Backend& backend, MatrixView x, MatrixView seeds, double bandwidth,
@@ -119,41 +107,6 @@ Modes climb(const Context::Impl& context, const Backend& backend, MatrixView x, 
                     [&](double share) { context.report("shifting", (first + share * rows.count) / seeds.rows()); });
     }
     return modes;
-}
-
-Matrix distinct_modes(const Context::Impl& context, const Modes& modes, double radius, DType dtype) {
-    const MatrixView positions = modes.positions;
-    const auto coordinates = [&](Index row) { return std::span(&positions.at<double>(row, 0), positions.cols()); };
-    std::vector<Index> order;
-    for (Index row = 0; row < positions.rows(); ++row) {
-        if (modes.masses[row] > 0) order.push_back(row);
-    }
-    require(!order.empty(), "no point was within bandwidth={} of any seed: raise the bandwidth, or seed another way",
-            radius);
-    // Ties go to the larger coordinates, as in scikit-learn.
-    std::ranges::sort(order, [&](Index a, Index b) {
-        if (modes.masses[a] != modes.masses[b]) return modes.masses[a] > modes.masses[b];
-        return std::ranges::lexicographical_compare(coordinates(b), coordinates(a));
-    });
-
-    // Only the kept modes that are near along one axis need be measured.
-    const Index axis = widest_column(positions, order);
-    std::multimap<double, Index> along_axis;
-    std::vector<Index> kept;
-    for (const Index row : order) {
-        const double place = positions(row, axis);
-        const auto is_near = [&](const auto& other) {
-            return squared_distance(positions, row, positions, other.second) <= radius * radius;
-        };
-        if (std::any_of(along_axis.lower_bound(place - radius), along_axis.upper_bound(place + radius), is_near))
-            continue;
-        along_axis.emplace(place, row);
-        kept.push_back(row);
-        if (kept.size() % 256 == 0) context.poll();
-    }
-    Matrix centres(dtype, std::ssize(kept), positions.cols());
-    copy_on_host(positions, kept, centres.mutable_view(), 1);
-    return centres;
 }
 
 }  // namespace mercer
