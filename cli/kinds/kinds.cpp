@@ -6,6 +6,8 @@
 
 namespace mercer::cli {
 
+Kind kde_kind();
+Kind mean_shift_kind();
 Kind svc_kind();
 Kind nu_svc_kind();
 Kind svr_kind();
@@ -20,6 +22,8 @@ const std::vector<Kind>& all_kinds() {
         svr_kind(),
         nu_svr_kind(),
         one_class_kind(),
+        kde_kind(),
+        mean_shift_kind(),
     };
     // clang-format on
     return kinds;

@@ -6,6 +6,7 @@ target_sources(mercer_objects PRIVATE
   csv_layout.cpp
   csv_reader.cpp
   csv_records.cpp
+  density_codec.cpp
   files.cpp
   format.cpp
   frame.cpp
@@ -18,6 +19,7 @@ target_sources(mercer_objects PRIVATE
   libsvm_reader.cpp
   libsvm_rows.cpp
   libsvm_training.cpp
+  mean_shift_codec.cpp
   memory_limit.cpp
   readers.cpp
   schema.cpp

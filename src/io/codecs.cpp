@@ -9,6 +9,8 @@
 
 namespace mercer::io {
 
+Codec density_codec();
+Codec mean_shift_codec();
 Codec svc_codec();
 Codec svr_codec();
 Codec one_class_codec();
@@ -18,6 +20,8 @@ namespace {
 const std::vector<Codec>& codecs() {
     // clang-format off
     static const std::vector<Codec> all = {
+        density_codec(),
+        mean_shift_codec(),
         svc_codec(),
         svr_codec(),
         one_class_codec(),
