@@ -15,8 +15,17 @@ from mercer._gpu_arrays import gpu_library
 from mercer._resources import byte_budget
 
 
+def _is_plain(estimator: Any, X: Array) -> bool:
+    """Whether scikit-learn's checks have nothing to convert, refuse or warn of. They would outlast a small GPU job."""
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.char in "fd"
+    return is_matrix and not hasattr(estimator, "feature_names_in_")
+
+
 def features(estimator: Any, X: Array, *, reset: bool) -> Input:
     """Records (`reset`) or checks the number and names of the columns. The C++ side looks for NaN and infinity."""
+    if _is_plain(estimator, X) and (reset or X.shape[1] == getattr(estimator, "n_features_in_", None)):
+        estimator.n_features_in_ = X.shape[1]
+        return borrow("X", X)
     if gpu_library("X", X) is not None:
         rows = borrow("X", X)
         validate_data(estimator, X, reset=reset, skip_check_array=True)

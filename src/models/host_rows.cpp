@@ -1,7 +1,10 @@
 #include "models/host_rows.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
+#include <type_traits>
 
 #include "core/checks.hpp"
 #include "core/numeric.hpp"
@@ -11,20 +14,27 @@ namespace mercer {
 void require_finite_rows(MatrixView rows, std::string_view name) {
     with_type(rows.dtype(), [&]<class T>(T) {
         const std::span values(static_cast<const T*>(rows.data()), rows.rows() * rows.cols());
-        int finite = 1;  // An integer and no early exit, so that the loop vectorises.
-        for (const T value : values) finite &= std::isfinite(value) ? 1 : 0;
-        if (finite == 1) return;
+        // x - x has no bit set unless x is NaN or infinite. Unlike isfinite, this vectorises in both precisions.
+        using Bits = std::conditional_t<sizeof(T) == sizeof(float), std::uint32_t, std::uint64_t>;
+        Bits bits = 0;
+        for (const T value : values) bits |= std::bit_cast<Bits>(value - value);  // NOLINT(misc-redundant-expression)
+        if (bits == 0) return;
         const auto bad = std::ranges::find_if(values, [](T value) { return !std::isfinite(value); });
         throw InvalidArgument(fmt::format("{} contains NaN or infinity, in the row with index {}", name,
                                           (bad - values.begin()) / rows.cols()));
     });
 }
 
-Matrix checked_host_copy(const Backend& backend, MatrixView rows, DType dtype, std::string_view name) {
+Matrix host_copy(const Backend& backend, MatrixView rows, DType dtype, std::string_view name) {
     require(!rows.empty(), "{} has {} rows and {} features, and needs at least one of each", name, rows.rows(),
             rows.cols());
     Matrix copy(dtype, rows.rows(), rows.cols());
     backend.copy(rows, copy.mutable_view());
+    return copy;
+}
+
+Matrix checked_host_copy(const Backend& backend, MatrixView rows, DType dtype, std::string_view name) {
+    Matrix copy = host_copy(backend, rows, dtype, name);
     require_finite_rows(copy, name);
     return copy;
 }

@@ -9,7 +9,9 @@ namespace mercer {
 /// Throws `InvalidArgument`, naming the row, if a contiguous host matrix holds NaN or infinity.
 void require_finite_rows(MatrixView rows, std::string_view name);
 
-/// A checked copy on the host of at least one row and one column, from the host or from the back end's device.
+/// A copy on the host of at least one row and one column, from the host or from the back end's device.
+Matrix host_copy(const Backend& backend, MatrixView rows, DType dtype, std::string_view name);
+/// The same, with no NaN or infinity.
 Matrix checked_host_copy(const Backend& backend, MatrixView rows, DType dtype, std::string_view name);
 
 /// Throws `OutOfMemory` unless the budget has room for something that cannot be cut into pieces.

@@ -77,6 +77,9 @@ Matrix contiguous_like(const Card& card, MatrixView view) {
 /// `to` is contiguous.
 void send(int threads, MatrixView from, std::span<const Index> rows, MutableMatrixView to) {
     if (!repays_staging(to)) {
+        if (rows.empty() && from.is_contiguous() && from.dtype() == to.dtype()) {
+            return upload(from.data(), to.data(), to.rows() * row_bytes(to));
+        }
         Matrix gathered(to.dtype(), to.rows(), to.cols());
         copy_on_host(from, rows, gathered.mutable_view(), threads);
         upload(gathered.view().data(), to.data(), to.rows() * row_bytes(to));

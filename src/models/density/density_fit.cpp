@@ -56,7 +56,9 @@ KernelDensityModel fit(const Context& context, MatrixView x, const KernelDensity
 
     KernelDensityParts parts;
     parts.kernel = options.kernel;
-    parts.points = checked_host_copy(*backend, x, x.dtype(), "X");
+    parts.points = host_copy(*backend, x, x.dtype(), "X");
+    // The model checks its points, but too late for these. On a GPU a second pass would be a tenth of a whole job.
+    if (rule != nullptr || !sample_weight.empty()) require_finite_rows(parts.points, "X");
     parts.atol = options.atol;
     parts.rtol = options.rtol;
     parts.device = backend->name();

@@ -122,7 +122,7 @@ KernelDensityParts checked(KernelDensityParts parts) {
     const Index dims = parts.points.cols();
     require(parts.points.space().is_host(), "a model's arrays must be in host memory");
     require(!parts.points.view().empty(), "a density needs at least one point and one feature");
-    require_finite_rows(parts.points, "the training data");
+    require_finite_rows(parts.points, "X");
     require(parts.bandwidth.size() == 1 || std::ssize(parts.bandwidth) == dims,
             "there are {} bandwidths, but X has {} features", parts.bandwidth.size(), dims);
     for (const double own : parts.bandwidth) {
