@@ -8,6 +8,7 @@ add_executable(mercer_tests
   ops/kernel_gradient_test.cpp
   ops/kernel_sum_test.cpp
   ops/workers_test.cpp
+  models/density_test.cpp
   solvers/dual_solver_test.cpp
   models/svc_test.cpp
   runtime/context_test.cpp)
