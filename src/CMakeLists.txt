@@ -52,6 +52,7 @@ add_library(mercer_objects OBJECT
   models/svm/fit.cpp
   models/svm/folds.cpp
   models/svm/formulations.cpp
+  models/svm/held_out_answers.cpp
   models/svm/model.cpp
   models/svm/prediction.cpp
   models/svm/prepared_support.cpp

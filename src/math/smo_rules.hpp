@@ -57,6 +57,14 @@ struct Extremes {
     }
 };
 
+/// How rounds are spent. A lone problem's are cheap beside its steps, and its rows lie close together.
+struct Pace {
+    float reduction;  ///< A working set is solved until its violation is this share of the problem's.
+    float blur;       ///< See `Urgency`.
+
+    static constexpr Pace of(bool alone) { return alone ? Pace{0.25F, 0.2F} : Pace{0.1F, 0.05F}; }
+};
+
 /// When SMO within a working set ends.
 struct Run {
     int most_steps = 0;
@@ -65,9 +73,10 @@ struct Run {
 
 /// Polishing a part of the problem is wasted once the rest moves. A whole problem goes as far as its float32 gradient
 /// can be trusted, in runs short enough to interrupt.
-MERCER_PORTABLE Run plan_run(double violation, double goal, std::int64_t steps_left, bool whole, int capacity) {
+MERCER_PORTABLE Run plan_run(double violation, double goal, std::int64_t steps_left, bool whole, int capacity,
+                             double reduction) {
     const int run = whole ? 20'000 : 4 * capacity;
-    const double reduced = (whole ? 1e-4 : 0.1) * violation;
+    const double reduced = (whole ? 1e-4 : reduction) * violation;
     return {static_cast<int>(steps_left < run ? steps_left : run), reduced > 0.95 * goal ? reduced : 0.95 * goal};
 }
 
@@ -98,10 +107,13 @@ struct Depth {
 ///
 /// The very worst violators are often neighbours, and moving one of them contents the rest. So the depth is blurred
 /// by a hash, which makes the chance of being chosen halve with every `blur` of depth. The worst one is always first.
+/// Where free variables fill the working set, each step contents few others, and the blur falls to a tenth.
 class Urgency {
 public:
-    MERCER_PORTABLE Urgency(int groups, std::int64_t steps)
-        : grades_(bins / (2 * groups)), salt_(static_cast<std::uint32_t>(steps) * 0x85EBCA6BU) {}
+    MERCER_PORTABLE Urgency(int groups, std::int64_t steps, int retained, int capacity, float most_blur)
+        : grades_(bins / (2 * groups)),
+          salt_(static_cast<std::uint32_t>(steps) * 0x85EBCA6BU),
+          blur_(most_blur * (1 - 1.8F * static_cast<float>(retained) / static_cast<float>(capacity))) {}
 
     MERCER_PORTABLE int bin(int variable, int group, Depth depth) const {
         std::uint32_t hash = (static_cast<std::uint32_t>(variable) + salt_) * 0x9E3779B1U;
@@ -109,7 +121,7 @@ public:
         // The bits of a float are about its logarithm: here from 0 to `octaves`.
         const auto uniform = static_cast<float>(static_cast<int>(hash >> (32 - octaves)) + 1);
         const float noise = static_cast<float>(std::bit_cast<int>(uniform) - std::bit_cast<int>(1.0F)) * 0x1p-23F;
-        const float blurred = (depth.value + blur * noise) / (Depth::settled + blur * octaves);
+        const float blurred = (depth.value + blur_ * noise) / (Depth::settled + blur_ * octaves);
         const float grade = depth.value > 0 ? 1 + blurred * static_cast<float>(grades_ - 2) : 0;
         const auto first = static_cast<float>((2 * group + depth.direction) * grades_);
         return static_cast<int>(depth.value < Depth::settled ? first + grade : no_bin);
@@ -117,10 +129,10 @@ public:
 
 private:
     static constexpr int octaves = 16;
-    float blur = 0.05;
 
     int grades_;
     std::uint32_t salt_;
+    float blur_;
 };
 
 /// The most of `places` that a queue may take: an equal share, and a share of what the shorter queues cannot fill.

@@ -45,8 +45,8 @@ struct DualStatus {
     }
     MERCER_PORTABLE bool is_working() const { return violation() > goal && steps < most_steps && !stalled; }
 
-    MERCER_PORTABLE smo::Run next_run(int variables, int capacity) const {
-        return smo::plan_run(violation(), goal, most_steps - steps, variables <= capacity, capacity);
+    MERCER_PORTABLE smo::Run next_run(int variables, int capacity, double reduction) const {
+        return smo::plan_run(violation(), goal, most_steps - steps, variables <= capacity, capacity, reduction);
     }
 };
 
@@ -79,6 +79,7 @@ struct DualBatch {
     int capacity = 0;              ///< Of a working set: a multiple of `capacity_unit`.
     int most_variables = 0;        ///< In any one problem.
     int groups = 1;                ///< 2 if each side keeps its own sum.
+    smo::Pace pace = {};
     const int* listed = nullptr;
     int listed_count = 0;
 
@@ -91,7 +92,7 @@ struct DualBatch {
     const double* linear = nullptr;
     double* coefficients = nullptr;
     double* gradient = nullptr;
-    std::int16_t* bins = nullptr;  ///< Scratch for `select`.
+    int* scratch = nullptr;  ///< For `select`.
 
     // `capacity` per problem.
     int* set = nullptr;  ///< The working set's variables, newest first.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "math/balanced_order.hpp"
+
 namespace mercer {
 
 RecomputedValues::RecomputedValues(const KernelSource& source, const DualLayout& layout)
@@ -23,26 +25,29 @@ double RecomputedValues::bytes_needed(const BatchShape& shape) {
 
 void RecomputedValues::fill_blocks(const DualBatch& batch) {
     const auto& [backend, rows, segments, poll] = source();
-    const int size = status(batch).set_size;
+    // Asking for the size of the set would stall the queue. It is nearly always full, and stale rows do no harm.
+    const int size = std::min(batch.capacity, layout_.variables());
     const KernelRows::Choice set = rows.choose(backend, {size, batch.set_rows}, 0);
     rows.block(backend, *set, *set, {batch.blocks, batch.dtype, size, size, batch.capacity, 1, backend.space()});
 }
 
 void RecomputedValues::update_gradient(const DualBatch& batch) {
-    add_sums(batch, {status(batch).moved, batch.moved_rows}, batch.gradient_weights);
+    DualStatus status;
+    source().backend.download(batch.status, &status, sizeof status);
+    add_sums(batch, {status.moved, batch.moved_rows}, batch.gradient_weights);
 }
 
 void RecomputedValues::subtract_product(const DualBatch& batch) {
     const Backend& backend = source().backend;
     std::vector<double> coefficients(layout_.variables());
     backend.download(batch.coefficients, coefficients.data(), std::ssize(coefficients) * Index{sizeof(double)});
+    for (int v = layout_.distinct_rows(); v < layout_.variables(); ++v)
+        coefficients[v - layout_.distinct_rows()] += coefficients[v];
     std::vector<Index> rows;
     std::vector<double> weights;
-    for (int v = 0; v < layout_.distinct_rows(); ++v) {
-        const double total = coefficients[v] + (layout_.has_twins() ? coefficients[layout_.first_variable(1) + v] : 0);
-        if (total == 0) continue;
+    for (const int v : balanced_order(std::span(coefficients).first(layout_.distinct_rows()))) {
         rows.push_back(layout_.row(v));
-        weights.push_back(-total);
+        weights.push_back(-coefficients[v]);
     }
     const DeviceArray<Index> device_rows(backend, rows);
     const DeviceArray<double> device_weights(backend, weights);
@@ -78,12 +83,6 @@ void RecomputedValues::add_sums(const DualBatch& batch, RowChoice rows, const do
     }
     if (!layout_.has_twins()) return;
     for (int side = 0; side < 2; ++side) backend.add_scaled(shared, 1, gradient.row_range(side * targets, targets));
-}
-
-DualStatus RecomputedValues::status(const DualBatch& batch) const {
-    DualStatus status;
-    source().backend.download(batch.status, &status, sizeof status);
-    return status;
 }
 
 }  // namespace mercer

@@ -19,7 +19,6 @@ public:
     void subtract_product(const DualBatch& batch) override;
 
 private:
-    DualStatus status(const DualBatch& batch) const;
     /// gradient[v] += Σ_m weights[m] k(rows[m], row of v), for arrays on the device.
     void add_sums(const DualBatch& batch, RowChoice rows, const double* weights) const;
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <variant>
 
+#include "ops/backend.hpp"
 #include "ops/dual_batch.hpp"
 
 // From the sums of one-vs-one machines to answers. Each struct is the work of one thread, as a function of its number.
@@ -83,38 +84,46 @@ struct Elect {
     }
 };
 
-/// Reads the decisions at held-out rows off the gradient of solved problems: p - g + intercept.
-/// A thread per listed problem and variable casts a vote, or with no `votes` writes the decision as the answer.
+/// Reads the decisions at held-out rows off the gradient of solved problems, as p - g + intercept, with a thread per
+/// listed problem and variable.
+///
+/// A lone machine writes the decision. Of many, only those of a row's own class see it. If it wins them all, no other
+/// class can have as many votes. So they mark the rows that lose, and keep their coefficients to vote on those later.
 struct RecordHeldOut {
     struct Problem {
-        const Index* slots;  ///< For each training row: its place among the answers, or -1.
+        const Index* slots;  ///< For each training row: its place in `results`, or -1.
         double intercept;
+        /// The rows of LIBSVM's table of coefficients for each side; null for a lone machine.
+        std::array<double*, 2> coefficients;
     };
 
     DualBatch batch;
     const Problem* problems;
-    Index classes;
-    int* votes;  ///< Per slot and class. A problem's segments are its classes.
-    double* answers;
+    double* results;
+
+    static constexpr double contested = 1;
 
     MERCER_PORTABLE Index count() const { return Index{batch.listed_count} * batch.most_variables; }
     MERCER_PORTABLE void operator()(Index i) const {
         const DualView problem(batch, i / batch.most_variables);
+        const Problem& own = problems[problem.index];
         const auto v = static_cast<int>(i % batch.most_variables);
         if (v >= problem.layout.distinct_rows()) return;
-        const Index slot = problems[problem.index].slots[problem.layout.row(v)];
-        if (slot < 0) return;
-        const double decision = problem.linear[v] - problem.gradient[v] + problems[problem.index].intercept;
-        if (votes == nullptr) {
-            answers[slot] = decision;
-            return;
-        }
-        int& tally = votes[slot * classes + (decision > 0 ? problem.layout.segments[0] : problem.layout.segments[1])];
+        const Index row = problem.layout.row(v);
+        const int side = problem.layout.side(v);
+        if (own.coefficients[side] != nullptr) own.coefficients[side][row] = problem.coefficients[v];
+        if (own.slots[row] < 0) return;
+        const double decision = problem.linear[v] - problem.gradient[v] + own.intercept;
+        if (own.coefficients[side] == nullptr) {
+            results[own.slots[row]] = decision;
+        } else if ((decision > 0) != (side == 0)) {
+            // Several machines may mark one row, all alike.
 #ifdef __CUDA_ARCH__
-        atomicAdd(&tally, 1);
+            results[own.slots[row]] = contested;
 #else
-        ++std::atomic_ref(tally);
+            std::atomic_ref(results[own.slots[row]]).store(contested, std::memory_order_relaxed);
 #endif
+        }
     }
 };
 
@@ -127,5 +136,14 @@ public:
     /// Calls task(0), ..., task(task.count() - 1) in any order. Its pointers are to the device's memory.
     virtual void run(const Task& task) const = 0;
 };
+
+/// The place of the class that each row elects; NaN where a decision is not finite.
+inline std::vector<double> winners(const Backend& backend, const PairSums& sums) {
+    const DeviceArray<int> votes(backend, sums.rows * sums.classes);
+    const DeviceArray<double> places(backend, sums.rows);
+    backend.votes().run(CountVotes{sums, votes.data()});
+    backend.votes().run(Elect{votes.data(), sums.rows, sums.classes, places.data()});
+    return places.download(backend);
+}
 
 }  // namespace mercer

@@ -52,17 +52,25 @@ std::optional<BatchPlan> plan_alone(const Backend& backend, const RowCosts& cost
                                     Index budget) {
     for (const bool stored : {true, false}) {
         const BatchShape shape = shape_alone(backend, costs, layout, budget, stored);
-        const double room = room_in(budget, shape) - (stored ? 0 : RecomputedValues::bytes_needed(shape));
-        if (stored ? should_store(backend, shape) && backend.smo().bytes_to_store(shape) <= room : room >= 0) {
-            return BatchPlan{{0}, {layout}, static_cast<int>(shape.capacity), 1, stored, static_cast<Index>(room)};
-        }
+        if (stored && !should_store(backend, shape)) continue;
+        const double least = stored ? backend.smo().bytes_to_store(shape) : RecomputedValues::bytes_needed(shape);
+        const auto spare = static_cast<Index>(room_in(budget, shape) - least);
+        if (spare < 0) continue;
+        // A shrunk problem computes its values again, which only cheap ones repay if they are stored already.
+        const Index for_shrinking = !stored ? spare : costs.dims <= 64 ? spare / 2 : 0;
+        return BatchPlan{.problems = {0},
+                         .layouts = {layout},
+                         .capacity = static_cast<int>(shape.capacity),
+                         .stores_values = stored,
+                         .bytes_for_values = static_cast<Index>(least) + spare - for_shrinking,
+                         .bytes_for_shrinking = for_shrinking};
     }
     return std::nullopt;
 }
 
 std::unique_ptr<KernelValues> make_values(const KernelSource& source, const BatchPlan& plan) {
     if (!plan.stores_values) return std::make_unique<RecomputedValues>(source, plan.layouts.front());
-    return source.backend.smo().store_values(source, plan.layouts, plan.capacity, plan.spare_bytes);
+    return source.backend.smo().store_values(source, plan.layouts, plan.capacity, plan.bytes_for_values);
 }
 
 DualBatchPlanner::DualBatchPlanner(const KernelSource& source, const DualProblems& problems)
@@ -103,7 +111,7 @@ std::optional<BatchPlan> DualBatchPlanner::next() {
     if (shape.problems > 1 && should_store(backend, shape)) {
         planned_ += shape.problems;
         plan.problems_per_wave = backend.smo().problems_per_wave(shape);
-        plan.spare_bytes = static_cast<Index>(room_in(budget_, shape));
+        plan.bytes_for_values = static_cast<Index>(room_in(budget_, shape));
         return plan;
     }
 

@@ -14,7 +14,8 @@ struct BatchPlan {
     int capacity = 0;
     Index problems_per_wave = 1;
     bool stores_values = false;  ///< If not, the batch is one problem.
-    Index spare_bytes = 0;       ///< For stored values, or else for a shrunk problem.
+    Index bytes_for_values = 0;
+    Index bytes_for_shrinking = 0;  ///< 0 where it would not pay.
 };
 
 /// A plan for one problem and its rows within `budget` bytes, if there is one.

@@ -32,6 +32,7 @@ DualState::DualState(const Backend& backend, const Communicator& communicator, s
         .capacity = capacity,
         .most_variables = std::ranges::max(layouts_, {}, &DualLayout::variables).variables(),
         .groups = groups,
+        .pace = smo::Pace::of(count == 1),
         .listed = device_listed_,
         .layouts = device_layouts,
         .status = allocate<DualStatus>(count),
@@ -39,20 +40,21 @@ DualState::DualState(const Backend& backend, const Communicator& communicator, s
         .linear = device_terms + variables(),
         .coefficients = device_terms + 2 * variables(),
         .gradient = allocate<double>(variables()),
-        .bins = allocate<std::int16_t>(variables()),
+        .scratch = allocate<int>(variables()),
         .set = allocate<int>(places),
         .set_rows = allocate<Index>(places),
         .moved_rows = allocate<Index>(places),
         .gradient_weights = allocate<double>(places),
         .blocks = allocate<std::byte>(block_bytes),
     };
+    backend.zero(batch_.set_rows, places * sizeof(Index));
     backend.zero(batch_.blocks, block_bytes);
     change_status([](int, DualStatus&) {});
     reset_gradient();
 }
 
 double DualState::bytes_needed(const BatchShape& shape) {
-    constexpr double per_variable = 4 * sizeof(double) + sizeof(std::int16_t);
+    constexpr double per_variable = 4 * sizeof(double) + sizeof(int);
     constexpr double per_place = sizeof(int) + 2 * sizeof(Index) + sizeof(double);
     const auto capacity = static_cast<double>(shape.capacity);
     const double per_problem = capacity * (per_place + capacity * static_cast<double>(size_of(shape.costs.dtype))) +

@@ -5,6 +5,9 @@
 namespace mercer {
 namespace {
 
+/// The rounds of a smaller problem cost too little to be worth cutting down.
+constexpr int fewest_worth_shrinking = 4096;
+
 /// The variables of a lone problem that may still move, with their arrays.
 struct Unsettled {
     std::vector<int> variables;
@@ -48,7 +51,11 @@ struct Unsettled {
 
 WorkingSetSolver::WorkingSetSolver(const KernelSource& source, const BatchPlan& plan, KernelValues& values,
                                    DualState& state, bool shrinking)
-    : source_(source), plan_(plan), values_(values), state_(state), shrinking_(shrinking && !plan.stores_values) {}
+    : source_(source),
+      plan_(plan),
+      values_(values),
+      state_(state),
+      shrinking_(shrinking && plan.bytes_for_shrinking > 0) {}
 
 void WorkingSetSolver::measure() {
     source_.backend.smo().measure(state_.batch());
@@ -75,7 +82,7 @@ void WorkingSetSolver::advance(const Observer& observe) {
 bool WorkingSetSolver::shrinking_pays() const {
     const DualStatus& status = state_.status().front();
     const int variables = state_.batch().most_variables;
-    return shrinking_ && status.is_working() && variables > 4 * plan_.capacity && status.unsettled < variables / 3;
+    return shrinking_ && status.is_working() && variables > fewest_worth_shrinking && status.unsettled < variables / 3;
 }
 
 bool WorkingSetSolver::solve_unsettled(const Observer& observe) {
@@ -88,7 +95,7 @@ bool WorkingSetSolver::solve_unsettled(const Observer& observe) {
     RowCosts costs = source_.rows.costs();
     costs.held_bytes = costs.held_bytes / state_.layouts().front().distinct_rows() * count;
     const DualLayout layout{0, {0, 1}, part.segments};
-    const std::optional<BatchPlan> plan = plan_alone(backend, costs, layout, plan_.spare_bytes);
+    const std::optional<BatchPlan> plan = plan_alone(backend, costs, layout, plan_.bytes_for_shrinking);
     if (!plan) return false;
 
     std::vector<double> solved(count);

@@ -10,7 +10,7 @@ namespace mercer {
 /// Advances problems in rounds. In each, every working problem picks a working set, runs SMO within it, and updates
 /// its whole gradient. Only a few numbers per problem leave the device.
 ///
-/// A lone problem whose kernel values are not stored shrinks: once most of its variables have settled at a bound, the
+/// A large lone problem shrinks: once most of its variables have settled at a bound, the
 /// rest become a problem of their own, for another solver like this one. Their changes then update the whole gradient
 /// in one sum, and rounds go on from there, so a variable that was set aside wrongly costs only time.
 class WorkingSetSolver {

@@ -67,6 +67,10 @@ public:
             const auto all = variables(problem);
             const std::vector<double>& beta = problem.coefficients;
             ASSERT_EQ(beta.size(), all.size());
+            std::vector<std::size_t> nonzero;
+            for (std::size_t w = 0; w < all.size(); ++w) {
+                if (beta[w] != 0) nonzero.push_back(w);
+            }
             const double factor = options_.bound_factors.back();
             std::array<smo::Extremes, 2> extremes;
             std::array<double, 2> drift = {};
@@ -76,9 +80,8 @@ public:
                 const int group =
                     options_.groups == 2 && std::cmp_greater_equal(v, segments_[problem.segments[0]].count);
                 double gradient = terms.linear;
-                for (std::size_t w = 0; w < all.size(); ++w) {
-                    if (beta[w] != 0) gradient -= beta[w] * kernel.evaluate(points_, row, points_, all[w].first).value;
-                }
+                for (const std::size_t w : nonzero)
+                    gradient -= beta[w] * kernel.evaluate(points_, row, points_, all[w].first).value;
                 const double bottom = std::min(factor * terms.bound, 0.0);
                 const double top = std::max(factor * terms.bound, 0.0);
                 ASSERT_EQ(beta[v], std::clamp(beta[v], bottom, top));
@@ -199,6 +202,22 @@ TEST_P(DualSolver, ShrinksALargeProblemToTheSameSolution) {
     whole.solve(context({.max_memory = 2'400'000}), gaussian(1), {.shrinking = false});
     EXPECT_NE(shrunk.problems[0].coefficients, whole.problems[0].coefficients);
     EXPECT_NEAR(shrunk.problems[0].solution.objective / whole.problems[0].solution.objective, 1, 1e-6);
+}
+
+// Large enough for a GPU to spread its passes over many blocks. The linear kernel keeps the check quick.
+TEST_P(DualSolver, SanitizeAProblemOfManyVariables) {
+    constexpr Index rows = 17'000;
+    const Matrix points = normal(DType::float64, rows, 1, 1);
+    for (const int groups : {1, 2}) {
+        const Problem regression{{0, 0}, [&](int side, Index row) -> Terms {
+                                     const double y = side == 0 ? 1 : -1;
+                                     const double target = points(row, 0) + std::pow(std::sin(99.0 * row), 999);
+                                     return {y, target - y * 0.99, groups == 2 && row < 20 ? y : 0};
+                                 }};
+        Formulation large(points, {{0, rows}}, {regression});
+        large.solve(context({.max_memory = 9'000'000}), linear(), {.tolerance = 0.01, .groups = groups});
+        large.expect_optimal(linear(), 0.01);
+    }
 }
 
 // From one batch with evictions, through several batches, to values that are never stored.

@@ -38,19 +38,17 @@ smo::Extremes find_extremes_here(const DualView& problem, int group) {
     return {highest + poison, lowest};
 }
 
-void find_bins_here(const DualView& problem, int group, std::int16_t* bins) {
+void find_bins_here(const DualView& problem, int group, const smo::Urgency urgency, int* bins) {
     const Range range = problem.variables_in(group);
     const double* gradient = problem.gradient;
     const double* coefficients = problem.coefficients;
     const double* bounds = problem.bounds;
     const smo::Extremes extremes = problem.status.extremes[group];
     const double per_violation = 1 / problem.status.violation();
-    const smo::Urgency urgency(problem.batch.groups, problem.status.steps);
     const auto end = static_cast<int>(range.end());
 #pragma omp simd
     for (auto v = static_cast<int>(range.first); v < end; ++v) {
-        bins[v] = static_cast<std::int16_t>(
-            urgency.bin(v, group, {gradient[v], coefficients[v], bounds[v], extremes, per_violation}));
+        bins[v] = urgency.bin(v, group, {gradient[v], coefficients[v], bounds[v], extremes, per_violation});
     }
 }
 
@@ -115,7 +113,8 @@ public:
     /// The groups take turns, until none has a step left to take.
     int run() {
         const int groups = problem_.batch.groups;
-        const smo::Run run = problem_.status.next_run(problem_.layout.variables(), problem_.batch.capacity);
+        const smo::Run run = problem_.status.next_run(problem_.layout.variables(), problem_.batch.capacity,
+                                                      problem_.batch.pace.reduction);
         int steps = 0;
         for (int group = 0, idle = 0, i = move_and_pick(0, 0, 0, 0); idle < groups && steps < run.most_steps;) {
             const int j = i < 0 ? -1 : pick_partner(i, group, static_cast<T>(run.tolerance));
@@ -246,8 +245,8 @@ smo::Extremes find_extremes(const DualView& problem, int group) {
     return HWY_DYNAMIC_DISPATCH(find_extremes_here)(problem, group);
 }
 
-void find_urgency_bins(const DualView& problem, int group, std::int16_t* bins) {
-    HWY_DYNAMIC_DISPATCH(find_bins_here)(problem, group, bins);
+void find_urgency_bins(const DualView& problem, int group, smo::Urgency urgency, int* bins) {
+    HWY_DYNAMIC_DISPATCH(find_bins_here)(problem, group, urgency, bins);
 }
 
 int run_smo(const DualView& problem, std::span<double> coefficients) {

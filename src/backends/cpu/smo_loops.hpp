@@ -12,7 +12,7 @@ namespace mercer::cpu {
 smo::Extremes find_extremes(const DualView& problem, int group);
 
 /// bins[v] = the bin of `smo::Urgency`, for the variables of a group.
-void find_urgency_bins(const DualView& problem, int group, std::int16_t* bins);
+void find_urgency_bins(const DualView& problem, int group, smo::Urgency urgency, int* bins);
 
 /// Takes SMO steps within the working set, on a copy of its coefficients, and returns their number.
 /// The set's block is aligned, with finite values up to its capacity.

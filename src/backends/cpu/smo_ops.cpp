@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "backends/cpu/cached_values.hpp"
 #include "backends/cpu/smo_loops.hpp"
 #include "core/parallel.hpp"
+#include "math/balanced_order.hpp"
 
 namespace mercer::cpu {
 namespace {
@@ -21,8 +23,10 @@ void list_move(const DualView& problem, int variable, double change) {
 
 /// The `places` most urgent variables outside `excluded`, in ascending order.
 std::vector<int> most_urgent(const DualView& problem, std::span<const int> excluded, int places) {
-    const std::span bins(problem.batch.bins + problem.layout.offset, problem.layout.variables());
-    for (int group = 0; group < problem.batch.groups; ++group) find_urgency_bins(problem, group, bins.data());
+    const std::span bins(problem.batch.scratch + problem.layout.offset, problem.layout.variables());
+    const smo::Urgency urgency(problem.batch.groups, problem.status.steps, static_cast<int>(excluded.size()),
+                               problem.batch.capacity, problem.batch.pace.blur);
+    for (int group = 0; group < problem.batch.groups; ++group) find_urgency_bins(problem, group, urgency, bins.data());
     for (const int v : excluded) bins[v] = smo::no_bin;
     std::array<int, smo::bins + 1> counts{};
     for (const int bin : bins) {
@@ -61,7 +65,7 @@ std::vector<int> next_working_set(const DualView& problem) {
     }
     std::vector<int> retained;
     for (const int v : std::span(problem.batch.set + problem.list, problem.status.set_size)) {
-        if (std::ssize(retained) == int(capacity * 0.5)) break;
+        if (std::ssize(retained) == capacity / 2) break;
         if (smo::is_free(problem.coefficients[v], problem.bounds[v])) retained.push_back(v);
     }
     std::vector<int> set = most_urgent(problem, retained, capacity - static_cast<int>(retained.size()));
@@ -126,10 +130,11 @@ void CpuSmoOps::optimise(const DualBatch& batch) const {
         std::vector<double> coefficients(set.size());
         std::ranges::transform(set, coefficients.begin(), [&](int v) { return problem.coefficients[v]; });
         problem.status.steps += run_smo(problem, coefficients);
+        std::vector<double> changes(set.size());
         for (std::size_t i = 0; i < set.size(); ++i) {
-            list_move(problem, set[i], coefficients[i] - problem.coefficients[set[i]]);
-            problem.coefficients[set[i]] = coefficients[i];
+            changes[i] = coefficients[i] - std::exchange(problem.coefficients[set[i]], coefficients[i]);
         }
+        for (const int i : balanced_order(changes)) list_move(problem, set[i], changes[i]);
         problem.status.stalled = problem.status.moved == 0;
     });
 }

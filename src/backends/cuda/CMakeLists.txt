@@ -23,6 +23,7 @@ target_sources(mercer_objects PRIVATE
   pairs_split.cu
   shift_ops.cu
   smo_optimise.cu
+  smo_passes.cu
   smo_select.cu
   spatial_ops.cu
   statistics.cu

@@ -43,11 +43,34 @@ struct Power {
     }
 };
 
+/// The float32 sigmoid curve in half the instructions of the library's tanh. With t the argument over 7, cut off at ±1,
+/// it is t (a + P(t²) / Q(t²)): a minimax fit whose relative error is under 2e-6.
+struct RationalSigmoid {
+    float gain;
+    float offset;
+
+    __device__ explicit RationalSigmoid(const Profile& profile)
+        : gain(static_cast<float>(profile.gain / 7)), offset(static_cast<float>(profile.offset / 7)) {}
+
+    __device__ float value(float s) const {
+        float t = fma(gain, s, offset);
+#if __CUDA_ARCH__ >= 860
+        asm("min.NaN.xorsign.abs.f32 %0, %0, 1.0;" : "+f"(t));
+#else
+        asm("min.NaN.f32 %0, %0, 1.0; max.NaN.f32 %0, %0, -1.0;" : "+f"(t));
+#endif
+        const float u = t * t;
+        float inverse = fma(fma(u + 2.99800125F, u, 1.32061696F), u, 0.0590331696F);
+        asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(inverse));
+        return t * fma(fma(fma(1.69272949F, u, 2.23846699F), u, 0.4017637F), inverse, 0.194264696F);
+    }
+};
+
 /// Which profiles a kernel is compiled for. The factored Gaussian stands alone: a choice at run time costs registers.
 enum class Kind : std::uint8_t { distance, pair_factor, dot_product };
 
-/// Calls `use(profile)` with the job's profile as a function object.
-template <class T, Kind kind, bool ShareWork = false, class Use>
+/// Calls `use(profile)` with the job's profile as a function object. With `OneSum` the curve is most of the work.
+template <class T, Kind kind, bool OneSum = false, class Use>
 __device__ __forceinline__ void with_profile(const Profile& profile, Use use) {
     const auto each = [&](auto curve) {
         use([=](T(&s)[4]) {
@@ -57,9 +80,13 @@ __device__ __forceinline__ void with_profile(const Profile& profile, Use use) {
     if constexpr (kind == Kind::distance) {
         with_decaying_curve<T>(profile, each);
     } else if constexpr (kind == Kind::pair_factor) {
-        use(PairFactor<ShareWork>{});
-    } else if (profile.curve != Curve::polynomial) {
-        with_curve_among<T, Curve::linear, Curve::sigmoid>(profile, each);
+        use(PairFactor<OneSum>{});
+    } else if (profile.curve == Curve::linear) {
+        each(CurveOf<Curve::linear, T>(profile));
+    } else if (profile.curve == Curve::sigmoid) {
+        // A stored value may be weighed a million times over, so it keeps every digit.
+        each(std::conditional_t < OneSum && std::is_same_v<T, float>, RationalSigmoid, CurveOf < Curve::sigmoid,
+             T >> (profile));
     } else if (profile.degree == 2 || profile.degree == 3) {
         const auto gain = static_cast<T>(profile.gain);
         const auto offset = static_cast<T>(profile.offset);

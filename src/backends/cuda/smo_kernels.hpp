@@ -2,7 +2,7 @@
 
 #include "ops/dual_batch.hpp"
 
-// The launches behind `CudaSmoOps`, each with a block per problem.
+// The launches behind `CudaSmoOps`.
 
 namespace mercer::cuda {
 

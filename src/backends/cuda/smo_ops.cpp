@@ -8,7 +8,7 @@ namespace mercer::cuda {
 
 int CudaSmoOps::preferred_capacity(Index problems, bool /*stored*/) const {
     // Large sets save rounds, but once the problems fill the card, gathering their blocks costs more than that.
-    return problems > card_.multiprocessors ? largest_working_set / 2 : largest_working_set;
+    return problems > card_.multiprocessors ? 512 : largest_working_set;
 }
 
 bool CudaSmoOps::storing_pays(const BatchShape& shape) const {

@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(threads) optimise(const __grid_constant__ Dual
         if (threadIdx.x == 0) problem.status.moved = 0;
         return;
     }
-    const smo::Run run = problem.status.next_run(problem.layout.variables(), batch.capacity);
+    const smo::Run run = problem.status.next_run(problem.layout.variables(), batch.capacity, batch.pace.reduction);
     const int size = problem.status.set_size;
     const int* set = batch.set + problem.list;
     const T* block = batch.block<T>(problem.index);

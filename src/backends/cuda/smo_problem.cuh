@@ -7,6 +7,15 @@
 
 namespace mercer::cuda {
 
+// One block would read a large problem too slowly. There a wide pass comes first, in which scout t owns the variables
+// t, t + scouts, ..., and the problem's block then sees only what the scouts found.
+constexpr int scout_threads = 128;
+constexpr int scout_blocks = 64;
+constexpr int scouts = scout_threads * scout_blocks;
+
+/// The scouts' nominees and counts must fit the problem's scratch.
+constexpr bool is_scouted(int variables, int groups) { return variables > 2 * groups * scouts + scout_blocks; }
+
 struct Rank {
     int before;
     int total;

@@ -1,7 +1,5 @@
-// The passes over a problem's variables. A block owns a problem, and thread t the variables t, t + 1024, ...
+// Chooses working sets. A block owns a problem, and thread t its variables t, t + 1024, ..., or the scouts' nominees.
 // Bound by the latency of a few passes and scans. Counts are integers, so the choice is the same on every run.
-
-#include <math_constants.h>
 
 #include "backends/cuda/smo_problem.cuh"
 
@@ -11,41 +9,67 @@ namespace {
 constexpr int threads = 1024;
 static_assert(threads == smo::bins && threads >= largest_working_set);
 
-/// The block's maximum, in its first warp.
-__device__ double block_max(double value) {
-    __shared__ double of_warp[threads / warp_size];
-    const auto warp_max = [](double own) {
-        for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-            own = fmax(own, __shfl_xor_sync(all_lanes, own, distance));
-        }
-        return own;
-    };
-    value = warp_max(value);
-    __syncthreads();
-    if (threadIdx.x % warp_size == 0) of_warp[threadIdx.x / warp_size] = value;
-    __syncthreads();
-    return warp_max(of_warp[threadIdx.x % warp_size]);
-}
+/// Sorts variables into bins. Making one synchronises the block.
+template <int Threads>
+class Sorter {
+public:
+    __device__ explicit Sorter(const DualView& problem)
+        : problem_(problem),
+          extremes_(problem.status.extremes),
+          per_violation_(1 / problem.status.violation()),
+          urgency_(problem.batch.groups, problem.status.steps, retained(problem), problem.batch.capacity,
+                   problem.batch.pace.blur) {}
 
-__global__ void __launch_bounds__(threads) measure(const __grid_constant__ DualBatch batch) {
-    const DualView problem(batch, blockIdx.x);
-    bool finite = true;
-    for (int group = batch.groups - 1; group >= 0; --group) {
-        const Range range = problem.variables_in(group);
-        smo::Extremes own;
-#pragma unroll 4
-        for (int v = static_cast<int>(range.first) + threadIdx.x; v < range.end(); v += threads) {
-            const double gradient = problem.gradient[v];
-            const double coefficient = problem.coefficients[v];
-            const double bound = problem.bounds[v];
-            finite = finite && isfinite(gradient);
-            if (smo::can_rise(coefficient, bound)) own.highest = fmax(own.highest, gradient);
-            if (smo::can_fall(coefficient, bound)) own.lowest = fmin(own.lowest, gradient);
-        }
-        own = {block_max(own.highest), -block_max(-own.lowest)};
-        if (!__syncthreads_and(finite)) own.highest = CUDART_NAN;
-        if (threadIdx.x == 0) problem.status.extremes[group] = own;
+    __device__ int bin(int v) const {
+        const int group = problem_.group(v);
+        return urgency_.bin(v, group,
+                            {problem_.gradient[v], problem_.coefficients[v], problem_.bounds[v],
+                             group == 0 ? extremes_[0] : extremes_[1], per_violation_});
     }
+
+private:
+    __device__ static int retained(const DualView& problem) {
+        int free = 0;
+        for (int place = threadIdx.x; place < problem.status.set_size; place += Threads) {
+            const int v = problem.batch.set[problem.list + place];
+            free += smo::is_free(problem.coefficients[v], problem.bounds[v]);
+        }
+        return min(rank_in_block<Threads>(free).total, problem.batch.capacity / 2);
+    }
+
+    const DualView& problem_;
+    std::array<smo::Extremes, 2> extremes_;
+    double per_violation_;
+    smo::Urgency urgency_;
+};
+
+// An entry of the scratch is a bin, and below it which of its scout's variables the entry stands for.
+constexpr int turn_bits = 18;
+constexpr int no_entry = smo::no_bin << turn_bits;
+
+/// Each scout nominates its most urgent variable for each queue. After those lies each block's count of candidates.
+template <int Queues>
+__global__ void __launch_bounds__(scout_threads) nominate(const __grid_constant__ DualBatch batch) {
+    const DualView problem(batch, blockIdx.y);
+    const int variables = problem.layout.variables();
+    if (!problem.status.is_working() || !is_scouted(variables, batch.groups)) return;
+    const Sorter<scout_threads> sorter(problem);
+    const auto scout = static_cast<int>(grid_index());
+    int best[Queues];
+    for (int& entry : best) entry = no_entry;
+    int candidates = 0;
+#pragma unroll 8
+    for (int v = scout; v < variables; v += scouts) {
+        const int bin = sorter.bin(v);
+        candidates += bin != smo::no_bin;
+        for (int q = 0; q < Queues; ++q) {
+            if (bin / (smo::bins / Queues) == q) best[q] = min(best[q], bin << turn_bits | v / scouts);
+        }
+    }
+    int* entries = batch.scratch + problem.layout.offset;
+    for (int q = 0; q < Queues; ++q) entries[q * scouts + scout] = best[q];
+    candidates = rank_in_block<scout_threads>(candidates).total;
+    if (threadIdx.x == 0) entries[Queues * scouts + blockIdx.x] = candidates;
 }
 
 /// In one queue, all the variables in bins before `bin` are chosen, and the first `ties` of those in it.
@@ -95,27 +119,36 @@ __global__ void __launch_bounds__(threads) select(const __grid_constant__ DualBa
     const int retained = min(among_free.total, batch.capacity / 2);
     const bool stays = free && among_free.before < retained;
 
-    std::int16_t* bins = batch.bins + problem.layout.offset;
-    const smo::Urgency urgency(Queues / 2, problem.status.steps);
-    const double per_violation = 1 / problem.status.violation();
-    const std::array<smo::Extremes, 2> extremes = problem.status.extremes;
+    const bool scouted = is_scouted(variables, batch.groups);
+    const int entry_count = scouted ? Queues * scouts : variables;
+    int* entries = batch.scratch + problem.layout.offset;
+    const auto variable_of = [&](int i, int entry) {
+        return scouted ? entry % (1 << turn_bits) * scouts + i % scouts : i;
+    };
+    if (!scouted) {
+        const Sorter<threads> sorter(problem);
 #pragma unroll 4
-    for (int v = threadIdx.x; v < variables; v += threads) {
-        const int group = Queues == 2 ? 0 : problem.layout.side(v);
-        const int bin = urgency.bin(v, group,
-                                    {problem.gradient[v], problem.coefficients[v], problem.bounds[v],
-                                     group == 0 ? extremes[0] : extremes[1], per_violation});
-        bins[v] = static_cast<std::int16_t>(bin);
-        if (bin != smo::no_bin) atomicAdd(&counts[bin], 1);
+        for (int v = threadIdx.x; v < variables; v += threads) entries[v] = sorter.bin(v) << turn_bits;
+        __syncthreads();
+    }
+    // Two members may share a scout, so all look before any strikes its own entry out.
+    int own_entry = -1;
+    for (int q = 0; stays && q < (scouted ? Queues : 1); ++q) {
+        const int i = scouted ? q * scouts + member % scouts : member;
+        if (entries[i] != no_entry && variable_of(i, entries[i]) == member) own_entry = i;
     }
     __syncthreads();
-    if (stays && bins[member] != smo::no_bin) {
-        atomicSub(&counts[bins[member]], 1);
-        bins[member] = smo::no_bin;
+    if (own_entry >= 0) entries[own_entry] = no_entry;
+    __syncthreads();
+#pragma unroll 4
+    for (int i = threadIdx.x; i < entry_count; i += threads) {
+        if (const int entry = entries[i]; entry != no_entry) atomicAdd(&counts[entry >> turn_bits], 1);
     }
     __syncthreads();
     __shared__ Cut shared_cuts[Queues];
-    const int candidates = find_cuts(counts[threadIdx.x], batch.capacity - retained, shared_cuts);
+    int unsettled = retained + find_cuts(counts[threadIdx.x], batch.capacity - retained, shared_cuts);
+    if (scouted)
+        unsettled = rank_in_block<threads>(threadIdx.x < scout_blocks ? entries[entry_count + threadIdx.x] : 0).total;
 
     // Count this thread's sure variables and ties, and then keep the ties that the threads before leave room for.
     Cut cuts[Queues];
@@ -124,8 +157,8 @@ __global__ void __launch_bounds__(threads) select(const __grid_constant__ DualBa
     int own = 0;
     int ties[Queues] = {};
 #pragma unroll 4
-    for (int v = threadIdx.x; v < variables; v += threads) {
-        const int bin = bins[v];
+    for (int i = threadIdx.x; i < entry_count; i += threads) {
+        const int bin = entries[i] >> turn_bits;
         for (int q = 0; q < Queues; ++q) {
             own += is_sure(bin, q);
             ties[q] += bin == cuts[q].bin;
@@ -143,84 +176,33 @@ __global__ void __launch_bounds__(threads) select(const __grid_constant__ DualBa
     for (int first = threadIdx.x, place = chosen.before; place < chosen.before + own; first += at_once * threads) {
         int loaded[at_once];
         for (int i = 0; i < at_once; ++i) {
-            loaded[i] = first + i * threads < variables ? bins[first + i * threads] : smo::no_bin;
+            loaded[i] = first + i * threads < entry_count ? entries[first + i * threads] : no_entry;
         }
 #pragma unroll
         for (int i = 0; i < at_once * Queues; ++i) {
-            const int bin = loaded[i / Queues];
+            const int bin = loaded[i / Queues] >> turn_bits;
             const int q = i % Queues;
             if (is_sure(bin, q) || (bin == cuts[q].bin && ties[q]-- > 0)) {
-                problem.enter(place++, first + i / Queues * threads);
+                problem.enter(place++, variable_of(first + i / Queues * threads, loaded[i / Queues]));
             }
         }
     }
     if (stays) problem.enter(chosen.total + among_free.before, member);
     if (threadIdx.x != 0) return;
     problem.status.set_size = chosen.total + retained;
-    problem.status.unsettled = candidates + retained;
-}
-
-__global__ void __launch_bounds__(threads)
-    list_coefficients(const __grid_constant__ DualBatch batch, int piece, int pieces) {
-    const DualView problem(batch, blockIdx.x);
-    const Index v = piece + Index{threadIdx.x} * pieces;
-    const double coefficient = v < problem.layout.variables() ? problem.coefficients[v] : 0;
-    const Rank rank = rank_in_block<threads>(coefficient != 0 ? 1 : 0);
-    if (coefficient != 0) problem.list_move(rank.before, static_cast<int>(v), coefficient);
-    if (threadIdx.x == 0) problem.status.moved = rank.total;
-}
-
-__global__ void __launch_bounds__(threads) add_up(const __grid_constant__ DualBatch batch, DualSums* sums) {
-    __shared__ double of_warp[DualSums::size][threads / warp_size];
-    const DualView problem(batch, blockIdx.x);
-    DualSums own;
-    for (int v = threadIdx.x; v < problem.layout.variables(); v += threads) {
-        own.include(problem.coefficients[v], problem.bounds[v], problem.linear[v], problem.gradient[v],
-                    problem.group(v));
-    }
-    auto values = std::bit_cast<std::array<double, DualSums::size>>(own);
-    for (int i = 0; i < DualSums::size; ++i) {
-        const double sum = lane_sum(values[i]);
-        if (threadIdx.x % warp_size == 0) of_warp[i][threadIdx.x / warp_size] = sum;
-    }
-    __syncthreads();
-    for (int i = 0; i < DualSums::size; ++i) values[i] = lane_sum(of_warp[i][threadIdx.x % warp_size]);
-    if (threadIdx.x == 0) sums[problem.index] = std::bit_cast<DualSums>(values);
-}
-
-__global__ void __launch_bounds__(threads)
-    rescale(const __grid_constant__ DualBatch batch, double factor, const double* scales) {
-    const DualView problem(batch, blockIdx.x);
-    for (int v = threadIdx.x; v < problem.layout.variables(); v += threads) {
-        problem.rescale(v, factor, scales[problem.index]);
-    }
+    problem.status.unsettled = unsettled;
 }
 
 }  // namespace
 
-void launch_measure(const DualBatch& batch) {
-    measure<<<batch.listed_count, threads, 0, stream()>>>(batch);
-    check_launch("measuring the violation");
-}
-
 void launch_select(const DualBatch& batch) {
+    if (is_scouted(batch.most_variables, batch.groups)) {
+        (batch.groups == 1
+             ? nominate<2>
+             : nominate<4>)<<<dim3(scout_blocks, batch.listed_count), scout_threads, 0, stream()>>>(batch);
+    }
     (batch.groups == 1 ? select<2> : select<4>)<<<batch.listed_count, threads, 0, stream()>>>(batch);
     check_launch("choosing working sets");
-}
-
-void launch_list_coefficients(const DualBatch& batch, int piece, int pieces) {
-    list_coefficients<<<batch.listed_count, threads, 0, stream()>>>(batch, piece, pieces);
-    check_launch("listing coefficients");
-}
-
-void launch_add_up(const DualBatch& batch, DualSums* sums) {
-    add_up<<<batch.listed_count, threads, 0, stream()>>>(batch, sums);
-    check_launch("adding up solutions");
-}
-
-void launch_rescale(const DualBatch& batch, double factor, const double* scales) {
-    rescale<<<batch.listed_count, threads, 0, stream()>>>(batch, factor, scales);
-    check_launch("raising bounds");
 }
 
 }  // namespace mercer::cuda

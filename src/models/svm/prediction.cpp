@@ -69,11 +69,7 @@ Matrix decision_function(const Context& context, const SvcModel& model, const Sa
 std::vector<Label> predict(const Context& context, const SvcModel& model, const Samples& x) {
     std::vector<Label> labels(x.rows());
     for_each_pair_sums(context, model, x, [&](const Backend& backend, Range rows, const PairSums& sums) {
-        const DeviceArray<int> votes(backend, rows.count * sums.classes);
-        const DeviceArray<double> winners(backend, rows.count);
-        backend.votes().run(CountVotes{sums, votes.data()});
-        backend.votes().run(Elect{votes.data(), rows.count, sums.classes, winners.data()});
-        const std::vector<double> places = winners.download(backend);
+        const std::vector<double> places = winners(backend, sums);
         require_finite({places.data(), rows.count, 1}, rows.first);
         std::ranges::transform(places, &labels[rows.first],
                                [&](double place) { return model.parts().classes[static_cast<Index>(place)]; });

@@ -5,15 +5,12 @@
 #include "core/checks.hpp"
 #include "mercer/svm_validation.hpp"
 #include "models/scores.hpp"
+#include "models/svm/held_out_answers.hpp"
 #include "models/svm/training_set.hpp"
-#include "ops/vote_ops.hpp"
 #include "ops/workers.hpp"
 
 namespace mercer {
 namespace {
-
-/// Each fold that is in hand takes two numbers for every row.
-constexpr Index folds_at_once = 16;
 
 void check_folds(std::span<const Fold> folds, Index rows) {
     require(!folds.empty(), "cross-validation needs at least one fold");
@@ -31,54 +28,6 @@ void check_folds(std::span<const Fold> folds, Index rows) {
         ++f;
     }
 }
-
-/// Some folds' answers under one kernel, made on the device as each wave is solved.
-class HeldOutAnswers {
-public:
-    HeldOutAnswers(const Backend& backend, const Formulation& formulation, std::span<const Fold> folds)
-        : backend_(backend), formulation_(formulation), classes_(std::ssize(formulation.classes)) {
-        const Index rows = std::ssize(formulation.order);
-        std::vector<Index> place(rows);
-        for (Index i = 0; i < rows; ++i) place[formulation.order[i]] = i;
-        std::vector<Index> slots(std::ssize(folds) * rows, -1);
-        for (Index f = 0; f < std::ssize(folds); ++f) {
-            for (const Index row : folds[f].test_rows) slots[f * rows + place[row]] = count_++;
-        }
-        slots_ = DeviceArray<Index>(backend, slots);
-        answers_ = DeviceArray<double>(backend, std::ssize(formulation.options.bound_factors) * count_);
-        votes_ = DeviceArray<int>(backend, answers_.size() * classes_);
-        votes_.zero(backend);
-    }
-
-    void record(const SolvedWave& wave) const {
-        std::vector<RecordHeldOut::Problem> problems;
-        for (std::size_t i = 0; i < wave.problems.size(); ++i) {
-            const Index fold = wave.problems[i] / std::ssize(formulation_.machines);
-            problems.push_back({slots_.data() + fold * std::ssize(formulation_.order), wave.solutions[i].intercept()});
-        }
-        const DeviceArray<RecordHeldOut::Problem> on_device(backend_, problems);
-        const Index first = wave.factor * count_;
-        backend_.votes().run(RecordHeldOut{wave.batch, on_device.data(), classes_,
-                                           classes_ > 0 ? votes_.data() + first * classes_ : nullptr,
-                                           answers_.data() + first});
-    }
-
-    /// `count` answers for each factor in turn.
-    std::vector<double> finish() const {
-        if (classes_ > 0) backend_.votes().run(Elect{votes_.data(), answers_.size(), classes_, answers_.data()});
-        return answers_.download(backend_);
-    }
-    Index count() const { return count_; }
-
-private:
-    const Backend& backend_;
-    const Formulation& formulation_;
-    Index classes_;
-    Index count_ = 0;
-    DeviceArray<Index> slots_;
-    DeviceArray<int> votes_;
-    DeviceArray<double> answers_;
-};
 
 class Search {
 public:
@@ -145,22 +94,26 @@ private:
         set_.with_rows(backend, kernels_[k], formulation_, [&](const KernelRows& rows) {
             double norm = violation = 0;
             const Index count = std::ssize(folds_);
+            const Index folds_at_once = HeldOutAnswers::most_folds(backend, formulation_);
             for (Index first = 0, first_slot = 0; first < count; first += folds_at_once) {
                 const auto folds = folds_.subspan(first, piece_at(first, folds_at_once, count).count);
                 std::vector<std::vector<double>> weights;
                 for (const Fold& fold : folds) weights.push_back(fold_weights(formulation_, fold.training_rows));
-                const HeldOutAnswers held_out(backend, formulation_, folds);
+                HeldOutAnswers held_out(backend, formulation_, folds);
                 FoldProblems problems(formulation_, weights, [&](const SolvedWave& wave) {
                     held_out.record(wave);
                     for (const DualSolution& solution : wave.solutions)
                         violation = std::max(violation, solution.violation);
                 });
-                norm = std::max(norm, problems.solve(context_, backend, rows, [&](double share) {
-                    progress((static_cast<double>(first) + share * static_cast<double>(folds.size())) /
-                             static_cast<double>(count));
-                }));
+                double share_done = 0;
+                const auto report = [&](double share) {
+                    share_done = (static_cast<double>(first) + share * static_cast<double>(folds.size())) /
+                                 static_cast<double>(count);
+                    progress(share_done);
+                };
+                norm = std::max(norm, problems.solve(context_, backend, rows, report));
 
-                const std::vector<double> answers = held_out.finish();
+                const std::vector<double> answers = held_out.finish(rows, [&] { progress(share_done); });
                 for (Index point = k * std::ssize(factor_of_); const Index factor : factor_of_) {
                     std::copy_n(&answers[factor * held_out.count()], held_out.count(),
                                 &result_.answers.mutable_view().at<double>(point++, first_slot));
