@@ -118,7 +118,6 @@ TrainingData read_training_data(const DataArguments& arguments, Target target) {
 
     warn_all(table.warnings);
     if (data.test) warn_all(data.test->warnings);
-    if (options.normalize == Normalize::none) warn_of_uneven_scales(table);
     return data;
 }
 

@@ -5,6 +5,7 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
+#include "datasets.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "kinds/kind.hpp"
@@ -49,6 +50,8 @@ void train(const TrainArguments& arguments, const Trainer& trainer) {
     check_outputs(arguments);
     const Context context = make_context(arguments.run);
     const TrainingData data = read_training_data(arguments.data, trainer.target);
+    if (arguments.data.read.normalize == Normalize::none && trainer.minds_scales())
+        warn_of_uneven_scales(data.unscaled);
 
     defer_interrupts();
     const Stopwatch stopwatch;

@@ -31,6 +31,11 @@ Bandwidth to_bandwidth(const std::string& text) {
     return static_cast<BandwidthRule>(to_choice(text, {"scott", "silverman", "sheather-jones", "cv"}));
 }
 
+bool is_one_number(const std::optional<Bandwidth>& bandwidth) {
+    const auto* numbers = bandwidth ? std::get_if<PerFeature>(&*bandwidth) : nullptr;
+    return numbers != nullptr && numbers->values().size() == 1;
+}
+
 DensityKernel to_kernel(const std::string& text) {
     if (text.find('(') == std::string::npos) {
         to_choice(text, {"gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine", "matern"});
@@ -106,6 +111,7 @@ Trainer kde_trainer(Command& command) {
                        });
     return {.target = Target::none,
             .takes_weights = true,
+            .minds_scales = [arguments] { return is_one_number(arguments->bandwidth); },
             .fit = [arguments](const Context& context,
                                const Training& training) { return fit_kde(*arguments, context, training); },
             .plot = plot_density};

@@ -45,6 +45,8 @@ struct Trainer {
     Normalize normalize = Normalize::none;  ///< The default of --normalize.
     bool takes_weights = false;             ///< Whether there is --sample-weight.
     bool takes_sparse = false;              ///< Whether a wide LIBSVM file may stay sparse.
+    /// Whether, with the options given, features of very different ranges deserve a hint at --normalize.
+    std::function<bool()> minds_scales = [] { return true; };
     /// Throws `UsageError` for options that do not go together. Runs before any file is read.
     std::function<void()> check_options = [] {};
     std::function<Fitted(const Context&, const Training&)> fit;

@@ -67,6 +67,12 @@ def test_contamination_flags_the_rarest_rows(X, program):
     assert program.json("score", "model", "rows.csv")["outliers"] == 10
 
 
+def test_only_a_shared_bandwidth_draws_a_hint_at_scaling(program):
+    program.write("uneven.csv", "a,b\n1,5000\n2,1000\n4,9000\n")
+    assert "--normalize" in program.run("train", "kde", "uneven.csv", "--bandwidth", 1).stderr
+    assert program.run("train", "kde", "uneven.csv").stderr == ""
+
+
 def test_a_constant_column_is_named_where_it_matters(program):
     program.write("flat.csv", "a,flat\n1,5\n2,5\n4,5\n")
     assert "'flat' is constant" in program.fails("bandwidth", "flat.csv")
