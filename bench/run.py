@@ -9,12 +9,13 @@ from pathlib import Path
 import density
 import sums
 import svm
+import svm_bulk
 from report import Report
 from settings import Settings
 
 import mercer
 
-GROUPS = {"svm": svm, "sums": sums, "density": density}
+GROUPS = {"svm": svm, "svm-bulk": svm_bulk, "sums": sums, "density": density}
 
 
 def names(text: str) -> list[str]:

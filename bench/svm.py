@@ -1,5 +1,7 @@
-"""The svm group: fits of an RBF C-SVC, from host arrays."""
+"""The svm group: RBF fits from host arrays, and their predictions."""
 
+import importlib
+import warnings
 from functools import partial
 from typing import Any
 
@@ -7,10 +9,10 @@ import numpy as np
 from memory import in_fresh_process, process_bytes
 from report import Column, Report, Row
 from settings import Settings
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import r2_score
 from svm_data import CASES, Case, Split
 from timing import measure
-
-import mercer
 
 __all__ = ["CASES", "PEERS", "run"]
 
@@ -19,38 +21,35 @@ ACCURACY_TOLERANCE = 5e-4
 SUPPORT_TOLERANCE = 0.1
 _WARM_UP_ROWS = 300
 
-
-def _thundersvm(case: Case) -> Any:
-    from thundersvm import SVC
-
-    return SVC(C=case.C, gamma=case.gamma, max_mem_size=60_000)
-
-
-def _onedal(case: Case) -> Any:
-    from sklearnex.svm import SVC
-
-    return SVC(C=case.C, gamma=case.gamma, cache_size=4000)
-
-
-def _libsvm(case: Case) -> Any:
-    from sklearn.svm import SVC
-
-    return SVC(C=case.C, gamma=case.gamma, cache_size=4000)
-
-
-PEERS = {"thundersvm": _thundersvm, "onedal": _onedal, "libsvm": _libsvm}
+# Each peer's module, and its best settings.
+PEERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "thundersvm": ("thundersvm", {"max_mem_size": 60_000}),
+    "onedal": ("sklearnex.svm", {"cache_size": 4000}),
+    "libsvm": ("sklearn.svm", {"cache_size": 4000}),
+}
 _DEFAULT_PEERS = {"cuda": ["thundersvm"], "cpu": ["onedal"]}
 
 
 def run(settings: Settings, report: Report) -> None:
-    columns = [Column("accuracy", "accuracy", ".4f"), Column("support_vectors", "vectors", ",")]
-    report.start_group("svm", [*columns, Column("peak_gigabytes", "peak GB", ".2f")])
+    columns = [Column("accuracy", "score", ".4f"), Column("support_vectors", "vectors", ",")]
+    columns += [Column("predict_seconds", "predict s", ".4f"), Column("peak_gigabytes", "peak GB", ".2f")]
+    report.start_group("svm", columns)
     for name in settings.chosen_cases(CASES):
+        case = CASES[name]
+        if case.needs_gpu and settings.device == "cpu" and settings.cases is None:
+            continue
         ours = report.add(name, "mercer", partial(_time_mercer, name, "float32", settings))
         if name == "mnist":
             report.add(name, "mercer float64", partial(_time_mercer, name, "float64", settings), ours)
-        for peer in settings.chosen_peers(PEERS, _DEFAULT_PEERS[settings.device]):
-            report.add(name, peer, partial(_time_peer, peer, CASES[name], settings, ours), ours)
+        for peer in settings.chosen_peers(PEERS, _DEFAULT_PEERS[settings.device] if case.has_peers else []):
+            report.add(name, peer, partial(_time_peer, peer, case, settings, ours), ours)
+
+
+def _estimator(module: str, case: Case, options: dict[str, Any]) -> Any:
+    library = importlib.import_module(module)
+    if case.epsilon is None:
+        return library.SVC(C=case.C, gamma=case.gamma, **options)
+    return library.SVR(C=case.C, gamma=case.gamma, epsilon=case.epsilon, **options)
 
 
 def _time_mercer(name: str, dtype: str, settings: Settings) -> Row:
@@ -61,25 +60,30 @@ def _time_mercer(name: str, dtype: str, settings: Settings) -> Row:
 def _time_mercer_here(name: str, dtype: str, settings: Settings) -> Row:
     case = CASES[name]
     split = case.load(settings.data, dtype)
-    make = partial(mercer.SVC, C=case.C, gamma=case.gamma, device=settings.device)
+    make = partial(_estimator, "mercer", case, {"device": settings.device, "max_memory": case.max_memory})
+    make()
+    warnings.simplefilter("error", ConvergenceWarning)
     timing = measure(lambda: make().fit(split.X, split.y), settings.repeats)
-    row = timing.fields() | _peak_memory() | _answers(timing.result, split)
+    row = timing.fields() | _peak_memory() | _answers(timing.result, case, split)
     return row | _verdict(row, case.accuracy, None)
 
 
 def _time_peer(peer: str, case: Case, settings: Settings, ours: Row) -> Row:
-    make = partial(PEERS[peer], case)
+    module, options = PEERS[peer]
+    make = partial(_estimator, module, case, options)
     make()  # An absent peer is found before the data is read.
     split = case.load(settings.data)
     few = np.arange(_WARM_UP_ROWS)
     timing = measure(lambda: make().fit(split.X, split.y), settings.repeats, lambda: make().fit(split.X[few], few % 2))
-    row = timing.fields() | _answers(timing.result, split)
+    row = timing.fields() | _answers(timing.result, case, split)
     return row | _verdict(row, ours.get("accuracy", case.accuracy), ours.get("support_vectors"))
 
 
-def _answers(model: Any, split: Split) -> Row:
-    accuracy = float(np.mean(model.predict(split.X_test) == split.y_test))
-    return {"accuracy": accuracy, "support_vectors": len(model.support_)}
+def _answers(model: Any, case: Case, split: Split) -> Row:
+    """The accuracy of a regression is its R²."""
+    timing = measure(lambda: model.predict(split.X_test), 3, budget=1)
+    score = np.mean(timing.result == split.y_test) if case.epsilon is None else r2_score(split.y_test, timing.result)
+    return {"accuracy": float(score), "support_vectors": len(model.support_), "predict_seconds": timing.warm}
 
 
 def _verdict(row: Row, accuracy: float | None, support_vectors: int | None) -> Row:

@@ -1,4 +1,4 @@
-"""The classification problems of the svm group."""
+"""The problems of the svm group."""
 
 import dataclasses
 from collections.abc import Callable
@@ -23,19 +23,21 @@ class Case:
     read: Callable[[Path], Split]
     C: float
     gamma: float
-    accuracy: float | None
+    accuracy: float | None = None
     """LIBSVM's, on the test rows."""
+    epsilon: float | None = None
+    """Makes it a regression."""
+    max_memory: int | None = None
+    has_peers: bool = True
+    needs_gpu: bool = False
 
     def load(self, data: Path, dtype: str = "float32") -> Split:
         """Labels become 0, 1, ..., which every peer takes."""
         X, y, X_test, y_test = self.read(data)
-        classes = np.unique(y)
-        return Split(
-            X.astype(dtype, copy=False),
-            np.searchsorted(classes, y),
-            X_test.astype(dtype, copy=False),
-            np.searchsorted(classes, y_test),
-        )
+        if self.epsilon is None:
+            classes = np.unique(y)
+            y, y_test = np.searchsorted(classes, y), np.searchsorted(classes, y_test)
+        return Split(X.astype(dtype, copy=False), y, X_test.astype(dtype, copy=False), y_test)
 
 
 def _two_files(train_path: Path, test_path: Path) -> Split:
@@ -48,12 +50,33 @@ def _mnist(data: Path) -> Split:
     return _two_files(data / "mnist/train-images-idx3-ubyte.gz", data / "mnist/t10k-images-idx3-ubyte.gz")
 
 
-def _letter(data: Path) -> Split:
-    table = mercer.read_table(data / "tables/letter.csv.gz", target=1)
+def _standardised(table: mercer.Table, target_too: bool = False) -> Split:
     y = np.asarray(table.y)
     held_out = np.arange(len(y)) % 10 == 9
     X = (table.X - table.X[~held_out].mean(axis=0)) / table.X[~held_out].std(axis=0)
+    if target_too:
+        y = (y - y[~held_out].mean()) / y[~held_out].std()
     return Split(X[~held_out], y[~held_out], X[held_out], y[held_out])
+
+
+def _letter(data: Path) -> Split:
+    return _standardised(mercer.read_table(data / "tables/letter.csv.gz", target=1))
+
+
+def _flights(data: Path) -> Split:
+    return _standardised(mercer.read_table(data / "tables/flights.csv.gz"))
+
+
+def _kin40k(data: Path) -> Split:
+    return _standardised(mercer.read_table(data / "tables/kin40k.csv.gz"), target_too=True)
+
+
+def _two_normals(_: Path) -> Split:
+    """N(0, I) against N(0.5, I) in 10 dimensions. The best possible accuracy is 0.7854."""
+    rows, test_rows = 3_000_000, 100_000
+    y = np.arange(rows + test_rows) % 2
+    X = np.random.default_rng(0).standard_normal((len(y), 10), dtype=np.float32) + np.float32(0.5) * y[:, None]
+    return Split(X[:rows], y[:rows], X[rows:], y[rows:])
 
 
 def _a9a(data: Path) -> Split:
@@ -71,5 +94,8 @@ CASES = {
     "mnist": Case(_mnist, C=10, gamma=0.02, accuracy=0.9853),
     "letter": Case(_letter, C=10, gamma=0.25, accuracy=0.9745),
     "a9a": Case(_a9a, C=1, gamma=0.05, accuracy=0.8509),
-    "w8a": Case(_w8a, C=10, gamma=0.05, accuracy=None),
+    "w8a": Case(_w8a, C=10, gamma=0.05),
+    "flights": Case(_flights, C=1, gamma=0.5, needs_gpu=True),
+    "kin40k": Case(_kin40k, C=10, gamma=0.25, epsilon=0.1),
+    "3m-rows": Case(_two_normals, C=1, gamma=0.1, max_memory=4 * 10**9, has_peers=False, needs_gpu=True),
 }

@@ -17,13 +17,20 @@ sanitized='--gtest_filter=*Sanitize*cuda*'
 
 has_tests_to_sanitize() { [[ $("$tests" "$sanitized" --gtest_list_tests) == *Sanitize* ]]; }
 
+# The plain references take most of the time, and each has one thread.
+in_shards() {
+    local count
+    count=$(nproc)
+    seq 0 $((count - 1)) | GTEST_TOTAL_SHARDS=$count OMP_NUM_THREADS=2 xargs -P "$count" -I {} env GTEST_SHARD_INDEX={} "$@"
+}
+
 # Every step runs, so that one visit to the machine shows every failure.
 failed=()
 step() {
     echo "== $1 (at $SECONDS s)"
     "${@:2}" || failed+=("$1")
 }
-step "C++ tests" "$tests" --gtest_brief=1
+step "C++ tests" in_shards "$tests" --gtest_brief=1
 step "Python tests" "$python" -m pytest -q
 step "choice of tests to sanitize" has_tests_to_sanitize
 for tool in memcheck racecheck; do

@@ -57,12 +57,14 @@ struct Extremes {
     }
 };
 
-/// How rounds are spent. A lone problem's are cheap beside its steps, and its rows lie close together.
+/// How rounds are spent. Those of a lone problem with a large working set are cheap beside its steps.
 struct Pace {
     float reduction;  ///< A working set is solved until its violation is this share of the problem's.
     float blur;       ///< See `Urgency`.
 
-    static constexpr Pace of(bool alone) { return alone ? Pace{0.25F, 0.2F} : Pace{0.1F, 0.05F}; }
+    static constexpr Pace of(std::int64_t problems, int capacity) {
+        return problems == 1 && capacity >= 512 ? Pace{0.25F, 0.25F} : Pace{0.1F, 0.03F};
+    }
 };
 
 /// When SMO within a working set ends.

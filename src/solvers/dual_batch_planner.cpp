@@ -56,8 +56,10 @@ std::optional<BatchPlan> plan_alone(const Backend& backend, const RowCosts& cost
         const double least = stored ? backend.smo().bytes_to_store(shape) : RecomputedValues::bytes_needed(shape);
         const auto spare = static_cast<Index>(room_in(budget, shape) - least);
         if (spare < 0) continue;
-        // A shrunk problem computes its values again, which only cheap ones repay if they are stored already.
-        const Index for_shrinking = !stored ? spare : costs.dims <= 64 ? spare / 2 : 0;
+        // A shrunk problem computes its values again. Where all could be stored instead, only cheap ones repay that.
+        const bool all_fit =
+            shape.rows <= (spare + static_cast<Index>(least)) / size_of(costs.dtype) / std::max<Index>(shape.rows, 1);
+        const Index for_shrinking = !stored ? spare : costs.dims <= 64 || !all_fit ? spare / 2 : 0;
         return BatchPlan{.problems = {0},
                          .layouts = {layout},
                          .capacity = static_cast<int>(shape.capacity),

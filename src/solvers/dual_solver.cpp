@@ -71,6 +71,8 @@ void converge(WorkingSetSolver& solver, DualState& state, KernelValues& values, 
     });
     const auto misses = [&](const DualStatus& own) { return own.is_working() && own.violation() > options.tolerance; };
     for (int refresh = 0; refresh < most_refreshes && std::ranges::any_of(state.status(), misses); ++refresh) {
+        // Once a fresh gradient has overturned the running one, their difference needs more room.
+        if (refresh == 1) state.change_status([](int, DualStatus& status) { status.goal *= 0.7; });
         solver.advance([&](std::span<const DualStatus> status) { progress(share_done(status)); });
         state.reset_gradient();
         values.subtract_product(state.batch());

@@ -32,7 +32,7 @@ DualState::DualState(const Backend& backend, const Communicator& communicator, s
         .capacity = capacity,
         .most_variables = std::ranges::max(layouts_, {}, &DualLayout::variables).variables(),
         .groups = groups,
-        .pace = smo::Pace::of(count == 1),
+        .pace = smo::Pace::of(count, capacity),
         .listed = device_listed_,
         .layouts = device_layouts,
         .status = allocate<DualStatus>(count),

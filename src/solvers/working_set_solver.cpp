@@ -7,9 +7,12 @@ namespace {
 
 /// The rounds of a smaller problem cost too little to be worth cutting down.
 constexpr int fewest_worth_shrinking = 4096;
+/// What is set aside drifts meanwhile, so a shrunk problem only brings its violation down to this share.
+constexpr double part_reduction = 0.05;
 
 /// The variables of a lone problem that may still move, with their arrays.
 struct Unsettled {
+    std::vector<double> coefficients;  ///< Of the whole problem.
     std::vector<int> variables;
     std::vector<Index> rows;
     std::array<Range, 2> segments;
@@ -43,8 +46,6 @@ struct Unsettled {
         }
         coefficients.assign(&arrays.at<double>(2, 0), &arrays.at<double>(2, 0) + arrays.cols());
     }
-
-    std::vector<double> coefficients;  ///< Of the whole problem.
 };
 
 }  // namespace
@@ -106,9 +107,9 @@ bool WorkingSetSolver::solve_unsettled(const Observer& observe) {
         const std::unique_ptr<KernelValues> values = make_values(source, *plan);
         DualState state(backend, state_.communicator(), {layout}, part.terms, plan->capacity, state_.batch().groups,
                         costs.dtype);
-        // What was set aside drifts meanwhile, so the part is not solved to the end at once.
         state.change_status([&](int, DualStatus& status) {
-            status = {whole.extremes, std::max(whole.goal, 0.05 * whole.violation()), whole.steps, whole.most_steps};
+            status = {whole.extremes, std::max(whole.goal, part_reduction * whole.violation()), whole.steps,
+                      whole.most_steps};
         });
         WorkingSetSolver(source, *plan, *values, state, true).advance(observe);
         backend.download(state.batch().coefficients, solved.data(), count * Index{sizeof(double)});

@@ -215,7 +215,7 @@ TEST_P(DualSolver, SanitizeAProblemOfManyVariables) {
                                      return {y, target - y * 0.99, groups == 2 && row < 20 ? y : 0};
                                  }};
         Formulation large(points, {{0, rows}}, {regression});
-        large.solve(context({.max_memory = 9'000'000}), linear(), {.tolerance = 0.01, .groups = groups});
+        large.solve(context({.max_memory = 24'000'000}), linear(), {.tolerance = 0.01, .groups = groups});
         large.expect_optimal(linear(), 0.01);
     }
 }

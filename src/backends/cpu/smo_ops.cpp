@@ -90,10 +90,8 @@ Index CpuSmoOps::problems_per_wave(const BatchShape& shape) const {
 }
 
 bool CpuSmoOps::storing_pays(const BatchShape& shape) const {
-    // In few dimensions, computing a value is as quick as fetching it from main memory. One problem asks for most rows
-    // only once or twice before it shrinks, so it takes many more dimensions to repay writing them there.
-    const Index most_dims_to_recompute = shape.problems == 1 ? 400 : 16;
-    return shape.costs.dims > most_dims_to_recompute || shape.variables < 8192 * shape.problems;
+    // In few dimensions, computing a value is as quick as fetching it from main memory.
+    return shape.costs.dims > 16 || shape.variables < 8192 * shape.problems;
 }
 
 double CpuSmoOps::bytes_to_store(const BatchShape& shape) const {

@@ -20,7 +20,8 @@ struct ScalarEngine {
             return Coordinates<Tile>(reinterpret_cast<const T*>(targets), reinterpret_cast<const T*>(sources), dims, k);
         };
         const auto add_terms = [&](auto term) {
-#pragma unroll 2
+        // Each run of the loop starts by waiting for shared memory.
+#pragma unroll(sizeof(T) == 4 ? 8 : 2)
             for (int k = 0; k < dims; ++k) {
                 const Coordinates<Tile> x = at(k);
                 tile.for_each_pair(
