@@ -7,7 +7,7 @@
 #include "core/numeric.hpp"
 #include "math/features.hpp"
 #include "math/kernel_profile.hpp"
-#include "ops/backend.hpp"
+#include "mercer/matrix.hpp"
 
 namespace mercer {
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "ops/backend.hpp"
 #include "ops/kernel_ops.hpp"
 
 namespace mercer {

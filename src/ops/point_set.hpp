@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "ops/backend.hpp"
 #include "ops/kernel_impl.hpp"
 #include "ops/kernel_ops.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ops/backend.hpp"
 #include "ops/kernel_impl.hpp"
 #include "ops/kernel_ops.hpp"
 

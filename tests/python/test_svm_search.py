@@ -50,7 +50,7 @@ def test_regression_scores_are_those_of_separate_fits(scoring, device, random):
     assert_array_equal(ours.predict(X), SVR(epsilon=0.2, device=device, **ours.best_params_).fit(X, y).predict(X))
 
 
-@pytest.mark.parametrize("scoring", ["f1", "roc_auc", lambda model, X, y: -model.n_support_[0] / len(y)], ids=str)
+@pytest.mark.parametrize("scoring", ["f1", "roc_auc", lambda model, X, y: -model.n_support_[0] / len(y)])
 @pytest.mark.parametrize("precomputed", [False, True])
 def test_any_scorer_serves(scoring, precomputed, device, blobs):
     X, y = blobs(2, rows=90, features=2)

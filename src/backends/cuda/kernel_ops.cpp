@@ -135,9 +135,8 @@ PairKernel CudaKernelOps::prepare(PairJob& job) const {
             return job.dtype == DType::float32 ? scalar_float_kernel(job) : scalar_double_kernel(job);
         }
         if (job.packing.engine == Engine::double_tensor) return double_tensor_kernel(job, hopper_);
-        if (job.dims <= 8 && job.output == Output::one_sum && decays(job.profile.curve)) {
-            return short_split_kernel();
-        }
+        const bool costly_curve = job.profile.curve == Curve::gaussian || job.profile.curve == Curve::sigmoid;
+        if (job.dims <= 8 && job.output == Output::one_sum && costly_curve) return short_split_kernel(job);
         return hopper_ ? hopper_split_kernel(job, card_) : split_tensor_kernel(job);
     }();
     if (kernel.shared_bytes > 0) {

@@ -65,8 +65,8 @@ struct PairKernel {
 inline constexpr int few_dims = 4;
 
 PairKernel few_dims_kernel(const PairJob& job);
-/// One sum of a factored Gaussian by split products, in up to 8 dimensions.
-PairKernel short_split_kernel();
+/// One sum of a factored Gaussian or a sigmoid by split products, in up to 8 dimensions.
+PairKernel short_split_kernel(const PairJob& job);
 PairKernel scalar_float_kernel(const PairJob& job);
 PairKernel scalar_double_kernel(const PairJob& job);
 PairKernel double_tensor_kernel(const PairJob& job, bool hopper);

@@ -21,6 +21,16 @@ __device__ float distance(const float (&target)[Dims], const FourColumns<float> 
     return sum;
 }
 
+/// An exponential of a root takes two special-function operations and little else, so the multiply-add units take one
+/// exponential in six.
+template <class Shape>
+__device__ __forceinline__ float value_of(const Shape& curve, float s, int turn) {
+    if (Shape::shape != Curve::exponential || turn % 6 != 5) return curve.value(s);
+    const float exponent = curve.exponent(s);
+    const float power = series_exp2(exponent);
+    return exponent < Exp2<float>::lowest ? 0 : power;
+}
+
 template <int Dims, int threads, int per_thread, Metric metric, class Shape>
 __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ PairJob job) {
     const Walk<threads * per_thread, tile_sources> walk(job);
@@ -62,7 +72,7 @@ __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ 
                 for (int i = 0; i < 4 * per_thread; ++i) {
                     const int t = i % per_thread;
                     const int source = i / per_thread;
-                    sums[t] = fma(curve.value(distance<Dims, metric>(targets[t], sources, source)),
+                    sums[t] = fma(value_of(curve, distance<Dims, metric>(targets[t], sources, source), i),
                                   own_weights.values[source], sums[t]);
                 }
             }

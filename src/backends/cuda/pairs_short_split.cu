@@ -1,4 +1,4 @@
-// One Gaussian sum by split products in up to 8 dimensions, where the exponentials are nearly all the work. A warp
+// One Gaussian or sigmoid sum by split products in up to 8 dimensions, where the curve is nearly all the work. A warp
 // keeps its targets in registers and reads the sources through the cache, so there is no barrier, and many warps
 // keep the special-function units full. Bound by those units, and by instruction issue.
 
@@ -17,7 +17,9 @@ __device__ uint2 load_eight(const char* points, Index first) {
     return {own[0], own[64]};
 }
 
+template <bool Sigmoid>
 __global__ void __launch_bounds__(threads) short_split_sum(const __grid_constant__ PairJob job) {
+    const RationalSigmoid sigmoid(job.profile);
     const Walk<TileLists::size, tile_sources> walk(job);
     const Index first_target = walk.first_target + threadIdx.x / warp_size * 16 * row_tiles;
     uint2 upper[row_tiles];
@@ -46,8 +48,12 @@ __global__ void __launch_bounds__(threads) short_split_sum(const __grid_constant
                     float s[4] = {};
                     multiply_half(s, uint4{u.x, l.x, u.y, l.y}, b.y, b.x);
                     multiply_half(s, uint2{u.x, l.x}, b.x);
-                    // Issue slots are nearly as scarce, so the series takes only one exponential in eight.
-                    half == 0 ? PairFactor<true>()(s) : PairFactor<false>()(s);
+                    if constexpr (Sigmoid) {
+                        for (float& value : s) value = sigmoid.value(value);
+                    } else {
+                        // Issue slots are nearly as scarce, so the series takes only one exponential in eight.
+                        half == 0 ? PairFactor<true>()(s) : PairFactor<false>()(s);
+                    }
                     for (int e = 0; e < 4; ++e)
                         sums[m][e / 2] = fma(s[e], own_weights.values[2 * half + e % 2], sums[m][e / 2]);
                 }
@@ -65,8 +71,9 @@ __global__ void __launch_bounds__(threads) short_split_sum(const __grid_constant
 
 }  // namespace
 
-PairKernel short_split_kernel() {
-    return {reinterpret_cast<const void*>(short_split_sum), threads, 0, TileLists::size, tile_sources};
+PairKernel short_split_kernel(const PairJob& job) {
+    auto* kernel = job.profile.curve == Curve::sigmoid ? short_split_sum<true> : short_split_sum<false>;
+    return {reinterpret_cast<const void*>(kernel), threads, 0, TileLists::size, tile_sources};
 }
 
 }  // namespace mercer::cuda
