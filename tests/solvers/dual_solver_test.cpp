@@ -240,6 +240,22 @@ TEST_P(DualSolver, SolvesOnMappedFeatures) {
     }
 }
 
+TEST_P(DualSolver, SolvesOnRowsOfMostlyZeros) {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+        for (const double offset : {0, 1000}) {
+            const Matrix noise = normal(dtype, 300, 50, 1);
+            const Matrix points = generate(dtype, 300, 50, [&](Index i, Index k) {
+                return (noise(i, k) > 1.4 ? noise(i, k) / 2 : 0) + (k == 7 ? offset : 0);
+            });
+            for (const ReferenceKernel& kernel : {gaussian(1.5), offset == 0 ? linear() : gaussian(3)}) {
+                Formulation pair(points, {{0, 160}, {160, 140}}, {classifier(0, 1, 2)});
+                pair.solve(context(), kernel);
+                pair.expect_optimal(kernel);
+            }
+        }
+    }
+}
+
 TEST_P(DualSolver, MeetsATightTolerance) {
     Formulation pair = all_pairs(DType::float64, {700, 600}, 4);
     pair.solve(context(), polynomial(2, 0.5, 1), {.tolerance = 1e-8});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <optional>
 
 #include "backends/cpu/pair_loops.hpp"
 #include "core/host_copy.hpp"
@@ -67,6 +68,46 @@ void reduce(int threads, const KernelPlan& plan, const PackedPoints& targets, co
             std::vector<double> totals = splits > 1 ? std::move(partials[piece * splits + split]) : compute(piece, 0);
             finish(columns_of(piece), {totals.data(), stride});
         }
+    });
+}
+
+/// Nothing unless the rows are mostly zeros, and have no large offset that centring must remove for their digits' sake.
+template <class T>
+std::optional<ShortRows> as_short_rows(const KernelPlan& plan, const PackedPoints& points) {
+    constexpr Index fewest_dims = 32;
+    constexpr Index dims_per_entry = 5;
+    if (plan.method != Method::products || plan.swaps_coordinates() || plan.dims < fewest_dims) return std::nullopt;
+    ShortRows rows;
+    double origin_square = 0;
+    for (Index k = 0; k < plan.dims; ++k) {
+        rows.origin.push_back(plan.centre == nullptr ? 0 : static_cast<T>(-plan.centre[k] * plan.stretch));
+        origin_square += rows.origin[k] * rows.origin[k];
+    }
+    const Index width = lanes(plan.dtype);
+    double squares = 0;
+    for (Index i = 0; i < points.count; ++i) {
+        const T* lane = static_cast<const T*>(points.coordinates.get()) + (i - i % width) * plan.dims + i % width;
+        for (int k = 0; k < plan.dims; ++k) {
+            if (lane[k * width] == rows.origin[k]) continue;
+            rows.coordinates.push_back(k);
+            rows.values.push_back(lane[k * width] - rows.origin[k]);
+        }
+        rows.starts.push_back(std::ssize(rows.values));
+        if (rows.starts.back() * dims_per_entry > plan.dims * std::min(i + 8, points.count)) return std::nullopt;
+        squares -= 2 * static_cast<const T*>(points.norms.get())[i];
+    }
+    return origin_square * static_cast<double>(points.count) <= 2 * squares ? std::optional(std::move(rows))
+                                                                            : std::nullopt;
+}
+
+/// Consecutive tasks share their columns, which then stay in the shared cache.
+void store_block(int threads, const KernelPlan& plan, const PackedPoints& a, const ShortRows* short_rows,
+                 const PackedPoints& b, std::span<void* const> out) {
+    const Index row_blocks = divide_up(a.count, rows_per_block);
+    parallel_for(threads, row_blocks * divide_up(b.count, columns_per_task), [&](Index task) {
+        store_pairs({plan, a, piece_at(task % row_blocks * rows_per_block, rows_per_block, a.count), b,
+                     piece_at(task / row_blocks * columns_per_task, columns_per_task, b.count), short_rows},
+                    out);
     });
 }
 
@@ -181,7 +222,7 @@ void CpuKernelOps::block(const KernelPlan& plan, const PackedPoints& a, const Pa
                          MutableMatrixView out) const {
     std::vector<void*> rows(a.count);
     for (Index i = 0; i < a.count; ++i) rows[i] = out.row_range(i, 1).data();
-    scattered_block(plan, a, b, rows);
+    store_block(threads_, plan, a, nullptr, b, rows);
     if (&a != &b || !plan.swaps_coordinates()) return;
     // These products meet their terms in another order on each side of the diagonal.
     with_type(plan.dtype, [&]<class T>(T) {
@@ -193,13 +234,8 @@ void CpuKernelOps::block(const KernelPlan& plan, const PackedPoints& a, const Pa
 
 void CpuKernelOps::scattered_block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
                                    std::span<void* const> out) const {
-    // Consecutive tasks share their columns, which then stay in the shared cache.
-    const Index row_blocks = divide_up(a.count, rows_per_block);
-    parallel_for(threads_, row_blocks * divide_up(b.count, columns_per_task), [&](Index task) {
-        store_pairs({plan, a, piece_at(task % row_blocks * rows_per_block, rows_per_block, a.count), b,
-                     piece_at(task / row_blocks * columns_per_task, columns_per_task, b.count)},
-                    out);
-    });
+    const auto short_rows = with_type(plan.dtype, [&]<class T>(T) { return as_short_rows<T>(plan, a); });
+    store_block(threads_, plan, a, short_rows ? &*short_rows : nullptr, b, out);
 }
 
 }  // namespace mercer::cpu

@@ -33,7 +33,7 @@ public:
     void block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
                MutableMatrixView out) const override;
 
-    /// `block`, with row i of the result at out[i].
+    /// `block`, with row i of the result at out[i]. It skips the zeros of sparse rows, and so is not exactly symmetric.
     void scattered_block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
                          std::span<void* const> out) const;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "ops/kernel_ops.hpp"
 
@@ -22,6 +23,15 @@ constexpr Index dims_per_run(Metric metric) { return metric == Metric::product ?
 const char* instruction_set();
 Index lanes(DType dtype);
 
+/// Packed rows that were mostly zeros, as `origin` plus a few entries each. Their products are then
+/// <origin, b> + a short sum.
+struct ShortRows {
+    std::vector<double> origin;  ///< The point 0, packed.
+    std::vector<Index> starts = {0};
+    std::vector<int> coordinates;
+    std::vector<double> values;
+};
+
 /// `rows.first` is a multiple of `rows_per_block`, and `columns.first` of the tile width.
 struct PairBlock {
     const KernelPlan& plan;
@@ -29,6 +39,7 @@ struct PairBlock {
     Range rows;
     const PackedPoints& column_points;
     Range columns;
+    const ShortRows* short_rows = nullptr;  ///< Another form of `row_points`, for a plan by products.
 };
 
 /// Where a loop adds up: entry (r, j) is for column `columns.first` + j. `stride` covers whole tiles.

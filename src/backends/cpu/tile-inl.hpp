@@ -35,6 +35,7 @@ public:
     void measure(Range rows, Index first_column) {
         rows_ = rows;
         first_column_ = first_column;
+        if (pairs_.short_rows != nullptr) return accumulate_short(*pairs_.short_rows);
         const Metric metric = plan_.method == Method::differences ? plan_.profile.metric : Metric::product;
         if (metric == Metric::squared) accumulate<Metric::squared>();
         if (metric == Metric::absolute) accumulate<Metric::absolute>();
@@ -146,6 +147,28 @@ private:
                 T* place = out + i * width + p * lanes;
                 hn::Store(add ? hn::Add(sums[i][p], hn::Load(d, place)) : sums[i][p], d, place);
             }
+        }
+    }
+
+    HWY_NOINLINE void accumulate_short(const ShortRows& rows) {
+        const T* panels = column_panels();
+        const Index panel_size = plan_.dims * lanes;
+        const auto add = [&](V(&sums)[panels_per_tile], double value, Index k) HWY_ATTR {
+            const V factor = hn::Set(d, static_cast<T>(value));
+            for (Index p = 0; p < panels_per_tile; ++p) {
+                sums[p] = hn::MulAdd(factor, hn::Load(d, panels + p * panel_size + k * lanes), sums[p]);
+            }
+        };
+        V shared[panels_per_tile];
+        for (V& sum : shared) sum = hn::Zero(d);
+        for (Index k = 0; k < plan_.dims; ++k) add(shared, rows.origin[k], k);
+        for (Index i = 0; i < rows_.count; ++i) {
+            V sums[panels_per_tile];
+            for (V& sum : sums) sum = hn::Zero(d);
+            for (Index e = rows.starts[rows_.first + i]; e < rows.starts[rows_.first + i + 1]; ++e) {
+                add(sums, rows.values[e], rows.coordinates[e]);
+            }
+            for (Index p = 0; p < panels_per_tile; ++p) hn::Store(hn::Add(sums[p], shared[p]), d, row(i) + p * lanes);
         }
     }
 
