@@ -3,6 +3,9 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+# OpenBLAS is not linked, but loaded on first use.
+find_library(MERCER_OPENBLAS_FILE openblas REQUIRED)
+find_path(MERCER_OPENBLAS_HEADERS openblas_config.h PATH_SUFFIXES openblas openblas-pthread openblas-openmp REQUIRED)
 
 include(FetchContent)
 if(POLICY CMP0135)

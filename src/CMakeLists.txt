@@ -7,6 +7,7 @@ add_library(mercer_objects OBJECT
   core/matrix.cpp
   core/parallel.cpp
   core/selection.cpp
+  core/shared_library.cpp
   core/sparse.cpp
   ops/approximate_sum.cpp
   ops/dense_rows.cpp
@@ -22,14 +23,17 @@ add_library(mercer_objects OBJECT
   ops/recomputed_values.cpp
   ops/symmetric_sum.cpp
   ops/term_geometry.cpp
+  ops/vectors.cpp
   ops/workers.cpp
   ops/sorted_points.cpp
   ops/sorted_sum.cpp
   ops/sparse_points.cpp
   ops/tile_sum.cpp
+  solvers/conjugate_gradients.cpp
   solvers/dual_batch_planner.cpp
   solvers/dual_solver.cpp
   solvers/dual_state.cpp
+  solvers/lanczos.cpp
   solvers/working_set_solver.cpp
   models/host_rows.cpp
   models/kernel_sum.cpp
@@ -62,12 +66,15 @@ add_library(mercer_objects OBJECT
   models/svm/validation_scores.cpp
   runtime/context.cpp
   backends/cpu/backend.cpp
+  backends/cpu/blas.cpp
   backends/cpu/block_ops.cpp
   backends/cpu/cached_values.cpp
+  backends/cpu/dense_ops.cpp
   backends/cpu/density_ops.cpp
   backends/cpu/grid_ops.cpp
   backends/cpu/image_ops.cpp
   backends/cpu/kernel_ops.cpp
+  backends/cpu/loss_ops.cpp
   backends/cpu/pair_loops.cpp
   backends/cpu/point_loops.cpp
   backends/cpu/row_cache.cpp
@@ -78,7 +85,9 @@ add_library(mercer_objects OBJECT
 target_include_directories(mercer_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mercer_objects
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE hwy::hwy OpenMP::OpenMP_CXX ZLIB::ZLIB)
+  PRIVATE hwy::hwy OpenMP::OpenMP_CXX ZLIB::ZLIB ${CMAKE_DL_LIBS})
+set_source_files_properties(backends/cpu/blas.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${MERCER_OPENBLAS_HEADERS} COMPILE_DEFINITIONS MERCER_OPENBLAS_FILE="${MERCER_OPENBLAS_FILE}")
 set_source_files_properties(runtime/context.cpp PROPERTIES COMPILE_DEFINITIONS MERCER_VERSION="${PROJECT_VERSION}")
 # These let loops with comparisons and roots vectorise, and small functions inline. No result changes.
 target_compile_options(mercer_objects PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-trapping-math;-fno-math-errno;-fno-semantic-interposition>")

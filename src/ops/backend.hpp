@@ -9,11 +9,13 @@
 
 namespace mercer {
 
+class DenseOps;
 class DensityOps;
 class BlockOps;
 class GridOps;
 class ImageOps;
 class KernelOps;
+class LossOps;
 class ShiftOps;
 class SmoOps;
 class SpatialOps;
@@ -43,6 +45,8 @@ public:
 
     virtual const KernelOps& kernels() const = 0;
     virtual const BlockOps& blocks() const = 0;
+    virtual const DenseOps& dense() const = 0;
+    virtual const LossOps& losses() const = 0;
     virtual const SmoOps& smo() const = 0;
     virtual const VoteOps& votes() const = 0;
     virtual const SpatialOps& spatial() const = 0;

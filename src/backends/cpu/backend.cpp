@@ -7,10 +7,12 @@
 #include <fstream>
 
 #include "backends/cpu/block_ops.hpp"
+#include "backends/cpu/dense_ops.hpp"
 #include "backends/cpu/density_ops.hpp"
 #include "backends/cpu/grid_ops.hpp"
 #include "backends/cpu/image_ops.hpp"
 #include "backends/cpu/kernel_ops.hpp"
+#include "backends/cpu/loss_ops.hpp"
 #include "backends/cpu/pair_loops.hpp"
 #include "backends/cpu/shift_ops.hpp"
 #include "backends/cpu/smo_ops.hpp"
@@ -30,6 +32,8 @@ public:
           budget_(options.max_memory > 0 ? options.max_memory : total_host_memory() / 2),
           kernels_(threads_),
           blocks_(threads_),
+          dense_(threads_),
+          losses_(threads_),
           smo_(threads_),
           votes_(threads_),
           spatial_(threads_),
@@ -51,6 +55,8 @@ public:
 
     const KernelOps& kernels() const override { return kernels_; }
     const BlockOps& blocks() const override { return blocks_; }
+    const DenseOps& dense() const override { return dense_; }
+    const LossOps& losses() const override { return losses_; }
     const SmoOps& smo() const override { return smo_; }
     const VoteOps& votes() const override { return votes_; }
     const SpatialOps& spatial() const override { return spatial_; }
@@ -99,6 +105,8 @@ private:
     Index budget_;
     CpuKernelOps kernels_;
     CpuBlockOps blocks_;
+    CpuDenseOps dense_;
+    CpuLossOps losses_;
     CpuSmoOps smo_;
     CpuVoteOps votes_;
     CpuSpatialOps spatial_;

@@ -3,6 +3,7 @@ find_package(CUDAToolkit REQUIRED)
 target_sources(mercer_objects PRIVATE
   backend.cpp
   card.cpp
+  dense_ops.cpp
   kernel_ops.cpp
   memory.cpp
   smo_ops.cpp
@@ -13,6 +14,7 @@ target_sources(mercer_objects PRIVATE
   gram_values.cu
   grid_ops.cu
   image_ops.cu
+  loss_ops.cu
   pack.cu
   pairs_double_tensor.cu
   pairs_hopper.cu
@@ -27,8 +29,12 @@ target_sources(mercer_objects PRIVATE
   smo_select.cu
   spatial_ops.cu
   statistics.cu
+  vector_ops.cu
   vote_ops.cu
   weights.cu)
+# cuBLAS and cuSOLVER are loaded on first use: from the usual places, or else from the toolkit.
+set_source_files_properties(dense_ops.cpp TARGET_DIRECTORY mercer_objects
+  PROPERTIES COMPILE_DEFINITIONS MERCER_CUDA_LIBRARY_FOLDER="${CUDAToolkit_LIBRARY_DIR}")
 target_compile_options(mercer_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${MERCER_CUDA_FLAGS}>")
 target_include_directories(mercer_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 # The static runtime loads the driver on first use, so one binary starts with or without a GPU.

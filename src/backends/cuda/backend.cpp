@@ -5,11 +5,13 @@
 #include <algorithm>
 
 #include "backends/cuda/block_ops.hpp"
+#include "backends/cuda/dense_ops.hpp"
 #include "backends/cuda/density_ops.hpp"
 #include "backends/cuda/elementwise.hpp"
 #include "backends/cuda/grid_ops.hpp"
 #include "backends/cuda/image_ops.hpp"
 #include "backends/cuda/kernel_ops.hpp"
+#include "backends/cuda/loss_ops.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "backends/cuda/shift_ops.hpp"
 #include "backends/cuda/smo_ops.hpp"
@@ -28,6 +30,8 @@ public:
           budget_(options.max_memory > 0 ? std::min(options.max_memory, card.memory / 10 * 9) : card.memory / 2),
           kernels_(card, budget_),
           blocks_(card),
+          dense_(card),
+          losses_(card),
           smo_(card),
           votes_(card),
           spatial_(card),
@@ -50,6 +54,8 @@ public:
 
     const KernelOps& kernels() const override { return kernels_; }
     const BlockOps& blocks() const override { return blocks_; }
+    const DenseOps& dense() const override { return dense_; }
+    const LossOps& losses() const override { return losses_; }
     const SmoOps& smo() const override { return smo_; }
     const VoteOps& votes() const override { return votes_; }
     const SpatialOps& spatial() const override { return spatial_; }
@@ -102,6 +108,8 @@ private:
     Index budget_;
     CudaKernelOps kernels_;
     CudaBlockOps blocks_;
+    CudaDenseOps dense_;
+    CudaLossOps losses_;
     CudaSmoOps smo_;
     CudaVoteOps votes_;
     CudaSpatialOps spatial_;

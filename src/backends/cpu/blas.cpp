@@ -1,0 +1,100 @@
+#include "backends/cpu/blas.hpp"
+
+#include <cblas.h>
+
+#include <limits>
+#include <mutex>
+
+#include "core/checks.hpp"
+#include "core/shared_library.hpp"
+#include "ops/dense_ops.hpp"
+
+namespace mercer::cpu {
+namespace {
+
+blasint narrow(Index size) {
+    require(size <= std::numeric_limits<blasint>::max(), "a matrix side of {} is more than OpenBLAS takes", size);
+    return static_cast<blasint>(size);
+}
+
+blasint leading(MatrixView view) { return narrow(BlasLayout::of(view).leading); }
+CBLAS_TRANSPOSE operation(bool transpose) { return transpose ? CblasTrans : CblasNoTrans; }
+CBLAS_TRANSPOSE operation(MatrixView view) { return operation(BlasLayout::of(view).transposed); }
+const double* in(MatrixView view) { return static_cast<const double*>(view.data()); }
+double* in_out(MutableMatrixView view) { return static_cast<double*>(view.data()); }
+
+}  // namespace
+
+// Loading OpenBLAS starts its threads and maps their buffers, which work that needs no BLAS should not pay for.
+struct SerialBlas::Library {
+    using Potrf = void(const char* triangle, const blasint* n, double* a, const blasint* leading, blasint* info,
+                       std::size_t triangle_length);
+
+    SharedLibrary file{{MERCER_OPENBLAS_FILE, "libopenblas.so.0"},
+                       "this model needs OpenBLAS on the CPU; install it, as Debian's libopenblas0 does"};
+    decltype(&cblas_dgemm) gemm = file.function<decltype(cblas_dgemm)>("cblas_dgemm");
+    decltype(&cblas_dgemv) gemv = file.function<decltype(cblas_dgemv)>("cblas_dgemv");
+    decltype(&cblas_dsyrk) syrk = file.function<decltype(cblas_dsyrk)>("cblas_dsyrk");
+    decltype(&cblas_dtrsm) trsm = file.function<decltype(cblas_dtrsm)>("cblas_dtrsm");
+    Potrf* potrf = file.function<Potrf>("dpotrf_");
+    int (*get_threads)() = file.function<int()>("openblas_get_num_threads");
+    void (*set_threads)(int) = file.function<void(int)>("openblas_set_num_threads");
+
+    std::mutex mutex;
+    int users = 0;
+    int threads_before = 1;
+};
+
+SerialBlas::Library& SerialBlas::loaded() {
+    static Library library;
+    return library;
+}
+
+SerialBlas::SerialBlas() : library_(loaded()) {
+    const std::scoped_lock lock(library_.mutex);
+    if (library_.users++ > 0) return;
+    library_.threads_before = library_.get_threads();
+    library_.set_threads(1);
+}
+
+SerialBlas::~SerialBlas() {
+    const std::scoped_lock lock(library_.mutex);
+    if (--library_.users == 0) library_.set_threads(library_.threads_before);
+}
+
+void SerialBlas::multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const {
+    if (out.cols() == 1 && a.cols() > 1 && out.rows() > 1) {
+        const MatrixView stored = BlasLayout::of(a).transposed ? transposed(a) : a;
+        library_.gemv(CblasColMajor, operation(a), narrow(stored.rows()), narrow(stored.cols()), factor, in(a),
+                      leading(a), in(b), narrow(b.row_stride()), keep, in_out(out), narrow(out.row_stride()));
+    } else if (BlasLayout::of(out).transposed) {
+        multiply(factor, transposed(b), transposed(a), keep, transposed(out));
+    } else {
+        library_.gemm(CblasColMajor, operation(a), operation(b), narrow(out.rows()), narrow(out.cols()),
+                      narrow(a.cols()), factor, in(a), leading(a), in(b), leading(b), keep, in_out(out), leading(out));
+    }
+}
+
+void SerialBlas::add_gram(double factor, MatrixView a, MutableMatrixView out) const {
+    library_.syrk(CblasColMajor, CblasLower, operation(a), narrow(out.rows()), narrow(a.cols()), factor, in(a),
+                  leading(a), 1, in_out(out), leading(out));
+}
+
+bool SerialBlas::factorise(MutableMatrixView matrix) const {
+    const blasint size = narrow(matrix.rows());
+    const blasint stride = leading(matrix);
+    blasint failed_at = 0;
+    library_.potrf("L", &size, in_out(matrix), &stride, &failed_at, 1);
+    return failed_at == 0;
+}
+
+void SerialBlas::solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const {
+    // Contiguous rows are solved from the right: xᵀ = xᵀ L⁻ᵀ.
+    const bool by_rows = BlasLayout::of(x).transposed;
+    const MatrixView stored = by_rows ? transposed(x) : x;
+    library_.trsm(CblasColMajor, by_rows ? CblasRight : CblasLeft, CblasLower, operation(transpose != by_rows),
+                  CblasNonUnit, narrow(stored.rows()), narrow(stored.cols()), 1, in(lower), leading(lower), in_out(x),
+                  leading(x));
+}
+
+}  // namespace mercer::cpu

@@ -1,0 +1,178 @@
+#include "backends/cuda/dense_ops.hpp"
+
+#include <cublas_v2.h>
+#include <cusolverDn.h>
+
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "backends/cuda/runtime.hpp"
+#include "core/checks.hpp"
+#include "core/shared_library.hpp"
+
+#define MERCER_LOADED(name) file.function<decltype(name)>(#name)
+
+namespace mercer::cuda {
+namespace {
+
+SharedLibrary open_library(const char* name, int version) {
+    const std::string file = fmt::format("lib{}.so.{}", name, version);
+    return {{file, MERCER_CUDA_LIBRARY_FOLDER "/" + file},
+            fmt::format("this model needs {} on the GPU; install CUDA's libraries, or choose the CPU", file)};
+}
+
+void check_status(int status, const char* library) {
+    // The two libraries number this differently.
+    const bool blas = std::string_view(library) == "cuBLAS";
+    if (status == (blas ? int{CUBLAS_STATUS_ALLOC_FAILED} : int{CUSOLVER_STATUS_ALLOC_FAILED})) {
+        throw OutOfMemory(fmt::format("the GPU has no memory left for {}", library));
+    }
+    if (status != 0) throw DeviceError(fmt::format("{} failed with status {}", library, status));
+}
+
+struct Cublas {
+    using Handle = cublasHandle_t;
+    static constexpr const char* name = "cuBLAS";
+
+    SharedLibrary file = open_library("cublas", CUBLAS_VER_MAJOR);
+    decltype(&cublasCreate_v2) create = MERCER_LOADED(cublasCreate_v2);
+    decltype(&cublasSetStream_v2) set_stream = MERCER_LOADED(cublasSetStream_v2);
+    decltype(&cublasDgemm_v2_64) gemm = MERCER_LOADED(cublasDgemm_v2_64);
+    decltype(&cublasDgemv_v2_64) gemv = MERCER_LOADED(cublasDgemv_v2_64);
+    decltype(&cublasDsyrk_v2_64) syrk = MERCER_LOADED(cublasDsyrk_v2_64);
+    decltype(&cublasDtrsm_v2_64) trsm = MERCER_LOADED(cublasDtrsm_v2_64);
+};
+
+struct Cusolver {
+    using Handle = cusolverDnHandle_t;
+    static constexpr const char* name = "cuSOLVER";
+
+    SharedLibrary file = open_library("cusolver", CUSOLVER_VER_MAJOR);
+    decltype(&cusolverDnCreate) create = MERCER_LOADED(cusolverDnCreate);
+    decltype(&cusolverDnSetStream) set_stream = MERCER_LOADED(cusolverDnSetStream);
+    decltype(&cusolverDnXpotrf_bufferSize) potrf_sizes = MERCER_LOADED(cusolverDnXpotrf_bufferSize);
+    decltype(&cusolverDnXpotrf) potrf = MERCER_LOADED(cusolverDnXpotrf);
+};
+
+/// A library's handle for the current card, which one thread keeps for its life, since work queued through it may
+/// use its workspace. Handles are slow to make, so a thread that ends leaves its own to the next.
+template <class Library>
+class ThreadHandle {
+public:
+    static const Library& library() {
+        static const Library loaded;
+        return loaded;
+    }
+
+    static typename Library::Handle on(const Card& card) {
+        thread_local ThreadHandle own;
+        Handle& handle = own.by_card_[card.ordinal];
+        if (handle == nullptr) handle = spare_or_new(card);
+        return handle;
+    }
+
+    ~ThreadHandle() {
+        const std::scoped_lock lock(spares().mutex);
+        spares().by_card.insert(by_card_.begin(), by_card_.end());
+    }
+
+private:
+    using Handle = typename Library::Handle;
+    struct Spares {
+        std::mutex mutex;
+        std::multimap<int, Handle> by_card;
+    };
+
+    /// Never destroyed: a thread may end after the program's statics.
+    static Spares& spares() {
+        static auto* const all = new Spares;
+        return *all;
+    }
+
+    static Handle spare_or_new(const Card& card) {
+        const std::scoped_lock lock(spares().mutex);
+        if (const auto spare = spares().by_card.extract(card.ordinal); spare && spare.mapped()) return spare.mapped();
+        Handle handle = nullptr;
+        check_status(library().create(&handle), Library::name);
+        check_status(library().set_stream(handle, stream()), Library::name);
+        return handle;
+    }
+
+    std::map<int, Handle> by_card_;
+};
+
+using Blas = ThreadHandle<Cublas>;
+using Solver = ThreadHandle<Cusolver>;
+
+constexpr double one = 1;
+
+Index leading(MatrixView view) { return BlasLayout::of(view).leading; }
+cublasOperation_t operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
+cublasOperation_t operation(MatrixView view) { return operation(BlasLayout::of(view).transposed); }
+const double* in(MatrixView view) { return static_cast<const double*>(view.data()); }
+double* in_out(MutableMatrixView view) { return static_cast<double*>(view.data()); }
+
+}  // namespace
+
+void CudaDenseOps::multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const {
+    if (out.empty()) return;
+    const OnCard current(card_);
+    if (out.cols() == 1 && a.cols() > 1 && out.rows() > 1) {
+        const MatrixView stored = BlasLayout::of(a).transposed ? transposed(a) : a;
+        check_status(Blas::library().gemv(Blas::on(card_), operation(a), stored.rows(), stored.cols(), &factor, in(a),
+                                          leading(a), in(b), b.row_stride(), &keep, in_out(out), out.row_stride()),
+                     Cublas::name);
+    } else if (BlasLayout::of(out).transposed) {
+        multiply(factor, transposed(b), transposed(a), keep, transposed(out));
+    } else {
+        check_status(
+            Blas::library().gemm(Blas::on(card_), operation(a), operation(b), out.rows(), out.cols(), a.cols(), &factor,
+                                 in(a), leading(a), in(b), leading(b), &keep, in_out(out), leading(out)),
+            Cublas::name);
+    }
+}
+
+void CudaDenseOps::add_gram(double factor, MatrixView a, MutableMatrixView out) const {
+    if (a.empty()) return;
+    const OnCard current(card_);
+    check_status(Blas::library().syrk(Blas::on(card_), CUBLAS_FILL_MODE_LOWER, operation(a), out.rows(), a.cols(),
+                                      &factor, in(a), leading(a), &one, in_out(out), leading(out)),
+                 Cublas::name);
+}
+
+bool CudaDenseOps::factorise(MutableMatrixView matrix) const {
+    if (matrix.empty()) return true;
+    const OnCard current(card_);
+    const Cusolver& library = Solver::library();
+    std::size_t card_bytes = 0;
+    std::size_t host_bytes = 0;
+    check_status(library.potrf_sizes(Solver::on(card_), nullptr, CUBLAS_FILL_MODE_LOWER, matrix.rows(), CUDA_R_64F,
+                                     matrix.data(), leading(matrix), CUDA_R_64F, &card_bytes, &host_bytes),
+                 Cusolver::name);
+    const auto on_card = allocate(card_, static_cast<Index>(card_bytes));
+    std::vector<std::byte> on_host(host_bytes);
+    const auto status = allocate_zeros<int>(card_, 1);
+    check_status(
+        library.potrf(Solver::on(card_), nullptr, CUBLAS_FILL_MODE_LOWER, matrix.rows(), CUDA_R_64F, matrix.data(),
+                      leading(matrix), CUDA_R_64F, on_card.get(), card_bytes, on_host.data(), host_bytes, status.get()),
+        Cusolver::name);
+    int failed_at = 0;
+    download(status.get(), &failed_at, sizeof(failed_at));
+    return failed_at == 0;
+}
+
+void CudaDenseOps::solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const {
+    if (x.empty()) return;
+    const OnCard current(card_);
+    // Contiguous rows are solved from the right: xᵀ = xᵀ L⁻ᵀ.
+    const bool by_rows = BlasLayout::of(x).transposed;
+    const MatrixView stored = by_rows ? transposed(x) : x;
+    check_status(
+        Blas::library().trsm(Blas::on(card_), by_rows ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER,
+                             operation(transpose != by_rows), CUBLAS_DIAG_NON_UNIT, stored.rows(), stored.cols(), &one,
+                             in(lower), leading(lower), in_out(x), leading(x)),
+        Cublas::name);
+}
+
+}  // namespace mercer::cuda

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "backends/cuda/card.hpp"
+#include "ops/dense_ops.hpp"
+
+namespace mercer::cuda {
+
+class CudaDenseOps final : public DenseOps {
+public:
+    explicit CudaDenseOps(const Card& card) : card_(card) {}
+
+    void column_dots(MatrixView a, MatrixView b, MutableMatrixView out) const override;
+    void combine(std::span<const double> factors, MatrixView x, std::span<const double> keeps,
+                 MutableMatrixView out) const override;
+    void apply(Rule rule, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override;
+
+    void multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override;
+    void add_gram(double factor, MatrixView a, MutableMatrixView out) const override;
+    bool factorise(MutableMatrixView matrix) const override;
+    void solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const override;
+    Index panel_width() const override { return card_.float64_slowdown > 2 ? 4096 : 24576; }
+
+private:
+    const Card& card_;
+};
+
+}  // namespace mercer::cuda

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "math/kernel_profile.hpp"
+#include "math/ranking_rules.hpp"
+
+namespace mercer {
+
+/// Loops over pairs that give a loss its gradient. Everything is float64 and on the device.
+class LossOps {
+public:
+    virtual ~LossOps() = default;
+
+    /// For a curve with a tail of s = |a_i - b_j|²: sets slopes(i, j) to weights(i, j) times the curve's slope, and
+    /// returns Σ weights(i, j) k(a_i, b_j). `b` has contiguous columns, and the two blocks contiguous rows.
+    virtual double weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
+                                   MutableMatrixView slopes) const = 0;
+
+    /// For each i in `rows`: losses[i] is the loss of its pairs with lower partners, and slopes[i] the derivative of
+    /// the loss of all pairs by scores[i].
+    virtual void rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
+                             double* slopes) const = 0;
+};
+
+}  // namespace mercer

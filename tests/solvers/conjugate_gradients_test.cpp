@@ -1,0 +1,143 @@
+#include "solvers/conjugate_gradients.hpp"
+
+#include <cmath>
+
+#include "core/context_impl.hpp"
+#include "support/arrays.hpp"
+#include "support/backends.hpp"
+
+namespace mercer::test {
+namespace {
+
+constexpr DType f64 = DType::float64;
+
+Matrix plain_product(MatrixView a, MatrixView b) {
+    return generate(f64, a.rows(), b.cols(), [&](Index i, Index j) {
+        double sum = 0;
+        for (Index k = 0; k < a.cols(); ++k) sum += a(i, k) * b(k, j);
+        return sum;
+    });
+}
+
+class Solvers : public BackendTest {
+protected:
+    const Vectors& vectors() {
+        if (!backend_) backend_ = context().impl().backend_for({});
+        if (!vectors_) vectors_.emplace(*backend_);
+        return *vectors_;
+    }
+
+    /// The same values on the device, with contiguous rows or columns.
+    MutableMatrixView placed(MatrixView values, bool by_columns = false) {
+        kept_.push_back(vectors().copy_of(by_columns ? transposed(values) : values));
+        return by_columns ? transposed(kept_.back().mutable_view()) : kept_.back().mutable_view();
+    }
+
+    void expect_near(MatrixView on_device, MatrixView expected, double tolerance) {
+        const std::vector<double> found = vectors().values_of(on_device);
+        for (Index e = 0; e < std::ssize(found); ++e) {
+            ASSERT_NEAR(found[e], expected(e / expected.cols(), e % expected.cols()), tolerance) << "element " << e;
+        }
+    }
+
+    LinearMap diagonal_map(const Matrix& diagonal) {
+        return [this, own = placed(diagonal)](MatrixView in, MutableMatrixView out) {
+            vectors().apply(Rule::product, own, in, out);
+        };
+    }
+
+    static Matrix spectrum(Index size, double error = 0) {
+        return generate(f64, size, 1, [=](Index i, Index) { return std::pow(1e3, 1.0 * i / size) * (1 + error); });
+    }
+
+private:
+    std::shared_ptr<const Backend> backend_;
+    std::optional<Vectors> vectors_;
+    std::vector<Matrix> kept_;
+};
+
+TEST_P(Solvers, ProductsFollowEveryLayout) {
+    for (const auto& [m, k, n] : {std::array<Index, 3>{70, 130, 90}, {300, 7, 1}, {1, 9, 40}, {5, 1, 6}, {1, 50, 1}}) {
+        const Matrix a = normal(f64, m, k, 1);
+        const Matrix b = normal(f64, k, n, 2);
+        for (int layout = 0; layout < 8; ++layout) {
+            const MutableMatrixView out = placed(generate(f64, m, n, [](Index, Index) { return NAN; }), layout & 1);
+            vectors().dense().multiply(1, placed(a, layout & 2), placed(b, layout & 4), 0, out);
+            expect_near(out, plain_product(a, b), 1e-12);
+        }
+    }
+}
+
+TEST_P(Solvers, ColumnDotsOfTallAndWideMatrices) {
+    for (const auto& [rows, cols] : {std::pair<Index, Index>{20000, 1}, {9000, 3}, {700, 70}, {2, 1000}}) {
+        const Matrix a = normal(f64, rows, cols, 3);
+        const std::vector<double> found = vectors().dots(placed(a), placed(a, true));
+        for (Index r = 0; r < cols; ++r) {
+            const MatrixView own = a.view().col_range(r, 1);
+            ASSERT_NEAR(found[r], plain_product(transposed(own), own)(0, 0), 1e-8);
+        }
+    }
+}
+
+TEST_P(Solvers, AFactorSolvesItsMatrix) {
+    const Matrix a = normal(f64, 100, 150, 4);
+    const Matrix solution = normal(f64, 100, 20, 5);
+    const MutableMatrixView gram = placed(generate(f64, 100, 100, [](Index, Index) { return 0; }), true);
+    vectors().dense().add_gram(1, placed(a), gram);
+    ASSERT_TRUE(vectors().dense().factorise(gram));
+    for (const bool by_columns : {false, true}) {
+        const MutableMatrixView x = placed(plain_product(a, plain_product(transposed(a.view()), solution)), by_columns);
+        vectors().dense().solve_triangular(gram, false, x);
+        vectors().dense().solve_triangular(gram, true, x);
+        expect_near(x, solution, 1e-10);
+    }
+    EXPECT_FALSE(
+        vectors().dense().factorise(placed(generate(f64, 2, 2, [](Index i, Index j) { return i + j; }), true)));
+}
+
+TEST_P(Solvers, EveryColumnMeetsTheToleranceDespiteAWrongRoughProduct) {
+    const Matrix values = spectrum(200);
+    const Matrix b = generate(f64, 200, 70, [](Index i, Index r) { return r == 0 ? 0 : r == 1 ? 1e-9 : i == r; });
+    for (const double error : {0.0, 1e-2, 5.0, -2.0}) {
+        const MutableMatrixView x = placed(b);
+        const CgResult result =
+            conjugate_gradients(vectors(), {diagonal_map(values), diagonal_map(spectrum(200, error))}, placed(b), x,
+                                {.tol = 1e-10, .max_steps = 3000});
+        EXPECT_TRUE(result.converged) << error;
+        expect_near(x, generate(f64, 200, 70, [&](Index i, Index r) { return b(i, r) / values(i, 0); }), 1e-10);
+        expect_near(x.col_range(1, 1), generate(f64, 200, 1, [&](Index i, Index) { return 1e-9 / values(i, 0); }),
+                    1e-17);
+    }
+}
+
+TEST_P(Solvers, AFixedNumberOfStepsAndThenAWarmStart) {
+    const LinearSystem system{diagonal_map(spectrum(200))};
+    const MutableMatrixView b = placed(normal(f64, 200, 1, 6));
+    const MutableMatrixView x = placed(normal(f64, 200, 1, 7));
+    std::vector<double> seen;
+    const auto record = [&](Index, std::span<const double> residuals) { seen.push_back(residuals[0]); };
+    const CgResult cut = conjugate_gradients(vectors(), system, b, x, {.tol = 0, .max_steps = 60, .on_step = record});
+    EXPECT_EQ(seen.size(), 60);
+    EXPECT_FALSE(cut.converged);
+    EXPECT_NEAR(cut.residual, seen.back(), 1e-10);
+    EXPECT_EQ(conjugate_gradients(vectors(), system, b, x, {.tol = 1.01 * cut.residual, .warm_start = true}).steps, 0);
+}
+
+TEST_P(Solvers, QuadratureGivesTheMeanLogarithmOfTheSpectrum) {
+    const MutableMatrixView ones = placed(generate(f64, 200, 1, [](Index, Index) { return 1; }));
+    const CgResult result =
+        conjugate_gradients(vectors(), {diagonal_map(spectrum(200))}, ones, placed(spectrum(200)), {.tol = 1e-8});
+    EXPECT_NEAR(result.lanczos[0].log_quadrature(), std::log(1e3) * 199 / 400, 1e-9);
+}
+
+TEST_P(Solvers, SaysWhatItCannotSolve) {
+    const MutableMatrixView x = placed(spectrum(9));
+    const MutableMatrixView bad = placed(generate(f64, 9, 1, [](Index i, Index) { return i == 4 ? NAN : 1; }));
+    EXPECT_THROW(conjugate_gradients(vectors(), {diagonal_map(spectrum(9))}, bad, x, {}), InvalidArgument);
+    EXPECT_TRUE(conjugate_gradients(vectors(), {diagonal_map(spectrum(9, -2))}, placed(spectrum(9)), x, {}).indefinite);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Solvers, testing::ValuesIn(both_devices()), backend_name);
+
+}  // namespace
+}  // namespace mercer::test
