@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import density
+import sparse_grid
 import sums
 import svm
 import svm_bulk
@@ -15,7 +16,7 @@ from settings import Settings
 
 import mercer
 
-GROUPS = {"svm": svm, "svm-bulk": svm_bulk, "sums": sums, "density": density}
+GROUPS = {"svm": svm, "svm-bulk": svm_bulk, "sums": sums, "density": density, "grid": sparse_grid}
 
 
 def names(text: str) -> list[str]:

@@ -31,6 +31,7 @@ add_executable(mercer_cli
   kinds/mean_shift.cpp
   kinds/kinds.cpp
   kinds/regressor.cpp
+  kinds/sparse_grid.cpp
   kinds/svm.cpp
   kinds/svm_arguments.cpp
   libsvm/messages.cpp

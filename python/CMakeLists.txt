@@ -15,6 +15,7 @@ nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN mercer
   bindings/module.cpp
   bindings/resources.cpp
   bindings/schema.cpp
+  bindings/sparse_grid.cpp
   bindings/svm.cpp
   bindings/svm_models.cpp)
 get_target_property(nanobind_library _core LINK_LIBRARIES)

@@ -10,6 +10,9 @@ add_library(mercer_objects OBJECT
   core/shared_library.cpp
   core/sparse.cpp
   ops/approximate_sum.cpp
+  ops/basis_matrix.cpp
+  ops/basis_plan.cpp
+  ops/basis_schedule.cpp
   ops/dense_rows.cpp
   ops/grid_sum.cpp
   ops/kernel.cpp
@@ -51,6 +54,11 @@ add_library(mercer_objects OBJECT
   models/mean_shift/regions.cpp
   models/mean_shift/segmentation.cpp
   models/scores.cpp
+  models/sparse_grid/adaptivity.cpp
+  models/sparse_grid/fit.cpp
+  models/sparse_grid/grid.cpp
+  models/sparse_grid/least_squares.cpp
+  models/sparse_grid/model.cpp
   models/svm/calibration.cpp
   models/svm/collapse.cpp
   models/svm/fit.cpp
@@ -67,6 +75,8 @@ add_library(mercer_objects OBJECT
   runtime/context.cpp
   backends/cpu/backend.cpp
   backends/cpu/blas.cpp
+  backends/cpu/basis_loops.cpp
+  backends/cpu/basis_ops.cpp
   backends/cpu/block_ops.cpp
   backends/cpu/cached_values.cpp
   backends/cpu/dense_ops.cpp

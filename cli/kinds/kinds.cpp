@@ -8,6 +8,8 @@ namespace mercer::cli {
 
 Kind kde_kind();
 Kind mean_shift_kind();
+Kind grid_regressor_kind();
+Kind grid_classifier_kind();
 Kind svc_kind();
 Kind nu_svc_kind();
 Kind svr_kind();
@@ -24,6 +26,8 @@ const std::vector<Kind>& all_kinds() {
         one_class_kind(),
         kde_kind(),
         mean_shift_kind(),
+        grid_regressor_kind(),
+        grid_classifier_kind(),
     };
     // clang-format on
     return kinds;

@@ -11,5 +11,6 @@
 #include "mercer/mean_shift.hpp"
 #include "mercer/model_file.hpp"
 #include "mercer/segmentation.hpp"
+#include "mercer/sparse_grid.hpp"
 #include "mercer/svm.hpp"
 #include "mercer/table.hpp"

@@ -11,6 +11,7 @@ void bind_resources(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_density(nb::module_& module);
 void bind_mean_shift(nb::module_& module);
+void bind_sparse_grid(nb::module_& module);
 void bind_svm(nb::module_& module);
 void bind_files(nb::module_& module);
 

@@ -49,6 +49,7 @@ NB_MODULE(_core, module) {
     python::bind_kernels(module);
     python::bind_density(module);
     python::bind_mean_shift(module);
+    python::bind_sparse_grid(module);
     python::bind_svm(module);
     python::bind_files(module);
 }

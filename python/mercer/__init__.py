@@ -11,6 +11,7 @@ from mercer._one_class import OneClassSVM
 from mercer._operator import KernelOperator
 from mercer._resources import devices
 from mercer._segmentation import segment_image
+from mercer._sparse_grid import SparseGridClassifier, SparseGridRegressor
 from mercer._sums import kernel_logsumexp, kernel_matrix, kernel_sum, kernel_sum_gradient
 from mercer._svc import SVC, NuSVC
 from mercer._svm_search import SVCCV, SVRCV
@@ -28,6 +29,8 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "SparseGridClassifier",
+    "SparseGridRegressor",
     "Table",
     "devices",
     "kernel_logsumexp",

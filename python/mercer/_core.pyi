@@ -110,6 +110,71 @@ def fit_density(
 ) -> KernelDensityModel: ...
 def sheather_jones(resources: Resources, x: BorrowedMatrix, exact: bool, /) -> NDArray[np.float64]: ...
 
+class SparseGridModel(Model):
+    basis: str
+    levels: NDArray[np.int32]
+    indices: NDArray[np.int32]
+    coefficients: NDArray[np.floating[Any]]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+    iterations: int
+    residual: float
+    converged: bool
+    validation_errors: NDArray[np.float64]
+    device: str
+    def predict(self, resources: Resources, x: BorrowedMatrix, /) -> Any: ...
+
+class SparseGridRegressorModel(SparseGridModel): ...
+
+class SparseGridClassifierModel(SparseGridModel):
+    classes: NDArray[np.int64]
+    def with_classes(self, classes: NDArray[np.int64], /) -> SparseGridClassifierModel: ...
+    def decision_function(self, resources: Resources, x: BorrowedMatrix, /) -> Any: ...
+
+class SparseGridOptions:
+    level: int
+    alpha: float
+    refinements: int
+    refine_points: int
+    coarsen_threshold: float
+    early_stopping: bool
+    validation_fraction: float
+    n_iter_no_change: int
+    seed: int
+    tol: float
+    max_iter: int
+    def set_basis(self, name: str, /) -> None: ...
+    def set_penalty(self, name: str, /) -> None: ...
+    def fit_regressor(
+        self, resources: Resources, x: BorrowedMatrix, y: NDArray[Any], sample_weight: NDArray[np.float64], /
+    ) -> SparseGridRegressorModel: ...
+    def fit_classifier(
+        self, resources: Resources, x: BorrowedMatrix, y: NDArray[Any], sample_weight: NDArray[np.float64], /
+    ) -> SparseGridClassifierModel: ...
+
+class BasisForm:
+    fastest: BasisForm
+    by_subspace: BasisForm
+    every_point: BasisForm
+    every_point_untiled: BasisForm
+    every_point_general: BasisForm
+
+class UnitBasisMatrix:
+    def __init__(
+        self,
+        resources: Resources,
+        x: BorrowedMatrix,
+        basis: str,
+        levels: NDArray[np.int32],
+        indices: NDArray[np.int32],
+        form: BasisForm,
+        streams: int,
+        /,
+    ) -> None: ...
+    def evaluate(self, v: BorrowedMatrix, /) -> NDArray[np.floating[Any]]: ...
+    def accumulate(self, values: BorrowedMatrix, /) -> NDArray[np.float64]: ...
+    def multiply(self, v: BorrowedMatrix, times: int, /) -> NDArray[np.float64]: ...
+
 class MeanShiftModel(Model):
     kernel: str
     bandwidth: float

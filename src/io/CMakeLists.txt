@@ -24,6 +24,7 @@ target_sources(mercer_objects PRIVATE
   readers.cpp
   schema.cpp
   schema_codec.cpp
+  sparse_grid_codec.cpp
   statistics.cpp
   stored_model.cpp
   svm_codec.cpp

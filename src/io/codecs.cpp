@@ -11,6 +11,8 @@ namespace mercer::io {
 
 Codec density_codec();
 Codec mean_shift_codec();
+Codec grid_regressor_codec();
+Codec grid_classifier_codec();
 Codec svc_codec();
 Codec svr_codec();
 Codec one_class_codec();
@@ -22,6 +24,8 @@ const std::vector<Codec>& codecs() {
     static const std::vector<Codec> all = {
         density_codec(),
         mean_shift_codec(),
+        grid_regressor_codec(),
+        grid_classifier_codec(),
         svc_codec(),
         svr_codec(),
         one_class_codec(),

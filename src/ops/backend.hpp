@@ -11,6 +11,7 @@ namespace mercer {
 
 class DenseOps;
 class DensityOps;
+class BasisOps;
 class BlockOps;
 class GridOps;
 class ImageOps;
@@ -52,6 +53,7 @@ public:
     virtual const SpatialOps& spatial() const = 0;
     virtual const GridOps& grids() const = 0;
     virtual const DensityOps& densities() const = 0;
+    virtual const BasisOps& bases() const = 0;
     virtual const ShiftOps& shifts() const = 0;
     virtual const ImageOps& images() const = 0;
 

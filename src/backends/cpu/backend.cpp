@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "backends/cpu/basis_ops.hpp"
 #include "backends/cpu/block_ops.hpp"
 #include "backends/cpu/dense_ops.hpp"
 #include "backends/cpu/density_ops.hpp"
@@ -39,6 +40,7 @@ public:
           spatial_(threads_),
           grids_(threads_),
           densities_(threads_),
+          bases_(threads_, budget_),
           shifts_(threads_),
           images_(threads_) {}
 
@@ -62,6 +64,7 @@ public:
     const SpatialOps& spatial() const override { return spatial_; }
     const GridOps& grids() const override { return grids_; }
     const DensityOps& densities() const override { return densities_; }
+    const BasisOps& bases() const override { return bases_; }
     const ShiftOps& shifts() const override { return shifts_; }
     const ImageOps& images() const override { return images_; }
 
@@ -112,6 +115,7 @@ private:
     CpuSpatialOps spatial_;
     CpuGridOps grids_;
     CpuDensityOps densities_;
+    CpuBasisOps bases_;
     CpuShiftOps shifts_;
     CpuImageOps images_;
 };

@@ -9,6 +9,9 @@ target_sources(mercer_objects PRIVATE
   smo_ops.cpp
   transfer.cpp
   density_ops.cu
+  basis_ops.cu
+  basis_points.cu
+  basis_subspaces.cu
   block_ops.cu
   elementwise.cu
   gram_values.cu

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/basis_ops.hpp"
 #include "backends/cuda/block_ops.hpp"
 #include "backends/cuda/dense_ops.hpp"
 #include "backends/cuda/density_ops.hpp"
@@ -37,6 +38,7 @@ public:
           spatial_(card),
           grids_(card),
           densities_(card),
+          bases_(card),
           shifts_(card),
           images_(card) {}
 
@@ -61,6 +63,7 @@ public:
     const SpatialOps& spatial() const override { return spatial_; }
     const GridOps& grids() const override { return grids_; }
     const DensityOps& densities() const override { return densities_; }
+    const BasisOps& bases() const override { return bases_; }
     const ShiftOps& shifts() const override { return shifts_; }
     const ImageOps& images() const override { return images_; }
 
@@ -115,6 +118,7 @@ private:
     CudaSpatialOps spatial_;
     CudaGridOps grids_;
     CudaDensityOps densities_;
+    CudaBasisOps bases_;
     CudaShiftOps shifts_;
     CudaImageOps images_;
 };

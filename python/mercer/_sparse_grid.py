@@ -1,0 +1,213 @@
+"""Regression and classification on sparse grids."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from mercer import _checks, _core, _validation
+from mercer._arrays import Array, adopt
+from mercer._estimator import Classifier, Estimator, Regressor
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_SHARED_DOC = """
+    Parameters
+    ----------
+    level : int, default=3
+        The fit starts from all points with sum(l - 1) < level. At most 24.
+    basis : "modified", "hat" or "boundary", default="modified"
+        Hats are 0 at the edges of the training range. Modified hats extrapolate to them. "boundary" adds points on
+        them, 3**n_features at level 1.
+    alpha : float, default=1e-5
+        The weight of the penalty beside the mean squared error.
+    penalty : "identity" or "level", default="identity"
+        The sum of the squared coefficients, each multiplied by 4**sum(l - 1) for "level".
+    refinements : int, default=0
+        How often to add points and solve again.
+    refine_points : int, default=10
+        Each time, this many points get all their children: those of largest coefficient that lack one.
+    coarsen_threshold : float, default=0
+        At the end, childless points of smaller coefficient go, and the rest are solved for again.
+    early_stopping : bool, default=False
+        Holds out `validation_fraction` of the rows, which `random_state` chooses, and keeps the grid that does best on
+        them. Refinement stops after `n_iter_no_change` grids that do no better.
+    validation_fraction : float, default=0.1
+    n_iter_no_change : int, default=3
+    random_state : int or RandomState, default=None
+    tol : float, default=1e-6
+        The relative residual at which conjugate gradients end.
+    max_iter : int, default=10000
+        The most steps of one solve.
+    device : "auto", "cpu", "cuda", "cuda:N" or a list such as "cuda:0,1", default="auto"
+    n_jobs : int, default=None
+        CPU threads. None takes OMP_NUM_THREADS, or else every core.
+    max_memory : number, default=None
+        Bytes of working memory. Rows that do not fit stream through. None takes a share of the device's total.
+    verbose : bool, default=False
+        Shows progress on standard error.
+
+    Attributes
+    ----------
+    levels_, indices_ : arrays of shape (n_points, n_features)
+    coordinates_ : array of shape (n_points, n_features)
+        Where the points lie, in the features' units.
+    coef_ : array of shape (n_points,), or from three classes (n_classes, n_points)
+    n_iter_ : int
+        The steps of all the solves.
+    residual_ : float
+        The relative residual of `coef_`.
+    validation_errors_ : array
+        With `early_stopping`, the held-out mean squared error of each grid that was tried.
+    device_ : str
+        Where the fit ran, such as "cuda:0".
+    """
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class SparseGridEstimator(Estimator):
+    """The parameters and the fitted grid, which regression and classification share."""
+
+    level: int = 3
+    _: dataclasses.KW_ONLY
+    basis: str = "modified"
+    alpha: float = 1e-5
+    penalty: str = "identity"
+    refinements: int = 0
+    refine_points: int = 10
+    coarsen_threshold: float = 0.0
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 3
+    random_state: int | np.random.RandomState | None = None
+    tol: float = 1e-6
+    max_iter: int = 10000
+    device: str = "auto"
+    n_jobs: int | None = None
+    max_memory: float | None = None
+    verbose: int = False
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__module__ == __name__ and cls.__doc__:
+            cls.__doc__ = cls.__doc__.rstrip() + "\n" + _SHARED_DOC
+
+    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
+        """Features are mapped to [0, 1] by their range in the rows of positive weight."""
+        self._forget_model()
+        options = self._options()
+        rows = _validation.features(self, X, reset=True)
+        targets = self._targets(y, rows.shape[0])
+        weights = _validation.sample_weights(sample_weight, rows.shape[0])
+        fit = options.fit_classifier if isinstance(self, Classifier) else options.fit_regressor
+        with self._running() as running:
+            self._model = fit(running, rows.matrix, targets, weights)
+        if not self._model.converged:
+            mend = "raise max_iter or alpha" + (", or pass float64 rows" if rows.is_float32 else "")
+            message = f"the solve ended at a residual of {self.residual_:.2g}, above tol={self.tol}: {mend}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    @property
+    def levels_(self) -> NDArray[np.int32]:
+        """Each point's level along each feature."""
+        return np.reshape(self._fitted().levels, (-1, self._model.features))
+
+    @property
+    def indices_(self) -> NDArray[np.int32]:
+        """Each point's index along each feature."""
+        return np.reshape(self._fitted().indices, (-1, self._model.features))
+
+    @property
+    def coordinates_(self) -> NDArray[np.float64]:
+        """Where the points lie, in the units of the features that the grid was fitted on."""
+        share = self.indices_ / 2.0**self.levels_
+        return np.asarray((1 - share) * self._model.low + share * self._model.high)
+
+    @property
+    def coef_(self) -> NDArray[np.floating[Any]]:
+        """Each point's coefficient, or from three classes a row of them for each class."""
+        columns: NDArray[np.floating[Any]] = self._fitted().coefficients
+        return columns[:, 0] if columns.shape[1] == 1 else columns.T
+
+    @property
+    def n_iter_(self) -> int:
+        """The steps of all the solves."""
+        return int(self._fitted().iterations)
+
+    @property
+    def residual_(self) -> float:
+        """The relative residual of `coef_`."""
+        return float(self._fitted().residual)
+
+    @property
+    def validation_errors_(self) -> NDArray[np.float64]:
+        """With `early_stopping`, the held-out mean squared error of each grid that was tried."""
+        return np.asarray(self._fitted().validation_errors)
+
+    @property
+    def device_(self) -> str:
+        """Where the fit ran."""
+        return str(self._fitted().device)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _targets(self, y: Array, rows: int) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _options(self) -> _core.SparseGridOptions:
+        options = _core.SparseGridOptions()
+        options.set_basis(_checks.choice("basis", self.basis, ["modified", "hat", "boundary"]))
+        options.set_penalty(_checks.choice("penalty", self.penalty, ["identity", "level"]))
+        for name in ("alpha", "coarsen_threshold", "validation_fraction", "tol"):
+            setattr(options, name, _checks.number(name, getattr(self, name)))
+        for name in ("level", "refine_points", "n_iter_no_change", "max_iter"):
+            setattr(options, name, _checks.integer(name, getattr(self, name), minimum=1))
+        options.refinements = _checks.integer("refinements", self.refinements, minimum=0)
+        options.early_stopping = _checks.boolean("early_stopping", self.early_stopping)
+        if options.early_stopping:
+            options.seed = check_random_state(self.random_state).randint(_checks.INT32_MAX)
+        return options
+
+    def _restore(self, extras: dict[str, Any]) -> None:
+        self.basis = self._model.basis  # C++ stores no parameters.
+
+
+class SparseGridRegressor(Regressor, SparseGridEstimator):
+    """Penalised least squares on a sparse grid, in time linear in the rows. It suits many rows of few features."""
+
+    _kind = "grid-regressor"
+
+    def predict(self, X: Array) -> Array:
+        """The estimate for each row. Features are clipped to their training range."""
+        return super().predict(X)[:, 0]
+
+    def _targets(self, y: Array, rows: int) -> NDArray[Any]:
+        return _validation.numeric_targets(self, y, rows)
+
+
+class SparseGridClassifier(Classifier, SparseGridEstimator):
+    """Fits +1 for a class and -1 for the rest on one sparse grid, for all classes in one solve."""
+
+    _kind = "grid-classifier"
+
+    def decision_function(self, X: Array) -> Array:
+        """For two classes, one score a row, positive for ``classes_[1]``. Otherwise a column for each class."""
+        rows = self._rows_to_predict(X)
+        with self._running() as running:
+            scores = adopt(self._model.decision_function(running, rows.matrix), rows)
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def _targets(self, y: Array, rows: int) -> NDArray[Any]:
+        self.classes_, labels = _validation.class_labels(self, y, rows)
+        return labels

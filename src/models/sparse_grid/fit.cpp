@@ -1,0 +1,216 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "core/checks.hpp"
+#include "core/host_copy.hpp"
+#include "core/random.hpp"
+#include "models/sparse_grid/grid.hpp"
+#include "models/sparse_grid/least_squares.hpp"
+
+namespace mercer {
+namespace {
+
+void check_options(const SparseGridOptions& options) {
+    require(options.level >= 1 && options.level <= most_level, "level must be from 1 to {}, not {}", most_level,
+            options.level);
+    for (const auto& [name, value] :
+         {std::pair{"alpha", options.alpha}, {"tol", options.tol}, {"coarsen_threshold", options.coarsen_threshold}}) {
+        require(value >= 0 && value < infinity, "{} must be finite and not negative, not {}", name, value);
+    }
+    for (const auto& [name, value] : {std::pair{"refine_points", options.refine_points},
+                                      {"max_iter", options.max_iter},
+                                      {"n_iter_no_change", options.n_iter_no_change}}) {
+        require(value >= 1, "{} must be at least 1, not {}", name, value);
+    }
+    require(options.refinements >= 0, "refinements must not be negative, not {}", options.refinements);
+    require(options.validation_fraction > 0 && options.validation_fraction < 1,
+            "validation_fraction must lie between 0 and 1, not {}", options.validation_fraction);
+}
+
+void check_rows(MatrixView x, std::size_t targets) {
+    require(!x.empty(), "X has {} rows and {} features, and needs at least one of each", x.rows(), x.cols());
+    require(std::cmp_equal(targets, x.rows()), "X has {} rows, but y has {}", x.rows(), targets);
+}
+
+/// Also refuses a grid that is too large, before it is made.
+BasisMatrix::Devices devices_for(const Context::Impl& context, MatrixView x, Index columns,
+                                 const SparseGridOptions& options) {
+    const double points = regular_grid_size(options.basis, x.cols(), options.level);
+    require(points <= most_grid_points,
+            "the {} grid of level {} in {} features has {:.15g} points, and the limit is {}: {}",
+            name_of(options.basis), options.level, x.cols(), points, most_grid_points,
+            options.basis == GridBasis::boundary ? "take the modified basis" : "lower the level, and refine");
+    // Some hundred products, each with a subspace for every few points.
+    const double per_answer =
+        1000 * std::min(points, 100 * std::sqrt(points)) * static_cast<double>(1 + options.refinements);
+    BasisMatrix::Devices devices =
+        context.backends_for({per_answer * static_cast<double>(x.rows() * columns), x.space()});
+    require_room_for_grid(devices, points, x.cols(), columns);
+    return devices;
+}
+
+/// The rows of positive weight.
+WeightedRows weighted_rows(const Communicator& ranks, Index rows, std::span<const double> weights) {
+    if (weights.empty()) return {};
+    require(std::ssize(weights) == rows, "X has {} rows, but there are {} sample weights", rows, weights.size());
+    for (Index j = 0; j < rows; ++j) {
+        require(weights[j] >= 0 && weights[j] < infinity,
+                "sample_weight must be finite and not negative, but is {} at index {}", weights[j], j);
+    }
+    double largest = std::ranges::max(weights);
+    require(largest > 0, "every sample weight is zero");
+    ranks.max({&largest, 1});
+    const bool drops_some = std::ranges::min(weights) == 0;
+    WeightedRows kept;
+    for (Index j = 0; j < rows; ++j) {
+        if (weights[j] == 0) continue;
+        if (drops_some) kept.list.push_back(j);
+        kept.scales.push_back(std::sqrt(weights[j] / largest));
+    }
+    return kept;
+}
+
+std::vector<FeatureRange> ranges_over_ranks(const Communicator& ranks, const Backend& backend, const ChosenRows& rows) {
+    if (!rows.list.empty()) feature_ranges(backend, {rows.x});  // A row of no weight must be finite too.
+    std::vector<FeatureRange> ranges = feature_ranges(backend, rows);
+    std::vector<double> ends;
+    for (const FeatureRange& range : ranges) ends.insert(ends.end(), {-range.low, range.high});
+    ranks.max(ends);
+    for (std::size_t k = 0; k < ranges.size(); ++k) ranges[k] = {-ends[2 * k], ends[2 * k + 1]};
+    return ranges;
+}
+
+/// Moves a random share of the rows to the result. Both parts keep their order.
+WeightedRows hold_out(MatrixView x, WeightedRows& rows, const SparseGridOptions& options) {
+    const ChosenRows all{x, rows.list};
+    require(all.count() >= 2, "early stopping needs at least 2 rows of positive weight, but there is 1 sample");
+    const auto wanted = static_cast<Index>(std::ceil(options.validation_fraction * static_cast<double>(all.count())));
+    std::vector<std::uint8_t> is_held(all.count());
+    std::fill_n(is_held.begin(), std::min(wanted, all.count() - 1), 1);
+    RandomBits bits(options.seed);
+    shuffle(std::span(is_held), bits);
+    WeightedRows kept;
+    WeightedRows held;
+    for (Index j = 0; j < all.count(); ++j) {
+        WeightedRows& part = is_held[j] != 0 ? held : kept;
+        part.list.push_back(all.row(j));
+        if (!rows.scales.empty()) part.scales.push_back(rows.scales[j]);
+    }
+    rows = std::move(kept);
+    return held;
+}
+
+/// Each point's largest |v|, in the targets' units.
+std::vector<double> surpluses_of(const GridSolution& solution, const GridTargets& targets) {
+    std::vector<double> surpluses(solution.grid.size());
+    for (Index i = 0; i < std::ssize(solution.coefficients); ++i) {
+        double& largest = surpluses[i / targets.columns];
+        largest = std::max(largest, targets.unit * std::abs(solution.coefficients[i]));
+    }
+    return surpluses;
+}
+
+/// Returns whether any point went.
+bool coarsen(GridSolution& solution, const GridTargets& targets, double threshold) {
+    const std::vector<Index> kept = points_to_keep(solution.grid, surpluses_of(solution, targets), threshold);
+    if (std::ssize(kept) == solution.grid.size()) return false;
+    std::vector<double> coefficients(kept.size() * targets.columns);
+    copy_on_host({solution.coefficients.data(), solution.grid.size(), targets.columns}, kept,
+                 {coefficients.data(), std::ssize(kept), targets.columns}, 1);
+    solution = {subgrid(solution.grid, kept), std::move(coefficients)};
+    return true;
+}
+
+SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, const GridTargets& targets,
+                          const SparseGridOptions& options, std::span<const double> sample_weight) {
+    check_options(options);
+    const BasisMatrix::Devices devices = devices_for(context, x, targets.columns, options);
+    WeightedRows rows = weighted_rows(*context.communicator, x.rows(), sample_weight);
+    const std::vector<FeatureRange> ranges = ranges_over_ranks(*context.communicator, *devices.front(), {x, rows.list});
+    // The held-out rows serve once for each grid, so they leave the memory to the others.
+    std::unique_ptr<const GridLeastSquares> validation;
+    if (options.early_stopping) {
+        validation = std::make_unique<const GridLeastSquares>(context, devices, x, hold_out(x, rows, options), ranges,
+                                                              targets, false);
+    }
+    const GridLeastSquares training(context, devices, x, std::move(rows), ranges, targets, true);
+
+    SparseGridParts parts;
+    const double stages = static_cast<double>(options.refinements) + (options.coarsen_threshold > 0 ? 2 : 1);
+    const auto solve = [&](GridSolution& solution, double stage) {
+        training.solve(options, solution, [&](double share) { context.report("training", (stage + share) / stages); });
+        parts.iterations += solution.steps;
+    };
+
+    GridSolution solution{regular_grid(options.basis, x.cols(), options.level)};
+    GridSolution best;
+    std::vector<double> errors;
+    for (Index round = 0;; ++round) {
+        solve(solution, static_cast<double>(round));
+        if (validation) {
+            errors.push_back(validation->mean_squared_error(solution));
+            const Index since_best = errors.end() - 1 - std::ranges::min_element(errors);
+            if (since_best == 0) best = solution;
+            if (since_best == options.n_iter_no_change) break;
+        }
+        if (round == options.refinements) break;
+        const Index before = solution.grid.size();
+        refine(solution.grid, surpluses_of(solution, targets), options.refine_points);
+        if (solution.grid.size() == before) break;
+        require_room_for_grid(devices, static_cast<double>(solution.grid.size()), x.cols(), targets.columns);
+    }
+    if (validation) solution = std::move(best);
+    if (options.coarsen_threshold > 0 && coarsen(solution, targets, options.coarsen_threshold))
+        solve(solution, stages - 1);
+
+    for (double& coefficient : solution.coefficients) coefficient *= targets.unit;
+    parts.coefficients = Matrix(x.dtype(), solution.grid.size(), targets.columns);
+    copy_on_host({solution.coefficients.data(), solution.grid.size(), targets.columns}, {},
+                 parts.coefficients.mutable_view(), 1);
+    parts.grid = std::move(solution.grid);
+    for (const FeatureRange& range : ranges) {
+        parts.low.push_back(range.low);
+        parts.high.push_back(range.high);
+    }
+    for (const double error : errors) parts.validation_errors.push_back(error * targets.unit * targets.unit);
+    parts.residual = solution.residual;
+    parts.converged = solution.converged;
+    parts.device = devices.front()->name();
+    return parts;
+}
+
+}  // namespace
+
+SparseGridRegressorModel fit(const Context& context, MatrixView x, std::span<const double> targets,
+                             const SparseGridRegressorOptions& options, std::span<const double> sample_weight) {
+    check_rows(x, targets.size());
+    double unit = std::numeric_limits<double>::min();
+    for (Index j = 0; j < x.rows(); ++j) {
+        require(std::isfinite(targets[j]), "y contains NaN or infinity, at index {}", j);
+        if (j >= std::ssize(sample_weight) || sample_weight[j] > 0) unit = std::max(unit, std::abs(targets[j]));
+    }
+    context.impl().communicator->max({&unit, 1});
+    const GridTargets scaled{1, [&](Index row, Index /*column*/) { return targets[row] / unit; }, unit};
+    return SparseGridRegressorModel(fit_parts(context.impl(), x, scaled, options, sample_weight));
+}
+
+SparseGridClassifierModel fit(const Context& context, MatrixView x, std::span<const Label> labels,
+                              const SparseGridClassifierOptions& options, std::span<const double> sample_weight) {
+    constexpr Index most_classes = 65535;
+    check_rows(x, labels.size());
+    const std::set<Label> distinct(labels.begin(), labels.end());
+    const std::vector<Label> classes(distinct.begin(), distinct.end());
+    const Index count = std::ssize(classes);
+    require(count >= 2 && count <= most_classes, "a classifier needs from 2 to {} classes, but y has {}", most_classes,
+            count);
+    const std::span positives = std::span(classes).subspan(count == 2 ? 1 : 0);
+    const GridTargets signs{std::ssize(positives),
+                            [&](Index row, Index column) { return labels[row] == positives[column] ? 1.0 : -1.0; }};
+    SparseGridParts parts = fit_parts(context.impl(), x, signs, options, sample_weight);
+    parts.classes = classes;
+    return SparseGridClassifierModel(std::move(parts));
+}
+
+}  // namespace mercer

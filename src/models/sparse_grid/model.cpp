@@ -1,0 +1,112 @@
+#include "models/sparse_grid/model.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "core/checks.hpp"
+#include "core/context_impl.hpp"
+#include "models/sparse_grid/grid.hpp"
+#include "ops/basis_matrix.hpp"
+
+namespace mercer {
+
+class SparseGridModel::Impl {
+public:
+    explicit Impl(SparseGridParts given) : parts(std::move(given)) {}
+
+    const Basis& basis() const {
+        std::call_once(planned_, [&] { basis_ = std::make_unique<const Basis>(parts.grid); });
+        return *basis_;
+    }
+
+    const SparseGridParts parts;
+
+private:
+    mutable std::once_flag planned_;
+    mutable std::unique_ptr<const Basis> basis_;
+};
+
+namespace {
+
+void check_parts(const SparseGridParts& parts, bool classifies) {
+    check_grid(parts.grid);
+    require(std::ssize(parts.low) == parts.grid.features && parts.high.size() == parts.low.size(),
+            "a grid in {} features needs a range for each", parts.grid.features);
+    for (Index k = 0; k < parts.grid.features; ++k) {
+        require(-infinity < parts.low[k] && parts.low[k] <= parts.high[k] && parts.high[k] < infinity,
+                "feature {} has the range {} to {}", k, parts.low[k], parts.high[k]);
+    }
+    const Index classes = std::ssize(parts.classes);
+    require(classifies ? classes >= 2 : classes == 0, "a {} cannot have {} classes",
+            classifies ? "classifier" : "regressor", classes);
+    require(std::ranges::adjacent_find(parts.classes, std::greater_equal()) == parts.classes.end(),
+            "the classes must ascend");
+    const Matrix& v = parts.coefficients;
+    const Index columns = classes > 2 ? classes : 1;
+    require(v.space().is_host() && v.rows() == parts.grid.size() && v.cols() == columns,
+            "the coefficients must be {} × {} and on the host, but are {} × {}", parts.grid.size(), columns, v.rows(),
+            v.cols());
+    for (Index p = 0; p < v.rows(); ++p) {
+        for (Index c = 0; c < columns; ++c) {
+            require(std::isfinite(v(p, c)), "the coefficient of point {} is not finite; scale the targets down", p);
+        }
+    }
+}
+
+BasisMatrix::Devices devices_for(const Context& context, const SparseGridModel& model, MatrixView x) {
+    const Index answers = x.rows() * model.parts().coefficients.cols();
+    return context.impl().backends_for(
+        {static_cast<double>(answers) * model.impl().basis().plan().operations_per_row, x.space()});
+}
+
+Matrix evaluate(const Context& context, const SparseGridModel& model, MatrixView x, bool to_host) {
+    const SparseGridParts& parts = model.parts();
+    require(x.cols() == parts.grid.features, "X has {} features, but the model was trained on {}", x.cols(),
+            parts.grid.features);
+    const BasisMatrix::Devices devices = devices_for(context, model, x);
+    const DType dtype = common_dtype(x.dtype(), parts.coefficients.dtype());
+    const Index columns = parts.coefficients.cols();
+    std::vector<FeatureRange> ranges(x.cols());
+    for (Index k = 0; k < x.cols(); ++k) ranges[k] = {parts.low[k], parts.high[k]};
+
+    Matrix values = to_host || x.space().is_host() ? Matrix(dtype, x.rows(), columns)
+                                                   : devices.front()->allocate_result(dtype, x.rows(), columns);
+    BasisMatrix(devices, {x}, ranges, {.dtype = dtype, .columns = columns, .recurring = false})
+        .evaluate(model.impl().basis(), parts.coefficients, values.mutable_view(),
+                  [&](double share) { context.impl().report("predicting", share); });
+    return values;
+}
+
+}  // namespace
+
+SparseGridModel::SparseGridModel(SparseGridParts parts, bool classifies) {
+    check_parts(parts, classifies);
+    impl_ = std::make_shared<const Impl>(std::move(parts));
+}
+
+const SparseGridParts& SparseGridModel::parts() const { return impl_->parts; }
+
+std::string prediction_device(const Context& context, const SparseGridModel& model, MatrixView x) {
+    return devices_for(context, model, x).front()->name();
+}
+
+Matrix predict(const Context& context, const SparseGridRegressorModel& model, MatrixView x) {
+    return evaluate(context, model, x, false);
+}
+
+Matrix decision_function(const Context& context, const SparseGridClassifierModel& model, MatrixView x) {
+    return evaluate(context, model, x, false);
+}
+
+std::vector<Label> predict(const Context& context, const SparseGridClassifierModel& model, MatrixView x) {
+    const Matrix scores = evaluate(context, model, x, true);
+    std::vector<Label> labels(x.rows());
+    for (Index j = 0; j < x.rows(); ++j) {
+        Index best = scores.cols() == 1 && scores(j, 0) > 0 ? 1 : 0;
+        for (Index c = 1; c < scores.cols(); ++c) best = scores(j, c) > scores(j, best) ? c : best;
+        labels[j] = model.parts().classes[best];
+    }
+    return labels;
+}
+
+}  // namespace mercer
