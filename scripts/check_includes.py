@@ -15,6 +15,7 @@ HIGHEST_LAYER_FOR_BACKENDS = "ops"
 PUBLIC_HEADER_LAYERS = {
     "context.hpp": "core",
     "error.hpp": "core",
+    "grid_points.hpp": "core",
     "label.hpp": "core",
     "matrix.hpp": "core",
     "kernel.hpp": "ops",
@@ -23,6 +24,7 @@ PUBLIC_HEADER_LAYERS = {
     "density.hpp": "models",
     "mean_shift.hpp": "models",
     "segmentation.hpp": "models",
+    "sparse_grid.hpp": "models",
     "svm.hpp": "models",
     "svm_validation.hpp": "models",
     "model_file.hpp": "io",

@@ -5,7 +5,7 @@
 
 #include "core/numeric.hpp"
 #include "math/portable.hpp"
-#include "mercer/sparse_grid.hpp"
+#include "mercer/grid_points.hpp"
 
 // The functions of a sparse grid. Those with the same levels form a subspace, and at most one of them is not 0 at a
 // row. Its key is its cells along each feature, written one after another in binary.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "backends/cpu/simd_targets.hpp"
 
@@ -26,7 +27,7 @@ struct alignas(64) Terms {
     std::array<double, tile> values;
     std::array<std::uint32_t, tile> places;
 };
-using Batch = std::array<Terms, batch_size>;
+using Batch = std::span<const Terms>;
 
 HWY_INLINE void extend(const Terms& product, const Terms& factor, int bits, std::uint32_t offset, Terms& out) {
 #pragma omp simd
@@ -41,12 +42,19 @@ public:
 
     /// Rows that fill up the last tile have the scale 0.
     void load(MatrixView packed, Range rows) {
-        for (int r = 0; r < tile; ++r) {
-            const Index row = rows.first + std::min<Index>(r, rows.count - 1);
-            for (Index k = 0; k < plan_.features; ++k) x_[k * tile + r] = packed(k, row);
-            start_.values[r] = r < rows.count ? packed(plan_.features, row) : 0;
-            if (plan_.form == BasisForm::by_subspace) start_.values[r] *= level_one_product(plan_.basis, packed, row);
-        }
+        const auto copy = [&](Index k, double* to) {
+            if (packed.dtype() == DType::float32) {
+                std::copy_n(&packed.at<float>(k, rows.first), rows.count, to);
+            } else {
+                std::copy_n(&packed.at<double>(k, rows.first), rows.count, to);
+            }
+        };
+        for (Index k = 0; k < plan_.features; ++k) copy(k, &x_[k * tile]);
+        start_.values.fill(0);
+        copy(plan_.features, start_.values.data());
+        if (plan_.form != BasisForm::by_subspace || plan_.basis != GridBasis::hat) return;
+        for (Index r = 0; r < rows.count; ++r)
+            start_.values[r] *= level_one_product(plan_.basis, packed, rows.first + r);
     }
 
     /// Calls `use(batch)` until every subspace has been in one.
@@ -68,13 +76,11 @@ public:
                         for (auto& place : terms.places) place = find_slot(visit, plan_.keys.data(), place, nowhere);
                     }
                     filled = (filled + 1) % batch_size;
-                    if (filled == 0) use(batch_);
+                    if (filled == 0) use(Batch(batch_));
                 }
             }
         }
-        if (filled == 0) return;
-        for (; filled < batch_size; ++filled) batch_[filled].places.fill(nowhere);
-        use(batch_);
+        if (filled > 0) use(Batch(batch_.data(), filled));
     }
 
     /// One point's function at each row.
@@ -120,25 +126,23 @@ private:
 
     Terms start_{};
     Terms shared_{};
-    Batch batch_{};
+    std::array<Terms, batch_size> batch_;
     std::array<Terms, BasisSchedule::most_table_entries> table_;
     const BasisPlan& plan_;
     const BasisSchedule& schedule_;
     std::vector<double> x_;
 };
 
-HWY_INLINE void read_slots(const Batch& batch, const double* __restrict slots, double* __restrict sums) {
+HWY_INLINE void read_slots(Batch batch, const double* __restrict slots, double* __restrict sums) {
     for (int r = 0; r < tile; ++r) {
         double sum = sums[r];
-        MERCER_UNROLL
         for (const Terms& terms : batch) sum += terms.values[r] * slots[terms.places[r]];
         sums[r] = sum;
     }
 }
 
-HWY_INLINE void update_slots(const Batch& batch, const double* __restrict weights, double* __restrict slots) {
+HWY_INLINE void update_slots(Batch batch, const double* __restrict weights, double* __restrict slots) {
     for (int r = 0; r < tile; ++r) {
-        MERCER_UNROLL
         for (const Terms& terms : batch) slots[terms.places[r]] += terms.values[r] * weights[r];
     }
 }
@@ -153,7 +157,7 @@ void evaluate_here(const CpuBasis& basis, MatrixView packed, const double* slots
         rows.load(packed, range);
         std::ranges::fill(sums, 0);
         if (plan.form == BasisForm::by_subspace) {
-            rows.for_each_batch([&](const Batch& batch) HWY_ATTR {
+            rows.for_each_batch([&](Batch batch) HWY_ATTR __attribute__((always_inline)) {
                 for (Index c = 0; c < columns; ++c) read_slots(batch, slots + c * plan.slots, &sums[c * tile]);
             });
         } else {
@@ -189,7 +193,7 @@ void accumulate_here(const CpuBasis& basis, MatrixView packed, MatrixView values
             for (Index c = 0; c < columns; ++c) weights[c * tile + r] = values(first + r, c);
         }
         if (plan.form == BasisForm::by_subspace) {
-            rows.for_each_batch([&](const Batch& batch) HWY_ATTR {
+            rows.for_each_batch([&](Batch batch) HWY_ATTR __attribute__((always_inline)) {
                 for (Index c = 0; c < columns; ++c) update_slots(batch, &weights[c * tile], slots + c * plan.slots);
             });
             continue;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/context_impl.hpp"
+#include "mercer/sparse_grid.hpp"
 #include "ops/basis_matrix.hpp"
 
 namespace mercer {
