@@ -42,7 +42,7 @@ def _per_step(call: Callable[[], Any], steps: int, settings: Settings) -> tuple[
     return timing.result, timing.fields() | {"step_ms": 1e3 * timing.warm / steps}
 
 
-def _product_row(x: Rows, level: int, settings: Settings, **options: Any) -> Row:
+def _product_row(x: Rows, level: int | None, settings: Settings, **options: Any) -> Row:
     """Ten products B Bᵀ v, checked against the operator by subspace in float64 with all rows on the card."""
     _require_gpu(settings)
     operators = Operators(x, level, "cuda", **options)
@@ -51,7 +51,7 @@ def _product_row(x: Rows, level: int, settings: Settings, **options: Any) -> Row
     return row | _judged(_distance(found, Operators(x.astype(float), level, "cuda").multiply(v)), 1e-5)
 
 
-def _forms(level: int, name: str, settings: Settings, report: Report) -> None:
+def _forms(level: int | None, name: str, settings: Settings, report: Report) -> None:
     x, baseline = ridge(_ROWS, 0, "float32")[0], None
     for library, form in _FORMS.items():
         row = report.add(name, library, partial(_product_row, x, level, settings, form=form), baseline)
@@ -153,7 +153,7 @@ def _redshift_step(name: str, settings: Settings, report: Report) -> None:
 
 
 CASES: dict[str, Callable[[str, Settings, Report], None]] = {
-    "grid-products-level2": partial(_forms, 2),
+    "grid-products-thin": partial(_forms, None),
     "grid-products-level3": partial(_forms, 3),
     "grid-products-level8": partial(_forms, 8),
     "grid-rows": _rows,

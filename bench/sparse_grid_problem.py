@@ -57,20 +57,27 @@ def regular_grid(features: int, level: int) -> tuple[Rows, Rows]:
     return model.levels_, model.indices_
 
 
+def thin_grid(x: Rows) -> tuple[Rows, Rows]:
+    """A few hundred fine points, each alone in its subspace and over some row."""
+    levels = np.unique(np.random.default_rng(0).integers(1, 6, size=(500, x.shape[1])), axis=0)
+    cells = (x[: len(levels)] * 2.0 ** (levels - 1)).astype(int)
+    return levels.astype(np.int32), (2 * cells + 1).astype(np.int32)
+
+
 class Operators:
-    """B for rows in the unit cube."""
+    """B for rows in the unit cube, on a regular grid, or without a level on a thin one."""
 
     def __init__(
         self,
         x: Rows,
-        level: int,
+        level: int | None,
         device: str,
         form: str = "by_subspace",
         basis: str = "modified",
         max_memory: float | None = None,
         streams: int = 0,
     ) -> None:
-        levels, indices = regular_grid(x.shape[1], level)
+        levels, indices = thin_grid(x) if level is None else regular_grid(x.shape[1], level)
         self.points = len(levels)
         self._matrix = _core.UnitBasisMatrix(
             resources(device, None, max_memory),

@@ -74,7 +74,7 @@ BasisMatrix::BasisMatrix(const Devices& devices, const ChosenRows& rows, std::sp
                                                       {}});
             if (!keeps) continue;
             share.packed = device.scratch_matrix(options.dtype, width, own.count);
-            const Index step = divide_up(chunk_rows(device), 2);
+            const Index step = divide_up(chunk_rows(device), 4);
             for (Index first = 0; first < own.count; first += step) {
                 const Index count = piece_at(first, step, own.count).count;
                 pack(share, {own.first + first, count}, share.packed.mutable_view().col_range(first, count));
@@ -85,9 +85,10 @@ BasisMatrix::BasisMatrix(const Devices& devices, const ChosenRows& rows, std::sp
 }
 
 Index BasisMatrix::chunk_rows(const Backend& backend) const {
-    // As given, packed, their place and scale, and two sets of values.
+    // As given, packed, and two sets of values; then its place in the list, and its scale.
     const Index numbers = 2 * rows_.x.cols() + 1 + 2 * options_.columns;
-    return rows_within(backend.memory_budget() / 4, numbers * size_of(options_.dtype) + 2 * size_of(DType::float64));
+    const Index extras = (rows_.list.empty() ? 0 : sizeof(Index)) + (rows_.scales.empty() ? 0 : sizeof(double));
+    return rows_within(backend.memory_budget() / 2, numbers * size_of(options_.dtype) + extras);
 }
 
 void BasisMatrix::pack(const Share& share, Range rows, MutableMatrixView packed) const {

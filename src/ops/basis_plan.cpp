@@ -9,7 +9,7 @@ namespace mercer {
 namespace {
 
 /// What a row costs, in multiply-adds: for each feature of each point; for a subspace; and for a search in a thin one.
-constexpr double tent_cost = 4;
+constexpr double tent_cost = 6;
 constexpr double subspace_cost = 40;
 constexpr double search_cost = 60;
 /// A subspace with fewer than one key in this many is thin.

@@ -30,9 +30,11 @@ def by_surplus(model):
     return [point_set(model.levels_[[place]], model.indices_[[place]]).pop() for place in order]
 
 
-@parametrize_with_checks([SparseGridRegressor(level=2), SparseGridClassifier(level=2)])
+@parametrize_with_checks([SparseGridRegressor(), SparseGridClassifier()])
 def test_scikit_learns_estimator_checks(estimator, check, device):
-    check(clone(estimator).set_params(device=device))
+    # These compare two fits to 1e-9, so scikit-learn too gives its iterative solvers a tighter tolerance for them.
+    tol = 1e-12 if device != "cpu" and "sample_weight_equivalence" in str(check) else estimator.tol
+    check(clone(estimator).set_params(device=device, tol=tol))
 
 
 @pytest.mark.parametrize("penalty", ["identity", "level"])
@@ -82,10 +84,13 @@ def test_the_errors_on_galaxy_redshifts(level, expected, dtype, data_file, devic
 
 
 def test_refinement_beats_a_regular_grid_as_large(random, device):
+    """A loose tolerance keeps this quick. The benchmark takes the default."""
     x = random.random((30_000, 5))
     truth = np.exp(-(((x[:, 0] - 0.3 - 0.2 * x[:, 1]) / 0.03) ** 2))
     y = truth + 0.01 * random.normal(size=len(x))
-    models = [SparseGridRegressor(3, refinements=9, device=device), SparseGridRegressor(5, device=device)]
+    models = [
+        SparseGridRegressor(level, refinements=count, tol=1e-3, device=device) for level, count in [(3, 9), (5, 0)]
+    ]
     adaptive, regular = (
         np.mean((model.fit(x[:20_000], y[:20_000]).predict(x[20_000:]) - y[20_000:]) ** 2) for model in models
     )
