@@ -110,6 +110,12 @@ public:
 
     void warn_of_poor_fit(const Context& /*context*/, const Table& /*training*/) const override {
         const SparseGridParts& parts = model_.parts();
+        if (hats_missed_every_row(model_)) {
+            warn(
+                "the model is 0 everywhere: hats vanish at the edges of a feature's range, where a binary feature "
+                "always "
+                "lies. Try --basis modified");
+        }
         if (parts.converged) return;
         warn(fmt::format("the solve ended at a residual of {:.2g}, above --tol; raise --max-iter or --alpha{}",
                          parts.residual,

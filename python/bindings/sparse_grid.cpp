@@ -6,6 +6,7 @@
 #include "core/host_copy.hpp"
 #include "models.hpp"
 #include "models/sparse_grid/grid.hpp"
+#include "models/sparse_grid/model.hpp"
 #include "ops/basis_matrix.hpp"
 #include "resources.hpp"
 
@@ -29,6 +30,7 @@ nb::class_<Model> bind_grid_model(nb::module_& module, const char* name) {
         .def_prop_ro("iterations", [](const Model& self) { return self.parts().iterations; })
         .def_prop_ro("residual", [](const Model& self) { return self.parts().residual; })
         .def_prop_ro("converged", [](const Model& self) { return self.parts().converged; })
+        .def_prop_ro("hats_missed_every_row", [](const Model& self) { return hats_missed_every_row(self); })
         .def_prop_ro("validation_errors", [](const Model& self) { return to_python(self.parts().validation_errors); })
         .def_prop_ro("device", [](const Model& self) { return self.parts().device; });
 }

@@ -120,6 +120,7 @@ class SparseGridModel(Model):
     iterations: int
     residual: float
     converged: bool
+    hats_missed_every_row: bool
     validation_errors: NDArray[np.float64]
     device: str
     def predict(self, resources: Resources, x: BorrowedMatrix, /) -> Any: ...

@@ -109,6 +109,9 @@ class SparseGridEstimator(Estimator):
         fit = options.fit_classifier if isinstance(self, Classifier) else options.fit_regressor
         with self._running() as running:
             self._model = fit(running, rows.matrix, targets, weights)
+        if self._model.hats_missed_every_row:
+            cause = "hats vanish at the edges of a feature's range, where a binary feature always lies"
+            warnings.warn(f'the model is 0 everywhere: {cause}. Try basis="modified"', stacklevel=2)
         if not self._model.converged:
             mend = "raise max_iter or alpha" + (", or pass float64 rows" if rows.is_float32 else "")
             message = f"the solve ended at a residual of {self.residual_:.2g}, above tol={self.tol}: {mend}"

@@ -191,6 +191,13 @@ def test_units_do_not_matter(size, wave, device):
     assert_allclose(scaled.predict(x * size) / size, plain.predict(x), rtol=1e-6)
 
 
+def test_hats_on_a_binary_feature_warn_of_a_model_of_zero(wave, device):
+    x, y = wave
+    with pytest.warns(UserWarning, match="0 everywhere"):
+        model = SparseGridRegressor(basis="hat", device=device).fit(np.column_stack([x, y > 5]), y)
+    assert not model.coef_.any()
+
+
 def test_a_grid_too_large_is_refused_with_its_size(random, device):
     points = sum(2**depth * comb(depth + 29, depth) for depth in range(12))
     with pytest.raises(ValueError, match=f"has {points} points"):

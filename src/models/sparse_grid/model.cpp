@@ -90,6 +90,12 @@ std::string prediction_device(const Context& context, const SparseGridModel& mod
     return devices_for(context, model, x).front()->name();
 }
 
+bool hats_missed_every_row(const SparseGridModel& model) {
+    // Conjugate gradients take no step only if B W y is 0.
+    const SparseGridParts& parts = model.parts();
+    return parts.grid.basis == GridBasis::hat && parts.iterations == 0 && parts.residual == 0;
+}
+
 Matrix predict(const Context& context, const SparseGridRegressorModel& model, MatrixView x) {
     return evaluate(context, model, x, false);
 }
