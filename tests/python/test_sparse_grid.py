@@ -32,7 +32,7 @@ def by_surplus(model):
 
 @parametrize_with_checks([SparseGridRegressor(), SparseGridClassifier()])
 def test_scikit_learns_estimator_checks(estimator, check, device):
-    # These compare two fits to 1e-9, so scikit-learn too gives its iterative solvers a tighter tolerance for them.
+    # These compare two fits to 1e-9, which the default tolerance does not promise. The GPU misses it by a little.
     tol = 1e-12 if device != "cpu" and "sample_weight_equivalence" in str(check) else estimator.tol
     check(clone(estimator).set_params(device=device, tol=tol))
 
