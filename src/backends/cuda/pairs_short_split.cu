@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(threads) short_split_sum(const __grid_constant
         const char* sources = job.sources + walk.first_source(turn) * 64;
         const float* weights = reinterpret_cast<const float*>(job.extras) + walk.first_source(turn);
         float sums[row_tiles][2] = {};
-#pragma unroll 1
+#pragma unroll(Sigmoid ? 8 : 1)
         for (int first = 0; first < tile_sources; first += Packing::group) {
             const auto own_weights = FourColumns<float>::load(weights + first);
 #pragma unroll
