@@ -12,17 +12,20 @@ BUILD_PACKAGES := g++ cmake ninja-build ca-certificates zlib1g-dev libhwy-dev li
     libopenblas-dev libpng-dev libjpeg-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev python3-venv libsvm-tools
 LINT_PACKAGES := git clang-format-19 clang-tidy-19 libomp-19-dev
+FUZZ_PACKAGES := clang-19 libclang-rt-19-dev
+FUZZ_SECONDS ?= 20
 
 FASHION_MNIST := /usr/share/datasets/fashion-mnist
 CPU_DEMO_ROWS := 10000
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh')
 
-.PHONY: help demo test lint format configure-tests
+.PHONY: help demo test fuzz lint format configure-tests
 .NOTPARALLEL:
 
 help:
 	@echo "make demo     build, then train and test an SVM on Fashion-MNIST"
 	@echo "make test     build, then run the C++, Python and command-line tests"
+	@echo "make fuzz     fuzz the readers and the model loader under the sanitizers"
 	@echo "make lint     clang-format, clang-tidy, ruff, mypy and the include rule"
 	@echo "make format   rewrite the code as clang-format and ruff want it"
 
@@ -43,6 +46,11 @@ test: configure-tests
 	cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --output-on-failure
 	PYTHONPATH=$(CURDIR)/$(BUILD)/python MERCER_PROGRAM=$(CURDIR)/$(BUILD)/bin/mercer $(VENV)/bin/python -m pytest -q
+
+fuzz: configure-tests
+	@$(INSTALL) $(FUZZ_PACKAGES)
+	cmake --build $(BUILD) --parallel $(JOBS) --target mercer_cli
+	JOBS=$(JOBS) scripts/fuzz.sh $(BUILD) $(FUZZ_SECONDS)
 
 # clang-tidy 19 cannot parse CUDA 13, so .cu files rely on nvcc's warnings, which are errors in CI.
 lint: configure-tests

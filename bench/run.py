@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import density
+import reading
 import sparse_grid
 import sums
 import svm
@@ -16,7 +17,7 @@ from settings import Settings
 
 import mercer
 
-GROUPS = {"svm": svm, "svm-bulk": svm_bulk, "sums": sums, "density": density, "grid": sparse_grid}
+GROUPS = {"svm": svm, "svm-bulk": svm_bulk, "sums": sums, "density": density, "grid": sparse_grid, "reading": reading}
 
 
 def names(text: str) -> list[str]:

@@ -47,7 +47,7 @@ TextColumn number_column(const std::string& name, std::span<const double> values
     return std::move(number_columns({&name, 1}, MatrixView(values.data(), std::ssize(values), 1)).front());
 }
 
-std::string to_csv(std::span<const TextColumn> columns) {
+std::string to_csv(std::span<const TextColumn> columns, bool with_header) {
     std::string csv;
     const auto append_row = [&](auto cell_of) {
         for (const TextColumn& column : columns) {
@@ -55,7 +55,7 @@ std::string to_csv(std::span<const TextColumn> columns) {
             csv += &column == &columns.back() ? '\n' : ',';
         }
     };
-    append_row([](const TextColumn& column) -> std::string_view { return column.name; });
+    if (with_header) append_row([](const TextColumn& column) -> std::string_view { return column.name; });
     for (std::size_t row = 0; row < columns.front().cells.size(); ++row) {
         stop_if_interrupted();
         append_row([row](const TextColumn& column) -> std::string_view { return column.cells[row]; });

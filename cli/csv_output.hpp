@@ -16,6 +16,6 @@ TextColumn number_column(const std::string& name, std::span<const double> values
 
 /// A header and the rows, quoted as RFC 4180 says. Text that a spreadsheet would run as a formula gets a leading
 /// apostrophe, which spreadsheets take to mean text.
-std::string to_csv(std::span<const TextColumn> columns);
+std::string to_csv(std::span<const TextColumn> columns, bool with_header = true);
 
 }  // namespace mercer::cli

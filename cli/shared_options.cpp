@@ -6,6 +6,7 @@
 #include "console.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
+#include "io/text.hpp"
 #include "mercer/error.hpp"
 #include "option_values.hpp"
 
@@ -36,9 +37,22 @@ Context make_context(const RunOptions& options) {
     }
 }
 
-void add_header_option(Command& command, ReadOptions& options) {
+void add_spelling_options(Command& command, ReadOptions& options) {
     command.add_option("--header", "yes|no", "Whether the first row holds names (default: detected)",
                        [&](const std::string& text) { options.header = to_choice(text, {"no", "yes"}) == 1; });
+    command.add_option("--separator", "CHARACTER",
+                       "What stands between cells: a character, tab or space (default: detected)",
+                       [&](const std::string& text) {
+                           options.separator = io::separator_named(text);
+                           if (!options.separator) throw UsageError("give one punctuation mark, tab or space");
+                       });
+    command.add_option("--decimal", "point|comma", "The decimal mark (default: detected)",
+                       [&](const std::string& text) {
+                           options.decimal = static_cast<DecimalMark>(to_choice(text, {"point", "comma"}));
+                       });
+    command.add_option(
+        "--date-order", "dmy|mdy", "How 01/02/2024 is read (default: detected)",
+        [&](const std::string& text) { options.date_order = static_cast<DateOrder>(to_choice(text, {"dmy", "mdy"})); });
 }
 
 void add_file_options(Command& command, ReadOptions& options) {
@@ -46,12 +60,12 @@ void add_file_options(Command& command, ReadOptions& options) {
     command.add_option("--target", "COLUMN",
                        "The target's name, or its number from 1 (default: the last, or the model's)",
                        [&](const std::string& text) { options.target = text; });
-    add_header_option(command, options);
+    add_spelling_options(command, options);
     command.add_option("--missing", "mean|error|drop", "What a missing cell does (default: mean, or as in training)",
                        [&](const std::string& text) {
                            options.missing = static_cast<Missing>(to_choice(text, {"mean", "error", "drop"}));
                        });
-    command.add_option("--labels", "FILE", "The labels of an IDX file (default: its sibling file)",
+    command.add_option("--labels", "FILE", "The labels of an IDX or .npy file (default: an IDX file's sibling)",
                        [&](const std::string& text) { options.labels = text; });
     command.add_option("--max-rows", "N", "Read only the first N rows of DATA",
                        [&](const std::string& text) { options.max_rows = to_integer(text, 1); });
@@ -63,7 +77,7 @@ void add_column_options(Command& command, ReadOptions& options) {
     command.add_list("--ignore", "Columns to leave out", options.ignore);
     command.add_list("--categorical", "Columns to read as text even if they hold numbers", options.categorical);
     command.add_option(
-        "--dtype", "float32|float64", "Precision (default: float64, and float32 for IDX)",
+        "--dtype", "float32|float64", "Precision (default: float64; float32 for IDX; .npy keeps its own)",
         [&](const std::string& text) { options.dtype = static_cast<DType>(to_choice(text, {"float32", "float64"})); });
 }
 

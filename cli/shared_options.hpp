@@ -20,7 +20,7 @@ void add_run_options(Command& command, RunOptions& options);
 /// With a progress display, and stopped by Ctrl-C.
 Context make_context(const RunOptions& options);
 
-void add_header_option(Command& command, ReadOptions& options);
+void add_spelling_options(Command& command, ReadOptions& options);
 
 /// For any file that a model reads. It includes --header.
 void add_file_options(Command& command, ReadOptions& options);

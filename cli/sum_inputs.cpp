@@ -7,7 +7,6 @@
 
 #include "console.hpp"
 #include "core/host_copy.hpp"
-#include "io/files.hpp"
 #include "io/readers.hpp"
 #include "io/tabulate.hpp"
 #include "mercer/error.hpp"
@@ -21,13 +20,13 @@ Table to_table(io::Frame& frame, const ReadOptions& options) {
     return table;
 }
 
-Table read_weights(const SumFiles& files, std::string_view bytes) {
-    const ReadOptions options = {.has_target = false,
-                                 .columns = files.weights,
-                                 .header = files.read.header,
-                                 .missing = files.read.missing,
-                                 .dtype = files.read.dtype};
-    io::Frame frame = io::parse_frame({files.sources, bytes, options});
+Table read_weights(const SumFiles& files, io::Input& input) {
+    ReadOptions options = io::spelling_of(files.read);
+    options.has_target = false;
+    options.columns = files.weights;
+    options.missing = files.read.missing;
+    options.dtype = files.read.dtype;
+    io::Frame frame = io::read_frame({input, options});
     const auto is_numeric = [](const io::InputColumn& column) { return column.categories.empty(); };
     if (std::ranges::count_if(frame.schema.columns, is_numeric) != std::ssize(files.weights)) {
         throw FormatError(fmt::format("{}: --weights needs distinct columns of numbers", frame.source));
@@ -47,9 +46,9 @@ Matrix padded(const Matrix& points, Index features) {
 
 SumInputs read_sum_inputs(const SumFiles& files) {
     SumInputs inputs;
-    const std::string bytes = io::read_file(files.sources);
+    io::Input input(files.sources);
     if (!files.weights.empty()) {
-        Table weights = read_weights(files, bytes);
+        Table weights = read_weights(files, input);
         inputs.weights = weights.x;
         inputs.weight_names = std::move(weights.feature_names);
     }
@@ -58,13 +57,14 @@ SumInputs read_sum_inputs(const SumFiles& files) {
     if (options.columns.empty())
         options.ignore.insert(options.ignore.end(), files.weights.begin(), files.weights.end());
     const bool has_targets = !files.targets.empty();
-    io::Frame frame =
-        io::parse_frame({files.sources, bytes, options, has_targets ? std::vector<std::string>() : files.keep});
+    io::Frame frame = io::read_frame({input, options, has_targets ? std::vector<std::string>() : files.keep});
     const Table sources = to_table(frame, options);
 
     Table targets = sources;
     if (has_targets) {
-        const ReadOptions like_sources = {.has_target = false, .header = options.header, .like = sources.encoding};
+        ReadOptions like_sources = io::spelling_of(options);
+        like_sources.has_target = false;
+        like_sources.like = sources.encoding;
         frame = io::read_frame(files.targets, like_sources, files.keep);
         targets = to_table(frame, like_sources);
     }

@@ -44,10 +44,11 @@ void check_target(const Table& table, Target target) {
 }  // namespace
 
 void add_data_options(Command& command, DataArguments& arguments) {
-    command.add_argument("DATA", "CSV, LIBSVM text or IDX, gzipped or not; - is standard input", arguments.data);
+    command.add_argument("DATA", "CSV, ARFF, LIBSVM text, .npy or IDX, gzipped or not; - is standard input",
+                         arguments.data);
     command.add_option("--test", "DATA", "Score the model on this file",
                        [&](const std::string& text) { arguments.test = text; });
-    command.add_option("--test-labels", "FILE", "The labels of an IDX test file (default: its sibling file)",
+    command.add_option("--test-labels", "FILE", "The labels of an IDX or .npy test file",
                        [&](const std::string& text) { arguments.test_labels = text; });
     command.add_option("--holdout", "SHARE", "Score the model on this share of the rows, and train on the rest",
                        [&](const std::string& text) {
@@ -108,10 +109,10 @@ TrainingData read_training_data(const DataArguments& arguments, Target target) {
         io::standardize_target(data.training.table);
     }
 
-    const ReadOptions like = {.header = options.header,
-                              .labels = arguments.test_labels,
-                              .like = table.encoding,
-                              .allow_sparse = options.allow_sparse};
+    ReadOptions like = io::spelling_of(options);
+    like.labels = arguments.test_labels;
+    like.like = table.encoding;
+    like.allow_sparse = options.allow_sparse;
     if (held) data.test = io::tabulate(*held, like);
     if (!arguments.test.empty()) data.test = read_test_table(arguments.test, like, target != Target::none);
     if (data.test) check_target(*data.test, target);

@@ -2,7 +2,6 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "io/files.hpp"
 #include "io/readers.hpp"
 #include "io/statistics.hpp"
 #include "io/tabulate.hpp"
@@ -19,7 +18,10 @@ struct InspectArguments {
 };
 
 std::string_view name_of(DType dtype) { return dtype == DType::float32 ? "float32" : "float64"; }
-std::string_view type_of(const std::vector<std::string>& categories) { return categories.empty() ? "number" : "text"; }
+std::string_view type_of(const io::InputColumn& column) {
+    if (column.dates != io::Dates::none) return "date";
+    return column.categories.empty() ? "number" : "text";
+}
 
 Report model_report(const io::StoredModel& stored) {
     const io::Schema& schema = stored.schema;
@@ -37,7 +39,7 @@ Report model_report(const io::StoredModel& stored) {
         const auto entry = [&](const std::vector<double>& values) {
             return values.empty() || !column.categories.empty() ? Json() : Json(values[feature]);
         };
-        Json row = {{"name", column.name}, {"type", type_of(column.categories)}, {"mean", entry(schema.means)}};
+        Json row = {{"name", column.name}, {"type", type_of(column)}, {"mean", entry(schema.means)}};
         if (!schema.factors.empty()) row.update({{"offset", entry(schema.offsets)}, {"factor", entry(schema.factors)}});
         row["categories"] = column.categories;
         columns.push_back(std::move(row));
@@ -47,17 +49,13 @@ Report model_report(const io::StoredModel& stored) {
     return report;
 }
 
-Json column_row(const std::string& name, std::string_view role, const std::vector<std::string>& categories,
-                const io::Statistics& statistics, Index rows) {
+Json column_row(const io::InputColumn& column, std::string_view role, const io::Statistics& statistics, Index rows) {
+    const std::vector<std::string>& categories = column.categories;
     const auto entry = [&](double value) { return categories.empty() && statistics.count > 0 ? Json(value) : Json(); };
-    return {{"name", name},
-            {"role", role},
-            {"type", type_of(categories)},
-            {"missing", rows - statistics.count},
-            {"min", entry(statistics.low)},
-            {"mean", entry(statistics.mean)},
-            {"max", entry(statistics.high)},
-            {"categories", categories}};
+    return {{"name", column.name},           {"role", role},
+            {"type", type_of(column)},       {"missing", rows - statistics.count},
+            {"min", entry(statistics.low)},  {"mean", entry(statistics.mean)},
+            {"max", entry(statistics.high)}, {"categories", categories}};
 }
 
 Report data_report(io::Frame frame, const ReadOptions& options) {
@@ -65,11 +63,10 @@ Report data_report(io::Frame frame, const ReadOptions& options) {
     const Index rows = frame.cells.rows();
     Json columns = Json::array();
     const io::Statistics target = io::column_statistics(MatrixView(frame.y.data(), rows, 1)).front();
-    columns.push_back(column_row(schema.target.name, "target", schema.target.labels, target, rows));
+    columns.push_back(column_row({schema.target.name, 0, schema.target.labels}, "target", target, rows));
     const std::vector<io::Statistics> features = io::column_statistics(frame.cells);
     for (std::size_t i = 0; i < features.size(); ++i) {
-        columns.push_back(
-            column_row(schema.columns[i].name, "feature", schema.columns[i].categories, features[i], rows));
+        columns.push_back(column_row(schema.columns[i], "feature", features[i], rows));
     }
 
     const Table table = io::tabulate(frame, options);
@@ -86,10 +83,10 @@ Report data_report(io::Frame frame, const ReadOptions& options) {
 }
 
 void inspect(const InspectArguments& arguments) {
-    const std::string bytes = io::read_file(arguments.file);
-    const Report report = io::is_safetensors(bytes)
-                              ? model_report(io::parse_model(bytes, io::source_name(arguments.file)))
-                              : data_report(io::parse_frame({arguments.file, bytes, arguments.read}), arguments.read);
+    io::Input input(arguments.file);
+    const Report report = io::is_safetensors(input.peek(16))
+                              ? model_report(io::parse_model(input.read_rest(), input.source()))
+                              : data_report(io::read_frame({input, arguments.read}), arguments.read);
     report.print(arguments.json);
 }
 

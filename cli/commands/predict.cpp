@@ -4,6 +4,7 @@
 #include <array>
 #include <iterator>
 #include <memory>
+#include <set>
 
 #include "commands/commands.hpp"
 #include "console.hpp"
@@ -11,6 +12,7 @@
 #include "io/files.hpp"
 #include "io/readers.hpp"
 #include "io/tabulate.hpp"
+#include "io/text.hpp"
 #include "kinds/kind.hpp"
 #include "shared_options.hpp"
 
@@ -26,6 +28,24 @@ struct PredictArguments {
     bool deviations = false;
     ReadOptions read;
     RunOptions run;
+};
+
+/// Gives each warning for the first batch of rows that draws it. Later ones would differ only in lines and counts.
+class WarningsOnce {
+public:
+    void give(const std::vector<std::string>& warnings) {
+        for (const std::string& warning : warnings) {
+            std::string gist = warning.substr(0, std::min(warning.find(", such as"), warning.rfind(" (")));
+            std::erase_if(gist, io::is_digit);
+            if (!earlier_.contains(gist)) warn(warning);
+            latest_.insert(std::move(gist));
+        }
+        earlier_.merge(latest_);
+    }
+
+private:
+    std::set<std::string> earlier_;
+    std::set<std::string> latest_;
 };
 
 void write_predictions(const PredictArguments& arguments) {
@@ -44,27 +64,43 @@ void write_predictions(const PredictArguments& arguments) {
     options.has_target = false;
     // Dropping a row would put the predictions out of step with the file, so that has to be asked for again.
     if (!options.missing && stored.schema.missing == Missing::drop) options.missing = Missing::error;
-    io::Frame frame = io::read_frame(arguments.data, options, arguments.keep);
-    const Table table = io::tabulate(frame, options);
-    warn_all(table.warnings);
+    io::Input input(arguments.data);
+    io::FrameStream frames({input, options, arguments.keep});
 
-    defer_interrupts();
-    const Stopwatch stopwatch;
-    std::vector<TextColumn> columns = predictor->predictions(context, table);
-    const auto append = [&](std::vector<TextColumn> more) { std::ranges::move(more, std::back_inserter(columns)); };
-    if (arguments.probabilities) append(predictor->probability_columns(context, table));
-    if (arguments.deviations) append(predictor->deviation_columns(context, table));
-    const double seconds = stopwatch.seconds();
-    append(std::move(frame.kept));
-    const std::string csv = to_csv(columns);
+    std::optional<io::PendingFile> file;
+    WarningsOnce warnings;
+    std::string device;
+    Index rows = 0;
+    Index features = 0;
+    double seconds = 0;
+    while (std::optional<io::Frame> frame = frames.read_batch()) {
+        const Table table = io::tabulate(*frame, options);
+        warnings.give(table.warnings);
+        if (rows == 0) {
+            defer_interrupts();
+            device = predictor->device(context, table);
+        }
+        const Stopwatch stopwatch;
+        std::vector<TextColumn> columns = predictor->predictions(context, table);
+        const auto append = [&](std::vector<TextColumn> more) { std::ranges::move(more, std::back_inserter(columns)); };
+        if (arguments.probabilities) append(predictor->probability_columns(context, table));
+        if (arguments.deviations) append(predictor->deviation_columns(context, table));
+        seconds += stopwatch.seconds();
+        append(std::move(frame->kept));
+        const std::string csv = to_csv(columns, rows == 0);
+        stop_if_interrupted();
+        if (to_file && !file) file.emplace(arguments.output);
+        file ? file->append(csv) : print(csv);
+        rows += table.rows();
+        features = std::max(features, table.features());
+    }
+    if (!file) return;
     stop_if_interrupted();
-    if (!to_file) return print(csv);
-
-    io::write_file(arguments.output, std::array{std::string_view(csv)});
+    file->commit();
     Report report;
-    report.add("rows", table.rows());
-    report.add("features", table.features());
-    report.add("device", predictor->device(context, table));
+    report.add("rows", rows);
+    report.add("features", features);
+    report.add("device", device);
     report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
     report.print(arguments.run.json);
 }

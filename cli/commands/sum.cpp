@@ -140,7 +140,7 @@ void add_sum(Command& program) {
     command.add_flag("--log", "Write the sum's natural logarithm, which does not underflow", arguments.log);
 
     add_column_options(command, files.read);
-    add_header_option(command, files.read);
+    add_spelling_options(command, files.read);
     command.add_option("--missing", "mean|error", "What a missing cell does (default: the sources' mean)",
                        [&](const std::string& text) {
                            files.read.missing = static_cast<Missing>(to_choice(text, {"mean", "error"}));

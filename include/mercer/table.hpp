@@ -38,6 +38,11 @@ enum class Missing : std::uint8_t { mean, error, drop };
 /// Scales each numeric column to mean 0 and deviation 1 (standard), or to 0..1 (range).
 enum class Normalize : std::uint8_t { none, standard, range };
 
+enum class DecimalMark : std::uint8_t { point, comma };
+
+/// How 01/02/2024 is read.
+enum class DateOrder : std::uint8_t { day_first, month_first };
+
 /// A column is given by its name, or by its number from 1.
 struct ReadOptions {
     std::string target = {};                    ///< Empty: the last column.
@@ -48,13 +53,17 @@ struct ReadOptions {
     std::optional<bool> header = {};            ///< Whether the first row holds names. Unset: detected.
     std::optional<Missing> missing = {};        ///< Unset: as `like` did, or else `mean`.
     Normalize normalize = Normalize::none;
-    std::optional<DType> dtype = {};    ///< Unset: as `like` did, or else float64 (float32 for IDX).
-    std::filesystem::path labels = {};  ///< The labels of an IDX file. Empty: its sibling file.
+    std::optional<DType> dtype = {};  ///< Unset: as `like` did, or else float64 (float32 for IDX; .npy keeps its own).
+    std::filesystem::path labels = {};  ///< The labels of an array. Empty: an IDX file's sibling.
     Index max_rows = -1;                ///< Reads only the first rows. Negative: all.
     /// Encodes the file as a training file was. It replaces `columns`, `ignore`, `categorical` and `normalize`.
     std::optional<Encoding> like = {};
     /// Lets a wide LIBSVM file of mostly zeros give `Table::sparse`, unless its columns are chosen or scaled.
     bool allow_sparse = false;
+    // Each is detected unless it is set.
+    std::optional<char> separator = {};  ///< A space stands for any run of blanks.
+    std::optional<DecimalMark> decimal = {};
+    std::optional<DateOrder> date_order = {};
 };
 
 struct Table {
@@ -77,7 +86,7 @@ struct Table {
     Index features() const { return sparse ? sparse->cols() : x.cols(); }
 };
 
-/// Reads CSV, LIBSVM text or IDX, each also gzipped. The content decides, and "-" is standard input.
+/// Reads CSV, ARFF, LIBSVM text, .npy or IDX, each also gzipped. The content decides, and "-" is standard input.
 Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// The target as a classifier takes it. Throws `FormatError` unless every row has text or a whole number.

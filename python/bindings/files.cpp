@@ -4,6 +4,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.hpp"
+#include "io/cell.hpp"
+#include "io/csv_columns.hpp"
+#include "io/text.hpp"
 #include "mercer/table.hpp"
 #include "models.hpp"
 #include "schema.hpp"
@@ -30,6 +33,17 @@ void bind_tables(nb::module_& module) {
         .def_rw("categorical", &ReadOptions::categorical)
         .def_rw("header", &ReadOptions::header)
         .def_rw("labels", &ReadOptions::labels)
+        .def("set_separator",
+             [](ReadOptions& self, const std::string& name) {
+                 self.separator = io::separator_named(name);
+                 return self.separator.has_value();
+             })
+        .def("set_decimal_comma",
+             [](ReadOptions& self, bool comma) { self.decimal = comma ? DecimalMark::comma : DecimalMark::point; })
+        .def("set_day_first",
+             [](ReadOptions& self, bool first) {
+                 self.date_order = first ? DateOrder::day_first : DateOrder::month_first;
+             })
         .def("set_missing", [](ReadOptions& self, const std::string& name) { self.missing = parse_missing(name); })
         .def("set_dtype", [](ReadOptions& self, const std::string& name) { self.dtype = parse_dtype(name); })
         .def("set_like",
@@ -52,6 +66,17 @@ void bind_tables(nb::module_& module) {
     module.def("read_table", &read_table, nb::call_guard<nb::gil_scoped_release>());
     module.def("plain_schema", [](Index columns, const std::string& dtype, const std::vector<std::string>& names) {
         return schema_to_dict(io::plain_schema(columns, parse_dtype(dtype), names));
+    });
+    module.def("read_quantities", [](const std::vector<std::string>& cells, const std::string& dates) {
+        return to_python(io::read_quantities(cells, parse_dates(dates)));
+    });
+    module.def("find_categories", [](const std::vector<std::string>& cells, const std::vector<std::string>& known) {
+        const std::vector<Index> indices = io::translation(cells, known);
+        std::vector<double> codes(indices.begin(), indices.end());
+        for (std::size_t i = 0; i < cells.size(); ++i) {
+            if (indices[i] < 0 && io::is_missing(cells[i])) codes[i] = io::missing_value;
+        }
+        return to_python(codes);
     });
     module.def("encode", [](const nb::dict& dict, const BorrowedMatrix& cells) {
         const io::Schema schema = schema_from_dict(dict);

@@ -17,8 +17,8 @@ namespace {
 constexpr std::array dtype_names = {"float32", "float64"};
 constexpr std::array missing_names = {"mean", "error", "drop"};
 
-template <class Enum, std::size_t count>
-Enum parse(const std::array<const char*, count>& names, const std::string& name) {
+template <class Enum, class Names>
+Enum parse(const Names& names, const std::string& name) {
     const auto found = std::find(names.begin(), names.end(), name);
     if (found == names.end()) throw InvalidArgument("unknown name '" + name + "'");
     return static_cast<Enum>(found - names.begin());
@@ -32,6 +32,7 @@ void read(nb::handle dict, const char* key, T& value) {
 }  // namespace
 
 DType parse_dtype(const std::string& name) { return parse<DType>(dtype_names, name); }
+io::Dates parse_dates(const std::string& name) { return parse<io::Dates>(io::dates_names, name); }
 Missing parse_missing(const std::string& name) { return parse<Missing>(missing_names, name); }
 
 nb::dict schema_to_dict(const io::Schema& schema) {
@@ -41,6 +42,7 @@ nb::dict schema_to_dict(const io::Schema& schema) {
         entry["name"] = column.name;
         entry["position"] = column.position;
         entry["categories"] = column.categories;
+        entry["dates"] = std::string(io::dates_names.at(static_cast<std::size_t>(column.dates)));
         columns.append(entry);
     }
     nb::dict dict;
@@ -68,6 +70,7 @@ io::Schema schema_from_dict(const nb::dict& dict) {
         read(entry, "name", column.name);
         read(entry, "position", column.position);
         read(entry, "categories", column.categories);
+        column.dates = parse_dates(nb::cast<std::string>(entry["dates"]));
     }
     read(dict, "target_name", schema.target.name);
     read(dict, "target_position", schema.target.position);

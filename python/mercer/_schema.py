@@ -11,7 +11,6 @@ from mercer import _core
 from mercer._arrays import Array, borrow, densify
 from mercer._gpu_arrays import gpu_library
 
-_MISSING_WORDS = ("", "?", "NA", "nan", "NaN", "None", "<NA>")
 _CALLER = 5  # The stack level of the code that called predict, seen from a helper of encode.
 
 
@@ -19,6 +18,7 @@ class Column(TypedDict):
     name: str
     position: int
     categories: list[str]
+    dates: str  # Empty unless the column holds dates.
 
 
 class Schema(TypedDict):
@@ -100,22 +100,29 @@ def _raw_columns(schema: Schema, X: Array) -> list[NDArray[Any]]:
     return [table[:, column["position"]] for column in schema["columns"]]
 
 
+def _distinct_words(values: NDArray[Any]) -> tuple[NDArray[np.str_], NDArray[np.intp]]:
+    """The cells as a file would hold them, and each row's place among those."""
+    words = np.char.strip(values.astype(str))
+    if values.dtype.kind in "OM":
+        words[np.array([not isinstance(value, str) and str(value) in ("None", "NaT") for value in values], bool)] = ""
+    return np.unique(words, return_inverse=True)
+
+
 def _numbers(column: Column, values: NDArray[Any]) -> NDArray[Any]:
     if values.dtype.kind in "biuf":
         return values
-    words = np.char.strip(values.astype(str))
+    words, rows = _distinct_words(values)
     try:
-        return np.where(np.isin(words, _MISSING_WORDS), "nan", words).astype(np.float64)
+        return _core.read_quantities(words.tolist(), column["dates"])[rows]
     except ValueError as error:
-        raise ValueError(f"column {column['name']!r} held numbers in training: {error}") from None
+        held = "dates" if column["dates"] else "numbers"
+        raise ValueError(f"column {column['name']!r} held {held} in training: {error}") from None
 
 
 def _category_indices(column: Column, values: NDArray[Any]) -> NDArray[np.float64]:
     """Each cell's index among the categories: -1 if it is unseen, and NaN if it is missing."""
-    known = dict.fromkeys(_MISSING_WORDS, np.nan) | {word: index for index, word in enumerate(column["categories"])}
-    words, rows = np.unique(np.char.strip(values.astype(str)), return_inverse=True)
-    # pandas reads the code 7 as 7.0 where its column has a gap.
-    indices = np.array([known.get(word, known.get(word.removesuffix(".0"), -1)) for word in words], np.float64)
+    words, rows = _distinct_words(values)
+    indices = _core.find_categories(words.tolist(), column["categories"])
     if unseen := words[indices == -1].tolist():
         warnings.warn(
             f"column {column['name']!r} has categories unseen in training, which count as none: {unseen[:5]}",

@@ -42,14 +42,17 @@ def read_table(
     ignore: Columns | None = None,
     categorical: Columns | None = None,
     header: bool | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
     missing: str = "mean",
     labels: str | os.PathLike[str] | None = None,
     like: Any = None,
     dtype: DTypeLike | None = None,
 ) -> Table:
-    """Reads CSV, LIBSVM text or IDX, each also gzipped, as the ``mercer`` program does. The content decides which.
+    """Reads CSV, ARFF, LIBSVM text, .npy or IDX, each also gzipped, as the ``mercer`` program does.
 
-    A column is given by its name, or by its number from 1.
+    The content decides the format. A column is given by its name, or by its number from 1.
 
     Parameters
     ----------
@@ -62,13 +65,18 @@ def read_table(
         One-hot encoded even if they hold numbers.
     header : bool, default=None
         Whether the first row holds names. None detects it.
+    separator : str, default=None
+        One mark, "tab" or "space". None detects it.
+    decimal : "point" or "comma", default=None
+    date_order : "dmy" or "mdy", default=None
+        None detects each, and refuses a file that reads both ways.
     missing : "mean", "error" or "drop", default="mean"
     labels : path, default=None
-        The labels of an IDX file. None takes its sibling file.
+        The labels of an IDX or .npy file. None takes an IDX file's sibling.
     like : Table or fitted model, default=None
         Encodes the file with the columns, categories and means of that training data.
     dtype : float32 or float64, default=None
-        None takes that of `like`, or else float64 (float32 for IDX).
+        None takes that of `like`, or else float64 (float32 for IDX; .npy keeps its own).
     """
     options = _core.ReadOptions()
     options.allow_sparse = True
@@ -80,6 +88,12 @@ def read_table(
     options.categorical = _column_list("categorical", categorical)
     if header is not None:
         options.header = _checks.boolean("header", header)
+    if separator is not None and not (isinstance(separator, str) and options.set_separator(separator)):
+        raise _checks.refusal("separator", "one punctuation mark, 'tab' or 'space'", separator)
+    if decimal is not None:
+        options.set_decimal_comma(_checks.choice("decimal", decimal, ["point", "comma"]) == "comma")
+    if date_order is not None:
+        options.set_day_first(_checks.choice("date_order", date_order, ["dmy", "mdy"]) == "dmy")
     options.set_missing(_checks.choice("missing", missing, ["mean", "error", "drop"]))
     if labels is not None:
         options.labels = Path(labels)

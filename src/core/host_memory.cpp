@@ -1,6 +1,7 @@
 #include "core/host_memory.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -39,7 +40,10 @@ Index total_host_memory() {
         }
         return bytes;
     }();
-    return total;
+    rlimit space{};
+    return getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur < static_cast<rlim_t>(total)
+               ? static_cast<Index>(space.rlim_cur)
+               : total;
 }
 
 }  // namespace mercer

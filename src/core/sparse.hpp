@@ -18,10 +18,11 @@ inline SparseView row_range(SparseView x, Range rows) {
 }
 
 /// Whether the fused loops over dense rows outrun sparse ones, in memory that is still in proportion to the data.
-inline bool is_better_dense(const SparseView& x) {
+constexpr bool is_better_dense(Index rows, Index cols, Index entries) {
     constexpr Index always_dense_cols = 512;
     constexpr Index most_places_per_entry = 32;
-    return x.cols <= always_dense_cols || x.rows() * x.cols <= most_places_per_entry * x.values.rows();
+    return cols <= always_dense_cols || rows * cols <= most_places_per_entry * entries;
 }
+inline bool is_better_dense(const SparseView& x) { return is_better_dense(x.rows(), x.cols, x.values.rows()); }
 
 }  // namespace mercer

@@ -1,16 +1,24 @@
 target_sources(mercer_objects PRIVATE
   archive.cpp
+  arff_header.cpp
+  array_header.cpp
+  array_reader.cpp
   cell.cpp
   codecs.cpp
   column_plan.cpp
+  column_survey.cpp
+  csv_columns.cpp
   csv_layout.cpp
   csv_reader.cpp
   csv_records.cpp
+  dates.cpp
   density_codec.cpp
+  dressed_numbers.cpp
   files.cpp
   format.cpp
   frame.cpp
-  idx_reader.cpp
+  growing_rows.cpp
+  input.cpp
   learn_schema.cpp
   libsvm_folds.cpp
   libsvm_model.cpp
@@ -29,4 +37,5 @@ target_sources(mercer_objects PRIVATE
   stored_model.cpp
   svm_codec.cpp
   tabulate.cpp
-  text.cpp)
+  text.cpp
+  text_stream.cpp)

@@ -14,6 +14,7 @@
 
 #include "io/files.hpp"
 #include "io/json.hpp"
+#include "io/limits.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 
@@ -24,7 +25,7 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr const char* metadata_key = "__metadata__";
 constexpr std::size_t length_size = sizeof(std::uint64_t);
-constexpr std::size_t largest_header = 100'000'000;  // The format's own limit.
+constexpr auto largest_header = static_cast<std::size_t>(limits::model_header_bytes);
 
 int element_size(std::string_view dtype) {
     if (dtype == "F32") return 4;
@@ -51,7 +52,9 @@ void copy_bytes(const std::string& bytes, void* destination) {
 Archive Archive::parse(std::string_view bytes) {
     std::uint64_t header_size = 0;
     if (bytes.size() >= length_size) std::memcpy(&header_size, bytes.data(), length_size);
-    if (header_size > largest_header) throw FormatError("its header is too large");
+    if (header_size > largest_header) {
+        throw FormatError(fmt::format("its header of {} bytes is beyond the limit of {}", header_size, largest_header));
+    }
     if (bytes.size() < length_size + header_size) throw FormatError("it is cut short");
     const Json header = parse_object(bytes.substr(length_size, header_size), "its header");
     const std::string_view data = bytes.substr(length_size + header_size);

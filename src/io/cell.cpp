@@ -1,7 +1,10 @@
 #include "io/cell.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 
 #include "io/text.hpp"
 
@@ -56,9 +59,31 @@ bool is_number_with_unit(std::string_view cell) {
 }  // namespace
 
 bool is_missing(std::string_view cell) {
-    constexpr std::array<std::string_view, 13> spellings = {"",    "?",   "NA",  "N/A",  "n/a",  "#N/A", "<NA>",
-                                                            "nan", "NaN", "NAN", "-nan", "null", "NULL"};
+    constexpr std::array<std::string_view, 14> spellings = {"",     "-NaN", "?",   "NA",  "N/A",  "n/a",  "#N/A",
+                                                            "<NA>", "nan",  "NaN", "NAN", "-nan", "null", "NULL"};
     return std::ranges::find(spellings, cell) != spellings.end();
+}
+
+std::vector<Index> translation(const std::vector<std::string>& found, const std::vector<std::string>& known) {
+    const auto loosely = [](const std::string& word) {
+        // Longer numbers may differ beyond the digits of a float64.
+        const std::optional<double> number = word.size() <= 15 ? parse_number(word) : std::nullopt;
+        return number ? fmt::to_string(*number) : to_lower(word);
+    };
+    std::unordered_map<std::string_view, Index> exact;
+    std::unordered_map<std::string, Index> loose;
+    for (Index i = 0; i < std::ssize(known); ++i) {
+        exact.emplace(known[i], i);
+        if (const auto [entry, is_new] = loose.emplace(loosely(known[i]), i); !is_new) entry->second = -1;
+    }
+    std::vector<Index> indices;
+    indices.reserve(found.size());
+    for (const std::string& word : found) {
+        const auto same = exact.find(word);
+        const auto alike = same == exact.end() ? loose.find(loosely(word)) : loose.end();
+        indices.push_back(same != exact.end() ? same->second : alike != loose.end() ? alike->second : -1);
+    }
+    return indices;
 }
 
 bool looks_like_date(std::string_view cell) {
@@ -83,9 +108,10 @@ std::string why_not_a_number(std::string_view cell) {
     if (const auto value = parse_number(cell)) {
         return quote(cell) + (std::isfinite(*value) ? " is too large for float32" : " is not a finite number");
     }
-    if (looks_like_date(cell)) return quote(cell) + " is a date or a time, which Mercer does not read";
+    if (looks_like_date(cell))
+        return quote(cell) + " looks like a date or a time, but is not one among dates in a form such as 2024-03-01";
     if (looks_like_quantity(cell)) {
-        return quote(cell) + " is not a plain number like -1234.5, with a decimal point and no grouping or unit";
+        return quote(cell) + " is not a plain number like -1234.5, with no unit";
     }
     return quote(cell) + " is not a number";
 }

@@ -4,6 +4,7 @@
 #include <limits>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "mercer/matrix.hpp"
 
@@ -14,6 +15,10 @@ namespace mercer::io {
 inline constexpr double missing_value = std::numeric_limits<double>::quiet_NaN();
 
 bool is_missing(std::string_view cell);
+
+/// The index in `known` of each of `found`, or -1. Spreadsheets write true as TRUE and 07 as 7, so a word that is not
+/// there matches the only one that differs from it just in case, or that is the same number.
+std::vector<Index> translation(const std::vector<std::string>& found, const std::vector<std::string>& known);
 
 /// Such as 2024-03-01, 1/3/24, 1 Mar 2024 or 12:30.
 bool looks_like_date(std::string_view cell);

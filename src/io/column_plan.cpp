@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "io/limits.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 
@@ -81,7 +82,7 @@ void match_by_position(const FileColumns& file, const Schema& model, ColumnPlan&
     if (width != model.width && width != used) {
         throw FormatError(fmt::format("{}: the model was trained on {} besides the target, and this file has {}{}",
                                       file.source, count_of(model.width, "column"), count,
-                                      model.named && file.holds_target ? "; add a header to match them by name" : ""));
+                                      model.named && file.holds_text ? "; add a header to match them by name" : ""));
     }
     for (Index i = 0; i < used; ++i) {
         const Index position = width == model.width ? model.columns[i].position : i;
@@ -97,8 +98,8 @@ ColumnPlan match_columns(const FileColumns& file, const Schema& model, const Rea
     plan.schema = model;
     plan.schema.target.labels.clear();
     for (InputColumn& column : plan.schema.columns) {
-        if (!file.holds_target && !column.categories.empty()) {
-            throw FormatError(fmt::format("{}: the model needs the text column {}, which only CSV can hold",
+        if (!file.holds_text && !column.categories.empty()) {
+            throw FormatError(fmt::format("{}: the model needs the text column {}, which only CSV and ARFF can hold",
                                           file.source, quote(column.name)));
         }
         column.categories.clear();
@@ -115,8 +116,14 @@ ColumnPlan match_columns(const FileColumns& file, const Schema& model, const Rea
 
 }  // namespace
 
+void require_few_columns(const std::string& source, double count) {
+    if (count <= limits::columns) return;
+    throw FormatError(fmt::format("{}: the table has more than the limit of {} columns; save it as sparse LIBSVM text",
+                                  source, limits::columns));
+}
+
 FileColumns FileColumns::numbered(std::string source, Index count, Index first) {
-    FileColumns file{.source = std::move(source), .names = {}, .holds_target = false};
+    FileColumns file{.source = std::move(source), .names = {}, .holds_target = false, .holds_text = false};
     file.names.reserve(count);
     for (Index i = 0; i < count; ++i) file.names.push_back(std::to_string(first + i));
     return file;

@@ -16,6 +16,7 @@ struct FileColumns {
     std::vector<std::string> names;
     bool named = false;        ///< Whether the names came from a header.
     bool holds_target = true;  ///< False where the format keeps the target apart from the columns.
+    bool holds_text = true;
 
     /// Features that are known only by their numbers, from `first`.
     static FileColumns numbered(std::string source, Index count, Index first);
@@ -23,6 +24,9 @@ struct FileColumns {
     /// The column with this name, or else this number from 1. Throws `InvalidArgument` with the nearest name.
     Index find(std::string_view name_or_number) const;
 };
+
+/// Throws `FormatError` if a dense table has more columns than the limit.
+void require_few_columns(const std::string& source, double count);
 
 /// Which of a file's columns to read, and as what.
 struct ColumnPlan {

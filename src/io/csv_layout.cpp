@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "io/cell.hpp"
-#include "io/csv_records.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 
@@ -22,7 +22,14 @@ constexpr std::size_t sampled_cells = 1 << 20;
 struct Record {
     std::vector<std::string> cells;
     Index line = 0;
+    Index next_line = 0;
     bool may_be_comment = false;
+
+    std::size_t filled() const { return cells.size() - std::ranges::count(cells, ""); }
+    /// Up to the last cell that is not empty.
+    std::size_t extent() const {
+        return cells.rend() - std::find_if_not(cells.rbegin(), cells.rend(), std::mem_fn(&std::string::empty));
+    }
 };
 
 /// The first records under one separator.
@@ -33,13 +40,17 @@ struct Sample {
     double agreement = 0;   ///< The share of records that have it and are well quoted.
 };
 
-Sample take_sample(std::string_view text, char separator) {
+Sample take_sample(const TextStream& stream, char separator) {
+    const Dialect dialect{separator};
     Sample sample{.separator = separator, .records = {}};
     std::map<std::size_t, int> widths;
     std::size_t cells = 0;
-    for (CsvRecords records(text, separator); sample.records.size() < sampled_records && records.next();) {
-        sample.records.push_back(
-            {{records.cells().begin(), records.cells().end()}, records.line(), records.may_be_comment()});
+    for (CsvRecords records(stream.window(), dialect, 1, 0, stream.is_last());
+         sample.records.size() < sampled_records && records.next();) {
+        sample.records.push_back({{records.cells().begin(), records.cells().end()},
+                                  records.line(),
+                                  records.next_line(),
+                                  records.may_be_comment()});
         widths[records.cells().size()] += records.fault().empty() ? 1 : 0;
         cells += records.cells().size();
         if (cells > sampled_cells && sample.records.size() > 2) break;
@@ -56,15 +67,19 @@ Sample take_sample(std::string_view text, char separator) {
 }
 
 /// The separator that splits the records most evenly. In a tie, the one less likely to stand inside a cell wins.
-Sample choose_separator(std::string_view text) {
+Sample choose_separator(const TextStream& stream, const ReadOptions& options) {
+    if (options.separator) return take_sample(stream, *options.separator);
+    const bool commas_are_decimal =
+        options.decimal == DecimalMark::comma && stream.window().find('"') == std::string_view::npos;
     Sample best;
     for (const char separator : {'\t', ';', ',', '|', ' '}) {
         // Spaces within names and categories are too common to outvote a separator that fits most rows.
         if (separator == ' ' && best.agreement >= 0.5 && best.separator != '\t') break;
-        Sample sample = take_sample(text, separator);
+        if (separator == ',' && commas_are_decimal) continue;
+        Sample sample = take_sample(stream, separator);
         if (sample.width > 1 && sample.agreement > best.agreement) best = std::move(sample);
     }
-    return best.width > 1 ? best : take_sample(text, ',');
+    return best.width > 1 ? best : take_sample(stream, commas_are_decimal ? ';' : ',');
 }
 
 bool is_quantity(std::string_view cell) { return parse_number(cell) || looks_like_quantity(cell); }
@@ -124,7 +139,84 @@ bool has_header(const std::vector<Record>& records, const std::string& source, c
             "this row could be a header with numbers as names, or data; say which with --header yes or --header no");
 }
 
-/// An unnamed column takes its number, and a repeated name a suffix as in pandas: a, a.1, a.2.
+/// The first record's width, less the columns that only separators at the ends of lines make.
+std::size_t used_width(const std::vector<Record>& records, const ReadOptions& options) {
+    std::size_t width = records.front().cells.size();
+    const auto least = static_cast<std::size_t>(options.like ? options.like->impl().width : 1);
+    const auto ends_empty = [&](const Record& r) { return r.cells.size() < width || r.cells[width - 1].empty(); };
+    while (width > least && std::ranges::all_of(records, ends_empty)) --width;
+    return width;
+}
+
+bool is_all_words(const Record& record) { return std::ranges::none_of(record.cells, is_quantity); }
+
+/// One cell of text in a wider table. A spreadsheet pads it with separators.
+bool is_note(const Record& record) {
+    return record.filled() == 1 && !record.cells.front().empty() && !parse_number(record.cells.front());
+}
+
+/// How many records stand above the table: single cells of text, or anything short above a header.
+std::size_t count_titles(const Sample& sample, const ReadOptions& options) {
+    const std::vector<Record>& records = sample.records;
+    std::size_t width = 0;
+    for (const Record& record : records)
+        width = std::max(width, record.cells.size() == sample.width ? record.extent() : 0);
+    const auto is_full = [&](const Record& record) { return record.extent() == width && 2 * record.filled() >= width; };
+    const auto full = std::ranges::find_if(records, is_full);
+    if (width < 2 || full == records.end()) return 0;
+    const bool header = full + 1 != records.end() && is_all_words(*full) && !is_all_words(full[1]);
+    if (header && options.header != false) return full - records.begin();
+    const auto is_title = [&](const Record& record) {
+        return is_note(record) && (!options.header || record.cells.size() == 1);
+    };
+    return std::find_if_not(records.begin(), full, is_title) - records.begin();
+}
+
+/// Whether the first column numbers the rows from 0 or 1, or names each differently.
+bool starts_with_row_names(std::span<const Record> rows) {
+    std::set<std::string_view> names;
+    const Index first = parse_integer(rows.front().cells.front()).value_or(-1);
+    for (const Record& row : rows) {
+        const std::string& cell = row.cells.front();
+        const bool fits =
+            first == 0 || first == 1 ? parse_integer(cell) == first + std::ssize(names) : !is_quantity(cell);
+        if (!fits || !names.insert(cell).second) return false;
+    }
+    return true;
+}
+
+/// A header that is one name short. R leaves out the first, above a column of text or row numbers. Above other numbers
+/// nothing tells which is missing.
+void complete_header(std::vector<Record>& records, CsvLayout& layout) {
+    std::vector<std::string>& names = records.front().cells;
+    const auto rows = std::span(records).subspan(1);
+    layout.has_row_names = starts_with_row_names(rows);
+    const bool first = layout.has_row_names || !is_quantity(rows.front().cells.front());
+    const std::size_t count = names.size();
+    names.insert(first ? names.begin() : names.end(), first ? "1" : std::to_string(count + 1));
+    layout.warnings.push_back(
+        fmt::format("{}:{}: the header has {} names for {} columns; they are given to the {} {}, so check them with "
+                    "'mercer inspect'",
+                    layout.columns.source, records.front().line, count, count + 1, first ? "last" : "first", count));
+}
+
+/// "price" above 1,5 and 2,25.
+void refuse_lone_column_of_commas(const Sample& sample, std::size_t titles, const std::string& source,
+                                  const ReadOptions& options) {
+    const auto is_split_number = [](const Record& r) {
+        return r.cells.size() == 2 && parse_integer(r.cells[0]) && parse_integer(r.cells[1]);
+    };
+    if (sample.separator != ',' || titles == 0 || options.separator || options.decimal ||
+        !std::ranges::all_of(std::span(sample.records).subspan(titles), is_split_number)) {
+        return;
+    }
+    fail_at(source, sample.records[titles].line,
+            "this could be one column with decimal commas, or two under a title; say which with --decimal comma or "
+            "--separator ,");
+}
+
+}  // namespace
+
 std::vector<std::string> column_names(const std::vector<std::string>& header) {
     std::vector<std::string> names;
     std::set<std::string> used;
@@ -138,41 +230,62 @@ std::vector<std::string> column_names(const std::vector<std::string>& header) {
     return names;
 }
 
-/// The first record's width, less the columns that only separators at the ends of lines make.
-std::size_t used_width(const std::vector<Record>& records, const ReadOptions& options) {
-    std::size_t width = records.front().cells.size();
-    const auto least = static_cast<std::size_t>(options.like ? options.like->impl().width : 1);
-    const auto ends_empty = [&](const Record& r) { return r.cells.size() < width || r.cells[width - 1].empty(); };
-    while (width > least && std::ranges::all_of(records, ends_empty)) --width;
-    return width;
-}
+CsvLayout detect_layout(const TextStream& stream, const ReadOptions& options) {
+    const std::string source = stream.input().source();
+    Sample sample = choose_separator(stream, options);
+    std::vector<Record>& records = sample.records;
+    if (records.empty()) throw FormatError(source + ": the file has no rows of data");
+    require_few_columns(source, static_cast<double>(std::max(sample.width, records.front().cells.size())));
+    CsvLayout layout{.dialect = {sample.separator}, .columns = {.source = source, .names = {}}};
 
-/// One cell of text above wider rows. A spreadsheet pads it with separators.
-bool is_title(const Record& record, std::size_t used_width, std::size_t usual_width) {
-    const std::span<const std::string> cells = record.cells;
-    const bool above_wider_rows = cells.size() == 1 ? usual_width > 1 : used_width > 1;
-    return above_wider_rows && !parse_number(cells.front()) &&
-           std::ranges::all_of(cells.subspan(1), &std::string::empty);
-}
-
-}  // namespace
-
-CsvLayout detect_layout(std::string_view text, const std::string& source, const ReadOptions& options) {
-    const Sample sample = choose_separator(text);
-    if (sample.records.empty()) throw FormatError(source + ": the file has no rows of data");
-    const Record& first = sample.records.front();
-    const std::size_t width = used_width(sample.records, options);
-    if (!options.header && is_title(first, width, sample.width)) {
-        fail_at(source, first.line, "this looks like a title above the table; remove it, or start the line with '# '");
+    const std::size_t titles = count_titles(sample, options);
+    refuse_lone_column_of_commas(sample, titles, source, options);
+    if (titles > 0) {
+        layout.warnings.push_back(fmt::format("{}:{}: {} above the table {} passed over", source, records.front().line,
+                                              count_of(static_cast<Index>(titles), "line"),
+                                              titles == 1 ? "is" : "are"));
+        records.erase(records.begin(), records.begin() + static_cast<Index>(titles));
     }
+    const auto reaches_last_column = [&](const Record& record) { return record.extent() == sample.width; };
+    const bool one_short = options.header != false && records.front().cells.size() + 1 == sample.width &&
+                           is_all_words(records.front()) && std::ranges::any_of(records, reaches_last_column) &&
+                           (options.header || !is_all_words(records[1]));
+    if (one_short) complete_header(records, layout);
 
-    const bool named = options.header ? *options.header : has_header(sample.records, source, options);
+    const Record& first = records.front();
+    const bool named = one_short || (options.header ? *options.header : has_header(records, source, options));
     std::vector<std::string> header = named ? first.cells : std::vector<std::string>();
-    header.resize(width);
-    return {.separator = sample.separator,
-            .first_line = first.line,
-            .columns = {.source = source, .names = column_names(header), .named = named},
-            .has_row_names = named && header.front().empty()};
+    header.resize(used_width(records, options));
+    layout.first_line = first.line;
+    layout.data_line = named ? first.next_line : first.line;
+    layout.has_row_names = layout.has_row_names || (named && header.front().empty());
+    layout.columns.names = column_names(header);
+    layout.columns.named = named;
+    return layout;
+}
+
+std::pair<std::string_view, std::string_view> split_footer(std::string_view text, const CsvLayout& layout) {
+    constexpr int most_lines = 20;
+    const std::size_t width = layout.columns.names.size();
+    std::size_t cut = text.size();
+    std::size_t end = text.size();
+    for (int lines = 0; lines < most_lines && width > 1 && !layout.dialect.arff; ++lines) {
+        end = text.substr(0, end).find_last_not_of("\r\n") + 1;
+        const std::size_t start = text.substr(0, end).find_last_of("\r\n") + 1;
+        const std::string_view line = text.substr(start, end - start);
+        if (CsvRecords records(line, layout.dialect, 1, 1, true); records.next() && !records.may_be_comment()) {
+            const Record record{{records.cells().begin(), records.cells().end()}};
+            // A row that is cut short has a number or a single word left, and so is no note.
+            const std::string& cell = record.cells.front();
+            const bool prose =
+                cell.find(' ') != std::string::npos && !looks_like_quantity(cell.substr(0, cell.find(' ')));
+            if (!is_note(record) || !prose || record.cells.size() == 2 || std::ranges::count(line, '"') % 2 != 0) break;
+            cut = start;
+        }
+        if (start == 0) break;
+        end = start;
+    }
+    return {text.substr(0, cut), text.substr(cut)};
 }
 
 }  // namespace mercer::io

@@ -1,215 +1,236 @@
-// One pass reads every number and counts the words. Only a file with text columns takes a second, for its categories.
+// CSV and ARFF. A first pass reads the plain numbers and the text, and surveys how each column is written. Only columns
+// of dates or dressed numbers take a second.
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
+#include "core/checks.hpp"
 #include "io/cell.hpp"
+#include "io/csv_columns.hpp"
 #include "io/csv_layout.hpp"
-#include "io/csv_records.hpp"
-#include "io/files.hpp"
+#include "io/growing_rows.hpp"
+#include "io/limits.hpp"
 #include "io/readers.hpp"
 #include "io/text.hpp"
 
 namespace mercer::io {
 namespace {
 
-/// A text column identifies rows, rather than describing them, if it has this many cells and this share differ.
-constexpr Index fewest_identifiers = 10;
-constexpr double distinct_share_of_identifiers = 0.9;
+using Cells = std::span<const std::string_view>;
+using Kind = CsvColumn::Kind;
 
-/// A column being read: a feature or the target.
-struct Column {
-    enum class Kind : std::uint8_t { unknown, numeric, text };
-
-    Index in_file = 0;
-    MutableMatrixView values;
-    Kind kind = Kind::unknown;
-    Index numbers = 0;
-    Index words = 0;
-    std::string first_word = {};
-    Index line_of_first_word = 0;
-    std::map<std::string, Index, std::less<>> categories = {};  ///< Numbered in order of appearance.
-
-    bool needs_categories() const { return kind == Kind::text || words > 0; }
-};
-
-class CsvReader {
+class CsvReader final : public Reader {
 public:
-    explicit CsvReader(const ReadRequest& request)
+    CsvReader(const ReadRequest& request, TextStream stream, CsvLayout layout)
         : options_(request.options),
-          text_(without_byte_order_mark(request.bytes)),
-          layout_(detect_layout(text_, source_name(request.path), options_)),
-          plan_(plan_columns(layout_.columns, options_)) {
-        for (const std::string& name : request.keep) {
-            kept_.push_back(layout_.columns.find(name));
-            frame_.kept.push_back({layout_.columns.names[kept_.back()], {}});
-        }
+          stream_(std::move(stream)),
+          layout_(std::move(layout)),
+          plan_(plan_columns(layout_.columns, options_)),
+          dtype_(chosen_dtype(options_, DType::float64)) {
+        for (const std::string& name : request.keep) kept_.push_back(layout_.columns.find(name));
+        for (const Index in_file : plan_.features) columns_.push_back({in_file});
+        if (plan_.target) columns_.push_back({*plan_.target});
+        declare_kinds();
     }
 
-    Frame read() && {
-        frame_.warnings = std::move(plan_.warnings);
-        prepare_columns();
-        read_numbers();
-        if (std::ranges::any_of(columns_, &Column::needs_categories)) read_categories();
-        if (plan_.target) plan_.schema.target.labels = sorted_categories(columns_.back());
-        for (std::size_t i = 0; i < plan_.features.size(); ++i) {
-            plan_.schema.columns[i].categories = sorted_categories(columns_[i]);
+    Frame read(Index most_rows, bool whole) override {
+        Frame frame;
+        frame.warnings = std::exchange(layout_.warnings, {});
+        std::ranges::move(std::exchange(plan_.warnings, {}), std::back_inserter(frame.warnings));
+        if (!whole) stream_.extend_to_batch();
+        const Position end = read_first(frame, most_rows, whole);
+        decide_styles(end.line);
+        if (std::ranges::any_of(columns_, &CsvColumn::is_unfinished)) {
+            if (whole) stream_.rewind();
+            read_again(frame, whole);
         }
-        frame_.schema = std::move(plan_.schema);
-        frame_.cells = first_rows(frame_.cells, rows());
-        if (plan_.target) frame_.y.resize(rows());
-        if (!options_.like && rows() > 0) skip_useless_columns();
-        return std::move(frame_);
+        if (!whole) stream_.advance_to(end.rest, end.line);
+        if (end.footer_line > 0) {
+            frame.warnings.push_back(
+                fmt::format("{}:{}: the note below the table is passed over", source(), end.footer_line));
+        }
+        describe_columns(frame);
+        if (!options_.like && !frame.lines.empty()) skip_useless_columns(frame);
+        for (CsvColumn& column : columns_) column.categories = {};
+        return frame;
     }
 
 private:
-    Index rows() const { return std::ssize(frame_.lines); }
+    /// Where a pass ended.
+    struct Position {
+        std::string_view rest;
+        Index line = 0;
+        Index footer_line = 0;
+    };
+
     Index width() const { return std::ssize(layout_.columns.names); }
+    Index features() const { return std::ssize(plan_.features); }
     const std::string& source() const { return layout_.columns.source; }
-    std::string name(const Column& column) const { return quote(layout_.columns.names[column.in_file]); }
+    std::string name(const CsvColumn& column) const { return quote(layout_.columns.names[column.in_file]); }
+    DType dtype_of(const CsvColumn& column) const { return column.in_file == plan_.target ? DType::float64 : dtype_; }
 
-    void prepare_columns() {
-        // A row takes a line, and at least a byte for each cell.
-        Index capacity = std::min(count_lines(text_), std::ssize(text_) / width() + 1);
-        if (options_.max_rows >= 0) capacity = std::min(capacity, options_.max_rows);
-        frame_.cells = zeros(chosen_dtype(options_, DType::float64), capacity, std::ssize(plan_.features));
-        for (Index i = 0; i < frame_.cells.cols(); ++i) {
-            columns_.push_back({plan_.features[i], frame_.cells.mutable_view().col_range(i, 1)});
-        }
-        if (plan_.target) {
-            frame_.y.resize(capacity);
-            columns_.push_back({*plan_.target, MutableMatrixView(frame_.y.data(), capacity, 1)});
-        }
+    MutableMatrixView values(Frame& frame, Index i) const {
+        if (i < features()) return frame.cells.mutable_view().col_range(i, 1);
+        return {frame.y.data(), std::ssize(frame.y), 1};
+    }
 
+    void declare_kinds() {
         if (options_.like) {
-            const Schema& model = options_.like->impl();
-            for (std::size_t i = 0; i < columns_.size(); ++i) {
-                const auto& categories = i < model.columns.size() ? model.columns[i].categories : model.target.labels;
-                columns_[i].kind = categories.empty() ? Column::Kind::numeric : Column::Kind::text;
+            const Schema model = with_listed_columns(options_.like->impl());
+            for (Index i = 0; i < features(); ++i) {
+                const InputColumn& own = model.columns[i];
+                columns_[i].declared = !own.categories.empty()    ? Kind::text
+                                       : own.dates != Dates::none ? Kind::dates
+                                                                  : Kind::numbers;
+                columns_[i].trained_order = order_of(own.dates);
             }
+            if (plan_.target && !model.target.labels.empty()) columns_.back().declared = Kind::text;
+            if (plan_.target) columns_.back().refuses_text = model.target.labels.empty();
             return;
         }
+        for (Index i = 0; i < features() && !layout_.nominal.empty(); ++i) {
+            if (layout_.nominal[columns_[i].in_file]) columns_[i].declared = Kind::text;
+        }
         for (const std::string& chosen : options_.categorical) {
-            const auto column = std::ranges::find(columns_, layout_.columns.find(chosen), &Column::in_file);
-            if (column != columns_.end()) column->kind = Column::Kind::text;
+            const auto column = std::ranges::find(columns_, layout_.columns.find(chosen), &CsvColumn::in_file);
+            if (column != columns_.end()) column->declared = Kind::text;
         }
     }
 
-    /// Calls `visit(row, line, cells)` for each row of data.
+    /// Calls `visit(line, cells)` for up to `most` rows: those of the window, or with `whole` of all that follow too.
     template <class Visit>
-    void for_each_row(Visit visit) const {
+    Position for_each_row(Index most, bool whole, Visit visit) {
+        for (Index row = 0;; stream_.extend()) {
+            const auto [text, footer] = stream_.is_last() ? split_footer(stream_.window(), layout_)
+                                                          : std::pair(stream_.window(), std::string_view());
+            CsvRecords records(text, layout_.dialect, stream_.line(), layout_.data_line, stream_.is_last());
+            while (row != most && records.next()) {
+                Cells cells = records.cells();
+                while (std::ssize(cells) > width() && cells.back().empty()) cells = cells.first(cells.size() - 1);
+                if (std::ssize(cells) != width() && records.may_be_comment()) continue;
+                if (!records.fault().empty()) fail_at(source(), records.line(), records.fault());
+                if (std::ssize(cells) != width()) fail_on_width(records.line(), std::ssize(cells));
+                visit(records.line(), cells);
+                ++row;
+            }
+            const std::string_view rest = stream_.window().substr(text.size() - records.rest().size());
+            if (row != most && stream_.is_last())
+                return {{}, records.next_line(), footer.empty() ? 0 : records.next_line()};
+            if (row == most || (!whole && row > 0)) return {rest, records.next_line()};
+            stream_.advance_to(rest, records.next_line());
+            if (std::ssize(rest) > limits::row_bytes) {
+                fail_at(source(), stream_.line(),
+                        fmt::format("a quote is opened and not closed within the limit of {}",
+                                    readable_size(limits::row_bytes)));
+            }
+            // A record that is still open is split again from its start, so its window must grow geometrically.
+            for (const std::size_t size = rest.size(); !stream_.is_last() && stream_.window().size() < size + size / 4;)
+                stream_.extend();
+        }
+    }
+
+    Position read_first(Frame& frame, Index most_rows, bool whole) {
+        for (const Index column : kept_) frame.kept.push_back({layout_.columns.names[column], {}});
+        GrowingRows rows(dtype_, features(), source());
+        const Position end = for_each_row(most_rows, whole, [&](Index line, Cells cells) {
+            rows.add(1);
+            const MutableMatrixView table = rows.view();
+            for (Index i = 0; i < features(); ++i) {
+                set_cell(table, table.rows() - 1, i,
+                         columns_[i].first_reading(cells[columns_[i].in_file], line, dtype_));
+            }
+            if (plan_.target)
+                frame.y.push_back(columns_.back().first_reading(cells[*plan_.target], line, DType::float64));
+            frame.lines.push_back(line);
+            for (std::size_t i = 0; i < kept_.size(); ++i) frame.kept[i].cells.emplace_back(cells[kept_[i]]);
+        });
+        frame.cells = std::move(rows).finish();
+        return end;
+    }
+
+    void decide_styles(Index last_line) {
+        std::vector<const ColumnSurvey*> surveys;
+        for (const CsvColumn& column : columns_) {
+            if (!column.is_text()) surveys.push_back(&column.survey);
+        }
+        const std::optional<DecimalMark> mark = ColumnSurvey::common_mark(surveys);
+        const std::optional<DateOrder> order = ColumnSurvey::common_order(surveys);
+        for (CsvColumn& column : columns_) {
+            try {
+                column.decide(options_, mark, order);
+            } catch (CellFault& fault) {
+                if (fault.line == 0) fault.line = last_line - 1;
+                fail_on_cell(column, fault);
+            }
+        }
+    }
+
+    void read_again(Frame& frame, bool whole) {
         Index row = 0;
-        for (CsvRecords records(text_, layout_.separator); row != options_.max_rows && records.next();) {
-            if (records.line() < layout_.first_line) continue;
-            auto cells = records.cells();
-            while (std::ssize(cells) > width() && cells.back().empty()) cells = cells.first(cells.size() - 1);
-            if (std::ssize(cells) != width() && records.may_be_comment()) continue;
-            if (!records.fault().empty()) fail_at(source(), records.line(), records.fault());
-            if (std::ssize(cells) != width()) fail_on_width(records.line(), std::ssize(cells));
-            if (!layout_.columns.named || records.line() > layout_.first_line) visit(row++, records.line(), cells);
-        }
-    }
-
-    void read_numbers() {
-        for_each_row([this](Index row, Index line, std::span<const std::string_view> cells) {
-            frame_.lines.push_back(line);
-            for (std::size_t i = 0; i < kept_.size(); ++i) frame_.kept[i].cells.emplace_back(cells[kept_[i]]);
-            for (Column& column : columns_) {
-                if (column.kind != Column::Kind::text) read_number(column, row, line, cells[column.in_file]);
+        for_each_row(std::ssize(frame.lines), whole, [&](Index line, Cells cells) {
+            for (Index i = 0; CsvColumn & column : columns_) {
+                try {
+                    if (column.is_unfinished) {
+                        set_cell(values(frame, i), row, 0,
+                                 column.second_reading(cells[column.in_file], line, dtype_of(column)));
+                    }
+                } catch (const CellFault& fault) {
+                    fail_on_cell(column, fault);
+                }
+                ++i;
             }
+            ++row;
         });
-        for (const Column& column : columns_) {
-            if (column.words > 0 && column.words < column.numbers) {
-                fail_on_cell(column, column.line_of_first_word, column.first_word);
+        if (row != std::ssize(frame.lines)) throw FormatError(source() + ": the file changed while it was being read");
+    }
+
+    void describe_columns(Frame& frame) const {
+        frame.schema = plan_.schema;
+        for (Index i = 0; const CsvColumn& column : columns_) {
+            const ColumnSurvey::Sort& words = column.survey.words();
+            if (column.declared == Kind::unknown && column.categories.are_quantities()) {
+                fail_on_cell(column, {words.line, why_not_a_number(words.first), true});
             }
-        }
-    }
-
-    void read_number(Column& column, Index row, Index line, std::string_view cell) const {
-        const std::optional<double> number = parse_number(cell);
-        if (number && fits(*number, column.values.dtype())) {
-            set_cell(column.values, row, 0, *number);
-            ++column.numbers;
-        } else if (is_missing(cell)) {
-            set_cell(column.values, row, 0, missing_value);
-        } else if (column.kind == Column::Kind::numeric) {
-            fail_on_cell(column, line, cell);
-        } else if (column.words++ == 0) {
-            column.first_word = cell;
-            column.line_of_first_word = line;
-        }
-    }
-
-    void read_categories() {
-        for_each_row([this](Index row, Index /*line*/, std::span<const std::string_view> cells) {
-            for (Column& column : columns_) {
-                if (column.needs_categories()) set_cell(column.values, row, 0, code(column, cells[column.in_file]));
+            if (column.categories.overflowed() && (i == features() || why_useless(column).empty())) {
+                throw FormatError(fmt::format(
+                    "{}: column {} has more than the limit of {} different values; {}", source(), name(column),
+                    limits::categories,
+                    i == features() ? "choose another target with --target" : "leave it out with --ignore"));
             }
-        });
-        for (const Column& column : columns_) {
-            if (column.kind == Column::Kind::unknown) refuse_quantities_as_text(column);
+            std::vector<std::string> categories = column.categories.sorted(values(frame, i));
+            if (i == features()) {
+                frame.schema.target.labels = std::move(categories);
+            } else {
+                frame.schema.columns[i].categories = std::move(categories);
+                frame.schema.columns[i].dates = column.dates();
+            }
+            ++i;
         }
-    }
-
-    static double code(Column& column, std::string_view cell) {
-        if (is_missing(cell)) return missing_value;
-        auto found = column.categories.find(cell);
-        if (found == column.categories.end()) {
-            found = column.categories.emplace(cell, std::ssize(column.categories)).first;
-        }
-        return static_cast<double>(found->second);
-    }
-
-    /// Dates, decimal commas and numbers among placeholders must not pass as categories.
-    void refuse_quantities_as_text(const Column& column) const {
-        const auto quantities = std::ranges::count_if(column.categories, [](const auto& category) {
-            return parse_number(category.first) || looks_like_quantity(category.first);
-        });
-        if (2 * quantities > std::ssize(column.categories)) {
-            fail_on_cell(column, column.line_of_first_word, column.first_word);
-        }
-    }
-
-    /// Also renumbers the column's cells to match.
-    std::vector<std::string> sorted_categories(const Column& column) const {
-        std::vector<std::string> sorted;
-        std::vector<double> ranks(column.categories.size());
-        for (const auto& [text, number] : column.categories) {
-            ranks[number] = static_cast<double>(sorted.size());
-            sorted.push_back(text);
-        }
-        for (Index row = 0; !sorted.empty() && row < rows(); ++row) {
-            const double value = column.values(row, 0);
-            if (!std::isnan(value)) set_cell(column.values, row, 0, ranks[static_cast<std::size_t>(value)]);
-        }
-        return sorted;
     }
 
     /// Why a feature says nothing about its rows, if that is so.
-    std::string_view why_useless(const Column& column) const {
-        if (column.numbers == 0 && column.categories.empty()) return "it is empty";
-        if (!options_.columns.empty() || column.kind == Column::Kind::text) return {};
-        if (column.in_file == 0 && layout_.has_row_names) return "it has no name, so it numbers or names the rows";
-        const Index present = column.numbers + column.words;
-        const bool distinct = static_cast<double>(column.categories.size()) >
-                              distinct_share_of_identifiers * static_cast<double>(present);
-        return present >= fewest_identifiers && distinct ? "it is text with nearly all values distinct" : "";
+    std::string_view why_useless(const CsvColumn& column) const {
+        if (options_.like) return {};
+        if (column.survey.quantities() == 0 && column.categories.count() == 0) return "it is empty";
+        if (!options_.columns.empty() || column.declared == Kind::text) return {};
+        if (column.in_file == 0 && layout_.has_row_names && column.dates() == Dates::none) {
+            return "it has no name, so it numbers or names the rows";
+        }
+        return column.categories.are_identifiers() ? "it is text with nearly all values distinct" : "";
     }
 
-    void skip_useless_columns() {
+    void skip_useless_columns(Frame& frame) const {
         std::vector<Index> useful;
-        for (Index i = 0; i < frame_.cells.cols(); ++i) {
+        for (Index i = 0; i < features(); ++i) {
             if (const std::string_view why = why_useless(columns_[i]); why.empty()) {
                 useful.push_back(i);
             } else {
-                frame_.warnings.push_back(
-                    fmt::format("{}: column {} is skipped: {}", source(), name(columns_[i]), why));
+                frame.warnings.push_back(fmt::format("{}: column {} is skipped: {}", source(), name(columns_[i]), why));
             }
         }
-        if (std::ssize(useful) < frame_.cells.cols()) keep_columns(frame_, useful);
+        if (std::ssize(useful) < features()) keep_columns(frame, useful);
     }
 
     [[noreturn]] void fail_on_width(Index line, Index cells) const {
@@ -220,30 +241,37 @@ private:
                             layout_.first_line, width()));
     }
 
-    [[noreturn]] void fail_on_cell(const Column& column, Index line, std::string_view cell) const {
-        std::string_view mend = ", leave the column out with --ignore, or read it as text with --categorical";
-        if (column.in_file == plan_.target) mend = ", or read the column as text with --categorical";
-        if (options_.like) mend = ", as the model needs numbers here";
-        fail_at(source(), line, fmt::format("column {}: {}; correct it{}", name(column), why_not_a_number(cell), mend));
+    [[noreturn]] void fail_on_cell(const CsvColumn& column, const CellFault& fault) const {
+        std::string_view mend =
+            "; correct it, leave the column out with --ignore, or read it as text with --categorical";
+        if (column.in_file == plan_.target) mend = "; correct it, or read the column as text with --categorical";
+        if (options_.like) {
+            mend = column.declared == Kind::dates ? "; correct it, as the model needs dates here"
+                                                  : "; correct it, as the model needs numbers here";
+        }
+        fail_at(source(), fault.line,
+                fmt::format("column {}: {}{}", name(column), fault.cause, fault.needs_mend ? mend : ""));
     }
 
     const ReadOptions& options_;
-    std::string_view text_;
+    TextStream stream_;
     CsvLayout layout_;
     ColumnPlan plan_;
-    std::vector<Column> columns_;  ///< The features, then the target.
+    DType dtype_;
+    std::vector<CsvColumn> columns_;  ///< The features, then the target.
     std::vector<Index> kept_;
-    Frame frame_;
 };
 
 }  // namespace
 
-Frame parse_csv(const ReadRequest& request) {
-    if (const std::size_t bad = find_invalid_utf8(request.bytes); bad != std::string_view::npos) {
-        fail_at(source_name(request.path), count_lines(request.bytes.substr(0, bad + 1)),
-                "the text is not UTF-8 (Windows-1252, perhaps); save it as UTF-8");
-    }
-    return CsvReader(request).read();
+std::unique_ptr<Reader> csv_reader(const ReadRequest& request, TextStream stream) {
+    CsvLayout layout = detect_layout(stream, request.options);
+    return std::make_unique<CsvReader>(request, std::move(stream), std::move(layout));
+}
+
+std::unique_ptr<Reader> arff_reader(const ReadRequest& request, TextStream stream) {
+    CsvLayout layout = read_arff_header(stream);
+    return std::make_unique<CsvReader>(request, std::move(stream), std::move(layout));
 }
 
 }  // namespace mercer::io

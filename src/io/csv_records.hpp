@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,39 +11,63 @@
 
 namespace mercer::io {
 
+struct Dialect {
+    /// A space stands for any run of blanks.
+    char separator = ',';
+    /// ARFF quotes with either mark, escapes with a backslash, comments with %, and has sparse rows in braces.
+    bool arff = false;
+    /// For each column, what a sparse row means by leaving it out.
+    std::vector<std::string> absent_cells = {};
+};
+
 /// Splits text into records of cells, as RFC 4180 does. It also trims cells, takes any line end, and passes over
-/// empty rows and the comments above the table. A space as the separator stands for any run of blanks.
+/// empty rows and the comments above the table.
 class CsvRecords {
 public:
-    CsvRecords(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+    /// `text` is whole lines from the line `line` on. Those before `first_line` are passed over unread.
+    /// Unless it `is_last`, a record that is still within quotes at its end is left in `rest`.
+    CsvRecords(std::string_view text, const Dialect& dialect, Index line, Index first_line, bool is_last);
 
     /// Moves to the next record, and returns false after the last.
     bool next();
 
-    /// Valid until the next call of `next`.
+    /// Valid until the next call of `next`. A record stops being split once it is past the limit on columns.
     std::span<const std::string_view> cells() const { return cells_; }
     /// Where the record starts.
     Index line() const { return line_; }
-    /// What is wrong with the record's quotes, if anything.
+    /// What is wrong with the record, if anything.
     std::string_view fault() const { return fault_; }
     /// Whether the record starts with "#". Only its width tells whether that is a comment or a cell.
     bool may_be_comment() const { return may_be_comment_; }
 
+    std::string_view rest() const { return rest_; }
+    Index next_line() const { return next_line_; }
+
 private:
+    bool is_passed_over() const;
     void split_record();
+    void split_sparse_record();
     void skip_padding();
+    std::string_view take_cell();
     std::string_view take_plain_cell();
     std::string_view take_quoted_cell();
 
     std::string_view rest_;
+    const Dialect& dialect_;
     char separator_;
     Index line_ = 0;
-    Index next_line_ = 1;
+    Index next_line_;
+    Index first_line_;
+    bool is_last_;
     std::vector<std::string_view> cells_;
     std::deque<std::string> unescaped_;  ///< Owns the cells that had doubled quotes.
     std::string_view fault_;
+    bool is_open_ = false;
     bool may_be_comment_ = false;
-    bool above_table_ = true;
+    bool above_table_;
 };
+
+/// Removes a word of an ARFF file, in quotes or not, from the front of `text`. Nothing if a quote is left open.
+std::optional<std::string> take_arff_word(std::string_view& text, std::string_view ends);
 
 }  // namespace mercer::io

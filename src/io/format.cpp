@@ -22,9 +22,7 @@ struct Signature {
 };
 
 constexpr std::array foreign_formats = {
-    Signature{"\xFF\xFE", "UTF-16 text", "save it as UTF-8"},
-    Signature{"\xFE\xFF", "UTF-16 text", "save it as UTF-8"},
-    Signature{"\x93NUMPY", "a NumPy .npy file"},
+    Signature{"\xFF\xFE\0\0"sv, "UTF-32 text", "save it as UTF-8"},
     Signature{"PK\x03\x04", "a zip archive or an Excel workbook", "unpack it, or save the table as CSV"},
     Signature{"\xD0\xCF\x11\xE0", "an Excel workbook"},
     Signature{"PAR1\x15", "a Parquet file"},
@@ -39,7 +37,6 @@ constexpr std::array foreign_formats = {
 
 /// Known by their first line that is no comment, in lower case.
 constexpr std::array foreign_text_formats = {
-    Signature{"@relation", "an ARFF file"},
     Signature{"{", "JSON"},
     Signature{"[{", "JSON"},
     Signature{"[[", "JSON"},
@@ -70,7 +67,7 @@ bool starts_libsvm_row(std::string_view label, std::string_view pair) {
     const std::string_view index = pair.substr(0, pair.find(':'));
     if (index == pair || (index != "qid" && !parse_number(index))) return false;
     if (label.find_first_not_of("0123456789,") == npos || parse_number(label)) return true;
-    return label.find_first_of(",;\"") == npos && pair.find_first_of(",;") == npos &&
+    return label.find_first_of(",;|\"") == npos && pair.find_first_of(",;|") == npos &&
            (label.find(':') != npos || !looks_like_date(label));
 }
 
@@ -89,7 +86,7 @@ bool is_libsvm(std::string_view text, bool if_labels_only) {
 }  // namespace
 
 std::string_view name_of(Format format) {
-    constexpr std::array names = {"CSV", "LIBSVM", "IDX"};
+    constexpr std::array names = {"CSV", "ARFF", "LIBSVM", "IDX", ".npy"};
     return names[static_cast<std::size_t>(format)];
 }
 
@@ -103,32 +100,23 @@ bool is_safetensors(std::string_view bytes) {
     return bytes.size() > 8 && bytes.substr(4, 5) == "\0\0\0\0{"sv;
 }
 
-std::string_view without_byte_order_mark(std::string_view text) {
-    constexpr std::string_view mark = "\xEF\xBB\xBF";
-    while (text.starts_with(mark)) text.remove_prefix(mark.size());
-    return text;
+bool is_npy(std::string_view bytes) { return bytes.starts_with("\x93NUMPY"); }
+
+std::optional<Format> detect_binary_format(Input& input) {
+    const std::string start = input.peek(16);
+    if (is_idx(start)) return Format::idx;
+    if (is_npy(start)) return Format::npy;
+    if (is_safetensors(start)) throw FormatError(input.source() + ": this is a model file, where a table is needed");
+    refuse_if_among(foreign_formats, start, input.source());
+    return std::nullopt;
 }
 
-void require_utf8_text(std::string_view bytes, const std::string& source) {
-    const std::size_t zero = bytes.find('\0');
-    if (zero == npos) return;
-    fail_at(source, count_lines(bytes.substr(0, zero + 1)),
-            "a zero byte, so this is binary data or UTF-16; give text in UTF-8");
-}
-
-Format detect_format(std::string_view bytes, const std::string& source, bool expect_libsvm) {
-    if (is_idx(bytes)) return Format::idx;
-    if (is_safetensors(bytes)) throw FormatError(source + ": this is a model file, where a table is needed");
-    refuse_if_among(foreign_formats, bytes, source);
-
-    const std::string_view text = without_byte_order_mark(bytes);
-    if (text.find_first_not_of(" \t\r\n") == npos) throw FormatError(source + ": the file is empty");
-    if (const std::size_t zero = text.find('\0'); zero != npos) {
-        fail_at(source, count_lines(text.substr(0, zero + 1)),
-                "a zero byte, so this is binary data or UTF-16; give CSV or LIBSVM text in UTF-8, or IDX");
-    }
-    refuse_if_among(foreign_text_formats, to_lower(first_content_line(text)), source);
-    return is_libsvm(text, expect_libsvm) ? Format::libsvm : Format::csv;
+Format detect_text_format(std::string_view start, const std::string& source, bool expect_libsvm) {
+    if (start.find_first_not_of(" \t\r\n") == npos) throw FormatError(source + ": the file is empty");
+    const std::string first = to_lower(first_content_line(start).substr(0, 16));
+    if (first.starts_with("@relation")) return Format::arff;
+    refuse_if_among(foreign_text_formats, first, source);
+    return is_libsvm(start, expect_libsvm) ? Format::libsvm : Format::csv;
 }
 
 }  // namespace mercer::io

@@ -1,25 +1,28 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "io/input.hpp"
+
 namespace mercer::io {
 
-enum class Format : std::uint8_t { csv, libsvm, idx };
+enum class Format : std::uint8_t { csv, arff, libsvm, idx, npy };
 
 std::string_view name_of(Format format);
+constexpr bool has_text_cells(Format format) { return format == Format::csv || format == Format::arff; }
 
-/// Decides by content. Throws `FormatError`, naming what the file is, if no reader takes it.
+// Both decide by content, and throw `FormatError`, naming what the file is, if no reader takes it.
+
+/// Nothing for what may be text.
+std::optional<Format> detect_binary_format(Input& input);
 /// One number a line is both CSV and LIBSVM text, and `expect_libsvm` settles that.
-Format detect_format(std::string_view bytes, const std::string& source, bool expect_libsvm = false);
-
-/// Throws `FormatError` for binary data or UTF-16.
-void require_utf8_text(std::string_view bytes, const std::string& source);
+Format detect_text_format(std::string_view start, const std::string& source, bool expect_libsvm = false);
 
 bool is_idx(std::string_view bytes);
+bool is_npy(std::string_view bytes);
 bool is_safetensors(std::string_view bytes);
-
-std::string_view without_byte_order_mark(std::string_view text);
 
 }  // namespace mercer::io

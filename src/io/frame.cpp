@@ -45,11 +45,14 @@ Frame take_rows(const Frame& frame, std::span<const Index> rows) {
 }
 
 void keep_columns(Frame& frame, std::span<const Index> columns) {
-    Matrix cells = zeros(frame.cells.dtype(), frame.cells.rows(), std::ssize(columns));
+    // Each cell moves towards the front, so this needs no second matrix.
+    const auto wide = std::make_shared<Matrix>(frame.cells);
+    frame.cells = {std::shared_ptr<void>(wide, wide->mutable_view().data()), wide->dtype(), wide->rows(),
+                   std::ssize(columns)};
+    const MutableMatrixView cells = frame.cells.mutable_view();
     for (Index row = 0; row < cells.rows(); ++row) {
-        for (Index i = 0; i < cells.cols(); ++i) set_cell(cells.mutable_view(), row, i, frame.cells(row, columns[i]));
+        for (Index i = 0; i < cells.cols(); ++i) set_cell(cells, row, i, (*wide)(row, columns[i]));
     }
-    frame.cells = std::move(cells);
     frame.schema.columns = take(frame.schema.columns, columns);
 }
 
@@ -59,11 +62,6 @@ Matrix zeros(DType dtype, Index rows, Index cols) {
     Matrix matrix(dtype, rows, cols);
     if (!matrix.view().empty()) std::memset(matrix.mutable_view().data(), 0, rows * cols * size_of(dtype));
     return matrix;
-}
-
-Matrix first_rows(Matrix matrix, Index rows) {
-    const auto owner = std::make_shared<Matrix>(std::move(matrix));
-    return {std::shared_ptr<void>(owner, owner->mutable_view().data()), owner->dtype(), rows, owner->cols()};
 }
 
 }  // namespace mercer::io

@@ -35,14 +35,11 @@ struct Frame {
 /// The given rows, in that order.
 Frame take_rows(const Frame& frame, std::span<const Index> rows);
 
-/// Removes all other features.
+/// Removes all other features. `columns` ascend.
 void keep_columns(Frame& frame, std::span<const Index> columns);
 
 /// A host matrix of zeros. Throws `OutOfMemory` with the size if it cannot fit.
 Matrix zeros(DType dtype, Index rows, Index cols);
-
-/// The first rows of `matrix`, sharing its memory.
-Matrix first_rows(Matrix matrix, Index rows);
 
 inline void set_cell(MutableMatrixView matrix, Index row, Index col, double value) {
     if (matrix.dtype() == DType::float32) {

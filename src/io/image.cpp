@@ -11,6 +11,7 @@
 #include "core/checks.hpp"
 #include "core/numeric.hpp"
 #include "io/files.hpp"
+#include "io/limits.hpp"
 #include "io/memory_limit.hpp"
 #include "io/text.hpp"
 
@@ -33,6 +34,9 @@ std::string encode_npy(std::span<const std::int32_t> labels, Index width) {
 }  // namespace
 
 Image blank_image(Index width, Index height) {
+    if (static_cast<double>(width) * static_cast<double>(height) > limits::pixels) {
+        throw FormatError(fmt::format("its {} × {} pixels are beyond the limit of {}", width, height, limits::pixels));
+    }
     constexpr double working_bytes_per_pixel = 64;
     require_memory(working_bytes_per_pixel * static_cast<double>(width) * static_cast<double>(height),
                    fmt::format("an image of {} × {} pixels", width, height));

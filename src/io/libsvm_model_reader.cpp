@@ -187,12 +187,12 @@ LibsvmModel parse_model(std::string_view text, const std::string& source) {
 }  // namespace
 
 LibsvmModel read_libsvm_model(const std::filesystem::path& path) {
-    const std::string bytes = read_file(path);
-    const std::string source = source_name(path);
-    if (is_safetensors(bytes)) throw FormatError(source + ": this is Mercer's own model file; use 'mercer predict'");
-    require_utf8_text(bytes, source);
+    Input input(path);
+    const std::string source = input.source();
+    if (is_safetensors(input.peek(16)))
+        throw FormatError(source + ": this is Mercer's own model file; use 'mercer predict'");
     try {
-        return parse_model(without_byte_order_mark(bytes), source);
+        return parse_model(read_text(input), source);
     } catch (const InvalidArgument& error) {
         throw FormatError(fmt::format("{}: {}", source, error.what()));
     }

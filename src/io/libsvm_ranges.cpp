@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "io/files.hpp"
-#include "io/format.hpp"
 #include "io/text.hpp"
+#include "io/text_stream.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer::io {
@@ -168,9 +168,9 @@ void write_libsvm_ranges(const LibsvmRanges& ranges, const std::filesystem::path
 }
 
 LibsvmRanges read_libsvm_ranges(const std::filesystem::path& path) {
-    const std::string bytes = read_file(path);
-    require_utf8_text(bytes, source_name(path));
-    RangeLines lines(without_byte_order_mark(bytes), source_name(path));
+    Input input(path);
+    const std::string text = read_text(input);
+    RangeLines lines(text, input.source());
     LibsvmRanges ranges;
     if (lines.accept("y")) {
         ranges.wanted_labels = lines.take_interval();

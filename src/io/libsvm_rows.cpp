@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <limits>
 #include <utility>
 
 #include "core/host_copy.hpp"
 #include "io/cell.hpp"
-#include "io/files.hpp"
 #include "io/format.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
@@ -23,12 +23,13 @@ class RowParser {
 public:
     RowParser(const std::string& source, const RowLayout& layout) : layout_(layout), rows_{source} {}
 
-    LibsvmRows parse(std::string_view text) && {
+    LibsvmRows parse(std::string_view& text, Index& next_line) && {
         for (line_ = layout_.first_line; !text.empty() && rows_.count() != layout_.max_rows; ++line_) {
             const std::string_view line = take_line(text);
             const std::string_view content = trim(line.substr(0, line.find('#')));
             if (!content.empty()) add_row(content);
         }
+        next_line = line_;
         return std::move(rows_);
     }
 
@@ -45,7 +46,11 @@ private:
         }
         if (!rows_.qid.empty() && rows_.qid.size() != rows_.lines.size())
             fail("only some rows have a qid; give all one");
-        for (Index previous = -1; !word.empty(); word = take_word(row)) previous = add_entry(word, previous);
+        for (Index previous = -1; !word.empty(); word = take_word(row)) {
+            previous = add_entry(word, previous);
+            while (add_usual_entry(row, previous)) {
+            }
+        }
         rows_.starts.push_back(std::ssize(rows_.values));
     }
 
@@ -56,6 +61,29 @@ private:
         if (word.find(':') != std::string_view::npos) fail("the row has no label; start it with one, such as 0");
         if (word.find(',') != std::string_view::npos) fail(fmt::format("a row takes one label, not {}", quote(word)));
         fail(fmt::format("the label {}", why_not_a_number(word)));
+    }
+
+    /// Takes " index:value" in one pass, if all is well with it. Anything else is left to `add_entry`.
+    bool add_usual_entry(std::string_view& row, Index& previous) {
+        const char* const end = std::to_address(row.end());
+        const char* at = std::to_address(row.begin());
+        if (at == end || *at++ != ' ') return false;
+        Index index = 0;
+        for (; at != end && is_digit(*at) && index <= highest_index; ++at) index = 10 * index + (*at - '0');
+        if (end - at < 2 || *at++ != ':' || index <= previous || index > rows_.largest_index) return false;
+        double value = *at - '0';
+        if (is_digit(*at) && (at + 1 == end || at[1] == ' ')) {
+            ++at;
+        } else {
+            const auto [stop, error] = std::from_chars(at, end, value);
+            if (error != std::errc() || (stop != end && *stop != ' ') || !fits(value, layout_.dtype)) return false;
+            at = stop;
+        }
+        rows_.indices.push_back(static_cast<std::int32_t>(index));
+        rows_.values.push_back(value);
+        previous = index;
+        row = {at, end};
+        return true;
     }
 
     /// Returns the entry's index.
@@ -93,16 +121,29 @@ private:
 }  // namespace
 
 LibsvmRows parse_libsvm_rows(std::string_view text, const std::string& source, const RowLayout& layout) {
-    return RowParser(source, layout).parse(without_byte_order_mark(text));
+    Index next_line = 0;
+    return RowParser(source, layout).parse(text, next_line);
+}
+
+LibsvmRows take_libsvm_rows(TextStream& stream, DType dtype, Index most_rows) {
+    std::string_view text = stream.window();
+    Index next_line = 0;
+    LibsvmRows rows =
+        RowParser(stream.input().source(), {.dtype = dtype, .max_rows = most_rows, .first_line = stream.line()})
+            .parse(text, next_line);
+    stream.advance_to(text, next_line);
+    return rows;
 }
 
 LibsvmRows read_libsvm_rows(const std::filesystem::path& path) {
-    const std::string bytes = read_file(path);
-    const std::string source = source_name(path);
-    if (detect_format(bytes, source, true) != Format::libsvm) {
+    Input input(path);
+    const std::string source = input.source();
+    const bool binary = detect_binary_format(input).has_value();
+    const std::string text = binary ? "" : read_text(input);
+    if (binary || detect_text_format(text, source, true) != Format::libsvm) {
         throw FormatError(source + ": this is not LIBSVM text, whose rows are 'label index:value ...'");
     }
-    LibsvmRows rows = parse_libsvm_rows(bytes, source);
+    LibsvmRows rows = parse_libsvm_rows(text, source);
     if (rows.count() == 0) throw FormatError(source + ": the file has no rows of data");
     return rows;
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/text_stream.hpp"
 #include "mercer/sparse.hpp"
 
 // LIBSVM and SVMlight text: each line is "label [qid:N] index:value ... [# comment]".
@@ -43,6 +44,9 @@ struct RowLayout {
 
 /// Throws `FormatError` with the line and the cause.
 LibsvmRows parse_libsvm_rows(std::string_view text, const std::string& source, const RowLayout& layout = {});
+
+/// Parses rows of the window, and moves it past them.
+LibsvmRows take_libsvm_rows(TextStream& stream, DType dtype, Index most_rows);
 
 /// A data file, which must be LIBSVM text with at least one row.
 LibsvmRows read_libsvm_rows(const std::filesystem::path& path);

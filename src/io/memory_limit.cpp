@@ -1,9 +1,7 @@
 #include "io/memory_limit.hpp"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
-
-#include <algorithm>
+#include <malloc.h>
 
 #include "core/checks.hpp"
 #include "core/host_memory.hpp"
@@ -12,11 +10,16 @@
 namespace mercer::io {
 
 void require_memory(double bytes, std::string_view what) {
-    auto limit = static_cast<double>(total_host_memory());
-    if (rlimit space{}; getrlimit(RLIMIT_AS, &space) == 0) limit = std::min(limit, static_cast<double>(space.rlim_cur));
+    const auto limit = static_cast<double>(total_host_memory());
     if (bytes <= limit) return;
     throw OutOfMemory(fmt::format("{} needs {} of memory, and there is {}; use fewer rows or columns", what,
                                   readable_size(bytes), readable_size(limit)));
+}
+
+void release_free_memory() {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }
 
 }  // namespace mercer::io

@@ -1,30 +1,67 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "io/frame.hpp"
+#include "io/text_stream.hpp"
 #include "mercer/table.hpp"
 
 namespace mercer::io {
 
-/// What every reader is given.
+/// What every reader is given. It must outlive the reader.
 struct ReadRequest {
-    std::filesystem::path path;  ///< Where `bytes` came from.
-    std::string_view bytes;
+    Input& input;
     const ReadOptions& options;
     std::span<const std::string> keep = {};  ///< Columns for `Frame::kept`.
 };
 
-/// Reads any format. A frame has at least one row and one column.
-Frame parse_frame(const ReadRequest& request);
+/// One format's reader.
+class Reader {
+public:
+    virtual ~Reader() = default;
+
+    /// Up to `most_rows` of the next rows, or no limit if it is negative; none at the end. If `whole`, this is the only
+    /// call and takes the whole file. If not, it takes a batch of a few megabytes at most, and never goes back.
+    virtual Frame read(Index most_rows, bool whole) = 0;
+};
+
+std::unique_ptr<Reader> csv_reader(const ReadRequest& request, TextStream stream);
+std::unique_ptr<Reader> arff_reader(const ReadRequest& request, TextStream stream);
+std::unique_ptr<Reader> libsvm_reader(const ReadRequest& request, TextStream stream);
+/// IDX and .npy.
+std::unique_ptr<Reader> array_reader(const ReadRequest& request);
+
+/// Reads any format. Every frame has at least one row and one column.
+class FrameStream {
+public:
+    explicit FrameStream(const ReadRequest& request);
+
+    Frame read_all();
+    /// For a file that is read `like` a model's: the next rows in bounded memory, or nothing after the last.
+    std::optional<Frame> read_batch();
+
+private:
+    Frame finish(Frame frame) const;
+
+    ReadRequest request_;
+    Format format_;
+    std::unique_ptr<Reader> reader_;
+    Index rows_ = 0;
+};
+
+Frame read_frame(const ReadRequest& request);
 Frame read_frame(const std::filesystem::path& path, const ReadOptions& options, std::span<const std::string> keep = {});
 
-Frame parse_csv(const ReadRequest& request);
-Frame parse_libsvm(const ReadRequest& request);
-Frame parse_idx(const ReadRequest& request);
+/// The options that say how a file is written, for reading another beside it.
+inline ReadOptions spelling_of(const ReadOptions& options) {
+    return {.header = options.header,
+            .separator = options.separator,
+            .decimal = options.decimal,
+            .date_order = options.date_order};
+}
 
 /// The precision that `options` ask for, or else `usual`.
 inline DType chosen_dtype(const ReadOptions& options, DType usual) {

@@ -9,6 +9,7 @@
 
 #include "io/frame.hpp"
 #include "io/memory_limit.hpp"
+#include "io/statistics.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 
@@ -129,6 +130,8 @@ Matrix encode(const Schema& schema, Matrix cells) {
     }
     const Index count = feature_count(schema) + cells.cols() - columns;
     const MatrixView raw = cells;
+    const auto is_numeric = [](const InputColumn& column) { return column.categories.empty(); };
+    if (schema.factors.empty() && std::ranges::all_of(schema.columns, is_numeric) && !has_gaps(raw)) return cells;
     Matrix features = count == raw.cols() ? std::move(cells) : zeros(raw.dtype(), raw.rows(), count);
     for (Index row = 0; row < raw.rows(); ++row) encode_row(schema, raw, features.mutable_view(), row);
     return features;

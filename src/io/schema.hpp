@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "mercer/matrix.hpp"
@@ -9,11 +11,21 @@
 
 namespace mercer::io {
 
+/// Whether a column holds dates, which become days since 1970, and in what order its training file had them.
+enum class Dates : std::uint8_t { none, any_order, day_first, month_first };
+inline constexpr std::array<std::string_view, 4> dates_names = {"", "date", "dmy", "mdy"};
+
+constexpr std::optional<DateOrder> order_of(Dates dates) {
+    if (dates == Dates::none || dates == Dates::any_order) return std::nullopt;
+    return dates == Dates::day_first ? DateOrder::day_first : DateOrder::month_first;
+}
+
 /// A column that a model reads. Numbers give one feature, and text gives one for each category.
 struct InputColumn {
     std::string name;                          ///< From the header, or else the column's number.
     Index position = 0;                        ///< Among the training file's columns other than the target.
     std::vector<std::string> categories = {};  ///< Empty for numbers.
+    Dates dates = Dates::none;
 };
 
 struct TargetColumn {

@@ -26,15 +26,18 @@ Enum from_name(std::span<const std::string_view> names, const std::string& name)
 void write_schema(const Schema& schema, Archive& archive) {
     Json names = Json::array();
     Json categories = Json::array();
+    Json dates = Json::array();
     std::vector<Index> positions;
     for (const InputColumn& column : schema.columns) {
         names.push_back(column.name);
         categories.push_back(column.categories);
+        dates.push_back(dates_names[static_cast<std::size_t>(column.dates)]);
         positions.push_back(column.position);
     }
     const TargetColumn& target = schema.target;
     const Json encoding = {{"names", names},
                            {"categories", categories},
+                           {"dates", dates},
                            {"target",
                             {{"name", target.name},
                              {"position", target.position},
@@ -59,7 +62,8 @@ Schema read_schema(const Archive& archive) {
     for (const Index position : archive.integers("encoding.positions")) {
         const std::size_t i = schema.columns.size();
         schema.columns.push_back({encoding.at("names").at(i).get<std::string>(), position,
-                                  encoding.at("categories").at(i).get<std::vector<std::string>>()});
+                                  encoding.at("categories").at(i).get<std::vector<std::string>>(),
+                                  from_name<Dates>(dates_names, encoding.at("dates").at(i).get<std::string>())});
     }
     const Json& target = encoding.at("target");
     target.at("name").get_to(schema.target.name);

@@ -21,4 +21,13 @@ std::vector<Statistics> column_statistics(MatrixView cells) {
     return columns;
 }
 
+bool has_gaps(MatrixView cells) {
+    return with_type(cells.dtype(), [&]<class T>(T) {
+        const auto* values = static_cast<const T*>(cells.data());
+        int gaps = 0;  // An integer and no early exit, so that the loop vectorises.
+        for (Index i = 0; i < cells.rows() * cells.cols(); ++i) gaps |= std::isnan(values[i]) ? 1 : 0;
+        return gaps != 0;
+    });
+}
+
 }  // namespace mercer::io

@@ -18,6 +18,9 @@ struct Statistics {
 
 std::vector<Statistics> column_statistics(MatrixView cells);
 
+/// Whether any cell of a contiguous matrix is missing.
+bool has_gaps(MatrixView cells);
+
 /// Calls `visit(col, value)` for each cell that is not missing, row by row.
 template <class Visit>
 void for_each_value(MatrixView cells, Visit visit) {

@@ -4,11 +4,12 @@
 
 #include <cmath>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 
+#include "io/cell.hpp"
 #include "io/learn_schema.hpp"
 #include "io/readers.hpp"
+#include "io/statistics.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 
@@ -40,7 +41,7 @@ Index first_gap(MatrixView cells, Index row) {
 }
 
 void handle_missing(Frame& frame, Missing missing, bool can_fill) {
-    if (frame.format != Format::csv) return;
+    if (!has_gaps(frame.cells)) return;
     Tally incomplete;
     std::vector<Index> complete;
     for (Index row = 0; row < frame.cells.rows(); ++row) {
@@ -60,16 +61,6 @@ void handle_missing(Frame& frame, Missing missing, bool can_fill) {
     if (complete.empty()) throw FormatError(frame.source + ": every row has a missing cell; try --missing mean");
     incomplete.warn(frame, "a row with a missing cell is dropped");
     if (incomplete.count > 0) frame = take_rows(frame, complete);
-}
-
-/// The index in `known` of each of `found`, or -1.
-std::vector<Index> translation(const std::vector<std::string>& found, const std::vector<std::string>& known) {
-    std::unordered_map<std::string_view, Index> indices;
-    for (const std::string& value : known) indices.emplace(value, std::ssize(indices));
-    std::vector<Index> result;
-    result.reserve(found.size());
-    for (const std::string& value : found) result.push_back(indices.contains(value) ? indices[value] : -1);
-    return result;
 }
 
 /// Renumbers a text column from the frame's categories to the schema's.
@@ -93,7 +84,7 @@ void translate_categories(Frame& frame, Index col, const InputColumn& column) {
 /// Renumbers the target to `labels`, and returns them followed by any others that it uses.
 std::vector<std::string> translate_labels(Frame& frame, std::vector<std::string> labels) {
     if (labels.empty() || frame.y.empty()) return labels;
-    if (frame.format != Format::csv) {
+    if (!has_text_cells(frame.format)) {
         throw FormatError(fmt::format("{}: the model's labels are text, such as {}, and this file's are numbers",
                                       frame.source, quote(labels.front())));
     }
@@ -115,6 +106,7 @@ std::vector<std::string> translate_labels(Frame& frame, std::vector<std::string>
 
 void drop_rows_without_target(Frame& frame) {
     Tally unlabelled;
+    if (!has_gaps({frame.y.data(), std::ssize(frame.y), 1})) return;
     std::vector<Index> labelled;
     for (Index row = 0; row < std::ssize(frame.y); ++row) {
         if (std::isnan(frame.y[row])) {
@@ -123,7 +115,6 @@ void drop_rows_without_target(Frame& frame) {
             labelled.push_back(row);
         }
     }
-    if (unlabelled.count == 0) return;
     if (labelled.empty())
         throw FormatError(frame.source + ": the target column is empty; choose another with --target");
     unlabelled.warn(frame, "a row without a target is dropped");

@@ -55,12 +55,6 @@ std::size_t find_line_end(std::string_view text) {
     return text.size();
 }
 
-bool is_ascii(std::string_view text) {
-    unsigned char bits = 0;  // No early exit, so that the loop vectorises.
-    for (const char c : text) bits |= c;
-    return bits < 0x80;
-}
-
 /// Levenshtein's distance.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
     std::vector<std::size_t> row(b.size() + 1);
@@ -116,6 +110,18 @@ std::optional<Index> parse_integer(std::string_view text) {
     return value;
 }
 
+bool is_ascii(std::string_view text) {
+    unsigned char bits = 0;  // No early exit, so that the loop vectorises.
+    for (const char c : text) bits |= c;
+    return bits < 0x80;
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+    constexpr std::string_view mark = "\xEF\xBB\xBF";
+    while (text.starts_with(mark)) text.remove_prefix(mark.size());
+    return text;
+}
+
 std::size_t find_invalid_utf8(std::string_view text) {
     if (is_ascii(text)) return std::string_view::npos;
     for (std::size_t at = 0; at < text.size();) {
@@ -124,6 +130,13 @@ std::size_t find_invalid_utf8(std::string_view text) {
         at += length;
     }
     return std::string_view::npos;
+}
+
+std::optional<char> separator_named(std::string_view name) {
+    if (name == "tab" || name == "\\t") return '\t';
+    if (name == "space") return ' ';
+    const bool is_mark = name.size() == 1 && name.find_first_of(" \t,;:|!#$%&*/=?@\\^_~") == 0;
+    return is_mark ? std::optional(name.front()) : std::nullopt;
 }
 
 std::string to_lower(std::string_view text) {
@@ -156,6 +169,8 @@ std::string suggestion(std::string_view typed, std::span<const std::string> name
     const std::string* nearest = nullptr;
     std::size_t least = 2 + typed.size() / 3;
     for (const std::string& name : names) {
+        constexpr std::size_t longest = 200;  // The distance takes quadratic time.
+        if (std::max(name.size(), typed.size()) > longest) continue;
         const std::size_t distance = edit_distance(to_lower(typed), to_lower(name));
         if (distance < least && distance < typed.size()) {
             least = distance;

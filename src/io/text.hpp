@@ -32,8 +32,14 @@ Index count_lines(std::string_view text);
 std::optional<double> parse_number(std::string_view text);
 std::optional<Index> parse_integer(std::string_view text);
 
+bool is_ascii(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
+
 /// Where `text` stops being UTF-8, or npos.
 std::size_t find_invalid_utf8(std::string_view text);
+
+/// The separator that a user means by "tab", "space", "\\t" or the mark itself.
+std::optional<char> separator_named(std::string_view name);
 
 std::string to_lower(std::string_view text);
 

@@ -1,38 +1,9 @@
-"""Files as their makers published them, packed files and pipes."""
+"""What `inspect` says of a file; packed files and pipes."""
 
 import gzip
 
 import pandas as pd
 import pytest
-
-
-@pytest.mark.parametrize(
-    ("name", "rows", "features", "options"),
-    [
-        ("winequality-red.csv", 1599, 11, []),
-        ("breast-cancer-wisconsin.data", 699, 9, ["--ignore", 1]),
-        ("breast-cancer.csv", 286, 39, []),
-        ("bezdekIris.data", 150, 4, []),
-        ("ecoli.data", 336, 7, []),
-        ("svmlight_classification.txt", 6, 21, []),
-    ],
-)
-def test_published_files_train(program, data, name, rows, features, options):
-    result = program.json("train", "svc", data / "as_saved" / name, "--normalize", "standard", *options)
-    assert (result["rows"], result["features"]) == (rows, features)
-
-
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("iris.arff", "ARFF"),
-        ("daily-min-temperatures.csv", ":2: column 'Date': '1981-01-01' is a date"),
-        ("co2_mm_mlo_noaa.csv", "8 cells, where the header"),
-        ("segmentation.data", "title"),
-    ],
-)
-def test_other_published_files_are_refused_with_the_cause(program, data, name, cause):
-    assert cause in program.fails("inspect", data / "as_saved" / name)
 
 
 def test_inspect_describes_columns_as_pandas_does(program, data):

@@ -27,11 +27,9 @@ TEST_F(Files, RefusesWhatHoldsNoTable) {
 }
 
 TEST_F(Files, NamesAFormatThatItDoesNotRead) {
-    EXPECT_THAT(refusal("\xFF\xFEx\0,\0y\0"s), HasSubstr("UTF-16"));
-    EXPECT_THAT(refusal("x\0,\0y\0"s), HasSubstr("UTF-16"));
-    EXPECT_THAT(refusal("\x93NUMPY\x01\0"s), HasSubstr(".npy"));
+    EXPECT_THAT(refusal("\xFF\xFE\0\0x\0\0\0"s), HasSubstr("UTF-32"));
+    EXPECT_THAT(refusal("a,y\n1,\0"s), HasSubstr("data:2: a zero byte"));
     EXPECT_THAT(refusal("PK\x03\x04"), HasSubstr("Excel"));
-    EXPECT_THAT(refusal("% iris\n\n@RELATION iris\n"), HasSubstr("ARFF"));
     EXPECT_THAT(refusal("{\"a\": 1, \"y\": 2}\n"), HasSubstr("JSON"));
 }
 

@@ -44,7 +44,8 @@ TEST_F(IdxReader, ReadsOtherTypesBigEndianAndUnscaled) {
 }
 
 TEST_F(IdxReader, RefusesFilesThatDoNotAddUp) {
-    EXPECT_THAT(refusal(images().substr(0, 20)), HasSubstr("promises 6 bytes of data, and 4 follow"));
+    EXPECT_THAT(refusal(images().substr(0, 20), {.has_target = false}),
+                HasSubstr("promises 6 bytes of data, and 4 follow"));
     EXPECT_THAT(refusal(images().substr(0, 10)), HasSubstr("cut short"));
     EXPECT_THAT(refusal("\0\0\x08\x03"s + std::string(12, '\xFF')), HasSubstr("and 0 follow"));
     EXPECT_THAT(refusal(labels()), HasSubstr("holds labels"));

@@ -105,7 +105,8 @@ TEST_F(LibsvmReader, ChoosesFeaturesByIndex) {
     const Table training = read("1 1:10 2:20 3:30\n2 2:1\n", {.ignore = {"2"}, .max_rows = 1});
     EXPECT_EQ(rows_of(training.x), (Rows{{10, 30}}));
     EXPECT_EQ(rows_of(read("1 2:2 3:3 4:4\n", {.like = training.encoding}).x), (Rows{{0, 3}}));
-    EXPECT_THAT(refusal<InvalidArgument>("1 1:1\n", {.target = "1"}), HasSubstr("--target is for CSV files"));
+    EXPECT_THAT(refusal<InvalidArgument>("1 1:1\n", {.target = "1"}),
+                HasSubstr("--target does not apply to LIBSVM files"));
 }
 
 }  // namespace
