@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import density
+import gp
 import reading
 import sparse_grid
 import sums
@@ -17,7 +18,15 @@ from settings import Settings
 
 import mercer
 
-GROUPS = {"svm": svm, "svm-bulk": svm_bulk, "sums": sums, "density": density, "grid": sparse_grid, "reading": reading}
+GROUPS = {
+    "svm": svm,
+    "svm-bulk": svm_bulk,
+    "sums": sums,
+    "density": density,
+    "gp": gp,
+    "grid": sparse_grid,
+    "reading": reading,
+}
 
 
 def names(text: str) -> list[str]:

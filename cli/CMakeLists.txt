@@ -25,11 +25,15 @@ add_executable(mercer_cli
   kinds/classes.cpp
   kinds/classifier.cpp
   kinds/file_units.cpp
+  kinds/gp.cpp
+  kinds/gp_plot.cpp
   kinds/kde.cpp
   kinds/kde_plot.cpp
   kinds/kernel_options.cpp
+  kinds/kernel_regression.cpp
   kinds/mean_shift.cpp
   kinds/kinds.cpp
+  kinds/rank.cpp
   kinds/regressor.cpp
   kinds/sparse_grid.cpp
   kinds/svm.cpp

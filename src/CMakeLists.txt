@@ -32,11 +32,18 @@ add_library(mercer_objects OBJECT
   ops/sorted_sum.cpp
   ops/sparse_points.cpp
   ops/tile_sum.cpp
+  solvers/cholesky.cpp
   solvers/conjugate_gradients.cpp
+  solvers/direct_inverse.cpp
   solvers/dual_batch_planner.cpp
   solvers/dual_solver.cpp
   solvers/dual_state.cpp
+  solvers/iterative_inverse.cpp
+  solvers/kernel_system.cpp
   solvers/lanczos.cpp
+  solvers/lbfgs.cpp
+  solvers/levenberg_marquardt.cpp
+  solvers/preconditioner.cpp
   solvers/working_set_solver.cpp
   models/host_rows.cpp
   models/kernel_sum.cpp
@@ -48,11 +55,23 @@ add_library(mercer_objects OBJECT
   models/density/left_out_likelihood.cpp
   models/density/pair_moments.cpp
   models/density/sheather_jones.cpp
+  models/gp/free_parameters.cpp
+  models/gp/gp_fit.cpp
+  models/gp/learning.cpp
+  models/gp/likelihood.cpp
+  models/gp/posterior.cpp
+  models/gp/term_slopes.cpp
   models/mean_shift/distinct_modes.cpp
   models/mean_shift/mean_shift.cpp
   models/mean_shift/modes.cpp
   models/mean_shift/regions.cpp
   models/mean_shift/segmentation.cpp
+  models/ranking/preferences.cpp
+  models/ranking/ranker.cpp
+  models/regression/expansion.cpp
+  models/regression/kernel_ridge.cpp
+  models/regression/rbf.cpp
+  models/regression/solver_choice.cpp
   models/scores.cpp
   models/sparse_grid/adaptivity.cpp
   models/sparse_grid/fit.cpp

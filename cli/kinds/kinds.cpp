@@ -6,6 +6,10 @@
 
 namespace mercer::cli {
 
+Kind gp_kind();
+Kind kernel_ridge_kind();
+Kind rbf_kind();
+Kind rank_kind();
 Kind kde_kind();
 Kind mean_shift_kind();
 Kind grid_regressor_kind();
@@ -24,6 +28,10 @@ const std::vector<Kind>& all_kinds() {
         svr_kind(),
         nu_svr_kind(),
         one_class_kind(),
+        gp_kind(),
+        kernel_ridge_kind(),
+        rbf_kind(),
+        rank_kind(),
         kde_kind(),
         mean_shift_kind(),
         grid_regressor_kind(),

@@ -48,6 +48,8 @@ NB_MODULE(_core, module) {
     python::bind_resources(module);
     python::bind_kernels(module);
     python::bind_density(module);
+    python::bind_regression(module);
+    python::bind_ranking(module);
     python::bind_mean_shift(module);
     python::bind_sparse_grid(module);
     python::bind_svm(module);

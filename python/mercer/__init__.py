@@ -5,10 +5,13 @@ import typing as _typing
 
 from mercer import _core, kernels
 from mercer._density import KernelDensity, sheather_jones
+from mercer._gaussian_process import GaussianProcessRegressor
+from mercer._kernel_regression import KernelRidge, RBFRegressor, kernel_solve
 from mercer._mean_shift import MeanShift
 from mercer._model_file import load, save
 from mercer._one_class import OneClassSVM
 from mercer._operator import KernelOperator
+from mercer._ranking import PairwiseRanker, ndcg_score, wmw_score
 from mercer._resources import devices
 from mercer._segmentation import segment_image
 from mercer._sparse_grid import SparseGridClassifier, SparseGridRegressor
@@ -23,26 +26,33 @@ __all__ = [
     "SVCCV",
     "SVR",
     "SVRCV",
+    "GaussianProcessRegressor",
     "KernelDensity",
     "KernelOperator",
+    "KernelRidge",
     "MeanShift",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "PairwiseRanker",
+    "RBFRegressor",
     "SparseGridClassifier",
     "SparseGridRegressor",
     "Table",
     "devices",
     "kernel_logsumexp",
     "kernel_matrix",
+    "kernel_solve",
     "kernel_sum",
     "kernel_sum_gradient",
     "kernels",
     "load",
+    "ndcg_score",
     "read_table",
     "save",
     "segment_image",
     "sheather_jones",
+    "wmw_score",
 ]
 __version__ = _core.version()
 

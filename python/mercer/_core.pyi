@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -295,3 +295,122 @@ def find_categories(cells: list[str], known: list[str], /) -> NDArray[np.float64
 def encode(schema: Schema, cells: BorrowedMatrix, /) -> NDArray[np.floating[Any]]: ...
 def save_model(path: Path, model: Model, schema: Schema, parameters: str, extras: str, /) -> None: ...
 def load_model(path: Path, /) -> tuple[Any, Schema, str, str]: ...
+
+ParameterFields: TypeAlias = tuple[int, float, float, float, list[tuple[int, int]], int, float]
+
+class SolveSummary:
+    solver: str
+    iterations: int
+    residual: float
+    converged: bool
+    device: str
+
+def kernel_solve(
+    resources: Resources,
+    kernel: Kernel,
+    points: BorrowedMatrix,
+    rhs: BorrowedMatrix,
+    ridge: float,
+    tol: float,
+    solver: str,
+    /,
+) -> tuple[object, SolveSummary]: ...
+
+class _Expansion:
+    kernel: Kernel
+    points: NDArray[Any]
+    weights: NDArray[np.float64]
+    collapsed: bool
+    def predict(self, resources: Resources, x: BorrowedMatrix, /) -> object: ...
+
+class KernelRidgeModel(_Expansion):
+    summary: SolveSummary
+
+def fit_kernel_ridge(
+    resources: Resources,
+    x: BorrowedMatrix,
+    y: BorrowedMatrix,
+    sample_weight: NDArray[np.float64],
+    kernel: Kernel,
+    alpha: NDArray[np.float64],
+    tol: float,
+    solver: str,
+    /,
+) -> KernelRidgeModel: ...
+
+class RbfModel(_Expansion):
+    iterations: int
+    gain: float
+    converged: bool
+    device: str
+
+def fit_rbf(
+    resources: Resources,
+    x: BorrowedMatrix,
+    y: BorrowedMatrix,
+    centers: int,
+    kernel: Kernel,
+    alpha: float,
+    tol: float,
+    max_iterations: int,
+    seed: int,
+    /,
+) -> RbfModel: ...
+
+class GaussianProcessModel(_Expansion):
+    summary: SolveSummary
+    targets: NDArray[np.float64]
+    noise: float
+    learning_converged: bool
+    def deviation(self, resources: Resources, x: BorrowedMatrix, include_noise: bool, /) -> object: ...
+    def covariance(self, resources: Resources, x: BorrowedMatrix, include_noise: bool, /) -> object: ...
+    def sample(
+        self, resources: Resources, x: BorrowedMatrix, count: int, seed: int, include_noise: bool, /
+    ) -> object: ...
+    def likelihood(self, resources: Resources, /) -> tuple[float, float]: ...
+    def likelihood_under(
+        self, resources: Resources, kernel: Kernel, noise: float, parameters: list[ParameterFields], /
+    ) -> tuple[float, list[float]]: ...
+
+def fit_gaussian_process(
+    resources: Resources,
+    x: BorrowedMatrix,
+    y: BorrowedMatrix,
+    kernel: Kernel,
+    parameters: list[ParameterFields],
+    alpha: NDArray[np.float64],
+    normalize_y: bool,
+    learn_noise: bool,
+    noise: float,
+    restarts: int,
+    seed: int,
+    solver: str,
+    tol: float,
+    /,
+) -> tuple[GaussianProcessModel, list[float]]: ...
+def correlated_normals(resources: Resources, covariance: BorrowedMatrix, count: int, seed: int, /) -> Any: ...
+
+class RankerModel:
+    weights: NDArray[np.float64]
+    grade_edges: NDArray[np.float64]
+    pairs: int
+    iterations: int
+    gradient: float
+    converged: bool
+    device: str
+    def grades_of(self, y: NDArray[np.float64], /) -> NDArray[np.float64]: ...
+    def predict(self, resources: Resources, x: BorrowedMatrix, /) -> object: ...
+
+def fit_ranker(
+    resources: Resources,
+    x: BorrowedMatrix,
+    y: NDArray[np.float64],
+    qid: NDArray[np.int64],
+    alpha: float,
+    grades: int,
+    tol: float,
+    max_iterations: int,
+    /,
+) -> RankerModel: ...
+def wmw(y: NDArray[np.float64], scores: NDArray[np.float64], qid: NDArray[np.int64], /) -> float: ...
+def ndcg(y: NDArray[np.float64], scores: NDArray[np.float64], qid: NDArray[np.int64], k: int, /) -> float: ...

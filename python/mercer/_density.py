@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state
 
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, adopt, borrow, on_host
@@ -114,7 +113,7 @@ class KernelDensity(Estimator):
 
     def sample(self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None) -> NDArray[Any]:
         """Random rows from the density, for any kernel."""
-        seed = int(check_random_state(random_state).randint(_checks.INT64_MAX, dtype=np.int64))
+        seed = _validation.seed(random_state)
         rows: NDArray[Any] = self._fitted().sample(_checks.integer("n_samples", n_samples, minimum=0), seed)
         if self._schema is not None and self._schema["factors"]:
             rows /= self._schema["factors"]

@@ -1,15 +1,19 @@
 """scikit-learn's conventions for an estimator's X, y and sample_weight."""
 
 import numbers
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
+from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from mercer import _checks
 from mercer._arrays import Array, Input, borrow, densify, on_host
 from mercer._gpu_arrays import gpu_library
 from mercer._resources import byte_budget
@@ -41,13 +45,27 @@ def host_features(estimator: Any, X: Array, *, reset: bool) -> Array:
     )
 
 
-def _target_column(estimator: Any, y: Array, rows: int) -> NDArray[Any]:
+def _targets(estimator: Any, y: Array, rows: int, shaped: Callable[[Array], NDArray[Any]]) -> NDArray[Any]:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
-    column: NDArray[Any] = column_or_1d(on_host("y", y), warn=True)
-    if len(column) != rows:
-        raise ValueError(f"X has {rows} rows, but y has {len(column)}")
-    return column
+    targets = shaped(on_host("y", y))
+    if len(targets) != rows:
+        raise ValueError(f"X has {rows} rows, but y has {len(targets)}")
+    return targets
+
+
+def _target_column(estimator: Any, y: Array, rows: int) -> NDArray[Any]:
+    return _targets(estimator, y, rows, partial(column_or_1d, warn=True))
+
+
+def target_columns(estimator: Any, y: Array, rows: int) -> NDArray[np.float64]:
+    """One target or several, in the shape given."""
+    return _targets(estimator, y, rows, partial(check_array, ensure_2d=False, dtype=np.float64, input_name="y"))
+
+
+def seed(random_state: object) -> int:
+    """For the C++ side."""
+    return int(check_random_state(random_state).randint(_checks.INT64_MAX, dtype=np.int64))
 
 
 def numeric_targets(estimator: Any, y: Array, rows: int) -> NDArray[np.float64]:

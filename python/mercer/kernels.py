@@ -2,13 +2,16 @@
 
 Below, r = |(x - y) / scale|. Kernels add and take a positive factor, and Gaussian and periodic ones also multiply:
 ``2 * Gaussian(50) + Gaussian(300) * Periodic(period=365.25)``.
+
+A Gaussian process learns every factor, and the scales and periods of Gaussian, Matern and Periodic. Those three and
+Scaled take ``fixed=("period",)`` to hold a parameter, and ``bounds={"scale": (0.1, 10)}`` to confine one.
 """
 
 from __future__ import annotations
 
 import abc
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import numpy as np
@@ -98,7 +101,15 @@ def _checked(name: str, kernel: object) -> _core.Kernel:
 
 
 @dataclasses.dataclass(eq=False)
-class Gaussian(Kernel):
+class _Learnable(Kernel):
+    """A Gaussian process learns its factor, scale or period: unless `fixed` names it, and within its `bounds`."""
+
+    fixed: Sequence[str] = dataclasses.field(default=(), kw_only=True, repr=False)
+    bounds: Mapping[str, tuple[float, float]] | None = dataclasses.field(default=None, kw_only=True, repr=False)
+
+
+@dataclasses.dataclass(eq=False)
+class Gaussian(_Learnable):
     """exp(-r²/2), with one scale or one per feature. scikit-learn's gamma is 1 / (2 scale²)."""
 
     scale: _PerFeature = 1.0
@@ -108,7 +119,7 @@ class Gaussian(Kernel):
 
 
 @dataclasses.dataclass(eq=False)
-class Matern(Kernel):
+class Matern(_Learnable):
     """e^-r, (1 + √3 r) e^(-√3 r) or (1 + √5 r + 5r²/3) e^(-√5 r), for nu = 0.5, 1.5 or 2.5."""
 
     scale: _PerFeature = 1.0
@@ -119,7 +130,7 @@ class Matern(Kernel):
 
 
 @dataclasses.dataclass(eq=False)
-class Periodic(Kernel):
+class Periodic(_Learnable):
     """exp(-2 Σ sin²(π (x_k - y_k) / period_k) / scale_k²)."""
 
     scale: _PerFeature = 1.0
@@ -233,7 +244,7 @@ class Product(Kernel):
 
 
 @dataclasses.dataclass(eq=False)
-class Scaled(Kernel):
+class Scaled(_Learnable):
     """What ``factor * kernel`` gives. The factor must be positive."""
 
     factor: SupportsFloat

@@ -30,6 +30,7 @@ target_sources(mercer_objects PRIVATE
   mean_shift_codec.cpp
   memory_limit.cpp
   readers.cpp
+  regression_codec.cpp
   schema.cpp
   schema_codec.cpp
   sparse_grid_codec.cpp

@@ -10,6 +10,10 @@
 namespace mercer::io {
 
 Codec density_codec();
+Codec gaussian_process_codec();
+Codec kernel_ridge_codec();
+Codec rbf_codec();
+Codec ranker_codec();
 Codec mean_shift_codec();
 Codec grid_regressor_codec();
 Codec grid_classifier_codec();
@@ -23,6 +27,10 @@ const std::vector<Codec>& codecs() {
     // clang-format off
     static const std::vector<Codec> all = {
         density_codec(),
+        gaussian_process_codec(),
+        kernel_ridge_codec(),
+        rbf_codec(),
+        ranker_codec(),
         mean_shift_codec(),
         grid_regressor_codec(),
         grid_classifier_codec(),

@@ -88,6 +88,8 @@ def test_a_model_predicts_the_same_where_there_is_no_gpu(dtype, device, blobs, r
 
 
 ENDLESS_CALLS = {
+    "gp": "mercer.GaussianProcessRegressor(alpha=1, device=device).fit(X[:2_000_000], X[:2_000_000, 0])",
+    "rank": "mercer.PairwiseRanker(device=device).fit(X[:2_000_000], X[:2_000_000, 0])",
     "fit": "mercer.SVC(kernel='linear', C=1e6, max_iter=10**15, device=device).fit(1e3 * X[:200], X[200:400, 0] > 0)",
     "sum": "mercer.kernel_sum(X, X, device=device)",
 }
@@ -130,6 +132,23 @@ def test_a_forked_child_can_fit_and_predict(device, run_python):
         print(os.waitstatus_to_exitcode(os.wait()[1]))
         """,
         device,
+    )
+    assert printed == "0\n"
+
+
+def test_a_forked_child_can_use_dense_algebra(run_python):
+    printed = run_python(
+        """
+        import mercer, numpy, os, signal
+        X = numpy.random.default_rng(0).normal(size=(900, 5))
+        def solve():
+            return mercer.kernel_solve(X, X, ridge=0.1, solver="cholesky", device="cpu", n_jobs=2)
+        expected = solve()
+        if os.fork() == 0:
+            signal.alarm(200)
+            os._exit(0 if (solve() == expected).all() else 1)
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+        """
     )
     assert printed == "0\n"
 

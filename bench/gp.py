@@ -1,0 +1,138 @@
+"""The gp group: Gaussian processes, radial basis networks and ranking, from host arrays to predictions."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gp_data
+import gp_peers
+import numpy as np
+from gp_data import Problem
+from report import Column, Report, Row
+from settings import Settings
+from timing import measure
+
+import mercer
+from mercer.kernels import Gaussian
+
+__all__ = ["CASES", "PEERS", "run"]
+
+PEERS = ["torch-cholesky", "gpytorch", "scikit-learn"]
+_DEFAULT_PEERS = {"cuda": PEERS[:2], "cpu": PEERS[2:]}
+_NEED_A_GPU = ["gp-kin40k", "gp-learn-kin8nm", "gp-learn-kin40k", "gp-million"]
+# A peer's learnt model counts as just as good with a test error this much larger.
+_SAME_RMSE = 1.01
+_ADAM_STEPS = range(10, 201, 10)
+
+
+def _peers(settings: Settings) -> list[str]:
+    return settings.chosen_peers(PEERS, _DEFAULT_PEERS[settings.device])
+
+
+def _verdict(is_right: bool, expected: str) -> Row:
+    return {"status": "ok"} if is_right else {"status": "wrong", "reason": f"expected {expected}"}
+
+
+def _time_fit(model: Any, problem: Problem, settings: Settings, worst_rmse: float) -> Row:
+    model.set_params(device=settings.device)
+    timing = measure(lambda: model.fit(problem.X, problem.y).predict(problem.X_test), settings.repeats)
+    row = timing.fields() | {"rmse": problem.rmse(timing.result)}
+    if hasattr(model, "solver_"):
+        row |= {"solver": model.solver_, "residual": model.residual_}
+    is_right = row["rmse"] <= worst_rmse and row.get("residual", 0) <= model.tol
+    return row | _verdict(is_right, f"an RMSE of at most {worst_rmse}, and a residual within tol")
+
+
+def _fixed(
+    name: str, scale: float, noise: float, worst_rmse: float, case: str, settings: Settings, report: Report
+) -> None:
+    """A peer's error is the relative distance of its mean from Mercer's."""
+    problem = gp_data.table(settings.data, name)
+    model = mercer.GaussianProcessRegressor(Gaussian(scale), alpha=noise, optimizer=None)
+    ours = report.add(case, "mercer", partial(_time_fit, model, problem, settings, worst_rmse))
+    calls = [gp_peers.torch_cholesky, gp_peers.gpytorch_fixed, gp_peers.scikit_learn_fixed]
+
+    def time_peer(peer: str) -> Row:
+        call = partial(calls[PEERS.index(peer)], scale=scale, noise=noise)
+        timing = measure(partial(call, problem), settings.repeats, partial(call, problem.first(1000)))
+        error = float(np.linalg.norm(timing.result - model.predict(problem.X_test)) / np.linalg.norm(timing.result))
+        allowed = 1e-3 if peer == "gpytorch" else 1e-4
+        row = timing.fields() | {"rmse": problem.rmse(timing.result), "error": error}
+        return row | _verdict(error <= allowed, f"the means to agree to {allowed}")
+
+    for peer in _peers(settings):
+        report.add(case, peer, partial(time_peer, peer), ours)
+
+
+def _learnt(
+    name: str, rows: int | None, worst_rmse: float, peer: str | None, case: str, settings: Settings, report: Report
+) -> None:
+    problem = gp_data.table(settings.data, name).first(rows)
+    model = mercer.GaussianProcessRegressor(1.0 * Gaussian(np.ones(problem.X.shape[1])), learn_noise=True)
+    ours = report.add(case, "mercer", partial(_time_fit, model, problem, settings, worst_rmse))
+
+    def time_scikit_learn() -> Row:
+        timing = measure(partial(gp_peers.scikit_learn_learnt, problem), 1)
+        return timing.fields() | {"rmse": problem.rmse(timing.result), "status": "ok"}
+
+    progress = gp_peers.gpytorch_learning(problem, _ADAM_STEPS.step)
+
+    def train_gpytorch_further(warm_up: bool) -> Row:
+        if warm_up:
+            next(gp_peers.gpytorch_learning(problem.first(3000), 1))
+        seconds, mean = next(progress)
+        return {"seconds": seconds, "rmse": problem.rmse(mean), "status": "ok"}
+
+    if peer == "scikit-learn" and peer in _peers(settings):
+        report.add(case, peer, time_scikit_learn, ours)
+    if peer == "gpytorch" and peer in _peers(settings):
+        for steps in _ADAM_STEPS:
+            row = report.add(case, f"gpytorch {steps}", partial(train_gpytorch_further, steps == _ADAM_STEPS[0]), ours)
+            if row.get("rmse", 0) <= _SAME_RMSE * ours.get("rmse", np.inf):
+                break
+
+
+def _million(case: str, settings: Settings, report: Report) -> None:
+    model = mercer.GaussianProcessRegressor(Gaussian(3), alpha=0.04, optimizer=None, tol=1e-3, max_memory=40e9)
+    report.add(case, "mercer", partial(_time_fit, model, gp_data.friedman(1_000_000), settings, 1.05))
+
+
+def _network(case: str, settings: Settings, report: Report) -> None:
+    model = mercer.RBFRegressor(200, kernel=Gaussian(1.5), random_state=0)
+    report.add(case, "mercer", partial(_time_fit, model, gp_data.table(settings.data, "kin8nm"), settings, 0.082))
+
+
+def _ranking(case: str, settings: Settings, report: Report) -> None:
+    problem = gp_data.table(settings.data, "california_housing")
+    model = mercer.PairwiseRanker(grades=3, device=settings.device)
+
+    def time_fit() -> Row:
+        timing = measure(lambda: model.fit(problem.X, problem.y), settings.repeats)
+        wmw = model.score(problem.X_test, problem.y_test)
+        return timing.fields() | {"wmw": wmw} | _verdict(wmw >= 0.89, "a WMW of at least 0.89")
+
+    report.add(case, "mercer", time_fit)
+
+
+CASES: dict[str, Callable[[str, Settings, Report], None]] = {
+    "gp-kin8nm": partial(_fixed, "kin8nm", 2, 0.05, 0.072),
+    "gp-kin40k": partial(_fixed, "kin40k", 1.5, 0.01, 0.088),
+    "gp-learn-3000": partial(_learnt, "kin8nm", 3000, 0.076, "scikit-learn"),
+    "gp-learn-kin8nm": partial(_learnt, "kin8nm", None, 0.070, None),
+    "gp-learn-kin40k": partial(_learnt, "kin40k", None, 0.088, "gpytorch"),
+    "gp-million": _million,
+    "rbf-kin8nm": _network,
+    "rank-california": _ranking,
+}
+
+
+def run(settings: Settings, report: Report) -> None:
+    columns = [Column("rmse", "RMSE", ".4f"), Column("wmw", "WMW", ".4f"), Column("solver", "solver", "s")]
+    report.start_group("gp", [*columns, Column("residual", "residual", ".1e"), Column("error", "error", ".1e")])
+    for case in settings.chosen_cases(CASES):
+        if case in _NEED_A_GPU and settings.device == "cpu" and settings.cases is None:
+            continue
+        try:
+            CASES[case](case, settings, report)
+        except OSError as error:
+            report.add(case, "mercer", partial(dict, status="absent", reason=str(error)))

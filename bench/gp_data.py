@@ -1,0 +1,46 @@
+"""The problems of the gp group. Features and targets are standardised by the training rows."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import mercer
+
+
+class Problem(NamedTuple):
+    X: NDArray[Any]
+    y: NDArray[Any]
+    X_test: NDArray[Any]
+    y_test: NDArray[Any]
+    deviation: float
+    """Of the target before it was standardised."""
+
+    def rmse(self, predicted: NDArray[Any]) -> float:
+        """In the target's own units."""
+        return self.deviation * float(np.sqrt(np.mean((predicted - self.y_test) ** 2)))
+
+    def first(self, rows: int | None) -> "Problem":
+        return self._replace(X=self.X[:rows], y=self.y[:rows])
+
+
+def _split(X: NDArray[Any], y: NDArray[Any], held_out: NDArray[np.bool_]) -> Problem:
+    deviation = float(y[~held_out].std())
+    X = ((X - X[~held_out].mean(axis=0)) / X[~held_out].std(axis=0)).astype(np.float32)
+    y = (y - y[~held_out].mean()) / deviation
+    return Problem(X[~held_out], y[~held_out], X[held_out], y[held_out], deviation)
+
+
+def table(data: Path, name: str) -> Problem:
+    """Every tenth row is held out."""
+    read = mercer.read_table(data / f"tables/{name}.csv.gz")
+    return _split(read.X, np.asarray(read.y), np.arange(len(read.X)) % 10 == 9)
+
+
+def friedman(rows: int, test_rows: int = 10_000) -> Problem:
+    """Friedman's first function of ten uniform features, with noise of deviation 1."""
+    random = np.random.default_rng(0)
+    X = random.random((rows + test_rows, 10))
+    y = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
+    return _split(X, y + random.normal(size=len(y)), np.arange(len(y)) >= rows)

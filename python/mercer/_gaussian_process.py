@@ -1,0 +1,304 @@
+"""Gaussian process regression, with scikit-learn's interface."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+
+from mercer import _checks, _core, _validation
+from mercer._arrays import Array, adopt, borrow, on_host
+from mercer._covariance import Covariance
+from mercer._kernel_regression import SOLVERS, SolvedRegressor, warn_unless_solved
+from mercer._stored_parameters import parse_kernel
+from mercer.kernels import Gaussian
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class GaussianProcessRegressor(SolvedRegressor):
+    """An exact Gaussian process, and a drop-in for ``sklearn.gaussian_process.GaussianProcessRegressor``.
+
+    Parameters
+    ----------
+    kernel : a kernel from mercer.kernels or scikit-learn, default=None
+        None is ``1.0 * Gaussian()``. Its factors, scales and periods are learnt, as its `fixed` and `bounds` allow.
+    alpha : float, or one for each row, default=1e-10
+        The variance of what is known of the noise. Deviations never include it.
+    optimizer : "fmin_l_bfgs_b" or None, default="fmin_l_bfgs_b"
+        None keeps the kernel as it is.
+    n_restarts_optimizer : int, default=0
+        More searches, from parameters drawn within their bounds.
+    normalize_y : bool, default=False
+        Fits each target scaled to mean 0 and deviation 1, to which `alpha` and `noise_` then refer.
+    learn_noise : bool, default=False
+        Learns a variance of noise beside `alpha`, as a WhiteKernel does, whatever the `optimizer`.
+    solver : "auto", "cholesky" or "cg", default="auto"
+        Conjugate gradients never store the kernel matrix. "auto" takes Cholesky where it is faster, or where the noise
+        is too small for them.
+    tol : float, default=1e-4
+        On the relative residual of `alpha_`. Conjugate gradients give variances to ten times this.
+    n_targets, random_state
+        As in scikit-learn.
+    copy_X_train
+        Accepted and ignored. The rows are always copied.
+    device, n_jobs, max_memory, verbose
+        As in `KernelDensity`.
+
+    Attributes
+    ----------
+    kernel_
+        The learnt kernel, of the same kind as `kernel`.
+    """
+
+    _kind = "gp"
+    _model: _core.GaussianProcessModel
+    _likelihood: tuple[float, float] | None = None
+
+    def __init__(
+        self,
+        kernel: Any = None,
+        *,
+        alpha: float | Sequence[float] | NDArray[Any] = 1e-10,
+        optimizer: str | None = "fmin_l_bfgs_b",
+        n_restarts_optimizer: int = 0,
+        normalize_y: bool = False,
+        copy_X_train: bool = True,
+        n_targets: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        learn_noise: bool = False,
+        solver: str = "auto",
+        tol: float = 1e-4,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        max_memory: float | None = None,
+        verbose: int = False,
+    ) -> None:
+        self.kernel = kernel
+        self.alpha = alpha
+        self.optimizer = optimizer
+        self.n_restarts_optimizer = n_restarts_optimizer
+        self.normalize_y = normalize_y
+        self.copy_X_train = copy_X_train
+        self.n_targets = n_targets
+        self.random_state = random_state
+        self.learn_noise = learn_noise
+        self.solver = solver
+        self.tol = tol
+        self.device = device
+        self.n_jobs = n_jobs
+        self.max_memory = max_memory
+        self.verbose = verbose
+
+    def fit(self, X: Array, y: Array) -> Self:
+        """`y` has shape (n,) or (n, n_targets). The targets share the kernel and the noise."""
+        if self.optimizer not in ("fmin_l_bfgs_b", None):
+            raise _checks.refusal("optimizer", "'fmin_l_bfgs_b' or None", self.optimizer)
+        rows, targets = self._training_data(X, y)
+        count = 1 if self._is_vector else targets.shape[1]
+        if self.n_targets not in (None, count):
+            raise ValueError(f"y has {count} targets, but n_targets is {self.n_targets}")
+        self._is_vector = count == 1
+        covariance = self._prior(rows.shape[1])
+        if _checks.boolean("learn_noise", self.learn_noise) and covariance.has_noise:
+            raise _checks.ParameterError("give learn_noise=True or a WhiteKernel, not both")
+        free = covariance.fields() if self.optimizer else []
+        restarts = _checks.integer("n_restarts_optimizer", self.n_restarts_optimizer, minimum=0)
+        with self._running() as running:
+            model, values = _core.fit_gaussian_process(
+                running,
+                rows.matrix,
+                targets.matrix,
+                covariance.core,
+                free,
+                _variances(self.alpha),
+                _checks.boolean("normalize_y", self.normalize_y),
+                bool(self.learn_noise),
+                covariance.noise,
+                restarts,
+                _validation.seed(self.random_state) if restarts else 0,
+                _checks.choice("solver", self.solver, SOLVERS),
+                _checks.number("tol", self.tol),
+            )
+        if free:
+            covariance.set(values[: len(free)])
+        self._model, self.kernel_, self._likelihood = model, covariance.kernel, None
+        if not model.learning_converged:
+            message = "the search for the kernel's parameters stopped short of a maximum: try learn_noise=True"
+            warnings.warn(message + ", a larger alpha, or scaling the data", ConvergenceWarning, stacklevel=2)
+        _warn_at_bounds(covariance, values[: len(free)])
+        warn_unless_solved(model.summary, "raise alpha, or set learn_noise=True")
+        self._warn_if_collapsed()
+        return self
+
+    def predict(
+        self, X: Array, return_std: bool = False, return_cov: bool = False, *, include_noise: bool = True
+    ) -> Array:
+        """The mean, and if asked its standard deviation or covariance: of the posterior, or before `fit` of the prior.
+
+        These include `noise_`, unless `include_noise` is False. Several targets add a last dimension.
+        """
+        if return_std and return_cov:
+            raise RuntimeError("At most one of return_std or return_cov can be requested.")
+        if not self.__sklearn_is_fitted__():
+            return self._predict_prior(X, return_std, return_cov, include_noise)
+        mean = super().predict(X)
+        if not (return_std or return_cov):
+            return mean
+        rows = self._rows_to_predict(X)
+        with self._running() as running:
+            if return_std:
+                deviation = adopt(self._model.deviation(running, rows.matrix, bool(include_noise)), rows)
+                return mean, self._shaped(deviation) * self._target_scale
+            covariance = adopt(self._model.covariance(running, rows.matrix, bool(include_noise)), rows)
+        return mean, covariance.reshape(rows.shape[0], *mean.shape) * self._target_scale**2
+
+    def sample_y(
+        self,
+        X: Array,
+        n_samples: int = 1,
+        random_state: int | np.random.RandomState | None = 0,
+        *,
+        include_noise: bool = True,
+    ) -> Array:
+        """Draws with the mean and covariance of `predict`, along a last dimension."""
+        count, seed = _checks.integer("n_samples", n_samples, minimum=0), _validation.seed(random_state)
+        if not self.__sklearn_is_fitted__():
+            mean, covariance = self._predict_prior(X, False, True, include_noise)
+            shared = borrow("X", covariance if mean.ndim == 1 else covariance[..., 0]).matrix
+            draws = _core.correlated_normals(self._resources(), shared, (self.n_targets or 1) * count, seed)
+            return draws.reshape(*mean.shape, count)
+        rows = self._rows_to_predict(X)
+        with self._running() as running:
+            draws = adopt(self._model.sample(running, rows.matrix, count, seed, bool(include_noise)), rows)
+        return self._in_target_units(draws.reshape(rows.shape[0], *self.alpha_.shape[1:], count))
+
+    def log_marginal_likelihood(
+        self, theta: Array | None = None, eval_gradient: bool = False, clone_kernel: bool = True
+    ) -> Any:
+        """The log-likelihood of the training targets, and if asked its gradient by `theta`.
+
+        `theta` holds the logarithms of the free parameters of `kernel_`, in the order that they are written, and then
+        with `learn_noise` that of the noise. None gives `log_marginal_likelihood_value_`. `kernel_` never changes.
+        """
+        if theta is None:
+            if eval_gradient:
+                raise ValueError("Gradient can only be evaluated for theta!=None")
+            return self.log_marginal_likelihood_value_
+        model = self._fitted()
+        given, values = Covariance(self.kernel_, model.features), np.exp(np.asarray(theta, float)).tolist()
+        if len(values) != (expected := len(given.parameters) + bool(self.learn_noise)):
+            raise ValueError(f"theta has {len(values)} values, but the model has {expected} free parameters")
+        noise = values.pop() if self.learn_noise else model.noise
+        given.set(values)
+        moved = Covariance(given.kernel, model.features)
+        free = moved.fields() + [moved.noise_fields(noise)] * bool(self.learn_noise) if eval_gradient else []
+        with self._running() as running:
+            value, gradient = model.likelihood_under(
+                running, moved.core, moved.noise if moved.has_noise else noise, free
+            )
+        return (value, np.array(gradient)) if eval_gradient else value
+
+    @property
+    def log_marginal_likelihood_value_(self) -> float:
+        """At the fitted parameters. After conjugate gradients it is an estimate, which is made on first use."""
+        return self._fitted_likelihood()[0]
+
+    @property
+    def log_marginal_likelihood_error_(self) -> float:
+        """Its standard error: 0 by Cholesky."""
+        return self._fitted_likelihood()[1]
+
+    @property
+    def noise_(self) -> float:
+        """The variance that `learn_noise` or a WhiteKernel gave, or 0."""
+        return float(self._fitted().noise)
+
+    @property
+    def alpha_(self) -> NDArray[np.float64]:
+        """The weight of each training row in the mean."""
+        weights: NDArray[np.float64] = self._shaped(self._fitted().weights)
+        return weights
+
+    @property
+    def X_train_(self) -> NDArray[Any]:
+        """The training rows."""
+        rows: NDArray[Any] = self._fitted().points
+        return rows
+
+    @property
+    def y_train_(self) -> NDArray[np.float64]:
+        """The training targets, after `normalize_y`."""
+        targets: NDArray[np.float64] = self._shaped(self._fitted().targets)
+        return targets
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+    def _fitted(self) -> Any:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This GaussianProcessRegressor instance is not fitted yet: call fit first")
+        return self._model
+
+    def _fitted_likelihood(self) -> tuple[float, float]:
+        if self._likelihood is None or not self.__sklearn_is_fitted__():
+            with self._running() as running:
+                self._likelihood = self._fitted().likelihood(running)
+        return self._likelihood
+
+    def _prior(self, features: int) -> Covariance:
+        return Covariance(1.0 * Gaussian() if self.kernel is None else self.kernel, features)
+
+    def _predict_prior(self, X: Array, return_std: bool, return_cov: bool, include_noise: bool) -> Array:
+        rows = _validation.host_features(self, on_host("X", X), reset=False)
+        prior = self._prior(rows.shape[1])
+        targets = self.n_targets or 1
+
+        def covariance(block: Array) -> Any:
+            values: Any = _core.kernel_matrix(self._resources(), prior.core, borrow("X", block).matrix)
+            return values + bool(include_noise) * prior.noise * np.eye(len(block))
+
+        def for_each_target(values: Any) -> Any:
+            return values if targets == 1 else np.repeat(values[..., None], targets, axis=-1)
+
+        mean = for_each_target(np.zeros(rows.shape[0]))
+        if return_std:
+            variances = [np.diag(covariance(rows[first : first + 256])) for first in range(0, len(rows), 256)]
+            return mean, for_each_target(np.sqrt(np.concatenate(variances)))
+        return (mean, for_each_target(covariance(rows))) if return_cov else mean
+
+    def _restore(self, extras: dict[str, Any]) -> None:
+        """A file holds the learnt kernel as an expression, and none of scikit-learn's objects."""
+        super()._restore(extras)
+        self.kernel_ = parse_kernel(str(self._model.kernel))
+        if self.kernel is None and extras.get("has_kernel", True):
+            self.kernel, self.learn_noise = self.kernel_._copy(), self._model.noise > 0
+
+    def _extras(self) -> dict[str, Any]:
+        return super()._extras() | {"has_kernel": self.kernel is not None}
+
+
+def _variances(alpha: Array) -> NDArray[np.float64]:
+    values = np.asarray(on_host("alpha", alpha))
+    if values.dtype.kind not in "iuf" or values.ndim > 1:
+        raise _checks.refusal("alpha", "a number, or an array with one for each row", alpha)
+    return np.ascontiguousarray(values, np.float64)
+
+
+def _warn_at_bounds(covariance: Covariance, values: list[float]) -> None:
+    """A scale that grows to its upper bound is left alone: that is how a feature is found not to matter."""
+    for parameter, value in zip(covariance.parameters, values, strict=False):
+        lower, upper = parameter.bounds
+        if lower < upper and (value < 1.0001 * lower or (value > 0.9999 * upper and parameter.role != "scale")):
+            owner = type(parameter.owner).__name__
+            message = (
+                f"{parameter.name} of {owner} ended at its bound, {value:.3g}: scale the data, or widen the bounds"
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)

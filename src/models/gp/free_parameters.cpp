@@ -1,0 +1,76 @@
+#include "models/gp/free_parameters.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "models/gp/likelihood.hpp"
+
+namespace mercer {
+
+using Role = FreeParameter::Role;
+
+Covariance Covariance::moved(std::span<const FreeParameter> parameters, std::span<const double> logs) const {
+    Kernel::Impl changed = kernel.impl();
+    double new_noise = noise;
+    for (std::size_t p = 0; p < parameters.size(); ++p) {
+        const FreeParameter& own = parameters[p];
+        const double ratio = std::pow(std::exp(logs[p]) / own.value, own.power);
+        if (own.role == Role::noise) new_noise *= ratio;
+        for (const FreeParameter::Place place : own.places) {
+            KernelTerm& term = changed.terms.at(place.term);
+            if (own.role == Role::factor) {
+                term.factor *= ratio;
+                continue;
+            }
+            BasicKernel& part = term.parts.at(place.part);
+            std::vector<double>& values = own.role == Role::scale ? part.scale : part.period;
+            values.at(std::max<Index>(own.feature, 0)) *= ratio;
+        }
+    }
+    return {kernel_of(changed.terms), new_noise};
+}
+
+Kernel kernel_of(std::span<const KernelTerm> terms) {
+    std::optional<Kernel> sum;
+    for (const KernelTerm& term : terms) {
+        Kernel product = term.factor * Kernel::Impl::unchecked(term.parts.front());
+        for (const BasicKernel& part : std::span(term.parts).subspan(1))
+            product = product * Kernel::Impl::unchecked(part);
+        sum = sum ? *sum + product : product;
+    }
+    if (!sum) throw InvalidArgument("a kernel needs at least one term");
+    return *sum;
+}
+
+std::vector<FreeParameter> free_parameters(const GaussianProcessOptions& options) {
+    constexpr std::array<std::string_view, 3> names = {"factor", "scale", "period"};
+    for (const std::string& name : options.fixed) {
+        require(std::ranges::count(names, name) > 0, "fixed takes 'factor', 'scale' and 'period', not '{}'", name);
+    }
+    std::vector<FreeParameter> parameters;
+    const auto add = [&](Role role, std::span<const double> values, FreeParameter::Place place) {
+        if (!options.learn_kernel || std::ranges::count(options.fixed, names.at(static_cast<int>(role))) > 0) return;
+        for (Index k = 0; k < std::ssize(values); ++k) {
+            if (std::isinf(values[k])) continue;
+            parameters.push_back({role,
+                                  values[k],
+                                  1e-5 * std::min(values[k], 1.0),
+                                  1e5 * std::max(values[k], 1.0),
+                                  {place},
+                                  values.size() == 1 ? FreeParameter::all_features : k});
+        }
+    };
+    const std::vector<KernelTerm>& terms = options.kernel.impl().terms;
+    for (Index t = 0; t < std::ssize(terms); ++t) {
+        add(Role::factor, {&terms[t].factor, 1}, {t, 0});
+        for (Index p = 0; p < std::ssize(terms[t].parts) && has_learnable_scales(terms[t]); ++p) {
+            add(Role::scale, terms[t].parts[p].scale, {t, p});
+            if (terms[t].parts[p].family == Family::periodic) add(Role::period, terms[t].parts[p].period, {t, p});
+        }
+    }
+    return parameters;
+}
+
+}  // namespace mercer

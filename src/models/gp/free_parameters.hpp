@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "mercer/gaussian_process.hpp"
+#include "ops/kernel_impl.hpp"
+
+namespace mercer {
+
+/// One positive number to learn. It may stand in several places, since products of sums are multiplied out.
+struct FreeParameter {
+    enum class Role : std::uint8_t { factor, scale, period, noise };
+    struct Place {
+        Index term = 0;
+        Index part = 0;
+    };
+    static constexpr Index all_features = -1;
+
+    Role role = Role::factor;
+    double value = 1;
+    double lower = 1e-5;
+    double upper = 1e5;
+    std::vector<Place> places = {};
+    Index feature = all_features;
+    double power = 1;  ///< What stands in each place is in proportion to value^power.
+};
+
+/// What the likelihood depends on, beside the data.
+struct Covariance {
+    Kernel kernel;
+    double noise = 0;
+
+    /// The same, with each parameter moved from its `value` to e^logs[p].
+    Covariance moved(std::span<const FreeParameter> parameters, std::span<const double> logs) const;
+};
+
+/// The sum of some terms.
+Kernel kernel_of(std::span<const KernelTerm> terms);
+
+/// The kernel's parameters that `options` leave free.
+std::vector<FreeParameter> free_parameters(const GaussianProcessOptions& options);
+
+}  // namespace mercer

@@ -1,0 +1,112 @@
+#include "models/gp/gp_fit.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "models/gp/learning.hpp"
+#include "models/regression/expansion.hpp"
+
+namespace mercer {
+namespace {
+
+/// Scales each target to mean 0 and deviation 1. One that is constant, to rounding, keeps its scale.
+void normalize(MutableMatrixView y, GaussianProcessParts& parts) {
+    const auto n = static_cast<double>(y.rows());
+    for (Index r = 0; r < y.cols(); ++r) {
+        double mean = 0;
+        double squares = 0;
+        for (Index i = 0; i < y.rows(); ++i) mean += (y(i, r) - y(0, r)) / n;
+        mean += y(0, r);
+        for (Index i = 0; i < y.rows(); ++i) squares += (y(i, r) - mean) * (y(i, r) - mean);
+        const double deviation = std::sqrt(squares / n);
+        require(std::isfinite(deviation), "y is too large to square; scale it down");
+        parts.offsets[r] = mean;
+        parts.scales[r] = deviation > 1e-15 * std::abs(mean) ? deviation : 1;
+        for (Index i = 0; i < y.rows(); ++i) y.at<double>(i, r) = (y(i, r) - mean) / parts.scales[r];
+    }
+}
+
+FreeParameter free_noise(const Observations& data, std::optional<double> start) {
+    const double squares = Vectors(*data.backend, data.ranks.get()).dot(data.y, data.y);
+    const double size = squares > 0 ? squares / static_cast<double>(data.y.rows() * data.y.cols()) : 1;
+    const double value = start.value_or(size / 10);
+    return {FreeParameter::Role::noise, value, std::min(1e-8 * size, value), std::max(1e3 * size, value)};
+}
+
+Observations observations(const Context& context, const std::shared_ptr<const Backend>& backend, MatrixView x,
+                          const GaussianProcessParts& parts) {
+    const Vectors vectors(*backend);
+    return {backend, context.impl().communicator, vectors.copy_of(x), vectors.copy_of(parts.targets), parts.alpha};
+}
+
+}  // namespace
+
+GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, MatrixView y,
+                                        const GaussianProcessOptions& options, std::vector<FreeParameter> parameters) {
+    require_tolerance(options.tol);
+    require_one_or_each(options.alpha, "alpha", x.rows(), "rows");
+    require_one_or_each(std::vector{options.noise.value_or(0)}, "the noise", 1, "");
+    require(options.restarts >= 0, "the number of restarts must not be negative, not {}", options.restarts);
+    const bool learns = options.learn_noise || !parameters.empty();
+    const auto backend =
+        backend_for_system(context.impl(), x.rows(), space_of(x, y), {options.solver, y.cols(), learns});
+    RegressionData given(*backend, x, y);
+    operations_per_pair(options.kernel, x.cols(), 1);  // Checks the number of scales.
+
+    GaussianProcessParts parts;
+    parts.offsets.assign(y.cols(), 0);
+    parts.scales.assign(y.cols(), 1);
+    if (options.normalize_y) normalize(given.y.mutable_view(), parts);
+    parts.targets = given.y;
+    parts.alpha = options.alpha;
+    parts.solver = options.solver;
+    parts.tol = options.tol;
+    const Observations data = observations(context, backend, x, parts);
+
+    Covariance covariance{options.kernel, options.noise.value_or(0)};
+    if (options.learn_noise) covariance.noise = parameters.emplace_back(free_noise(data, options.noise)).value;
+    std::vector<double> values;
+    if (learns) {
+        const Learnt learnt = learn(context.impl(), data, covariance, parameters, options);
+        covariance = covariance.moved(parameters, learnt.logs);
+        parts.learning_converged = learnt.converged;
+        for (const double log : learnt.logs) values.push_back(std::exp(log));
+    }
+
+    const std::shared_ptr<const KernelSystem> system = data.system(covariance);
+    Matrix weights = system->vectors().empty(y.rows(), y.cols());
+    SolveTask task{options.solver, y.cols(), false, more_noise};
+    // After a search by Cholesky, one more costs little.
+    if (learns && prefers_cholesky(*system, {options.solver, y.cols(), true})) task.solver = LinearSolver::cholesky;
+    std::optional<double> log_determinant;
+    parts.summary =
+        solve_system(context.impl(), system, task, data.y, weights.mutable_view(), options.tol, &log_determinant);
+    if (log_determinant) {
+        parts.likelihood = {
+            gaussian_log_density(system->vectors().dot(data.y, weights), *log_determinant, y.rows(), y.cols())};
+    }
+    parts.noise = covariance.noise;
+    parts.expansion = given.expansion(*backend, covariance.kernel, given.x, weights);
+    return {GaussianProcessModel(std::move(parts)), values};
+}
+
+GaussianProcessModel fit(const Context& context, MatrixView x, MatrixView y, const GaussianProcessOptions& options) {
+    return fit_gaussian_process(context, x, y, options, free_parameters(options)).model;
+}
+
+Likelihood likelihood_under(const Context& context, const GaussianProcessModel& model, const Covariance& covariance,
+                            std::span<const FreeParameter> parameters) {
+    const GaussianProcessParts& parts = model.parts();
+    const auto backend = backend_for_system(context.impl(), parts.targets.rows(), {}, {parts.solver, 16});
+    return likelihood_of(observations(context, backend, parts.expansion.points, parts), covariance,
+                         {parts.solver, parameters}, [&](double share) { context.impl().report("likelihood", share); });
+}
+
+LogLikelihood log_marginal_likelihood(const Context& context, const GaussianProcessModel& model) {
+    const GaussianProcessParts& parts = model.parts();
+    if (parts.likelihood) return *parts.likelihood;
+    return likelihood_under(context, model, {parts.expansion.kernel, parts.noise}, {}).log;
+}
+
+}  // namespace mercer

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "models/gp/likelihood.hpp"
+
+// For a front end whose kernel objects say for themselves what is free.
+
+namespace mercer {
+
+struct GaussianProcessFit {
+    GaussianProcessModel model;
+    std::vector<double> values;  ///< Of the parameters, as learnt.
+};
+
+/// As `fit`, but it learns `parameters` in place of what `options.learn_kernel` says. If `options.learn_noise`, the
+/// noise joins them as the last.
+GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, MatrixView y,
+                                        const GaussianProcessOptions& options, std::vector<FreeParameter> parameters);
+
+/// Of the model's training data under another covariance.
+Likelihood likelihood_under(const Context& context, const GaussianProcessModel& model, const Covariance& covariance,
+                            std::span<const FreeParameter> parameters);
+
+/// `count` columns of mean 0 and this covariance, which may be singular. They are float64, and on the host.
+Matrix correlated_normals(const Context& context, MatrixView covariance, Index count, std::uint64_t seed);
+
+}  // namespace mercer

@@ -1,0 +1,176 @@
+#include "models/gp/learning.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/checks.hpp"
+#include "core/random.hpp"
+#include "solvers/lbfgs.hpp"
+
+// The search ends on all the rows. It begins on a random sixteenth, quarter or the like, where a step costs next to
+// nothing, and hands on both the place and the curvature that it found.
+
+namespace mercer {
+namespace {
+
+constexpr Index fewest_rows_of_a_stage = 500;
+constexpr Index growth_of_stages = 4;
+
+std::vector<double> deviations_of(const Vectors& vectors, MatrixView x) {
+    Matrix centred = vectors.copy_of(x);
+    const Matrix means = vectors.column_of(vectors.backend().kernels().column_means(x));
+    vectors.combine(-1, transposed(means.view()), 1, centred.mutable_view());
+    std::vector<double> deviations = vectors.dots(centred, centred);
+    for (double& own : deviations) own = std::sqrt(own / static_cast<double>(x.rows()));
+    return deviations;
+}
+
+/// A period's maximum is the narrower the more cycles the rows span. Stretched by this, a step of 1 in its logarithm
+/// shifts a typical row by one radian, and so stays on that peak.
+double stretch_of(const FreeParameter& own, std::span<const double> deviations) {
+    if (own.role != FreeParameter::Role::period) return 1;
+    const double deviation =
+        own.feature == FreeParameter::all_features ? std::ranges::max(deviations) : deviations[own.feature];
+    return std::clamp(2 * std::numbers::pi * deviation / own.value, 1.0, 1e6);
+}
+
+/// Its variables are the parameters' stretched logarithms.
+class Search {
+public:
+    Search(const Context::Impl& context, const Covariance& start, std::span<const FreeParameter> parameters,
+           LinearSolver solver, const Observations& data)
+        : context_(context), start_(start), parameters_(parameters), solver_(solver), vectors_(*data.backend) {
+        const std::vector<double> deviations = deviations_of(vectors_, data.x);
+        for (const FreeParameter& own : parameters) {
+            require(own.lower > 0 && own.lower <= own.upper && own.value > 0 && std::isfinite(own.value),
+                    "a parameter of {} cannot be learnt between {} and {}", own.value, own.lower, own.upper);
+            stretches_.push_back(stretch_of(own, deviations));
+            lower_.push_back(stretches_.back() * std::log(own.lower));
+            upper_.push_back(stretches_.back() * std::log(std::min(own.upper, 1e100)));
+        }
+    }
+
+    std::vector<double> given_start() const {
+        std::vector<double> logs(parameters_.size());
+        for (std::size_t p = 0; p < logs.size(); ++p)
+            logs[p] = std::clamp(stretches_[p] * std::log(parameters_[p].value), lower_[p], upper_[p]);
+        return logs;
+    }
+
+    std::vector<double> random_start(RandomBits& bits) const {
+        std::vector<double> logs(parameters_.size());
+        for (std::size_t p = 0; p < logs.size(); ++p) logs[p] = std::lerp(lower_[p], upper_[p], uniform(bits));
+        return logs;
+    }
+
+    /// Moves `logs` to a maximum. The value that it returns is minus the likelihood per row.
+    LbfgsResult run(std::span<const Observations> stages, std::vector<double>& logs) {
+        constexpr Index memory = 20;
+        constexpr double longest_step = 2;
+        const Matrix lower = vectors_.column_of(lower_);
+        const Matrix upper = vectors_.column_of(upper_);
+        Matrix x = vectors_.column_of(logs);
+        Lbfgs lbfgs(vectors_, x.rows(), memory);
+        LbfgsResult result;
+        for (const Observations& data : stages) {
+            const bool is_last = &data == &stages.back();
+            stage_ = is_last ? "learning" : fmt::format("learning on {} rows", data.x.rows());
+            done_ = 0;
+            const auto search = [&] {
+                return lbfgs.minimise(
+                    [&](MatrixView at, MutableMatrixView gradient) { return evaluate(data, at, gradient); },
+                    x.mutable_view(),
+                    {.max_iterations = is_last ? 300 : 60,
+                     .gradient_tol = 1e-8,
+                     .gain_tol = gain_tol(data, is_last),
+                     .longest_step = longest_step,
+                     .lower = lower,
+                     .upper = upper,
+                     .on_step = [&](Index, double) { done_ += (1 - done_) / 8; }});
+            };
+            result = search();
+            if (!std::isfinite(result.reached.value) && &data != &stages.front()) {
+                // What suited fewer rows is singular on these.
+                x = vectors_.column_of(logs);
+                result = search();
+            }
+        }
+        logs = vectors_.values_of(x);
+        return result;
+    }
+
+    std::vector<double> unstretched(std::vector<double> values) const {
+        std::ranges::transform(values, stretches_, values.begin(), std::divides());
+        return values;
+    }
+
+    const std::string& last_failure() const { return last_failure_; }
+
+private:
+    /// Per row. In all it is far below 1, by which a parameter's own standard error changes the likelihood; or, if the
+    /// likelihood is an estimate, near what the error of its gradient hides.
+    double gain_tol(const Observations& data, bool is_last) const {
+        const auto n = static_cast<double>(data.x.rows());
+        const bool exact = prefers_cholesky(*data.system(start_), {solver_, data.y.cols(), true});
+        if (!exact) return std::max(0.05 / n, 3e-5);
+        return !is_last ? 0.1 / n : n <= 1000 ? 1e-8 : 0.01 / n;
+    }
+
+    Evaluation evaluate(const Observations& data, MatrixView at, MutableMatrixView gradient) {
+        const Covariance covariance = start_.moved(parameters_, unstretched(vectors_.values_of(at)));
+        const auto n = static_cast<double>(data.x.rows());
+        try {
+            const Likelihood found = likelihood_of(data, covariance, {solver_, parameters_, false},
+                                                   [&](double) { context_.report(stage_, done_); });
+            vectors_.combine(-1 / n, vectors_.column_of(unstretched(found.gradient)), 0, gradient);
+            return {-found.log.value / n, 3 * found.log.standard_error / n};
+        } catch (const IllConditioned& error) {
+            last_failure_ = error.what();
+            return {infinity};
+        }
+    }
+
+    const Context::Impl& context_;
+    const Covariance& start_;
+    std::span<const FreeParameter> parameters_;
+    LinearSolver solver_;
+    Vectors vectors_;
+    std::vector<double> stretches_;
+    std::vector<double> lower_;
+    std::vector<double> upper_;
+    std::string stage_;
+    double done_ = 0;
+    std::string last_failure_ = "the likelihood is not finite; scale the targets";
+};
+
+std::vector<Observations> stages_of(const Observations& data, RandomBits& bits) {
+    const std::vector<Index> order = random_order(data.x.rows(), bits);
+    std::vector<Observations> stages = {data};
+    for (Index rows = data.x.rows() / growth_of_stages; rows >= fewest_rows_of_a_stage; rows /= growth_of_stages) {
+        stages.insert(stages.begin(), data.subset(std::span(order).first(rows)));
+    }
+    return stages;
+}
+
+}  // namespace
+
+Learnt learn(const Context::Impl& context, const Observations& data, const Covariance& start,
+             std::span<const FreeParameter> parameters, const GaussianProcessOptions& options) {
+    Search search(context, start, parameters, options.solver, data);
+    RandomBits bits(options.seed);
+    const std::vector<Observations> stages = stages_of(data, bits);
+    Learnt best;
+    double lowest = infinity;
+    for (Index run = 0; run <= options.restarts; ++run) {
+        std::vector<double> logs = run == 0 ? search.given_start() : search.random_start(bits);
+        const LbfgsResult result = search.run(stages, logs);
+        if (!(result.reached.value < lowest)) continue;
+        lowest = result.reached.value;
+        best = {search.unstretched(logs), result.converged};
+    }
+    if (best.logs.empty()) throw IllConditioned(search.last_failure());
+    return best;
+}
+
+}  // namespace mercer

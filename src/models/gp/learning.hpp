@@ -1,0 +1,16 @@
+#pragma once
+
+#include "models/gp/likelihood.hpp"
+
+namespace mercer {
+
+struct Learnt {
+    std::vector<double> logs;  ///< Of the parameters.
+    bool converged = true;
+};
+
+/// Maximises the likelihood within the parameters' bounds, from their values and from `options.restarts` random ones.
+Learnt learn(const Context::Impl& context, const Observations& data, const Covariance& start,
+             std::span<const FreeParameter> parameters, const GaussianProcessOptions& options);
+
+}  // namespace mercer

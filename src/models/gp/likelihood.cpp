@@ -1,0 +1,102 @@
+#include "models/gp/likelihood.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/checks.hpp"
+#include "models/gp/term_slopes.hpp"
+#include "models/host_rows.hpp"
+#include "solvers/cholesky.hpp"
+
+namespace mercer {
+namespace {
+
+// The derivative by θ is Σ_ij W_ij ∂A_ij/∂θ / 2, for W = Σ_r a_r a_rᵀ - R A⁻¹ and a = A⁻¹ y. W is made a strip at a
+// time, from the diagonal onwards. With the strip's own square halved, the strips and their transposes add up to W.
+std::vector<double> gradient_of(const KernelSystem& system, double noise, const Determinant& determinant, MatrixView a,
+                                std::span<const FreeParameter> parameters, const ProgressCallback& progress) {
+    const Vectors& vectors = system.vectors();
+    const Index n = system.size();
+    std::vector<TermSlopes> terms;
+    for (const KernelTerm& term : system.kernel().impl().terms) terms.emplace_back(vectors, term, system.points());
+
+    constexpr Index strip_values = Index{1} << 25;
+    const Index step = std::min({std::max(divide_up(n, 8), Index{256}), vectors.dense().panel_width(),
+                                 std::max(strip_values / n, Index{64}), rows_at_once(vectors.backend(), 16 * n), n});
+    Matrix storage = vectors.empty(2 * step, n);
+    double trace = 0;
+    for (Index first = 0; first < n; first += step) {
+        const Range rows = piece_at(first, step, n);
+        const auto block = [&](Index row) {
+            return MutableMatrixView(&storage.mutable_view().at<double>(row, 0), rows.count, n - first,
+                                     storage.space());
+        };
+        const MutableMatrixView strip = block(0);
+        const MutableMatrixView square = strip.col_range(0, rows.count);
+        determinant.inverse_strip(rows, -static_cast<double>(a.cols()), strip, progress);
+        vectors.dense().multiply(1, a.row_range(first, rows.count), transposed(a.row_range(first, n - first)), 1,
+                                 strip);
+        vectors.combine(0.5, square, 0, square);
+        trace += vectors.sums(diagonal_of(square)).front();
+        for (TermSlopes& term : terms) term.add_strip(rows, strip, block(step), progress);
+        progress(0);
+    }
+    for (TermSlopes& term : terms) term.finish();
+
+    std::vector<double> gradient;
+    for (const FreeParameter& own : parameters) {
+        double sum = own.role == FreeParameter::Role::noise ? noise * trace : 0;
+        for (const FreeParameter::Place place : own.places)
+            sum += terms.at(place.term).by(own.role, place.part, own.feature);
+        gradient.push_back(own.power * sum);
+    }
+    return gradient;
+}
+
+}  // namespace
+
+std::shared_ptr<const KernelSystem> Observations::system(const Covariance& covariance) const {
+    std::vector<double> noise = alpha;
+    for (double& own : noise) own += covariance.noise;
+    return std::make_shared<const KernelSystem>(backend, ranks, covariance.kernel, x, noise);
+}
+
+Observations Observations::subset(std::span<const Index> rows) const {
+    const Vectors vectors(*backend);
+    Observations part{backend, ranks, vectors.empty(std::ssize(rows), x.cols()),
+                      vectors.empty(std::ssize(rows), y.cols()), alpha};
+    backend->gather(x, rows, part.x.mutable_view());
+    backend->gather(y, rows, part.y.mutable_view());
+    if (alpha.size() > 1) {
+        part.alpha.resize(rows.size());
+        std::ranges::transform(rows, part.alpha.begin(), [&](Index row) { return alpha[row]; });
+    }
+    return part;
+}
+
+Likelihood likelihood_of(const Observations& data, const Covariance& covariance, const LikelihoodRequest& request,
+                         const ProgressCallback& progress) {
+    const std::shared_ptr<const KernelSystem> system = data.system(covariance);
+    const Index n = data.y.rows();
+    const Index targets = data.y.cols();
+    const double wanted_error = request.precise ? 2 * 3e-4 * static_cast<double>(n) : infinity;
+    Likelihood found;
+    with_inverse(system, {request.solver, targets, true, more_noise}, progress, [&](const auto& inverse) {
+        Matrix a = system->vectors().empty(n, targets);
+        const Determinant determinant = inverse->determinant(data.y, a.mutable_view(), wanted_error, progress);
+        found.log = {gaussian_log_density(system->vectors().dot(data.y, a), determinant.logarithm, n, targets),
+                     static_cast<double>(targets) * determinant.standard_error / 2};
+        if (request.parameters.empty()) return true;
+        found.gradient = gradient_of(*system, covariance.noise, determinant, a, request.parameters, progress);
+        return true;
+    });
+    return found;
+}
+
+double gaussian_log_density(double quadratic_form, double log_determinant, Index rows, Index targets) {
+    const double constant = static_cast<double>(rows) * std::log(2 * std::numbers::pi);
+    return -(quadratic_form + static_cast<double>(targets) * (log_determinant + constant)) / 2;
+}
+
+}  // namespace mercer

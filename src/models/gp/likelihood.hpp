@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "models/gp/free_parameters.hpp"
+#include "models/regression/solver_choice.hpp"
+
+namespace mercer {
+
+/// Training rows on one device, with their scaled float64 targets and their known noise.
+struct Observations {
+    std::shared_ptr<const Backend> backend;
+    std::shared_ptr<const Communicator> ranks;
+    Matrix x;
+    Matrix y;
+    std::vector<double> alpha;  ///< One for all the rows, or one for each.
+
+    std::shared_ptr<const KernelSystem> system(const Covariance& covariance) const;
+    Observations subset(std::span<const Index> rows) const;
+};
+
+struct LikelihoodRequest {
+    LinearSolver solver = LinearSolver::automatic;
+    /// The parameters to differentiate by the logarithms of.
+    std::span<const FreeParameter> parameters = {};
+    /// Whether an estimate should go on to a standard error of 3e-4 per row and target.
+    bool precise = true;
+};
+
+struct Likelihood {
+    LogLikelihood log;
+    std::vector<double> gradient;
+};
+
+inline constexpr std::string_view more_noise = "raise alpha or learn the noise";
+
+/// Throws `IllConditioned` if the covariance matrix cannot be inverted.
+Likelihood likelihood_of(const Observations& data, const Covariance& covariance, const LikelihoodRequest& request,
+                         const ProgressCallback& progress);
+
+/// The log-density of n × R targets y whose columns have covariance A, from Σ y·A⁻¹y.
+double gaussian_log_density(double quadratic_form, double log_determinant, Index rows, Index targets);
+
+inline bool has_learnable_scales(const KernelTerm& term) { return term.parts.front().family <= Family::periodic; }
+
+}  // namespace mercer

@@ -1,0 +1,220 @@
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <tuple>
+
+#include "core/checks.hpp"
+#include "core/random.hpp"
+#include "models/gp/gp_fit.hpp"
+#include "models/host_rows.hpp"
+#include "models/regression/expansion.hpp"
+#include "solvers/cholesky.hpp"
+
+namespace mercer {
+
+class GaussianProcessModel::Impl {
+public:
+    explicit Impl(GaussianProcessParts given) : parts(std::move(given)), mean(parts.expansion) {
+        const Index rows = parts.expansion.weights.rows();
+        const Index targets = parts.expansion.weights.cols();
+        require(parts.targets.rows() == rows && parts.targets.cols() == targets && parts.targets.space().is_host() &&
+                    std::ssize(parts.offsets) == targets && std::ssize(parts.scales) == targets,
+                "a process needs {} rows of {} targets on the host, and an offset and a scale for each", rows, targets);
+        require_finite_rows(parts.targets, "the model's targets");
+        require_finite_rows(MatrixView(parts.offsets.data(), targets, 1), "the model's offsets");
+        require_one_or_each(parts.scales, "the model's scales", targets, "targets");
+        require_one_or_each(parts.alpha, "alpha", rows, "rows");
+        require_one_or_each({&parts.noise, 1}, "the noise", 1, "");
+        require_tolerance(parts.tol);
+    }
+
+    std::shared_ptr<const Backend> backend_to_condition(const Context::Impl& context, MatrixView x) const {
+        const Index features = parts.expansion.points.cols();
+        require(x.cols() == features, "X has {} features, but the model has {}", x.cols(), features);
+        return backend_for_system(context, parts.targets.rows(), x.space(), {parts.solver, x.rows()});
+    }
+
+    /// Of the scaled targets, in float64 on the device: a square if `full`, and otherwise its diagonal.
+    Matrix covariance(const Context::Impl& context, const std::shared_ptr<const Backend>& backend, MatrixView given,
+                      bool full, bool include_noise) const {
+        const Vectors vectors(*backend);
+        const Index m = given.rows();
+        const Index n = parts.targets.rows();
+        constexpr Index bytes_per_value = 8 * sizeof(double);  // CG keeps several vectors for each.
+        if (full) require_room(*backend, m * std::max(n, m) * bytes_per_value, "this covariance");
+        const Matrix x = vectors.copy_of(given);
+        checked_spread(*backend, x, nullptr, {"X"});
+        Matrix result = vectors.empty(m, full ? m : 1);
+        if (m == 0) return result;
+
+        const Index step = full ? m : std::min<Index>(rows_at_once(*backend, n * bytes_per_value), 1024);
+        with_cached_inverse(context, backend, m, [&](const KernelSystem& system, const KernelInverse& inverse) {
+            for (Index first = 0; first < m; first += step) {
+                const Range rows = piece_at(first, step, m);
+                const MatrixView own = x.view().row_range(first, rows.count);
+                const MutableMatrixView prior = result.mutable_view().row_range(first, rows.count);
+                const ProgressCallback progress = [&](double share) {
+                    context.report("deviations", (first + share * rows.count) / static_cast<double>(m));
+                };
+                if (full) {
+                    PairOperator(system.kernel(), x, {"X"}, DType::float64)
+                        .matrix(*backend, {x, {"X"}}, prior, staying_at(progress, 0));
+                } else {
+                    backend->copy(kernel_diagonal(vectors, system.kernel(), own), prior);
+                }
+                Matrix values = vectors.empty(rows.count, n);
+                system.kernel_rows(own, values.mutable_view(), staying_at(progress, 0));
+                inverse.condition(values.mutable_view(), prior, 10 * parts.tol, progress);
+            }
+        });
+
+        if (full) {
+            vectors.combine(0.5, vectors.copy_of(transposed(result.view())), 0.5, result.mutable_view());
+        }
+        const MutableMatrixView variances = full ? diagonal_of(result.mutable_view()) : result.mutable_view();
+        vectors.apply(Rule::larger, variances, vectors.filled(1, 1, 0), variances);
+        if (include_noise) vectors.combine(parts.noise, vectors.filled(1, 1, 1), 1, variances);
+        return result;
+    }
+
+    DType result_type(MatrixView x) const { return common_dtype(x.dtype(), parts.expansion.points.dtype()); }
+
+    GaussianProcessParts parts;
+    PreparedExpansion mean;
+
+private:
+    struct Cache {
+        std::tuple<std::string, int, Index> resources;
+        std::shared_ptr<const KernelSystem> system;
+        std::shared_ptr<const KernelInverse> inverse;
+    };
+
+    void with_cached_inverse(const Context::Impl& context, const std::shared_ptr<const Backend>& backend, Index columns,
+                             const std::function<void(const KernelSystem&, const KernelInverse&)>& work) const {
+        const SolveTask task{parts.solver, columns, false, more_noise};
+        const std::tuple resources(backend->name(), backend->threads(), backend->memory_budget());
+        Cache own = exchange_cache(std::nullopt);
+        // A factor serves any number of rows. A preconditioner gives way to one if the rows repay it.
+        if (own.inverse && own.resources == resources &&
+            (own.inverse->is_direct() || !prefers_cholesky(*own.system, task))) {
+            return work(*own.system, *own.inverse);
+        }
+        own = {resources, nullptr, nullptr};
+        exchange_cache(own);
+        own.system = Observations{backend, context.communicator, parts.expansion.points, {}, parts.alpha}.system(
+            {parts.expansion.kernel, parts.noise});
+        with_inverse(
+            own.system, task, [&](double share) { context.report("factorising", share); },
+            [&](const auto& inverse) {
+                work(*own.system, *inverse);
+                own.inverse = inverse;
+                return true;
+            });
+        backend->finish();  // Another thread's queue may read it next.
+        exchange_cache(own);
+    }
+
+    Cache exchange_cache(std::optional<Cache> replacement) const {
+        const std::scoped_lock lock(mutex_);
+        return replacement ? std::exchange(cache_, std::move(*replacement)) : cache_;
+    }
+
+    mutable std::mutex mutex_;
+    mutable Cache cache_;
+};
+
+GaussianProcessModel::GaussianProcessModel(GaussianProcessParts parts)
+    : impl_(std::make_shared<const Impl>(std::move(parts))) {}
+
+const GaussianProcessParts& GaussianProcessModel::parts() const { return impl_->parts; }
+
+namespace {
+
+Matrix means_of(const Context& context, const GaussianProcessModel& model, const Vectors& vectors, MatrixView x) {
+    Matrix means = model.impl().mean.values(context.impl(), vectors.backend(), x);
+    const Matrix offsets = vectors.column_of(model.parts().offsets);
+    vectors.dense().combine(std::vector(means.cols(), 1.0),
+                            repeated(transposed(offsets.view()), means.rows(), means.cols()), model.parts().scales,
+                            means.mutable_view());
+    return means;
+}
+
+/// L g, for standard normal g. The least jitter that lets the covariance factorise is added to it.
+Matrix draws_from(const Context& context, const Vectors& vectors, const Matrix& covariance, Index count,
+                  std::uint64_t seed) {
+    require(count >= 0, "the number of draws must not be negative, not {}", count);
+    const Index m = covariance.rows();
+    RandomBits bits(seed);
+    std::vector<double> normals(m * count);
+    for (double& value : normals) value = standard_normal(bits);
+    Matrix draws = vectors.copy_of(MatrixView(normals.data(), m, count));
+    if (normals.empty()) return draws;
+    const double size = vectors.sums(diagonal_of(covariance.view())).front() / static_cast<double>(m);
+    const ProgressCallback poll = [&](double) { context.impl().poll(); };
+    for (int exponent = -12; exponent <= 0; exponent += 2) {
+        Matrix jittered = vectors.copy_of(covariance);
+        const double jitter = std::max(size * std::pow(10.0, exponent), 1e-300);
+        vectors.combine(jitter, vectors.filled(1, 1, 1), 1, diagonal_of(jittered.mutable_view()));
+        if (const auto factor = Cholesky::of(vectors, vectors.copy_of(jittered), poll)) {
+            // L g = A L⁻ᵀ g.
+            factor->solve_half(true, draws.mutable_view(), poll);
+            return vectors.product(jittered, draws);
+        }
+    }
+    throw InvalidArgument("the covariance is not positive semidefinite, so nothing can be drawn from it");
+}
+
+}  // namespace
+
+Matrix predict(const Context& context, const GaussianProcessModel& model, MatrixView x) {
+    const auto backend = model.impl().mean.backend_for(context.impl(), x);
+    return as_result(*backend, means_of(context, model, Vectors(*backend), x), model.impl().result_type(x), x.space());
+}
+
+Matrix predict_deviation(const Context& context, const GaussianProcessModel& model, MatrixView x, bool include_noise) {
+    const auto backend = model.impl().backend_to_condition(context.impl(), x);
+    const Vectors vectors(*backend);
+    Matrix own = model.impl().covariance(context.impl(), backend, x, false, include_noise);
+    vectors.apply(Rule::root, own, own, own.mutable_view());
+    const Matrix scales = vectors.column_of(model.parts().scales);
+    return as_result(*backend, vectors.product(own, transposed(scales.view())), model.impl().result_type(x), x.space());
+}
+
+Matrix predict_covariance(const Context& context, const GaussianProcessModel& model, MatrixView x, bool include_noise) {
+    const auto backend = model.impl().backend_to_condition(context.impl(), x);
+    const Vectors vectors(*backend);
+    const Matrix shared = model.impl().covariance(context.impl(), backend, x, true, include_noise);
+    const std::vector<double>& scales = model.parts().scales;
+    const Index targets = std::ssize(scales);
+    Matrix all = vectors.empty(x.rows(), x.rows() * targets);
+    for (Index t = 0; t < targets && x.rows() > 0; ++t) {
+        vectors.combine(scales[t] * scales[t], shared, 0,
+                        {all.mutable_view().col_range(t, 1).data(), DType::float64, x.rows(), x.rows(), all.cols(),
+                         targets, all.space()});
+    }
+    return as_result(*backend, all, model.impl().result_type(x), x.space());
+}
+
+Matrix sample(const Context& context, const GaussianProcessModel& model, MatrixView x, Index count, std::uint64_t seed,
+              bool include_noise) {
+    const auto backend = model.impl().backend_to_condition(context.impl(), x);
+    const Vectors vectors(*backend);
+    const Matrix means = means_of(context, model, vectors, x);
+    Matrix draws =
+        draws_from(context, vectors, model.impl().covariance(context.impl(), backend, x, true, include_noise),
+                   count * means.cols(), seed);
+    for (Index t = 0; t < means.cols(); ++t) {
+        vectors.combine(1, means.view().col_range(t, 1), model.parts().scales[t],
+                        draws.mutable_view().col_range(t * count, count));
+    }
+    return as_result(*backend, draws, model.impl().result_type(x), x.space());
+}
+
+Matrix correlated_normals(const Context& context, MatrixView covariance, Index count, std::uint64_t seed) {
+    const auto backend = backend_for_system(context.impl(), covariance.rows(), covariance.space(), {});
+    const Vectors vectors(*backend);
+    return as_result(*backend, draws_from(context, vectors, vectors.copy_of(covariance), count, seed), DType::float64,
+                     {});
+}
+
+}  // namespace mercer

@@ -1,0 +1,113 @@
+#include "models/regression/expansion.hpp"
+
+#include <algorithm>
+
+#include "core/checks.hpp"
+#include "models/host_rows.hpp"
+
+namespace mercer {
+namespace {
+
+std::shared_ptr<const Backend> backend_to_predict(const Context::Impl& context, const KernelExpansion& parts,
+                                                  MatrixView x) {
+    require(x.cols() == parts.points.cols(), "X has {} features, but the model has {}", x.cols(), parts.points.cols());
+    const double pairs = static_cast<double>(x.rows()) * static_cast<double>(parts.points.rows());
+    return context.backend_for({pairs * operations_per_pair(parts.kernel, x.cols(), parts.weights.cols()), x.space()});
+}
+
+/// The widest range of a column.
+double range_of(MatrixView values) {
+    double widest = 0;
+    for (Index r = 0; r < values.cols(); ++r) {
+        double low = infinity;
+        double high = -infinity;
+        for (Index i = 0; i < values.rows(); ++i) {
+            low = std::min(low, values(i, r));
+            high = std::max(high, values(i, r));
+        }
+        widest = std::max(widest, high - low);
+    }
+    return widest;
+}
+
+}  // namespace
+
+PreparedExpansion::PreparedExpansion(KernelExpansion parts) : parts_(std::move(parts)) {
+    require(parts_.points.space().is_host() && parts_.weights.space().is_host(),
+            "a model's arrays must be in host memory");
+    require(!parts_.points.view().empty() && parts_.weights.cols() > 0,
+            "a model needs a point, a feature and a target");
+    require(parts_.weights.rows() == parts_.points.rows() && parts_.weights.dtype() == DType::float64,
+            "a model of {} points needs as many rows of float64 weights", parts_.points.rows());
+    require_finite_rows(parts_.points, "the model's points");
+    require_finite_rows(parts_.weights, "the model's weights");
+    operations_per_pair(parts_.kernel, parts_.points.cols(), 1);  // Checks the number of scales.
+}
+
+std::shared_ptr<const Backend> PreparedExpansion::backend_for(const Context::Impl& context, MatrixView x) const {
+    return backend_to_predict(context, parts_, x);
+}
+
+Matrix PreparedExpansion::values(const Context::Impl& context, const Backend& backend, MatrixView x) const {
+    const PairOperator& sources = [&]() -> const PairOperator& {
+        const std::scoped_lock lock(mutex_);
+        return operators_.try_emplace(backend.name(), parts_.kernel, parts_.points, Origin{"the model"}, DType::float64)
+            .first->second;
+    }();
+    Matrix sums = Vectors(backend).empty(x.rows(), parts_.weights.cols());
+    sources.reduce(backend, Reduction::sum, {x, {"X"}}, parts_.weights, sums.mutable_view(),
+                   [&](double share) { context.report("predicting", share); });
+    return sums;
+}
+
+Matrix PreparedExpansion::predict(const Context::Impl& context, MatrixView x) const {
+    const auto backend = backend_for(context, x);
+    return as_result(*backend, values(context, *backend, x), common_dtype(x.dtype(), parts_.points.dtype()), x.space());
+}
+
+std::string prediction_device(const Context& context, const KernelExpansion& expansion, MatrixView x) {
+    return backend_to_predict(context.impl(), expansion, x)->name();
+}
+
+MemorySpace space_of(MatrixView a, MatrixView b) {
+    require(a.space().is_host() || b.space().is_host() || a.space() == b.space(),
+            "the inputs are on cuda:{} and cuda:{}; move them to one", a.space().gpu(), b.space().gpu());
+    return a.space().is_host() ? b.space() : a.space();
+}
+
+Matrix as_result(const Backend& backend, MatrixView values, DType dtype, MemorySpace space) {
+    Matrix result = space.is_host() ? Matrix(dtype, values.rows(), values.cols())
+                                    : backend.allocate_result(dtype, values.rows(), values.cols());
+    backend.copy(values, result.mutable_view());
+    backend.finish();
+    return result;
+}
+
+RegressionData::RegressionData(const Backend& backend, MatrixView given_x, MatrixView given_y)
+    : x(checked_host_copy(backend, given_x, given_x.dtype(), "X")),
+      y(checked_host_copy(backend, given_y, DType::float64, "y")) {
+    require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
+}
+
+KernelExpansion RegressionData::expansion(const Backend& backend, const Kernel& kernel, const Matrix& points,
+                                          MatrixView weights) const {
+    constexpr Index probes = 64;
+    KernelExpansion made{kernel, points, as_result(backend, weights, DType::float64, {})};
+    if (x.rows() < probes) return made;
+
+    // Each probe lies between two training rows that are far apart in the file.
+    Matrix between(DType::float64, probes, x.cols());
+    for (Index p = 0; p < probes; ++p) {
+        const Index i = p * x.rows() / probes;
+        for (Index k = 0; k < x.cols(); ++k) {
+            between.mutable_view().at<double>(p, k) = 0.618 * x(i, k) + 0.382 * x((i + x.rows() / 3) % x.rows(), k);
+        }
+    }
+    Matrix answers(DType::float64, probes, y.cols());
+    PairOperator(kernel, points, {"X"}, DType::float64)
+        .reduce(backend, Reduction::sum, {between, {"X"}}, weights, answers.mutable_view(), [](double) {});
+    made.collapsed = range_of(answers) < 1e-4 * range_of(y);
+    return made;
+}
+
+}  // namespace mercer

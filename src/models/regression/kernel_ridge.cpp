@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "models/regression/expansion.hpp"
+#include "models/regression/solver_choice.hpp"
+
+namespace mercer {
+
+KernelSolution kernel_solve(const Context& context, MatrixView points, MatrixView rhs,
+                            const KernelSolveOptions& options) {
+    require_tolerance(options.tol);
+    require_one_or_each({&options.ridge, 1}, "ridge", 1, "");
+    require(points.rows() == rhs.rows(), "there are {} points, but rhs has {} rows", points.rows(), rhs.rows());
+    require(points.cols() > 0, "the points have no features");
+    const SolveTask task{.solver = options.solver, .columns = rhs.cols(), .mend = "raise ridge"};
+    const MemorySpace space = space_of(points, rhs);
+    const DType dtype = common_dtype(points.dtype(), rhs.dtype());
+    const auto backend = backend_for_system(context.impl(), points.rows(), space, task);
+    if (rhs.empty()) return {as_result(*backend, rhs, dtype, space), {.device = backend->name()}};
+
+    const auto system = std::make_shared<const KernelSystem>(backend, context.impl().communicator, options.kernel,
+                                                             points, std::span(&options.ridge, 1));
+    const Matrix b = system->vectors().copy_of(rhs);
+    checked_spread(*backend, system->points(), nullptr, {"points"});
+    checked_spread(*backend, b, nullptr, {"rhs"});
+    Matrix x = system->vectors().empty(b.rows(), b.cols());
+    SolveSummary summary = solve_system(context.impl(), system, task, b, x.mutable_view(), options.tol);
+    const Matrix result = as_result(*backend, x, dtype, space);
+    if (dtype == DType::float32) {
+        // Rounding the solution changes its residual.
+        backend->copy(result, x.mutable_view());
+        summary.residual =
+            check_solution(*system, b, x.mutable_view(), [&](double) { context.impl().poll(); }).residual;
+        summary.converged = summary.residual <= options.tol;
+    }
+    return {result, summary};
+}
+
+struct KernelRidgeModel::Impl {
+    explicit Impl(KernelRidgeParts given) : parts(std::move(given)), prepared(parts.expansion) {}
+
+    KernelRidgeParts parts;
+    PreparedExpansion prepared;
+};
+
+KernelRidgeModel::KernelRidgeModel(KernelRidgeParts parts) : impl_(std::make_shared<const Impl>(std::move(parts))) {}
+
+const KernelRidgeParts& KernelRidgeModel::parts() const { return impl_->parts; }
+
+// The weights solve (K + diag(alpha / sample_weight)) w = y over the rows that have weight.
+KernelRidgeModel fit(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
+                     std::span<const double> sample_weight) {
+    require_tolerance(options.tol);
+    require_one_or_each(options.alpha, "alpha", y.cols(), "targets");
+    require(sample_weight.empty() || std::ssize(sample_weight) == x.rows(), "X has {} rows, but sample_weight has {}",
+            x.rows(), sample_weight.size());
+    if (!sample_weight.empty()) require_one_or_each(sample_weight, "sample_weight", x.rows(), "rows");
+    const SolveTask task{.solver = options.solver, .columns = options.alpha.size() == 1 ? y.cols() : 1};
+    const auto backend = backend_for_system(context.impl(), x.rows(), space_of(x, y), task);
+    const RegressionData data(*backend, x, y);
+
+    std::vector<Index> rows;
+    for (Index i = 0; i < x.rows(); ++i) {
+        if (sample_weight.empty() || sample_weight[i] > 0) rows.push_back(i);
+    }
+    require(!rows.empty(), "every sample weight is zero: some rows need a positive weight");
+    const Vectors vectors(*backend);
+    Matrix points = vectors.empty(std::ssize(rows), x.cols());
+    Matrix b = vectors.empty(points.rows(), task.columns);
+    Matrix solved = vectors.empty(points.rows(), task.columns);
+    backend->gather(x, rows, points.mutable_view());
+
+    Matrix weights(DType::float64, x.rows(), y.cols());
+    std::fill_n(&weights.mutable_view().at<double>(0, 0), x.rows() * y.cols(), 0);
+    SolveSummary worst;
+    for (Index first = 0; first < y.cols(); first += task.columns) {
+        std::vector<double> noise(sample_weight.empty() ? 1 : rows.size(), options.alpha[first]);
+        for (std::size_t i = 0; i < noise.size() && !sample_weight.empty(); ++i) noise[i] /= sample_weight[rows[i]];
+        const auto system =
+            std::make_shared<const KernelSystem>(backend, context.impl().communicator, options.kernel, points, noise);
+        backend->gather(data.y.view().col_range(first, task.columns), rows, b.mutable_view());
+        const SolveSummary summary = solve_system(context.impl(), system, task, b, solved.mutable_view(), options.tol);
+        if (summary.residual >= worst.residual) worst = summary;
+        const std::vector<double> values = vectors.values_of(solved);
+        for (Index i = 0; i < points.rows(); ++i) {
+            std::copy_n(&values[i * task.columns], task.columns, &weights.mutable_view().at<double>(rows[i], first));
+        }
+    }
+    return KernelRidgeModel({data.expansion(*backend, options.kernel, data.x, weights), worst});
+}
+
+Matrix predict(const Context& context, const KernelRidgeModel& model, MatrixView x) {
+    return model.impl().prepared.predict(context.impl(), x);
+}
+
+}  // namespace mercer

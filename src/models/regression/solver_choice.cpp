@@ -1,0 +1,114 @@
+#include "models/regression/solver_choice.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "models/host_rows.hpp"
+
+namespace mercer {
+namespace {
+
+constexpr std::array<std::string_view, 3> solver_names = {"auto", "cholesky", "cg"};
+
+// Costs are in the multiply-adds of a kernel sum, of which one in a float64 factorisation is worth about three.
+double direct_cost(Index rows, const SolveTask& task) {
+    const auto n = static_cast<double>(rows);
+    return 3 * n * n * ((task.determinant ? n / 2 : n / 6) + static_cast<double>(task.columns) / 2);
+}
+
+double iterative_cost(const KernelSystem& system, const SolveTask& task) {
+    constexpr double usual_steps = 50;
+    // A determinant takes 16 columns, and counts twice for being an estimate.
+    const Index columns = task.determinant ? std::max<Index>(task.columns, 16) : task.columns;
+    const auto n = static_cast<double>(system.size());
+    return (task.determinant ? 2 : 1) * usual_steps * n * n *
+           operations_per_pair(system.kernel(), system.points().cols(), 4 * columns);
+}
+
+Index cholesky_bytes(const KernelSystem& system) { return system.size() * system.size() * Index{sizeof(double)}; }
+
+bool cholesky_fits(const KernelSystem& system) {
+    return cholesky_bytes(system) <= system.vectors().backend().memory_budget() / 4 * 3;
+}
+
+}  // namespace
+
+std::string_view name_of(LinearSolver solver) { return solver_names.at(static_cast<std::size_t>(solver)); }
+
+LinearSolver parse_linear_solver(std::string_view name) {
+    const auto* found = std::ranges::find(solver_names, name);
+    require(found != solver_names.end(), "solver must be 'auto', 'cholesky' or 'cg', not '{}'", name);
+    return static_cast<LinearSolver>(found - solver_names.begin());
+}
+
+std::shared_ptr<const Backend> backend_for_system(const Context::Impl& context, Index rows, MemorySpace space,
+                                                  const SolveTask& task) {
+    // A search takes tens of determinants. Loading the GPU's libraries takes several times as long as starting it.
+    return context.backend_for({direct_cost(rows, task) * (task.determinant ? 20 : 1) / 4, space});
+}
+
+bool prefers_cholesky(const KernelSystem& system, const SolveTask& task) {
+    if (task.solver != LinearSolver::automatic) return task.solver == LinearSolver::cholesky;
+    // However small the system, CG's many short calls take this long.
+    const double latency = system.vectors().backend().operations_per_slice() / (task.determinant ? 4 : 25);
+    return cholesky_fits(system) && direct_cost(system.size(), task) <= std::max(latency, iterative_cost(system, task));
+}
+
+void with_inverse(const std::shared_ptr<const KernelSystem>& system, const SolveTask& task,
+                  const ProgressCallback& progress,
+                  const std::function<bool(const std::shared_ptr<const KernelInverse>&)>& work) {
+    const Backend& backend = system->vectors().backend();
+    if (!prefers_cholesky(*system, task)) {
+        const bool has_second_choice = task.solver == LinearSolver::automatic && cholesky_fits(*system);
+        constexpr Index vectors_per_column = 8;
+        require_room(backend, system->size() * (system->points().cols() + vectors_per_column) * Index{sizeof(double)},
+                     "this solve");
+        try {
+            const Index columns = task.determinant ? task.columns + 1 : task.columns;
+            if (work(iterative_inverse(system, columns, progress)) || !has_second_choice) return;
+        } catch (const IllConditioned& error) {
+            if (!has_second_choice) {
+                throw IllConditioned(fmt::format("{}; {}, or let Cholesky have the {} that it needs", error.what(),
+                                                 task.mend, readable_size(cholesky_bytes(*system))));
+            }
+        }
+    }
+    require_room(backend, cholesky_bytes(*system), "Cholesky's method");
+    try {
+        work(direct_inverse(system, progress));
+    } catch (const IllConditioned& error) {
+        throw IllConditioned(fmt::format("{}; {}", error.what(), task.mend));
+    }
+}
+
+SolveSummary solve_system(const Context::Impl& context, const std::shared_ptr<const KernelSystem>& system,
+                          const SolveTask& task, MatrixView b, MutableMatrixView x, double tol,
+                          std::optional<double>* log_determinant) {
+    SolveSummary summary{.device = system->vectors().backend().name()};
+    const ProgressCallback preparing = [&](double share) { context.report("factorising", share); };
+    const ProgressCallback solving = [&](double share) { context.report("solving", share); };
+    with_inverse(system, task, preparing, [&](const auto& inverse) {
+        const SolveReport report = inverse->solve(b, x, tol, solving);
+        if (log_determinant != nullptr) *log_determinant = inverse->exact_log_determinant();
+        summary.solver = inverse->is_direct() ? LinearSolver::cholesky : LinearSolver::cg;
+        summary.iterations = report.steps;
+        summary.residual = report.residual;
+        summary.converged = report.residual <= tol;
+        return summary.converged;
+    });
+    return summary;
+}
+
+void require_tolerance(double tol) { require(tol > 0 && tol < 1, "tol must lie between 0 and 1, not {}", tol); }
+
+void require_one_or_each(std::span<const double> values, std::string_view name, Index count, std::string_view things) {
+    require(values.size() == 1 || std::ssize(values) == count,
+            "{} has {} values, but must have one, or one for each of the {} {}", name, values.size(), count, things);
+    for (const double value : values) {
+        require(value >= 0 && std::isfinite(value), "{} must be finite and not negative, not {}", name, value);
+    }
+}
+
+}  // namespace mercer

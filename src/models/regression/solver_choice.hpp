@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "core/context_impl.hpp"
+#include "mercer/kernel_regression.hpp"
+#include "solvers/kernel_inverse.hpp"
+
+namespace mercer {
+
+/// "auto", "cholesky" or "cg".
+std::string_view name_of(LinearSolver solver);
+LinearSolver parse_linear_solver(std::string_view name);
+
+/// What is wanted of a kernel system.
+struct SolveTask {
+    LinearSolver solver = LinearSolver::automatic;
+    Index columns = 1;
+    bool determinant = false;
+    std::string_view mend = "raise alpha";  ///< For a system with too little on its diagonal.
+};
+
+/// The device for a task on `rows` points.
+std::shared_ptr<const Backend> backend_for_system(const Context::Impl& context, Index rows, MemorySpace space,
+                                                  const SolveTask& task);
+
+bool prefers_cholesky(const KernelSystem& system, const SolveTask& task);
+
+/// Runs `work` with the system's inverse. Where the choice is ours and CG fails, which `work` may say by returning
+/// false, it runs again with Cholesky if that fits. Throws `IllConditioned`, with the mend, if there is no inverse.
+void with_inverse(const std::shared_ptr<const KernelSystem>& system, const SolveTask& task,
+                  const ProgressCallback& progress,
+                  const std::function<bool(const std::shared_ptr<const KernelInverse>&)>& work);
+
+/// x = A⁻¹ b, both on the device. If it comes by log det A at no cost, it sets `log_determinant`.
+SolveSummary solve_system(const Context::Impl& context, const std::shared_ptr<const KernelSystem>& system,
+                          const SolveTask& task, MatrixView b, MutableMatrixView x, double tol,
+                          std::optional<double>* log_determinant = nullptr);
+
+void require_tolerance(double tol);
+/// Of finite values that are not negative: one, or one for each of `count` things.
+void require_one_or_each(std::span<const double> values, std::string_view name, Index count, std::string_view things);
+
+}  // namespace mercer

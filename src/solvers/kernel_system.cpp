@@ -1,0 +1,103 @@
+#include "solvers/kernel_system.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "core/random.hpp"
+
+namespace mercer {
+
+KernelSystem::KernelSystem(std::shared_ptr<const Backend> backend, std::shared_ptr<const Communicator> ranks,
+                           const Kernel& kernel, MatrixView points, std::span<const double> noise)
+    : devices_{std::move(backend)},
+      ranks_(std::move(ranks)),
+      vectors_(*devices_.front(), ranks_.get()),
+      kernel_(kernel),
+      points_(vectors_.copy_of(points)),
+      noise_(vectors_.column_of(noise)),
+      least_noise_(std::ranges::min(noise)),
+      rows_(kernel, points_, {"X"}, DType::float64),
+      product_(kernel, points_, points_, true) {
+    for (const KernelTerm& term : kernel.impl().terms) {
+        require(term.family() != Family::epanechnikov && term.family() != Family::tophat,
+                "{} is not positive definite; choose a Gaussian or Matérn kernel", kernel.to_string());
+    }
+}
+
+void KernelSystem::apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const {
+    if (dtype == DType::float64) {
+        product_.reduce(devices_, Reduction::sum, in, out, progress);
+    } else {
+        Matrix rough = vectors_.backend().scratch_matrix(dtype, out.rows(), out.cols());
+        product_.reduce(devices_, Reduction::sum, in, rough.mutable_view(), progress);
+        vectors_.backend().copy(rough, out);
+    }
+    vectors_.apply(Rule::product, noise_, in, out, 1);
+}
+
+// With random signs for weights, the error of a sum is about the norm of that row of the matrix's error.
+bool KernelSystem::suits_float32(const ProgressCallback& progress) const {
+    constexpr double share_of_noise = 0.03;
+    const Backend& backend = vectors_.backend();
+    if (!(backend.kernels().spread(points_, nullptr).largest < 1e30)) return false;
+    const MatrixView targets = points().row_range(0, std::min<Index>(size(), 128));
+    const Matrix signs = random_signs(vectors_, size(), 1, 0);
+    Matrix exact = vectors_.empty(targets.rows(), 1);
+    Matrix error = vectors_.empty(targets.rows(), 1);
+    rows_.reduce(backend, Reduction::sum, {targets, {"X"}}, signs, exact.mutable_view(), progress);
+    PairOperator(kernel_, points_, {"X"}, DType::float32)
+        .reduce(backend, Reduction::sum, {targets, {"X"}}, signs, error.mutable_view(), progress);
+    vectors_.combine(-1, exact, 1, error.mutable_view());
+    return std::sqrt(vectors_.dot(error, error) / static_cast<double>(targets.rows())) <= share_of_noise * least_noise_;
+}
+
+void KernelSystem::kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const {
+    rows_.matrix(vectors_.backend(), {targets, {"X"}}, out, progress);
+}
+
+Matrix KernelSystem::stored(const ProgressCallback& progress) const {
+    // A sum or a multiple of kernels passes through working memory, which strips keep small.
+    const Index strip = divide_up(vectors_.dense().panel_width(), 8);
+    Matrix matrix = vectors_.empty(size(), size());
+    for (Index first = 0; first < size(); first += strip) {
+        const Index count = piece_at(first, strip, size()).count;
+        kernel_rows(points().row_range(first, count), matrix.mutable_view().row_range(first, count), progress);
+    }
+    vectors_.combine(1, noise_, 1, diagonal_of(matrix.mutable_view()));
+    return matrix;
+}
+
+Matrix kernel_diagonal(const Vectors& vectors, const Kernel& kernel, MatrixView points) {
+    const std::vector<KernelTerm>& terms = kernel.impl().terms;
+    const auto at = [&](double squared_norm) {
+        double sum = 0;
+        for (const KernelTerm& term : terms) {
+            const BasicKernel& own = term.parts.front();
+            const double inner = own.gamma * squared_norm + own.coef0;
+            sum += term.factor * (own.family == Family::linear       ? squared_norm
+                                  : own.family == Family::polynomial ? integer_power(inner, own.degree)
+                                  : own.family == Family::sigmoid    ? std::tanh(inner)
+                                                                     : 1);
+        }
+        return sum;
+    };
+    if (std::ranges::none_of(terms, is_dot_product, &KernelTerm::family))
+        return vectors.filled(points.rows(), 1, at(0));
+    std::vector<double> values = vectors.whole().dots(transposed(points), transposed(points));
+    std::ranges::transform(values, values.begin(), at);
+    return vectors.column_of(values);
+}
+
+Matrix random_signs(const Vectors& vectors, Index rows, Index cols, std::uint64_t seed) {
+    RandomBits bits(seed);
+    std::vector<double> signs(rows * cols);
+    std::uint64_t word = 0;
+    for (std::size_t i = 0; i < signs.size(); ++i, word >>= 1) {
+        if (i % 64 == 0) word = bits();
+        signs[i] = 2 * static_cast<double>(word & 1) - 1;
+    }
+    return vectors.copy_of(MatrixView(signs.data(), rows, cols));
+}
+
+}  // namespace mercer

@@ -1,0 +1,177 @@
+#include "solvers/preconditioner.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/checks.hpp"
+#include "core/random.hpp"
+#include "solvers/cholesky.hpp"
+
+namespace mercer {
+namespace {
+
+/// Building costs about n rank², and a step n², so the two balance at a multiple of √n.
+Index affordable_rank(const Backend& backend, Index size, Index columns) {
+    constexpr double share_of_budget = 0.75;
+    const auto n = static_cast<double>(size);
+    const double by_time = (columns > 1 ? 14 : 10) * std::sqrt(n);
+    // The factor takes n rank values, and its core twice rank².
+    const double values = share_of_budget * static_cast<double>(backend.memory_budget()) / sizeof(double);
+    const double by_memory = (std::sqrt(n * n + 8 * values) - n) / 4;
+    // Past this size a step is mostly kernel values, and more memory buys few of them.
+    constexpr double most_values = 4e9;
+    return static_cast<Index>(std::min({by_time, by_memory, most_values / n, n}));
+}
+
+/// At most `count` distinct rows, each with a chance in proportion to its weight: evenly spaced marks on their sum.
+std::vector<Index> choose_pivots(std::span<const double> weights, double total, Index count, RandomBits& bits) {
+    const double spacing = total / static_cast<double>(count);
+    std::vector<Index> pivots;
+    double sum = 0;
+    double mark = spacing * uniform(bits);
+    for (Index i = 0, passed = 0; i < std::ssize(weights) && passed < count; ++i) {
+        sum += weights[i];
+        if (mark < sum) pivots.push_back(i);
+        while (mark < sum && passed < count) mark = spacing * (static_cast<double>(++passed) + uniform(bits));
+    }
+    return pivots;
+}
+
+}  // namespace
+
+LowRankPreconditioner::LowRankPreconditioner(const KernelSystem& system, Index columns,
+                                             const ProgressCallback& progress)
+    : system_(system), vectors_(system.vectors()), root_noise_(vectors_.empty(system.size(), 1)) {
+    factorise_kernel(affordable_rank(vectors_.backend(), system.size(), columns),
+                     [&](double share) { progress(share / 2); });
+    invert_core([&](double share) { progress((1 + share) / 2); });
+}
+
+void LowRankPreconditioner::factorise_kernel(Index most, const ProgressCallback& progress) {
+    // A rest with this trace, in units of the noise, leaves CG a handful of steps.
+    constexpr double negligible_trace = 10;
+    constexpr Index first_block = 64;
+    const Index n = system_.size();
+    const double by_time = vectors_.backend().operations_per_slice() / static_cast<double>(n * (most + 1));
+    const Index widest = std::max(first_block, std::min<Index>(most / 6, static_cast<Index>(by_time)));
+    storage_ = vectors_.empty(most, n);
+    Matrix rest = kernel_diagonal(vectors_, system_.kernel(), system_.points());
+    RandomBits bits;
+    while (true) {
+        std::vector<double> weights = vectors_.values_of(rest);
+        for (double& weight : weights) weight = std::max(weight, 0.0);
+        const double trace = std::accumulate(weights.begin(), weights.end(), 0.0);
+        require(std::isfinite(trace), "the kernel's values overflow; scale the features down");
+        unexplained_ = trace / static_cast<double>(n);
+        if (rank_ == 0) amplitude_ = unexplained_;
+        if (rank_ == most || trace <= negligible_trace * system_.least_noise()) return;
+
+        const Index first = rank_;
+        const Index count = std::min(std::clamp(2 * rank_, first_block, widest), most - rank_);
+        const double done = static_cast<double>(rank_) / static_cast<double>(most);
+        if (!add_pivots(choose_pivots(weights, trace, count, bits), staying_at(progress, done * done))) return;
+        const MatrixView added = factor().row_range(first, rank_ - first);
+        Matrix explained = vectors_.empty(1, n);
+        vectors_.dense().column_dots(added, added, explained.mutable_view());
+        vectors_.combine(-1, transposed(explained.view()), 1, rest.mutable_view());
+        // Rows that were drawn twice leave a gap, which is not worth a round of its own.
+        if (first + count == most) most = rank_;
+    }
+}
+
+/// With R the pivots' rows of the rest, and C Cᵀ its own columns among them, the new rows of F are C⁻¹ R.
+bool LowRankPreconditioner::add_pivots(std::span<const Index> pivots, const ProgressCallback& progress) {
+    const Backend& backend = vectors_.backend();
+    const Index count = std::ssize(pivots);
+    const auto rows_at_pivots = [&](MatrixView from) {
+        Matrix rows = vectors_.empty(count, from.cols());
+        backend.gather(from, pivots, rows.mutable_view());
+        return rows;
+    };
+    if (count == 0) return false;
+    const MutableMatrixView added = storage_.mutable_view().row_range(rank_, count);
+    system_.kernel_rows(rows_at_pivots(system_.points()), added, progress);
+    if (rank_ > 0) vectors_.dense().multiply(-1, rows_at_pivots(transposed(factor())), factor(), 1, added);
+
+    // The jitter outweighs rounding where pivots nearly coincide. Only an indefinite kernel fails despite it.
+    Matrix corner = rows_at_pivots(transposed(added));
+    vectors_.combine(1, vectors_.filled(1, 1, 1e-11 * amplitude_), 1, diagonal_of(corner.mutable_view()));
+    if (!vectors_.dense().factorise(transposed(corner.mutable_view()))) return false;
+    vectors_.dense().solve_triangular(transposed(corner.view()), false, added);
+    rank_ += count;
+    return true;
+}
+
+void LowRankPreconditioner::invert_core(const ProgressCallback& progress) {
+    const Index n = system_.size();
+    vectors_.apply(Rule::logarithm, system_.noise(), system_.noise(), root_noise_.mutable_view());
+    log_determinant_ = vectors_.sums(root_noise_).front();
+    vectors_.apply(Rule::root, system_.noise(), system_.noise(), root_noise_.mutable_view());
+    if (rank_ == 0) return;
+    vectors_.apply(Rule::quotient, factor(), transposed(root_noise_.view()),
+                   storage_.mutable_view().row_range(0, rank_));
+
+    Matrix core = vectors_.filled(rank_, rank_, 0);
+    const auto step =
+        static_cast<Index>(vectors_.backend().operations_per_slice() / static_cast<double>(rank_ * rank_));
+    for (Range rows; rows.end() < n;) {
+        rows = piece_at(rows.end(), round_up(step + 1, 256), n);
+        vectors_.dense().add_gram(1, factor().col_range(rows.first, rows.count), transposed(core.mutable_view()));
+        progress(static_cast<double>(rows.end()) / static_cast<double>(n));
+    }
+    vectors_.add_across_ranks(core.mutable_view());
+    vectors_.combine(1, vectors_.filled(1, 1, 1), 1, diagonal_of(core.mutable_view()));
+    const std::optional<Cholesky> factored = Cholesky::of(vectors_, core, staying_at(progress, 1));
+    if (!factored) {
+        // The noise is lost in the rounding of K.
+        rank_ = 0;
+        unexplained_ = amplitude_;
+        return;
+    }
+    log_determinant_ += factored->log_determinant();
+    core_ = factored->inverse_factor(staying_at(progress, 1));
+}
+
+// Woodbury: P⁻¹ = D^-½ (I - Gᵀ (I + G Gᵀ)⁻¹ G) D^-½.
+void LowRankPreconditioner::solve(MatrixView in, MutableMatrixView out) const {
+    vectors_.apply(Rule::quotient, in, root_noise_, out);
+    if (rank_ > 0) {
+        Matrix projected = vectors_.product(factor(), out);
+        vectors_.add_across_ranks(projected.mutable_view());
+        vectors_.dense().multiply(-1, transposed(factor()), solve_core(projected), 1, out);
+    }
+    vectors_.apply(Rule::quotient, out, root_noise_, out);
+}
+
+void LowRankPreconditioner::add_inverse_strip(Range rows, double weight, MutableMatrixView out) const {
+    const MatrixView own_roots = root_noise_.view().row_range(rows.first, rows.count);
+    const MatrixView roots = transposed(root_noise_.view().row_range(rows.first, out.cols()));
+    // The strip is scaled into the middle term's units and back, which takes no second one.
+    vectors_.apply(Rule::product, out, own_roots, out);
+    vectors_.apply(Rule::product, out, roots, out);
+    vectors_.combine(weight, vectors_.filled(1, 1, 1), 1, diagonal_of(out.col_range(0, rows.count)));
+    if (rank_ > 0) {
+        const Matrix solved = solve_core(factor().col_range(rows.first, rows.count));
+        vectors_.dense().multiply(-weight, transposed(solved.view()), factor().col_range(rows.first, out.cols()), 1,
+                                  out);
+    }
+    vectors_.apply(Rule::quotient, out, own_roots, out);
+    vectors_.apply(Rule::quotient, out, roots, out);
+}
+
+Matrix LowRankPreconditioner::solve_core(MatrixView in) const {
+    return vectors_.product(transposed(core_.view()), vectors_.product(core_, in));
+}
+
+Matrix LowRankPreconditioner::probes(Index count, std::uint64_t seed) const {
+    Matrix probes = random_signs(vectors_, system_.size(), count, 2 * seed);
+    if (rank_ > 0) {
+        vectors_.dense().multiply(1, transposed(factor()), random_signs(vectors_, rank_, count, 2 * seed + 1), 1,
+                                  probes.mutable_view());
+    }
+    vectors_.apply(Rule::product, probes, root_noise_, probes.mutable_view());
+    return probes;
+}
+
+}  // namespace mercer

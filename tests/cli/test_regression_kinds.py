@@ -1,0 +1,95 @@
+"""train gp, kernel-ridge, rbf and rank."""
+
+import io
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.kernel_ridge import KernelRidge
+
+import mercer
+
+DAY = "day <n> & more"
+
+
+@pytest.fixture
+def series(tmp_path):
+    """A weekly wave in large units, with noise of deviation 10."""
+    random = np.random.default_rng(0)
+    day = 5000 + random.uniform(0, 60, 200)
+    frame = pd.DataFrame({DAY: day, "sales": 1000 + 100 * np.sin(2 * np.pi * day / 7) + 10 * random.normal(size=200)})
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    return frame
+
+
+def predictions(program, *arguments):
+    return pd.read_csv(io.StringIO(program.run("predict", "model", "rows.csv", *arguments).stdout))
+
+
+def test_gp_speaks_in_the_files_units(series, program, device, tmp_path):
+    arguments = ["--kernel", "periodic(period=7.05)", "--holdout", 0.25, "--device", device, "--plot", "band.svg"]
+    summary = program.json("train", "gp", "rows.csv", *arguments, "-o", "model")
+    assert float(summary["kernel"].partition("period=")[2].rstrip(")")) == pytest.approx(7, abs=0.02)
+    assert summary["noise_deviation"] == pytest.approx(10, rel=0.2)
+    assert summary["r2"] > 0.97
+    assert 0.85 <= summary["coverage_95"] <= 1
+    found = predictions(program, "--std", "--device", device)
+    assert_allclose(found["prediction"], 1000 + 100 * np.sin(2 * np.pi * series[DAY] / 7), atol=10)
+    assert_allclose(found["std"], 10, rtol=0.25)
+    assert_allclose(mercer.load(tmp_path / "model").predict(series, return_std=True), found.to_numpy().T, rtol=1e-6)
+    texts = {text.text for text in ElementTree.parse(tmp_path / "band.svg").iter("{http://www.w3.org/2000/svg}text")}
+    assert {DAY, "sales", "95% band"} <= texts
+
+
+def test_gp_finds_the_feature_that_matters(program, device):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 2)) * [1e3, 1e-3]
+    np.savetxt(
+        program.folder / "rows.csv", np.column_stack([X, np.sin(X[:, 0] / 500) + 0.05 * random.normal(size=200)])
+    )
+    summary = program.json("train", "gp", "rows.csv", "--holdout", 0.2, "--device", device)
+    scales = np.array(summary["kernel"].partition("[")[2].rstrip("])").split(","), float) / [1e3, 1e-3]
+    assert scales[1] > 10 * scales[0]
+    assert summary["r2"] > 0.98
+
+
+def test_kernel_ridge_equals_scikit_learns(series, program, device):
+    program.run("train", "kernel-ridge", "rows.csv", "--gamma", 0.2, "--alpha", 0.1, "--device", device, "-o", "model")
+    X, mean = series[[DAY]] - 5000, series["sales"].mean()
+    expected = mean + KernelRidge(0.1, kernel="rbf", gamma=0.2).fit(X, series["sales"] - mean).predict(X)
+    assert_allclose(predictions(program)["prediction"], expected, rtol=1e-8)
+    assert "--std" in program.fails("predict", "model", "rows.csv", "--std", status=2)
+
+
+def test_rbf_fits_and_loads_in_python(series, program, device, tmp_path):
+    arguments = ["--n-centers", 30, "--kernel", "gaussian(2)", "--tol", 0.01, "--device", device, "-o", "model"]
+    assert program.json("train", "rbf", "rows.csv", *arguments)["centers"] == 30
+    assert program.json("score", "model", "rows.csv")["r2"] > 0.97
+    assert_allclose(mercer.load(tmp_path / "model").predict(series), predictions(program)["prediction"])
+
+
+def test_rank_cuts_grades(series, program, device):
+    summary = program.json("train", "rank", "rows.csv", "--grades", 3, "--device", device, "-o", "model")
+    assert_allclose(summary["grade_edges"], np.quantile(series["sales"], [1 / 3, 2 / 3]))
+    expected = mercer.wmw_score(
+        np.searchsorted(summary["grade_edges"], series["sales"]), predictions(program)["prediction"]
+    )
+    assert program.json("score", "model", "rows.csv")["wmw"] == pytest.approx(expected)
+
+
+def test_rank_compares_within_queries(program, device):
+    """Across the queries a larger feature goes with a lower grade, and within each with a higher one."""
+    program.write("train", "".join(f"{g + 3 * q} qid:{q} 1:{g - 10 * q}\n" for q in range(3) for g in range(3)))
+    program.write("test", "1 qid:7 1:2 5:1\n0 qid:7 1:1\n")
+    summary = program.json("train", "rank", "train", "--test", "test", "--device", device)
+    assert (summary["pairs"], summary["wmw"], summary["ndcg"]) == (9, 1, 1)
+
+
+def test_wrong_options_and_models_are_named(series, program, tmp_path):
+    assert "factor" in program.fails("train", "gp", "rows.csv", "--fixed", "perod", status=2)
+    assert "positive definite" in program.fails("train", "gp", "rows.csv", "--kernel", "tophat")
+    assert "2 scales" in program.fails("train", "gp", "rows.csv", "--kernel", "gaussian([1, 2])")
+    mercer.save(mercer.KernelRidge().fit(series[[DAY]], series), tmp_path / "model")
+    assert "2 targets" in program.fails("predict", "model", "rows.csv")
