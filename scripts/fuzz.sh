@@ -28,4 +28,4 @@ for type in 0 2 3; do "$build/bin/mercer" svm-train -q -s "$type" table/libsvm "
 
 # shellcheck disable=SC2016 # The inner shell expands these.
 printf '%s\n' table model libsvm_files | xargs -P 3 -I {} bash -c \
-    './fuzz_$0 -max_total_time=$1 -max_len=4096 -timeout=20 $0 2>$0.log && echo "$0: $(tail -n 1 $0.log)" || { tail -n 40 $0.log; exit 1; }' {} "$seconds"
+    './fuzz_$0 -max_total_time=$1 -max_len=4096 -timeout=20 $0 2>$0.log && echo "$0: $(tail -n 1 $0.log)" || { grep -v "^#[0-9]" $0.log; exit 1; }' {} "$seconds"

@@ -3,9 +3,31 @@
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 
 #include "io/limits.hpp"
 #include "mercer/error.hpp"
+
+/// The library would cast any number to an integer, even 1e300. Every file includes it through this header.
+template <class Integer>
+struct nlohmann::adl_serializer<Integer, std::enable_if_t<std::is_integral_v<Integer> && (sizeof(Integer) > 1)>> {
+    template <class AnyJson>
+    static void to_json(AnyJson& json, Integer value) {
+        nlohmann::to_json(json, value);
+    }
+
+    template <class AnyJson>
+    static void from_json(const AnyJson& json, Integer& value) {
+        const auto* natural = json.template get_ptr<const typename AnyJson::number_unsigned_t*>();
+        const auto* whole = json.template get_ptr<const typename AnyJson::number_integer_t*>();
+        if (natural != nullptr ? !std::in_range<Integer>(*natural)
+                               : whole == nullptr || !std::in_range<Integer>(*whole)) {
+            throw mercer::FormatError("a count or an index is not a whole number within range");
+        }
+        value = natural != nullptr ? static_cast<Integer>(*natural) : static_cast<Integer>(*whole);
+    }
+};
 
 namespace mercer::io {
 

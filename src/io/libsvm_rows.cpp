@@ -67,11 +67,11 @@ private:
     bool add_usual_entry(std::string_view& row, Index& previous) {
         const char* const end = std::to_address(row.end());
         const char* at = std::to_address(row.begin());
-        if (at == end || *at++ != ' ') return false;
+        if (at == end || *at != ' ') return false;
         Index index = 0;
-        for (; at != end && is_digit(*at) && index <= highest_index; ++at) index = 10 * index + (*at - '0');
-        if (end - at < 2 || *at++ != ':' || index <= previous || index > rows_.largest_index) return false;
-        double value = *at - '0';
+        for (++at; at != end && is_digit(*at) && index <= highest_index; ++at) index = 10 * index + (*at - '0');
+        if (end - at < 2 || *at != ':' || index <= previous || index > rows_.largest_index) return false;
+        double value = *++at - '0';
         if (is_digit(*at) && (at + 1 == end || at[1] == ' ')) {
             ++at;
         } else {

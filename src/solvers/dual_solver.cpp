@@ -133,6 +133,7 @@ void solve_duals(const KernelSource& source, const Communicator& communicator, D
                          [&](double share) { progress((solved + share * static_cast<double>(size)) / total); });
                 const std::vector<DualSums> sums = state.add_up();
                 std::vector<DualSolution> solutions;
+                solutions.reserve(size);
                 for (Index i = 0; i < size; ++i)
                     solutions.push_back(solution_of(state.status()[i], sums[i], options.groups));
                 problems.take({backend, state.batch(), f, chosen, layouts, solutions});

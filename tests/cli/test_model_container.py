@@ -66,6 +66,16 @@ def test_a_file_that_safetensors_wrote_loads_unless_it_was_changed(program):
 
 
 @pytest.mark.usefixtures("iris")
+@pytest.mark.parametrize("width", [7e55, 4.5, 2**64 - 1])
+def test_a_count_that_is_no_integer_is_refused(program, width):
+    program.run("train", "svc", "iris.csv", "-o", "model")
+    metadata, tensors = open_model(program.folder / "model")
+    metadata["encoding"] = json.dumps(json.loads(metadata["encoding"]) | {"width": width})
+    safetensors_numpy.save_file(tensors, program.folder / "copy", {**metadata, "checksum": checksum(metadata, tensors)})
+    assert "not a whole number within range" in program.fails("inspect", "copy")
+
+
+@pytest.mark.usefixtures("iris")
 def test_the_same_run_writes_the_same_bytes(program):
     for name in ("first", "second"):
         program.run("train", "svc", "iris.csv", "--holdout", 0.2, "-o", name)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "core/parallel.hpp"
 #include "mercer/svm_validation.hpp"
@@ -17,9 +18,10 @@ public:
         : values_(DType::float64, std::max<Index>(std::ssize(formulation.classes) - 1, 1),
                   std::ssize(formulation.order)),
           pairs_(!formulation.classes.empty()) {
-        std::fill_n(&at({0, 1}, 0, 0), values_.rows() * values_.cols(), 0.0);
+        clear();
     }
 
+    void clear() { std::fill_n(&at({0, 1}, 0, 0), values_.rows() * values_.cols(), 0.0); }
     double& at(std::array<int, 2> machine, int side, Index row) {
         return values_.mutable_view().at<double>(!pairs_ ? 0 : side == 0 ? machine[1] - 1 : machine[0], row);
     }
@@ -40,15 +42,17 @@ public:
           formulation_(formulation),
           backend_(context_.backend_for(set.workload(1 + static_cast<double>(folds.size())))) {
         const std::optional<Kernel> kernel = set.kernel(context, option);
-        std::optional<MachineTable> table;
+        MachineTable table(formulation);
+        bool solved = false;
         const DType dtype = set.with_rows(*backend_, kernel, formulation, [&](const KernelRows& rows) {
-            const double norm = solve(rows, table.emplace(formulation));
+            if (std::exchange(solved, true)) table.clear();
+            const double norm = solve(rows, table);
             if (!folds.empty()) hold_out(rows, folds, held_out.emplace(formulation));
             return norm;
         });
         summary.converged = summary.violation <= formulation.options.tolerance;
         summary.device = backend_->name();
-        support = set.support(*backend_, kernel, keep_nonzero(table.value().view()), dtype);
+        support = set.support(*backend_, kernel, keep_nonzero(table.view()), dtype);
     }
 
     std::vector<double> only_coefficients() const {

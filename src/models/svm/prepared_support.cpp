@@ -38,6 +38,11 @@ PreparedSupport::PreparedSupport(std::shared_ptr<const void> owner, const Suppor
     if (const auto* sparse = std::get_if<SparseMatrix>(&support.vectors)) sparse_ = *sparse;
 }
 
+const Kernel& PreparedSupport::kernel() const {
+    if (!support_.kernel) throw InvalidArgument("the model was trained on precomputed kernel values, and so must X be");
+    return *support_.kernel;
+}
+
 Workload PreparedSupport::workload(const Samples& x) const {
     const double pairs = static_cast<double>(x.rows()) * static_cast<double>(support_.count());
     const Index dims = !support_.kernel ? 0 : runs_dense(x) ? support_.features() : 256;
@@ -106,11 +111,11 @@ PreparedSupport::Summer PreparedSupport::dense_summer(const Backend& backend, co
     const std::scoped_lock lock(mutex_);
     if (!dense_) dense_ = to_dense(std::get<SparseMatrix>(support_.vectors).view());
     const DType dtype = common_dtype(x.values().dtype(), dense_->dtype());
-    const PairOperator& kernel = operators_
-                                     .try_emplace({backend.name(), dtype}, support_.kernel.value(), *dense_,
-                                                  Origin{"support_vectors"}, dtype, group_sizes_)
-                                     .first->second;
-    return [this, &backend, &x, &kernel](Range rows, MutableMatrixView sums, const ProgressCallback& progress) {
+    const PairOperator& pairs =
+        operators_
+            .try_emplace({backend.name(), dtype}, kernel(), *dense_, Origin{"support_vectors"}, dtype, group_sizes_)
+            .first->second;
+    return [this, &backend, &x, &pairs](Range rows, MutableMatrixView sums, const ProgressCallback& progress) {
         Matrix densified;
         if (x.sparse() != nullptr) {
             SparseView own = row_range(*x.sparse(), rows);
@@ -119,7 +124,7 @@ PreparedSupport::Summer PreparedSupport::dense_summer(const Backend& backend, co
         }
         const MatrixView points =
             x.sparse() != nullptr ? densified.view() : x.values().row_range(rows.first, rows.count);
-        kernel.reduce(backend, Reduction::sum, {points, {"X", rows.first}}, weights_, sums, progress);
+        pairs.reduce(backend, Reduction::sum, {points, {"X", rows.first}}, weights_, sums, progress);
     };
 }
 
@@ -136,21 +141,20 @@ std::vector<std::pair<Range, Index>> PreparedSupport::pieces(Index size) const {
 PreparedSupport::Summer PreparedSupport::sparse_summer(const Backend& backend, const Samples& x, Index step) const {
     const std::scoped_lock lock(mutex_);
     if (!sparse_) sparse_ = SparseMatrix::from_dense(std::get<Matrix>(support_.vectors));
-    const auto kernel =
-        std::make_shared<const SparseKernel>(backend, support_.kernel.value(), std::max(x.cols(), support_.features()));
-    if (x.sparse() != nullptr) kernel->largest_value(*x.sparse());
+    const auto terms = std::make_shared<const SparseKernel>(backend, kernel(), std::max(x.cols(), support_.features()));
+    if (x.sparse() != nullptr) terms->largest_value(*x.sparse());
     const auto runs = pieces(rows_per_block(backend, step, 256));
     const auto sources = std::make_shared<std::vector<SparsePoints>>();
-    for (const auto& [own, column] : runs) sources->emplace_back(*kernel, sparse_->view(), numbers_in(own));
+    for (const auto& [own, column] : runs) sources->emplace_back(*terms, sparse_->view(), numbers_in(own));
     const Matrix weights = backend.resident(weights_, DType::float64);
 
     return [=, &backend, &x](Range rows, MutableMatrixView sums, const ProgressCallback& progress) {
         SparseMatrix converted;
         if (x.sparse() == nullptr) {
             converted = as_sparse(backend, x.values().row_range(rows.first, rows.count), {"X", rows.first});
-            kernel->largest_value(converted.view());
+            terms->largest_value(converted.view());
         }
-        const SparsePoints targets(*kernel, x.sparse() != nullptr ? row_range(*x.sparse(), rows) : converted.view(),
+        const SparsePoints targets(*terms, x.sparse() != nullptr ? row_range(*x.sparse(), rows) : converted.view(),
                                    numbers_in({0, rows.count}));
         backend.fill(sums, 0);
         for (std::size_t i = 0; i < runs.size(); ++i) {

@@ -31,6 +31,7 @@ private:
     /// Fills the sums of some rows.
     using Summer = std::function<void(Range rows, MutableMatrixView sums, const ProgressCallback&)>;
 
+    const Kernel& kernel() const;
     bool runs_dense(const Samples& x) const;
     Summer dense_summer(const Backend& backend, const Samples& x) const;
     Summer sparse_summer(const Backend& backend, const Samples& x, Index step) const;
