@@ -1,5 +1,7 @@
 #include "shared_options.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -85,7 +87,7 @@ void check_output(const std::string& output, std::span<const std::string> inputs
     for (const std::string& input : inputs) {
         std::error_code ignored;
         if (std::filesystem::is_regular_file(input, ignored) && std::filesystem::equivalent(input, output, ignored)) {
-            throw UsageError(option + " would overwrite the input " + input + "; choose another name");
+            throw UsageError(fmt::format("{} would overwrite the input {}; choose another name", option, input));
         }
     }
     io::require_writable(output);

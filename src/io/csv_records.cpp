@@ -96,17 +96,19 @@ void CsvRecords::split_record() {
 void CsvRecords::split_sparse_record() {
     std::string_view row = take_line(rest_).substr(1);
     cells_.assign(dialect_.absent_cells.begin(), dialect_.absent_cells.end());
-    while (!(row = trim(row)).starts_with('}')) {
+    for (row = trim(row); !row.starts_with('}'); row = trim(row)) {
         const Index column = parse_integer(take_word(row)).value_or(-1);
         const std::optional<std::string> cell = take_arff_word(row, ",}");
-        if (column < 0 || column >= std::ssize(cells_) || !cell || (row = trim(row)).find_first_of(",}") != 0) {
+        row = trim(row);
+        if (column < 0 || column >= std::ssize(cells_) || !cell || row.find_first_of(",}") != 0) {
             fault_ = "a sparse row must be {column value, ...}, with the columns numbered from 0";
             return;
         }
         cells_[column] = unescaped_.emplace_back(*cell);
         if (row.starts_with(',')) row.remove_prefix(1);
     }
-    if (row = trim(row.substr(1)); !row.empty() && !row.starts_with('%')) fault_ = "text follows the closing brace";
+    row = trim(row.substr(1));
+    if (!row.empty() && !row.starts_with('%')) fault_ = "text follows the closing brace";
 }
 
 void CsvRecords::skip_padding() {
