@@ -72,6 +72,11 @@ def encode(schema: Schema, X: Array, max_memory: int) -> Array:
         return X
 
     if fits and not is_frame and (X.dtype.kind in "biuf" or not schema["columns"]):
+        if features == schema["width"] and not _keeps_columns(schema):
+            warnings.warn(
+                "X is taken as encoded features, though it is as wide as the raw columns: pass those as a DataFrame",
+                stacklevel=_CALLER - 1,
+            )
         if not schema["means"] and not schema["factors"]:
             return X
         cells = X
@@ -83,6 +88,10 @@ def encode(schema: Schema, X: Array, max_memory: int) -> Array:
             cells[:, index] = _category_indices(column, values) if column["categories"] else _numbers(column, values)
     _report_missing(schema, cells)
     return _core.encode(schema, borrow("X", cells).matrix)
+
+
+def _keeps_columns(schema: Schema) -> bool:
+    return all(column["position"] == i and not column["categories"] for i, column in enumerate(schema["columns"]))
 
 
 def _raw_columns(schema: Schema, X: Array) -> list[NDArray[Any]]:

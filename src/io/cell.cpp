@@ -88,7 +88,7 @@ std::vector<Index> translation(const std::vector<std::string>& found, const std:
 
 bool looks_like_date(std::string_view cell) {
     if (cell.find_first_of(digits) == npos) return false;
-    if (names_a_month(cell)) return true;
+    if (names_a_month(cell) && cell.find_first_of(" -/.,") != npos) return true;
     const std::size_t first = take_digits(cell);
     if (first == 0 || first > 4 || cell.find_first_of("-/.:") != 0) return false;
     const char mark = cell.front();

@@ -97,7 +97,7 @@ bool ColumnSurvey::look_as_date(std::string_view cell, Index line) {
     if (!day_first || !month_first) {
         ++only_order_[day_first ? 0 : 1];
     } else if (*day_first != *month_first) {
-        either_order_.add(cell, line);
+        cell[cell.find_first_not_of("0123456789")] == '.' ? void(++dotted_) : either_order_.add(cell, line);
     }
     return true;
 }
@@ -116,21 +116,23 @@ std::optional<DateOrder> ColumnSurvey::common_order(std::span<const ColumnSurvey
     return unopposed<DateOrder>(columns, &ColumnSurvey::only_order_);
 }
 
-CellStyle ColumnSurvey::style(bool dates, const ReadOptions& options, std::optional<DecimalMark> mark_hint,
-                              std::optional<DateOrder> order_hint) const {
+CellStyle ColumnSurvey::style(bool dates, const ReadOptions& options, const StyleHints& hints) const {
     const auto fail_if = [](bool undecided, const Sort& sort, std::string_view cause) {
         if (undecided && sort.count > 0) throw CellFault{sort.line, fmt::format("{} {}", quote(sort.first), cause)};
     };
     if (dates) {
         const std::optional<DateOrder> order =
-            options.date_order ? options.date_order : majority(only_order_, order_hint);
+            options.date_order ? options.date_order
+                               : majority(only_order_, dotted_ > 0 ? DateOrder::day_first : hints.order);
         fail_if(!order, either_order_,
                 "could have the day or the month first; say which with --date-order dmy or --date-order mdy");
         return {.dates = true, .order = order.value_or(DateOrder::day_first)};
     }
-    const std::optional<DecimalMark> mark = options.decimal ? options.decimal : majority(only_mark_, mark_hint);
+    const std::optional<DecimalMark> mark = options.decimal ? options.decimal : majority(only_mark_, hints.mark);
     fail_if(!mark, either_with_comma_,
             "could have a decimal comma or a group of thousands; say which with --decimal comma or --decimal point");
+    fail_if(!mark && hints.points_may_group, either_with_point_,
+            "could have a decimal point or a group of thousands; say which with --decimal point or --decimal comma");
     fail_if(true, other_currency_,
             fmt::format("is in another currency than the {} above it; convert one to the other", currency_));
     return {.decimal = mark.value_or(DecimalMark::point)};

@@ -24,6 +24,14 @@ struct CellStyle {
     std::string why_not(std::string_view cell) const;
 };
 
+/// What the rest of a file says of a column that does not decide its own style.
+struct StyleHints {
+    std::optional<DecimalMark> mark = {};
+    std::optional<DateOrder> order = {};
+    /// Semicolons are the separator of the locales that write 2.500 for 2500.
+    bool points_may_group = false;
+};
+
 /// A cell that has no reading or two.
 struct CellFault {
     Index line = 0;
@@ -57,12 +65,11 @@ public:
     static std::optional<DateOrder> common_order(std::span<const ColumnSurvey* const> columns);
 
     /// The style that the options ask for, or else the cells, or else the hints. Throws `CellFault` where none decides.
-    CellStyle style(bool dates, const ReadOptions& options, std::optional<DecimalMark> mark_hint,
-                    std::optional<DateOrder> order_hint) const;
+    CellStyle style(bool dates, const ReadOptions& options, const StyleHints& hints) const;
     /// Whether the order of day and month mattered to any cell.
     bool has_order() const { return either_order_.count + only_order_[0] + only_order_[1] > 0; }
     bool has_ambiguous_cells() const {
-        return either_with_point_.count + either_with_comma_.count + either_order_.count > 0;
+        return either_with_point_.count + either_with_comma_.count + either_order_.count + dotted_ > 0;
     }
 
 private:
@@ -78,6 +85,7 @@ private:
     Sort either_with_comma_;  ///< 1,234
     std::array<Index, 2> only_order_ = {};
     Sort either_order_;
+    Index dotted_ = 0;  ///< 01.02.2024, which has the day first unless something says otherwise.
     std::string_view currency_;
     Sort other_currency_;
 };

@@ -62,8 +62,7 @@ double CsvColumn::first_reading(std::string_view cell, Index line, DType dtype) 
     return has_codes ? categories.code(cell) : value;
 }
 
-void CsvColumn::decide(const ReadOptions& options, std::optional<DecimalMark> mark_hint,
-                       std::optional<DateOrder> order_hint) {
+void CsvColumn::decide(const ReadOptions& options, StyleHints hints) {
     if (is_text()) {
         is_unfinished = declared != Kind::text && !has_codes;
         return;
@@ -72,7 +71,8 @@ void CsvColumn::decide(const ReadOptions& options, std::optional<DecimalMark> ma
     if (const ColumnSurvey::Sort& words = survey.words(); words.count > 0) {
         throw CellFault{words.line, CellStyle{.dates = dates}.why_not(words.first), true};
     }
-    const CellStyle found = survey.style(dates, options, mark_hint, order_hint ? order_hint : trained_order);
+    if (!hints.order) hints.order = trained_order;
+    const CellStyle found = survey.style(dates, options, hints);
     if (style && *style != found && ambiguous_before) {
         throw CellFault{0, dates ? "the rows above were read with day and month in the other order; give --date-order"
                                  : "the rows above were read with the other decimal mark; give --decimal"};
@@ -94,7 +94,7 @@ std::vector<double> read_quantities(std::span<const std::string> cells, Dates da
     CsvColumn column{.declared = dates == Dates::none ? CsvColumn::Kind::numbers : CsvColumn::Kind::dates,
                      .trained_order = order_of(dates)};
     for (const std::string& cell : cells) column.first_reading(cell, 1, DType::float64);
-    column.decide({}, std::nullopt, std::nullopt);
+    column.decide({}, {});
     std::vector<double> values;
     for (const std::string& cell : cells) values.push_back(column.second_reading(cell, 1, DType::float64));
     return values;

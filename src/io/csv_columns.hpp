@@ -56,7 +56,7 @@ struct CsvColumn {
     /// The cell's value if it is plain, or its code if the column began as text.
     double first_reading(std::string_view cell, Index line, DType dtype);
     /// Sets `style` and `is_unfinished` from the survey. Throws `CellFault`.
-    void decide(const ReadOptions& options, std::optional<DecimalMark> mark_hint, std::optional<DateOrder> order_hint);
+    void decide(const ReadOptions& options, StyleHints hints);
     /// Throws `CellFault`.
     double second_reading(std::string_view cell, Index line, DType dtype);
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "io/cell.hpp"
+#include "io/dates.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 
@@ -66,9 +67,27 @@ Sample take_sample(const TextStream& stream, char separator) {
     return sample;
 }
 
+/// Whether whole lines are a model's only column: its name and any cells, or else its dates or categories.
+bool is_models_only_column(const Sample& lines, const Schema& model) {
+    if (model.columns.size() != 1 || lines.records.empty()) return false;
+    const InputColumn& column = model.columns.front();
+    const auto is_cell = [&](const Record& line) {
+        const std::string& cell = line.cells.front();
+        if (column.dates == Dates::none) return std::ranges::count(column.categories, cell) > 0;
+        return parse_date(cell, DateOrder::day_first) || parse_date(cell, DateOrder::month_first);
+    };
+    return (model.named && lines.records.front().cells.front() == column.name) ||
+           std::ranges::any_of(lines.records, is_cell);
+}
+
 /// The separator that splits the records most evenly. In a tie, the one less likely to stand inside a cell wins.
 Sample choose_separator(const TextStream& stream, const ReadOptions& options) {
     if (options.separator) return take_sample(stream, *options.separator);
+    if (options.like && options.like->impl().columns.size() == 1) {
+        constexpr char in_no_text = '\x1F';
+        if (Sample lines = take_sample(stream, in_no_text); is_models_only_column(lines, options.like->impl()))
+            return lines;
+    }
     const bool commas_are_decimal =
         options.decimal == DecimalMark::comma && stream.window().find('"') == std::string_view::npos;
     Sample best;
@@ -88,7 +107,7 @@ bool is_quantity(std::string_view cell) { return parse_number(cell) || looks_lik
 struct HeaderEvidence {
     int words_over_numbers = 0;
     std::vector<double> numbers;  ///< Its cells that are quantities, NaN unless plain.
-    bool recurs = false;          ///< Whether one of its words is also a value of that column.
+    bool recurs = false;          ///< Whether one of its words is also a value of that column, or says "missing".
 
     /// As 0, 1, 2 from pandas, or years.
     bool numbers_count_up() const {
@@ -100,7 +119,10 @@ HeaderEvidence weigh_first_record(const std::vector<Record>& records) {
     HeaderEvidence evidence;
     const std::vector<std::string>& first = records.front().cells;
     for (std::size_t column = 0; column < first.size(); ++column) {
-        if (is_missing(first[column])) continue;
+        if (is_missing(first[column])) {
+            evidence.recurs = evidence.recurs || !first[column].empty();
+            continue;
+        }
         if (is_quantity(first[column])) {
             evidence.numbers.push_back(parse_number(first[column]).value_or(missing_value));
             continue;
@@ -155,6 +177,33 @@ bool is_note(const Record& record) {
     return record.filled() == 1 && !record.cells.front().empty() && !parse_number(record.cells.front());
 }
 
+/// If not, a lone word that is padded with separators may be a row whose other cells are missing.
+bool starts_with_quantities(const Sample& sample) {
+    return std::ranges::any_of(sample.records, [](const Record& record) { return is_quantity(record.cells.front()); });
+}
+
+/// The comment just above the first record, if it has a word for each column. NumPy writes a header so, and the first
+/// name may itself start with "# ".
+std::optional<Record> commented_header(const TextStream& stream, const Sample& sample, const ReadOptions& options) {
+    std::string_view text = stream.window();
+    std::string_view line;
+    const Index first_line = sample.records.front().line;
+    for (Index i = 1; i < first_line; ++i) line = take_line(text);
+    if (!line.starts_with("# ") || options.header == false) return std::nullopt;
+    const Dialect dialect{sample.separator};
+    CsvRecords records(line.substr(2), dialect, 1, 1, true);
+    if (!records.next()) return std::nullopt;
+    Record header{{records.cells().begin(), records.cells().end()}, first_line - 1, first_line};
+    if (header.cells.size() != sample.width || sample.width < 2 || !is_all_words(header)) return std::nullopt;
+
+    std::string& name = header.cells.front();
+    const auto is_marked = [&](const InputColumn& column) { return column.name == "# " + name; };
+    if (name.starts_with("of ") || (options.like && std::ranges::any_of(options.like->impl().columns, is_marked)))
+        name.insert(0, "# ");
+    if (options.like && !options.header && !names_model_columns(header, options.like->impl())) return std::nullopt;
+    return header;
+}
+
 /// How many records stand above the table: single cells of text, or anything short above a header.
 std::size_t count_titles(const Sample& sample, const ReadOptions& options) {
     const std::vector<Record>& records = sample.records;
@@ -164,10 +213,13 @@ std::size_t count_titles(const Sample& sample, const ReadOptions& options) {
     const auto is_full = [&](const Record& record) { return record.extent() == width && 2 * record.filled() >= width; };
     const auto full = std::ranges::find_if(records, is_full);
     if (width < 2 || full == records.end()) return 0;
-    const bool header = full + 1 != records.end() && is_all_words(*full) && !is_all_words(full[1]);
+    const bool header =
+        full + 1 != records.end() && is_all_words(*full) && !is_all_words(full[1]) &&
+        std::none_of(full->cells.begin() + 1, full->cells.begin() + static_cast<Index>(width), is_missing);
     if (header && options.header != false) return full - records.begin();
+    const bool padded_too = !options.header && starts_with_quantities(sample);
     const auto is_title = [&](const Record& record) {
-        return is_note(record) && (!options.header || record.cells.size() == 1);
+        return is_note(record) && (padded_too || record.cells.size() == 1);
     };
     return std::find_if_not(records.begin(), full, is_title) - records.begin();
 }
@@ -246,6 +298,10 @@ CsvLayout detect_layout(const TextStream& stream, const ReadOptions& options) {
                                               titles == 1 ? "is" : "are"));
         records.erase(records.begin(), records.begin() + static_cast<Index>(titles));
     }
+    if (titles == 0 && !is_all_words(records.front())) {
+        if (std::optional<Record> header = commented_header(stream, sample, options))
+            records.insert(records.begin(), std::move(*header));
+    }
     const auto reaches_last_column = [&](const Record& record) { return record.extent() == sample.width; };
     const bool one_short = options.header != false && records.front().cells.size() + 1 == sample.width &&
                            is_all_words(records.front()) && std::ranges::any_of(records, reaches_last_column) &&
@@ -256,6 +312,14 @@ CsvLayout detect_layout(const TextStream& stream, const ReadOptions& options) {
     const bool named = one_short || (options.header ? *options.header : has_header(records, source, options));
     std::vector<std::string> header = named ? first.cells : std::vector<std::string>();
     header.resize(used_width(records, options));
+    if (const Schema* model = options.like ? &options.like->impl() : nullptr;
+        !named && model != nullptr && model->target.position < model->width && std::ssize(header) == model->width &&
+        first.cells.size() > header.size()) {
+        fail_at(
+            source, first.line,
+            "the last cell is empty, so the row may or may not hold the target; add a header, or write the cell as NA");
+    }
+    layout.has_padded_notes = starts_with_quantities(sample);
     layout.first_line = first.line;
     layout.data_line = named ? first.next_line : first.line;
     layout.has_row_names = layout.has_row_names || (named && header.front().empty());
@@ -279,7 +343,9 @@ std::pair<std::string_view, std::string_view> split_footer(std::string_view text
             const std::string& cell = record.cells.front();
             const bool prose =
                 cell.find(' ') != std::string::npos && !looks_like_quantity(cell.substr(0, cell.find(' ')));
-            if (!is_note(record) || !prose || record.cells.size() == 2 || std::ranges::count(line, '"') % 2 != 0) break;
+            if (!is_note(record) || !prose || (record.cells.size() > 1 && !layout.has_padded_notes) ||
+                std::ranges::count(line, '"') % 2 != 0)
+                break;
             cut = start;
         }
         if (start == 0) break;

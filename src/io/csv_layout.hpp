@@ -19,6 +19,7 @@ struct CsvLayout {
     FileColumns columns;
     /// Whether the header leaves the first column unnamed, as pandas and R do for their row numbers.
     bool has_row_names = false;
+    bool has_padded_notes = false;   ///< Whether words padded with separators cannot be a row.
     std::vector<bool> nominal = {};  ///< For each column, if the header says which are text.
     std::vector<std::string> warnings = {};
 };

@@ -51,6 +51,10 @@ public:
             frame.warnings.push_back(
                 fmt::format("{}:{}: the note below the table is passed over", source(), end.footer_line));
         }
+        if (const Index line = std::exchange(doubtful_line_, 0); line > 0) {
+            frame.warnings.push_back(fmt::format(
+                "{}:{}: a row of empty cells, or a short one that starts with #, is passed over", source(), line));
+        }
         describe_columns(frame);
         if (!options_.like && !frame.lines.empty()) skip_useless_columns(frame);
         for (CsvColumn& column : columns_) column.categories = {};
@@ -109,7 +113,11 @@ private:
             while (row != most && records.next()) {
                 Cells cells = records.cells();
                 while (std::ssize(cells) > width() && cells.back().empty()) cells = cells.first(cells.size() - 1);
-                if (std::ssize(cells) != width() && records.may_be_comment()) continue;
+                if (std::ssize(cells) != width() && records.may_be_comment()) {
+                    if (cells.size() > 1 && !cells.front().starts_with("# ")) doubtful_line_ = records.line();
+                    continue;
+                }
+                if (options_.like) doubtful_line_ = std::max(doubtful_line_, records.empty_row_line());
                 if (!records.fault().empty()) fail_at(source(), records.line(), records.fault());
                 if (std::ssize(cells) != width()) fail_on_width(records.line(), std::ssize(cells));
                 visit(records.line(), cells);
@@ -159,7 +167,7 @@ private:
         const std::optional<DateOrder> order = ColumnSurvey::common_order(surveys);
         for (CsvColumn& column : columns_) {
             try {
-                column.decide(options_, mark, order);
+                column.decide(options_, {mark, order, layout_.dialect.separator == ';'});
             } catch (CellFault& fault) {
                 if (fault.line == 0) fault.line = last_line - 1;
                 fail_on_cell(column, fault);
@@ -260,6 +268,7 @@ private:
     DType dtype_;
     std::vector<CsvColumn> columns_;  ///< The features, then the target.
     std::vector<Index> kept_;
+    Index doubtful_line_ = 0;  ///< The last that was passed over, though it may be meant as a row.
 };
 
 }  // namespace

@@ -69,7 +69,10 @@ bool CsvRecords::next() {
             next_line_ = line_;
             return false;
         }
-        if (fault_.empty() && std::ranges::all_of(cells_, &std::string_view::empty)) continue;
+        if (fault_.empty() && std::ranges::all_of(cells_, &std::string_view::empty)) {
+            if (cells_.size() > 1 || start.starts_with('"')) empty_row_line_ = line_;
+            continue;
+        }
         above_table_ = above_table_ && may_be_comment_;
         return true;
     }

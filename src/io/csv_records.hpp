@@ -40,6 +40,9 @@ public:
     /// Whether the record starts with "#". Only its width tells whether that is a comment or a cell.
     bool may_be_comment() const { return may_be_comment_; }
 
+    /// The last row so far that was passed over because all its cells are empty, or 0. A blank line is no row.
+    Index empty_row_line() const { return empty_row_line_; }
+
     std::string_view rest() const { return rest_; }
     Index next_line() const { return next_line_; }
 
@@ -56,6 +59,7 @@ private:
     const Dialect& dialect_;
     char separator_;
     Index line_ = 0;
+    Index empty_row_line_ = 0;
     Index next_line_;
     Index first_line_;
     bool is_last_;

@@ -78,7 +78,7 @@ std::optional<double> take_day(std::string_view& text, DateOrder order) {
     const std::optional<Field> third = take_digits(text, 4);
     if (second_mark == 0 || !third || (!named && second_mark != mark)) return std::nullopt;
     if (first->digits == 4) return days_of(*first, *second, *third);
-    const bool day_first = named ? second->digits == 0 : mark == '.' || order == DateOrder::day_first;
+    const bool day_first = named ? second->digits == 0 : order == DateOrder::day_first;
     return day_first ? days_of(*third, *second, *first) : days_of(*third, *first, *second);
 }
 

@@ -43,6 +43,19 @@ HostLists list_by_point(const SparseKernel::Term& term, const SparseView& x, std
     return lists;
 }
 
+/// Periodic features are bounded, and left out.
+double squared_size(const SparseKernel::Term& term, const SparseView& x, Index row) {
+    const Index columns = std::ssize(term.features) / term.per_entry;
+    double square = 0;
+    for (Index e = x.row_starts[row]; e < x.row_starts[row + 1]; ++e) {
+        for (Index f = 0; f < term.per_entry; ++f) {
+            const Feature& feature = term.features[f * columns + (columns == 1 ? 0 : x.columns[e])];
+            if (feature.map == Feature::Map::scaled) square += std::pow(feature.amplitude * x.values(e, 0), 2);
+        }
+    }
+    return square;
+}
+
 HostLists list_by_feature(const HostLists& points) {
     struct Entry {
         Index feature;
@@ -106,6 +119,14 @@ double SparseKernel::largest_value(const SparseView& x) const {
             square += value * value;
         }
         largest_square = std::max(largest_square, square);
+        for (const Term& term : terms_) {
+            // A distance is a difference of norms, and keeps only the digits that they leave it.
+            constexpr double furthest_square = 1e9;
+            require(term.profile.metric != Metric::squared || squared_size(term, x, row) <= furthest_square,
+                    "the sparse row with index {} lies over 30,000 length scales from 0, where distances lose their "
+                    "digits; scale its largest features",
+                    row);
+        }
     }
     double largest = 0;
     for (const Term& term : terms_) largest += term.factor * largest_value_of(term.profile, largest_square);

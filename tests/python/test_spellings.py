@@ -74,6 +74,7 @@ def test_dates_become_days(read, cell, moment):
     ("text", "flag", "readings"),
     [
         ("a;y\n01/02/2024;1\n", "--date-order", [({"date_order": "dmy"}, 19754), ({"date_order": "mdy"}, 19724)]),
+        ("a;y\n2.500;1\n", "--decimal", [({"decimal": "comma"}, 2500), ({"decimal": "point"}, 2.5)]),
         ("a;y\n1,234;1\n", "--decimal", [({"decimal": "comma"}, 1.234), ({"decimal": "point"}, 1234)]),
         ("price\n1,5\n2,25\n", "--decimal", [({"decimal": "comma"}, 1.5), ({"separator": ","}, 1)]),
     ],
@@ -176,3 +177,35 @@ def test_a_date_matches_pythons_calendar(read):
     dates = [datetime.date(1970, 1, 1) + datetime.timedelta(int(day)) for day in days]
     for form in ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"]:
         np.testing.assert_array_equal(read("a;y\n" + "".join(f"{date:{form}};1\n" for date in dates)).X[:, 0], days)
+
+
+@pytest.mark.filterwarnings("ignore:.*training mean")
+@pytest.mark.parametrize(
+    ("training", "text", "expected"),
+    [
+        ("t,y\n1970-01-02 00:00,0\n", "1970-01-02 06:00\n1970-01-02 18:00\n", [[1.25], [1.75]]),
+        ("city,y\nNew York,0\nSan Jose,1\n", "city\nSan Jose\nNew York\n", [[0, 1], [1, 0]]),
+        ("x,y\n1,0\n", "x\n1 000\n2 000\n", [[1000], [2000]]),
+        ("a,# of rooms,y\n1,2,0\n", "# of rooms,a\n3,1\n", [[1, 3]]),
+        ("# a b y\n1 2 0\n", "b,a\n3,1\n", [[1, 3]]),
+        ("c,y\nred,0\nblue,1\n", "red,\nblue,\nred,1\n", [[0, 1], [1, 0], [0, 1]]),
+        ("a,b,y\n3,4,0\n", "1,2,\nNA,NA,NA\n1,2,3\n", [[1, 2], [3, 4], [1, 2]]),
+        ("c,a,y\nNew York,3,0\n", "c,a,y\nNew York,1,2\nNew York,,\n", [[1, 1], [1, 3]]),
+    ],
+)
+def test_no_row_of_a_file_for_a_model_is_lost_or_split(read, training, text, expected):
+    assert read(text, like=read(training)).X.tolist() == expected
+
+
+def test_what_could_shift_rows_or_columns_is_told(read):
+    with pytest.warns(UserWarning, match="data:3: a row of empty cells"):
+        read("a,b\n1,3\n,\n2,2\n", like=read("a,b,y\n1,2,3\n"))
+    with pytest.raises(ValueError, match="may or may not hold the target"):
+        read("2,1,\n", like=read("1,5,1\n2,0,2\n", target=1))
+
+
+@pytest.mark.filterwarnings("ignore:.*training mean")
+def test_first_rows_that_look_like_the_other_thing(read):
+    assert len(read("red,NA,yes\nblue,1,no\ngreen,2,maybe\n").X) == 3
+    assert read("x1,dec1,y\n1,2,3\n").feature_names == ["x1", "dec1"]
+    assert read("d,y\n03.01.2024,1\n", date_order="mdy").X[0, 0] == 19783

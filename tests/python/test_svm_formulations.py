@@ -213,3 +213,10 @@ def test_bad_parameters_are_named(estimator, message, blobs):
     X, y = blobs()
     with pytest.raises(ValueError, match=message):
         estimator.fit(X, y == 0)
+
+
+def test_wide_sparse_rows_far_from_zero_are_refused():
+    X = np.zeros((8, 600))
+    X[:, 0] = 1.7e9 + np.arange(8)
+    with pytest.raises(ValueError, match="30,000 length scales"):
+        mercer.SVR(gamma=1).fit(scipy.sparse.csr_array(X), np.arange(8) % 2)
