@@ -69,7 +69,7 @@ Sample take_sample(const TextStream& stream, char separator) {
 
 /// Whether whole lines are a model's only column: its name and any cells, or else its dates or categories.
 bool is_models_only_column(const Sample& lines, const Schema& model) {
-    if (model.columns.size() != 1 || lines.records.empty()) return false;
+    if (lines.agreement < 1) return false;
     const InputColumn& column = model.columns.front();
     const auto is_cell = [&](const Record& line) {
         const std::string& cell = line.cells.front();
