@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -53,6 +54,13 @@ public:
 
     /// Returns the cell's value if it is a plain number that fits `dtype`, and else NaN.
     double look(std::string_view cell, Index line, DType dtype);
+
+    /// Counts a plain number if it can show nothing new, and returns whether it did.
+    bool pass(std::string_view cell) {
+        const bool is_old = (only_mark_[0] > 0 && only_mark_[1] == 0) || std::ranges::count(cell, '.') == 0;
+        numbers_ += is_old ? 1 : 0;
+        return is_old;
+    }
 
     Index quantities() const { return numbers_ + dates_; }
     const Sort& words() const { return words_; }

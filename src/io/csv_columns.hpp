@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "io/cell.hpp"
 #include "io/column_survey.hpp"
 
 namespace mercer::io {
@@ -55,6 +56,11 @@ struct CsvColumn {
 
     /// The cell's value if it is plain, or its code if the column began as text.
     double first_reading(std::string_view cell, Index line, DType dtype);
+    /// The same, given the cell as a plain number, or else NaN.
+    double first_reading(std::string_view cell, double number, Index line, DType dtype) {
+        const bool counts = declared != Kind::text && !has_codes && fits(number, dtype);
+        return counts && survey.pass(cell) ? number : first_reading(cell, line, dtype);
+    }
     /// Sets `style` and `is_unfinished` from the survey. Throws `CellFault`.
     void decide(const ReadOptions& options, StyleHints hints);
     /// Throws `CellFault`.

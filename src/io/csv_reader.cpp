@@ -103,7 +103,8 @@ private:
         }
     }
 
-    /// Calls `visit(line, cells)` for up to `most` rows: those of the window, or with `whole` of all that follow too.
+    /// Calls `visit(line, cells, numbers)` for up to `most` rows: those of the window, or with `whole` of all that
+    /// follow too.
     template <class Visit>
     Position for_each_row(Index most, bool whole, Visit visit) {
         for (Index row = 0;; stream_.extend()) {
@@ -120,7 +121,7 @@ private:
                 if (options_.like) doubtful_line_ = std::max(doubtful_line_, records.empty_row_line());
                 if (!records.fault().empty()) fail_at(source(), records.line(), records.fault());
                 if (std::ssize(cells) != width()) fail_on_width(records.line(), std::ssize(cells));
-                visit(records.line(), cells);
+                visit(records.line(), cells, records.numbers());
                 ++row;
             }
             const std::string_view rest = stream_.window().substr(text.size() - records.rest().size());
@@ -142,18 +143,21 @@ private:
     Position read_first(Frame& frame, Index most_rows, bool whole) {
         for (const Index column : kept_) frame.kept.push_back({layout_.columns.names[column], {}});
         GrowingRows rows(dtype_, features(), source());
-        const Position end = for_each_row(most_rows, whole, [&](Index line, Cells cells) {
-            rows.add(1);
-            const MutableMatrixView table = rows.view();
-            for (Index i = 0; i < features(); ++i) {
-                set_cell(table, table.rows() - 1, i,
-                         columns_[i].first_reading(cells[columns_[i].in_file], line, dtype_));
-            }
-            if (plan_.target)
-                frame.y.push_back(columns_.back().first_reading(cells[*plan_.target], line, DType::float64));
-            frame.lines.push_back(line);
-            for (std::size_t i = 0; i < kept_.size(); ++i) frame.kept[i].cells.emplace_back(cells[kept_[i]]);
-        });
+        const Position end =
+            for_each_row(most_rows, whole, [&](Index line, Cells cells, std::span<const double> numbers) {
+                const auto reading = [&](CsvColumn& column, DType dtype) {
+                    const double number =
+                        column.in_file < std::ssize(numbers) ? numbers[column.in_file] : missing_value;
+                    return column.first_reading(cells[column.in_file], number, line, dtype);
+                };
+                rows.add(1);
+                const MutableMatrixView table = rows.view();
+                for (Index i = 0; i < table.cols(); ++i)
+                    set_cell(table, table.rows() - 1, i, reading(columns_[i], dtype_));
+                if (plan_.target) frame.y.push_back(reading(columns_.back(), DType::float64));
+                frame.lines.push_back(line);
+                for (std::size_t i = 0; i < kept_.size(); ++i) frame.kept[i].cells.emplace_back(cells[kept_[i]]);
+            });
         frame.cells = std::move(rows).finish();
         return end;
     }
@@ -177,7 +181,7 @@ private:
 
     void read_again(Frame& frame, bool whole) {
         Index row = 0;
-        for_each_row(std::ssize(frame.lines), whole, [&](Index line, Cells cells) {
+        for_each_row(std::ssize(frame.lines), whole, [&](Index line, Cells cells, std::span<const double> /*numbers*/) {
             for (Index i = 0; CsvColumn & column : columns_) {
                 try {
                     if (column.is_unfinished) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "io/cell.hpp"
+#include "io/leading_number.hpp"
 #include "io/limits.hpp"
 #include "io/text.hpp"
 
@@ -81,19 +83,41 @@ bool CsvRecords::next() {
 
 void CsvRecords::split_record() {
     cells_.clear();
+    numbers_.clear();
     if (!unescaped_.empty()) unescaped_.clear();
     fault_ = {};
     skip_padding();
     if (dialect_.arff && rest_.starts_with('{')) return split_sparse_record();
     while (std::ssize(cells_) <= limits::columns) {
+        if (take_numbers()) break;
         cells_.push_back(take_cell());
+        numbers_.push_back(missing_value);
         if (separator_ == ' ' || dialect_.arff) skip_padding();
         if (rest_.empty() || is_line_end(rest_.front()) || (dialect_.arff && rest_.front() == '%')) break;
         // Weka also separates by blanks alone.
         if (separator_ != ' ' && rest_.front() == separator_) rest_.remove_prefix(1);
         skip_padding();
     }
-    take_line(rest_);
+    rest_.starts_with('\n') ? rest_.remove_prefix(1) : void(take_line(rest_));
+}
+
+/// Splits and reads a run of bare numbers in one pass, and returns whether it reached the end of the line.
+bool CsvRecords::take_numbers() {
+    const char* at = std::to_address(rest_.begin());
+    const char* const end = std::to_address(rest_.end());
+    bool ended = false;
+    while (!ended && separator_ != ' ' && std::ssize(cells_) < limits::columns) {
+        double value = 0;
+        const char* const stop = read_leading_number(at, end, value);
+        if (stop == at || stop == end || (*stop != separator_ && !is_line_end(*stop))) break;
+        cells_.emplace_back(at, stop);
+        numbers_.push_back(value);
+        ended = *stop != separator_;
+        at = ended ? stop : stop + 1;
+    }
+    rest_ = {at, end};
+    if (!ended) skip_padding();
+    return ended;
 }
 
 void CsvRecords::split_sparse_record() {

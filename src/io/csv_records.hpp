@@ -33,6 +33,8 @@ public:
 
     /// Valid until the next call of `next`. A record stops being split once it is past the limit on columns.
     std::span<const std::string_view> cells() const { return cells_; }
+    /// The value of each cell that is a bare number between separators. The others are NaN or absent.
+    std::span<const double> numbers() const { return numbers_; }
     /// Where the record starts.
     Index line() const { return line_; }
     /// What is wrong with the record, if anything.
@@ -49,6 +51,7 @@ public:
 private:
     bool is_passed_over() const;
     void split_record();
+    bool take_numbers();
     void split_sparse_record();
     void skip_padding();
     std::string_view take_cell();
@@ -64,6 +67,7 @@ private:
     Index first_line_;
     bool is_last_;
     std::vector<std::string_view> cells_;
+    std::vector<double> numbers_;
     std::deque<std::string> unescaped_;  ///< Owns the cells that had doubled quotes.
     std::string_view fault_;
     bool is_open_ = false;

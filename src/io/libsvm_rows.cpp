@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -11,6 +10,7 @@
 #include "core/host_copy.hpp"
 #include "io/cell.hpp"
 #include "io/format.hpp"
+#include "io/leading_number.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 
@@ -71,18 +71,13 @@ private:
         Index index = 0;
         for (++at; at != end && is_digit(*at) && index <= highest_index; ++at) index = 10 * index + (*at - '0');
         if (end - at < 2 || *at != ':' || index <= previous || index > rows_.largest_index) return false;
-        double value = *++at - '0';
-        if (is_digit(*at) && (at + 1 == end || at[1] == ' ')) {
-            ++at;
-        } else {
-            const auto [stop, error] = std::from_chars(at, end, value);
-            if (error != std::errc() || (stop != end && *stop != ' ') || !fits(value, layout_.dtype)) return false;
-            at = stop;
-        }
+        double value = 0;
+        const char* const stop = read_leading_number(at + 1, end, value);
+        if (stop == at + 1 || (stop != end && *stop != ' ') || !fits(value, layout_.dtype)) return false;
         rows_.indices.push_back(static_cast<std::int32_t>(index));
         rows_.values.push_back(value);
         previous = index;
-        row = {at, end};
+        row = {stop, end};
         return true;
     }
 
