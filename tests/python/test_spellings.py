@@ -214,7 +214,14 @@ def test_first_rows_that_look_like_the_other_thing(read):
 def test_numbers_of_any_length_are_rounded_as_python_does(read):
     random = np.random.default_rng(0)
     values = random.standard_normal(20_000) * 10.0 ** random.integers(-8, 18, 20_000)
-    cells = [f"{value:.{i % 19}{'fg'[i // 19 % 2]}}" for i, value in enumerate(values)] + ["5.", "-0", "007"]
+    cells = [f"{value:.{i % 19}{'fg'[i // 19 % 2]}}" for i, value in enumerate(values)] + [
+        "5.",
+        "-0",
+        "007",
+        "9" * 19,
+        "4503599627370496.5",
+        "4503599627370497.5",
+    ]
     expected = [float(cell) for cell in cells]
     assert read("".join(f"{cell},{cell}\n" for cell in cells), target=None).X.T.tolist() == [expected, expected]
     assert read("".join(f"1 1:{cell} 2:{cell} 3:1\n" for cell in cells)).X.T.tolist()[:2] == [expected, expected]
