@@ -118,7 +118,7 @@ def _adaptive(name: str, settings: Settings, report: Report) -> None:
         sizes = {"points": len(model.coef_), "step_ms": 1e3 * timing.warm / model.n_iter_}
         return timing.fields() | sizes | _judged(np.mean((model.predict(test_x) - test_y) ** 2), allowed)
 
-    regular = report.add(name, "mercer level 5", partial(time, np.var(test_y), level=5))
+    regular = report.add(name, "mercer level 5", partial(time, float(np.var(test_y)), level=5))
     report.add(name, "mercer refined", partial(time, 0.05 * regular.get("error", 0), level=3, refinements=9), regular)
 
 
