@@ -91,35 +91,15 @@ add_library(mercer_objects OBJECT
   models/svm/training_set.cpp
   models/svm/validation.cpp
   models/svm/validation_scores.cpp
-  runtime/context.cpp
-  backends/cpu/backend.cpp
-  backends/cpu/blas.cpp
-  backends/cpu/basis_loops.cpp
-  backends/cpu/basis_ops.cpp
-  backends/cpu/block_ops.cpp
-  backends/cpu/cached_values.cpp
-  backends/cpu/dense_ops.cpp
-  backends/cpu/density_ops.cpp
-  backends/cpu/grid_ops.cpp
-  backends/cpu/image_ops.cpp
-  backends/cpu/kernel_ops.cpp
-  backends/cpu/loss_ops.cpp
-  backends/cpu/pair_loops.cpp
-  backends/cpu/point_loops.cpp
-  backends/cpu/row_cache.cpp
-  backends/cpu/shift_ops.cpp
-  backends/cpu/smo_loops.cpp
-  backends/cpu/smo_ops.cpp
-  backends/cpu/spatial_ops.cpp)
+  runtime/context.cpp)
 target_include_directories(mercer_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mercer_objects
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE hwy::hwy OpenMP::OpenMP_CXX ZLIB::ZLIB ${CMAKE_DL_LIBS})
-set_source_files_properties(backends/cpu/blas.cpp PROPERTIES
-  INCLUDE_DIRECTORIES ${MERCER_OPENBLAS_HEADERS} COMPILE_DEFINITIONS MERCER_OPENBLAS_FILE="${MERCER_OPENBLAS_FILE}")
 set_source_files_properties(runtime/context.cpp PROPERTIES COMPILE_DEFINITIONS MERCER_VERSION="${PROJECT_VERSION}")
 # These let loops with comparisons and roots vectorise, and small functions inline. No result changes.
 target_compile_options(mercer_objects PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-trapping-math;-fno-math-errno;-fno-semantic-interposition>")
+add_subdirectory(backends/cpu)
 add_subdirectory(io)
 
 if(MERCER_HAS_CUDA)
