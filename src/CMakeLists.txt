@@ -2,6 +2,8 @@
 # headers (mercer_private); C++ users get a shared library that hides every dependency (mercer::mercer).
 
 add_library(mercer_objects OBJECT
+  core/checkpoint.cpp
+  core/communicator.cpp
   core/host_copy.cpp
   core/host_memory.cpp
   core/matrix.cpp
@@ -24,6 +26,7 @@ add_library(mercer_objects OBJECT
   ops/pair_operator.cpp
   ops/point_set.cpp
   ops/recomputed_values.cpp
+  ops/sharded_rows.cpp
   ops/symmetric_sum.cpp
   ops/term_geometry.cpp
   ops/vectors.cpp
@@ -101,6 +104,7 @@ set_source_files_properties(runtime/context.cpp PROPERTIES COMPILE_DEFINITIONS M
 target_compile_options(mercer_objects PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-trapping-math;-fno-math-errno;-fno-semantic-interposition>")
 add_subdirectory(backends/cpu)
 add_subdirectory(io)
+include(${PROJECT_SOURCE_DIR}/cmake/Mpi.cmake)
 
 if(MERCER_HAS_CUDA)
   add_subdirectory(backends/cuda)

@@ -50,6 +50,9 @@ struct Trainer {
     /// Throws `UsageError` for options that do not go together. Runs before any file is read.
     std::function<void()> check_options = [] {};
     std::function<Fitted(const Context&, const Training&)> fit;
+    /// Whether `fit` takes each rank's own rows, under mpirun. If not, the program refuses to run on several ranks.
+    bool shards = false;
+    bool checkpoints = false;  ///< Whether there is --checkpoint, which `fit` finds in its context.
     /// If set, there is --plot, which writes the SVG text that this returns. The table is in the file's own units.
     std::function<std::string(const Context&, const io::StoredModel&, const Table&)> plot = {};
 };

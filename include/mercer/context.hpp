@@ -1,10 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "mercer/error.hpp"
@@ -15,6 +18,47 @@ struct Progress {
     std::string_view stage;  ///< What is being done, such as "training".
     double fraction = 0;     ///< From 0 to 1; an estimate for iterative work.
 };
+
+/// Joins the processes, or ranks, that share the rows of a job. `mpi_transport` gives one; derive from this for any
+/// other network. Every rank makes the same calls in the same order, on the thread that called the library.
+class Transport {
+public:
+    virtual ~Transport() = default;
+
+    virtual int rank() const = 0;
+    virtual int size() const = 0;
+    /// The same among the ranks of this machine, which divide its cards, cores and memory.
+    virtual int local_rank() const = 0;
+    virtual int local_size() const = 0;
+
+    /// Fills `all` with the bytes of one rank after another. Rank r gives sizes[r], and all together under 2 GiB.
+    virtual void all_gather(std::span<const std::byte> own, std::span<const std::int64_t> sizes,
+                            std::span<std::byte> all) const = 0;
+    /// Replaces each value by its sum over the ranks, with the same bits on all of them.
+    virtual void sum(std::span<double> values) const = 0;
+};
+
+/// Over MPI_COMM_WORLD. Unless the caller has started MPI, this does, and ends it when the program exits. Every rank
+/// must call it. Throws `DeviceError` if Mercer was built without MPI, or its library is missing.
+std::shared_ptr<const Transport> mpi_transport();
+/// Over a communicator of the caller's, given as `MPI_Comm_c2f(communicator)`. It must outlive the transport.
+std::shared_ptr<const Transport> mpi_transport(int communicator);
+
+/// Keeps the state of a long fit from one run to the next.
+class CheckpointStore {
+public:
+    virtual ~CheckpointStore() = default;
+
+    /// For messages.
+    virtual std::string name() const = 0;
+    /// What was last saved, or an empty string.
+    virtual std::string load() const = 0;
+    /// A failure must leave the earlier bytes whole.
+    virtual void save(std::string_view bytes) const = 0;
+};
+
+/// A file that is written under a temporary name and renamed.
+std::shared_ptr<const CheckpointStore> checkpoint_file(const std::string& path);
 
 /// Both callbacks run on the thread that called the library, as often as once per step of its work.
 struct ContextOptions {
@@ -28,15 +72,24 @@ struct ContextOptions {
     std::function<void(const Progress&)> on_progress = {};
     /// Returning true ends the call with `Cancelled`.
     std::function<bool()> should_stop = {};
+    /// If set, every rank calls each fit, kernel sum or solve together with the others, and passes its own rows. A fit
+    /// gives each the whole model, and an error on one is thrown on all. Prediction involves no other rank.
+    std::shared_ptr<const Transport> transport = {};
+    /// If set, an SVM, a Gaussian process or a network saves its progress here, and goes on from what it finds. It
+    /// refuses the state of a fit with other data, parameters or ranks.
+    std::shared_ptr<const CheckpointStore> checkpoint = {};
+    /// The least time between two saves.
+    double checkpoint_seconds = 60;
 };
 
-/// Where and how work runs. Cheap to make and to copy, and safe to share between threads.
+/// Where and how work runs. Cheap to make and to copy, and without a transport safe to share between threads.
 class Context {
 public:
     /// Throws `DeviceError` if the options name a GPU that is not there.
     explicit Context(ContextOptions options = {});
 
     class Impl;
+    explicit Context(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
     const Impl& impl() const { return *impl_; }
 
 private:

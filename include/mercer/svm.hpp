@@ -53,6 +53,14 @@ private:
     std::variant<MatrixView, SparseView, Precomputed> rows_;
 };
 
+/// Chunked training solves class-balanced chunks of the rows apart, pools their support vectors with a share of the
+/// other rows, and repeats that until one chunk is left or the pool stops shrinking. The exact solver goes on from
+/// there on all the rows, so only the time depends on these.
+struct Chunking {
+    Index size = 4096;   ///< The most rows in a chunk.
+    double keep = 0.05;  ///< The share of a chunk's other rows that stay in the pool.
+};
+
 struct SvcOptions {
     /// Unset: `Kernel::rbf(scale_gamma(context, x))`. Not used with `Precomputed` rows.
     std::optional<Kernel> kernel = {};
@@ -70,6 +78,8 @@ struct SvcOptions {
     std::uint64_t seed = 0;
     /// Whether large problems set aside the rows that have settled. The result meets `tol` either way.
     bool shrinking = true;
+    /// If set, a fit starts with chunked training. Cross-validation does not.
+    std::optional<Chunking> chunking = {};
 };
 
 /// Fields with the names of `SvcOptions` have their meaning.
@@ -86,6 +96,7 @@ struct SvrOptions {
     bool probability = false;
     std::uint64_t seed = 0;
     bool shrinking = true;
+    std::optional<Chunking> chunking = {};
 };
 
 struct OneClassOptions {
@@ -95,6 +106,7 @@ struct OneClassOptions {
     double tol = 1e-3;
     Index max_iter = -1;
     bool shrinking = true;
+    std::optional<Chunking> chunking = {};
 };
 
 /// The training rows that a model keeps, on the host.
@@ -103,7 +115,7 @@ struct Support {
     std::optional<Kernel> kernel = {};
     /// In the training rows' form and precision. For precomputed rows: no rows, and a column for each training row.
     std::variant<Matrix, SparseMatrix> vectors = {};
-    /// Each vector's row in the training data.
+    /// Each vector's row in the training data, counting the rows of one rank after another.
     std::vector<Index> rows = {};
 
     Index count() const { return std::ssize(rows); }

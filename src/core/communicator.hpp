@@ -1,23 +1,122 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
 #include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "core/numeric.hpp"
 
 namespace mercer {
 
-/// Reductions over rows that several ranks share. Every rank calls each one, and gets the result in place.
+class Transport;
+
+/// A second base of the errors that every rank throws together.
+struct SharedFailure {};
+
+/// Exchanges among the ranks that share the rows of a job. Every rank makes the same calls in the same order, and all
+/// get the same result. One process is the case of one rank.
+///
+/// An exchange opens with a short notice from each rank, of what it sends. A rank that has failed sends its error in
+/// that place, so the others throw it too and nobody waits for ever.
 class Communicator {
 public:
-    virtual ~Communicator() = default;
+    /// For a process that holds every row.
+    Communicator() = default;
+    explicit Communicator(std::shared_ptr<const Transport> transport);
 
-    virtual void sum(std::span<double> values) const = 0;
-    virtual void max(std::span<double> values) const = 0;
-};
+    int rank() const { return rank_; }
+    int size() const { return size_; }
+    bool is_alone() const { return size_ == 1; }
+    /// This rank's run of `count` things, in equal shares.
+    Range share_of(Index count) const {
+        const Index first = count * rank_ / size_;
+        return {first, count * (rank_ + 1) / size_ - first};
+    }
 
-/// One process holds every row, so its partial results are the totals.
-class SingleProcess final : public Communicator {
-public:
-    void sum(std::span<double> /*values*/) const override {}
-    void max(std::span<double> /*values*/) const override {}
+    // In place.
+    void sum(std::span<double> values) const;
+    void max(std::span<double> values) const;
+
+    double sum_of(double own) const;
+    double max_of(double own) const;
+    double min_of(double own) const { return -max_of(-own); }
+    Index total(Index own) const;
+    bool any(bool own) const { return total(own ? 1 : 0) > 0; }
+    bool all(bool own) const { return !any(!own); }
+    /// Where this rank's things lie among those of all, in the order of the ranks.
+    Range place_of(Index own) const;
+
+    /// The values of one rank after another. Each may give any number.
+    template <class T>
+    std::vector<T> gather(std::span<const T> own) const {
+        static_assert(std::is_trivially_copyable_v<T>);
+        std::vector<T> values;
+        gather_into(std::as_bytes(own), [&](Index bytes) -> void* {
+            values.resize(bytes / sizeof(T));
+            return values.data();
+        });
+        return values;
+    }
+    template <class T>
+    std::vector<T> gather(const std::vector<T>& own) const {
+        return gather(std::span(own));
+    }
+    /// One value from each rank.
+    template <class T>
+    std::vector<T> each(const T& own) const {
+        return gather(std::span(&own, 1));
+    }
+    std::vector<std::string> each_text(std::string_view own) const;
+    /// Gathers into the memory that `place` gives for the total size, and returns the size from each rank.
+    std::vector<Index> gather_into(std::span<const std::byte> own, const std::function<void*(Index)>& place) const;
+
+    /// Throws `InvalidArgument` unless every rank gives the same. `what` is such as "the number of features".
+    void require_same(std::string_view what, std::string_view own) const;
+    /// For a model that cannot be sharded. Throws `InvalidArgument` if there are several ranks.
+    void require_alone(std::string_view model) const;
+
+    /// Returns `work()`. If it throws on any rank, it throws on all, with the first such rank's error. Whatever makes
+    /// exchanges runs inside this. Calls may nest.
+    template <class Work>
+    auto together(const Work& work) const {
+        if (is_alone()) return work();
+        try {
+            if constexpr (std::is_void_v<decltype(work())>) {
+                work();
+                finish();
+            } else {
+                auto result = work();
+                finish();
+                return result;
+            }
+        } catch (const SharedFailure&) {
+            throw;
+        } catch (const std::exception& error) {
+            share_failure(error);
+        }
+    }
+    /// The two ends of `together`, for a caller that cannot pass a function.
+    void finish() const;
+    [[noreturn]] void share_failure(const std::exception& error) const;
+
+private:
+    struct Notice;
+
+    std::vector<Notice> post(const Notice& own) const;
+    std::vector<Index> announce(const Notice& own) const;
+    [[noreturn]] void throw_first_failure(std::span<const Notice> notices, std::string_view own_message) const;
+    void transfer(std::span<const std::byte> own, std::span<const Index> sizes, void* all) const;
+
+    std::shared_ptr<const Transport> transport_;
+    int rank_ = 0;
+    int size_ = 1;
 };
 
 }  // namespace mercer

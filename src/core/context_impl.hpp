@@ -29,6 +29,14 @@ public:
 
     std::shared_ptr<const Backend> backend_for(const Workload& work) const { return backends_for(work).front(); }
 
+    /// The same devices and callbacks, for work that this rank does by itself.
+    Context alone() const {
+        Impl own = *this;
+        own.options.transport = nullptr;
+        own.communicator = std::make_shared<const Communicator>();
+        return Context(std::make_shared<const Impl>(std::move(own)));
+    }
+
     /// Throws `Cancelled` if the caller wants to stop.
     void poll() const {
         if (options.should_stop && options.should_stop()) throw Cancelled();

@@ -4,6 +4,7 @@ target_sources(mercer_objects PRIVATE
   array_header.cpp
   array_reader.cpp
   cell.cpp
+  checkpoint_file.cpp
   codecs.cpp
   column_plan.cpp
   column_survey.cpp

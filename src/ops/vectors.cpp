@@ -34,6 +34,7 @@ std::vector<double> Vectors::dots(MatrixView a, MatrixView b) const {
     dense().column_dots(a, b, own.mutable_view());
     std::vector<double> totals = values_of(own);
     add_across_ranks(totals);
+    if (copies_ != nullptr) copies_->max(totals);
     return totals;
 }
 
@@ -47,7 +48,7 @@ void Vectors::add_across_ranks(std::span<double> parts) const {
 }
 
 void Vectors::add_across_ranks(MutableMatrixView parts) const {
-    if (rows_ == nullptr || dynamic_cast<const SingleProcess*>(rows_) != nullptr) return;
+    if (rows_ == nullptr || rows_->is_alone()) return;
     std::vector<double> values = values_of(parts);
     rows_->sum(values);
     backend_->copy(MatrixView(values.data(), parts.rows(), parts.cols()), parts);

@@ -15,9 +15,17 @@ public:
     /// `rows` joins the ranks that share the rows of the vectors. Null if each rank holds them whole.
     explicit Vectors(const Backend& backend, const Communicator* rows = nullptr) : backend_(&backend), rows_(rows) {}
 
+    /// For vectors that every rank holds whole. Their inner products pass through `ranks` all the same, so that
+    /// ranks whose rounding differs still take the same steps.
+    static Vectors in_step(const Backend& backend, const Communicator& ranks) {
+        Vectors vectors(backend);
+        vectors.copies_ = &ranks;
+        return vectors;
+    }
+
     const Backend& backend() const { return *backend_; }
     const DenseOps& dense() const { return backend_->dense(); }
-    /// The same device, for vectors that each rank holds whole.
+    /// The same device, for vectors that concern no other rank.
     Vectors whole() const { return Vectors(*backend_); }
 
     Matrix empty(Index rows, Index cols) const { return backend_->scratch_matrix(DType::float64, rows, cols); }
@@ -47,6 +55,7 @@ public:
 private:
     const Backend* backend_;
     const Communicator* rows_;
+    const Communicator* copies_ = nullptr;
 };
 
 }  // namespace mercer

@@ -6,8 +6,10 @@
 #include <charconv>
 #include <cstdlib>
 #include <optional>
+#include <thread>
 
 #include "backends/cpu/backend.hpp"
+#include "backends/mpi/transport.hpp"
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
 #include "core/host_memory.hpp"
@@ -29,10 +31,33 @@ int find_gpu(std::optional<int> wanted, std::string_view request) {
     return *wanted;
 }
 
+/// This process among the ranks of its machine.
+struct Neighbours {
+    explicit Neighbours(const Transport* transport) {
+        if (transport == nullptr || transport->size() == 1) return;
+        has_ranks = true;
+        place = transport->local_rank();
+        count = transport->local_size();
+        require(place >= 0 && place < count, "the transport gives local rank {} of {}", place, count);
+    }
+
+    /// How many of them take the same card as this one, when they take `cards` in turn.
+    int on_own_card(int cards) const { return static_cast<int>(divide_up(count - place % cards, cards)); }
+
+    int threads() const {
+        if (count == 1 || std::getenv("OMP_NUM_THREADS") != nullptr) return default_thread_count();
+        return std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / count, 1, default_thread_count());
+    }
+
+    bool has_ranks = false;
+    int place = 0;
+    int count = 1;
+};
+
 /// A `device` option, read and checked.
 class DeviceChoice {
 public:
-    explicit DeviceChoice(std::string name) : request_(fmt::format("device '{}'", name)) {
+    DeviceChoice(std::string name, const Neighbours& neighbours) : request_(fmt::format("device '{}'", name)) {
         if (const char* setting = std::getenv("MERCER_DEVICE"); name == "auto" && setting != nullptr && *setting != 0) {
             name = setting;
             request_ = fmt::format("MERCER_DEVICE={}", name);
@@ -46,7 +71,11 @@ public:
             for (const int ordinal : ordinals_in(name))
                 spaces_.push_back(MemorySpace::cuda(find_gpu(ordinal, request_)));
         }
+        if (neighbours.has_ranks) take_own_card(neighbours);
     }
+
+    /// How many ranks use this one's card.
+    int ranks_on_card() const { return ranks_on_card_; }
 
     std::vector<MemorySpace> spaces_for(const Workload& work, int threads) const {
         if (!work.space.is_host()) {
@@ -66,6 +95,20 @@ public:
     }
 
 private:
+    /// Ranks take the cards in turn, however small the job: they work in step, so all need the same kind of device.
+    void take_own_card(const Neighbours& neighbours) {
+        if (automatic_ || any_gpu_) {
+            spaces_.clear();
+            for (const int ordinal : survey_gpus().ordinals) spaces_.push_back(MemorySpace::cuda(ordinal));
+            if (spaces_.empty()) spaces_.emplace_back();
+        }
+        const auto cards = static_cast<int>(spaces_.size());
+        ranks_on_card_ = neighbours.on_own_card(cards);
+        spaces_ = {spaces_[neighbours.place % cards]};
+        any_gpu_ = any_gpu_ || automatic_;
+        automatic_ = false;
+    }
+
     std::vector<int> ordinals_in(std::string_view name) const {
         constexpr std::string_view prefix = "cuda:";
         std::string_view rest = name.starts_with(prefix) ? name.substr(prefix.size()) : "";
@@ -85,8 +128,18 @@ private:
     std::string request_;  ///< How the user asked, for messages.
     bool automatic_ = false;
     bool any_gpu_ = false;
+    int ranks_on_card_ = 1;
     std::vector<MemorySpace> spaces_ = {MemorySpace()};
 };
+
+/// The ranks on a device divide its default budget.
+std::shared_ptr<const Backend> backend_on(MemorySpace space, ContextOptions options, int ranks) {
+    const auto make = [&] {
+        return space.is_host() ? cpu::make_backend(options) : make_gpu_backend(space.gpu(), options);
+    };
+    if (ranks > 1 && options.max_memory == 0) options.max_memory = make()->memory_budget() / ranks;
+    return make();
+}
 
 }  // namespace
 
@@ -95,21 +148,28 @@ Context::Context(ContextOptions options) {
     require(options.threads >= 0 && options.threads <= most_threads, "threads must be between 0 and {}, not {}",
             most_threads, options.threads);
     require(options.max_memory >= 0, "max_memory must not be negative, not {}", options.max_memory);
-    if (options.threads == 0) options.threads = default_thread_count();
+    require(options.checkpoint_seconds >= 0, "the time between checkpoints must not be negative, not {}",
+            options.checkpoint_seconds);
+    const Neighbours neighbours(options.transport.get());
+    if (options.threads == 0) options.threads = neighbours.threads();
 
-    auto backends_for = [choice = DeviceChoice(options.device), options](const Workload& work) {
+    auto backends_for = [choice = DeviceChoice(options.device, neighbours), options, neighbours](const Workload& work) {
         const std::vector<MemorySpace> spaces = choice.spaces_for(work, options.threads);
         std::vector<std::shared_ptr<const Backend>> backends;
         for (const MemorySpace space : spaces) {
-            auto backend = space.is_host() ? cpu::make_backend(options) : make_gpu_backend(space.gpu(), options);
+            auto backend = backend_on(space, options, space.is_host() ? neighbours.count : choice.ranks_on_card());
             const auto ways = static_cast<int>(std::ranges::count(spaces, space));
             backends.push_back(ways == 1 ? backend : backend->shared_among(ways));
         }
         return backends;
     };
-    impl_ = std::make_shared<const Impl>(
-        Impl{std::move(options), std::make_shared<const SingleProcess>(), std::move(backends_for)});
+    auto communicator = std::make_shared<const Communicator>(options.transport);
+    impl_ = std::make_shared<const Impl>(Impl{std::move(options), std::move(communicator), std::move(backends_for)});
 }
+
+std::shared_ptr<const Transport> mpi_transport() { return mpi::make_transport(std::nullopt); }
+
+std::shared_ptr<const Transport> mpi_transport(int communicator) { return mpi::make_transport(communicator); }
 
 std::vector<DeviceInfo> devices() {
     std::vector<DeviceInfo> all = survey_gpus().devices;
