@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,6 +16,23 @@
 namespace mercer::io {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+constexpr const char* open_files = "/proc/self/fd";
+
+fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
+
+fs::path temporary_name_beside(const fs::path& file) {
+    return folder_of(file) / fmt::format(".mercer-{:08x}.tmp", std::random_device()());
+}
+
+/// A file with no name, or -1 if there is no way to make one in `folder` and name it later.
+int open_unnamed(const fs::path& folder) {
+    return access(open_files, X_OK) == 0 ? open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666) : -1;
+}
+
+}  // namespace
 
 std::string source_name(const fs::path& path) { return path == "-" ? "standard input" : path.string(); }
 
@@ -36,10 +54,14 @@ PendingFile::PendingFile(fs::path path) : path_(std::move(path)) {
 
     // A link keeps pointing at the file, and the file keeps its permissions.
     destination_ = fs::exists(old) ? fs::canonical(path_, error) : path_;
-    temporary_ = destination_.parent_path() / fmt::format(".mercer-{:08x}.tmp", std::random_device()());
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (destination_.empty()) fail_to("write", path_, error.value());
+    descriptor_ = open_unnamed(folder_of(destination_));
+    if (descriptor_ < 0) {
+        temporary_ = temporary_name_beside(destination_);
+        descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    }
     if (descriptor_ < 0) fail_to("write", path_, errno);
-    if (fs::exists(old)) fs::permissions(temporary_, old.permissions(), error);
+    if (fs::exists(old)) fchmod(descriptor_, static_cast<mode_t>(old.permissions()));
 }
 
 PendingFile::~PendingFile() {
@@ -58,9 +80,17 @@ void PendingFile::append(std::string_view bytes) {
 }
 
 void PendingFile::commit() {
-    if (temporary_.empty()) return;
-    if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), destination_.c_str()) != 0)
-        fail_to("write", path_, errno);
+    if (destination_.empty()) return;
+    if (fsync(descriptor_) != 0) fail_to("write", path_, errno);
+    if (temporary_.empty()) {
+        // Linking cannot replace a file, and renaming can.
+        const std::string unnamed = fmt::format("{}/{}", open_files, descriptor_);
+        const fs::path name = temporary_name_beside(destination_);
+        if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0)
+            fail_to("write", path_, errno);
+        temporary_ = name;
+    }
+    if (rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to("write", path_, errno);
     temporary_.clear();
 }
 

@@ -16,8 +16,9 @@ std::string read_file(const std::filesystem::path& path);
 /// Throws `FileError` with "path: cannot ACTION: the system's reason".
 [[noreturn]] void fail_to(std::string_view action, const std::filesystem::path& path, int error);
 
-/// A file that is written under a temporary name, and synced and renamed on `commit`, so that a failure leaves an older
-/// file whole. A device or a pipe is written directly.
+/// A file that takes its name on `commit`, once synced, so that a failure leaves an older file whole. Until then it has
+/// no name, so that a kill leaves nothing behind, or a temporary one where the file system cannot do that.
+/// A device or a pipe is written directly.
 class PendingFile {
 public:
     explicit PendingFile(std::filesystem::path path);
@@ -30,8 +31,8 @@ public:
 
 private:
     std::filesystem::path path_;
-    std::filesystem::path destination_;
-    std::filesystem::path temporary_;  ///< Empty for a device or a pipe.
+    std::filesystem::path destination_;  ///< Empty for a device or a pipe.
+    std::filesystem::path temporary_;    ///< Empty unless the file has such a name.
     int descriptor_ = -1;
 };
 
