@@ -20,6 +20,14 @@ struct GpuSurvey {
 /// Loads the driver on first use.
 GpuSurvey survey_gpus();
 
+/// What `device="auto"` may take: the usable cards, if the libraries that some models need are installed.
+struct AutomaticGpus {
+    std::vector<int> ordinals;
+    std::string warning;  ///< Why there is none, unless the machine has no card.
+};
+
+AutomaticGpus automatic_gpus();
+
 std::shared_ptr<const Backend> make_gpu_backend(int ordinal, const ContextOptions& options);
 
 }  // namespace mercer

@@ -5,6 +5,8 @@ namespace mercer {
 
 GpuSurvey survey_gpus() { return {{}, {}, "this build of Mercer has no GPU code; install nvcc and build it again"}; }
 
+AutomaticGpus automatic_gpus() { return {}; }
+
 std::shared_ptr<const Backend> make_gpu_backend(int /*ordinal*/, const ContextOptions& /*options*/) {
     throw DeviceError(survey_gpus().problem);
 }

@@ -2,6 +2,7 @@
 
 #include "backends/cuda/backend.hpp"
 #include "backends/cuda/card.hpp"
+#include "backends/cuda/installation.hpp"
 #include "runtime/gpu.hpp"
 
 namespace mercer {
@@ -17,6 +18,17 @@ GpuSurvey survey_gpus() {
                                   card.memory});
     }
     return survey;
+}
+
+AutomaticGpus automatic_gpus() {
+    const auto none_since = [](const std::string& problem) {
+        return AutomaticGpus{{}, "using the CPU, since " + problem};
+    };
+    const GpuSurvey survey = survey_gpus();
+    if (survey.ordinals.empty()) return cuda::may_have_card() ? none_since(survey.problem) : AutomaticGpus{};
+    static const std::string missing = cuda::missing_library();
+    if (!missing.empty()) return none_since(fmt::format("the GPU needs {}; {}", missing, cuda::library_advice));
+    return {survey.ordinals, ""};
 }
 
 std::shared_ptr<const Backend> make_gpu_backend(int ordinal, const ContextOptions& options) {

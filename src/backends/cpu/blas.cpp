@@ -4,6 +4,7 @@
 
 #include <limits>
 #include <mutex>
+#include <string>
 
 #include "core/checks.hpp"
 #include "core/shared_library.hpp"
@@ -23,6 +24,23 @@ CBLAS_TRANSPOSE operation(MatrixView view) { return operation(BlasLayout::of(vie
 const double* in(MatrixView view) { return static_cast<const double*>(view.data()); }
 double* in_out(MutableMatrixView view) { return static_cast<double*>(view.data()); }
 
+/// The OpenBLAS of SciPy's wheel, or else the system's. The patterns leave out the builds with 64-bit integers.
+class OpenBlasFile {
+public:
+    template <class Function>
+    Function* function(const char* name) const {
+        return library_.function<Function>(prefix_ + name);
+    }
+
+private:
+    SharedLibrary library_{
+        library_candidates({"libscipy_openblas-*.so", "libopenblasp-*.so", "libopenblas.so.0"},
+                           {MERCER_OPENBLAS_FILE, "libopenblas.so.0"}),
+        "this model needs OpenBLAS on the CPU; install SciPy's wheel with pip, or Debian's libopenblas0"};
+    /// From version 1.14, SciPy renames the functions.
+    std::string prefix_ = library_.has("scipy_cblas_dgemm") ? "scipy_" : "";
+};
+
 }  // namespace
 
 // Loading OpenBLAS starts its threads and maps their buffers, which work that needs no BLAS should not pay for.
@@ -30,8 +48,7 @@ struct SerialBlas::Library {
     using Potrf = void(const char* triangle, const blasint* n, double* a, const blasint* leading, blasint* info,
                        std::size_t triangle_length);
 
-    SharedLibrary file{{MERCER_OPENBLAS_FILE, "libopenblas.so.0"},
-                       "this model needs OpenBLAS on the CPU; install it, as Debian's libopenblas0 does"};
+    OpenBlasFile file;
     decltype(&cblas_dgemm) gemm = file.function<decltype(cblas_dgemm)>("cblas_dgemm");
     decltype(&cblas_dgemv) gemv = file.function<decltype(cblas_dgemv)>("cblas_dgemv");
     decltype(&cblas_dsyrk) syrk = file.function<decltype(cblas_dsyrk)>("cblas_dsyrk");

@@ -6,15 +6,22 @@
 
 #include <algorithm>
 
+#include "backends/cuda/installation.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer::cuda {
 namespace {
 
+/// 0 if there is no driver.
+int driver_version() {
+    int version = 0;
+    return cudaDriverGetVersion(&version) == cudaSuccess ? version : 0;
+}
+
 std::string explain_missing(cudaError_t status) {
-    int driver = 0;
-    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) return "no NVIDIA driver is installed";
+    const int driver = driver_version();
+    if (driver == 0) return "no NVIDIA driver is installed";
     if (status == cudaErrorInsufficientDriver) {
         return fmt::format("the NVIDIA driver supports CUDA {}.{}, and this build needs CUDA {}; update the driver",
                            driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
@@ -72,6 +79,15 @@ const Inventory& inventory() {
     static const Inventory found = take_inventory();
     static const Inventory forked{{}, "CUDA does not work in a process forked after it started; use spawn instead"};
     return getpid() == owner || found.cards.empty() ? found : forked;
+}
+
+bool may_have_card() {
+    static const bool answer = [] {
+        int count = 0;
+        const cudaError_t status = cudaGetDeviceCount(&count);
+        return status == cudaSuccess ? count > 0 : status != cudaErrorNoDevice && driver_version() != 0;
+    }();
+    return answer;
 }
 
 void check(cudaError_t status, const char* action) {

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "backends/cuda/installation.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "core/checks.hpp"
 #include "core/shared_library.hpp"
@@ -16,10 +17,16 @@
 namespace mercer::cuda {
 namespace {
 
-SharedLibrary open_library(const char* name, int version) {
-    const std::string file = fmt::format("lib{}.so.{}", name, version);
-    return {{file, MERCER_CUDA_LIBRARY_FOLDER "/" + file},
-            fmt::format("this model needs {} on the GPU; install CUDA's libraries, or choose the CPU", file)};
+std::string cublas_file() { return fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR); }
+std::string cusolver_file() { return fmt::format("libcusolver.so.{}", CUSOLVER_VER_MAJOR); }
+
+std::vector<std::string> places_of(const std::string& file) {
+    return library_candidates({file}, {file, MERCER_CUDA_LIBRARY_FOLDER "/" + file});
+}
+
+SharedLibrary open_library(const std::string& file) {
+    return {places_of(file),
+            fmt::format("this model needs {} on the GPU; {}, or choose the CPU", file, library_advice)};
 }
 
 void check_status(int status, const char* library) {
@@ -35,7 +42,7 @@ struct Cublas {
     using Handle = cublasHandle_t;
     static constexpr const char* name = "cuBLAS";
 
-    SharedLibrary file = open_library("cublas", CUBLAS_VER_MAJOR);
+    SharedLibrary file = open_library(cublas_file());
     decltype(&cublasCreate_v2) create = MERCER_LOADED(cublasCreate_v2);
     decltype(&cublasSetStream_v2) set_stream = MERCER_LOADED(cublasSetStream_v2);
     decltype(&cublasDgemm_v2_64) gemm = MERCER_LOADED(cublasDgemm_v2_64);
@@ -48,7 +55,7 @@ struct Cusolver {
     using Handle = cusolverDnHandle_t;
     static constexpr const char* name = "cuSOLVER";
 
-    SharedLibrary file = open_library("cusolver", CUSOLVER_VER_MAJOR);
+    SharedLibrary file = open_library(cusolver_file());
     decltype(&cusolverDnCreate) create = MERCER_LOADED(cusolverDnCreate);
     decltype(&cusolverDnSetStream) set_stream = MERCER_LOADED(cusolverDnSetStream);
     decltype(&cusolverDnXpotrf_bufferSize) potrf_sizes = MERCER_LOADED(cusolverDnXpotrf_bufferSize);
@@ -114,6 +121,13 @@ const double* in(MatrixView view) { return static_cast<const double*>(view.data(
 double* in_out(MutableMatrixView view) { return static_cast<double*>(view.data()); }
 
 }  // namespace
+
+std::string missing_library() {
+    for (const std::string& file : {cublas_file(), cusolver_file()}) {
+        if (!SharedLibrary::exists(places_of(file))) return file;
+    }
+    return "";
+}
 
 void CudaDenseOps::multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const {
     if (out.empty()) return;
