@@ -8,6 +8,7 @@ from pathlib import Path
 
 import density
 import gp
+import nets
 import reading
 import sparse_grid
 import sums
@@ -25,6 +26,7 @@ GROUPS = {
     "density": density,
     "gp": gp,
     "grid": sparse_grid,
+    "net": nets,
     "reading": reading,
 }
 

@@ -33,6 +33,8 @@ add_executable(mercer_cli
   kinds/kernel_regression.cpp
   kinds/mean_shift.cpp
   kinds/kinds.cpp
+  kinds/net.cpp
+  kinds/net_arguments.cpp
   kinds/rank.cpp
   kinds/regressor.cpp
   kinds/sparse_grid.cpp

@@ -13,6 +13,7 @@ nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN mercer
   bindings/kernels.cpp
   bindings/mean_shift.cpp
   bindings/module.cpp
+  bindings/net.cpp
   bindings/ranking.cpp
   bindings/regression.cpp
   bindings/resources.cpp

@@ -102,6 +102,7 @@ target_link_libraries(mercer_objects
 set_source_files_properties(runtime/context.cpp PROPERTIES COMPILE_DEFINITIONS MERCER_VERSION="${PROJECT_VERSION}")
 # These let loops with comparisons and roots vectorise, and small functions inline. No result changes.
 target_compile_options(mercer_objects PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-trapping-math;-fno-math-errno;-fno-semantic-interposition>")
+add_subdirectory(models/net)
 add_subdirectory(backends/cpu)
 add_subdirectory(io)
 include(${PROJECT_SOURCE_DIR}/cmake/Mpi.cmake)

@@ -9,6 +9,7 @@ add_executable(mercer_tests
   ops/kernel_sum_test.cpp
   ops/workers_test.cpp
   models/density_test.cpp
+  models/net_test.cpp
   models/sparse_grid_test.cpp
   solvers/conjugate_gradients_test.cpp
   solvers/dual_solver_test.cpp

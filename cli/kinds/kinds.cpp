@@ -14,6 +14,9 @@ Kind kde_kind();
 Kind mean_shift_kind();
 Kind grid_regressor_kind();
 Kind grid_classifier_kind();
+Kind mlp_classifier_kind();
+Kind mlp_regressor_kind();
+Kind convnet_kind();
 Kind svc_kind();
 Kind nu_svc_kind();
 Kind svr_kind();
@@ -36,6 +39,9 @@ const std::vector<Kind>& all_kinds() {
         mean_shift_kind(),
         grid_regressor_kind(),
         grid_classifier_kind(),
+        mlp_classifier_kind(),
+        mlp_regressor_kind(),
+        convnet_kind(),
     };
     // clang-format on
     return kinds;

@@ -12,6 +12,7 @@
 #include "mercer/matrix.hpp"
 #include "mercer/mean_shift.hpp"
 #include "mercer/model_file.hpp"
+#include "mercer/network.hpp"
 #include "mercer/ranking.hpp"
 #include "mercer/segmentation.hpp"
 #include "mercer/sparse_grid.hpp"

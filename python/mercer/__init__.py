@@ -4,10 +4,12 @@ import importlib as _importlib
 import typing as _typing
 
 from mercer import _core, kernels
+from mercer._convnet import ConvNetClassifier
 from mercer._density import KernelDensity, sheather_jones
 from mercer._gaussian_process import GaussianProcessRegressor
 from mercer._kernel_regression import KernelRidge, RBFRegressor, kernel_solve
 from mercer._mean_shift import MeanShift
+from mercer._mlp import MLPClassifier, MLPRegressor
 from mercer._model_file import load, save
 from mercer._one_class import OneClassSVM
 from mercer._operator import KernelOperator
@@ -26,10 +28,13 @@ __all__ = [
     "SVCCV",
     "SVR",
     "SVRCV",
+    "ConvNetClassifier",
     "GaussianProcessRegressor",
     "KernelDensity",
     "KernelOperator",
     "KernelRidge",
+    "MLPClassifier",
+    "MLPRegressor",
     "MeanShift",
     "NuSVC",
     "NuSVR",

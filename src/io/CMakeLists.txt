@@ -30,6 +30,7 @@ target_sources(mercer_objects PRIVATE
   libsvm_training.cpp
   mean_shift_codec.cpp
   memory_limit.cpp
+  net_codec.cpp
   readers.cpp
   regression_codec.cpp
   schema.cpp

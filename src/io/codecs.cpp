@@ -17,6 +17,8 @@ Codec ranker_codec();
 Codec mean_shift_codec();
 Codec grid_regressor_codec();
 Codec grid_classifier_codec();
+Codec net_classifier_codec();
+Codec net_regressor_codec();
 Codec svc_codec();
 Codec svr_codec();
 Codec one_class_codec();
@@ -34,6 +36,8 @@ const std::vector<Codec>& codecs() {
         mean_shift_codec(),
         grid_regressor_codec(),
         grid_classifier_codec(),
+        net_classifier_codec(),
+        net_regressor_codec(),
         svc_codec(),
         svr_codec(),
         one_class_codec(),

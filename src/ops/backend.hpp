@@ -17,6 +17,7 @@ class GridOps;
 class ImageOps;
 class KernelOps;
 class LossOps;
+class NetOps;
 class ShiftOps;
 class SmoOps;
 class SpatialOps;
@@ -56,6 +57,7 @@ public:
     virtual const BasisOps& bases() const = 0;
     virtual const ShiftOps& shifts() const = 0;
     virtual const ImageOps& images() const = 0;
+    virtual const NetOps& nets() const = 0;
 
     /// Uninitialised working memory.
     virtual std::shared_ptr<void> allocate(Index bytes) const = 0;

@@ -24,7 +24,7 @@ public:
 
     // Matrices, whose rows or whose columns are contiguous. The first call loads the device's BLAS.
 
-    /// out = factor × a b + keep × out, where `a` has at least one column.
+    /// out = factor × a b + keep × out, where `a` has at least one column. All three may be float32 instead.
     virtual void multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const = 0;
     /// The lower triangle of `out`, whose columns are contiguous, += factor × a aᵀ.
     virtual void add_gram(double factor, MatrixView a, MutableMatrixView out) const = 0;

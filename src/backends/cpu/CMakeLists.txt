@@ -11,6 +11,8 @@ target_sources(mercer_objects PRIVATE
   image_ops.cpp
   kernel_ops.cpp
   loss_ops.cpp
+  net_loops.cpp
+  net_ops.cpp
   pair_loops.cpp
   point_loops.cpp
   row_cache.cpp

@@ -14,6 +14,7 @@
 #include "backends/cpu/image_ops.hpp"
 #include "backends/cpu/kernel_ops.hpp"
 #include "backends/cpu/loss_ops.hpp"
+#include "backends/cpu/net_ops.hpp"
 #include "backends/cpu/pair_loops.hpp"
 #include "backends/cpu/shift_ops.hpp"
 #include "backends/cpu/smo_ops.hpp"
@@ -42,7 +43,8 @@ public:
           densities_(threads_),
           bases_(threads_, budget_),
           shifts_(threads_),
-          images_(threads_) {}
+          images_(threads_),
+          nets_(threads_) {}
 
     std::string name() const override { return "cpu"; }
     MemorySpace space() const override { return {}; }
@@ -67,6 +69,7 @@ public:
     const BasisOps& bases() const override { return bases_; }
     const ShiftOps& shifts() const override { return shifts_; }
     const ImageOps& images() const override { return images_; }
+    const NetOps& nets() const override { return nets_; }
 
     std::shared_ptr<void> allocate(Index bytes) const override { return allocate_host(bytes); }
     Matrix allocate_result(DType dtype, Index rows, Index cols) const override { return {dtype, rows, cols}; }
@@ -118,6 +121,7 @@ private:
     CpuBasisOps bases_;
     CpuShiftOps shifts_;
     CpuImageOps images_;
+    CpuNetOps nets_;
 };
 
 std::string processor_name() {

@@ -21,8 +21,15 @@ blasint narrow(Index size) {
 blasint leading(MatrixView view) { return narrow(BlasLayout::of(view).leading); }
 CBLAS_TRANSPOSE operation(bool transpose) { return transpose ? CblasTrans : CblasNoTrans; }
 CBLAS_TRANSPOSE operation(MatrixView view) { return operation(BlasLayout::of(view).transposed); }
-const double* in(MatrixView view) { return static_cast<const double*>(view.data()); }
-double* in_out(MutableMatrixView view) { return static_cast<double*>(view.data()); }
+
+template <class T = double>
+const T* in(MatrixView view) {
+    return static_cast<const T*>(view.data());
+}
+template <class T = double>
+T* in_out(MutableMatrixView view) {
+    return static_cast<T*>(view.data());
+}
 
 /// The OpenBLAS of SciPy's wheel, or else the system's. The patterns leave out the builds with 64-bit integers.
 class OpenBlasFile {
@@ -51,6 +58,8 @@ struct SerialBlas::Library {
     OpenBlasFile file;
     decltype(&cblas_dgemm) gemm = file.function<decltype(cblas_dgemm)>("cblas_dgemm");
     decltype(&cblas_dgemv) gemv = file.function<decltype(cblas_dgemv)>("cblas_dgemv");
+    decltype(&cblas_sgemm) sgemm = file.function<decltype(cblas_sgemm)>("cblas_sgemm");
+    decltype(&cblas_sgemv) sgemv = file.function<decltype(cblas_sgemv)>("cblas_sgemv");
     decltype(&cblas_dsyrk) syrk = file.function<decltype(cblas_dsyrk)>("cblas_dsyrk");
     decltype(&cblas_dtrsm) trsm = file.function<decltype(cblas_dtrsm)>("cblas_dtrsm");
     Potrf* potrf = file.function<Potrf>("dpotrf_");
@@ -80,16 +89,20 @@ SerialBlas::~SerialBlas() {
 }
 
 void SerialBlas::multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const {
-    if (out.cols() == 1 && a.cols() > 1 && out.rows() > 1) {
-        const MatrixView stored = BlasLayout::of(a).transposed ? transposed(a) : a;
-        library_.gemv(CblasColMajor, operation(a), narrow(stored.rows()), narrow(stored.cols()), factor, in(a),
-                      leading(a), in(b), narrow(b.row_stride()), keep, in_out(out), narrow(out.row_stride()));
-    } else if (BlasLayout::of(out).transposed) {
-        multiply(factor, transposed(b), transposed(a), keep, transposed(out));
-    } else {
-        library_.gemm(CblasColMajor, operation(a), operation(b), narrow(out.rows()), narrow(out.cols()),
-                      narrow(a.cols()), factor, in(a), leading(a), in(b), leading(b), keep, in_out(out), leading(out));
-    }
+    const auto call = [&]<class T>(T, auto gemv, auto gemm) {
+        if (out.cols() == 1 && a.cols() > 1 && out.rows() > 1) {
+            const MatrixView stored = BlasLayout::of(a).transposed ? transposed(a) : a;
+            gemv(CblasColMajor, operation(a), narrow(stored.rows()), narrow(stored.cols()), factor, in<T>(a),
+                 leading(a), in<T>(b), narrow(b.row_stride()), keep, in_out<T>(out), narrow(out.row_stride()));
+        } else if (BlasLayout::of(out).transposed) {
+            multiply(factor, transposed(b), transposed(a), keep, transposed(out));
+        } else {
+            gemm(CblasColMajor, operation(a), operation(b), narrow(out.rows()), narrow(out.cols()), narrow(a.cols()),
+                 factor, in<T>(a), leading(a), in<T>(b), leading(b), keep, in_out<T>(out), leading(out));
+        }
+    };
+    out.dtype() == DType::float32 ? call(float{}, library_.sgemv, library_.sgemm)
+                                  : call(double{}, library_.gemv, library_.gemm);
 }
 
 void SerialBlas::add_gram(double factor, MatrixView a, MutableMatrixView out) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/cpu/blas.hpp"
+#include "core/host_copy.hpp"
 #include "core/parallel.hpp"
 
 namespace mercer::cpu {
@@ -81,7 +82,8 @@ void CpuDenseOps::multiply(double factor, MatrixView a, MatrixView b, double kee
     if (out.empty()) return;
     // Some versions of OpenBLAS scale a vector by a `keep` of 0, which would preserve a NaN.
     if (keep == 0 && std::min(out.rows(), out.cols()) == 1) {
-        for_each_element(threads_, out, [](Index, Index, double& own) { own = 0; });
+        constexpr double zero = 0;
+        copy_on_host(repeated(MatrixView(&zero, 1, 1), out.rows(), out.cols()), {}, out, threads_);
     }
     if (out.cols() > out.rows()) return multiply(factor, transposed(b), transposed(a), keep, transposed(out));
     const SerialBlas blas;

@@ -18,6 +18,9 @@ target_sources(mercer_objects PRIVATE
   grid_ops.cu
   image_ops.cu
   loss_ops.cu
+  net_images.cu
+  net_layers.cu
+  net_patterns.cu
   pack.cu
   pairs_double_tensor.cu
   pairs_hopper.cu

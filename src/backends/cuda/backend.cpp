@@ -13,6 +13,7 @@
 #include "backends/cuda/image_ops.hpp"
 #include "backends/cuda/kernel_ops.hpp"
 #include "backends/cuda/loss_ops.hpp"
+#include "backends/cuda/net_ops.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "backends/cuda/shift_ops.hpp"
 #include "backends/cuda/smo_ops.hpp"
@@ -40,7 +41,8 @@ public:
           densities_(card),
           bases_(card),
           shifts_(card),
-          images_(card) {}
+          images_(card),
+          nets_(card) {}
 
     std::string name() const override { return fmt::format("cuda:{}", card_.ordinal); }
     MemorySpace space() const override { return MemorySpace::cuda(card_.ordinal); }
@@ -66,6 +68,7 @@ public:
     const BasisOps& bases() const override { return bases_; }
     const ShiftOps& shifts() const override { return shifts_; }
     const ImageOps& images() const override { return images_; }
+    const NetOps& nets() const override { return nets_; }
 
     std::shared_ptr<void> allocate(Index bytes) const override {
         const OnCard current(card_);
@@ -121,6 +124,7 @@ private:
     CudaBasisOps bases_;
     CudaShiftOps shifts_;
     CudaImageOps images_;
+    CudaNetOps nets_;
 };
 
 }  // namespace

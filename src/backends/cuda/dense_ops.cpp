@@ -47,6 +47,8 @@ struct Cublas {
     decltype(&cublasSetStream_v2) set_stream = MERCER_LOADED(cublasSetStream_v2);
     decltype(&cublasDgemm_v2_64) gemm = MERCER_LOADED(cublasDgemm_v2_64);
     decltype(&cublasDgemv_v2_64) gemv = MERCER_LOADED(cublasDgemv_v2_64);
+    decltype(&cublasSgemm_v2_64) sgemm = MERCER_LOADED(cublasSgemm_v2_64);
+    decltype(&cublasSgemv_v2_64) sgemv = MERCER_LOADED(cublasSgemv_v2_64);
     decltype(&cublasDsyrk_v2_64) syrk = MERCER_LOADED(cublasDsyrk_v2_64);
     decltype(&cublasDtrsm_v2_64) trsm = MERCER_LOADED(cublasDtrsm_v2_64);
 };
@@ -117,8 +119,15 @@ constexpr double one = 1;
 Index leading(MatrixView view) { return BlasLayout::of(view).leading; }
 cublasOperation_t operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
 cublasOperation_t operation(MatrixView view) { return operation(BlasLayout::of(view).transposed); }
-const double* in(MatrixView view) { return static_cast<const double*>(view.data()); }
-double* in_out(MutableMatrixView view) { return static_cast<double*>(view.data()); }
+
+template <class T = double>
+const T* in(MatrixView view) {
+    return static_cast<const T*>(view.data());
+}
+template <class T = double>
+T* in_out(MutableMatrixView view) {
+    return static_cast<T*>(view.data());
+}
 
 }  // namespace
 
@@ -132,19 +141,23 @@ std::string missing_library() {
 void CudaDenseOps::multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const {
     if (out.empty()) return;
     const OnCard current(card_);
-    if (out.cols() == 1 && a.cols() > 1 && out.rows() > 1) {
-        const MatrixView stored = BlasLayout::of(a).transposed ? transposed(a) : a;
-        check_status(Blas::library().gemv(Blas::on(card_), operation(a), stored.rows(), stored.cols(), &factor, in(a),
-                                          leading(a), in(b), b.row_stride(), &keep, in_out(out), out.row_stride()),
-                     Cublas::name);
-    } else if (BlasLayout::of(out).transposed) {
-        multiply(factor, transposed(b), transposed(a), keep, transposed(out));
-    } else {
-        check_status(
-            Blas::library().gemm(Blas::on(card_), operation(a), operation(b), out.rows(), out.cols(), a.cols(), &factor,
-                                 in(a), leading(a), in(b), leading(b), &keep, in_out(out), leading(out)),
-            Cublas::name);
-    }
+    const auto call = [&]<class T>(T alpha, T beta, auto gemv, auto gemm) {
+        if (out.cols() == 1 && a.cols() > 1 && out.rows() > 1) {
+            const MatrixView stored = BlasLayout::of(a).transposed ? transposed(a) : a;
+            check_status(gemv(Blas::on(card_), operation(a), stored.rows(), stored.cols(), &alpha, in<T>(a), leading(a),
+                              in<T>(b), b.row_stride(), &beta, in_out<T>(out), out.row_stride()),
+                         Cublas::name);
+        } else if (BlasLayout::of(out).transposed) {
+            multiply(factor, transposed(b), transposed(a), keep, transposed(out));
+        } else {
+            check_status(gemm(Blas::on(card_), operation(a), operation(b), out.rows(), out.cols(), a.cols(), &alpha,
+                              in<T>(a), leading(a), in<T>(b), leading(b), &beta, in_out<T>(out), leading(out)),
+                         Cublas::name);
+        }
+    };
+    const Cublas& library = Blas::library();
+    if (out.dtype() == DType::float64) return call(factor, keep, library.gemv, library.gemm);
+    call(static_cast<float>(factor), static_cast<float>(keep), library.sgemv, library.sgemm);
 }
 
 void CudaDenseOps::add_gram(double factor, MatrixView a, MutableMatrixView out) const {

@@ -1,0 +1,115 @@
+"""The net group: an epoch of plain SGD on a 784-H-10 tanh net, and its prediction. The rows are on the device already."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import net_peers
+import numpy as np
+import sklearn.neural_network
+from net_peers import RATE, Arrays, Problem
+from report import Column, Report, Row
+from settings import Settings
+from sklearn.exceptions import ConvergenceWarning
+from timing import measure
+
+import mercer
+
+PEERS = ("jax", "torch-graph", "torch", "scikit-learn")
+# Hidden units, batch size, and the steps on a GPU and on a CPU.
+_TRAINING = {
+    "pattern-200": (200, 1, 200_000, 2000),
+    "pattern-600": (600, 1, 200_000, 2000),
+    "pattern-1000": (1000, 1, 200_000, 2000),
+    "batch-128": (1000, 128, 4000, 200),
+    "batch-200": (1000, 200, 2500, 150),
+}
+CASES = (*_TRAINING, "net-predict")
+_PLAIN_SGD = {"solver": "sgd", "momentum": 0, "alpha": 0, "shuffle": False, "max_iter": 1, "random_state": 0}
+
+
+def _rows(count: int) -> tuple[Any, Any]:
+    """Ten overlapping classes."""
+    random = np.random.default_rng(0)
+    y = np.arange(count) % 10
+    X = random.standard_normal((count, 784), np.float32)
+    X += random.standard_normal((10, 784), np.float32)[y] / 6
+    X *= 0.3
+    return X, y
+
+
+def _estimator(kind: Any, hidden: int, batch: int, rate: float = RATE, **more: Any) -> Any:
+    return kind((hidden,), "tanh", batch_size=batch, learning_rate_init=rate, **_PLAIN_SGD, **more)
+
+
+def _arrays(model: Any) -> Arrays:
+    return [model.coefs_[0], model.intercepts_[0], model.coefs_[1], model.intercepts_[1]]
+
+
+def _time_training(name: str, settings: Settings, report: Report) -> None:
+    hidden, batch, gpu_steps, cpu_steps = _TRAINING[name]
+    steps = gpu_steps if settings.device == "cuda" else cpu_steps
+    X, y = _rows(steps * batch)
+    # Every library starts from these weights, which the seed gives scikit-learn too.
+    start = _arrays(_estimator(mercer.MLPClassifier, hidden, 10, rate=1e-30).fit(X[:10], y[:10]))
+    ends: list[Arrays] = []
+
+    def time(prepare: Callable[[], Callable[[], Arrays]]) -> Row:
+        timing = measure(prepare(), settings.repeats, budget=10)
+        ends.append(timing.result)
+        error = float(np.linalg.norm(ends[-1][0] - ends[0][0]) / np.linalg.norm(ends[0][0] - start[0]))
+        status = "ok" if error <= 1e-3 else "wrong"
+        return timing.fields() | {"rate": steps / timing.warm, "error": error, "status": status}
+
+    def fit_by(kind: Any, **more: Any) -> Callable[[], Arrays]:
+        def fit(rows: Any) -> Arrays:
+            return _arrays(_estimator(kind, hidden, batch, **more).fit(rows, y))
+
+        return net_peers.on_card(fit, X) if more.get("device") == "cuda" else partial(fit, X)
+
+    problem = Problem(X.reshape(steps, batch, -1), y.reshape(steps, batch), start)
+    peers: dict[str, Callable[[], Callable[[], Arrays]]] = {
+        "jax": partial(net_peers.jax_scan, problem),
+        "torch-graph": partial(net_peers.torch_graph, problem),
+        "scikit-learn": partial(fit_by, sklearn.neural_network.MLPClassifier),
+    }
+    ours = report.add(name, "mercer", partial(time, partial(fit_by, mercer.MLPClassifier, device=settings.device)))
+    default = ["jax", "torch-graph"] if settings.device == "cuda" else ["scikit-learn"]
+    for peer in settings.chosen_peers(peers, default):
+        report.add(name, peer, partial(time, peers[peer]), ours)
+
+
+def _time_prediction(name: str, settings: Settings, report: Report) -> None:
+    on_gpu = settings.device == "cuda"
+    X, y = _rows(1_000_000 if on_gpu else 50_000)
+    model = _estimator(mercer.MLPClassifier, 1000, 200, device=settings.device).fit(X[:2000], y[:2000])
+    expected = net_peers.probabilities(_arrays(model), X[-64:])
+
+    def time(prepare: Callable[[], Callable[[Any], Any]]) -> Row:
+        timing = measure(net_peers.on_card(prepare(), X) if on_gpu else partial(prepare(), X), settings.repeats)
+        error = float(np.abs(np.array(timing.result[-64:].tolist()) - expected).max())
+        status = "ok" if error <= 1e-5 else "wrong"
+        return timing.fields() | {"rate": len(X) / timing.warm, "error": error, "status": status}
+
+    def by_scikit_learn() -> Any:
+        return _estimator(sklearn.neural_network.MLPClassifier, 1000, 200).fit(X[:2000], y[:2000]).predict_proba
+
+    peers = (
+        {"torch": partial(net_peers.torch_probabilities, _arrays(model))}
+        if on_gpu
+        else {"scikit-learn": by_scikit_learn}
+    )
+    ours = report.add(name, "mercer", partial(time, lambda: model.predict_proba))
+    for peer in settings.chosen_peers(peers, peers):
+        report.add(name, peer, partial(time, peers[peer]), ours)
+
+
+def run(settings: Settings, report: Report) -> None:
+    if not (names := settings.chosen_cases(CASES)):
+        return
+    report.start_group("net", [Column("rate", "per second", ".0f"), Column("error", "error", ".1e")])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        for name in names:
+            (_time_training if name in _TRAINING else _time_prediction)(name, settings, report)

@@ -1,0 +1,189 @@
+"""Networks of dense layers."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from sklearn.metrics import accuracy_score
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import type_of_target
+
+from mercer import _checks, _core, _validation
+from mercer._arrays import Array, Input, adopt, borrow, on_host
+from mercer._estimator import Classifier, Regressor
+from mercer._net import Call, Net
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class NetClassifier(Classifier, Net):
+    loss: str = "log_loss"
+    class_weight: dict[Any, float] | str | None = None
+
+    @available_if(Net._takes_steps)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Array, y: Array, sample_weight: Array | None = None, classes: Array | None = None) -> Self:
+        """One epoch on these rows. The first call needs all the `classes`."""
+        return self._fit(Call(X, y, sample_weight, incremental=True, classes=classes))
+
+    def predict(self, X: Array) -> Array:
+        """The class of each row, or for labels that may occur together a column of 0 and 1 for each."""
+        if not self._fitted().is_multilabel:
+            return super().predict(X)
+        return (self.predict_proba(X) > 0.5) * 1
+
+    def predict_proba(self, X: Array) -> Array:
+        """A column for each of `classes_`."""
+        rows = self._rows_to_predict(X)
+        with self._running() as running:
+            return adopt(self._model.probabilities(running, rows.matrix), rows)
+
+    def predict_log_proba(self, X: Array) -> Array:
+        """The logarithm of `predict_proba`."""
+        rows = self._rows_to_predict(X)
+        with self._running() as running, np.errstate(divide="ignore"):
+            probabilities = adopt(self._model.probabilities(running, rows.matrix), rows)
+            return adopt(np.log(on_host("the probabilities", probabilities)), rows)
+
+    def score(self, X: Array, y: Array, sample_weight: Array | None = None) -> float:
+        """The share of rows that `predict` gets wholly right."""
+        predicted = on_host("the prediction", self.predict(X))
+        return float(accuracy_score(on_host("y", y), predicted, sample_weight=on_host("sample_weight", sample_weight)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _options(self, X: Array) -> _core.NetClassifierOptions:
+        options = _core.NetClassifierOptions()
+        self._fill(options)
+        options.squared_error = _checks.choice("loss", self.loss, ["log_loss", "squared_error"]) == "squared_error"
+        return options
+
+    def _train(self, options: _core.NetClassifierOptions, rows: Input, call: Call, weights: NDArray[np.float64]) -> Any:
+        y = call.y.toarray() if scipy.sparse.issparse(call.y) else on_host("y", call.y)
+        if y is not None and np.asarray(y).ndim == 2 and np.asarray(y).shape[1] > 1:
+            return self._train_on_indicators(options, rows, y, weights)
+        classes, places = self._class_places(call, y, rows.shape[0])
+        known = self._model.classes if self.__sklearn_is_fitted__() else np.arange(len(classes))
+        options.classes = known.tolist()
+        if self.class_weight is not None:
+            for label, weight in zip(known, self._class_weights(classes, places, call), strict=True):
+                options.weigh_class(int(label), weight)
+        model = self._run(options.fit, rows, known[places], weights)
+        self.classes_ = classes
+        return model
+
+    def _class_places(self, call: Call, y: Array, rows: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
+        """All the classes, and each row's index among them."""
+        found, places = _validation.classes_found(self, y, rows)
+        given = None if call.classes is None else np.unique(on_host("classes", call.classes))
+        if self.__sklearn_is_fitted__():
+            classes = self.classes_
+            if given is not None and not np.array_equal(given, classes):
+                raise ValueError(f"classes={given} is not the same as in the last call, {classes}")
+            if not call.incremental and not np.array_equal(found, classes):
+                raise ValueError(f"warm_start can only be used where y has the same classes: {classes}, not {found}")
+        elif given is not None:
+            classes = given
+        elif call.incremental:
+            raise ValueError("classes must be passed on the first call to partial_fit")
+        else:
+            classes = found
+        if not np.isin(found, classes).all():
+            raise ValueError(f"y has classes not in classes_: {np.setdiff1d(found, classes)} besides {classes}")
+        return classes, np.searchsorted(classes, found)[places]
+
+    def _class_weights(self, classes: NDArray[Any], places: NDArray[np.int64], call: Call) -> NDArray[np.float64]:
+        if not call.incremental:
+            return _validation.class_weights(self.class_weight, classes, places)
+        if not isinstance(self.class_weight, dict):
+            raise _checks.refusal("class_weight", "a dict, as partial_fit sees only some rows", self.class_weight)
+        return _validation.class_weights(self.class_weight, classes, np.arange(len(classes)))
+
+    def _train_on_indicators(
+        self, options: _core.NetClassifierOptions, rows: Input, y: Array, weights: NDArray[np.float64]
+    ) -> Any:
+        if (kind := type_of_target(y, input_name="y")) != "multilabel-indicator":
+            raise ValueError(f"Unknown label type: {kind}. A y of several columns must hold 0 and 1")
+        if self.class_weight is not None:
+            raise ValueError("class_weight needs one label for each row: use sample_weight")
+        indicators = borrow("y", _validation.target_columns(self, y, rows.shape[0]))
+        model = self._run(options.fit_indicators, rows, indicators.matrix, weights)
+        self.classes_ = model.classes
+        return model
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class MLPClassifier(NetClassifier):
+    """A multi-layer perceptron for one class per row, or for labels that may occur together.
+
+    Parameters
+    ----------
+    loss : "log_loss" or "squared_error", default="log_loss"
+        Cross-entropy, or half the squared error of the probabilities.
+    class_weight : dict or "balanced", default=None
+        Factors on the sample weights.
+    """
+
+    _kind = "mlp-classifier"
+
+    hidden_layer_sizes: Sequence[int] | int = (100,)
+    activation: str = "relu"
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class _LossFirst:
+    """scikit-learn's regressor takes its loss as the first argument."""
+
+    loss: str = "squared_error"
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class MLPRegressor(Regressor, Net, _LossFirst):
+    """A multi-layer perceptron for one target or several.
+
+    Parameters
+    ----------
+    loss : "squared_error" or "poisson", default="squared_error"
+        Half the squared error, or half the Poisson deviance under an exponential link.
+    """
+
+    _kind = "mlp-regressor"
+
+    hidden_layer_sizes: Sequence[int] | int = (100,)
+    activation: str = "relu"
+
+    @available_if(Net._takes_steps)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
+        """One epoch on these rows."""
+        return self._fit(Call(X, y, sample_weight, incremental=True))
+
+    def predict(self, X: Array) -> Array:
+        """The estimate for each row, with a column for each target if there are several."""
+        answers = super().predict(X)
+        return answers[:, 0] if answers.shape[1] == 1 else answers
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _options(self, X: Array) -> _core.NetRegressorOptions:
+        options = _core.NetRegressorOptions()
+        self._fill(options)
+        options.poisson = _checks.choice("loss", self.loss, ["squared_error", "poisson"]) == "poisson"
+        return options
+
+    def _train(self, options: _core.NetRegressorOptions, rows: Input, call: Call, weights: NDArray[np.float64]) -> Any:
+        targets = _validation.target_columns(self, call.y, rows.shape[0])
+        if self._schema is not None:
+            targets = (targets - self._schema["target_offset"]) / self._target_scale
+        return self._run(options.fit, rows, borrow("y", targets, allow_vector=True).matrix, weights)

@@ -1,0 +1,207 @@
+"""What all networks share: fits that may continue each other, and the fitted attributes."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from mercer import _checks, _core, _validation
+from mercer._arrays import Array, Input
+from mercer._estimator import Estimator
+from mercer._net_parameters import SHARED_DOC, NetParameters
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+Arrays = list[NDArray[Any]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    """The arguments of `fit` or `partial_fit`."""
+
+    X: Array
+    y: Array
+    sample_weight: Array | None
+    incremental: bool = False
+    classes: Array | None = None
+
+
+class Net(NetParameters, Estimator):
+    """A subclass gives `_options` and `_train`."""
+
+    _lent: tuple[Arrays, Arrays] | None = None  # What `coefs_` and `intercepts_` gave out, and the user may change.
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__module__.startswith("mercer.") and cls.__doc__:
+            cls.__doc__ = cls.__doc__.rstrip() + SHARED_DOC
+
+    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
+        """Trains from new weights, or with `warm_start` from the present ones."""
+        return self._fit(Call(X, y, sample_weight))
+
+    def _fit(self, call: Call) -> Self:
+        continues = self.__sklearn_is_fitted__() and (
+            call.incremental or _checks.boolean("warm_start", self.warm_start)
+        )
+        if not continues:
+            self._forget_model()
+        options = self._options(call.X)
+        options.incremental = call.incremental
+        if continues:
+            options.set_start(self._fitted())
+        rows = self._rows_to_predict(call.X) if continues else self._rows_to_fit(call.X)
+        weights = _validation.sample_weights(call.sample_weight, rows.shape[0])
+        self._model = self._train(options, rows, call, weights)
+        self._lent = None
+        if self._model.collapsed:
+            mend = "scale the features, or lower learning_rate_init"
+            warnings.warn(f"the network gives every row the same answer: {mend}", stacklevel=3)
+        if not self._model.converged:
+            limit = f"max_iter={self.max_iter}" + (f" or max_fun={self.max_fun}" if self.solver == "lbfgs" else "")
+            message = f"Maximum iterations ({limit}) reached and the optimization hasn't converged yet"
+            warnings.warn(f"{message}: the loss is {self.loss_:.3g}", ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _options(self, X: Array) -> Any:
+        raise NotImplementedError
+
+    def _train(self, options: Any, rows: Input, call: Call, weights: NDArray[np.float64]) -> Any:
+        """The new model. If there is one already, this fit continues it."""
+        raise NotImplementedError
+
+    def _run(self, fit: Any, rows: Input, targets: Any, weights: NDArray[np.float64]) -> Any:
+        with self._running() as running:
+            return fit(running, rows.matrix, targets, weights, self._transform())
+
+    def _takes_steps(self) -> bool:
+        if self.solver == "lbfgs":
+            raise AttributeError("partial_fit is only available for stochastic optimizers. lbfgs is not stochastic.")
+        return True
+
+    def _rows_to_fit(self, X: Array) -> Input:
+        return _validation.features(self, X, reset=True)
+
+    def _rows_to_predict(self, X: Array) -> Input:
+        self._fitted()
+        return super()._rows_to_predict(X)
+
+    def _forget_model(self) -> None:
+        super()._forget_model()
+        self.__dict__.pop("_lent", None)
+
+    def _fitted(self) -> Any:
+        """The model, with any change that was made to `coefs_` and `intercepts_`."""
+        model = super()._fitted()
+        if self._lent is None:
+            return model
+        given, own = [*self._lent[0], *self._lent[1]], [array for arrays in _arrays_of(model) for array in arrays]
+        if [np.shape(array) for array in given] != [array.shape for array in own]:
+            raise ValueError(f"coefs_ and intercepts_ must keep the shapes {[array.shape for array in own]}")
+        if not all(map(np.array_equal, given, own)):
+            row = np.concatenate([np.ravel(array) for array in given], dtype=model.dtype)
+            self._model = model.with_weights(_core.BorrowedMatrix(row[None]))
+        return self._model
+
+    def _lend(self) -> tuple[Arrays, Arrays]:
+        if self._lent is None:
+            weights, biases = _arrays_of(self._fitted())
+            self._lent = [array.copy() for array in weights], [array.copy() for array in biases]
+        return self._lent
+
+    @property
+    def coefs_(self) -> Arrays:
+        """Each layer's weights, of shape (inputs, outputs). A filter's inputs are (size, size, channels), flattened."""
+        return self._lend()[0]
+
+    @coefs_.setter
+    def coefs_(self, arrays: Arrays) -> None:
+        self._lent = list(arrays), self._lend()[1]
+
+    @property
+    def intercepts_(self) -> Arrays:
+        """Each layer's biases."""
+        return self._lend()[1]
+
+    @intercepts_.setter
+    def intercepts_(self, arrays: Arrays) -> None:
+        self._lent = self._lend()[0], list(arrays)
+
+    @property
+    def loss_(self) -> float:
+        """The loss of the last epoch, or step of L-BFGS."""
+        return float(self._fitted().loss)
+
+    @property
+    def loss_curve_(self) -> list[float]:
+        """The loss of each epoch, or step of L-BFGS."""
+        return list(self._fitted().loss_curve)
+
+    @property
+    def best_loss_(self) -> float | None:
+        """The lowest loss, or None after early stopping."""
+        return None if self.validation_scores_ else min([self.loss_, *self.loss_curve_])
+
+    @property
+    def validation_scores_(self) -> list[float] | None:
+        """After early stopping, the accuracy or R² on the held-out rows at each epoch."""
+        return list(self._fitted().validation_scores) or None
+
+    @property
+    def best_validation_score_(self) -> float | None:
+        """The highest of those, whose weights were kept."""
+        scores = self.validation_scores_
+        return max(scores) if scores else None
+
+    @property
+    def n_iter_(self) -> int:
+        """The epochs, or steps of L-BFGS, of the last fit."""
+        return int(self._fitted().iterations)
+
+    @property
+    def t_(self) -> int:
+        """The rows that SGD or Adam have seen."""
+        return int(self._fitted().rows_seen)
+
+    @property
+    def n_layers_(self) -> int:
+        """The input counts as one."""
+        return int(self._fitted().layers) + 1
+
+    @property
+    def n_outputs_(self) -> int:
+        """Two classes share one output."""
+        return int(self._fitted().outputs)
+
+    @property
+    def out_activation_(self) -> str:
+        """One of "identity", "exp", "logistic" and "softmax"."""
+        return str(self._fitted().link)
+
+    @property
+    def device_(self) -> str:
+        """Where the fit ran."""
+        return str(self._fitted().device)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _restore(self, extras: dict[str, Any]) -> None:
+        # C++ stores no parameters.
+        self.hidden_layer_sizes = tuple(self._model.hidden)
+        self.activation = self._model.activation.name
+        if self.image_shape is not None:
+            self.image_shape = tuple(self.image_shape)
+
+
+def _arrays_of(model: Any) -> tuple[Arrays, Arrays]:
+    layers = range(model.layers)
+    return [model.weights(layer) for layer in layers], [model.biases(layer)[0] for layer in layers]

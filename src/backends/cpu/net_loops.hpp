@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/numeric.hpp"
+#include "ops/net_ops.hpp"
+
+// The vector loops behind `NetOps`. Each runs on the calling thread.
+
+namespace mercer::cpu {
+
+double add_squares(MatrixView values);
+/// sums = activation(sums + biases).
+void activate(MatrixView biases, Activation activation, MutableMatrixView sums);
+void scale_by_slopes(Activation activation, MatrixView values, MutableMatrixView deltas);
+void add_rows(MatrixView rows, Blend blend, MutableMatrixView out);
+void update_weights(const StepRule& rule, double penalty, MatrixView gradient, Range piece, MutableMatrixView weights,
+                    MutableMatrixView moments);
+void train_patterns(const PatternGroup& group);
+
+void draw_noise(const ImageShape& shape, std::uint64_t first, Range images, MutableMatrixView fields);
+void draw_affine(const ImageShape& shape, std::uint64_t first, const AffineLimits& limits, Range images,
+                 MutableMatrixView fields);
+void resample(const ImageShape& shape, MatrixView images, MatrixView fields, Range rows, MutableMatrixView out);
+
+}  // namespace mercer::cpu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "backends/cuda/dense_ops.hpp"
+#include "ops/net_ops.hpp"
+
+namespace mercer::cuda {
+
+class CudaNetOps final : public NetOps {
+public:
+    explicit CudaNetOps(const Card& card) : card_(card), dense_(card) {}
+
+    Index group_bytes() const override { return Index{512} << 20; }
+    double sum_of_squares(MatrixView values) const override;
+
+    void forward(MatrixView in, const Layer& layer, Activation activation, MutableMatrixView out) const override;
+    void backward(MatrixView deltas, const Layer& layer, Activation activation, MatrixView in,
+                  MutableMatrixView in_deltas) const override;
+    void add_gradient(MatrixView in, MatrixView deltas, Blend blend, const Layer& out) const override;
+    void update(const StepRule& rule, MatrixView gradient, Index penalised, MutableMatrixView weights,
+                MutableMatrixView moments) const override;
+
+    void score(Head head, MatrixView labels, double factor, MutableMatrixView sums, double* losses) const override;
+    void link(OutputLink link, MutableMatrixView sums) const override;
+    void decide(MatrixView sums, std::int32_t* classes) const override;
+
+    Index deferred_patterns(DType dtype, Index hidden, Index outputs) const override;
+    void run_patterns(const PatternGroup& group) const override;
+
+    void unfold(const Windows& windows, MatrixView images, MutableMatrixView patches) const override;
+    void fold(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,
+              MutableMatrixView deltas) const override;
+
+    void fill_noise(const ImageShape& shape, std::uint64_t first, MutableMatrixView fields) const override;
+    void fill_affine(const ImageShape& shape, std::uint64_t first, const AffineLimits& limits,
+                     MutableMatrixView fields) const override;
+    void displace(const ImageShape& shape, MatrixView images, MatrixView fields, MutableMatrixView out) const override;
+
+private:
+    const Card& card_;
+    CudaDenseOps dense_;
+};
+
+}  // namespace mercer::cuda

@@ -1,0 +1,186 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/checks.hpp"
+#include "models/host_rows.hpp"
+#include "models/net/options.hpp"
+#include "models/net/prediction.hpp"
+#include "models/net/solvers.hpp"
+#include "models/net/stepper.hpp"
+#include "ops/sharded_rows.hpp"
+
+namespace mercer {
+namespace {
+
+std::vector<double> checked_weights(std::span<const double> weights, Index rows) {
+    require(weights.empty() || std::ssize(weights) == rows, "X has {} rows, but there are {} sample weights", rows,
+            weights.size());
+    for (Index j = 0; j < std::ssize(weights); ++j) {
+        require(weights[j] >= 0 && weights[j] < infinity,
+                "sample_weight must be finite and not negative, but is {} at index {}", weights[j], j);
+    }
+    return {weights.begin(), weights.end()};
+}
+
+/// `is_allowed` judges each target, and `allowed` says in words what it takes.
+void check_targets(MatrixView targets, bool (*is_allowed)(double), const char* allowed) {
+    require(targets.space().is_host(), "y must be on the host");
+    for (Index j = 0; j < targets.rows(); ++j) {
+        for (Index k = 0; k < targets.cols(); ++k) {
+            require(is_allowed(targets(j, k)), "y must be {}, but is {} at index {}", allowed, targets(j, k), j);
+        }
+    }
+}
+
+NetShape shape_of(MatrixView x, const NetOptions& options, std::vector<ConvLayer> convolutions, Index outputs,
+                  OutputLink link) {
+    const bool has_image = !convolutions.empty();
+    return {.features = x.cols(),
+            .image = has_image ? image_shape_for(options.image_shape, x.cols()) : ImageShape(),
+            .convolutions = std::move(convolutions),
+            .hidden = options.hidden_layer_sizes,
+            .outputs = outputs,
+            .activation = options.activation,
+            .link = link};
+}
+
+NetParts starting_parts(const NetLayout& layout, DType dtype, const NetOptions& options, NumpyRandom& random) {
+    if (!options.start) return {layout.shape(), layout.initial_weights(dtype, options.init_deviation, random), {}};
+    NetParts parts = options.start->parts();
+    require(parts.shape == layout.shape(),
+            "the fit continues a network with other features, layers, activation or outputs; start a new fit instead");
+    parts.weights = Matrix::copy_of(parts.weights);
+    if (!options.incremental) {
+        parts.optimizer = {};
+        parts.history.validation_scores.clear();  // They were of other rows.
+    }
+    return parts;
+}
+
+void describe_fit(Fingerprint& print, const NetTraining& training, const NetParts& start) {
+    const NetOptions& o = training.options;
+    print.add_array(std::string_view("network")).add_array(start.shape.hidden).add_array(start.classes);
+    for (const ConvLayer& layer : start.shape.convolutions) print.add(layer.maps, layer.size, layer.stride);
+    print.add(training.head.link, training.head.squared, o.activation, o.solver, training.penalty(), o.batch_size,
+              o.learning_rate, o.learning_rate_init, o.power_t, o.decay, o.decay_every, o.max_iter, o.max_fun,
+              o.shuffle, o.seed, o.tol, o.n_iter_no_change, o.momentum, o.nesterovs_momentum, o.beta_1, o.beta_2,
+              o.epsilon, o.early_stopping, o.validation_fraction, o.image_shape.height, o.image_shape.width, o.augment,
+              o.max_shift, o.max_rotation, o.max_scaling, o.elastic_deviation, o.elastic_factor, bool(o.transform),
+              o.incremental);
+    print.add_matrix(start.weights).add_matrix(training.examples.labels);
+    add_rows(print, training.backend, training.examples.x);
+}
+
+NetParts fit_parts(const Context::Impl& context, MatrixView x, const NetTargets& targets, NetShape shape,
+                   std::vector<Label> classes, const NetOptions& given) {
+    const Communicator& ranks = *context.communicator;
+    check_options(given);
+    NetOptions options = given;
+    const ShardedShape all = sharded_shape(ranks, x, "X");
+    require(all.rows > 0, "X has 0 rows, and needs at least one");
+    require(targets.values.rows() == x.rows(), "X has {} rows, but y has {}", x.rows(), targets.values.rows());
+    const bool is_lbfgs = options.solver == NetSolver::lbfgs;
+    if (options.batch_size == 1 && !is_lbfgs) ranks.require_alone("a network with batch_size 1");
+    options.seed = ranks.each(options.seed).front();
+
+    const NetLayout layout(std::move(shape));
+    const std::shared_ptr<const Backend> backend = context.backend_for(net_workload(x));
+    const DType dtype = options.start ? options.start->parts().weights.dtype() : all.dtype;
+    // L-BFGS keeps 21 vectors of its history and about 9 others, all in float64.
+    const Index state_rows = is_lbfgs ? 1 + 30 * size_of(DType::float64) / size_of(dtype) : 1 + moments_of(options);
+    require_room(*backend, (1 + state_rows) * layout.size() * size_of(dtype),
+                 fmt::format("training a network of {} weights", layout.size()));
+
+    NumpyRandom random(options.seed);
+    NetParts parts = starting_parts(layout, dtype, options, random);
+    require(!options.start || parts.classes == classes, "the fit continues a network with other classes");
+    parts.classes = std::move(classes);
+    const Examples examples = make_examples(ranks, x, targets, dtype, options, random);
+    NetTraining training(context, *backend, layout, examples, targets, options, parts.weights, state_rows);
+    Checkpoint checkpoint(context, [&](Fingerprint& print) { describe_fit(print, training, parts); });
+    if (is_lbfgs) {
+        minimise_by_lbfgs(training, checkpoint, parts);
+    } else {
+        descend(training, random, checkpoint, parts);
+    }
+    parts.history.collapsed = !options.incremental && training.has_collapsed();
+    parts.history.device = backend->name();
+    return parts;
+}
+
+std::vector<Label> classes_for(const Communicator& ranks, std::span<const Label> labels,
+                               const NetClassifierOptions& options) {
+    std::vector<Label> classes = !options.classes.empty() ? options.classes
+                                 : options.start          ? options.start->parts().classes
+                                                          : all_classes(ranks, labels);
+    require(classes.size() >= 2, "a classifier needs at least 2 classes, but y has {} class", classes.size());
+    require(std::ranges::adjacent_find(classes, std::greater_equal()) == classes.end(), "the classes must ascend");
+    for (const auto& [label, weight] : options.class_weight) {
+        require(std::ranges::binary_search(classes, label), "class_weight names {}, which is not a class", label);
+        require(weight >= 0 && weight < infinity, "class_weight must be finite and not negative, not {}", weight);
+    }
+    return classes;
+}
+
+}  // namespace
+
+NetClassifierModel fit(const Context& context, MatrixView x, std::span<const Label> labels,
+                       const NetClassifierOptions& options, std::span<const double> sample_weight) {
+    const Communicator& ranks = *context.impl().communicator;
+    return ranks.together([&] {
+        const Index rows = std::ssize(labels);
+        const std::vector<Label> classes = classes_for(ranks, labels, options);
+        std::vector<double> indices(rows);
+        std::vector<double> weights = checked_weights(sample_weight, rows);
+        if (!options.class_weight.empty()) weights.resize(rows, 1);
+        for (Index j = 0; j < rows; ++j) {
+            const auto found = std::ranges::lower_bound(classes, labels[j]);
+            require(found != classes.end() && *found == labels[j], "y is {} at index {}, which is not a class",
+                    labels[j], j);
+            indices[j] = static_cast<double>(found - classes.begin());
+            if (const auto factor = options.class_weight.find(labels[j]); factor != options.class_weight.end()) {
+                weights[j] *= factor->second;
+            }
+        }
+        const bool is_binary = classes.size() == 2;
+        const Head head{is_binary ? OutputLink::logistic : OutputLink::softmax, options.squared_error};
+        const NetShape shape =
+            shape_of(x, options, options.conv_layers, is_binary ? 1 : std::ssize(classes), head.link);
+        const NetTargets targets{MatrixView(indices.data(), rows, 1), std::move(weights), head, true};
+        return NetClassifierModel(fit_parts(context.impl(), x, targets, shape, classes, options));
+    });
+}
+
+NetClassifierModel fit(const Context& context, MatrixView x, MatrixView indicators, const NetClassifierOptions& options,
+                       std::span<const double> sample_weight) {
+    const Communicator& ranks = *context.impl().communicator;
+    return ranks.together([&] {
+        sharded_shape(ranks, indicators, "y");
+        require(indicators.cols() >= 2, "indicators need at least 2 columns, not {}", indicators.cols());
+        require(options.class_weight.empty(), "class_weight needs one label for each row; use sample_weight");
+        check_targets(indicators, [](double y) { return y == 0 || y == 1; }, "0 or 1");
+        std::vector<Label> classes(indicators.cols());
+        std::iota(classes.begin(), classes.end(), 0);
+        const Head head{OutputLink::logistic, options.squared_error};
+        const NetShape shape = shape_of(x, options, options.conv_layers, indicators.cols(), head.link);
+        const NetTargets targets{indicators, checked_weights(sample_weight, x.rows()), head, true};
+        return NetClassifierModel(fit_parts(context.impl(), x, targets, shape, classes, options));
+    });
+}
+
+NetRegressorModel fit(const Context& context, MatrixView x, MatrixView targets, const NetRegressorOptions& options,
+                      std::span<const double> sample_weight) {
+    const Communicator& ranks = *context.impl().communicator;
+    return ranks.together([&] {
+        sharded_shape(ranks, targets, "y");
+        check_targets(targets, [](double y) { return std::isfinite(y); }, "finite, not NaN or infinity");
+        if (options.poisson) check_targets(targets, [](double y) { return y >= 0; }, "at least 0 for the Poisson loss");
+        const Head head{options.poisson ? OutputLink::exp : OutputLink::identity};
+        const NetShape shape = shape_of(x, options, {}, targets.cols(), head.link);
+        const NetTargets weighted{targets, checked_weights(sample_weight, x.rows()), head, false};
+        return NetRegressorModel(fit_parts(context.impl(), x, weighted, shape, {}, options));
+    });
+}
+
+}  // namespace mercer

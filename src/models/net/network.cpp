@@ -1,0 +1,74 @@
+#include "models/net/network.hpp"
+
+namespace mercer {
+namespace {
+
+MutableMatrixView first_rows(Matrix& matrix, Index count) { return matrix.mutable_view().row_range(0, count); }
+
+}  // namespace
+
+Network::Network(const Backend& backend, const NetLayout& layout, MatrixView weights, DType dtype, Index most_rows)
+    : backend_(backend),
+      layout_(layout),
+      most_rows_(most_rows),
+      weights_(backend.scratch_matrix(dtype, 1, layout.size())) {
+    backend.copy(weights, weights_.mutable_view());
+    for (const LayerPlan& layer : layout.layers()) values_.push_back(allocate(layer));
+}
+
+Network::Values Network::allocate(const LayerPlan& layer) const {
+    const auto matrix = [&](Index cols) {
+        return backend_.scratch_matrix(weights_.dtype(), most_rows_ * layer.places(), cols);
+    };
+    return {layer.windows ? matrix(layer.inputs) : Matrix(), matrix(layer.outputs)};
+}
+
+MatrixView Network::input_of(std::size_t l, MatrixView x) const {
+    return l == 0 ? x : reshaped(values_[l - 1].outputs.view(), x.rows(), layout_.layers()[l - 1].width());
+}
+
+MutableMatrixView Network::forward(MatrixView x) {
+    const NetOps& ops = backend_.nets();
+    for (std::size_t l = 0; l < values_.size(); ++l) {
+        const LayerPlan& layer = layout_.layers()[l];
+        const Index places = x.rows() * layer.places();
+        MatrixView in = input_of(l, x);
+        if (layer.windows) {
+            ops.unfold(*layer.windows, in, first_rows(values_[l].patches, places));
+            in = first_rows(values_[l].patches, places);
+        }
+        const Activation activation = l + 1 < values_.size() ? layout_.shape().activation : Activation::identity;
+        ops.forward(in, layer.in(weights()), activation, first_rows(values_[l].outputs, places));
+    }
+    return first_rows(values_.back().outputs, x.rows());
+}
+
+void Network::backward(MatrixView x, Blend blend, MutableMatrixView out) {
+    if (deltas_.empty()) {
+        for (std::size_t l = 0; l + 1 < values_.size(); ++l) deltas_.push_back(allocate(layout_.layers()[l]));
+        deltas_.push_back(values_.back());
+    }
+    const NetOps& ops = backend_.nets();
+    const Activation activation = layout_.shape().activation;
+    for (std::size_t l = values_.size(); l-- > 0;) {
+        const LayerPlan& layer = layout_.layers()[l];
+        const Index places = x.rows() * layer.places();
+        const MatrixView input = input_of(l, x);
+        const MatrixView in = layer.windows ? MatrixView(first_rows(values_[l].patches, places)) : input;
+        const MatrixView deltas = first_rows(deltas_[l].outputs, places);
+        // The deltas pass through the weights before those can move.
+        if (l > 0) {
+            const MutableMatrixView below = reshaped(deltas_[l - 1].outputs.mutable_view(), x.rows(), input.cols());
+            if (layer.windows) {
+                const MutableMatrixView patches = first_rows(deltas_[l].patches, places);
+                ops.backward(deltas, layer.in(weights()), Activation::identity, in, patches);
+                ops.fold(*layer.windows, patches, activation, input, below);
+            } else {
+                ops.backward(deltas, layer.in(weights()), activation, in, below);
+            }
+        }
+        ops.add_gradient(in, deltas, blend, layer.in(out));
+    }
+}
+
+}  // namespace mercer

@@ -1,0 +1,135 @@
+#include "models/net/prediction.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "core/checks.hpp"
+#include "models/host_rows.hpp"
+#include "models/net/examples.hpp"
+#include "models/net/network.hpp"
+#include "ops/workers.hpp"
+
+namespace mercer {
+namespace {
+
+using Devices = std::vector<std::shared_ptr<const Backend>>;
+
+class Prediction {
+public:
+    Prediction(const Context& context, const NetModel& model, MatrixView x)
+        : context_(context.impl()),
+          parts_(model.parts()),
+          layout_(parts_.shape),
+          x_(x),
+          dtype_(common_dtype(x.dtype(), parts_.weights.dtype())),
+          devices_(context_.backends_for(net_workload(x))) {
+        require(x.cols() == parts_.shape.features, "X has {} features, but the model was trained on {}", x.cols(),
+                parts_.shape.features);
+    }
+
+    /// Where `x` lives.
+    Matrix result(Index cols) const {
+        return x_.space().is_host() ? Matrix(dtype_, x_.rows(), cols)
+                                    : devices_.front()->allocate_result(dtype_, x_.rows(), cols);
+    }
+
+    /// Calls `use(backend, first row, sums)` for each group of rows, from several threads.
+    void run(const std::function<void(const Backend&, Index, MutableMatrixView)>& use) const {
+        const Devices workers = shared_out();
+        const Index share = divide_up(x_.rows(), std::ssize(workers));
+        const auto work = [&](int worker, const ProgressCallback& progress) {
+            const Range own = piece_at(std::min(worker * share, x_.rows()), share, x_.rows());
+            if (own.count == 0) return;
+            const Backend& backend = *workers[worker];
+            const Index step = std::min(rows_per_group(backend), own.count);
+            Network network(backend, layout_, parts_.weights, dtype_, step);
+            for (Index first = own.first; first < own.end(); first += step) {
+                progress(static_cast<double>(first - own.first) / static_cast<double>(own.count));
+                const Matrix rows =
+                    backend.resident(x_.row_range(first, piece_at(first, step, own.end()).count), dtype_);
+                require_finite_features(backend, rows, first);
+                use(backend, first, network.forward(rows));
+            }
+            backend.finish();
+        };
+        devices_.front()->finish();  // The workers have queues of their own.
+        run_workers(static_cast<int>(workers.size()), work, [&](double done) { context_.report("predicting", done); });
+    }
+
+private:
+    Index row_bytes() const { return (x_.cols() + layout_.values_per_row() + 1) * size_of(dtype_); }
+
+    Index rows_per_group(const Backend& backend) const {
+        require_room(backend, layout_.size() * size_of(dtype_) + row_bytes(), "this network");
+        const Index spare = backend.memory_budget() - layout_.size() * size_of(dtype_);
+        const auto by_time = static_cast<Index>(backend.operations_per_slice() / layout_.operations_per_row());
+        return std::max<Index>(std::min(std::min(backend.nets().group_bytes(), spare) / row_bytes(), by_time), 1);
+    }
+
+    /// Rows that must cross to a card get a worker for each stream, so that one copies while another works.
+    Devices shared_out() const {
+        if (x_.rows() <= rows_per_group(*devices_.front())) return {devices_.front()};
+        Devices workers;
+        for (const auto& device : devices_) {
+            const int ways = x_.space() == device->space() ? 1 : device->streams();
+            workers.insert(workers.end(), ways, ways == 1 ? device : device->shared_among(ways));
+        }
+        return workers;
+    }
+
+    const Context::Impl& context_;
+    const NetParts& parts_;
+    NetLayout layout_;
+    MatrixView x_;
+    DType dtype_;
+    Devices devices_;
+};
+
+/// With `both_classes`, the one output p gives the columns 1 - p and p.
+Matrix answers(const Context& context, const NetModel& model, MatrixView x, bool both_classes) {
+    const NetShape& shape = model.parts().shape;
+    const Prediction prediction(context, model, x);
+    Matrix result = prediction.result(both_classes ? 2 : shape.outputs);
+    const MutableMatrixView all = result.mutable_view();
+    prediction.run([&](const Backend& backend, Index first, MutableMatrixView sums) {
+        const MutableMatrixView out = all.row_range(first, sums.rows());
+        if (both_classes) {
+            // As logistic(-z), a small 1 - p keeps its digits.
+            Matrix opposite = backend.scratch_matrix(sums.dtype(), sums.rows(), 1);
+            backend.fill(opposite.mutable_view(), 0);
+            backend.add_scaled(sums, -1, opposite.mutable_view());
+            backend.nets().link(shape.link, opposite.mutable_view());
+            backend.copy(opposite, out.col_range(0, 1));
+        }
+        backend.nets().link(shape.link, sums);
+        backend.copy(sums, out.col_range(both_classes ? 1 : 0, shape.outputs));
+    });
+    return result;
+}
+
+}  // namespace
+
+std::string prediction_device(const Context& context, const NetModel& /*model*/, MatrixView x) {
+    return context.impl().backend_for(net_workload(x))->name();
+}
+
+Matrix predict(const Context& context, const NetRegressorModel& model, MatrixView x) {
+    return answers(context, model, x, false);
+}
+
+Matrix predict_probabilities(const Context& context, const NetClassifierModel& model, MatrixView x) {
+    return answers(context, model, x, model.parts().shape.outputs == 1);
+}
+
+std::vector<Label> predict(const Context& context, const NetClassifierModel& model, MatrixView x) {
+    std::vector<Label> labels(x.rows());
+    Prediction(context, model, x).run([&](const Backend& backend, Index first, MutableMatrixView sums) {
+        const DeviceArray<std::int32_t> indices(backend, sums.rows());
+        backend.nets().decide(sums, indices.data());
+        std::ranges::transform(indices.download(backend), labels.begin() + first,
+                               [&](std::int32_t index) { return model.parts().classes[index]; });
+    });
+    return labels;
+}
+
+}  // namespace mercer

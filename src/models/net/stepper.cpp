@@ -1,0 +1,126 @@
+#include "models/net/stepper.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/dense_ops.hpp"
+
+namespace mercer {
+
+int moments_of(const NetOptions& options) {
+    return options.solver == NetSolver::adam ? 2 : options.momentum > 0 ? 1 : 0;
+}
+
+Stepper::Stepper(NetTraining& training, const OptimizerState& state) : training_(training) {
+    const Backend& backend = training.backend;
+    const NetShape& shape = training.layout.shape();
+    const DType dtype = training.network.weights().dtype();
+    const int moments = moments_of(training.options);
+    moments_ = backend.scratch_matrix(dtype, moments, training.layout.size());
+    if (moments > 0 && state.moments.rows() == moments) {
+        backend.copy(state.moments, moments_.mutable_view());
+        steps_ = state.steps;
+    } else {
+        backend.zero(moments_.mutable_view().data(), moments * moments_.cols() * size_of(dtype));
+    }
+
+    const bool is_plain = moments == 0 && training.context.communicator->is_alone();
+    if (is_plain && training.batch_size == 1 && shape.convolutions.empty() && shape.hidden.size() == 1) {
+        deferred_ = backend.nets().deferred_patterns(dtype, shape.hidden.front(), shape.outputs);
+        hidden_ = backend.scratch_matrix(dtype, deferred_, shape.hidden.front());
+        gram_ = backend.scratch_matrix(dtype, deferred_, deferred_);
+    }
+    // A penalty would be a factor on the weights so close to 1 that float32 loses it.
+    direct_ = is_plain && training.options.alpha == 0;
+    if (deferred_ == 0 && !direct_) gradient_ = backend.scratch_matrix(dtype, 1, training.layout.size());
+}
+
+void Stepper::store(OptimizerState& state) const {
+    state.moments = Matrix(moments_.dtype(), moments_.rows(), moments_.cols());
+    training_.backend.copy(moments_, state.moments.mutable_view());
+    state.steps = steps_;
+}
+
+double Stepper::run_epoch(std::span<const Index> order, double rate, std::uint64_t first_image,
+                          const std::function<void(double)>& progress) {
+    // Each rank gives every batch its share, so all take the same steps whatever their rows.
+    const Index total = training_.examples.total_rows;
+    const Index batch = training_.batch_size;
+    const auto own = [&](Index of_all) { return static_cast<Index>(__int128_t{of_all} * std::ssize(order) / total); };
+    const auto group_at = [&](Index number) {
+        return piece_at(number * training_.group_rows, training_.group_rows, total);
+    };
+    std::vector<Index> cuts = {0};
+    for (Index g = 0; g < divide_up(total, training_.group_rows); ++g) cuts.push_back(own(group_at(g).end()));
+
+    double loss = 0;
+    training_.feed.for_augmented_groups(order, cuts, first_image, [&](Index number, const Group& group) {
+        const Range all = group_at(number);
+        const Index stride = std::max(batch, deferred_);
+        for (Index at = all.first; at < all.end(); at += stride) {
+            progress(static_cast<double>(at) / static_cast<double>(total));
+            const Range taken = piece_at(at, stride, all.end());
+            const Range rows{own(at) - cuts[number], own(taken.end()) - own(at)};
+            if (deferred_ > 0) {
+                step_deferred(group.part(rows), rows.first, rate);
+            } else {
+                step(group.part(rows), taken.count, rows.first, rate);
+            }
+        }
+        loss += training_.sum_of_losses(group.rows());
+    });
+    training_.context.communicator->sum({&loss, 1});
+    return loss / static_cast<double>(total);
+}
+
+void Stepper::step(const Group& batch, Index all_rows, Index first, double rate) {
+    Network& network = training_.network;
+    ++steps_;
+    if (batch.rows() == 0) {
+        training_.backend.fill(gradient_.mutable_view(), 0);
+    } else {
+        training_.score(batch, 1 / static_cast<double>(all_rows), first);
+        if (direct_) return network.backward(batch.x, {-rate, 1}, network.weights());
+        network.backward(batch.x, {}, gradient_.mutable_view());
+    }
+    training_.add_across_ranks(gradient_.mutable_view());
+    training_.backend.nets().update(next_rule(rate, all_rows), gradient_, training_.layout.penalised(),
+                                    network.weights(), moments_.mutable_view());
+}
+
+StepRule Stepper::next_rule(double rate, Index all_rows) const {
+    const NetOptions& options = training_.options;
+    const double penalty = training_.penalty() / static_cast<double>(all_rows);
+    if (options.solver == NetSolver::sgd) {
+        return {moments_of(options), rate, penalty, options.momentum, options.nesterovs_momentum};
+    }
+    const double correction = std::sqrt(1 - std::pow(options.beta_2, steps_)) / (1 - std::pow(options.beta_1, steps_));
+    return {2, rate * correction, penalty, options.beta_1, false, options.beta_2, options.epsilon};
+}
+
+void Stepper::step_deferred(const Group& patterns, Index first, double rate) {
+    const DenseOps& dense = training_.backend.dense();
+    const Index count = patterns.rows();
+    const Layer hidden = training_.layout.layers().front().in(training_.network.weights());
+    const MutableMatrixView gram = reshaped(gram_.mutable_view(), count, count);
+    PatternGroup group{.hidden = hidden_.mutable_view().row_range(0, count),
+                       .gram = gram,
+                       .labels = patterns.labels,
+                       .hidden_biases = hidden.biases,
+                       .output = training_.layout.layers().back().in(training_.network.weights()),
+                       .activation = training_.layout.shape().activation,
+                       .head = training_.head,
+                       .rate = rate,
+                       .shrink = rate * training_.penalty(),
+                       .keeps = {1},
+                       .losses = training_.losses() + first};
+    for (Index t = 0; t < count; ++t) group.keeps[t + 1] = group.keeps[t] * (1 - group.shrink);
+
+    dense.multiply(1, patterns.x, hidden.weights, 0, group.hidden);
+    dense.multiply(1, patterns.x, transposed(patterns.x), 0, gram);
+    training_.backend.nets().run_patterns(group);
+    dense.multiply(1, transposed(patterns.x), group.hidden, group.keeps[count], hidden.weights);
+    steps_ += count;
+}
+
+}  // namespace mercer

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "models/net/training.hpp"
+
+namespace mercer {
+
+/// How many numbers the optimiser keeps for each weight.
+int moments_of(const NetOptions& options);
+
+/// Takes the steps of SGD or Adam, on the device and without waiting for it.
+class Stepper {
+public:
+    /// It continues from `state` if that suits the optimiser.
+    Stepper(NetTraining& training, const OptimizerState& state);
+
+    /// One pass over this rank's rows in that order. Returns the mean over all ranks of each row's loss before its
+    /// step.
+    double run_epoch(std::span<const Index> order, double rate, std::uint64_t first_image,
+                     const std::function<void(double)>& progress);
+
+    void store(OptimizerState& state) const;
+
+private:
+    /// `all_rows` counts those of every rank. Their losses go to `NetTraining::losses`, from index `first`.
+    void step(const Group& batch, Index all_rows, Index first, double rate);
+    StepRule next_rule(double rate, Index all_rows) const;
+    /// A step for each row, by `PatternGroup`.
+    void step_deferred(const Group& patterns, Index first, double rate);
+
+    NetTraining& training_;
+    Index steps_ = 0;
+    /// Whether a product can add straight into the weights.
+    bool direct_ = false;
+    Matrix gradient_;
+    Matrix moments_;
+
+    Index deferred_ = 0;  ///< The patterns that one call takes, or 0.
+    Matrix hidden_;
+    Matrix gram_;
+};
+
+}  // namespace mercer
