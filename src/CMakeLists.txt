@@ -26,6 +26,7 @@ add_library(mercer_objects OBJECT
   ops/pair_operator.cpp
   ops/point_set.cpp
   ops/recomputed_values.cpp
+  ops/row_shard.cpp
   ops/sharded_rows.cpp
   ops/symmetric_sum.cpp
   ops/term_geometry.cpp
@@ -36,9 +37,11 @@ add_library(mercer_objects OBJECT
   ops/sparse_points.cpp
   ops/tile_sum.cpp
   solvers/cholesky.cpp
+  solvers/chunked_start.cpp
   solvers/conjugate_gradients.cpp
   solvers/direct_inverse.cpp
   solvers/dual_batch_planner.cpp
+  solvers/dual_part.cpp
   solvers/dual_solver.cpp
   solvers/dual_state.cpp
   solvers/iterative_inverse.cpp
@@ -47,6 +50,9 @@ add_library(mercer_objects OBJECT
   solvers/lbfgs.cpp
   solvers/levenberg_marquardt.cpp
   solvers/preconditioner.cpp
+  solvers/sharded_rounds.cpp
+  solvers/shared_working_set.cpp
+  solvers/unsettled.cpp
   solvers/working_set_solver.cpp
   models/host_rows.cpp
   models/kernel_sum.cpp
@@ -76,6 +82,7 @@ add_library(mercer_objects OBJECT
   models/regression/rbf.cpp
   models/regression/solver_choice.cpp
   models/scores.cpp
+  models/sharded_sum.cpp
   models/sparse_grid/adaptivity.cpp
   models/sparse_grid/fit.cpp
   models/sparse_grid/grid.cpp
@@ -91,6 +98,7 @@ add_library(mercer_objects OBJECT
   models/svm/prediction.cpp
   models/svm/prepared_support.cpp
   models/svm/scale_gamma.cpp
+  models/svm/solve_machines.cpp
   models/svm/training_set.cpp
   models/svm/validation.cpp
   models/svm/validation_scores.cpp

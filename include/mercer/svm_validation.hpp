@@ -10,6 +10,9 @@
 
 // Cross-validation over a grid. The folds and class pairs of one kernel are solved together on the same kernel values,
 // and each C starts from the solution for the one below it.
+//
+// With a transport, each rank passes its own rows, and all pass the same folds, which number the rows of one rank after
+// another. Every rank then holds all the rows, and takes its share of the kernels and folds.
 
 namespace mercer {
 

@@ -35,6 +35,7 @@ target_sources(mercer_objects PRIVATE
   schema.cpp
   schema_codec.cpp
   sparse_grid_codec.cpp
+  sharded_reading.cpp
   statistics.cpp
   stored_model.cpp
   svm_codec.cpp

@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 class ArrayRows {
 public:
     explicit ArrayRows(Input& input) : input_(input), header_(read_array_header(input)) {
-        if (header_.bytes() == 0) throw FormatError(input.source() + ": the file has no rows of data");
+        if (header_.bytes() == 0) throw NoRows(input.source() + ": the file has no rows of data");
         // Data that is cut short is the likelier fault, and so is named first.
         if (header_.by_columns || !(header_.cols <= limits::columns))
             load(std::min(header_.bytes(), header_.by_columns ? 0x1p62 : 1.0));
@@ -116,7 +116,8 @@ std::vector<double> read_labels(const ReadRequest& request, const ArrayHeader& r
 
 class ArrayReader final : public Reader {
 public:
-    explicit ArrayReader(const ReadRequest& request) : source_(request.input.source()), array_(request.input) {
+    explicit ArrayReader(const ReadRequest& request)
+        : request_(request), source_(request.input.source()), array_(request.input) {
         const ArrayHeader& header = array_.header();
         const ReadOptions& options = request.options;
         if (!header.is_npy && header.dimensions == 1)
@@ -140,20 +141,25 @@ public:
     Frame read(Index most_rows, bool /*whole*/) override {
         const Index first = array_.header().rows - array_.rows_left();
         const Index wanted = most_rows < 0 ? array_.rows_left() : std::min(most_rows, array_.rows_left());
+        const Index first_kept = std::min(request_.rows.first, wanted);
+        const Index kept = std::min(request_.rows.count, wanted - first_kept);
         Frame frame;
+        frame.survey.rows = wanted;
         GrowingRows rows(dtype_, std::ssize(plan_.features), source_);
         for (Index done = 0; done < wanted;) {
             const Index count = array_.next(wanted - done);
-            if (done == 0) rows.add(wanted);  // Refuses at once what cannot fit.
+            if (done == 0) rows.add(kept);  // Refuses at once what cannot fit.
             const MutableMatrixView cells = rows.view();
             for (Index row = 0; row < count; ++row, ++done) {
+                if (!request_.keeps(done)) continue;
                 const Index line = frame.lines.emplace_back(first + done + 1);
                 for (Index col = 0; col < cells.cols(); ++col)
-                    set_cell(cells, done, col, value(row, plan_.features[col], line, dtype_));
+                    set_cell(cells, done - first_kept, col, value(row, plan_.features[col], line, dtype_));
                 if (plan_.target) frame.y.push_back(value(row, *plan_.target, line, DType::float64));
             }
         }
-        if (!labels_.empty()) frame.y.assign(labels_.begin() + first, labels_.begin() + first + wanted);
+        if (!labels_.empty())
+            frame.y.assign(labels_.begin() + first + first_kept, labels_.begin() + first + first_kept + kept);
         frame.cells = std::move(rows).finish();
         frame.schema = plan_.schema;
         return frame;
@@ -167,6 +173,7 @@ private:
         fail_at(source_, line, fmt::format("column {}: {}", col + 1, why_not_a_number(fmt::to_string(own))));
     }
 
+    ReadRequest request_;
     std::string source_;
     ArrayRows array_;
     ColumnPlan plan_;

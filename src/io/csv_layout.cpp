@@ -11,6 +11,7 @@
 
 #include "io/cell.hpp"
 #include "io/dates.hpp"
+#include "io/format.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 
@@ -286,7 +287,7 @@ CsvLayout detect_layout(const TextStream& stream, const ReadOptions& options) {
     const std::string source = stream.input().source();
     Sample sample = choose_separator(stream, options);
     std::vector<Record>& records = sample.records;
-    if (records.empty()) throw FormatError(source + ": the file has no rows of data");
+    if (records.empty()) throw NoRows(source + ": the file has no rows of data");
     require_few_columns(source, static_cast<double>(std::max(sample.width, records.front().cells.size())));
     CsvLayout layout{.dialect = {sample.separator}, .columns = {.source = source, .names = {}}};
 

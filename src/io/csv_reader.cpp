@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/checks.hpp"
@@ -24,7 +25,8 @@ using Kind = CsvColumn::Kind;
 class CsvReader final : public Reader {
 public:
     CsvReader(const ReadRequest& request, TextStream stream, CsvLayout layout)
-        : options_(request.options),
+        : request_(request),
+          options_(request.options),
           stream_(std::move(stream)),
           layout_(std::move(layout)),
           plan_(plan_columns(layout_.columns, options_)),
@@ -56,7 +58,7 @@ public:
                 "{}:{}: a row of empty cells, or a short one that starts with #, is passed over", source(), line));
         }
         describe_columns(frame);
-        if (!options_.like && !frame.lines.empty()) skip_useless_columns(frame);
+        if (!options_.like && frame.survey.rows > 0) skip_useless_columns(frame);
         for (CsvColumn& column : columns_) column.categories = {};
         return frame;
     }
@@ -150,6 +152,10 @@ private:
                         column.in_file < std::ssize(numbers) ? numbers[column.in_file] : missing_value;
                     return column.first_reading(cells[column.in_file], number, line, dtype);
                 };
+                if (!request_.keeps(frame.survey.rows++)) {
+                    for (CsvColumn& column : columns_) reading(column, dtype_of(column));
+                    return;
+                }
                 rows.add(1);
                 const MutableMatrixView table = rows.view();
                 for (Index i = 0; i < table.cols(); ++i)
@@ -181,12 +187,12 @@ private:
 
     void read_again(Frame& frame, bool whole) {
         Index row = 0;
-        for_each_row(std::ssize(frame.lines), whole, [&](Index line, Cells cells, std::span<const double> /*numbers*/) {
+        for_each_row(frame.survey.rows, whole, [&](Index line, Cells cells, std::span<const double> /*numbers*/) {
             for (Index i = 0; CsvColumn & column : columns_) {
                 try {
                     if (column.is_unfinished) {
-                        set_cell(values(frame, i), row, 0,
-                                 column.second_reading(cells[column.in_file], line, dtype_of(column)));
+                        const double value = column.second_reading(cells[column.in_file], line, dtype_of(column));
+                        if (request_.keeps(row)) set_cell(values(frame, i), row - request_.rows.first, 0, value);
                     }
                 } catch (const CellFault& fault) {
                     fail_on_cell(column, fault);
@@ -195,7 +201,7 @@ private:
             }
             ++row;
         });
-        if (row != std::ssize(frame.lines)) throw FormatError(source() + ": the file changed while it was being read");
+        if (row != frame.survey.rows) throw FormatError(source() + ": the file changed while it was being read");
     }
 
     void describe_columns(Frame& frame) const {
@@ -205,7 +211,7 @@ private:
             if (column.declared == Kind::unknown && column.categories.are_quantities()) {
                 fail_on_cell(column, {words.line, why_not_a_number(words.first), true});
             }
-            if (column.categories.overflowed() && (i == features() || why_useless(column).empty())) {
+            if (column.categories.overflowed() && (i == features() || use_of(column) == ColumnUse::useful)) {
                 throw FormatError(fmt::format(
                     "{}: column {} has more than the limit of {} different values; {}", source(), name(column),
                     limits::categories,
@@ -222,24 +228,26 @@ private:
         }
     }
 
-    /// Why a feature says nothing about its rows, if that is so.
-    std::string_view why_useless(const CsvColumn& column) const {
-        if (options_.like) return {};
-        if (column.survey.quantities() == 0 && column.categories.count() == 0) return "it is empty";
-        if (!options_.columns.empty() || column.declared == Kind::text) return {};
-        if (column.in_file == 0 && layout_.has_row_names && column.dates() == Dates::none) {
-            return "it has no name, so it numbers or names the rows";
-        }
-        return column.categories.are_identifiers() ? "it is text with nearly all values distinct" : "";
+    ColumnUse use_of(const CsvColumn& column) const {
+        if (options_.like) return ColumnUse::useful;
+        if (column.survey.quantities() == 0 && column.categories.count() == 0) return ColumnUse::empty;
+        if (!options_.columns.empty() || column.declared == Kind::text) return ColumnUse::useful;
+        if (column.in_file == 0 && layout_.has_row_names && column.dates() == Dates::none) return ColumnUse::row_names;
+        return column.categories.are_identifiers() ? ColumnUse::identifiers : ColumnUse::useful;
     }
 
     void skip_useless_columns(Frame& frame) const {
+        constexpr std::array reasons = {"", "it is empty", "it has no name, so it numbers or names the rows",
+                                        "it is text with nearly all values distinct"};
+        for (Index i = 0; i < features(); ++i) frame.survey.columns.push_back(use_of(columns_[i]));
+        const FileSurvey& survey = request_.agreed != nullptr ? *request_.agreed : frame.survey;
         std::vector<Index> useful;
         for (Index i = 0; i < features(); ++i) {
-            if (const std::string_view why = why_useless(columns_[i]); why.empty()) {
+            if (const ColumnUse use = survey.columns.at(i); use == ColumnUse::useful) {
                 useful.push_back(i);
             } else {
-                frame.warnings.push_back(fmt::format("{}: column {} is skipped: {}", source(), name(columns_[i]), why));
+                frame.warnings.push_back(fmt::format("{}: column {} is skipped: {}", source(), name(columns_[i]),
+                                                     reasons.at(static_cast<std::size_t>(use))));
             }
         }
         if (std::ssize(useful) < features()) keep_columns(frame, useful);
@@ -265,6 +273,7 @@ private:
                 fmt::format("column {}: {}{}", name(column), fault.cause, fault.needs_mend ? mend : ""));
     }
 
+    ReadRequest request_;
     const ReadOptions& options_;
     TextStream stream_;
     CsvLayout layout_;

@@ -112,7 +112,7 @@ std::optional<Format> detect_binary_format(Input& input) {
 }
 
 Format detect_text_format(std::string_view start, const std::string& source, bool expect_libsvm) {
-    if (start.find_first_not_of(" \t\r\n") == npos) throw FormatError(source + ": the file is empty");
+    if (start.find_first_not_of(" \t\r\n") == npos) throw NoRows(source + ": the file is empty");
     const std::string first = to_lower(first_content_line(start).substr(0, 16));
     if (first.starts_with("@relation")) return Format::arff;
     refuse_if_among(foreign_text_formats, first, source);

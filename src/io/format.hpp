@@ -6,8 +6,15 @@
 #include <string_view>
 
 #include "io/input.hpp"
+#include "mercer/error.hpp"
 
 namespace mercer::io {
+
+/// A file without a row of data.
+class NoRows : public FormatError {
+public:
+    using FormatError::FormatError;
+};
 
 enum class Format : std::uint8_t { csv, arff, libsvm, idx, npy };
 

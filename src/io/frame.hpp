@@ -17,6 +17,19 @@ struct KeptColumn {
     std::vector<std::string> cells;
 };
 
+/// Whether a feature says anything about its rows, and if not, why.
+enum class ColumnUse : std::uint8_t { useful, empty, row_names, identifiers };
+
+/// What a reader learns from all the rows that it passes, kept or not.
+struct FileSurvey {
+    Index rows = 0;
+    std::vector<ColumnUse> columns = {};  ///< Of CSV and ARFF.
+    // Of LIBSVM text.
+    Index entries = 0;
+    Index largest_index = 0;
+    bool has_index_zero = false;
+};
+
 /// The chosen columns of a file, parsed but not yet encoded.
 struct Frame {
     std::string source;
@@ -30,6 +43,7 @@ struct Frame {
     std::vector<KeptColumn> kept;
     std::vector<std::string> warnings;
     std::optional<SparseMatrix> sparse = {};  ///< If set, `cells` has no columns.
+    FileSurvey survey = {};
 };
 
 /// The given rows, in that order.

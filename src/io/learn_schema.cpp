@@ -13,13 +13,15 @@ namespace mercer::io {
 namespace {
 
 /// Removes the categories that `codes` does not use, and returns the share of each that is left.
-std::vector<double> keep_used(std::vector<std::string>& categories, MatrixView codes) {
+std::vector<double> keep_used(std::vector<std::string>& categories, MatrixView codes, const Communicator& ranks) {
     std::vector<double> counts(categories.size());
     double total = 0;
     for_each_value(codes, [&](Index /*col*/, double code) {
         counts[static_cast<std::size_t>(code)] += 1;
         total += 1;
     });
+    ranks.sum(counts);
+    total = ranks.sum_of(total);
     if (total == 0) return counts;  // Without a category the column would turn numeric.
 
     std::vector<std::string> used;
@@ -38,19 +40,22 @@ struct Scale {
     double spread = 1;
 };
 
-std::vector<Scale> column_scales(MatrixView cells, const std::vector<Statistics>& columns, Normalize normalize) {
+std::vector<Scale> column_scales(MatrixView cells, const std::vector<Statistics>& columns, Normalize normalize,
+                                 const Communicator& ranks) {
     std::vector<double> squares(columns.size());
     if (normalize == Normalize::standard) {
         for_each_value(cells, [&](Index col, double value) {
             squares[col] += (value - columns[col].mean) * (value - columns[col].mean);
         });
     }
+    ranks.sum(squares);
+    const Index rows = ranks.total(cells.rows());
     std::vector<Scale> scales(columns.size());
     for (std::size_t col = 0; col < columns.size(); ++col) {
         const Statistics& column = columns[col];
         if (column.count == 0) continue;
         // Missing cells take the mean, so they count as rows that do not deviate.
-        const double deviation = std::sqrt(squares[col] / static_cast<double>(cells.rows()));
+        const double deviation = std::sqrt(squares[col] / static_cast<double>(rows));
         scales[col] =
             normalize == Normalize::range ? Scale{column.low, column.high - column.low} : Scale{column.mean, deviation};
     }
@@ -59,20 +64,21 @@ std::vector<Scale> column_scales(MatrixView cells, const std::vector<Statistics>
 
 }  // namespace
 
-Schema learn_schema(const Frame& frame, Normalize normalize) {
+Schema learn_schema(const Frame& frame, Normalize normalize, const Communicator& ranks) {
     Schema schema = frame.schema;
     const MatrixView cells = frame.cells;
-    if (!schema.target.labels.empty()) keep_used(schema.target.labels, MatrixView(frame.y.data(), cells.rows(), 1));
+    if (!schema.target.labels.empty())
+        keep_used(schema.target.labels, MatrixView(frame.y.data(), cells.rows(), 1), ranks);
 
-    const std::vector<Statistics> statistics = column_statistics(cells);
-    const std::vector<Scale> scales = column_scales(cells, statistics, normalize);
+    const std::vector<Statistics> statistics = column_statistics(cells, ranks);
+    const std::vector<Scale> scales = column_scales(cells, statistics, normalize, ranks);
     for (Index col = 0; col < cells.cols(); ++col) {
         InputColumn& column = schema.columns[col];
         const bool numeric = column.categories.empty();
         if (numeric) {
             schema.means.push_back(statistics[col].mean);
         } else {
-            for (const double share : keep_used(column.categories, cells.col_range(col, 1)))
+            for (const double share : keep_used(column.categories, cells.col_range(col, 1), ranks))
                 schema.means.push_back(share);
         }
         if (normalize == Normalize::none) continue;
@@ -89,9 +95,9 @@ Schema learn_schema(const Frame& frame, Normalize normalize) {
     return schema;
 }
 
-void standardize_target(Table& table) {
+void standardize_target(Table& table, const Communicator& ranks) {
     const MatrixView y(table.y.data(), std::ssize(table.y), 1);
-    const auto [mean, deviation] = column_scales(y, column_statistics(y), Normalize::standard).front();
+    const auto [mean, deviation] = column_scales(y, column_statistics(y, ranks), Normalize::standard, ranks).front();
     if (!std::isfinite(deviation)) {
         throw FormatError(table.source + ": the values of the target are too large to normalize; divide them first");
     }

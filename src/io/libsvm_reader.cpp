@@ -43,7 +43,8 @@ bool takes_columns_as_written(const ReadOptions& options) {
 class LibsvmReader final : public Reader {
 public:
     LibsvmReader(const ReadRequest& request, TextStream stream)
-        : options_(request.options),
+        : request_(request),
+          options_(request.options),
           model_(options_.like ? &options_.like->impl() : nullptr),
           dtype_(chosen_dtype(options_, DType::float64)),
           stream_(std::move(stream)) {}
@@ -51,24 +52,29 @@ public:
     Frame read(Index most_rows, bool whole) override {
         all_ = {stream_.input().source()};
         entries_ = 0;
-        while (all_.count() != most_rows && !stream_.is_spent() && (whole || all_.count() == 0)) {
+        survey_ = {};
+        while (survey_.rows != most_rows && !stream_.is_spent() && (whole || survey_.rows == 0)) {
             whole ? stream_.extend() : stream_.extend_to_batch();
-            add_piece(take_libsvm_rows(stream_, dtype_, most_rows < 0 ? -1 : most_rows - all_.count()));
+            add_piece(take_libsvm_rows(stream_, dtype_, most_rows < 0 ? -1 : most_rows - survey_.rows));
         }
         Frame frame;
-        if (all_.count() == 0) return frame;
+        if (survey_.rows == 0) return frame;
+        survey_.largest_index = all_.largest_index;
+        survey_.has_index_zero = all_.line_of_index_zero > 0;
+        frame.survey = survey_;
+        const FileSurvey& survey = request_.agreed != nullptr ? *request_.agreed : survey_;
 
-        const int own_first = all_.line_of_index_zero > 0 ? 0 : 1;
+        const int own_first = survey.has_index_zero ? 0 : 1;
         if (!first_) first_ = model_ != nullptr ? model_->first_index.value_or(own_first) : own_first;
         const int first = *first_;
         if (first > own_first) {
             fail_at(all_.source, all_.line_of_index_zero,
                     "index 0, but the training file or the rows above counted from 1; number all alike");
         }
-        const Index count = all_.largest_index + 1 - first;
+        const Index count = survey.largest_index + 1 - first;
         const Extent extent{first, count, model_ != nullptr ? model_->width : count};
         const bool sparse = options_.allow_sparse && takes_columns_as_written(options_) &&
-                            !is_better_dense(all_.count(), std::max(count, extent.width), entries_);
+                            !is_better_dense(survey.rows, std::max(count, extent.width), survey.entries);
         sparse ? fill_sparse(frame, extent) : fill_dense(frame, extent);
         frame.schema.first_index = first;
         frame.y = std::move(all_.labels);
@@ -85,8 +91,32 @@ private:
         Index width;
     };
 
+    /// Of a piece that starts at this row of the file.
+    LibsvmRows kept_rows(const LibsvmRows& piece, Index first) const {
+        std::vector<Index> rows;
+        std::vector<std::int64_t> qid;
+        for (Index row = 0; row < piece.count(); ++row) {
+            if (!request_.keeps(first + row)) continue;
+            rows.push_back(row);
+            if (!piece.qid.empty()) qid.push_back(piece.qid[row]);
+        }
+        LibsvmRows kept = take_rows(piece, rows);
+        kept.qid = std::move(qid);
+        return kept;
+    }
+
     void add_piece(LibsvmRows piece) {
         if (piece.count() == 0) return;
+        if (all_.line_of_index_zero == 0) all_.line_of_index_zero = piece.line_of_index_zero;
+        if (piece.largest_index > all_.largest_index) {
+            all_.largest_index = piece.largest_index;
+            all_.line_of_largest = piece.line_of_largest;
+        }
+        survey_.entries += std::ssize(piece.values);
+        const Index first = std::exchange(survey_.rows, survey_.rows + piece.count());
+        if (!request_.keeps(first) || !request_.keeps(survey_.rows - 1)) piece = kept_rows(piece, first);
+        if (piece.count() == 0) return;
+
         if (all_.count() > 0 && all_.qid.empty() != piece.qid.empty()) {
             fail_at(all_.source, piece.lines.front(), "only some rows have a qid; give all one");
         }
@@ -96,11 +126,6 @@ private:
         hand_over(piece.labels, all_.labels);
         hand_over(piece.qid, all_.qid);
         hand_over(piece.lines, all_.lines);
-        if (all_.line_of_index_zero == 0) all_.line_of_index_zero = piece.line_of_index_zero;
-        if (piece.largest_index > all_.largest_index) {
-            all_.largest_index = piece.largest_index;
-            all_.line_of_largest = piece.line_of_largest;
-        }
         entries_ += std::ssize(piece.values);
         require_memory(static_cast<double>(entries_) * 2 * bytes_per_entry,
                        fmt::format("{}: reading {} entries", all_.source, entries_));
@@ -173,6 +198,7 @@ private:
         frame.warnings = std::move(plan.warnings);
     }
 
+    ReadRequest request_;
     const ReadOptions& options_;
     const Schema* model_;
     DType dtype_;
@@ -180,7 +206,8 @@ private:
     std::optional<int>
         first_;  ///< LIBSVM counts from 1 and scikit-learn from 0. A file shows which only by using index 0.
 
-    LibsvmRows all_;  ///< All but the entries.
+    FileSurvey survey_;
+    LibsvmRows all_;  ///< The rows that are kept, without their entries.
     std::vector<LibsvmRows> pieces_;
     Index entries_ = 0;
 };

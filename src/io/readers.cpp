@@ -66,7 +66,7 @@ std::optional<Frame> FrameStream::read_batch() {
 
 Frame FrameStream::finish(Frame frame) const {
     frame.source = request_.input.source();
-    if (frame.cells.rows() == 0) throw FormatError(frame.source + ": the file has no rows of data");
+    if (frame.survey.rows == 0) throw NoRows(frame.source + ": the file has no rows of data");
     if (frame.cells.cols() == 0 && !frame.sparse)
         throw FormatError(frame.source + ": no column is left to use as a feature");
     frame.format = format_;

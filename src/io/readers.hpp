@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "core/numeric.hpp"
 #include "io/frame.hpp"
 #include "io/text_stream.hpp"
 #include "mercer/table.hpp"
@@ -16,6 +17,12 @@ struct ReadRequest {
     Input& input;
     const ReadOptions& options;
     std::span<const std::string> keep = {};  ///< Columns for `Frame::kept`.
+    /// The rows to keep, in a reading of the whole file. The others still decide how its columns are understood.
+    Range rows = {0, INT64_MAX};
+    /// For one file among several: the survey of them all, which decides in place of its own.
+    const FileSurvey* agreed = nullptr;
+
+    bool keeps(Index row) const { return row >= rows.first && row < rows.end(); }
 };
 
 /// One format's reader.
@@ -34,7 +41,7 @@ std::unique_ptr<Reader> libsvm_reader(const ReadRequest& request, TextStream str
 /// IDX and .npy.
 std::unique_ptr<Reader> array_reader(const ReadRequest& request);
 
-/// Reads any format. Every frame has at least one row and one column.
+/// Reads any format. Every frame has at least one column, and a row unless `ReadRequest::rows` leaves it none.
 class FrameStream {
 public:
     explicit FrameStream(const ReadRequest& request);

@@ -4,7 +4,7 @@
 
 namespace mercer::io {
 
-std::vector<Statistics> column_statistics(MatrixView cells) {
+std::vector<Statistics> column_statistics(MatrixView cells, const Communicator& ranks) {
     std::vector<Statistics> columns(cells.cols());
     for_each_value(cells, [&](Index col, double value) {
         Statistics& column = columns[col];
@@ -13,6 +13,15 @@ std::vector<Statistics> column_statistics(MatrixView cells) {
         column.low = std::min(column.low, value);
         column.high = std::max(column.high, value);
     });
+    if (!ranks.is_alone()) {
+        const std::vector<Statistics> parts = ranks.gather(columns);
+        columns.assign(columns.size(), {});
+        for (std::size_t i = 0; const Statistics& part : parts) {
+            Statistics& all = columns[i++ % columns.size()];
+            all = {all.count + part.count, all.mean + part.mean, std::min(all.low, part.low),
+                   std::max(all.high, part.high)};
+        }
+    }
     for (Statistics& column : columns) {
         // Rounding must not move the mean of a constant column off its value.
         if (column.count > 0)

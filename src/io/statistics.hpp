@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/communicator.hpp"
 #include "core/numeric.hpp"
 #include "mercer/matrix.hpp"
 
@@ -16,7 +17,8 @@ struct Statistics {
     double high = -infinity;
 };
 
-std::vector<Statistics> column_statistics(MatrixView cells);
+/// Over the rows of all the ranks.
+std::vector<Statistics> column_statistics(MatrixView cells, const Communicator& ranks = {});
 
 /// Whether any cell of a contiguous matrix is missing.
 bool has_gaps(MatrixView cells);

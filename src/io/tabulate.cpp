@@ -40,8 +40,8 @@ Index first_gap(MatrixView cells, Index row) {
     return -1;
 }
 
-void handle_missing(Frame& frame, Missing missing, bool can_fill) {
-    if (!has_gaps(frame.cells)) return;
+void handle_missing(Frame& frame, Missing missing, bool can_fill, const Communicator& ranks) {
+    if (!ranks.any(has_gaps(frame.cells))) return;
     Tally incomplete;
     std::vector<Index> complete;
     for (Index row = 0; row < frame.cells.rows(); ++row) {
@@ -58,7 +58,8 @@ void handle_missing(Frame& frame, Missing missing, bool can_fill) {
         }
     }
     if (missing != Missing::drop) return incomplete.warn(frame, "a missing cell takes the training mean");
-    if (complete.empty()) throw FormatError(frame.source + ": every row has a missing cell; try --missing mean");
+    if (ranks.all(complete.empty()))
+        throw FormatError(frame.source + ": every row has a missing cell; try --missing mean");
     incomplete.warn(frame, "a row with a missing cell is dropped");
     if (incomplete.count > 0) frame = take_rows(frame, complete);
 }
@@ -104,9 +105,9 @@ std::vector<std::string> translate_labels(Frame& frame, std::vector<std::string>
 
 }  // namespace
 
-void drop_rows_without_target(Frame& frame) {
+void drop_rows_without_target(Frame& frame, const Communicator& ranks) {
     Tally unlabelled;
-    if (!has_gaps({frame.y.data(), std::ssize(frame.y), 1})) return;
+    if (!ranks.any(has_gaps({frame.y.data(), std::ssize(frame.y), 1}))) return;
     std::vector<Index> labelled;
     for (Index row = 0; row < std::ssize(frame.y); ++row) {
         if (std::isnan(frame.y[row])) {
@@ -115,20 +116,20 @@ void drop_rows_without_target(Frame& frame) {
             labelled.push_back(row);
         }
     }
-    if (labelled.empty())
+    if (ranks.all(labelled.empty()))
         throw FormatError(frame.source + ": the target column is empty; choose another with --target");
     unlabelled.warn(frame, "a row without a target is dropped");
     frame = take_rows(frame, labelled);
 }
 
-Table tabulate(Frame& frame, const ReadOptions& options) {
+Table tabulate(Frame& frame, const ReadOptions& options, const Communicator& ranks) {
     const Schema* model = options.like ? &options.like->impl() : nullptr;
     const Missing missing = options.missing.value_or(model != nullptr ? model->missing : Missing::mean);
-    if (model == nullptr) drop_rows_without_target(frame);
-    handle_missing(frame, missing, model == nullptr || !model->means.empty());
+    if (model == nullptr) drop_rows_without_target(frame, ranks);
+    handle_missing(frame, missing, model == nullptr || !model->means.empty(), ranks);
     frame.schema.missing = missing;
 
-    const Encoding encoding = options.like ? *options.like : Encoding(learn_schema(frame, options.normalize));
+    const Encoding encoding = options.like ? *options.like : Encoding(learn_schema(frame, options.normalize, ranks));
     const Schema& schema = encoding.impl();
     for (Index col = 0; col < std::ssize(schema.columns); ++col) {
         if (!schema.columns[col].categories.empty()) translate_categories(frame, col, schema.columns[col]);
@@ -159,7 +160,7 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options) 
 }
 
 std::vector<Label> class_labels(const Table& table) {
-    if (table.y.empty()) throw FormatError(table.source + ": the file has no target column");
+    if (table.y.empty() && table.rows() > 0) throw FormatError(table.source + ": the file has no target column");
     constexpr double first_inexact = 0x1p53;
     std::vector<Label> labels;
     labels.reserve(table.y.size());

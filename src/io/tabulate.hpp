@@ -1,15 +1,16 @@
 #pragma once
 
+#include "core/communicator.hpp"
 #include "io/frame.hpp"
 #include "mercer/table.hpp"
 
 namespace mercer::io {
 
 /// With a warning. `tabulate` does this itself for training rows.
-void drop_rows_without_target(Frame& frame);
+void drop_rows_without_target(Frame& frame, const Communicator& ranks = {});
 
 /// Encodes a frame as `options.like` says, or else as its own rows suggest. The table takes over the frame's numbers,
-/// and `frame.kept` is left with the rows that the table has.
-Table tabulate(Frame& frame, const ReadOptions& options);
+/// and `frame.kept` is left with the rows that the table has. The frames of other ranks count as more of its rows.
+Table tabulate(Frame& frame, const ReadOptions& options, const Communicator& ranks = {});
 
 }  // namespace mercer::io

@@ -8,6 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/numeric.hpp"
+#include "ops/sharded_rows.hpp"
 
 namespace mercer {
 
@@ -37,6 +38,16 @@ Matrix checked_host_copy(const Backend& backend, MatrixView rows, DType dtype, s
     Matrix copy = host_copy(backend, rows, dtype, name);
     require_finite_rows(copy, name);
     return copy;
+}
+
+PooledRows::PooledRows(const Context::Impl& context, MatrixView own, std::string_view name) : view_(own) {
+    const Communicator& ranks = *context.communicator;
+    if (ranks.is_alone()) return;
+    Matrix on_host(sharded_shape(ranks, own, name).dtype, own.rows(), own.cols());
+    if (!own.empty()) context.backend_for({0, own.space()})->copy(own, on_host.mutable_view());
+    require_finite_rows(on_host, name);
+    storage_ = std::get<Matrix>(all_rows(ranks, on_host));
+    view_ = storage_;
 }
 
 void require_room(const Backend& backend, Index bytes, std::string_view purpose) {

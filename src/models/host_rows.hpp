@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "core/context_impl.hpp"
 #include "ops/backend.hpp"
 
 namespace mercer {
@@ -13,6 +14,18 @@ void require_finite_rows(MatrixView rows, std::string_view name);
 Matrix host_copy(const Backend& backend, MatrixView rows, DType dtype, std::string_view name);
 /// The same, with no NaN or infinity.
 Matrix checked_host_copy(const Backend& backend, MatrixView rows, DType dtype, std::string_view name);
+
+/// The rows of all the ranks, for a model that keeps every row. Each rank's are checked before they leave it, so that
+/// an error names the rank and its own row. In one process they are the given rows, unchecked and where they are.
+class PooledRows {
+public:
+    PooledRows(const Context::Impl& context, MatrixView own, std::string_view name);
+    operator MatrixView() const { return view_; }
+
+private:
+    Matrix storage_;
+    MatrixView view_;
+};
 
 /// Throws `OutOfMemory` unless the budget has room for something that cannot be cut into pieces.
 void require_room(const Backend& backend, Index bytes, std::string_view purpose);

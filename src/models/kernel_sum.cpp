@@ -7,6 +7,7 @@
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
 #include "models/kernel_sum_devices.hpp"
+#include "models/sharded_sum.hpp"
 #include "ops/approximate_sum.hpp"
 #include "ops/kernel_product.hpp"
 #include "ops/workers.hpp"
@@ -97,18 +98,33 @@ Matrix owned_copy(const Context& context, MatrixView points, std::string_view na
     return copy;
 }
 
+/// Over the sources of every rank. With `tol`, for plain sums alone.
+Matrix reduce(const Context& context, Reduction reduction, MatrixView targets, MatrixView own_sources,
+              std::optional<MatrixView> own_weights, const Kernel& kernel, double tol = 0) {
+    // The errors of the ranks' turns add up.
+    tol /= context.impl().communicator->size();
+    const auto local_sum = [&](const Context& own, MatrixView sources, std::optional<MatrixView> weights) {
+        const PairJob job(own, kernel, targets, sources, weights);
+        if (tol == 0) {
+            return job.reduce({kernel, targets, sources, false}, reduction,
+                              reduction == Reduction::gradient ? targets.cols() : 1);
+        }
+        return job.by_shares(
+            job.weights.cols(), [&](const Backend& backend, Range rows, MutableMatrixView out, const auto& progress) {
+                approximate_sum(backend, kernel, {targets.row_range(rows.first, rows.count), {"targets", rows.first}},
+                                sources, job.weights, out, tol, progress);
+            });
+    };
+    const MemorySpace space = common_space({targets, own_sources, own_weights.value_or(targets)});
+    return sum_over_ranks(context, reduction, own_sources, own_weights, space, local_sum);
+}
+
 }  // namespace
 
 Matrix kernel_sum(const Context& context, MatrixView targets, MatrixView sources, std::optional<MatrixView> weights,
                   const KernelSumOptions& options) {
     require(options.tol >= 0 && std::isfinite(options.tol), "tol must be finite and not negative, not {}", options.tol);
-    const PairJob job(context, options.kernel, targets, sources, weights);
-    if (options.tol == 0) return job.reduce({options.kernel, targets, sources, false}, Reduction::sum);
-    return job.by_shares(job.weights.cols(), [&](const Backend& backend, Range rows, MutableMatrixView out,
-                                                 const auto& progress) {
-        approximate_sum(backend, options.kernel, {targets.row_range(rows.first, rows.count), {"targets", rows.first}},
-                        sources, job.weights, out, options.tol, progress);
-    });
+    return reduce(context, Reduction::sum, targets, sources, weights, options.kernel, options.tol);
 }
 
 std::vector<std::string> kernel_sum_devices(const Context& context, MatrixView targets, MatrixView sources,
@@ -125,8 +141,7 @@ Matrix kernel_sum_gradient(const Context& context, MatrixView targets, MatrixVie
         require(term.family() != Family::tophat && term.family() != Family::absdiff,
                 "{} is not differentiable: the tophat and absdiff kernels have no gradient", kernel.to_string());
     }
-    return PairJob(context, kernel, targets, sources, weights)
-        .reduce({kernel, targets, sources, false}, Reduction::gradient, targets.cols());
+    return reduce(context, Reduction::gradient, targets, sources, weights, kernel);
 }
 
 Matrix kernel_logsumexp(const Context& context, MatrixView targets, MatrixView sources,
@@ -134,8 +149,7 @@ Matrix kernel_logsumexp(const Context& context, MatrixView targets, MatrixView s
     for (const KernelTerm& term : kernel.impl().terms) {
         require(!is_dot_product(term.family()), "{} can be negative, so its sum has no logarithm", kernel.to_string());
     }
-    return PairJob(context, kernel, targets, sources, weights)
-        .reduce({kernel, targets, sources, false}, Reduction::log_sum);
+    return reduce(context, Reduction::log_sum, targets, sources, weights, kernel);
 }
 
 Matrix kernel_matrix(const Context& context, MatrixView a, MatrixView b, const Kernel& kernel) {
@@ -168,6 +182,7 @@ public:
 };
 
 KernelOperator::KernelOperator(const Context& context, MatrixView targets, MatrixView sources, const Kernel& kernel) {
+    context.impl().communicator->require_alone("a KernelOperator");
     const PairJob checked(context, kernel, targets, sources, std::nullopt);
     impl_ = std::make_shared<const Impl>(context, targets, sources, kernel);
 }

@@ -17,7 +17,7 @@ Index rows_within(Index bytes, Index bytes_per_row) {
 }
 
 /// Some of the chosen rows on the device. `holder` keeps a copy alive, if one is needed.
-MatrixView fetch(const Backend& backend, const ChosenRows& rows, Range range, Matrix& holder) {
+MatrixView fetch(const Backend& backend, const SelectedRows& rows, Range range, Matrix& holder) {
     const MatrixView from = rows.list.empty() ? rows.x.row_range(range.first, range.count) : rows.x;
     if (rows.list.empty() && from.space() == backend.space()) return from;
     holder = backend.scratch_matrix(from.dtype(), range.count, from.cols());
@@ -26,7 +26,7 @@ MatrixView fetch(const Backend& backend, const ChosenRows& rows, Range range, Ma
     return holder;
 }
 
-std::vector<FeatureRange> checked_survey(const Backend& backend, const ChosenRows& rows, Index first,
+std::vector<FeatureRange> checked_survey(const Backend& backend, const SelectedRows& rows, Index first,
                                          MatrixView chunk) {
     std::vector<FeatureRange> ranges = backend.bases().survey(chunk);
     const Index bad = std::ranges::min(ranges, {}, &FeatureRange::first_bad_row).first_bad_row;
@@ -43,7 +43,7 @@ const PreparedBasis& Basis::on(const Backend& backend, DType dtype) const {
     return *prepared;
 }
 
-std::vector<FeatureRange> feature_ranges(const Backend& backend, const ChosenRows& rows) {
+std::vector<FeatureRange> feature_ranges(const Backend& backend, const SelectedRows& rows) {
     std::vector<FeatureRange> ranges(rows.x.cols());
     const Index step = rows_within(backend.memory_budget() / 2, (rows.x.cols() + 2) * size_of(rows.x.dtype()));
     for (Index first = 0; first < rows.count(); first += step) {
@@ -55,7 +55,7 @@ std::vector<FeatureRange> feature_ranges(const Backend& backend, const ChosenRow
     return ranges;
 }
 
-BasisMatrix::BasisMatrix(const Devices& devices, const ChosenRows& rows, std::span<const FeatureRange> ranges,
+BasisMatrix::BasisMatrix(const Devices& devices, const SelectedRows& rows, std::span<const FeatureRange> ranges,
                          Options options)
     : rows_(rows), options_(options) {
     const Index width = rows.x.cols() + 1;

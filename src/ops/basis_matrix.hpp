@@ -30,7 +30,7 @@ private:
 };
 
 /// Some rows of `x`, which is on the host or on the device. The spans are on the host.
-struct ChosenRows {
+struct SelectedRows {
     MatrixView x;
     std::span<const Index> list = {};     ///< Empty for all.
     std::span<const double> scales = {};  ///< One for each chosen row, or empty for 1.
@@ -40,7 +40,7 @@ struct ChosenRows {
 };
 
 /// Throws `InvalidArgument`, naming the row, at NaN or infinity.
-std::vector<FeatureRange> feature_ranges(const Backend& backend, const ChosenRows& rows);
+std::vector<FeatureRange> feature_ranges(const Backend& backend, const SelectedRows& rows);
 
 /// B_pj = scale_j × φ_p(x_j) for fixed rows and any `Basis`. It is never stored.
 ///
@@ -63,7 +63,8 @@ public:
         int streams = 0;  ///< 0 leaves it to each device.
     };
 
-    BasisMatrix(const Devices& devices, const ChosenRows& rows, std::span<const FeatureRange> ranges, Options options);
+    BasisMatrix(const Devices& devices, const SelectedRows& rows, std::span<const FeatureRange> ranges,
+                Options options);
 
     /// values = Bᵀ v, on the host or where the rows are.
     void evaluate(const Basis& basis, MatrixView v, MutableMatrixView values, const Report& report) const;
@@ -91,7 +92,7 @@ private:
     Matrix published(MatrixView v) const;
     void add_up(const ShareSum& add, MutableMatrixView sums, const Report& report) const;
 
-    ChosenRows rows_;
+    SelectedRows rows_;
     Options options_;
     std::vector<Share> shares_;
 };

@@ -13,7 +13,7 @@ public:
     bool is_direct() const override { return true; }
     std::optional<double> exact_log_determinant() const override { return factor_.log_determinant(); }
 
-    SolveReport solve(MatrixView b, MutableMatrixView x, double /*tol*/,
+    SolveReport solve(MatrixView b, MutableMatrixView x, double /*tol*/, const Resumption& /*resumption*/,
                       const ProgressCallback& progress) const override {
         backend().copy(b, x);
         factor_.solve(x, progress);
@@ -61,7 +61,6 @@ void subtract_products(const Vectors& vectors, MatrixView a, MatrixView b, Mutab
     } else {
         vectors.dense().multiply(1, transposed(a), b, 0, products.mutable_view());
     }
-    vectors.add_across_ranks(products.mutable_view());
     vectors.combine(-1, products, 1, prior);
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/parallel.hpp"
 #include "solvers/dual_batch_planner.hpp"
+#include "solvers/sharded_rounds.hpp"
 #include "solvers/working_set_solver.hpp"
 
 namespace mercer {
@@ -56,14 +57,15 @@ private:
 };
 
 /// From a fresh gradient to one that meets the tolerance, or that no more steps can improve.
-void converge(WorkingSetSolver& solver, DualState& state, KernelValues& values, const DualOptions& options,
+void converge(DualRounds& solver, DualState& state, const DualOptions& options,
               const std::function<void(double)>& progress) {
     solver.measure();
     ShareDone share_done(state.status(), options.tolerance);
     state.change_status([&](int i, DualStatus& status) {
         // Steps below the rounding of a float64 gradient would wander for ever.
         const double rounding = 0x1p-46 * std::max(status.violation(), std::abs(status.extremes[0].middle()));
-        const Index usual_steps = std::max<Index>(10'000'000, Index{100} * state.layouts()[i].variables());
+        const Index usual_steps =
+            std::max<Index>(10'000'000, 100 * state.communicator().total(state.layouts()[i].variables()));
         status.goal = std::max(margin * options.tolerance, rounding);
         status.steps = 0;
         status.most_steps = options.max_steps >= 0 ? options.max_steps : usual_steps;
@@ -74,8 +76,7 @@ void converge(WorkingSetSolver& solver, DualState& state, KernelValues& values, 
         // Once a fresh gradient has overturned the running one, their difference needs more room.
         if (refresh == 1) state.change_status([](int, DualStatus& status) { status.goal *= 0.7; });
         solver.advance([&](std::span<const DualStatus> status) { progress(share_done(status)); });
-        state.reset_gradient();
-        values.subtract_product(state.batch());
+        solver.refresh_gradient();
         solver.measure();
     }
 }
@@ -103,9 +104,10 @@ void raise_bounds(DualState& state, std::span<const DualSums> sums, double facto
 
 }  // namespace
 
-void solve_duals(const KernelSource& source, const Communicator& communicator, DualProblems& problems,
-                 const DualOptions& options, const std::function<void(double)>& progress) {
+void solve_duals(const KernelSource& source, DualProblems& problems, const DualOptions& options,
+                 const std::function<void(double)>& progress) {
     const Backend& backend = source.backend;
+    const Communicator alone;
     const std::vector<double>& factors = options.bound_factors;
     const double total = static_cast<double>(problems.count()) * static_cast<double>(factors.size());
     double solved = 0;
@@ -120,8 +122,7 @@ void solve_duals(const KernelSource& source, const Communicator& communicator, D
             const std::vector<DualLayout> layouts =
                 DualState::end_to_end(std::span(plan->layouts).subspan(first, size));
             const Matrix terms = describe(problems, chosen, layouts, backend.threads());
-            DualState state(backend, communicator, layouts, terms, plan->capacity, options.groups,
-                            source.rows.costs().dtype);
+            DualState state(backend, alone, layouts, terms, plan->capacity, options.groups, source.rows.costs().dtype);
             const std::span start(&terms.view().at<double>(2, 0), terms.cols());
             if (std::ranges::any_of(start, [](double value) { return value != 0; })) {
                 values->subtract_product(state.batch());
@@ -129,8 +130,10 @@ void solve_duals(const KernelSource& source, const Communicator& communicator, D
 
             WorkingSetSolver solver(source, *plan, *values, state, options.shrinking);
             for (Index f = 0; f < std::ssize(factors); ++f, solved += static_cast<double>(size)) {
-                converge(solver, state, *values, options,
-                         [&](double share) { progress((solved + share * static_cast<double>(size)) / total); });
+                converge(solver, state, options, [&](double share) {
+                    problems.observe({backend, state.batch(), f, chosen, layouts, {}});
+                    progress((solved + share * static_cast<double>(size)) / total);
+                });
                 const std::vector<DualSums> sums = state.add_up();
                 std::vector<DualSolution> solutions;
                 solutions.reserve(size);
@@ -140,6 +143,27 @@ void solve_duals(const KernelSource& source, const Communicator& communicator, D
                 if (f + 1 < std::ssize(factors)) raise_bounds(state, sums, factors[f + 1] / factors[f]);
             }
         }
+    }
+    progress(1);
+}
+
+void solve_sharded_duals(const ShardedSource& source, DualProblems& problems, const DualOptions& options,
+                         const std::function<void(double)>& progress) {
+    SharedWorkingSet working_set(options.groups);
+    for (Index problem = 0; problem < problems.count(); ++problem) {
+        const std::array<int, 2> segments = problems.segments(problem);
+        const DualLayout layout{0, segments, {source.segments[segments[0]], source.segments[segments[1]]}};
+        ShardedRounds rounds(source, DualShard::of(source, problems, problem), working_set, options);
+        DualState& state = rounds.state();
+        SolvedWave wave{source.rows.backend(), state.batch(), 0, {&problem, 1}, {&layout, 1}, {}};
+        rounds.refresh_gradient();
+        converge(rounds, state, options, [&](double share) {
+            problems.observe(wave);
+            progress((static_cast<double>(problem) + share) / static_cast<double>(problems.count()));
+        });
+        const DualSolution solution = solution_of(state.status().front(), state.add_up().front(), options.groups);
+        wave.solutions = {&solution, 1};
+        problems.take(wave);
     }
     progress(1);
 }

@@ -26,6 +26,8 @@
 
 namespace mercer {
 
+struct ShardedSource;
+
 /// One problem's arrays, a value per variable, for a formulation to fill.
 struct DualTerms {
     std::span<double> bounds;
@@ -71,6 +73,8 @@ public:
     /// Called from several threads at once, for different problems.
     virtual void describe(Index problem, const DualTerms& terms) const = 0;
     virtual void take(const SolvedWave& wave) = 0;
+    /// Called between rounds. The wave has feasible coefficients, and no solutions yet.
+    virtual void observe(const SolvedWave& /*wave*/) {}
 };
 
 struct DualOptions {
@@ -85,7 +89,12 @@ struct DualOptions {
 
 /// Solves the problems in as few batches as fit the memory budget. Those of a batch share kernel values.
 /// `progress` gets the share that is done, and may throw to stop the work.
-void solve_duals(const KernelSource& source, const Communicator& communicator, DualProblems& problems,
-                 const DualOptions& options, const std::function<void(double)>& progress);
+void solve_duals(const KernelSource& source, DualProblems& problems, const DualOptions& options,
+                 const std::function<void(double)>& progress);
+
+/// The same for rows that are sharded: one problem at a time, and for the first factor alone. Every rank describes and
+/// takes its own variables, and all get the same solutions.
+void solve_sharded_duals(const ShardedSource& source, DualProblems& problems, const DualOptions& options,
+                         const std::function<void(double)>& progress);
 
 }  // namespace mercer

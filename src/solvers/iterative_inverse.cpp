@@ -30,8 +30,9 @@ public:
 
     bool is_direct() const override { return false; }
 
-    SolveReport solve(MatrixView b, MutableMatrixView x, double tol, const ProgressCallback& progress) const override {
-        const CgResult result = iterate(b, x, tol, false, progress);
+    SolveReport solve(MatrixView b, MutableMatrixView x, double tol, const Resumption& resumption,
+                      const ProgressCallback& progress) const override {
+        const CgResult result = iterate(b, x, tol, resumption, progress);
         return {result.steps, result.residual};
     }
 
@@ -56,7 +57,7 @@ public:
             Matrix solved = vectors_.empty(n, count + targets);
             vectors_.combine(1, probes, 0, sides.mutable_view().col_range(0, count));
             if (pass == 0) vectors_.combine(1, b, 0, sides.mutable_view().col_range(count, targets));
-            const CgResult result = iterate(sides, solved.mutable_view(), tol, false, progress);
+            const CgResult result = iterate(sides, solved.mutable_view(), tol, {}, progress);
             require_convergence(result);
 
             Matrix whitened = vectors_.empty(n, count);
@@ -80,7 +81,7 @@ public:
         const std::vector<double> before = vectors_.values_of(prior.cols() == 1 ? prior : diagonal_of(prior));
         double aim = 1e-3;
         for (bool warm = false;; warm = true) {
-            const CgResult result = iterate(k, v.mutable_view(), aim, warm, progress);
+            const CgResult result = iterate(k, v.mutable_view(), aim, {warm}, progress);
             preconditioner_.solve(result.residuals, whitened.mutable_view());
             const std::vector<double> bounds = vectors_.dots(result.residuals, whitened);
             const std::vector<double> explained = vectors_.dots(k, v);
@@ -101,7 +102,8 @@ public:
     }
 
 private:
-    CgResult iterate(MatrixView b, MutableMatrixView x, double tol, bool warm, const ProgressCallback& progress) const {
+    CgResult iterate(MatrixView b, MutableMatrixView x, double tol, const Resumption& resumption,
+                     const ProgressCallback& progress) const {
         double done = 0;
         const ProgressCallback poll = [&](double) { progress(done); };
         const auto product_in = [&](DType dtype) -> LinearMap {
@@ -111,8 +113,10 @@ private:
                                   [&](MatrixView in, MutableMatrixView out) { preconditioner_.solve(in, out); }};
         const auto on_step = [&](Index, std::span<const double> residuals) {
             done = std::max(done, share_done(residuals, tol));
+            resumption.after_step();
         };
-        CgResult result = conjugate_gradients(vectors_, system, b, x, {tol, most_steps, warm, on_step});
+        CgResult result =
+            conjugate_gradients(vectors_, system, b, x, {tol, most_steps, resumption.warm_start, on_step});
         if (result.indefinite) throw IllConditioned("the kernel matrix plus its diagonal is not positive definite");
         return result;
     }
@@ -133,9 +137,10 @@ private:
     }
 
     /// Strips of the mean of (u vᵀ + v uᵀ) / 2 over the columns. Where P is close to A, the probes estimate only
-    /// A⁻¹ - P⁻¹, which takes away nearly all their noise.
+    /// A⁻¹ - P⁻¹, which takes away nearly all their noise. That needs the whole of P in one place.
     decltype(Determinant::inverse_strip) outer_products(MutableMatrixView u, MatrixView v) const {
-        const bool is_close = preconditioner_.unexplained() <= 0.05 * system_->least_noise();
+        const bool is_close =
+            system_->ranks().is_alone() && preconditioner_.unexplained() <= 0.05 * system_->least_noise();
         if (is_close) vectors_.combine(-1, v, 1, u);
         const auto side_by_side = [&](MatrixView first, MatrixView second) {
             Matrix both = vectors_.empty(u.rows(), 2 * u.cols());

@@ -21,6 +21,12 @@ struct SolveReport {
     double residual = 0;  ///< |b - A x| / |b| of the worst column, by a float64 product.
 };
 
+/// Lets an iterative solve go on from an earlier one. A direct one has no use for it.
+struct Resumption {
+    bool warm_start = false;                   ///< Whether x holds a first guess.
+    std::function<void()> after_step = [] {};  ///< Called whenever x holds a better one.
+};
+
 /// What a Gaussian likelihood and its gradient need of A, beside a solve.
 struct Determinant {
     double logarithm = 0;
@@ -39,7 +45,7 @@ public:
     virtual std::optional<double> exact_log_determinant() const { return std::nullopt; }
 
     /// x = A⁻¹ b, to a relative residual of `tol` if it can.
-    virtual SolveReport solve(MatrixView b, MutableMatrixView x, double tol,
+    virtual SolveReport solve(MatrixView b, MutableMatrixView x, double tol, const Resumption& resumption,
                               const ProgressCallback& progress) const = 0;
 
     /// Also solves for x, such that b·x is good to 1e-4 per row. An estimate takes more probes, up to a limit, while

@@ -5,20 +5,23 @@
 
 #include "core/checks.hpp"
 #include "core/random.hpp"
+#include "ops/sharded_rows.hpp"
 
 namespace mercer {
 
 KernelSystem::KernelSystem(std::shared_ptr<const Backend> backend, std::shared_ptr<const Communicator> ranks,
                            const Kernel& kernel, MatrixView points, std::span<const double> noise)
     : devices_{std::move(backend)},
-      ranks_(std::move(ranks)),
-      vectors_(*devices_.front(), ranks_.get()),
+      // With fewer points than ranks, each works alone.
+      ranks_(points.rows() >= ranks->size() ? std::move(ranks) : std::make_shared<const Communicator>()),
+      vectors_(Vectors::in_step(*devices_.front(), *ranks_)),
       kernel_(kernel),
       points_(vectors_.copy_of(points)),
       noise_(vectors_.column_of(noise)),
       least_noise_(std::ranges::min(noise)),
       rows_(kernel, points_, {"X"}, DType::float64),
-      product_(kernel, points_, points_, true) {
+      rows_of_share_(kernel, own_points(), {"X", own_rows().first}, DType::float64),
+      product_(kernel, own_points(), points_, true) {
     for (const KernelTerm& term : kernel.impl().terms) {
         require(term.family() != Family::epanechnikov && term.family() != Family::tophat,
                 "{} is not positive definite; choose a Gaussian or Matérn kernel", kernel.to_string());
@@ -26,13 +29,15 @@ KernelSystem::KernelSystem(std::shared_ptr<const Backend> backend, std::shared_p
 }
 
 void KernelSystem::apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const {
+    const MutableMatrixView own = out.row_range(own_rows().first, own_rows().count);
     if (dtype == DType::float64) {
-        product_.reduce(devices_, Reduction::sum, in, out, progress);
+        product_.reduce(devices_, Reduction::sum, in, own, progress);
     } else {
-        Matrix rough = vectors_.backend().scratch_matrix(dtype, out.rows(), out.cols());
+        Matrix rough = vectors_.backend().scratch_matrix(dtype, own.rows(), own.cols());
         product_.reduce(devices_, Reduction::sum, in, rough.mutable_view(), progress);
-        vectors_.backend().copy(rough, out);
+        vectors_.backend().copy(rough, own);
     }
+    complete_shares(*ranks_, vectors_.backend(), out);
     vectors_.apply(Rule::product, noise_, in, out, 1);
 }
 
@@ -54,6 +59,10 @@ bool KernelSystem::suits_float32(const ProgressCallback& progress) const {
 
 void KernelSystem::kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const {
     rows_.matrix(vectors_.backend(), {targets, {"X"}}, out, progress);
+}
+
+void KernelSystem::own_kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const {
+    (ranks_->is_alone() ? rows_ : rows_of_share_).matrix(vectors_.backend(), {targets, {"X"}}, out, progress);
 }
 
 Matrix KernelSystem::stored(const ProgressCallback& progress) const {

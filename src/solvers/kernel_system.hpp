@@ -8,7 +8,8 @@
 
 namespace mercer {
 
-/// A = K + diag(noise) on one device, never stored. Threads may share it.
+/// A = K + diag(noise), never stored. Every rank has all the points and whole vectors, and computes its share of the
+/// rows of each product. In one process, threads may share it.
 class KernelSystem {
 public:
     /// `points` are finite, and `noise` has one value for all of them or one for each.
@@ -16,10 +17,13 @@ public:
                  const Kernel& kernel, MatrixView points, std::span<const double> noise);
 
     const Vectors& vectors() const { return vectors_; }
+    const Communicator& ranks() const { return *ranks_; }
+    Range own_rows() const { return ranks_->share_of(size()); }
     const Kernel& kernel() const { return kernel_; }
     Index size() const { return points_.rows(); }
     /// Float64, on the device.
     MatrixView points() const { return points_; }
+    MatrixView own_points() const { return points().row_range(own_rows().first, own_rows().count); }
     MatrixView noise() const { return repeated(noise_, size(), 1); }
     double least_noise() const { return least_noise_; }
 
@@ -30,6 +34,8 @@ public:
 
     /// out(j, i) = k(targets_j, points_i).
     void kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const;
+    /// The same for `own_points` alone.
+    void own_kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const;
     /// The whole of A.
     Matrix stored(const ProgressCallback& progress) const;
 
@@ -42,6 +48,7 @@ private:
     Matrix noise_;
     double least_noise_;
     PairOperator rows_;
+    PairOperator rows_of_share_;
     KernelProduct product_;
 };
 

@@ -6,22 +6,25 @@
 
 #include "core/checks.hpp"
 #include "core/random.hpp"
+#include "ops/sharded_rows.hpp"
 #include "solvers/cholesky.hpp"
 
 namespace mercer {
 namespace {
 
 /// Building costs about n rank², and a step n², so the two balance at a multiple of √n.
-Index affordable_rank(const Backend& backend, Index size, Index columns) {
+Index affordable_rank(const KernelSystem& system, Index columns) {
     constexpr double share_of_budget = 0.75;
-    const auto n = static_cast<double>(size);
+    const auto n = static_cast<double>(system.size());
+    const auto own = static_cast<double>(system.own_rows().count);
     const double by_time = (columns > 1 ? 14 : 10) * std::sqrt(n);
-    // The factor takes n rank values, and its core twice rank².
-    const double values = share_of_budget * static_cast<double>(backend.memory_budget()) / sizeof(double);
-    const double by_memory = (std::sqrt(n * n + 8 * values) - n) / 4;
+    // The factor takes rank values for each point, and its core twice rank².
+    const double values =
+        share_of_budget * static_cast<double>(system.vectors().backend().memory_budget()) / sizeof(double);
+    const double by_memory = (std::sqrt(own * own + 8 * values) - own) / 4;
     // Past this size a step is mostly kernel values, and more memory buys few of them.
     constexpr double most_values = 4e9;
-    return static_cast<Index>(std::min({by_time, by_memory, most_values / n, n}));
+    return static_cast<Index>(system.ranks().min_of(std::min({by_time, by_memory, most_values / own, n})));
 }
 
 /// At most `count` distinct rows, each with a chance in proportion to its weight: evenly spaced marks on their sum.
@@ -42,9 +45,13 @@ std::vector<Index> choose_pivots(std::span<const double> weights, double total, 
 
 LowRankPreconditioner::LowRankPreconditioner(const KernelSystem& system, Index columns,
                                              const ProgressCallback& progress)
-    : system_(system), vectors_(system.vectors()), root_noise_(vectors_.empty(system.size(), 1)) {
-    factorise_kernel(affordable_rank(vectors_.backend(), system.size(), columns),
-                     [&](double share) { progress(share / 2); });
+    : system_(system),
+      vectors_(system.vectors()),
+      ranks_(system.ranks()),
+      parts_(vectors_.backend(), &ranks_),
+      own_(system.own_rows()),
+      root_noise_(vectors_.empty(system.size(), 1)) {
+    factorise_kernel(affordable_rank(system, columns), [&](double share) { progress(share / 2); });
     invert_core([&](double share) { progress((1 + share) / 2); });
 }
 
@@ -53,13 +60,14 @@ void LowRankPreconditioner::factorise_kernel(Index most, const ProgressCallback&
     constexpr double negligible_trace = 10;
     constexpr Index first_block = 64;
     const Index n = system_.size();
-    const double by_time = vectors_.backend().operations_per_slice() / static_cast<double>(n * (most + 1));
+    const double by_time =
+        ranks_.min_of(vectors_.backend().operations_per_slice() / static_cast<double>(own_.count * (most + 1)));
     const Index widest = std::max(first_block, std::min<Index>(most / 6, static_cast<Index>(by_time)));
-    storage_ = vectors_.empty(most, n);
-    Matrix rest = kernel_diagonal(vectors_, system_.kernel(), system_.points());
+    storage_ = vectors_.empty(most, own_.count);
+    Matrix rest = kernel_diagonal(vectors_, system_.kernel(), system_.own_points());
     RandomBits bits;
     while (true) {
-        std::vector<double> weights = vectors_.values_of(rest);
+        std::vector<double> weights = ranks_.gather(vectors_.values_of(rest));
         for (double& weight : weights) weight = std::max(weight, 0.0);
         const double trace = std::accumulate(weights.begin(), weights.end(), 0.0);
         require(std::isfinite(trace), "the kernel's values overflow; scale the features down");
@@ -72,7 +80,7 @@ void LowRankPreconditioner::factorise_kernel(Index most, const ProgressCallback&
         const double done = static_cast<double>(rank_) / static_cast<double>(most);
         if (!add_pivots(choose_pivots(weights, trace, count, bits), staying_at(progress, done * done))) return;
         const MatrixView added = factor().row_range(first, rank_ - first);
-        Matrix explained = vectors_.empty(1, n);
+        Matrix explained = vectors_.empty(1, own_.count);
         vectors_.dense().column_dots(added, added, explained.mutable_view());
         vectors_.combine(-1, transposed(explained.view()), 1, rest.mutable_view());
         // Rows that were drawn twice leave a gap, which is not worth a round of its own.
@@ -80,36 +88,40 @@ void LowRankPreconditioner::factorise_kernel(Index most, const ProgressCallback&
     }
 }
 
+Matrix LowRankPreconditioner::rows_at(std::span<const Index> pivots, MatrixView own) const {
+    std::vector<Index> places;
+    for (const Index pivot : pivots) {
+        if (pivot >= own_.first && pivot < own_.end()) places.push_back(pivot - own_.first);
+    }
+    Matrix rows = vectors_.empty(std::ssize(places), own.cols());
+    if (!places.empty()) vectors_.backend().gather(own, places, rows.mutable_view());
+    return ranks_.is_alone() ? rows : vectors_.copy_of(all_rows(ranks_, vectors_.backend(), rows, "the factor"));
+}
+
 /// With R the pivots' rows of the rest, and C Cᵀ its own columns among them, the new rows of F are C⁻¹ R.
 bool LowRankPreconditioner::add_pivots(std::span<const Index> pivots, const ProgressCallback& progress) {
-    const Backend& backend = vectors_.backend();
     const Index count = std::ssize(pivots);
-    const auto rows_at_pivots = [&](MatrixView from) {
-        Matrix rows = vectors_.empty(count, from.cols());
-        backend.gather(from, pivots, rows.mutable_view());
-        return rows;
-    };
     if (count == 0) return false;
     const MutableMatrixView added = storage_.mutable_view().row_range(rank_, count);
-    system_.kernel_rows(rows_at_pivots(system_.points()), added, progress);
-    if (rank_ > 0) vectors_.dense().multiply(-1, rows_at_pivots(transposed(factor())), factor(), 1, added);
+    system_.own_kernel_rows(rows_at(pivots, system_.own_points()), added, progress);
+    if (rank_ > 0) vectors_.dense().multiply(-1, rows_at(pivots, transposed(factor())), factor(), 1, added);
 
     // The jitter outweighs rounding where pivots nearly coincide. Only an indefinite kernel fails despite it.
-    Matrix corner = rows_at_pivots(transposed(added));
+    Matrix corner = rows_at(pivots, transposed(added));
     vectors_.combine(1, vectors_.filled(1, 1, 1e-11 * amplitude_), 1, diagonal_of(corner.mutable_view()));
-    if (!vectors_.dense().factorise(transposed(corner.mutable_view()))) return false;
+    if (!ranks_.all(vectors_.dense().factorise(transposed(corner.mutable_view())))) return false;
     vectors_.dense().solve_triangular(transposed(corner.view()), false, added);
     rank_ += count;
     return true;
 }
 
 void LowRankPreconditioner::invert_core(const ProgressCallback& progress) {
-    const Index n = system_.size();
+    const Index n = own_.count;
     vectors_.apply(Rule::logarithm, system_.noise(), system_.noise(), root_noise_.mutable_view());
     log_determinant_ = vectors_.sums(root_noise_).front();
     vectors_.apply(Rule::root, system_.noise(), system_.noise(), root_noise_.mutable_view());
     if (rank_ == 0) return;
-    vectors_.apply(Rule::quotient, factor(), transposed(root_noise_.view()),
+    vectors_.apply(Rule::quotient, factor(), transposed(own_part(root_noise_.view())),
                    storage_.mutable_view().row_range(0, rank_));
 
     Matrix core = vectors_.filled(rank_, rank_, 0);
@@ -120,7 +132,7 @@ void LowRankPreconditioner::invert_core(const ProgressCallback& progress) {
         vectors_.dense().add_gram(1, factor().col_range(rows.first, rows.count), transposed(core.mutable_view()));
         progress(static_cast<double>(rows.end()) / static_cast<double>(n));
     }
-    vectors_.add_across_ranks(core.mutable_view());
+    parts_.add_across_ranks(core.mutable_view());
     vectors_.combine(1, vectors_.filled(1, 1, 1), 1, diagonal_of(core.mutable_view()));
     const std::optional<Cholesky> factored = Cholesky::of(vectors_, core, staying_at(progress, 1));
     if (!factored) {
@@ -137,9 +149,10 @@ void LowRankPreconditioner::invert_core(const ProgressCallback& progress) {
 void LowRankPreconditioner::solve(MatrixView in, MutableMatrixView out) const {
     vectors_.apply(Rule::quotient, in, root_noise_, out);
     if (rank_ > 0) {
-        Matrix projected = vectors_.product(factor(), out);
-        vectors_.add_across_ranks(projected.mutable_view());
-        vectors_.dense().multiply(-1, transposed(factor()), solve_core(projected), 1, out);
+        Matrix projected = vectors_.product(factor(), own_part(out));
+        parts_.add_across_ranks(projected.mutable_view());
+        vectors_.dense().multiply(-1, transposed(factor()), solve_core(projected), 1, own_part(out));
+        complete_shares(ranks_, vectors_.backend(), out);
     }
     vectors_.apply(Rule::quotient, out, root_noise_, out);
 }
@@ -168,7 +181,8 @@ Matrix LowRankPreconditioner::probes(Index count, std::uint64_t seed) const {
     Matrix probes = random_signs(vectors_, system_.size(), count, 2 * seed);
     if (rank_ > 0) {
         vectors_.dense().multiply(1, transposed(factor()), random_signs(vectors_, rank_, count, 2 * seed + 1), 1,
-                                  probes.mutable_view());
+                                  own_part(probes.mutable_view()));
+        complete_shares(ranks_, vectors_.backend(), probes.mutable_view());
     }
     vectors_.apply(Rule::product, probes, root_noise_, probes.mutable_view());
     return probes;

@@ -1,54 +1,8 @@
 #include "solvers/working_set_solver.hpp"
 
-#include <algorithm>
+#include "solvers/unsettled.hpp"
 
 namespace mercer {
-namespace {
-
-/// The rounds of a smaller problem cost too little to be worth cutting down.
-constexpr int fewest_worth_shrinking = 4096;
-/// What is set aside drifts meanwhile, so a shrunk problem only brings its violation down to this share.
-constexpr double part_reduction = 0.05;
-
-/// The variables of a lone problem that may still move, with their arrays.
-struct Unsettled {
-    std::vector<double> coefficients;  ///< Of the whole problem.
-    std::vector<int> variables;
-    std::vector<Index> rows;
-    std::array<Range, 2> segments;
-    Matrix terms;  ///< With the gradient as the linear term: the gradient is all that rounds need of it.
-
-    explicit Unsettled(const DualState& state) {
-        const DualBatch& batch = state.batch();
-        const DualLayout& layout = state.layouts().front();
-        const DualStatus& status = state.status().front();
-        Matrix all(DType::float64, 3 * state.variables(), 1);
-        for (Index i = 0; double* array : {batch.bounds, batch.gradient, batch.coefficients}) {
-            state.backend().copy(state.column(array),
-                                 all.mutable_view().row_range(i++ * state.variables(), state.variables()));
-        }
-        const MatrixView arrays(&all.view().at<double>(0, 0), 3, state.variables());
-
-        const double per_violation = 1 / status.violation();
-        for (int v = 0; v < layout.variables(); ++v) {
-            const smo::Extremes group = status.extremes[batch.groups == 2 ? layout.side(v) : 0];
-            const smo::Depth depth(arrays(1, v), arrays(2, v), arrays(0, v), group, per_violation);
-            if (depth.value >= smo::Depth::settled) continue;
-            variables.push_back(v);
-            rows.push_back(layout.row(v));
-            ++segments[layout.side(v)].count;
-        }
-        segments[1].first = segments[0].count;
-        terms = Matrix(DType::float64, 3, std::ssize(variables));
-        for (Index i = 0; i < 3 * terms.cols(); ++i) {
-            terms.mutable_view().at<double>(i / terms.cols(), i % terms.cols()) =
-                arrays(i / terms.cols(), variables[i % terms.cols()]);
-        }
-        coefficients.assign(&arrays.at<double>(2, 0), &arrays.at<double>(2, 0) + arrays.cols());
-    }
-};
-
-}  // namespace
 
 WorkingSetSolver::WorkingSetSolver(const KernelSource& source, const BatchPlan& plan, KernelValues& values,
                                    DualState& state, bool shrinking)
@@ -80,10 +34,16 @@ void WorkingSetSolver::advance(const Observer& observe) {
     }
 }
 
+void WorkingSetSolver::refresh_gradient() {
+    state_.reset_gradient();
+    values_.subtract_product(state_.batch());
+}
+
 bool WorkingSetSolver::shrinking_pays() const {
     const DualStatus& status = state_.status().front();
     const int variables = state_.batch().most_variables;
-    return shrinking_ && status.is_working() && variables > fewest_worth_shrinking && status.unsettled < variables / 3;
+    return shrinking_ && status.is_working() && variables > Unsettled::fewest_worth_shrinking &&
+           status.unsettled < variables / 3;
 }
 
 bool WorkingSetSolver::solve_unsettled(const Observer& observe) {
@@ -107,10 +67,7 @@ bool WorkingSetSolver::solve_unsettled(const Observer& observe) {
         const std::unique_ptr<KernelValues> values = make_values(source, *plan);
         DualState state(backend, state_.communicator(), {layout}, part.terms, plan->capacity, state_.batch().groups,
                         costs.dtype);
-        state.change_status([&](int, DualStatus& status) {
-            status = {whole.extremes, std::max(whole.goal, part_reduction * whole.violation()), whole.steps,
-                      whole.most_steps};
-        });
+        state.change_status([&](int, DualStatus& status) { status = Unsettled::status_within(whole); });
         WorkingSetSolver(source, *plan, *values, state, true).advance(observe);
         backend.download(state.batch().coefficients, solved.data(), count * Index{sizeof(double)});
         reached = state.status().front();

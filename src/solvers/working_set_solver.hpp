@@ -1,9 +1,7 @@
 #pragma once
 
-#include <functional>
-
 #include "solvers/dual_batch_planner.hpp"
-#include "solvers/dual_state.hpp"
+#include "solvers/dual_rounds.hpp"
 
 namespace mercer {
 
@@ -13,18 +11,14 @@ namespace mercer {
 /// A large lone problem shrinks: once most of its variables have settled at a bound, the
 /// rest become a problem of their own, for another solver like this one. Their changes then update the whole gradient
 /// in one sum, and rounds go on from there, so a variable that was set aside wrongly costs only time.
-class WorkingSetSolver {
+class WorkingSetSolver final : public DualRounds {
 public:
-    /// Called between rounds with the status of the problems that are being worked on. It may throw to stop them.
-    using Observer = std::function<void(std::span<const DualStatus>)>;
-
     WorkingSetSolver(const KernelSource& source, const BatchPlan& plan, KernelValues& values, DualState& state,
                      bool shrinking);
 
-    /// Brings the status up to date with the gradient.
-    void measure();
-    /// Runs until no problem is working.
-    void advance(const Observer& observe);
+    void measure() override;
+    void advance(const Observer& observe) override;
+    void refresh_gradient() override;
 
 private:
     bool shrinking_pays() const;

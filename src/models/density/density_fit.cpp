@@ -9,6 +9,7 @@
 #include "models/density/bandwidth.hpp"
 #include "models/host_rows.hpp"
 #include "ops/kernel_ops.hpp"
+#include "ops/sharded_rows.hpp"
 
 namespace mercer {
 namespace {
@@ -35,16 +36,16 @@ void apply_weights(KernelDensityParts& parts, std::span<const double> weights, i
 
 /// The log-density that this share of the model's own points lies below.
 double threshold_for(const Context& context, const KernelDensityModel& model, double share) {
-    const Matrix logs = predict(context, model, model.parts().points);
+    const Communicator& ranks = *context.impl().communicator;
+    const Range own = ranks.share_of(model.parts().points.rows());
+    const Matrix logs = predict(context, model, model.parts().points.view().row_range(own.first, own.count));
     std::vector<double> values(logs.rows());
     copy_on_host(logs, {}, {values.data(), logs.rows(), 1}, 1);
-    return quantile(values, share);
+    return quantile(ranks.gather(values), share);
 }
 
-}  // namespace
-
-KernelDensityModel fit(const Context& context, MatrixView x, const KernelDensityOptions& options,
-                       std::span<const double> sample_weight) {
+KernelDensityModel fit_all_rows(const Context& context, MatrixView x, const KernelDensityOptions& options,
+                                std::span<const double> sample_weight) {
     const double contamination = options.contamination.value_or(0.5);
     require(contamination > 0 && contamination <= 0.5, "contamination must be above 0 and at most 0.5, not {}",
             contamination);
@@ -68,6 +69,18 @@ KernelDensityModel fit(const Context& context, MatrixView x, const KernelDensity
     if (options.contamination)
         parts.outlier_threshold = threshold_for(context, KernelDensityModel(parts), contamination);
     return KernelDensityModel(std::move(parts));
+}
+
+}  // namespace
+
+KernelDensityModel fit(const Context& context, MatrixView x, const KernelDensityOptions& options,
+                       std::span<const double> sample_weight) {
+    const Communicator& ranks = *context.impl().communicator;
+    return ranks.together([&] {
+        const PooledRows points(context.impl(), x, "X");
+        if (ranks.is_alone()) return fit_all_rows(context, points, options, sample_weight);
+        return fit_all_rows(context, points, options, all_weights(ranks, sample_weight, x.rows()));
+    });
 }
 
 }  // namespace mercer

@@ -140,6 +140,7 @@ std::shared_ptr<const Backend> sheather_jones_backend(const Context& context, Ma
 }
 
 std::vector<double> sheather_jones(const Context& context, MatrixView x, const SheatherJonesOptions& options) {
+    context.impl().communicator->require_alone("sheather_jones");
     const auto backend = sheather_jones_backend(context, x, options);
     return sheather_jones(context.impl(), *backend, checked_host_copy(*backend, x, x.dtype(), "x"), options);
 }

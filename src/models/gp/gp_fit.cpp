@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/checkpoint.hpp"
 #include "core/checks.hpp"
 #include "models/gp/learning.hpp"
+#include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 
 namespace mercer {
@@ -28,7 +30,7 @@ void normalize(MutableMatrixView y, GaussianProcessParts& parts) {
 }
 
 FreeParameter free_noise(const Observations& data, std::optional<double> start) {
-    const double squares = Vectors(*data.backend, data.ranks.get()).dot(data.y, data.y);
+    const double squares = Vectors::in_step(*data.backend, *data.ranks).dot(data.y, data.y);
     const double size = squares > 0 ? squares / static_cast<double>(data.y.rows() * data.y.cols()) : 1;
     const double value = start.value_or(size / 10);
     return {FreeParameter::Role::noise, value, std::min(1e-8 * size, value), std::max(1e3 * size, value)};
@@ -40,10 +42,19 @@ Observations observations(const Context& context, const std::shared_ptr<const Ba
     return {backend, context.impl().communicator, vectors.copy_of(x), vectors.copy_of(parts.targets), parts.alpha};
 }
 
-}  // namespace
+void describe(Fingerprint& fit, const RegressionData& data, const GaussianProcessOptions& options,
+              std::span<const FreeParameter> parameters) {
+    fit.add_array("gp").add_matrix(data.x).add_matrix(data.y).add_array(options.kernel.to_string());
+    fit.add_array(options.alpha).add(options.normalize_y, options.learn_noise, options.noise.value_or(-1));
+    fit.add(options.restarts, options.seed, options.solver, options.tol);
+    for (const FreeParameter& own : parameters) {
+        fit.add(own.role, own.feature, own.value, own.lower, own.upper, own.power);
+        for (const FreeParameter::Place place : own.places) fit.add(place.term, place.part);
+    }
+}
 
-GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, MatrixView y,
-                                        const GaussianProcessOptions& options, std::vector<FreeParameter> parameters) {
+GaussianProcessFit fit_all_rows(const Context& context, MatrixView x, MatrixView y,
+                                const GaussianProcessOptions& options, std::vector<FreeParameter> parameters) {
     require_tolerance(options.tol);
     require_one_or_each(options.alpha, "alpha", x.rows(), "rows");
     require_one_or_each(std::vector{options.noise.value_or(0)}, "the noise", 1, "");
@@ -53,6 +64,8 @@ GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, Ma
         backend_for_system(context.impl(), x.rows(), space_of(x, y), {options.solver, y.cols(), learns});
     RegressionData given(*backend, x, y);
     operations_per_pair(options.kernel, x.cols(), 1);  // Checks the number of scales.
+
+    Checkpoint checkpoint(context.impl(), [&](Fingerprint& own) { describe(own, given, options, parameters); });
 
     GaussianProcessParts parts;
     parts.offsets.assign(y.cols(), 0);
@@ -68,7 +81,7 @@ GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, Ma
     if (options.learn_noise) covariance.noise = parameters.emplace_back(free_noise(data, options.noise)).value;
     std::vector<double> values;
     if (learns) {
-        const Learnt learnt = learn(context.impl(), data, covariance, parameters, options);
+        const Learnt learnt = learn(context.impl(), data, covariance, parameters, options, checkpoint);
         covariance = covariance.moved(parameters, learnt.logs);
         parts.learning_converged = learnt.converged;
         for (const double log : learnt.logs) values.push_back(std::exp(log));
@@ -76,7 +89,7 @@ GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, Ma
 
     const std::shared_ptr<const KernelSystem> system = data.system(covariance);
     Matrix weights = system->vectors().empty(y.rows(), y.cols());
-    SolveTask task{options.solver, y.cols(), false, more_noise};
+    SolveTask task{options.solver, y.cols(), false, more_noise, &checkpoint};
     // After a search by Cholesky, one more costs little.
     if (learns && prefers_cholesky(*system, {options.solver, y.cols(), true})) task.solver = LinearSolver::cholesky;
     std::optional<double> log_determinant;
@@ -91,6 +104,27 @@ GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, Ma
     return {GaussianProcessModel(std::move(parts)), values};
 }
 
+}  // namespace
+
+GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, MatrixView y,
+                                        const GaussianProcessOptions& options, std::vector<FreeParameter> parameters) {
+    const Communicator& ranks = *context.impl().communicator;
+    if (ranks.is_alone()) return fit_all_rows(context, x, y, options, std::move(parameters));
+    return ranks.together([&] {
+        require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
+        GaussianProcessOptions agreed = options;
+        agreed.seed = ranks.each(options.seed).front();
+        const std::vector<double> alphas = ranks.gather(options.alpha);
+        if (ranks.any(options.alpha.size() != 1 || std::ranges::count(alphas, options.alpha.front()) < ranks.size())) {
+            require_one_or_each(options.alpha, "alpha", x.rows(), "rows");
+            if (options.alpha.size() == 1) agreed.alpha.resize(x.rows(), options.alpha.front());
+            agreed.alpha = ranks.gather(agreed.alpha);
+        }
+        const PooledRows all_x(context.impl(), x, "X");
+        return fit_all_rows(context, all_x, PooledRows(context.impl(), y, "y"), agreed, std::move(parameters));
+    });
+}
+
 GaussianProcessModel fit(const Context& context, MatrixView x, MatrixView y, const GaussianProcessOptions& options) {
     return fit_gaussian_process(context, x, y, options, free_parameters(options)).model;
 }
@@ -99,7 +133,7 @@ Likelihood likelihood_under(const Context& context, const GaussianProcessModel& 
                             std::span<const FreeParameter> parameters) {
     const GaussianProcessParts& parts = model.parts();
     const auto backend = backend_for_system(context.impl(), parts.targets.rows(), {}, {parts.solver, 16});
-    return likelihood_of(observations(context, backend, parts.expansion.points, parts), covariance,
+    return likelihood_of(observations(context.impl().alone(), backend, parts.expansion.points, parts), covariance,
                          {parts.solver, parameters}, [&](double share) { context.impl().report("likelihood", share); });
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/checkpoint.hpp"
 #include "core/checks.hpp"
 #include "core/random.hpp"
 #include "solvers/lbfgs.hpp"
@@ -64,8 +65,11 @@ public:
         return logs;
     }
 
+    /// Called after each step with the number of stages that are still to come, and the best place in this one.
+    using StepObserver = std::function<void(Index stages_left, const std::vector<double>& logs)>;
+
     /// Moves `logs` to a maximum. The value that it returns is minus the likelihood per row.
-    LbfgsResult run(std::span<const Observations> stages, std::vector<double>& logs) {
+    LbfgsResult run(std::span<const Observations> stages, std::vector<double>& logs, const StepObserver& observe) {
         constexpr Index memory = 20;
         constexpr double longest_step = 2;
         const Matrix lower = vectors_.column_of(lower_);
@@ -77,6 +81,11 @@ public:
             const bool is_last = &data == &stages.back();
             stage_ = is_last ? "learning" : fmt::format("learning on {} rows", data.x.rows());
             done_ = 0;
+            lowest_ = infinity;
+            const auto on_step = [&](Index, double) {
+                done_ += (1 - done_) / 8;
+                observe(&stages.back() - &data, lowest_place_);
+            };
             const auto search = [&] {
                 return lbfgs.minimise(
                     [&](MatrixView at, MutableMatrixView gradient) { return evaluate(data, at, gradient); },
@@ -87,7 +96,7 @@ public:
                      .longest_step = longest_step,
                      .lower = lower,
                      .upper = upper,
-                     .on_step = [&](Index, double) { done_ += (1 - done_) / 8; }});
+                     .on_step = on_step});
             };
             result = search();
             if (!std::isfinite(result.reached.value) && &data != &stages.front()) {
@@ -118,12 +127,17 @@ private:
     }
 
     Evaluation evaluate(const Observations& data, MatrixView at, MutableMatrixView gradient) {
-        const Covariance covariance = start_.moved(parameters_, unstretched(vectors_.values_of(at)));
+        const std::vector<double> place = vectors_.values_of(at);
+        const Covariance covariance = start_.moved(parameters_, unstretched(place));
         const auto n = static_cast<double>(data.x.rows());
         try {
             const Likelihood found = likelihood_of(data, covariance, {solver_, parameters_, false},
                                                    [&](double) { context_.report(stage_, done_); });
             vectors_.combine(-1 / n, vectors_.column_of(unstretched(found.gradient)), 0, gradient);
+            if (-found.log.value < lowest_) {
+                lowest_ = -found.log.value;
+                lowest_place_ = place;
+            }
             return {-found.log.value / n, 3 * found.log.standard_error / n};
         } catch (const IllConditioned& error) {
             last_failure_ = error.what();
@@ -141,6 +155,8 @@ private:
     std::vector<double> upper_;
     std::string stage_;
     double done_ = 0;
+    double lowest_ = infinity;  ///< Within the stage.
+    std::vector<double> lowest_place_;
     std::string last_failure_ = "the likelihood is not finite; scale the targets";
 };
 
@@ -153,24 +169,62 @@ std::vector<Observations> stages_of(const Observations& data, RandomBits& bits) 
     return stages;
 }
 
+/// How far the searches have got.
+struct Journal {
+    explicit Journal(const CheckpointState& state) {
+        if (!state.contains("search")) return;
+        const std::vector<double>& numbers = state.at("search");
+        run = static_cast<Index>(numbers.at(0));
+        stages_left = static_cast<Index>(numbers.at(1));
+        lowest = numbers.at(2);
+        place = state.at("search.place");
+        best = {state.at("search.best"), numbers.at(3) != 0};
+    }
+
+    CheckpointState state() const {
+        return {{"search",
+                 {static_cast<double>(run), static_cast<double>(stages_left), lowest, best.converged ? 1.0 : 0.0}},
+                {"search.place", place},
+                {"search.best", best.logs}};
+    }
+
+    Index run = 0;
+    Index stages_left = 0;
+    std::vector<double> place;  ///< Empty until the run has taken a step.
+    double lowest = infinity;   ///< Of the runs that have ended.
+    Learnt best;
+};
+
 }  // namespace
 
 Learnt learn(const Context::Impl& context, const Observations& data, const Covariance& start,
-             std::span<const FreeParameter> parameters, const GaussianProcessOptions& options) {
+             std::span<const FreeParameter> parameters, const GaussianProcessOptions& options, Checkpoint& checkpoint) {
     Search search(context, start, parameters, options.solver, data);
     RandomBits bits(options.seed);
     const std::vector<Observations> stages = stages_of(data, bits);
-    Learnt best;
-    double lowest = infinity;
+    Journal journal(checkpoint.state());
+    const auto observe = [&](Index stages_left, const std::vector<double>& logs) {
+        journal.stages_left = stages_left;
+        journal.place = logs;
+        if (checkpoint.is_due()) checkpoint.save(journal.state());
+    };
     for (Index run = 0; run <= options.restarts; ++run) {
         std::vector<double> logs = run == 0 ? search.given_start() : search.random_start(bits);
-        const LbfgsResult result = search.run(stages, logs);
-        if (!(result.reached.value < lowest)) continue;
-        lowest = result.reached.value;
-        best = {search.unstretched(logs), result.converged};
+        if (run < journal.run) continue;
+        const bool resumes = journal.place.size() == logs.size() && journal.stages_left < std::ssize(stages);
+        if (resumes) logs = journal.place;
+        const LbfgsResult result =
+            search.run(std::span(stages).last(resumes ? journal.stages_left + 1 : stages.size()), logs, observe);
+        if (result.reached.value < journal.lowest) {
+            journal.lowest = result.reached.value;
+            journal.best = {search.unstretched(logs), result.converged};
+        }
+        journal.run = run + 1;
+        journal.place.clear();
     }
-    if (best.logs.empty()) throw IllConditioned(search.last_failure());
-    return best;
+    if (journal.best.logs.empty()) throw IllConditioned(search.last_failure());
+    checkpoint.save(journal.state());
+    return journal.best;
 }
 
 }  // namespace mercer

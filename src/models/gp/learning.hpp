@@ -10,7 +10,8 @@ struct Learnt {
 };
 
 /// Maximises the likelihood within the parameters' bounds, from their values and from `options.restarts` random ones.
+/// It goes on from the best place that `checkpoint` holds, though without the curvature that was known there.
 Learnt learn(const Context::Impl& context, const Observations& data, const Covariance& start,
-             std::span<const FreeParameter> parameters, const GaussianProcessOptions& options);
+             std::span<const FreeParameter> parameters, const GaussianProcessOptions& options, Checkpoint& checkpoint);
 
 }  // namespace mercer

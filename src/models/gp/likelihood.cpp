@@ -14,9 +14,11 @@ namespace {
 
 // The derivative by θ is Σ_ij W_ij ∂A_ij/∂θ / 2, for W = Σ_r a_r a_rᵀ - R A⁻¹ and a = A⁻¹ y. W is made a strip at a
 // time, from the diagonal onwards. With the strip's own square halved, the strips and their transposes add up to W.
+// The ranks take the strips in turn.
 std::vector<double> gradient_of(const KernelSystem& system, double noise, const Determinant& determinant, MatrixView a,
                                 std::span<const FreeParameter> parameters, const ProgressCallback& progress) {
-    const Vectors& vectors = system.vectors();
+    const Vectors vectors = system.vectors().whole();
+    const Communicator& ranks = system.ranks();
     const Index n = system.size();
     std::vector<TermSlopes> terms;
     for (const KernelTerm& term : system.kernel().impl().terms) terms.emplace_back(vectors, term, system.points());
@@ -26,7 +28,7 @@ std::vector<double> gradient_of(const KernelSystem& system, double noise, const 
                                  std::max(strip_values / n, Index{64}), rows_at_once(vectors.backend(), 16 * n), n});
     Matrix storage = vectors.empty(2 * step, n);
     double trace = 0;
-    for (Index first = 0; first < n; first += step) {
+    for (Index first = ranks.rank() * step; first < n; first += ranks.size() * step) {
         const Range rows = piece_at(first, step, n);
         const auto block = [&](Index row) {
             return MutableMatrixView(&storage.mutable_view().at<double>(row, 0), rows.count, n - first,
@@ -51,6 +53,7 @@ std::vector<double> gradient_of(const KernelSystem& system, double noise, const 
             sum += terms.at(place.term).by(own.role, place.part, own.feature);
         gradient.push_back(own.power * sum);
     }
+    ranks.sum(gradient);
     return gradient;
 }
 

@@ -101,8 +101,9 @@ private:
         }
         own = {resources, nullptr, nullptr};
         exchange_cache(own);
-        own.system = Observations{backend, context.communicator, parts.expansion.points, {}, parts.alpha}.system(
-            {parts.expansion.kernel, parts.noise});
+        own.system =
+            Observations{backend, std::make_shared<const Communicator>(), parts.expansion.points, {}, parts.alpha}
+                .system({parts.expansion.kernel, parts.noise});
         with_inverse(
             own.system, task, [&](double share) { context.report("factorising", share); },
             [&](const auto& inverse) {

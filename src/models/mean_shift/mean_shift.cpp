@@ -126,6 +126,7 @@ MeanShiftModel::MeanShiftModel(MeanShiftParts parts)
     : parts_(std::make_shared<const MeanShiftParts>(checked(std::move(parts)))) {}
 
 MeanShiftModel fit(const Context& context, MatrixView x, const MeanShiftOptions& options) {
+    context.impl().communicator->require_alone("mean shift");
     require(!x.empty(), "X has {} rows and {} features, and needs at least one of each", x.rows(), x.cols());
     require(options.max_iter >= 0, "max_iter must not be negative, not {}", options.max_iter);
     require(options.min_bin_freq >= 1, "min_bin_freq must be at least 1, not {}", options.min_bin_freq);

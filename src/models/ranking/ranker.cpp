@@ -117,6 +117,7 @@ std::vector<double> RankerModel::grades_of(std::span<const double> y) const { re
 
 RankerModel fit(const Context& context, MatrixView x, std::span<const double> y, const RankerOptions& options,
                 std::span<const std::int64_t> qid) {
+    context.impl().communicator->require_alone("a ranker");
     require(options.alpha >= 0 && std::isfinite(options.alpha), "alpha must be finite and not negative, not {}",
             options.alpha);
     require(options.tol > 0 && options.max_iterations > 0, "tol and max_iter must be positive");

@@ -2,16 +2,18 @@
 #include <cmath>
 
 #include "core/checks.hpp"
+#include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/solver_choice.hpp"
+#include "ops/sharded_rows.hpp"
 
 namespace mercer {
+namespace {
 
-KernelSolution kernel_solve(const Context& context, MatrixView points, MatrixView rhs,
-                            const KernelSolveOptions& options) {
+KernelSolution solve_all_rows(const Context& context, MatrixView points, MatrixView rhs,
+                              const KernelSolveOptions& options) {
     require_tolerance(options.tol);
     require_one_or_each({&options.ridge, 1}, "ridge", 1, "");
-    require(points.rows() == rhs.rows(), "there are {} points, but rhs has {} rows", points.rows(), rhs.rows());
     require(points.cols() > 0, "the points have no features");
     const SolveTask task{.solver = options.solver, .columns = rhs.cols(), .mend = "raise ridge"};
     const MemorySpace space = space_of(points, rhs);
@@ -37,20 +39,9 @@ KernelSolution kernel_solve(const Context& context, MatrixView points, MatrixVie
     return {result, summary};
 }
 
-struct KernelRidgeModel::Impl {
-    explicit Impl(KernelRidgeParts given) : parts(std::move(given)), prepared(parts.expansion) {}
-
-    KernelRidgeParts parts;
-    PreparedExpansion prepared;
-};
-
-KernelRidgeModel::KernelRidgeModel(KernelRidgeParts parts) : impl_(std::make_shared<const Impl>(std::move(parts))) {}
-
-const KernelRidgeParts& KernelRidgeModel::parts() const { return impl_->parts; }
-
 // The weights solve (K + diag(alpha / sample_weight)) w = y over the rows that have weight.
-KernelRidgeModel fit(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
-                     std::span<const double> sample_weight) {
+KernelRidgeModel fit_all_rows(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
+                              std::span<const double> sample_weight) {
     require_tolerance(options.tol);
     require_one_or_each(options.alpha, "alpha", y.cols(), "targets");
     require(sample_weight.empty() || std::ssize(sample_weight) == x.rows(), "X has {} rows, but sample_weight has {}",
@@ -88,6 +79,47 @@ KernelRidgeModel fit(const Context& context, MatrixView x, MatrixView y, const K
         }
     }
     return KernelRidgeModel({data.expansion(*backend, options.kernel, data.x, weights), worst});
+}
+
+}  // namespace
+
+KernelSolution kernel_solve(const Context& context, MatrixView points, MatrixView rhs,
+                            const KernelSolveOptions& options) {
+    const Communicator& ranks = *context.impl().communicator;
+    return ranks.together([&] {
+        require(points.rows() == rhs.rows(), "there are {} points, but rhs has {} rows", points.rows(), rhs.rows());
+        const PooledRows all_points(context.impl(), points, "points");
+        KernelSolution solution = solve_all_rows(context, all_points, PooledRows(context.impl(), rhs, "rhs"), options);
+        if (ranks.is_alone()) return solution;
+        const Range own = ranks.place_of(points.rows());
+        const MemorySpace space = space_of(points, rhs);
+        solution.x = as_result(*context.impl().backend_for({0, space}),
+                               solution.x.view().row_range(own.first, own.count), solution.x.dtype(), space);
+        return solution;
+    });
+}
+
+struct KernelRidgeModel::Impl {
+    explicit Impl(KernelRidgeParts given) : parts(std::move(given)), prepared(parts.expansion) {}
+
+    KernelRidgeParts parts;
+    PreparedExpansion prepared;
+};
+
+KernelRidgeModel::KernelRidgeModel(KernelRidgeParts parts) : impl_(std::make_shared<const Impl>(std::move(parts))) {}
+
+const KernelRidgeParts& KernelRidgeModel::parts() const { return impl_->parts; }
+
+KernelRidgeModel fit(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
+                     std::span<const double> sample_weight) {
+    const Communicator& ranks = *context.impl().communicator;
+    if (ranks.is_alone()) return fit_all_rows(context, x, y, options, sample_weight);
+    return ranks.together([&] {
+        require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
+        const PooledRows all_x(context.impl(), x, "X");
+        const PooledRows all_y(context.impl(), y, "y");
+        return fit_all_rows(context, all_x, all_y, options, all_weights(ranks, sample_weight, x.rows()));
+    });
 }
 
 Matrix predict(const Context& context, const KernelRidgeModel& model, MatrixView x) {

@@ -173,6 +173,7 @@ RbfModel::RbfModel(RbfParts parts) : impl_(std::make_shared<const Impl>(std::mov
 const RbfParts& RbfModel::parts() const { return impl_->parts; }
 
 RbfModel fit(const Context& context, MatrixView x, MatrixView y, const RbfOptions& options) {
+    context.impl().communicator->require_alone("a radial basis network");
     require(options.centers > 0, "a network needs at least one centre, not {}", options.centers);
     require(options.max_iterations >= 0, "max_iter must not be negative, not {}", options.max_iterations);
     require(y.cols() == 1, "a radial basis network takes one target, not {}", y.cols());

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/checkpoint.hpp"
 #include "core/checks.hpp"
 #include "models/host_rows.hpp"
 
@@ -24,13 +25,24 @@ double iterative_cost(const KernelSystem& system, const SolveTask& task) {
     const Index columns = task.determinant ? std::max<Index>(task.columns, 16) : task.columns;
     const auto n = static_cast<double>(system.size());
     return (task.determinant ? 2 : 1) * usual_steps * n * n *
-           operations_per_pair(system.kernel(), system.points().cols(), 4 * columns);
+           operations_per_pair(system.kernel(), system.points().cols(), 4 * columns) / system.ranks().size();
 }
 
 Index cholesky_bytes(const KernelSystem& system) { return system.size() * system.size() * Index{sizeof(double)}; }
 
 bool cholesky_fits(const KernelSystem& system) {
-    return cholesky_bytes(system) <= system.vectors().backend().memory_budget() / 4 * 3;
+    return system.ranks().all(cholesky_bytes(system) <= system.vectors().backend().memory_budget() / 4 * 3);
+}
+
+/// Puts the checkpoint's x in place, if it has one, and saves later ones when they are due.
+Resumption resume(Checkpoint* checkpoint, const Vectors& vectors, MutableMatrixView x) {
+    if (checkpoint == nullptr || !checkpoint->is_on()) return {};
+    const auto saved = checkpoint->state().find("solution");
+    const bool found = saved != checkpoint->state().end() && std::ssize(saved->second) == x.rows() * x.cols();
+    if (found) vectors.backend().copy({saved->second.data(), x.rows(), x.cols()}, x);
+    return {found, [checkpoint, &vectors, x] {
+                if (checkpoint->is_due()) checkpoint->save({{"solution", vectors.values_of(x)}});
+            }};
 }
 
 }  // namespace
@@ -53,7 +65,8 @@ bool prefers_cholesky(const KernelSystem& system, const SolveTask& task) {
     if (task.solver != LinearSolver::automatic) return task.solver == LinearSolver::cholesky;
     // However small the system, CG's many short calls take this long.
     const double latency = system.vectors().backend().operations_per_slice() / (task.determinant ? 4 : 25);
-    return cholesky_fits(system) && direct_cost(system.size(), task) <= std::max(latency, iterative_cost(system, task));
+    return cholesky_fits(system) &&
+           system.ranks().all(direct_cost(system.size(), task) <= std::max(latency, iterative_cost(system, task)));
 }
 
 void with_inverse(const std::shared_ptr<const KernelSystem>& system, const SolveTask& task,
@@ -90,7 +103,7 @@ SolveSummary solve_system(const Context::Impl& context, const std::shared_ptr<co
     const ProgressCallback preparing = [&](double share) { context.report("factorising", share); };
     const ProgressCallback solving = [&](double share) { context.report("solving", share); };
     with_inverse(system, task, preparing, [&](const auto& inverse) {
-        const SolveReport report = inverse->solve(b, x, tol, solving);
+        const SolveReport report = inverse->solve(b, x, tol, resume(task.checkpoint, system->vectors(), x), solving);
         if (log_determinant != nullptr) *log_determinant = inverse->exact_log_determinant();
         summary.solver = inverse->is_direct() ? LinearSolver::cholesky : LinearSolver::cg;
         summary.iterations = report.steps;

@@ -11,6 +11,8 @@
 
 namespace mercer {
 
+class Checkpoint;
+
 /// "auto", "cholesky" or "cg".
 std::string_view name_of(LinearSolver solver);
 LinearSolver parse_linear_solver(std::string_view name);
@@ -21,6 +23,7 @@ struct SolveTask {
     Index columns = 1;
     bool determinant = false;
     std::string_view mend = "raise alpha";  ///< For a system with too little on its diagonal.
+    Checkpoint* checkpoint = nullptr;       ///< If set, `solve_system` keeps the progress of CG there.
 };
 
 /// The device for a task on `rows` points.

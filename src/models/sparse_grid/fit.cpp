@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <utility>
 
 #include "core/checks.hpp"
@@ -8,6 +7,7 @@
 #include "core/random.hpp"
 #include "models/sparse_grid/grid.hpp"
 #include "models/sparse_grid/least_squares.hpp"
+#include "ops/sharded_rows.hpp"
 
 namespace mercer {
 namespace {
@@ -29,8 +29,9 @@ void check_options(const SparseGridOptions& options) {
             "validation_fraction must lie between 0 and 1, not {}", options.validation_fraction);
 }
 
-void check_rows(MatrixView x, std::size_t targets) {
-    require(!x.empty(), "X has {} rows and {} features, and needs at least one of each", x.rows(), x.cols());
+void check_rows(const Communicator& ranks, MatrixView x, std::size_t targets) {
+    const Index rows = sharded_shape(ranks, x, "X").rows;
+    require(rows > 0 && x.cols() > 0, "X has {} rows and {} features, and needs at least one of each", rows, x.cols());
     require(std::cmp_equal(targets, x.rows()), "X has {} rows, but y has {}", x.rows(), targets);
 }
 
@@ -51,30 +52,35 @@ BasisMatrix::Devices devices_for(const Context::Impl& context, MatrixView x, Ind
     return devices;
 }
 
-/// The rows of positive weight.
+/// The rows of positive weight. Beside other ranks' weights, none stand for ones.
 WeightedRows weighted_rows(const Communicator& ranks, Index rows, std::span<const double> weights) {
-    if (weights.empty()) return {};
-    require(std::ssize(weights) == rows, "X has {} rows, but there are {} sample weights", rows, weights.size());
+    if (ranks.all(weights.empty())) return {};
+    require(weights.empty() || std::ssize(weights) == rows, "X has {} rows, but there are {} sample weights", rows,
+            weights.size());
+    const auto weight = [&](Index j) { return weights.empty() ? 1 : weights[j]; };
+    double largest = 0;
     for (Index j = 0; j < rows; ++j) {
-        require(weights[j] >= 0 && weights[j] < infinity,
-                "sample_weight must be finite and not negative, but is {} at index {}", weights[j], j);
+        require(weight(j) >= 0 && weight(j) < infinity,
+                "sample_weight must be finite and not negative, but is {} at index {}", weight(j), j);
+        largest = std::max(largest, weight(j));
     }
-    double largest = std::ranges::max(weights);
+    largest = ranks.max_of(largest);
     require(largest > 0, "every sample weight is zero");
-    ranks.max({&largest, 1});
-    const bool drops_some = std::ranges::min(weights) == 0;
+    const bool drops_some = std::ranges::count(weights, 0.0) > 0;
     WeightedRows kept;
     for (Index j = 0; j < rows; ++j) {
-        if (weights[j] == 0) continue;
+        if (weight(j) == 0) continue;
         if (drops_some) kept.list.push_back(j);
-        kept.scales.push_back(std::sqrt(weights[j] / largest));
+        kept.scales.push_back(std::sqrt(weight(j) / largest));
     }
+    kept.none = kept.scales.empty();
     return kept;
 }
 
-std::vector<FeatureRange> ranges_over_ranks(const Communicator& ranks, const Backend& backend, const ChosenRows& rows) {
-    if (!rows.list.empty()) feature_ranges(backend, {rows.x});  // A row of no weight must be finite too.
-    std::vector<FeatureRange> ranges = feature_ranges(backend, rows);
+std::vector<FeatureRange> ranges_over_ranks(const Communicator& ranks, const Backend& backend, MatrixView x,
+                                            const WeightedRows& rows) {
+    if (rows.none || !rows.list.empty()) feature_ranges(backend, {x});  // A row of no weight must be finite too.
+    std::vector<FeatureRange> ranges = feature_ranges(backend, rows.of(x));
     std::vector<double> ends;
     for (const FeatureRange& range : ranges) ends.insert(ends.end(), {-range.low, range.high});
     ranks.max(ends);
@@ -82,22 +88,26 @@ std::vector<FeatureRange> ranges_over_ranks(const Communicator& ranks, const Bac
     return ranges;
 }
 
-/// Moves a random share of the rows to the result. Both parts keep their order.
-WeightedRows hold_out(MatrixView x, WeightedRows& rows, const SparseGridOptions& options) {
-    const ChosenRows all{x, rows.list};
-    require(all.count() >= 2, "early stopping needs at least 2 rows of positive weight, but there is 1 sample");
-    const auto wanted = static_cast<Index>(std::ceil(options.validation_fraction * static_cast<double>(all.count())));
-    std::vector<std::uint8_t> is_held(all.count());
-    std::fill_n(is_held.begin(), std::min(wanted, all.count() - 1), 1);
-    RandomBits bits(options.seed);
+/// Moves a random share of the rows to the result. Both parts keep their order. The choice is that of one process.
+WeightedRows hold_out(const Communicator& ranks, MatrixView x, WeightedRows& rows, const SparseGridOptions& options) {
+    const SelectedRows all = rows.of(x);
+    const Index total = ranks.total(all.count());
+    const Index first = ranks.place_of(all.count()).first;
+    require(total >= 2, "early stopping needs at least 2 rows of positive weight, but there is 1 sample");
+    const auto wanted = static_cast<Index>(std::ceil(options.validation_fraction * static_cast<double>(total)));
+    std::vector<std::uint8_t> is_held(total);
+    std::fill_n(is_held.begin(), std::min(wanted, total - 1), 1);
+    RandomBits bits(ranks.each(options.seed).front());
     shuffle(std::span(is_held), bits);
     WeightedRows kept;
     WeightedRows held;
     for (Index j = 0; j < all.count(); ++j) {
-        WeightedRows& part = is_held[j] != 0 ? held : kept;
+        WeightedRows& part = is_held[first + j] != 0 ? held : kept;
         part.list.push_back(all.row(j));
         if (!rows.scales.empty()) part.scales.push_back(rows.scales[j]);
     }
+    kept.none = kept.list.empty();
+    held.none = held.list.empty();
     rows = std::move(kept);
     return held;
 }
@@ -125,15 +135,16 @@ bool coarsen(GridSolution& solution, const GridTargets& targets, double threshol
 
 SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, const GridTargets& targets,
                           const SparseGridOptions& options, std::span<const double> sample_weight) {
+    const Communicator& ranks = *context.communicator;
     check_options(options);
     const BasisMatrix::Devices devices = devices_for(context, x, targets.columns, options);
-    WeightedRows rows = weighted_rows(*context.communicator, x.rows(), sample_weight);
-    const std::vector<FeatureRange> ranges = ranges_over_ranks(*context.communicator, *devices.front(), {x, rows.list});
+    WeightedRows rows = weighted_rows(ranks, x.rows(), sample_weight);
+    const std::vector<FeatureRange> ranges = ranges_over_ranks(ranks, *devices.front(), x, rows);
     // The held-out rows serve once for each grid, so they leave the memory to the others.
     std::unique_ptr<const GridLeastSquares> validation;
     if (options.early_stopping) {
-        validation = std::make_unique<const GridLeastSquares>(context, devices, x, hold_out(x, rows, options), ranges,
-                                                              targets, false);
+        validation = std::make_unique<const GridLeastSquares>(context, devices, x, hold_out(ranks, x, rows, options),
+                                                              ranges, targets, false);
     }
     const GridLeastSquares training(context, devices, x, std::move(rows), ranges, targets, true);
 
@@ -166,7 +177,7 @@ SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, const Grid
         solve(solution, stages - 1);
 
     for (double& coefficient : solution.coefficients) coefficient *= targets.unit;
-    parts.coefficients = Matrix(x.dtype(), solution.grid.size(), targets.columns);
+    parts.coefficients = Matrix(sharded_shape(ranks, x, "X").dtype, solution.grid.size(), targets.columns);
     copy_on_host({solution.coefficients.data(), solution.grid.size(), targets.columns}, {},
                  parts.coefficients.mutable_view(), 1);
     parts.grid = std::move(solution.grid);
@@ -185,32 +196,37 @@ SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, const Grid
 
 SparseGridRegressorModel fit(const Context& context, MatrixView x, std::span<const double> targets,
                              const SparseGridRegressorOptions& options, std::span<const double> sample_weight) {
-    check_rows(x, targets.size());
-    double unit = std::numeric_limits<double>::min();
-    for (Index j = 0; j < x.rows(); ++j) {
-        require(std::isfinite(targets[j]), "y contains NaN or infinity, at index {}", j);
-        if (j >= std::ssize(sample_weight) || sample_weight[j] > 0) unit = std::max(unit, std::abs(targets[j]));
-    }
-    context.impl().communicator->max({&unit, 1});
-    const GridTargets scaled{1, [&](Index row, Index /*column*/) { return targets[row] / unit; }, unit};
-    return SparseGridRegressorModel(fit_parts(context.impl(), x, scaled, options, sample_weight));
+    const Communicator& ranks = *context.impl().communicator;
+    return ranks.together([&] {
+        check_rows(ranks, x, targets.size());
+        double unit = std::numeric_limits<double>::min();
+        for (Index j = 0; j < x.rows(); ++j) {
+            require(std::isfinite(targets[j]), "y contains NaN or infinity, at index {}", j);
+            if (j >= std::ssize(sample_weight) || sample_weight[j] > 0) unit = std::max(unit, std::abs(targets[j]));
+        }
+        unit = ranks.max_of(unit);
+        const GridTargets scaled{1, [&](Index row, Index /*column*/) { return targets[row] / unit; }, unit};
+        return SparseGridRegressorModel(fit_parts(context.impl(), x, scaled, options, sample_weight));
+    });
 }
 
 SparseGridClassifierModel fit(const Context& context, MatrixView x, std::span<const Label> labels,
                               const SparseGridClassifierOptions& options, std::span<const double> sample_weight) {
     constexpr Index most_classes = 65535;
-    check_rows(x, labels.size());
-    const std::set<Label> distinct(labels.begin(), labels.end());
-    const std::vector<Label> classes(distinct.begin(), distinct.end());
-    const Index count = std::ssize(classes);
-    require(count >= 2 && count <= most_classes, "a classifier needs from 2 to {} classes, but y has {}", most_classes,
-            count);
-    const std::span positives = std::span(classes).subspan(count == 2 ? 1 : 0);
-    const GridTargets signs{std::ssize(positives),
-                            [&](Index row, Index column) { return labels[row] == positives[column] ? 1.0 : -1.0; }};
-    SparseGridParts parts = fit_parts(context.impl(), x, signs, options, sample_weight);
-    parts.classes = classes;
-    return SparseGridClassifierModel(std::move(parts));
+    const Communicator& ranks = *context.impl().communicator;
+    return ranks.together([&] {
+        check_rows(ranks, x, labels.size());
+        const std::vector<Label> classes = all_classes(ranks, labels);
+        const Index count = std::ssize(classes);
+        require(count >= 2 && count <= most_classes, "a classifier needs from 2 to {} classes, but y has {}",
+                most_classes, count);
+        const std::span positives = std::span(classes).subspan(count == 2 ? 1 : 0);
+        const GridTargets signs{std::ssize(positives),
+                                [&](Index row, Index column) { return labels[row] == positives[column] ? 1.0 : -1.0; }};
+        SparseGridParts parts = fit_parts(context.impl(), x, signs, options, sample_weight);
+        parts.classes = classes;
+        return SparseGridClassifierModel(std::move(parts));
+    });
 }
 
 }  // namespace mercer

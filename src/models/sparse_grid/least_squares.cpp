@@ -44,7 +44,7 @@ GridLeastSquares::GridLeastSquares(const Context::Impl& context, const BasisMatr
       backend_(*devices.front()),
       targets_(targets),
       rows_(std::move(rows)),
-      chosen_{x, rows_.list, rows_.scales},
+      chosen_(rows_.of(x)),
       matrix_(devices, chosen_, ranges, {.dtype = x.dtype(), .columns = targets.columns, .recurring = recurring}) {
     for (Index j = 0; j < chosen_.count(); ++j) total_weight_ += scale_of(j) * scale_of(j);
     context.communicator->sum({&total_weight_, 1});
@@ -56,7 +56,7 @@ void GridLeastSquares::solve(const SparseGridOptions& options, GridSolution& sol
     const Index columns = targets_.columns;
     const std::vector<double> gains = gains_for(solution.grid, options.penalty);
     const Basis basis(solution.grid, gains);
-    const Vectors vectors(backend_);
+    const Vectors vectors = Vectors::in_step(backend_, *context_.communicator);
     const Vectors parts(backend_, context_.communicator.get());
     const auto poll = [&](double /*share*/) { context_.poll(); };
 

@@ -23,6 +23,9 @@ struct GridTargets {
 struct WeightedRows {
     std::vector<Index> list;     ///< Empty for all.
     std::vector<double> scales;  ///< The roots of their weights, at most 1. Empty if there are no weights.
+    bool none = false;           ///< Whether this rank has no such row, whatever `list` says.
+
+    SelectedRows of(MatrixView x) const { return {none ? x.row_range(0, 0) : x, list, scales}; }
 };
 
 /// A grid and its coefficients, points × columns, for the scaled targets.
@@ -51,7 +54,7 @@ private:
     const Backend& backend_;
     const GridTargets& targets_;
     WeightedRows rows_;
-    ChosenRows chosen_;
+    SelectedRows chosen_;
     BasisMatrix matrix_;
     double total_weight_ = 0;
 };

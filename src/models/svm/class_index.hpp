@@ -15,8 +15,10 @@ struct ClassIndex {
     std::vector<Range> segments;  ///< Each class's part of `rows`.
     std::vector<Index> rows;
 
-    explicit ClassIndex(std::span<const Label> labels) {
+    /// Each of `also` is a class even if it has no row.
+    explicit ClassIndex(std::span<const Label> labels, std::span<const Label> also = {}) {
         std::map<Label, std::vector<Index>> members;
+        for (const Label label : also) members.try_emplace(label);
         for (Index row = 0; row < std::ssize(labels); ++row) members[labels[row]].push_back(row);
         for (const auto& [label, own_rows] : members) {
             classes.push_back(label);

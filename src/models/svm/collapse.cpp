@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/context_impl.hpp"
 #include "core/host_copy.hpp"
 #include "core/sparse.hpp"
 #include "ops/kernel_impl.hpp"
@@ -45,7 +46,7 @@ auto probe(const Support& support, const Samples& x, Index count, const Answer& 
 /// Whether nearly every row is a support vector, and most of them see only themselves.
 Collapse check_reach(const Context& context, const Support& support, const Samples& x,
                      std::span<const double> sample_weight) {
-    const Index rows = x.rows() - std::ranges::count(sample_weight, 0.0);
+    const Index rows = context.impl().communicator->total(x.rows() - std::ranges::count(sample_weight, 0.0));
     if (!support.kernel || 10 * support.count() < 9 * rows) return Collapse::none;
     double own_value = 0;  // k(x, x)
     for (const KernelTerm& term : support.kernel->impl().terms) {
@@ -71,12 +72,14 @@ Collapse find_collapse(const Context& context, const SvcModel& model, const Samp
                        std::span<const double> sample_weight) {
     const SvcParts& parts = model.parts();
     // A row that is no support vector is classified rightly. Good fits have such rows in two classes, and end here.
-    std::vector<Index> supports_left = parts.support_counts;
+    std::vector<double> others(parts.classes.size());
     for (Index row = 0; row < std::ssize(labels); ++row) {
         if (!has_weight(sample_weight, row)) continue;
-        --supports_left[std::ranges::lower_bound(parts.classes, labels[row]) - parts.classes.begin()];
+        ++others[std::ranges::lower_bound(parts.classes, labels[row]) - parts.classes.begin()];
     }
-    if (std::ranges::count_if(supports_left, [](Index left) { return left < 0; }) > 1) return Collapse::none;
+    context.impl().communicator->sum(others);
+    std::ranges::transform(others, parts.support_counts, others.begin(), std::minus());
+    if (std::ranges::count_if(others, [](double count) { return count > 0; }) > 1) return Collapse::none;
 
     constexpr Index most_decisions = 1 << 22;
     const Index count = std::clamp<Index>(most_decisions / std::ssize(parts.intercepts), 8, most_probes);
@@ -95,6 +98,7 @@ Collapse find_collapse(const Context& context, const SvrModel& model, const Samp
     for (Index row = 0; row < std::ssize(targets); ++row) {
         if (has_weight(sample_weight, row)) weighed.push_back(targets[row]);
     }
+    weighed = context.impl().communicator->gather(weighed);
     if (range_of(weighed) == 0) return Collapse::none;
     if (support.count() == 0) return Collapse::constant;
 

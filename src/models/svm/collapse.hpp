@@ -5,7 +5,7 @@
 
 #include "mercer/svm.hpp"
 
-// Finds a fit that met its tolerance and is still useless. The arguments are those of the fit.
+// Finds a fit that met its tolerance and is still useless. The arguments are those of the fit, on every rank.
 
 namespace mercer {
 

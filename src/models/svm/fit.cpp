@@ -1,10 +1,11 @@
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "core/parallel.hpp"
 #include "mercer/svm_validation.hpp"
 #include "models/svm/calibration.hpp"
-#include "models/svm/training_set.hpp"
+#include "models/svm/solve_machines.hpp"
 
 namespace mercer {
 namespace {
@@ -21,7 +22,9 @@ public:
         clear();
     }
 
-    void clear() { std::fill_n(&at({0, 1}, 0, 0), values_.rows() * values_.cols(), 0.0); }
+    void clear() {
+        std::fill_n(static_cast<double*>(values_.mutable_view().data()), values_.rows() * values_.cols(), 0.0);
+    }
     double& at(std::array<int, 2> machine, int side, Index row) {
         return values_.mutable_view().at<double>(!pairs_ ? 0 : side == 0 ? machine[1] - 1 : machine[0], row);
     }
@@ -36,23 +39,27 @@ private:
 class Fit {
 public:
     /// With `folds`, also the decision at every row of a model that did not train on it.
-    Fit(const Context& context, const TrainingSet& set, const Formulation& formulation,
-        const std::optional<Kernel>& option, std::span<const Fold> folds)
+    template <class Options>
+    Fit(const Context& context, const TrainingSet& set, const Formulation& formulation, const Options& options,
+        std::span<const Fold> folds)
         : context_(context.impl()),
           formulation_(formulation),
-          backend_(context_.backend_for(set.workload(1 + static_cast<double>(folds.size())))) {
-        const std::optional<Kernel> kernel = set.kernel(context, option);
+          backend_(context_.backend_for(set.workload(1 + static_cast<double>(folds.size())))),
+          chunking_(options.chunking) {
+        const std::optional<Kernel> kernel = set.kernel(context, options.kernel);
+        Checkpoint checkpoint(context_, [&](Fingerprint& own) { describe(own, set, kernel); });
         MachineTable table(formulation);
         bool solved = false;
-        const DType dtype = set.with_rows(*backend_, kernel, formulation, [&](const KernelRows& rows) {
+        const DType dtype = set.with_rows(*backend_, kernel, formulation, [&](const TrainingRows& rows) {
             if (std::exchange(solved, true)) table.clear();
-            const double norm = solve(rows, table);
+            const double norm = solve(rows, table, checkpoint);
             if (!folds.empty()) hold_out(rows, folds, held_out.emplace(formulation));
             return norm;
         });
         summary.converged = summary.violation <= formulation.options.tolerance;
         summary.device = backend_->name();
         support = set.support(*backend_, kernel, keep_nonzero(table.view()), dtype);
+        if (!context_.communicator->is_alone()) join_ranks(dtype);
     }
 
     std::vector<double> only_coefficients() const {
@@ -68,7 +75,22 @@ public:
     std::optional<MachineTable> held_out;
 
 private:
-    double solve(const KernelRows& rows, MachineTable& table) {
+    /// The terms of the problems hold every option that shapes the solution, and the targets and weights.
+    void describe(Fingerprint& fit, const TrainingSet& set, const std::optional<Kernel>& kernel) const {
+        set.add_to(fit.add_array("svm"), *backend_);
+        fit.add_array(kernel ? kernel->to_string() : "").add_array(formulation_.order);
+        fit.add(formulation_.options.groups, formulation_.options.tolerance);
+        for (Index machine = 0; const auto& [a, b] : formulation_.machines) {
+            const Index count = formulation_.segments[a].count + formulation_.segments[b].count;
+            std::vector<double> terms(3 * count);
+            const std::span all(terms);
+            formulation_.describe(machine++, formulation_.weights,
+                                  {all.first(count), all.subspan(count, count), all.last(count)});
+            fit.add_array(terms);
+        }
+    }
+
+    double solve(const TrainingRows& rows, MachineTable& table, Checkpoint& checkpoint) {
         const std::size_t machines = formulation_.machines.size();
         const bool nu = formulation_.options.groups == 2;
         intercepts.resize(machines);
@@ -91,11 +113,12 @@ private:
                 summary.violation = std::max(summary.violation, solution.violation);
             }
         };
-        return FoldProblems(formulation_, {&formulation_.weights, 1}, take)
-            .solve(context_, *backend_, rows, [&](double share) { context_.report("training", share); });
+        FoldProblems problems(formulation_, {&formulation_.weights, 1}, take);
+        solve_machines(context_, rows, formulation_, problems, {"training", chunking_, &checkpoint});
+        return problems.largest_norm();
     }
 
-    void hold_out(const KernelRows& rows, std::span<const Fold> folds, MachineTable& decisions) const {
+    void hold_out(const TrainingRows& rows, std::span<const Fold> folds, MachineTable& decisions) const {
         std::vector<std::vector<double>> weights;
         for (const Fold& fold : folds) weights.push_back(fold_weights(formulation_, fold.training_rows));
         const auto take = [&](const SolvedWave& wave) {
@@ -113,9 +136,8 @@ private:
                 }
             }
         };
-        FoldProblems(formulation_, weights, take).solve(context_, *backend_, rows, [&](double share) {
-            context_.report("calibrating", share);
-        });
+        FoldProblems problems(formulation_, weights, take);
+        solve_machines(context_, rows, formulation_, problems, {"calibrating", chunking_});
     }
 
     /// Cuts the table down to the rows that have a coefficient in some machine, and returns their given numbers.
@@ -144,17 +166,60 @@ private:
         return kept;
     }
 
+    /// `support` has the vectors of one rank after another. This brings in their coefficients, and groups both by
+    /// segment.
+    void join_ranks(DType dtype) {
+        const Communicator& ranks = *context_.communicator;
+        const std::vector<Index> counts = ranks.gather(support_counts);
+        std::vector<Index> firsts(counts.size());
+        std::exclusive_scan(counts.begin(), counts.end(), firsts.begin(), Index{0});
+        std::vector<Index> order;
+        for (std::size_t segment = 0; segment < support_counts.size(); ++segment) {
+            const Index before = std::ssize(order);
+            for (std::size_t run = segment; run < counts.size(); run += support_counts.size()) {
+                for (Index i = 0; i < counts[run]; ++i) order.push_back(firsts[run] + i);
+            }
+            support_counts[segment] = std::ssize(order) - before;
+        }
+
+        support.vectors = copy_rows(*backend_, view_of(support.vectors), order, dtype);
+        const std::vector<Index> rows = support.rows;
+        std::ranges::transform(order, support.rows.begin(), [&](Index i) { return rows[i]; });
+        const Matrix own = std::exchange(coefficients, Matrix(DType::float64, coefficients.rows(), support.count()));
+        for (Index other = 0; other < own.rows(); ++other) {
+            const auto* first = static_cast<const double*>(own.view().row_range(other, 1).data());
+            const std::vector<double> all = ranks.gather(std::span(first, own.cols()));
+            for (Index i = 0; i < support.count(); ++i)
+                coefficients.mutable_view().at<double>(other, i) = all[order[i]];
+        }
+    }
+
     const Context::Impl& context_;
     const Formulation& formulation_;
     std::shared_ptr<const Backend> backend_;
+    std::optional<Chunking> chunking_;
 };
 
-int fold_count(Index rows) { return static_cast<int>(std::min<Index>(calibration_folds, rows)); }
+/// The folds that one process would deal, cut down to this rank's training rows.
+std::vector<Fold> own_folds(const Communicator& ranks, const TrainingSet& set, std::span<const Label> labels,
+                            std::uint64_t seed) {
+    const auto count = static_cast<int>(std::min<Index>(calibration_folds, set.shape().rows));
+    std::vector<Fold> folds = make_stratified_folds(ranks.gather(labels), count, ranks.each(seed).front());
+    const Range own = set.shape().own;
+    for (Fold& fold : folds) {
+        std::vector<Index> rows;
+        for (const Index row : fold.training_rows) {
+            if (row >= own.first && row < own.end()) rows.push_back(row - own.first);
+        }
+        fold = {std::move(rows), {}};
+    }
+    return folds;
+}
 
 void calibrate(const Formulation& svc, MachineTable& held_out, int threads, SvcParts& parts) {
     parts.sigmoid_slopes.resize(svc.machines.size());
     parts.sigmoid_offsets.resize(svc.machines.size());
-    parallel_for(threads, std::ssize(svc.machines), [&](Index machine) {
+    parallel_for(svc.ranks->is_alone() ? threads : 1, std::ssize(svc.machines), [&](Index machine) {
         std::array<std::vector<double>, 2> decisions;
         for (int side = 0; side < 2; ++side) {
             const Range rows = svc.segments[svc.machines[machine][side]];
@@ -162,7 +227,8 @@ void calibrate(const Formulation& svc, MachineTable& held_out, int threads, SvcP
                 if (svc.weights[row] > 0) decisions[side].push_back(held_out.at(svc.machines[machine], side, row));
             }
         }
-        const Sigmoid sigmoid = fit_sigmoid(decisions[0], decisions[1]);
+        const std::vector<double> positives = svc.ranks->gather(decisions[0]);
+        const Sigmoid sigmoid = fit_sigmoid(positives, svc.ranks->gather(decisions[1]));
         parts.sigmoid_slopes[machine] = sigmoid.slope;
         parts.sigmoid_offsets[machine] = sigmoid.offset;
     });
@@ -172,51 +238,60 @@ void calibrate(const Formulation& svc, MachineTable& held_out, int threads, SvcP
 
 SvcModel fit(const Context& context, const Samples& x, std::span<const Label> labels, const SvcOptions& options,
              std::span<const double> sample_weight) {
-    const TrainingSet set(x);
-    const std::unique_ptr<Formulation> svc = classification(x.rows(), labels, options, sample_weight);
-    std::vector<Fold> folds;
-    if (options.probability) folds = make_stratified_folds(labels, fold_count(x.rows()), options.seed);
-    Fit done(context, set, *svc, options.kernel, folds);
-    SvcParts parts{.support = std::move(done.support),
-                   .classes = svc->classes,
-                   .support_counts = std::move(done.support_counts),
-                   .coefficients = done.coefficients,
-                   .intercepts = std::move(done.intercepts),
-                   .from_nu = options.nu.has_value(),
-                   .summary = std::move(done.summary)};
-    if (done.held_out) calibrate(*svc, *done.held_out, context.impl().options.threads, parts);
-    return SvcModel(std::move(parts));
+    const Communicator& ranks = *context.impl().communicator;
+    return ranks.together([&] {
+        const TrainingSet set(ranks, x);
+        const std::unique_ptr<Formulation> svc = classification(ranks, x.rows(), labels, options, sample_weight);
+        std::vector<Fold> folds;
+        if (options.probability) folds = own_folds(ranks, set, labels, options.seed);
+        Fit done(context, set, *svc, options, folds);
+        SvcParts parts{.support = std::move(done.support),
+                       .classes = svc->classes,
+                       .support_counts = std::move(done.support_counts),
+                       .coefficients = done.coefficients,
+                       .intercepts = std::move(done.intercepts),
+                       .from_nu = options.nu.has_value(),
+                       .summary = std::move(done.summary)};
+        if (done.held_out) calibrate(*svc, *done.held_out, context.impl().options.threads, parts);
+        return SvcModel(std::move(parts));
+    });
 }
 
 SvrModel fit(const Context& context, const Samples& x, std::span<const double> targets, const SvrOptions& options,
              std::span<const double> sample_weight) {
-    const TrainingSet set(x);
-    const std::unique_ptr<Formulation> svr = regression(x.rows(), targets, options, sample_weight);
-    std::vector<Fold> folds;
-    if (options.probability) folds = make_folds(x.rows(), fold_count(x.rows()), options.seed);
-    Fit done(context, set, *svr, options.kernel, folds);
-    SvrParts parts{.support = std::move(done.support),
-                   .coefficients = done.only_coefficients(),
-                   .intercept = done.intercepts.front(),
-                   .from_nu = options.nu.has_value(),
-                   .summary = std::move(done.summary)};
-    if (done.held_out) {
-        std::vector<double> errors;
-        for (Index row = 0; row < x.rows(); ++row) {
-            if (svr->weights[row] > 0) errors.push_back(targets[row] - done.held_out->view()(0, row));
+    const Communicator& ranks = *context.impl().communicator;
+    return ranks.together([&] {
+        const TrainingSet set(ranks, x);
+        const std::unique_ptr<Formulation> svr = regression(ranks, x.rows(), targets, options, sample_weight);
+        std::vector<Fold> folds;
+        if (options.probability) folds = own_folds(ranks, set, std::vector<Label>(x.rows()), options.seed);
+        Fit done(context, set, *svr, options, folds);
+        SvrParts parts{.support = std::move(done.support),
+                       .coefficients = done.only_coefficients(),
+                       .intercept = done.intercepts.front(),
+                       .from_nu = options.nu.has_value(),
+                       .summary = std::move(done.summary)};
+        if (done.held_out) {
+            std::vector<double> errors;
+            for (Index row = 0; row < x.rows(); ++row) {
+                if (svr->weights[row] > 0) errors.push_back(targets[row] - done.held_out->view()(0, row));
+            }
+            parts.laplace_scale = fit_laplace_scale(ranks.gather(errors));
         }
-        parts.laplace_scale = fit_laplace_scale(errors);
-    }
-    return SvrModel(std::move(parts));
+        return SvrModel(std::move(parts));
+    });
 }
 
 OneClassModel fit(const Context& context, const Samples& x, const OneClassOptions& options,
                   std::span<const double> sample_weight) {
-    const TrainingSet set(x);
-    const std::unique_ptr<Formulation> one_class = novelty_detection(x.rows(), options, sample_weight);
-    Fit done(context, set, *one_class, options.kernel, {});
-    return OneClassModel(
-        {std::move(done.support), done.only_coefficients(), done.intercepts.front(), std::move(done.summary)});
+    const Communicator& ranks = *context.impl().communicator;
+    return ranks.together([&] {
+        const TrainingSet set(ranks, x);
+        const std::unique_ptr<Formulation> one_class = novelty_detection(ranks, x.rows(), options, sample_weight);
+        Fit done(context, set, *one_class, options, {});
+        return OneClassModel(
+            {std::move(done.support), done.only_coefficients(), done.intercepts.front(), std::move(done.summary)});
+    });
 }
 
 }  // namespace mercer

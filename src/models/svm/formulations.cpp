@@ -9,6 +9,7 @@
 #include "core/checks.hpp"
 #include "core/host_memory.hpp"
 #include "models/svm/class_index.hpp"
+#include "ops/sharded_rows.hpp"
 
 namespace mercer {
 namespace {
@@ -27,10 +28,14 @@ struct Side {
             terms.bounds[i] = weight > 0 ? y * formulation.cost * weight : 0;
             room += y * terms.bounds[i];
         }
+        const std::vector<double> rooms = formulation.ranks->each(room);
+        room_before = std::accumulate(rooms.begin(), rooms.begin() + formulation.ranks->rank(), 0.0);
+        room = std::accumulate(rooms.begin(), rooms.end(), 0.0);
     }
 
     /// Starts the first variables at their bounds, until Σ |β| is `total`.
     void start_with(double total) const {
+        total -= room_before;
         for (std::size_t i = 0; i < terms.start.size() && total > 0; ++i) {
             terms.start[i] = y * std::min(y * terms.bounds[i], total);
             total -= y * terms.start[i];
@@ -38,7 +43,8 @@ struct Side {
     }
 
     double y;
-    double room = 0;  ///< Σ |bound|.
+    double room = 0;         ///< Σ |bound|, on all the ranks.
+    double room_before = 0;  ///< The same on the ranks below this one.
     DualTerms terms;
 };
 
@@ -122,7 +128,9 @@ void check_nu(double nu) { require(nu > 0 && nu <= 1, "nu must be above 0 and at
 
 /// What every formulation takes from its arguments. Without an order, the rows stay as they are.
 template <class Options>
-void set_up(Formulation& formulation, Index rows, const Options& options, std::span<const double> sample_weight) {
+void set_up(Formulation& formulation, const Communicator& ranks, Index rows, const Options& options,
+            std::span<const double> sample_weight) {
+    formulation.ranks = &ranks;
     require(sample_weight.empty() || std::ssize(sample_weight) == rows, "there are {} rows but {} sample weights", rows,
             sample_weight.size());
     require(options.tol > 0 && std::isfinite(options.tol), "tol must be positive, not {}", options.tol);
@@ -134,13 +142,15 @@ void set_up(Formulation& formulation, Index rows, const Options& options, std::s
         formulation.order.resize(rows);
         std::iota(formulation.order.begin(), formulation.order.end(), 0);
     }
+    bool has_weight = false;
     for (const Index row : formulation.order) {
         const double weight = sample_weight.empty() ? 1 : sample_weight[row];
         require(weight >= 0 && std::isfinite(weight),
                 "sample_weight must be finite and not negative, but is {} at index {}", weight, row);
         formulation.weights.push_back(weight);
+        has_weight = has_weight || weight > 0;
     }
-    require(std::ranges::max(formulation.weights) > 0, "every weight is zero; some row needs a positive weight");
+    require(ranks.any(has_weight), "every weight is zero; some row needs a positive weight");
 }
 
 /// The pairs' results are quadratic in the classes, and live on the host whatever the device.
@@ -168,8 +178,10 @@ std::vector<double> weigh_classes(Formulation& svc, const std::map<Label, double
         for (double& weight : std::span(svc.weights).subspan(svc.segments[c].first, svc.segments[c].count)) {
             total += weight *= found == class_weight.end() ? 1 : found->second;
         }
-        if (total > 0) totals.push_back(total);
+        totals.push_back(total);
     }
+    svc.ranks->sum(totals);
+    std::erase(totals, 0.0);
     require(!totals.empty(), "every weight is zero; at least two classes need a row with a positive weight");
     require(totals.size() > 1, "only one class has a row with a positive weight; at least two need one");
     return totals;
@@ -177,10 +189,10 @@ std::vector<double> weigh_classes(Formulation& svc, const std::map<Label, double
 
 }  // namespace
 
-std::unique_ptr<Formulation> classification(Index rows, std::span<const Label> labels, const SvcOptions& options,
-                                            std::span<const double> sample_weight) {
+std::unique_ptr<Formulation> classification(const Communicator& ranks, Index rows, std::span<const Label> labels,
+                                            const SvcOptions& options, std::span<const double> sample_weight) {
     require(std::ssize(labels) == rows, "there are {} rows but {} labels", rows, labels.size());
-    ClassIndex index(labels);
+    ClassIndex index(labels, ranks.is_alone() ? std::vector<Label>() : all_classes(ranks, labels));
     require(index.count() > 1, "every row has the same label: there is 1 class, and a classifier needs at least two");
     require_room_for_pairs(index.count(), rows);
 
@@ -199,7 +211,7 @@ std::unique_ptr<Formulation> classification(Index rows, std::span<const Label> l
     svc->order = std::move(index.rows);
     svc->segments = std::move(index.segments);
     svc->classes = std::move(index.classes);
-    set_up(*svc, rows, options, sample_weight);
+    set_up(*svc, ranks, rows, options, sample_weight);
 
     const std::vector<double> totals =
         weigh_classes(*svc, options.nu ? std::map<Label, double>() : options.class_weight);
@@ -210,8 +222,8 @@ std::unique_ptr<Formulation> classification(Index rows, std::span<const Label> l
     return svc;
 }
 
-std::unique_ptr<Formulation> regression(Index rows, std::span<const double> targets, const SvrOptions& options,
-                                        std::span<const double> sample_weight) {
+std::unique_ptr<Formulation> regression(const Communicator& ranks, Index rows, std::span<const double> targets,
+                                        const SvrOptions& options, std::span<const double> sample_weight) {
     require(std::ssize(targets) == rows, "there are {} rows but {} targets", rows, targets.size());
     for (Index row = 0; row < rows; ++row) {
         require(std::isfinite(targets[row]), "the target contains NaN or infinity, in the row with index {}", row);
@@ -228,17 +240,17 @@ std::unique_ptr<Formulation> regression(Index rows, std::span<const double> targ
     svr->machines = {{0, 0}};
     svr->cost = options.C;
     svr->options.groups = options.nu ? 2 : 1;
-    set_up(*svr, rows, options, sample_weight);
+    set_up(*svr, ranks, rows, options, sample_weight);
     return svr;
 }
 
-std::unique_ptr<Formulation> novelty_detection(Index rows, const OneClassOptions& options,
+std::unique_ptr<Formulation> novelty_detection(const Communicator& ranks, Index rows, const OneClassOptions& options,
                                                std::span<const double> sample_weight) {
     check_nu(options.nu);
     auto one_class = std::make_unique<OneClass>(options.nu);
     one_class->segments = {{0, rows}, {rows, 0}};
     one_class->machines = {{0, 1}};
-    set_up(*one_class, rows, options, sample_weight);
+    set_up(*one_class, ranks, rows, options, sample_weight);
     return one_class;
 }
 

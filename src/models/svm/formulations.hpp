@@ -11,6 +11,7 @@
 namespace mercer {
 
 /// A kind of SVM as an adapter onto the dual solver. It has a *machine*, one dual problem, per decision function.
+/// Its rows are this rank's. With other ranks, all of them describe a machine at the same time.
 class Formulation {
 public:
     virtual ~Formulation() = default;
@@ -22,6 +23,7 @@ public:
     /// See `FitSummary::equivalents`. Asked only with two groups.
     virtual double equivalent(const DualSolution& /*solution*/) const { return 0; }
 
+    const Communicator* ranks = nullptr;
     std::vector<Index> order;                  ///< The training rows, in the order that the solver takes them.
     std::vector<double> weights;               ///< Of those rows.
     std::vector<Range> segments;               ///< Of those rows.
@@ -33,12 +35,12 @@ public:
 
 // Each checks its arguments.
 
-std::unique_ptr<Formulation> classification(Index rows, std::span<const Label> labels, const SvcOptions& options,
-                                            std::span<const double> sample_weight);
+std::unique_ptr<Formulation> classification(const Communicator& ranks, Index rows, std::span<const Label> labels,
+                                            const SvcOptions& options, std::span<const double> sample_weight);
 /// `targets` must outlive the result.
-std::unique_ptr<Formulation> regression(Index rows, std::span<const double> targets, const SvrOptions& options,
-                                        std::span<const double> sample_weight);
-std::unique_ptr<Formulation> novelty_detection(Index rows, const OneClassOptions& options,
+std::unique_ptr<Formulation> regression(const Communicator& ranks, Index rows, std::span<const double> targets,
+                                        const SvrOptions& options, std::span<const double> sample_weight);
+std::unique_ptr<Formulation> novelty_detection(const Communicator& ranks, Index rows, const OneClassOptions& options,
                                                std::span<const double> sample_weight);
 
 }  // namespace mercer

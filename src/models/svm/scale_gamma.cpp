@@ -7,6 +7,7 @@
 #include "core/sparse.hpp"
 #include "mercer/svm.hpp"
 #include "ops/point_set.hpp"
+#include "ops/sharded_rows.hpp"
 
 namespace mercer {
 namespace {
@@ -63,8 +64,16 @@ Moments moments_of(const Context& context, const SparseView& x) {
 }  // namespace
 
 double scale_gamma(const Context& context, const Samples& x) {
-    require(x.rows() > 0 && x.cols() > 0, "the data is empty: {} rows and {} features", x.rows(), x.cols());
-    const Moments moments = x.sparse() != nullptr ? moments_of(context, *x.sparse()) : moments_of(context, x.values());
+    const Communicator& ranks = *context.impl().communicator;
+    const Moments moments = ranks.together([&] {
+        const Index rows = sharded_shape(ranks, x.rows(), x.cols(), x.values().dtype(), "X").rows;
+        require(rows > 0 && x.cols() > 0, "the data is empty: {} rows and {} features", rows, x.cols());
+        Moments all;
+        for (const Moments& own :
+             ranks.each(x.sparse() != nullptr ? moments_of(context, *x.sparse()) : moments_of(context, x.values())))
+            all.include(own);
+        return all;
+    });
     const double variance = moments.squares / moments.count;
     require(std::isfinite(variance), "the variance of X overflows; scale the features");
     // The mean of equal values is not always exactly their value.

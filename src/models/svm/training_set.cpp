@@ -3,29 +3,31 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/checkpoint.hpp"
 #include "core/checks.hpp"
 #include "core/sparse.hpp"
 
 namespace mercer {
+namespace {
 
-double FoldProblems::solve(const Context::Impl& context, const Backend& backend, const KernelRows& rows,
-                           const std::function<void(double)>& progress) {
-    double share = 0;
-    const KernelSource source{backend, rows, formulation_.segments, [&] { progress(share); }};
-    solve_duals(source, *context.communicator, *this, formulation_.options, [&](double now) { progress(share = now); });
-    return largest_norm_;
-}
+RowsView view_of(const Samples& x) { return x.sparse() != nullptr ? RowsView(*x.sparse()) : RowsView(x.values()); }
+
+}  // namespace
 
 void FoldProblems::take(const SolvedWave& wave) {
     for (const DualSolution& solution : wave.solutions) largest_norm_ = std::max(largest_norm_, solution.norm);
     taker_(wave);
 }
 
-TrainingSet::TrainingSet(const Samples& x) : given_(x), used_(x) {
-    require(x.rows() > 0 && x.cols() > 0, "the training data is empty: {} rows and {} features", x.rows(), x.cols());
+TrainingSet::TrainingSet(const Communicator& ranks, const Samples& x)
+    : ranks_(ranks), shape_(sharded_shape(ranks, x.rows(), x.cols(), x.values().dtype(), "X")), given_(x), used_(x) {
+    require(shape_.rows > 0 && x.cols() > 0, "the training data is empty: {} rows and {} features", shape_.rows,
+            x.cols());
+    if (x.precomputed() != nullptr) ranks.require_alone("a precomputed kernel");
+    ranks.require_same("the form of X", x.sparse() != nullptr ? "sparse" : "dense");
     if (x.sparse() == nullptr) return;
     check_layout(*x.sparse());
-    if (!is_better_dense(*x.sparse())) return;
+    if (!is_better_dense(shape_.rows, x.cols(), ranks.total(x.values().rows()))) return;
     densified_ = to_dense(*x.sparse());
     used_ = densified_;
 }
@@ -44,20 +46,23 @@ std::optional<Kernel> TrainingSet::kernel(const Context& context, const std::opt
 
 DType TrainingSet::with_rows(const Backend& backend, const std::optional<Kernel>& kernel,
                              const Formulation& formulation,
-                             const std::function<double(const KernelRows&)>& solve) const {
+                             const std::function<double(const TrainingRows&)>& solve) const {
     const auto make_rows = [&](DType dtype) {
         if (!kernel) return precomputed_rows(backend, used_.values(), formulation.order, dtype);
         if (used_.sparse() != nullptr) return sparse_rows(backend, *kernel, *used_.sparse(), formulation.order, dtype);
         return dense_rows(backend, *kernel, used_.values(), formulation.order, dtype);
     };
-    const double largest_bound =
-        formulation.cost * formulation.options.bound_factors.back() * std::ranges::max(formulation.weights);
+    const double largest_weight =
+        ranks_.max_of(formulation.weights.empty() ? 0 : std::ranges::max(formulation.weights));
+    const double largest_bound = formulation.cost * formulation.options.bound_factors.back() * largest_weight;
 
     // Coefficients cancel in the gradient, and the rounding of kernel values does not: it adds up to about
     // rounding × ‖β‖. Where that would swamp the tolerance in float32, the fit moves to float64.
-    for (DType dtype = used_.values().dtype();; dtype = DType::float64) {
-        const std::unique_ptr<KernelRows> rows = make_rows(dtype);
-        const double largest = rows->largest_value();
+    for (DType dtype = shape_.dtype;; dtype = DType::float64) {
+        TrainingRows rows{backend, ranks_.is_alone() ? make_rows(dtype) : nullptr, std::nullopt};
+        if (kernel) rows.shard.emplace(backend, *kernel, view_of(used_), formulation.order, dtype);
+        const double largest =
+            rows.whole ? rows.whole->largest_value() : ranks_.max_of(rows.shard.value().largest_value());
         // The curvature adds up four kernel values.
         require(largest < std::numeric_limits<double>::max() / 4,
                 "the kernel's values overflow; scale the features, or lower gamma or degree");
@@ -66,22 +71,22 @@ DType TrainingSet::with_rows(const Backend& backend, const std::optional<Kernel>
             return dtype == DType::float32 &&
                    (largest > 1e30 || 0x1p-23 * largest * norm > formulation.options.tolerance);
         };
-        if (!too_coarse(largest_bound) && !too_coarse(solve(*rows))) return dtype;
+        if (!too_coarse(largest_bound) && !too_coarse(solve(rows))) return dtype;
     }
 }
 
 Support TrainingSet::support(const Backend& backend, const std::optional<Kernel>& kernel, std::vector<Index> rows,
                              DType dtype) const {
-    Support support{.kernel = kernel};
-    if (given_.sparse() != nullptr) {
-        support.vectors = gather_rows(*given_.sparse(), rows, dtype);
-    } else {
-        Matrix vectors(dtype, kernel ? std::ssize(rows) : 0, given_.cols());
-        if (vectors.rows() > 0) backend.gather(given_.values(), rows, vectors.mutable_view());
-        support.vectors = vectors;
-    }
-    support.rows = std::move(rows);
-    return support;
+    if (!kernel) return {kernel, Matrix(dtype, 0, given_.cols()), std::move(rows)};
+    const RowBundle own = copy_rows(backend, view_of(given_), rows, dtype);
+    for (Index& row : rows) row += shape_.own.first;
+    return {kernel, all_rows(ranks_, own), ranks_.gather(rows)};
+}
+
+void TrainingSet::add_to(Fingerprint& fingerprint, const Backend& backend) const {
+    if (const SparseView* sparse = given_.sparse())
+        fingerprint.add_array(sparse->row_starts).add_array(sparse->columns);
+    add_rows(fingerprint.add(given_.cols()), backend, given_.values());
 }
 
 std::vector<double> fold_weights(const Formulation& formulation, std::span<const Index> training_rows) {

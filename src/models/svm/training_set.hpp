@@ -8,6 +8,7 @@
 
 #include "core/context_impl.hpp"
 #include "models/svm/formulations.hpp"
+#include "ops/row_shard.hpp"
 
 namespace mercer {
 
@@ -20,9 +21,8 @@ public:
     FoldProblems(const Formulation& formulation, std::span<const std::vector<double>> folds, Taker taker)
         : formulation_(formulation), folds_(folds), taker_(std::move(taker)) {}
 
-    /// Returns the largest ‖β‖ among the solutions.
-    double solve(const Context::Impl& context, const Backend& backend, const KernelRows& rows,
-                 const std::function<void(double)>& progress);
+    /// The largest ‖β‖ among the solutions so far.
+    double largest_norm() const { return largest_norm_; }
 
     Index count() const override { return std::ssize(folds_) * machines(); }
     std::array<int, 2> segments(Index problem) const override { return formulation_.machines[problem % machines()]; }
@@ -40,12 +40,20 @@ private:
     double largest_norm_ = 0;
 };
 
-/// The rows of a fit, checked and in the form that trains fastest.
+/// This rank's rows on its device, in a formulation's order.
+struct TrainingRows {
+    const Backend& backend;
+    std::unique_ptr<KernelRows> whole;  ///< Null if other ranks have rows too.
+    std::optional<RowShard> shard;      ///< Unset for precomputed rows.
+};
+
+/// This rank's rows of a fit, checked and in the form that trains fastest.
 class TrainingSet {
 public:
-    explicit TrainingSet(const Samples& x);
+    TrainingSet(const Communicator& ranks, const Samples& x);
 
     Index rows() const { return given_.rows(); }
+    const ShardedShape& shape() const { return shape_; }
     /// The work of this many fits.
     Workload workload(double fits) const;
     /// The kernel that `options.kernel` stands for; none for precomputed rows.
@@ -54,13 +62,16 @@ public:
     /// Calls `solve`, which returns the largest ‖β‖ that it met, with the rows in the formulation's order.
     /// It is called again in float64 if float32 proves too coarse. Returns the precision that served.
     DType with_rows(const Backend& backend, const std::optional<Kernel>& kernel, const Formulation& formulation,
-                    const std::function<double(const KernelRows&)>& solve) const;
+                    const std::function<double(const TrainingRows&)>& solve) const;
 
-    /// These rows, as a model keeps them.
+    /// These rows, as a model keeps them, followed by those that the next ranks give.
     Support support(const Backend& backend, const std::optional<Kernel>& kernel, std::vector<Index> rows,
                     DType dtype) const;
+    void add_to(Fingerprint& fingerprint, const Backend& backend) const;
 
 private:
+    const Communicator& ranks_;
+    ShardedShape shape_;
     Samples given_;
     Matrix densified_;
     Samples used_;

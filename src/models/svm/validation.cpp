@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
+#include <numeric>
 
+#include "core/checkpoint.hpp"
 #include "core/checks.hpp"
 #include "mercer/svm_validation.hpp"
 #include "models/scores.hpp"
@@ -29,14 +31,54 @@ void check_folds(std::span<const Fold> folds, Index rows) {
     }
 }
 
+/// The rows of all the ranks, as a problem for each by itself.
+template <class Target>
+class PooledData {
+public:
+    PooledData(const Context::Impl& context, const Samples& own_x, std::span<const Target> own_y,
+               std::span<const double> own_weights)
+        : alone(context.alone()), x(own_x), y(own_y), weights(own_weights) {
+        const Communicator& ranks = *context.communicator;
+        if (ranks.is_alone()) return;
+        require(std::ssize(y) == x.rows(), "there are {} rows but {} targets", x.rows(), y.size());
+        const TrainingSet own(ranks, x);
+        std::vector<Index> all(x.rows());
+        std::iota(all.begin(), all.end(), 0);
+        rows_ = own.support(*context.backend_for({0, x.values().space()}), Kernel::linear(), all, own.shape().dtype)
+                    .vectors;
+        y = targets_ = ranks.gather(y);
+        weights = weights_ = all_weights(ranks, weights, x.rows());
+        x = std::visit([](const auto& rows) { return Samples(rows); }, rows_);
+    }
+
+    const Communicator& no_ranks() const { return *alone.impl().communicator; }
+
+    Context alone;
+    Samples x;
+    std::span<const Target> y;
+    std::span<const double> weights;
+
+private:
+    RowBundle rows_;
+    std::vector<Target> targets_;
+    std::vector<double> weights_;
+};
+
 class Search {
 public:
     Search(const Context& context, const TrainingSet& set, Formulation& formulation,
            const std::optional<Kernel>& kernel, std::span<const Fold> folds, const SvmGrid& grid)
-        : context_(context.impl()), set_(set), formulation_(formulation), folds_(folds) {
+        : context_(context.impl()),
+          ranks_(*context_.communicator),
+          set_(set),
+          formulation_(formulation),
+          folds_(folds) {
         check_folds(folds, set.rows());
-        for (const Kernel& own : grid.kernels) kernels_.push_back(set.kernel(context, own));
-        if (kernels_.empty()) kernels_.push_back(set.kernel(context, kernel));
+        Fingerprint dealing;
+        for (const Fold& fold : folds) dealing.add_array(fold.training_rows).add_array(fold.test_rows);
+        ranks_.require_same("the hash of the folds", std::to_string(dealing.value()));
+        for (const Kernel& own : grid.kernels) kernels_.push_back(set.kernel(context_.alone(), own));
+        if (kernels_.empty()) kernels_.push_back(set.kernel(context_.alone(), kernel));
         require(kernels_.size() == 1 || kernels_.front(), "precomputed rows cannot be tried with several kernels");
 
         for (const double cost : grid.Cs)
@@ -54,12 +96,14 @@ public:
         }
     }
 
-    /// The kernels are dealt out to the devices.
+    /// Each rank takes a run of the pairs of a kernel and a fold, and deals its kernels out to its devices.
     Validation run(const std::function<double(const Fold&, std::span<const double>)>& score) {
         const Index points = std::ssize(kernels_) * std::ssize(factor_of_);
         Index slots = 0;
         for (const Fold& fold : folds_) slots += std::ssize(fold.test_rows);
         result_.answers = Matrix(DType::float64, points, slots);
+        const std::span all_answers(&result_.answers.mutable_view().at<double>(0, 0), points * slots);
+        std::ranges::fill(all_answers, 0);
 
         const auto backends = context_.backends_for(set_.workload(static_cast<double>(points * std::ssize(folds_))));
         const auto workers = static_cast<int>(std::min(backends.size(), kernels_.size()));
@@ -71,6 +115,8 @@ public:
             }
         };
         run_workers(workers, work, [&](double share) { context_.report("tuning", share); });
+        ranks_.sum(all_answers);
+        result_.violation = ranks_.max_of(result_.violation);
 
         result_.scores = Matrix(DType::float64, points, std::ssize(folds_));
         std::vector<double> totals(points);
@@ -90,13 +136,21 @@ public:
 
 private:
     void try_kernel(const Backend& backend, Index k, const ProgressCallback& progress) {
+        const Index fold_count = std::ssize(folds_);
+        const Range pairs = ranks_.share_of(std::ssize(kernels_) * fold_count);
+        const Index first_fold = std::clamp<Index>(pairs.first - k * fold_count, 0, fold_count);
+        const Index count = std::clamp<Index>(pairs.end() - k * fold_count, 0, fold_count) - first_fold;
+        if (count == 0) return;
+        Index slots_before = 0;
+        for (const Fold& fold : folds_.first(first_fold)) slots_before += std::ssize(fold.test_rows);
+
         double violation = 0;
-        set_.with_rows(backend, kernels_[k], formulation_, [&](const KernelRows& rows) {
+        set_.with_rows(backend, kernels_[k], formulation_, [&](const TrainingRows& prepared) {
+            const KernelRows& rows = *prepared.whole;
             double norm = violation = 0;
-            const Index count = std::ssize(folds_);
             const Index folds_at_once = HeldOutAnswers::most_folds(backend, formulation_);
-            for (Index first = 0, first_slot = 0; first < count; first += folds_at_once) {
-                const auto folds = folds_.subspan(first, piece_at(first, folds_at_once, count).count);
+            for (Index first = 0, first_slot = slots_before; first < count; first += folds_at_once) {
+                const auto folds = folds_.subspan(first_fold + first, piece_at(first, folds_at_once, count).count);
                 std::vector<std::vector<double>> weights;
                 for (const Fold& fold : folds) weights.push_back(fold_weights(formulation_, fold.training_rows));
                 HeldOutAnswers held_out(backend, formulation_, folds);
@@ -111,9 +165,11 @@ private:
                                  static_cast<double>(count);
                     progress(share_done);
                 };
-                norm = std::max(norm, problems.solve(context_, backend, rows, report));
+                const auto poll = [&] { progress(share_done); };
+                solve_duals({backend, rows, formulation_.segments, poll}, problems, formulation_.options, report);
+                norm = std::max(norm, problems.largest_norm());
 
-                const std::vector<double> answers = held_out.finish(rows, [&] { progress(share_done); });
+                const std::vector<double> answers = held_out.finish(rows, poll);
                 for (Index point = k * std::ssize(factor_of_); const Index factor : factor_of_) {
                     std::copy_n(&answers[factor * held_out.count()], held_out.count(),
                                 &result_.answers.mutable_view().at<double>(point++, first_slot));
@@ -127,6 +183,7 @@ private:
     }
 
     const Context::Impl& context_;
+    const Communicator& ranks_;
     const TrainingSet& set_;
     const Formulation& formulation_;
     std::span<const Fold> folds_;
@@ -142,29 +199,36 @@ Validation cross_validate(const Context& context, const Samples& x, std::span<co
                           const SvcOptions& options, std::span<const Fold> folds, const SvmGrid& grid,
                           std::span<const double> sample_weight) {
     require(!options.nu || grid.Cs.empty(), "nu-SVC has no C to search over");
-    const TrainingSet set(x);
-    const std::unique_ptr<Formulation> svc = classification(x.rows(), labels, options, sample_weight);
-    return Search(context, set, *svc, options.kernel, folds, grid)
-        .run([&](const Fold& fold, std::span<const double> answers) {
-            double right = 0;
-            for (std::size_t i = 0; i < answers.size(); ++i) {
-                right += svc->classes[static_cast<Index>(answers[i])] == labels[fold.test_rows[i]] ? 1 : 0;
-            }
-            return right / static_cast<double>(answers.size());
-        });
+    return context.impl().communicator->together([&] {
+        const PooledData data(context.impl(), x, labels, sample_weight);
+        const TrainingSet set(data.no_ranks(), data.x);
+        const std::unique_ptr<Formulation> svc =
+            classification(data.no_ranks(), set.rows(), data.y, options, data.weights);
+        return Search(context, set, *svc, options.kernel, folds, grid)
+            .run([&](const Fold& fold, std::span<const double> answers) {
+                double right = 0;
+                for (std::size_t i = 0; i < answers.size(); ++i) {
+                    right += svc->classes[static_cast<Index>(answers[i])] == data.y[fold.test_rows[i]] ? 1 : 0;
+                }
+                return right / static_cast<double>(answers.size());
+            });
+    });
 }
 
 Validation cross_validate(const Context& context, const Samples& x, std::span<const double> targets,
                           const SvrOptions& options, std::span<const Fold> folds, const SvmGrid& grid,
                           std::span<const double> sample_weight) {
-    const TrainingSet set(x);
-    const std::unique_ptr<Formulation> svr = regression(x.rows(), targets, options, sample_weight);
-    return Search(context, set, *svr, options.kernel, folds, grid)
-        .run([&](const Fold& fold, std::span<const double> answers) {
-            std::vector<double> truth(answers.size());
-            std::ranges::transform(fold.test_rows, truth.begin(), [&](Index row) { return targets[row]; });
-            return r_squared(truth, answers);
-        });
+    return context.impl().communicator->together([&] {
+        const PooledData data(context.impl(), x, targets, sample_weight);
+        const TrainingSet set(data.no_ranks(), data.x);
+        const std::unique_ptr<Formulation> svr = regression(data.no_ranks(), set.rows(), data.y, options, data.weights);
+        return Search(context, set, *svr, options.kernel, folds, grid)
+            .run([&](const Fold& fold, std::span<const double> answers) {
+                std::vector<double> truth(answers.size());
+                std::ranges::transform(fold.test_rows, truth.begin(), [&](Index row) { return data.y[row]; });
+                return r_squared(truth, answers);
+            });
+    });
 }
 
 }  // namespace mercer

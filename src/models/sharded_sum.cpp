@@ -1,0 +1,79 @@
+#include "models/sharded_sum.hpp"
+
+#include "core/checks.hpp"
+#include "models/host_rows.hpp"
+#include "ops/kernel_product.hpp"
+#include "ops/sharded_rows.hpp"
+
+namespace mercer {
+namespace {
+
+/// One array of which each rank has some rows.
+class Visitors {
+public:
+    Visitors(const Communicator& ranks, const Backend& backend, MatrixView own, std::string_view name)
+        : ranks_(ranks), own_(sharded_shape(ranks, own, name).dtype, own.rows(), own.cols()) {
+        if (!own.empty()) backend.copy(own, own_.mutable_view());
+        require_finite_rows(own_, name);
+    }
+
+    /// A piece from every rank.
+    Matrix in_turn(int turn) const {
+        const Range piece = share_of(own_.rows(), ranks_.size(), turn);
+        return std::get<Matrix>(all_rows(ranks_, Matrix::copy_of(own_.view().row_range(piece.first, piece.count))));
+    }
+
+private:
+    const Communicator& ranks_;
+    Matrix own_;
+};
+
+void include(Reduction reduction, MatrixView part, MutableMatrixView total) {
+    for (Index j = 0; j < total.rows(); ++j) {
+        for (Index r = 0; r < total.cols(); ++r) {
+            double& sum = total.at<double>(j, r);
+            sum = reduction == Reduction::log_sum ? log_add(sum, part(j, r)) : sum + part(j, r);
+        }
+    }
+}
+
+}  // namespace
+
+Matrix sum_over_ranks(const Context& context, Reduction reduction, MatrixView sources,
+                      std::optional<MatrixView> weights, MemorySpace space, const LocalSum& local_sum) {
+    const Communicator& ranks = *context.impl().communicator;
+    if (ranks.is_alone()) return local_sum(context, sources, weights);
+    return ranks.together([&] {
+        require(!weights || weights->rows() == sources.rows(), "there are {} sources, but {} rows of weights",
+                sources.rows(), weights.value_or(sources).rows());
+        ranks.require_same("whether there are weights", weights ? "yes" : "no");
+        const Context alone = context.impl().alone();
+        const auto backend = context.impl().backend_for({0, space});
+        const Visitors points(ranks, *backend, sources, "sources");
+        std::optional<Visitors> point_weights;
+        if (weights) point_weights.emplace(ranks, *backend, *weights, "weights");
+
+        Matrix result;
+        Matrix total;
+        for (int turn = 0; turn < ranks.size(); ++turn) {
+            const Matrix visiting = points.in_turn(turn);
+            const Matrix visiting_weights = point_weights ? point_weights->in_turn(turn) : Matrix();
+            result = local_sum(alone, visiting, weights ? std::optional(visiting_weights.view()) : std::nullopt);
+            Matrix part(DType::float64, result.rows(), result.cols());
+            if (part.view().empty()) continue;
+            backend->copy(result, part.mutable_view());
+            if (turn == 0) {
+                total = part;
+            } else {
+                include(reduction, part, total.mutable_view());
+            }
+        }
+        if (result.view().empty()) return result;
+        if (result.space() != space) result = backend->allocate_result(result.dtype(), result.rows(), result.cols());
+        backend->copy(total, result.mutable_view());
+        backend->finish();
+        return result;
+    });
+}
+
+}  // namespace mercer

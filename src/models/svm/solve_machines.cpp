@@ -1,0 +1,150 @@
+#include "models/svm/solve_machines.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "core/checks.hpp"
+#include "solvers/chunked_start.hpp"
+
+namespace mercer {
+namespace {
+
+/// Among several problems, one of at most this many rows is first solved whole by a single rank, as one chunk. Its
+/// rounds would be mostly the working set, which sharding does not speed up.
+constexpr Index most_rows_for_one_rank = 16384;
+/// Each rank gets about this many of those between two chances of a checkpoint.
+constexpr Index problems_per_turn = 4;
+
+/// Keeps each problem's coefficients in a checkpoint: those of one rank after another.
+class Journal {
+public:
+    Journal(const Communicator& ranks, Checkpoint* checkpoint)
+        : ranks_(ranks), checkpoint_(checkpoint != nullptr && checkpoint->is_on() ? checkpoint : nullptr) {}
+
+    std::optional<DualStart> find(Index problem, Index own_variables) const {
+        if (checkpoint_ == nullptr || !checkpoint_->state().contains(name_of(problem))) return std::nullopt;
+        const std::vector<double>& all = checkpoint_->state().at(name_of(problem));
+        const Range own = ranks_.place_of(own_variables);
+        require(own.end() <= std::ssize(all), "the checkpoint has too few coefficients; delete it to start again");
+        return DualStart{{all.begin() + own.first, all.begin() + own.end()}};
+    }
+
+    void note(const SolvedWave& wave) {
+        if (checkpoint_ == nullptr) return;
+        const bool is_due = checkpoint_->is_due();
+        if (!is_due && wave.solutions.empty()) return;
+        const std::vector<double> coefficients = wave.download(wave.batch.coefficients);
+        for (std::size_t i = 0; i < wave.problems.size(); ++i) {
+            unsaved_[name_of(wave.problems[i])] =
+                ranks_.gather(std::span(coefficients).subspan(wave.layouts[i].offset, wave.layouts[i].variables()));
+        }
+        if (is_due) save();
+    }
+
+    void save() {
+        if (!unsaved_.empty()) checkpoint_->save(std::exchange(unsaved_, {}));
+    }
+
+private:
+    static std::string name_of(Index problem) { return fmt::format("coefficients.{}", problem); }
+
+    const Communicator& ranks_;
+    Checkpoint* checkpoint_;
+    CheckpointState unsaved_;
+};
+
+/// A run of the problems, some of them with another start.
+class StartedProblems final : public DualProblems {
+public:
+    StartedProblems(DualProblems& all, Range run, Journal& journal) : all_(all), run_(run), journal_(journal) {}
+
+    Index count() const override { return run_.count; }
+    std::array<int, 2> segments(Index problem) const override { return all_.segments(run_.first + problem); }
+
+    void describe(Index problem, const DualTerms& terms) const override {
+        all_.describe(run_.first + problem, terms);
+        if (const auto start = starts.find(run_.first + problem); start != starts.end())
+            std::ranges::copy(start->second.coefficients, terms.start.begin());
+    }
+
+    void observe(const SolvedWave& wave) override { pass_on(wave); }
+    void take(const SolvedWave& wave) override { pass_on(wave); }
+
+    std::map<Index, DualStart> starts;  ///< By their numbers among all the problems.
+
+private:
+    void pass_on(SolvedWave wave) {
+        std::vector<Index> problems(wave.problems.begin(), wave.problems.end());
+        for (Index& problem : problems) problem += run_.first;
+        std::vector<DualSolution> solutions(wave.solutions.begin(), wave.solutions.end());
+        for (std::size_t i = 0; i < solutions.size(); ++i) {
+            if (const auto start = starts.find(problems[i]); start != starts.end())
+                solutions[i].steps += start->second.steps;
+        }
+        wave.problems = problems;
+        wave.solutions = solutions;
+        journal_.note(wave);
+        if (!solutions.empty()) all_.take(wave);
+    }
+
+    DualProblems& all_;
+    Range run_;
+    Journal& journal_;
+};
+
+}  // namespace
+
+void solve_machines(const Context::Impl& context, const TrainingRows& rows, const Formulation& formulation,
+                    DualProblems& problems, const SolvePlan& plan) {
+    const Communicator& ranks = *context.communicator;
+    const Chunking chunking = plan.chunking.value_or(Chunking{most_rows_for_one_rank});
+    require(chunking.size >= 2, "the chunk size must be at least 2, not {}", chunking.size);
+    require(chunking.keep >= 0 && chunking.keep <= 1, "the share of rows to keep must be from 0 to 1, not {}",
+            chunking.keep);
+    require(rows.shard || !plan.chunking, "chunked training needs the rows' features, not a precomputed kernel");
+    std::vector<double> sizes;
+    for (const Range segment : formulation.segments) sizes.push_back(static_cast<double>(segment.count));
+    ranks.sum(sizes);
+
+    Journal journal(ranks, plan.checkpoint);
+    double done = 0;
+    const auto poll = [&] { context.report(plan.stage, done); };
+    const Index step = ranks.is_alone() ? problems.count() : problems_per_turn * ranks.size();
+    for (Index first = 0; first < problems.count(); first += step) {
+        const Range run = piece_at(first, step, problems.count());
+        StartedProblems started(problems, run, journal);
+        std::vector<Index> in_chunks;
+        for (Index problem = run.first; problem < run.end(); ++problem) {
+            const auto [a, b] = problems.segments(problem);
+            const bool for_one_rank = !ranks.is_alone() && problems.count() > 1 &&
+                                      sizes[a] + (a == b ? 0 : sizes[b]) <= most_rows_for_one_rank;
+            if (auto saved = journal.find(problem, formulation.segments[a].count + formulation.segments[b].count)) {
+                started.starts[problem] = std::move(*saved);
+            } else if (plan.chunking || for_one_rank) {
+                in_chunks.push_back(problem);
+            }
+        }
+        if (!in_chunks.empty()) {
+            std::vector<DualStart> starts =
+                chunked_starts({ranks, *rows.shard, formulation.segments, poll}, problems, in_chunks,
+                               formulation.options, {chunking.size, chunking.keep});
+            for (std::size_t i = 0; i < starts.size(); ++i) started.starts[in_chunks[i]] = std::move(starts[i]);
+        }
+
+        const auto progress = [&](double share) {
+            done = (static_cast<double>(first) + share * static_cast<double>(run.count)) /
+                   static_cast<double>(problems.count());
+            poll();
+        };
+        if (rows.whole) {
+            solve_duals({rows.backend, *rows.whole, formulation.segments, poll}, started, formulation.options,
+                        progress);
+        } else {
+            solve_sharded_duals({ranks, *rows.shard, formulation.segments, poll}, started, formulation.options,
+                                progress);
+        }
+    }
+    journal.save();
+}
+
+}  // namespace mercer

@@ -1,0 +1,163 @@
+#include "ops/row_shard.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "core/checks.hpp"
+#include "math/balanced_order.hpp"
+#include "ops/block_ops.hpp"
+#include "ops/point_set.hpp"
+#include "ops/sparse_points.hpp"
+
+namespace mercer {
+
+/// The shard's rows, as the targets of sums over sources that are not known in advance.
+class RowShard::Targets {
+public:
+    virtual ~Targets() = default;
+
+    virtual double largest_value() const = 0;
+    virtual Index sources_at_once() const = 0;
+    virtual void add_sums(const RowBundle& sources, MatrixView weights, MutableMatrixView out) = 0;
+};
+
+namespace {
+
+class DenseTargets final : public RowShard::Targets {
+public:
+    DenseTargets(const Backend& backend, const Kernel& kernel, MatrixView x, std::span<const Index> rows, DType dtype)
+        : backend_(backend),
+          operations_per_source_(operations_per_pair(kernel, x.cols(), 1) * static_cast<double>(rows.size())) {
+        const Index bytes = std::ssize(rows) * bytes_per_point(backend, kernel, dtype, x.cols(), 1);
+        if (bytes > backend.memory_budget()) {
+            throw OutOfMemory(
+                fmt::format("training on {} needs over {}, and may use {}; raise max_memory or use more ranks",
+                            backend.name(), readable_size(bytes), readable_size(backend.memory_budget())));
+        }
+        Matrix points = backend.scratch_matrix(dtype, std::ssize(rows), x.cols());
+        backend.gather(x, rows, points.mutable_view());
+        for (const KernelTerm& term : kernel.impl().terms)
+            terms_.push_back({PointSet(backend, term, points, {.name = "X", .rows = rows}), {}, {}});
+    }
+
+    double largest_value() const override {
+        double largest = 0;
+        for (const Term& term : terms_) largest += term.set.gradient_plan().factor * term.set.largest_value();
+        return largest;
+    }
+
+    Index sources_at_once() const override {
+        return 1 + static_cast<Index>(backend_.operations_per_slice() / operations_per_source_);
+    }
+
+    void add_sums(const RowBundle& sources, MatrixView weights, MutableMatrixView out) override {
+        const KernelOps& ops = backend_.kernels();
+        const auto& on_host = std::get<Matrix>(sources);
+        const Matrix points = backend_.resident(on_host, on_host.dtype());
+        for (Term& term : terms_) {
+            // Sources that lie further out than these rows may need a more careful plan.
+            const MappedPoints mapped = term.set.map(backend_, points, {"X"});
+            const KernelPlan plan = term.set.plan(backend_, mapped);
+            if (term.packed.count == 0 ||
+                std::tie(plan.method, plan.dtype) != std::tie(term.plan.method, term.plan.dtype)) {
+                term.plan = plan;
+                term.packed = {};
+                term.packed = ops.pack(plan, term.set.own().coordinates, {out.rows()});
+            }
+            ops.add_sums(plan, term.packed, ops.pack(plan, mapped.coordinates, {points.rows()}), weights, out, {});
+        }
+    }
+
+private:
+    struct Term {
+        PointSet set;
+        KernelPlan plan;  ///< That of `packed`.
+        PackedPoints packed;
+    };
+
+    const Backend& backend_;
+    double operations_per_source_;
+    std::vector<Term> terms_;
+};
+
+class SparseTargets final : public RowShard::Targets {
+public:
+    SparseTargets(const Backend& backend, const Kernel& kernel, const SparseView& x, std::vector<Index> rows)
+        : backend_(backend), x_(x), kernel_(backend, kernel, x.cols), points_(kernel_, x, std::move(rows)) {}
+
+    double largest_value() const override { return kernel_.largest_value(x_); }
+
+    Index sources_at_once() const override {
+        return rows_per_block(backend_, points_.count(), 256 + divide_up(x_.values.rows(), x_.rows()));
+    }
+
+    void add_sums(const RowBundle& sources, MatrixView weights, MutableMatrixView out) override {
+        const auto& sparse = std::get<SparseMatrix>(sources);
+        std::vector<Index> all(sparse.rows());
+        std::iota(all.begin(), all.end(), 0);
+        Matrix values = backend_.scratch_matrix(sparse.dtype(), sparse.rows(), points_.count());
+        SparsePoints(kernel_, sparse.view(), std::move(all)).block(backend_, points_, values.mutable_view());
+        backend_.blocks().add_weighted_rows(values, weights, out);
+    }
+
+private:
+    const Backend& backend_;
+    SparseView x_;
+    SparseKernel kernel_;
+    SparsePoints points_;
+};
+
+}  // namespace
+
+RowShard::RowShard(const Backend& backend, Kernel kernel, const RowsView& x, std::vector<Index> rows, DType dtype)
+    : backend_(&backend), kernel_(std::move(kernel)), x_(x), rows_(std::move(rows)), dtype_(dtype) {}
+
+std::shared_ptr<RowShard::Targets> RowShard::prepare() const {
+    if (const auto* sparse = std::get_if<SparseView>(&x_))
+        return std::make_shared<SparseTargets>(*backend_, kernel_, *sparse, rows_);
+    return std::make_shared<DenseTargets>(*backend_, kernel_, std::get<MatrixView>(x_), rows_, dtype_);
+}
+
+double RowShard::largest_value() const { return rows_.empty() ? 0 : prepare()->largest_value(); }
+
+std::vector<Index> RowShard::rows_at(std::span<const Index> places) const {
+    std::vector<Index> rows(places.size());
+    std::ranges::transform(places, rows.begin(), [&](Index place) { return rows_[place]; });
+    return rows;
+}
+
+RowShard RowShard::subset(std::span<const Index> places) const {
+    return {*backend_, kernel_, x_, rows_at(places), dtype_};
+}
+
+RowBundle RowShard::copy(std::span<const Index> places) const {
+    return copy_rows(*backend_, x_, rows_at(places), dtype_);
+}
+
+std::unique_ptr<KernelRows> RowShard::rows_of(const RowBundle& bundle, std::span<const Index> order) const {
+    if (const auto* sparse = std::get_if<SparseMatrix>(&bundle))
+        return sparse_rows(*backend_, kernel_, sparse->view(), order, dtype_);
+    return dense_rows(*backend_, kernel_, std::get<Matrix>(bundle), order, dtype_);
+}
+
+void RowShard::add_sums(const RowBundle& sources, std::span<const double> weights, MutableMatrixView out,
+                        const std::function<void()>& poll) const {
+    const std::vector<int> order = balanced_order(weights);
+    if (rows_.empty() || order.empty()) return;
+    if (!targets_) targets_ = prepare();
+    const Index step = targets_->sources_at_once();
+    for (Index first = 0; first < std::ssize(order); first += step) {
+        const auto piece = std::span(order).subspan(first, piece_at(first, step, std::ssize(order)).count);
+        const std::vector<Index> rows(piece.begin(), piece.end());
+        std::vector<double> own_weights(rows.size());
+        std::ranges::transform(rows, own_weights.begin(), [&](Index row) { return weights[row]; });
+        const DeviceArray<double> on_device(*backend_, own_weights);
+        targets_->add_sums(copy_rows(*backend_, view_of(sources), rows, dtype_),
+                           {on_device.data(), on_device.size(), 1, backend_->space()}, out);
+        backend_->finish();
+        poll();
+    }
+}
+
+}  // namespace mercer
