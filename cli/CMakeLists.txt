@@ -6,6 +6,7 @@ add_executable(mercer_cli
   interrupt.cpp
   main.cpp
   option_values.cpp
+  ranks.cpp
   report.cpp
   shared_options.cpp
   sum_inputs.cpp

@@ -7,6 +7,7 @@
 
 #include "console.hpp"
 #include "io/text.hpp"
+#include "ranks.hpp"
 
 namespace mercer::cli {
 
@@ -36,7 +37,13 @@ Command& Command::add_command(const std::string& name, const std::string& summar
     return *state_->commands.emplace_back(new Command(std::move(state)));
 }
 
-void Command::set_action(std::function<void()> action) { state_->action = std::move(action); }
+void Command::set_action(std::function<void()> action) {
+    set_sharded_action([action = std::move(action)] {
+        if (is_first_rank()) action();
+    });
+}
+
+void Command::set_sharded_action(std::function<void()> action) { state_->action = std::move(action); }
 
 void Command::begin_group(const std::string& heading) { state_->group = heading; }
 

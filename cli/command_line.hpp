@@ -28,7 +28,10 @@ public:
     ~Command();
 
     Command& add_command(const std::string& name, const std::string& summary);
+    /// Under mpirun, rank 0 alone runs it.
     void set_action(std::function<void()> action);
+    /// Every rank runs it.
+    void set_sharded_action(std::function<void()> action);
 
     /// The heading in --help for the options that follow.
     void begin_group(const std::string& heading);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "mercer/error.hpp"
+#include "ranks.hpp"
 
 namespace mercer::cli {
 namespace {
@@ -20,7 +21,9 @@ constexpr double seconds_between_frames = 0.1;
 /// The length of the bar that the terminal's last line shows, or 0.
 std::size_t shown_bar_length = 0;
 
-void write_to_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+void write_to_error(std::string_view text) {
+    if (is_first_rank()) std::fwrite(text.data(), 1, text.size(), stderr);
+}
 
 void erase_bar() {
     if (shown_bar_length > 0) write_to_error(fmt::format("\r{:{}}\r", "", std::exchange(shown_bar_length, 0)));
@@ -29,6 +32,7 @@ void erase_bar() {
 }  // namespace
 
 void print(std::string_view text) {
+    if (!is_first_rank()) return;
     erase_bar();
     if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
         throw FileError(fmt::format("standard output: cannot write: {}", std::generic_category().message(errno)));

@@ -7,7 +7,7 @@
 
 #include "mercer/context.hpp"
 
-// Results go to standard output, and everything else to standard error.
+// Results go to standard output, and everything else to standard error. Only rank 0 prints.
 
 namespace mercer::cli {
 

@@ -9,10 +9,12 @@
 
 #include "console.hpp"
 #include "io/readers.hpp"
+#include "io/sharded_reading.hpp"
 #include "io/statistics.hpp"
 #include "io/tabulate.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
+#include "ranks.hpp"
 
 namespace mercer::cli {
 
@@ -34,8 +36,9 @@ Table read_test_table(const std::string& path, ReadOptions options, bool needs_t
 }
 
 io::Frame hold_out(io::Frame& frame, double share, std::uint64_t seed) {
-    io::drop_rows_without_target(frame);
-    const Index rows = std::ssize(frame.lines);
+    io::drop_rows_without_target(frame, ranks());
+    const Range own = ranks().place_of(std::ssize(frame.lines));
+    const Index rows = ranks().total(own.count);
     const Index held = std::llround(share * static_cast<double>(rows));
     if (held == 0 || held == rows) {
         throw InvalidArgument(fmt::format("{}: --holdout {} of {} leaves none to {} on", frame.source, share,
@@ -46,19 +49,20 @@ io::Frame hold_out(io::Frame& frame, double share, std::uint64_t seed) {
     std::mt19937_64 random(seed);
     std::vector<Index> training_rows;
     std::vector<Index> test_rows;
-    for (Index row = 0; row < rows; ++row) {
-        const bool hold = static_cast<Index>(random() % (rows - row)) < held - std::ssize(test_rows);
-        (hold ? test_rows : training_rows).push_back(row);
+    for (Index row = 0, wanted = held; row < own.end(); ++row) {
+        const bool hold = static_cast<Index>(random() % (rows - row)) < wanted;
+        wanted -= hold ? 1 : 0;
+        if (row >= own.first) (hold ? test_rows : training_rows).push_back(row - own.first);
     }
     io::Frame test = io::take_rows(frame, test_rows);
     test.warnings.clear();
     frame = io::take_rows(frame, training_rows);
-    return test;
+    return io::all_rows(ranks(), std::move(test));
 }
 
 void warn_of_uneven_scales(const Table& table) {
     constexpr double uneven = 100;
-    const std::vector<io::Statistics> features = io::column_statistics(table.x);
+    const std::vector<io::Statistics> features = io::column_statistics(table.x, ranks());
     std::vector<std::pair<double, std::size_t>> ranges;
     for (std::size_t i = 0; i < features.size(); ++i) {
         if (features[i].high > features[i].low) ranges.emplace_back(features[i].high - features[i].low, i);

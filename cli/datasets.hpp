@@ -11,7 +11,7 @@ namespace mercer::cli {
 /// Reads a file to score a model on, as `options.like` says. If the target is needed, rows without one are dropped.
 Table read_test_table(const std::string& path, ReadOptions options, bool needs_target);
 
-/// Removes a random `share` of the rows from `frame`, and returns them.
+/// Removes a random `share` of the rows from `frame`, and returns them. The choice and the result span all the ranks.
 io::Frame hold_out(io::Frame& frame, double share, std::uint64_t seed);
 
 /// Hints at --normalize if the ranges of the features differ a hundredfold.

@@ -9,32 +9,47 @@
 #include "libsvm/tools.hpp"
 #include "mercer/context.hpp"
 #include "mercer/error.hpp"
+#include "ranks.hpp"
+
+namespace {
+
+namespace cli = mercer::cli;
+
+void run(int argc, char** argv) {
+    if (cli::run_libsvm_tool({argv, argv + argc})) return;
+    cli::Command program("mercer", "Exact classical machine learning at the speed of the hardware.",
+                         std::string(mercer::version()));
+    cli::add_train(program);
+    cli::add_tune(program);
+    cli::add_predict(program);
+    cli::add_score(program);
+    cli::add_sum(program);
+    cli::add_bandwidth(program);
+    cli::add_segment(program);
+    cli::add_inspect(program);
+    cli::add_devices(program);
+    for (const cli::LibsvmTool& tool : cli::libsvm_tools()) {  // Only so that --help lists them.
+        program.add_command(std::string(tool.name), std::string(tool.summary));
+    }
+    program.run(argc, argv);
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
-    namespace cli = mercer::cli;
-    constexpr int failure = 1;
     constexpr int wrong_usage = 2;
+    int failure = 1;
     try {
-        if (cli::run_libsvm_tool({argv, argv + argc})) return 0;
-        cli::Command program("mercer", "Exact classical machine learning at the speed of the hardware.",
-                             std::string(mercer::version()));
-        cli::add_train(program);
-        cli::add_tune(program);
-        cli::add_predict(program);
-        cli::add_score(program);
-        cli::add_sum(program);
-        cli::add_bandwidth(program);
-        cli::add_segment(program);
-        cli::add_inspect(program);
-        cli::add_devices(program);
-        for (const cli::LibsvmTool& tool : cli::libsvm_tools()) {  // Only so that --help lists them.
-            program.add_command(std::string(tool.name), std::string(tool.summary));
-        }
-        program.run(argc, argv);
+        cli::join_ranks();
+        cli::ranks().together([&] {
+            try {
+                run(argc, argv);
+            } catch (const cli::UsageError&) {
+                failure = wrong_usage;
+                throw;
+            }
+        });
         return 0;
-    } catch (const cli::UsageError& error) {
-        cli::print_message("error", error.what());
-        return wrong_usage;
     } catch (const mercer::Cancelled&) {
         cli::print_message("interrupted", "nothing was written");
         cli::raise_deferred_interrupt();

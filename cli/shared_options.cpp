@@ -11,6 +11,7 @@
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 #include "option_values.hpp"
+#include "ranks.hpp"
 
 namespace mercer::cli {
 
@@ -90,7 +91,7 @@ void check_output(const std::string& output, std::span<const std::string> inputs
             throw UsageError(fmt::format("{} would overwrite the input {}; choose another name", option, input));
         }
     }
-    io::require_writable(output);
+    if (is_first_rank()) io::require_writable(output);
 }
 
 bool same_place(const std::string& a, const std::string& b) {
@@ -102,6 +103,11 @@ bool same_place(const std::string& a, const std::string& b) {
 
 void check_inputs(std::span<const std::string> inputs) {
     if (std::ranges::count(inputs, "-") > 1) throw UsageError("only one file can be '-', the standard input");
+}
+
+void check_shared_inputs(std::span<const std::string> inputs) {
+    if (!ranks().is_alone() && std::ranges::count(inputs, "-") > 0)
+        throw UsageError("only rank 0 has the standard input; give the name of a file");
 }
 
 }  // namespace mercer::cli

@@ -37,5 +37,7 @@ bool same_place(const std::string& a, const std::string& b);
 
 /// Standard input can be read only once.
 void check_inputs(std::span<const std::string> inputs);
+/// For the files that every rank reads.
+void check_shared_inputs(std::span<const std::string> inputs);
 
 }  // namespace mercer::cli

@@ -9,11 +9,14 @@
 #include "datasets.hpp"
 #include "io/learn_schema.hpp"
 #include "io/readers.hpp"
+#include "io/sharded_reading.hpp"
 #include "io/tabulate.hpp"
 #include "io/text.hpp"
 #include "kinds/classes.hpp"
 #include "kinds/regressor.hpp"
+#include "ops/sharded_rows.hpp"
 #include "option_values.hpp"
+#include "ranks.hpp"
 #include "shared_options.hpp"
 
 namespace mercer::cli {
@@ -34,6 +37,7 @@ std::vector<double> parse_weights(const TextColumn& column, const Table& table) 
 }
 
 void check_target(const Table& table, Target target) {
+    if (table.rows() == 0) return;
     if (target == Target::classes) {
         class_labels(table);
     } else if (target != Target::none) {
@@ -43,9 +47,16 @@ void check_target(const Table& table, Target target) {
 
 }  // namespace
 
+std::vector<std::string> DataArguments::inputs() const {
+    return {io::file_of_rank(data, ranks().rank()), test, io::file_of_rank(read.labels.string(), ranks().rank()),
+            test_labels};
+}
+
 void add_data_options(Command& command, DataArguments& arguments) {
-    command.add_argument("DATA", "CSV, ARFF, LIBSVM text, .npy or IDX, gzipped or not; - is standard input",
-                         arguments.data);
+    command.add_argument(
+        "DATA",
+        "CSV, ARFF, LIBSVM text, .npy or IDX, gzipped or not; - is standard input, and {rank} in a name is an MPI rank",
+        arguments.data);
     command.add_option("--test", "DATA", "Score the model on this file",
                        [&](const std::string& text) { arguments.test = text; });
     command.add_option("--test-labels", "FILE", "The labels of an IDX or .npy test file",
@@ -86,6 +97,7 @@ void check_data_options(const DataArguments& arguments) {
     if (arguments.holdout && !arguments.test.empty()) throw UsageError("give --test or --holdout, not both");
     if (!arguments.test_labels.empty() && arguments.test.empty()) throw UsageError("--test-labels needs --test");
     check_inputs(arguments.inputs());
+    check_shared_inputs(std::vector{arguments.data, arguments.read.labels.string()});
 }
 
 TrainingData read_training_data(const DataArguments& arguments, Target target) {
@@ -96,28 +108,29 @@ TrainingData read_training_data(const DataArguments& arguments, Target target) {
         keep.push_back(arguments.weight_column);
         options.ignore.push_back(arguments.weight_column);
     }
-    io::Frame frame = io::read_frame(arguments.data, options, keep);
+    io::Frame frame = io::read_own_rows(ranks(), arguments.data, options, keep);
     std::optional<io::Frame> held;
     if (arguments.holdout) held = hold_out(frame, *arguments.holdout, arguments.seed);
-    const Table table = io::tabulate(frame, options);
+    const Table table = io::tabulate(frame, options, ranks());
     check_target(table, target);
-    if (target == Target::classes) require_two_classes(table, class_labels(table));
+    if (target == Target::classes) require_two_classes(table, all_classes(ranks(), class_labels(table)));
 
     TrainingData data{{table, {}, static_cast<std::uint64_t>(arguments.seed)}, table, std::nullopt};
     if (!keep.empty()) data.training.sample_weight = parse_weights(frame.kept.front(), table);
     if (target == Target::standardized_numbers && arguments.normalize_target) {
-        io::standardize_target(data.training.table);
+        io::standardize_target(data.training.table, ranks());
     }
 
     ReadOptions like = io::spelling_of(options);
     like.labels = arguments.test_labels;
     like.like = table.encoding;
     like.allow_sparse = options.allow_sparse;
-    if (held) data.test = io::tabulate(*held, like);
-    if (!arguments.test.empty()) data.test = read_test_table(arguments.test, like, target != Target::none);
+    if (held && is_first_rank()) data.test = io::tabulate(*held, like);
+    if (!arguments.test.empty() && is_first_rank())
+        data.test = read_test_table(arguments.test, like, target != Target::none);
     if (data.test) check_target(*data.test, target);
 
-    warn_all(table.warnings);
+    warn_all(io::all_warnings(ranks(), table.warnings));
     if (data.test) warn_all(data.test->warnings);
     return data;
 }

@@ -20,8 +20,8 @@ struct DataArguments {
     Index seed = 0;
     ReadOptions read;
 
-    /// The files' names, some of them empty.
-    std::vector<std::string> inputs() const { return {data, test, read.labels.string(), test_labels}; }
+    /// The names of this rank's files, some of them empty.
+    std::vector<std::string> inputs() const;
 };
 
 /// DATA, --test, --test-labels, --holdout and --seed.
@@ -30,10 +30,11 @@ void add_data_options(Command& command, DataArguments& arguments);
 void add_reading_options(Command& command, DataArguments& arguments, const Trainer& trainer);
 void check_data_options(const DataArguments& arguments);
 
+/// This rank's share of the training rows.
 struct TrainingData {
-    Training training;  ///< With the target scaled, if the trainer asks for that.
-    Table unscaled;     ///< The same rows with the target as the file has it.
-    std::optional<Table> test;
+    Training training;          ///< With the target scaled, if the trainer asks for that.
+    Table unscaled;             ///< The same rows with the target as the file has it.
+    std::optional<Table> test;  ///< Whole, on rank 0.
 };
 
 /// Also checks that the targets suit `target`, and prints the warnings.

@@ -14,6 +14,7 @@ nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN mercer
   bindings/mean_shift.cpp
   bindings/module.cpp
   bindings/ranking.cpp
+  bindings/ranks.cpp
   bindings/regression.cpp
   bindings/resources.cpp
   bindings/schema.cpp

@@ -1,6 +1,8 @@
 add_executable(mercer_tests
   support/backends.cpp
   support/reference.cpp
+  core/checkpoint_test.cpp
+  core/communicator_test.cpp
   ops/approximate_sum_test.cpp
   ops/kernel_accuracy_test.cpp
   ops/kernel_cases.cpp

@@ -1,6 +1,7 @@
-"""What the Python and command-line tests share: the GPU rule and the data folder."""
+"""What the Python and command-line tests share: the GPU rule, the data folder and mpirun."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -30,3 +31,16 @@ def data_file():
         return folder / name
 
     return find
+
+
+@pytest.fixture(scope="session")
+def mpirun():
+    """The start of a command for so many ranks of one thread, which may outnumber the cores."""
+    if not shutil.which("mpirun") or not shutil.which("ompi_info"):
+        pytest.skip("needs Open MPI")
+
+    def command(ranks):
+        sharing = ["--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
+        return ["mpirun", "--allow-run-as-root", "--quiet", *sharing, "-x", "OMP_NUM_THREADS=1", "-n", str(ranks)]
+
+    return command

@@ -4,16 +4,21 @@
 #include <array>
 #include <iterator>
 #include <memory>
+#include <numeric>
 #include <set>
+#include <utility>
 
 #include "commands/commands.hpp"
 #include "console.hpp"
+#include "core/context_impl.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "io/readers.hpp"
+#include "io/sharded_reading.hpp"
 #include "io/tabulate.hpp"
 #include "io/text.hpp"
 #include "kinds/kind.hpp"
+#include "ranks.hpp"
 #include "shared_options.hpp"
 
 namespace mercer::cli {
@@ -48,13 +53,121 @@ private:
     std::set<std::string> latest_;
 };
 
+/// Rank 0's side of the result: the header once, and then the rows of one rank after another.
+class Output {
+public:
+    explicit Output(std::string path) : path_(std::move(path)) {}
+
+    /// Every rank calls it. One that has predicted nothing yet has no header.
+    void write(const std::string& header, std::string_view rows) {
+        for (const std::string& other : ranks().each_text(has_header_ ? "" : header)) {
+            if (!other.empty() && !std::exchange(has_header_, true)) append(other);
+        }
+        for (const std::string& other : ranks().each_text(rows)) append(other);
+    }
+
+    void commit() {
+        if (file_) file_->commit();
+    }
+
+private:
+    void append(std::string_view text) {
+        stop_if_interrupted();
+        if (path_ != "-" && is_first_rank() && !file_) file_.emplace(path_);
+        file_ ? file_->append(text) : print(text);
+    }
+
+    std::string path_;
+    std::optional<io::PendingFile> file_;
+    bool has_header_ = false;
+};
+
+/// Turns this rank's rows into CSV, and keeps count.
+struct Answers {
+    std::string csv_of(const Table& table, std::vector<TextColumn> kept) {
+        if (table.rows() == 0) return {};
+        if (rows == 0) {
+            defer_interrupts();
+            device = predictor.device(context, table);
+        }
+        const Stopwatch stopwatch;
+        std::vector<TextColumn> columns = predictor.predictions(context, table);
+        const auto append = [&](std::vector<TextColumn> more) { std::ranges::move(more, std::back_inserter(columns)); };
+        if (arguments.probabilities) append(predictor.probability_columns(context, table));
+        if (arguments.deviations) append(predictor.deviation_columns(context, table));
+        seconds += stopwatch.seconds();
+        append(std::move(kept));
+        rows += table.rows();
+        features = std::max(features, table.features());
+
+        std::vector<TextColumn> names;
+        names.reserve(columns.size());
+        for (const TextColumn& column : columns) names.push_back({column.name, {}});
+        header = to_csv(names);
+        return to_csv(columns, false);
+    }
+
+    const PredictArguments& arguments;
+    const Context& context;
+    const Predictor& predictor;
+    std::string header = {};
+    std::string device = {};
+    Index rows = 0;
+    Index features = 0;
+    double seconds = 0;
+};
+
+/// Every rank reads each batch of the file, and answers for its share.
+void predict_shared_file(const ReadOptions& options, Answers& answers, Output& output) {
+    io::Input input(answers.arguments.data);
+    io::FrameStream frames({input, options, answers.arguments.keep});
+    WarningsOnce warnings;
+    while (std::optional<io::Frame> frame = frames.read_batch()) {
+        if (!ranks().is_alone()) {
+            const Range share = ranks().share_of(frame->cells.rows());
+            std::vector<Index> rows(share.count);
+            std::iota(rows.begin(), rows.end(), share.first);
+            frame = io::take_rows(*frame, rows);
+        }
+        const Table table = io::tabulate(*frame, options, ranks());
+        warnings.give(io::all_warnings(ranks(), table.warnings));
+        const std::string csv = answers.csv_of(table, std::move(frame->kept));
+        output.write(answers.header, csv);
+    }
+}
+
+/// Each rank answers for its own file, and holds the text until its turn to be written.
+void predict_own_file(const ReadOptions& options, Answers& answers, Output& output) {
+    io::require_a_rank_per_file(ranks(), answers.arguments.data);
+    std::string csv;
+    std::vector<std::string> warnings;
+    try {
+        io::Input input(io::file_of_rank(answers.arguments.data, ranks().rank()));
+        io::FrameStream frames({input, options, answers.arguments.keep});
+        while (std::optional<io::Frame> frame = frames.read_batch()) {
+            const Table table = io::tabulate(*frame, options);
+            std::ranges::copy(table.warnings, std::back_inserter(warnings));
+            csv += answers.csv_of(table, std::move(frame->kept));
+        }
+    } catch (const io::NoRows& empty) {
+        warnings.emplace_back(empty.what());
+    }
+    if (ranks().all(csv.empty())) throw FormatError(answers.arguments.data + ": none of the files has a row of data");
+    WarningsOnce().give(io::all_warnings(ranks(), warnings));
+    for (int turn = 0; turn < ranks().size(); ++turn)
+        output.write(answers.header, turn == ranks().rank() ? csv : std::string_view());
+}
+
 void write_predictions(const PredictArguments& arguments) {
     const bool to_file = arguments.output != "-";
     if (arguments.run.json && !to_file) throw UsageError("--json needs -o FILE for the predictions");
-    const std::array inputs = {arguments.model, arguments.data};
+    const std::array inputs = {arguments.model, io::file_of_rank(arguments.data, ranks().rank())};
     check_inputs(inputs);
+    check_shared_inputs(inputs);
     if (to_file) check_output(arguments.output, inputs);
-    const Context context = make_context(arguments.run);
+    RunOptions run = arguments.run;
+    run.context.transport = transport();  // So that each rank takes its own card.
+    const Context context = make_context(run).impl().alone();
 
     const io::StoredModel stored = io::load_model(arguments.model);
     const std::unique_ptr<Predictor> predictor = predictor_for(stored);
@@ -64,44 +177,19 @@ void write_predictions(const PredictArguments& arguments) {
     options.has_target = false;
     // Dropping a row would put the predictions out of step with the file, so that has to be asked for again.
     if (!options.missing && stored.schema.missing == Missing::drop) options.missing = Missing::error;
-    io::Input input(arguments.data);
-    io::FrameStream frames({input, options, arguments.keep});
 
-    std::optional<io::PendingFile> file;
-    WarningsOnce warnings;
-    std::string device;
-    Index rows = 0;
-    Index features = 0;
-    double seconds = 0;
-    while (std::optional<io::Frame> frame = frames.read_batch()) {
-        const Table table = io::tabulate(*frame, options);
-        warnings.give(table.warnings);
-        if (rows == 0) {
-            defer_interrupts();
-            device = predictor->device(context, table);
-        }
-        const Stopwatch stopwatch;
-        std::vector<TextColumn> columns = predictor->predictions(context, table);
-        const auto append = [&](std::vector<TextColumn> more) { std::ranges::move(more, std::back_inserter(columns)); };
-        if (arguments.probabilities) append(predictor->probability_columns(context, table));
-        if (arguments.deviations) append(predictor->deviation_columns(context, table));
-        seconds += stopwatch.seconds();
-        append(std::move(frame->kept));
-        const std::string csv = to_csv(columns, rows == 0);
-        stop_if_interrupted();
-        if (to_file && !file) file.emplace(arguments.output);
-        file ? file->append(csv) : print(csv);
-        rows += table.rows();
-        features = std::max(features, table.features());
-    }
-    if (!file) return;
-    stop_if_interrupted();
-    file->commit();
+    Answers answers{arguments, context, *predictor};
+    Output output(arguments.output);
+    (io::names_a_file_per_rank(arguments.data) ? predict_own_file : predict_shared_file)(options, answers, output);
+    if (!to_file) return;
     Report report;
-    report.add("rows", rows);
-    report.add("features", features);
-    report.add("device", device);
+    report.add("rows", ranks().total(answers.rows));
+    report.add("features", std::ranges::max(ranks().each(answers.features)));
+    report.add("device", std::ranges::max(ranks().each_text(answers.device)));
+    const double seconds = ranks().max_of(answers.seconds);
     report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
+    stop_if_interrupted();
+    output.commit();
     report.print(arguments.run.json);
 }
 
@@ -112,7 +200,9 @@ void add_predict(Command& program) {
     const auto owner = std::make_shared<PredictArguments>();
     PredictArguments& arguments = *owner;
     command.add_argument("MODEL", "A model file", arguments.model);
-    command.add_argument("DATA", "With or without the target column; - is standard input", arguments.data);
+    command.add_argument("DATA",
+                         "With or without the target column; - is standard input, and {rank} in a name is an MPI rank",
+                         arguments.data);
     command.add_option("-o,--output", "FILE", "Write to this file (default: standard output)",
                        [&](const std::string& text) { arguments.output = text; });
     command.add_flag("--proba", "Add the probability of each class", arguments.probabilities);
@@ -120,7 +210,7 @@ void add_predict(Command& program) {
     command.add_list("--keep", "Columns of DATA to copy beside the predictions", arguments.keep);
     add_file_options(command, arguments.read);
     add_run_options(command, arguments.run);
-    command.set_action([owner] { write_predictions(*owner); });
+    command.set_sharded_action([owner] { write_predictions(*owner); });
 }
 
 }  // namespace mercer::cli

@@ -1,14 +1,19 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <filesystem>
 #include <memory>
 
 #include "commands/commands.hpp"
 #include "console.hpp"
+#include "core/context_impl.hpp"
 #include "datasets.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "kinds/kind.hpp"
+#include "ops/sharded_rows.hpp"
+#include "option_values.hpp"
+#include "ranks.hpp"
 #include "shared_options.hpp"
 #include "training_data.hpp"
 
@@ -19,6 +24,7 @@ struct TrainArguments {
     DataArguments data;
     std::string output;
     std::string plot;
+    std::string checkpoint;
     RunOptions run;
 };
 
@@ -31,7 +37,28 @@ void check_outputs(const TrainArguments& arguments) {
     check_output(arguments.plot, arguments.data.inputs(), "--plot");
 }
 
-void add_origin(Report& report, const io::StoredModel& stored, const Table& training) {
+Context make_training_context(const TrainArguments& arguments) {
+    RunOptions run = arguments.run;
+    run.context.transport = transport();
+    if (arguments.checkpoint.empty()) return make_context(run);
+    if (arguments.checkpoint == "-") throw UsageError("--checkpoint needs the name of a file");
+    if (same_place(arguments.checkpoint, arguments.output) || same_place(arguments.checkpoint, arguments.plot))
+        throw UsageError("--checkpoint needs a file of its own");
+    check_output(arguments.checkpoint, arguments.data.inputs(), "--checkpoint");
+    run.context.checkpoint = checkpoint_file(arguments.checkpoint);
+    return make_context(run);
+}
+
+/// With the dense features and the targets of all the ranks, which a plot draws.
+Table with_all_rows(Table table) {
+    if (ranks().is_alone() || table.sparse) return table;
+    table.x = std::get<Matrix>(all_rows(ranks(), table.x));
+    table.y = ranks().gather(table.y);
+    table.lines = ranks().gather(table.lines);
+    return table;
+}
+
+void add_origin(Report& report, const io::StoredModel& stored, Index rows, Index features) {
     const io::TargetColumn& target = stored.schema.target;
     report.add("target", target.name.empty() ? Json() : Json(target.name),
                target.name.empty() || stored.schema.named ? "" : "column " + target.name);
@@ -39,31 +66,43 @@ void add_origin(Report& report, const io::StoredModel& stored, const Table& trai
         report.add("target_scaling", {{"mean", target.offset}, {"deviation", target.scale}});
     }
     report.add("kind", io::kind_of(stored.model));
-    report.add("rows", training.rows());
-    report.add("features", training.features());
+    report.add("rows", rows);
+    report.add("features", features);
+    if (!ranks().is_alone()) report.add("ranks", ranks().size());
 }
 
 void train(const TrainArguments& arguments, const Trainer& trainer) {
     // Whatever can fail quickly does so before the long work.
+    if (!trainer.shards) ranks().require_alone("this kind of model");
     trainer.check_options();
     check_data_options(arguments.data);
     check_outputs(arguments);
-    const Context context = make_context(arguments.run);
+    const Context shared = make_training_context(arguments);
+    const bool resumes = is_first_rank() && !arguments.checkpoint.empty() &&
+                         std::filesystem::exists(arguments.checkpoint) &&
+                         !std::filesystem::is_empty(arguments.checkpoint);
     const TrainingData data = read_training_data(arguments.data, trainer.target);
     if (arguments.data.read.normalize == Normalize::none && trainer.minds_scales())
         warn_of_uneven_scales(data.unscaled);
 
     defer_interrupts();
     const Stopwatch stopwatch;
-    const Fitted fitted = trainer.fit(context, data.training);
+    const Fitted fitted = trainer.fit(shared, data.training);
     const double seconds = stopwatch.seconds();
+    const Index rows = ranks().total(data.unscaled.rows());
+    const std::optional<Table> plotted =
+        arguments.plot.empty() ? std::nullopt : std::optional(with_all_rows(data.unscaled));
+    if (!is_first_rank()) return;
+
+    const Context context = shared.impl().alone();
     const io::StoredModel stored{fitted.model, data.training.table.encoding.impl(), fitted.parameters.dump()};
     const std::unique_ptr<Predictor> predictor = predictor_for(stored);
 
     Report report;
-    add_origin(report, stored, data.unscaled);
+    add_origin(report, stored, rows, data.unscaled.features());
     predictor->describe(report);
     fitted.describe(report);
+    if (!arguments.checkpoint.empty()) report.add("resumed", resumes);
     report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
     predictor->warn_of_poor_fit(context, data.unscaled);
     if (data.test) {
@@ -78,8 +117,8 @@ void train(const TrainArguments& arguments, const Trainer& trainer) {
         io::save_model(stored, arguments.output);
         report.add("model", arguments.output);
     }
-    if (!arguments.plot.empty()) {
-        const std::string svg = trainer.plot(context, stored, data.unscaled);
+    if (plotted) {
+        const std::string svg = trainer.plot(context, stored, *plotted);
         io::write_file(arguments.plot, std::array{std::string_view(svg)});
         report.add("plot", arguments.plot);
     }
@@ -103,7 +142,14 @@ void add_training(Command& command, Trainer (*make_trainer)(Command&)) {
     }
     add_reading_options(command, arguments.data, trainer);
     add_run_options(command, arguments.run);
-    command.set_action([owner, trainer] { train(*owner, trainer); });
+    if (trainer.checkpoints) {
+        command.add_option("--checkpoint", "FILE", "Save the fit's progress here, and go on from it if it is there",
+                           [&](const std::string& text) { arguments.checkpoint = text; });
+        command.add_option(
+            "--checkpoint-every", "SECONDS", "The least time between two saves (default: 60)",
+            [&](const std::string& text) { arguments.run.context.checkpoint_seconds = to_not_negative(text); });
+    }
+    command.set_sharded_action([owner, trainer] { train(*owner, trainer); });
 }
 
 void add_train(Command& program) {

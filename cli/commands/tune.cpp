@@ -10,6 +10,7 @@
 #include "models/svm/validation_scores.hpp"
 #include "option_values.hpp"
 #include "plot/plot.hpp"
+#include "ranks.hpp"
 
 namespace mercer::cli {
 namespace {
@@ -62,7 +63,7 @@ Search::Search(Formulation formulation, Command& command) : model_(formulation) 
 }
 
 void Search::check() const {
-    model_.kernel.check();
+    model_.trainer().check_options();
     if (!gammas_.empty() && !model_.kernel.has_gamma())
         throw UsageError("--gamma goes with --kernel rbf, poly or sigmoid");
 }
@@ -79,9 +80,10 @@ SvmGrid Search::make_grid(const Context& context, const Samples& x) {
 
 Validation Search::validate(const Context& context, const Training& training) {
     const Table& table = training.table;
-    if (folds_ > table.rows()) {
+    const Index rows = ranks().total(table.rows());
+    if (folds_ > rows) {
         throw InvalidArgument(
-            fmt::format("{}: --folds {} is more than its {}", table.source, folds_, io::count_of(table.rows(), "row")));
+            fmt::format("{}: --folds {} is more than its {}", table.source, folds_, io::count_of(rows, "row")));
     }
     const Samples x = samples_of(table);
     const SvmGrid grid = make_grid(context, x);
@@ -90,17 +92,18 @@ Validation Search::validate(const Context& context, const Training& training) {
     Validation validation;
     if (model_.classifies()) {
         const std::vector<Label> labels = class_labels(table);
-        const std::vector<Fold> folds = make_stratified_folds(labels, static_cast<int>(folds_), seed);
+        const std::vector<Label> all_labels = ranks().gather(labels);
+        const std::vector<Fold> folds = make_stratified_folds(all_labels, static_cast<int>(folds_), seed);
         validation = cross_validate(context, x, labels, model_.svc_options(context, training, labels), folds, grid,
                                     training.sample_weight);
-        for (const ClassRates& rates : mean_rates(validation, labels, folds)) {
+        for (const ClassRates& rates : mean_rates(validation, all_labels, folds)) {
             other_scores.push_back({{"sensitivity", rates.sensitivity}, {"specificity", rates.specificity}});
         }
     } else {
-        const std::vector<Fold> folds = make_folds(table.rows(), static_cast<int>(folds_), seed);
+        const std::vector<Fold> folds = make_folds(rows, static_cast<int>(folds_), seed);
         validation = cross_validate(context, x, table.y, model_.svr_options(context, training), folds, grid,
                                     training.sample_weight);
-        for (const double rmse : mean_rmse(validation, table.y, folds)) {
+        for (const double rmse : mean_rmse(validation, ranks().gather(table.y), folds)) {
             other_scores.push_back({{"rmse", rmse * table.encoding.target_scale()}});
         }
     }
@@ -155,6 +158,7 @@ template <Formulation formulation>
 Trainer make_trainer(Command& command) {
     const auto search = std::make_shared<Search>(formulation, command);
     Trainer trainer = search->model().trainer();
+    trainer.checkpoints = false;
     trainer.check_options = [search] { search->check(); };
     trainer.fit = [search](const Context& context, const Training& training) { return search->fit(context, training); };
     trainer.plot = [search](const Context&, const io::StoredModel&, const Table&) { return search->plot(); };

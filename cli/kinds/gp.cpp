@@ -90,6 +90,8 @@ Trainer gp_trainer(Command& command) {
                 },
             .fit = [arguments](const Context& context,
                                const Training& training) { return fit_gp(*arguments, context, training); },
+            .shards = true,
+            .checkpoints = true,
             .plot = plot_band};
 }
 

@@ -15,6 +15,7 @@
 #include "models/density/density_kernel.hpp"
 #include "models/density/density_model.hpp"
 #include "option_values.hpp"
+#include "ranks.hpp"
 
 namespace mercer::cli {
 namespace {
@@ -49,8 +50,8 @@ DensityKernel to_kernel(const std::string& text) {
 
 double to_tolerance(const std::string& text) { return to_number(text) == 0 ? 0 : to_positive(text); }
 
-std::optional<Index> first_constant_feature(const Table& table) {
-    const std::vector<io::Statistics> columns = io::column_statistics(table.x);
+std::optional<Index> first_constant_feature(const Table& table, const Communicator& ranks) {
+    const std::vector<io::Statistics> columns = io::column_statistics(table.x, ranks);
     const auto found = std::ranges::find_if(columns, [](const io::Statistics& own) { return own.low == own.high; });
     return found == columns.end() ? std::nullopt : std::optional(found - columns.begin());
 }
@@ -60,8 +61,8 @@ BandwidthRule default_rule(const Training& training) {
     constexpr Index most_features = 3;
     const Table& table = training.table;
     const bool all_numbers = std::ssize(table.encoding.impl().columns) == table.features();
-    return table.features() <= most_features && all_numbers && training.sample_weight.empty() &&
-                   !first_constant_feature(table)
+    return table.features() <= most_features && all_numbers && ranks().all(training.sample_weight.empty()) &&
+                   !first_constant_feature(table, ranks())
                ? BandwidthRule::sheather_jones
                : BandwidthRule::scott;
 }
@@ -71,7 +72,7 @@ Fitted fit_kde(const KdeArguments& arguments, const Context& context, const Trai
     KernelDensityOptions options = arguments.options;
     options.bandwidth = arguments.bandwidth ? *arguments.bandwidth : default_rule(training);
     const auto* rule = std::get_if<BandwidthRule>(&options.bandwidth);
-    if (rule != nullptr && *rule == BandwidthRule::sheather_jones) refuse_constant_features(table);
+    if (rule != nullptr && *rule == BandwidthRule::sheather_jones) refuse_constant_features(table, ranks());
 
     KernelDensityParts parts = fit(context, table.x, options, training.sample_weight).parts();
     for (Index k = 0; k < table.features(); ++k) parts.log_offset += std::log(scaling_factor(table.encoding.impl(), k));
@@ -114,6 +115,7 @@ Trainer kde_trainer(Command& command) {
             .minds_scales = [arguments] { return is_one_number(arguments->bandwidth); },
             .fit = [arguments](const Context& context,
                                const Training& training) { return fit_kde(*arguments, context, training); },
+            .shards = true,
             .plot = plot_density};
 }
 
@@ -167,8 +169,8 @@ private:
 
 Json one_or_all(const std::vector<double>& values) { return values.size() == 1 ? Json(values.front()) : Json(values); }
 
-void refuse_constant_features(const Table& table) {
-    if (const std::optional<Index> feature = first_constant_feature(table)) {
+void refuse_constant_features(const Table& table, const Communicator& ranks) {
+    if (const std::optional<Index> feature = first_constant_feature(table, ranks)) {
         throw InvalidArgument(fmt::format(
             "{}: the column {} is constant, so it has no Sheather-Jones bandwidth; leave it out with --ignore",
             table.source, io::quote(table.feature_names[*feature])));

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/communicator.hpp"
 #include "kinds/kind.hpp"
 
 namespace mercer::cli {
@@ -11,7 +12,7 @@ namespace mercer::cli {
 Json one_or_all(const std::vector<double>& values);
 
 /// Names the first feature that has no spread.
-void refuse_constant_features(const Table& table);
+void refuse_constant_features(const Table& table, const Communicator& ranks = {});
 
 /// A curve for one feature, and else a map of the first two.
 std::string plot_density(const Context& context, const io::StoredModel& stored, const Table& training);

@@ -92,7 +92,8 @@ Trainer ridge_trainer(Command& command) {
     return {.target = Target::standardized_numbers,
             .takes_weights = true,
             .check_options = [arguments] { arguments->kernel.check(); },
-            .fit = fit_ridge};
+            .fit = fit_ridge,
+            .shards = true};
 }
 
 class RidgePredictor : public ExpansionPredictor {

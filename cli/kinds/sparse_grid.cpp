@@ -81,7 +81,11 @@ Trainer make_trainer(Command& command) {
                     parameters_of(options)};
         }
     };
-    return {.target = target, .takes_weights = true, .minds_scales = [] { return false; }, .fit = fit_table};
+    return {.target = target,
+            .takes_weights = true,
+            .minds_scales = [] { return false; },
+            .fit = fit_table,
+            .shards = true};
 }
 
 /// What the two predictors share.

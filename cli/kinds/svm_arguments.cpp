@@ -5,6 +5,7 @@
 #include "console.hpp"
 #include "models/svm/collapse.hpp"
 #include "option_values.hpp"
+#include "ranks.hpp"
 
 namespace mercer::cli {
 namespace {
@@ -54,6 +55,29 @@ void SvmArguments::add_to(Command& command, bool for_search) {
                        [this](const std::string& text) { max_iter_ = to_integer(text, -1); });
     command.add_option("--shrinking", "yes|no", "Whether large problems set settled rows aside (default: yes)",
                        [this](const std::string& text) { shrinking_ = to_choice(text, {"no", "yes"}) == 1; });
+    add_chunk_options(command);
+}
+
+void SvmArguments::add_chunk_options(Command& command) {
+    const auto given = [this]() -> Chunking& { return chunk_options_ ? *chunk_options_ : chunk_options_.emplace(); };
+    command.add_option("--solver", "exact|chunked",
+                       "chunked starts the exact solver from chunks that are solved apart (default: exact)",
+                       [this](const std::string& text) { is_chunked_ = to_choice(text, {"exact", "chunked"}) == 1; });
+    command.add_option("--chunk-size", "N", fmt::format("The most rows in a chunk (default: {})", Chunking().size),
+                       [given](const std::string& text) { given().size = to_integer(text, 2); });
+    command.add_option(
+        "--chunk-keep", "SHARE",
+        fmt::format("Of the rows that a chunk does not need, the share that stays (default: {})", Chunking().keep),
+        [given](const std::string& text) { given().keep = to_number(text) == 0 ? 0 : to_share(text); });
+}
+
+void SvmArguments::check() const {
+    kernel.check();
+    if (chunk_options_ && !is_chunked_) throw UsageError("--chunk-size and --chunk-keep go with --solver chunked");
+}
+
+std::optional<Chunking> SvmArguments::chunking() const {
+    return is_chunked_ ? std::optional(chunk_options_.value_or(Chunking())) : std::nullopt;
 }
 
 Trainer SvmArguments::trainer() const {
@@ -61,8 +85,10 @@ Trainer SvmArguments::trainer() const {
     return {.target = classifies() ? Target::classes : unless_classes,
             .takes_weights = true,
             .takes_sparse = true,
-            .check_options = [this] { kernel.check(); },
-            .fit = {}};
+            .check_options = [this] { check(); },
+            .fit = {},
+            .shards = true,
+            .checkpoints = true};
 }
 
 SvcOptions SvmArguments::svc_options(const Context& context, const Training& training,
@@ -71,11 +97,12 @@ SvcOptions SvmArguments::svc_options(const Context& context, const Training& tra
             .C = C,
             .tol = tol_,
             .max_iter = max_iter_,
-            .class_weight = class_weights_.resolve(training.table, labels),
+            .class_weight = class_weights_.resolve(training.table, ranks().gather(labels)),
             .nu = has_nu() ? std::optional(nu_) : std::nullopt,
             .probability = probability_,
             .seed = training.seed,
-            .shrinking = shrinking_};
+            .shrinking = shrinking_,
+            .chunking = chunking()};
 }
 
 SvrOptions SvmArguments::svr_options(const Context& context, const Training& training) const {
@@ -87,7 +114,8 @@ SvrOptions SvmArguments::svr_options(const Context& context, const Training& tra
             .nu = has_nu() ? std::optional(nu_) : std::nullopt,
             .probability = probability_,
             .seed = training.seed,
-            .shrinking = shrinking_};
+            .shrinking = shrinking_,
+            .chunking = chunking()};
 }
 
 Fitted SvmArguments::fit(const Context& context, const Training& training) const {
@@ -102,7 +130,7 @@ Fitted SvmArguments::fit(const Context& context, const Training& training) const
         return {model, parameters(training)};
     }
     if (formulation_ == Formulation::one_class) {
-        const OneClassOptions options{kernel.resolve(context, x), nu_, tol_, max_iter_, shrinking_};
+        const OneClassOptions options{kernel.resolve(context, x), nu_, tol_, max_iter_, shrinking_, chunking()};
         const OneClassModel model = mercer::fit(context, x, options, weights);
         warn_of_poor_fit(model.parts().summary, "or another --nu",
                          [&] { return find_collapse(context, model, x, weights); });
@@ -124,6 +152,8 @@ Json SvmArguments::parameters(const Training& training) const {
     values["tol"] = tol_;
     values["max_iter"] = max_iter_;
     if (!shrinking_) values["shrinking"] = false;
+    if (const std::optional<Chunking> chunks = chunking())
+        values.update({{"solver", "chunked"}, {"chunk_size", chunks->size}, {"chunk_keep", chunks->keep}});
     if (probability_) values.update({{"probability", true}, {"random_state", training.seed}});
     return values;
 }

@@ -34,6 +34,9 @@ public:
 private:
     bool has_cost() const { return formulation_ != Formulation::nu_svc && formulation_ != Formulation::one_class; }
     bool has_nu() const { return formulation_ != Formulation::svc && formulation_ != Formulation::svr; }
+    void add_chunk_options(Command& command);
+    void check() const;
+    std::optional<Chunking> chunking() const;
     Json parameters(const Training& training) const;
 
     Formulation formulation_;
@@ -44,6 +47,8 @@ private:
     Index max_iter_ = -1;
     bool probability_ = false;
     bool shrinking_ = true;
+    bool is_chunked_ = false;
+    std::optional<Chunking> chunk_options_;  ///< Set if any was given.
 };
 
 inline Samples samples_of(const Table& table) { return table.sparse ? Samples(*table.sparse) : Samples(table.x); }

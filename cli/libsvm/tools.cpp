@@ -7,6 +7,7 @@
 #include "command_line.hpp"
 #include "console.hpp"
 #include "io/text.hpp"
+#include "ranks.hpp"
 
 namespace mercer::cli {
 
@@ -44,7 +45,7 @@ bool run_libsvm_tool(std::span<const char* const> arguments) {
         if (wants_help || rest.empty()) print(tool.usage);
         if (wants_help) return true;
         Words words(tool.name, rest);
-        tool.run(words);
+        if (is_first_rank()) tool.run(words);
         return true;
     }
     return false;

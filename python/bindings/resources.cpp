@@ -1,5 +1,6 @@
 #include "resources.hpp"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -8,6 +9,9 @@ namespace mercer::python {
 Context PythonPoller::make_context() {
     ContextOptions options{
         .device = resources_.device, .threads = resources_.threads, .max_memory = resources_.max_memory};
+    options.transport = transport_;
+    if (resources_.checkpoint) options.checkpoint = checkpoint_file(*resources_.checkpoint);
+    options.checkpoint_seconds = resources_.checkpoint_seconds;
     options.should_stop = [this] {
         poll();
         return raised_ != nullptr;
@@ -40,8 +44,10 @@ void PythonPoller::rethrow_if_raised() const {
 
 void bind_resources(nb::module_& module) {
     nb::class_<Resources>(module, "Resources")
-        .def(nb::init<std::string, int, std::int64_t, nb::object>(), nb::arg("device"), nb::arg("threads"),
-             nb::arg("max_memory"), nb::arg("on_progress").none());
+        .def(nb::init<std::string, int, std::int64_t, nb::object, nb::object, std::optional<std::string>, double>(),
+             nb::arg("device"), nb::arg("threads"), nb::arg("max_memory"), nb::arg("on_progress").none(),
+             nb::arg("ranks").none(), nb::arg("checkpoint").none(), nb::arg("checkpoint_seconds"));
+    bind_ranks(module);
 
     nb::class_<DeviceInfo>(module, "DeviceInfo")
         .def_ro("name", &DeviceInfo::name)

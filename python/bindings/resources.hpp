@@ -3,11 +3,14 @@
 #include <chrono>
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <string>
 
 #include "bindings.hpp"
+#include "core/communicator.hpp"
 #include "mercer/context.hpp"
 #include "mercer/error.hpp"
+#include "ranks.hpp"
 
 namespace mercer::python {
 
@@ -17,12 +20,16 @@ struct Resources {
     int threads = 0;
     std::int64_t max_memory = 0;
     nb::object on_progress;  ///< None, or a callable that takes a stage and a fraction.
+    nb::object ranks;        ///< None, or a `mercer._distributed.Ranks`.
+    std::optional<std::string> checkpoint;
+    double checkpoint_seconds = 0;
 };
 
 /// Lets Python run its signal handlers, and the progress callback, during one call that has released the GIL.
 class PythonPoller {
 public:
-    explicit PythonPoller(const Resources& resources) : resources_(resources) {}
+    explicit PythonPoller(const Resources& resources)
+        : resources_(resources), transport_(transport_over(resources.ranks)) {}
 
     /// Its callbacks refer to this object, and ask to stop once Python has raised an exception.
     Context make_context();
@@ -36,6 +43,7 @@ private:
     void poll();
 
     const Resources& resources_;
+    std::shared_ptr<const Transport> transport_;
     Clock::time_point next_poll_ = Clock::now() + interval;
     std::string stage_;
     double fraction_ = 0;
@@ -53,6 +61,10 @@ auto run(const Resources& resources, const Work& work) {
         }();
         poller.rethrow_if_raised();
         return result;
+    } catch (const SharedFailure&) {
+        mark_failure_as_shared(resources.ranks);
+        poller.rethrow_if_raised();
+        throw;
     } catch (const Cancelled&) {
         poller.rethrow_if_raised();
         throw;

@@ -8,6 +8,7 @@
 
 #include <array>
 
+#include "core/context_impl.hpp"
 #include "mercer/svm_validation.hpp"
 #include "models/svm/collapse.hpp"
 #include "models/svm/validation_scores.hpp"
@@ -59,7 +60,8 @@ nb::class_<Options> bind_options(nb::module_& module, const char* name) {
         .def_rw("tol", &Options::tol)
         .def_rw("max_iter", &Options::max_iter)
         .def_rw("nu", &Options::nu)
-        .def_rw("shrinking", &Options::shrinking);
+        .def_rw("shrinking", &Options::shrinking)
+        .def("set_chunking", [](Options& self, Index size, double keep) { self.chunking = {size, keep}; });
 }
 
 /// The options of a formulation that has a target, with `fit` and `cross_validate`.
@@ -79,11 +81,13 @@ nb::class_<Options> bind_supervised(nb::module_& module, const char* name) {
                 folds.push_back(
                     {{training.data(), training.data() + training.size()}, {test.data(), test.data() + test.size()}});
             }
+            std::vector<Target> all_targets;
             Validation validation = run(resources, [&](const Context& context) {
+                all_targets = context.impl().communicator->gather(as_span(y));
                 return cross_validate(context, x.get(), as_span(y), self, folds, {kernels, costs}, as_span(weights));
             });
             const nb::dict means;
-            add_other_scores(means, validation, as_span(y), folds);
+            add_other_scores(means, validation, std::span<const Target>(all_targets), folds);
             return nb::make_tuple(std::move(validation), means);
         });
 }

@@ -14,8 +14,19 @@ class BorrowedMatrix:
 
 class Resources:
     def __init__(
-        self, device: str, threads: int, max_memory: int, on_progress: Callable[[str, float], None] | None
+        self,
+        device: str,
+        threads: int,
+        max_memory: int,
+        on_progress: Callable[[str, float], None] | None,
+        ranks: object,
+        checkpoint: str | None,
+        checkpoint_seconds: float,
     ) -> None: ...
+
+def each_rank(ranks: object, own: bytes, /) -> list[bytes]: ...
+def finish_together(ranks: object, /) -> None: ...
+def share_failure(ranks: object, message: str, is_bad_input: bool, /) -> None: ...
 
 class DeviceInfo:
     name: str
@@ -225,6 +236,7 @@ class SvmOptions:
     max_iter: int
     nu: float | None
     shrinking: bool
+    def set_chunking(self, size: int, keep: float, /) -> None: ...
     # It takes the targets, if there are any, and the weights. It gives the model and the name of its collapse.
     def fit(self, resources: Resources, x: BorrowedSamples, /, *data: NDArray[Any]) -> tuple[Any, str]: ...
 

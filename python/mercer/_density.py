@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, adopt, borrow, on_host
+from mercer._distributed import Comm, together
 from mercer._estimator import Estimator
 from mercer._resources import resources
 from mercer.kernels import Kernel, Matern
@@ -85,8 +86,11 @@ class KernelDensity(Estimator):
         self.max_memory = max_memory
         self.verbose = verbose
 
-    def fit(self, X: Array, y: object = None, sample_weight: Array | None = None) -> Self:
-        """Keeps a copy of the rows of `X`, and chooses the bandwidth if that is a rule. `y` is ignored."""
+    def fit(self, X: Array, y: object = None, sample_weight: Array | None = None, *, comm: Comm = None) -> Self:
+        """Keeps a copy of the rows of `X`, and chooses the bandwidth if that is a rule. `y` is ignored.
+
+        With `comm`, an mpi4py communicator, each rank passes its own rows and gets the whole model.
+        """
         self._check_metric()
         kernel = self.kernel
         name = str(kernel._to_core()) if isinstance(kernel, Kernel) else _checks.choice("kernel", kernel, KERNEL_NAMES)
@@ -94,11 +98,12 @@ class KernelDensity(Estimator):
             self.bandwidth if isinstance(self.bandwidth, str) else _checks.per_feature("bandwidth", self.bandwidth)
         )
         atol, rtol = _checks.number("atol", self.atol), _checks.number("rtol", self.rtol)
-        self._forget_model()
-        rows = _validation.features(self, X, reset=True)
-        weights = _validation.sample_weights(sample_weight, rows.shape[0])
-        with self._running() as running:
-            self._model = _core.fit_density(running, rows.matrix, weights, name, bandwidth, atol, rtol)
+        with together(comm, self):
+            self._forget_model()
+            rows = _validation.features(self, X, reset=True)
+            weights = _validation.sample_weights(sample_weight, rows.shape[0])
+            with self._running() as running:
+                self._model = _core.fit_density(running, rows.matrix, weights, name, bandwidth, atol, rtol)
         return self
 
     def score_samples(self, X: Array) -> Array:

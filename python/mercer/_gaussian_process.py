@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, adopt, borrow, on_host
 from mercer._covariance import Covariance
+from mercer._distributed import Checkpoint, Comm, together
 from mercer._kernel_regression import SOLVERS, SolvedRegressor, warn_unless_solved
 from mercer._stored_parameters import parse_kernel
 from mercer.kernels import Gaussian
@@ -95,36 +96,40 @@ class GaussianProcessRegressor(SolvedRegressor):
         self.max_memory = max_memory
         self.verbose = verbose
 
-    def fit(self, X: Array, y: Array) -> Self:
-        """`y` has shape (n,) or (n, n_targets). The targets share the kernel and the noise."""
+    def fit(self, X: Array, y: Array, *, comm: Comm = None, checkpoint: Checkpoint = None) -> Self:
+        """`y` has shape (n,) or (n, n_targets). The targets share the kernel and the noise.
+
+        `comm` and `checkpoint` are as for `SVC.fit`. An array of `alpha` then has a value for each of this rank's rows.
+        """
         if self.optimizer not in ("fmin_l_bfgs_b", None):
             raise _checks.refusal("optimizer", "'fmin_l_bfgs_b' or None", self.optimizer)
-        rows, targets = self._training_data(X, y)
-        count = 1 if self._is_vector else targets.shape[1]
-        if self.n_targets not in (None, count):
-            raise ValueError(f"y has {count} targets, but n_targets is {self.n_targets}")
-        self._is_vector = count == 1
-        covariance = self._prior(rows.shape[1])
-        if _checks.boolean("learn_noise", self.learn_noise) and covariance.has_noise:
-            raise _checks.ParameterError("give learn_noise=True or a WhiteKernel, not both")
-        free = covariance.fields() if self.optimizer else []
-        restarts = _checks.integer("n_restarts_optimizer", self.n_restarts_optimizer, minimum=0)
-        with self._running() as running:
-            model, values = _core.fit_gaussian_process(
-                running,
-                rows.matrix,
-                targets.matrix,
-                covariance.core,
-                free,
-                _variances(self.alpha),
-                _checks.boolean("normalize_y", self.normalize_y),
-                bool(self.learn_noise),
-                covariance.noise,
-                restarts,
-                _validation.seed(self.random_state) if restarts else 0,
-                _checks.choice("solver", self.solver, SOLVERS),
-                _checks.number("tol", self.tol),
-            )
+        with together(comm, self, checkpoint):
+            rows, targets = self._training_data(X, y)
+            count = 1 if self._is_vector else targets.shape[1]
+            if self.n_targets not in (None, count):
+                raise ValueError(f"y has {count} targets, but n_targets is {self.n_targets}")
+            self._is_vector = count == 1
+            covariance = self._prior(rows.shape[1])
+            if _checks.boolean("learn_noise", self.learn_noise) and covariance.has_noise:
+                raise _checks.ParameterError("give learn_noise=True or a WhiteKernel, not both")
+            free = covariance.fields() if self.optimizer else []
+            restarts = _checks.integer("n_restarts_optimizer", self.n_restarts_optimizer, minimum=0)
+            with self._running() as running:
+                model, values = _core.fit_gaussian_process(
+                    running,
+                    rows.matrix,
+                    targets.matrix,
+                    covariance.core,
+                    free,
+                    _variances(self.alpha),
+                    _checks.boolean("normalize_y", self.normalize_y),
+                    bool(self.learn_noise),
+                    covariance.noise,
+                    restarts,
+                    _validation.seed(self.random_state) if restarts else 0,
+                    _checks.choice("solver", self.solver, SOLVERS),
+                    _checks.number("tol", self.tol),
+                )
         if free:
             covariance.set(values[: len(free)])
         self._model, self.kernel_, self._likelihood = model, covariance.kernel, None

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, Input, adopt, borrow
+from mercer._distributed import Comm, require_alone, together
 from mercer._estimator import Regressor
 from mercer._resources import resources
 from mercer._stored_parameters import parse_kernel
@@ -40,6 +41,7 @@ def kernel_solve(
     device: str = "auto",
     n_jobs: int | None = None,
     max_memory: float | None = None,
+    comm: Comm = None,
 ) -> Array:
     """Solves (K + ridge I) x = rhs, for K[i, j] = k(points[i], points[j]) and a positive definite kernel.
 
@@ -54,21 +56,24 @@ def kernel_solve(
         Conjugate gradients never store K. "auto" takes Cholesky where it is faster, or where `ridge` is too small.
     kernel, device, n_jobs, max_memory
         As in `kernel_sum`.
+    comm : an mpi4py communicator, default=None
+        Each rank passes its own rows of `points` and `rhs`, and gets those rows of x.
 
     Returns
     -------
     An array of the shape of `rhs`. Its precision and place follow the inputs, as in `kernel_sum`.
     """
-    rows, sides = borrow("points", points), borrow("rhs", rhs, allow_vector=True)
-    found, summary = _core.kernel_solve(
-        resources(device, n_jobs, max_memory),
-        _checked("kernel", kernel),
-        rows.matrix,
-        sides.matrix,
-        _checks.number("ridge", ridge),
-        _checks.number("tol", tol),
-        _checks.choice("solver", solver, SOLVERS),
-    )
+    with together(comm):
+        rows, sides = borrow("points", points), borrow("rhs", rhs, allow_vector=True)
+        found, summary = _core.kernel_solve(
+            resources(device, n_jobs, max_memory),
+            _checked("kernel", kernel),
+            rows.matrix,
+            sides.matrix,
+            _checks.number("ridge", ridge),
+            _checks.number("tol", tol),
+            _checks.choice("solver", solver, SOLVERS),
+        )
     warn_unless_solved(summary, "raise ridge" + (", or pass rhs as float64" if sides.is_float32 else ""))
     return adopt(found, rows, sides).reshape(sides.shape)
 
@@ -182,16 +187,17 @@ class KernelRidge(SolvedRegressor):
         self.max_memory = max_memory
         self.verbose = verbose
 
-    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
-        """`y` has shape (n,) or (n, n_targets)."""
-        rows, targets = self._training_data(X, y)
-        weights = _validation.sample_weights(sample_weight, rows.shape[0])
-        kernel, alpha = self._core_kernel(rows.shape[1]), np.array(_checks.per_feature("alpha", self.alpha))
-        tol, solver = _checks.number("tol", self.tol), _checks.choice("solver", self.solver, SOLVERS)
-        with self._running() as running:
-            self._model = _core.fit_kernel_ridge(
-                running, rows.matrix, targets.matrix, weights, kernel, alpha, tol, solver
-            )
+    def fit(self, X: Array, y: Array, sample_weight: Array | None = None, *, comm: Comm = None) -> Self:
+        """`y` has shape (n,) or (n, n_targets). With `comm`, each rank passes its own rows and gets the whole model."""
+        with together(comm, self):
+            rows, targets = self._training_data(X, y)
+            weights = _validation.sample_weights(sample_weight, rows.shape[0])
+            kernel, alpha = self._core_kernel(rows.shape[1]), np.array(_checks.per_feature("alpha", self.alpha))
+            tol, solver = _checks.number("tol", self.tol), _checks.choice("solver", self.solver, SOLVERS)
+            with self._running() as running:
+                self._model = _core.fit_kernel_ridge(
+                    running, rows.matrix, targets.matrix, weights, kernel, alpha, tol, solver
+                )
         warn_unless_solved(self._model.summary, "raise alpha, or scale the data")
         self._warn_if_collapsed()
         return self
@@ -280,8 +286,9 @@ class RBFRegressor(ExpansionRegressor):
         self.max_memory = max_memory
         self.verbose = verbose
 
-    def fit(self, X: Array, y: Array) -> Self:
-        """`y` has shape (n,)."""
+    def fit(self, X: Array, y: Array, *, comm: Comm = None) -> Self:
+        """`y` has shape (n,). A `comm` of several ranks is refused."""
+        require_alone(comm, self)
         options = (
             _checks.integer("n_centers", self.n_centers, minimum=1),
             _checked("kernel", Gaussian() if self.kernel is None else self.kernel),

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, Input, adopt, borrow, on_host
+from mercer._distributed import Comm, require_alone
 from mercer._estimator import Estimator
 
 if TYPE_CHECKING:
@@ -84,8 +85,9 @@ class MeanShift(ClusterMixin, Estimator):  # type: ignore[misc]  # scikit-learn 
         self.max_memory = max_memory
         self.verbose = verbose
 
-    def fit(self, X: Array, y: object = None) -> Self:
-        """Finds the clusters of the rows of `X`. `y` is ignored."""
+    def fit(self, X: Array, y: object = None, *, comm: Comm = None) -> Self:
+        """Finds the clusters of the rows of `X`. `y` is ignored, and a `comm` of several ranks is refused."""
+        require_alone(comm, self)
         self._fit(X)
         return self
 

@@ -11,6 +11,7 @@ from sklearn.base import OutlierMixin
 
 from mercer import _checks, _core
 from mercer._arrays import Array, adopt
+from mercer._distributed import Checkpoint, Comm, together
 from mercer._svm import Svm
 from mercer._svm_rows import Rows
 
@@ -32,9 +33,18 @@ class OneClassSVM(OutlierMixin, Svm):  # type: ignore[misc]  # scikit-learn has 
     nu: float = 0.5
     gamma: str | float = "scale"
 
-    def fit(self, X: Array, y: Array = None, sample_weight: Array | None = None) -> Self:
-        """Trains on the rows of `X`. `y` is ignored."""
-        return self._fit(*self._training_data(X, y, sample_weight))
+    def fit(
+        self,
+        X: Array,
+        y: Array = None,
+        sample_weight: Array | None = None,
+        *,
+        comm: Comm = None,
+        checkpoint: Checkpoint = None,
+    ) -> Self:
+        """Trains on the rows of `X`. `y` is ignored. `comm` and `checkpoint` are as for `SVC.fit`."""
+        with together(comm, self, checkpoint):
+            return self._fit(*self._training_data(X, y, sample_weight))
 
     def predict(self, X: Array) -> Array:
         """1 for an inlier and -1 for an outlier."""

@@ -12,6 +12,7 @@ from sklearn.utils import column_or_1d
 
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, adopt, on_host
+from mercer._distributed import Comm, require_alone
 from mercer._estimator import Estimator
 
 if TYPE_CHECKING:
@@ -75,8 +76,9 @@ class PairwiseRanker(Estimator):
         self.max_memory = max_memory
         self.verbose = verbose
 
-    def fit(self, X: Array, y: Array, qid: Array | None = None) -> Self:
-        """With `qid`, only rows of one query are compared. They may stand in any order."""
+    def fit(self, X: Array, y: Array, qid: Array | None = None, *, comm: Comm = None) -> Self:
+        """With `qid`, only rows of one query are compared. They may stand in any order. Several ranks are refused."""
+        require_alone(comm, self)
         options = (
             _checks.number("alpha", self.alpha),
             0 if self.grades is None else _checks.integer("grades", self.grades, minimum=2),

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from mercer import _checks, _core
+from mercer._distributed import current_job, is_first_rank
 
 ProgressCallback = Callable[[str, float], None]
 
@@ -33,7 +34,16 @@ def resources(
 ) -> _core.Resources:
     if not isinstance(device, str):
         raise _checks.refusal("device", 'a string such as "auto", "cpu", "cuda", "cuda:1" or "cuda:0,1"', device)
-    return _core.Resources(device, _threads(n_jobs), byte_budget(max_memory), on_progress)
+    job = current_job()
+    return _core.Resources(
+        device,
+        _threads(n_jobs),
+        byte_budget(max_memory),
+        on_progress,
+        job.ranks,
+        job.checkpoint,
+        job.checkpoint_seconds,
+    )
 
 
 def byte_budget(max_memory: float | None) -> int:
@@ -67,7 +77,7 @@ def progress_line(verbose: int) -> Iterator[ProgressCallback | None]:
         print("\r" + line, end="", file=sys.stderr, flush=True)
 
     try:
-        yield draw if verbose else None
+        yield draw if verbose and is_first_rank() else None
     finally:
         if width:
             print("\r" + " " * width, end="\r", file=sys.stderr, flush=True)

@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, adopt
+from mercer._distributed import Comm, together
 from mercer._estimator import Classifier, Estimator, Regressor
 
 if TYPE_CHECKING:
@@ -99,16 +100,20 @@ class SparseGridEstimator(Estimator):
         if cls.__module__ == __name__ and cls.__doc__:
             cls.__doc__ = cls.__doc__.rstrip() + "\n" + _SHARED_DOC
 
-    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
-        """Features are mapped to [0, 1] by their range in the rows of positive weight."""
-        self._forget_model()
-        options = self._options()
-        rows = _validation.features(self, X, reset=True)
-        targets = self._targets(y, rows.shape[0])
-        weights = _validation.sample_weights(sample_weight, rows.shape[0])
-        fit = options.fit_classifier if isinstance(self, Classifier) else options.fit_regressor
-        with self._running() as running:
-            self._model = fit(running, rows.matrix, targets, weights)
+    def fit(self, X: Array, y: Array, sample_weight: Array | None = None, *, comm: Comm = None) -> Self:
+        """Features are mapped to [0, 1] by their range in the rows of positive weight.
+
+        With `comm`, an mpi4py communicator, each rank passes its own rows and gets the whole model.
+        """
+        with together(comm, self):
+            self._forget_model()
+            options = self._options()
+            rows = _validation.features(self, X, reset=True)
+            targets = self._targets(y, rows.shape[0])
+            weights = _validation.sample_weights(sample_weight, rows.shape[0])
+            fit = options.fit_classifier if isinstance(self, Classifier) else options.fit_regressor
+            with self._running() as running:
+                self._model = fit(running, rows.matrix, targets, weights)
         if self._model.hats_missed_every_row:
             cause = "hats vanish at the edges of a feature's range, where a binary feature always lies"
             warnings.warn(f'the model is 0 everywhere: {cause}. Try basis="modified"', stacklevel=2)

@@ -2,6 +2,7 @@
 
 from mercer import _checks, _core
 from mercer._arrays import Array, adopt, borrow
+from mercer._distributed import Comm, together
 from mercer._resources import resources
 from mercer.kernels import Gaussian, Kernel, _checked
 
@@ -16,6 +17,7 @@ def kernel_sum(
     device: str = "auto",
     n_jobs: int | None = None,
     max_memory: float | None = None,
+    comm: Comm = None,
 ) -> Array:
     """Computes result[j] = Σ_i weights[i] k(sources[i], targets[j]) without storing the kernel matrix.
 
@@ -34,16 +36,22 @@ def kernel_sum(
         CPU threads. None takes OMP_NUM_THREADS, or else every core.
     max_memory : number, default=None
         Bytes of working memory. None takes a share of the device's total. Larger data streams through in chunks.
+    comm : an mpi4py communicator, default=None
+        Each rank passes its own targets, sources and weights, and gets the sums at its targets over all the sources.
 
     Returns
     -------
     array of shape (M,) or (M, R)
         float32 if every input is, and float64 otherwise. If an input is on a GPU, an array of its library there.
     """
-    given = _Operands(targets, sources, weights)
-    sums = _core.kernel_sum(
-        resources(device, n_jobs, max_memory), _checked("kernel", kernel), *given.matrices, _checks.number("tol", tol)
-    )
+    with together(comm):
+        given = _Operands(targets, sources, weights)
+        sums = _core.kernel_sum(
+            resources(device, n_jobs, max_memory),
+            _checked("kernel", kernel),
+            *given.matrices,
+            _checks.number("tol", tol),
+        )
     return given.shaped(sums)
 
 
@@ -56,6 +64,7 @@ def kernel_sum_gradient(
     device: str = "auto",
     n_jobs: int | None = None,
     max_memory: float | None = None,
+    comm: Comm = None,
 ) -> Array:
     """Computes the derivative of each sum of `kernel_sum` by the coordinates of its target.
 
@@ -63,7 +72,7 @@ def kernel_sum_gradient(
 
     Parameters
     ----------
-    targets, sources, weights, kernel, device, n_jobs, max_memory
+    targets, sources, weights, kernel, device, n_jobs, max_memory, comm
         As in `kernel_sum`.
 
     Returns
@@ -71,10 +80,11 @@ def kernel_sum_gradient(
     array of shape (M, d) or (M, R, d)
         Its precision and place follow the inputs, as in `kernel_sum`.
     """
-    given = _Operands(targets, sources, weights)
-    gradient = _core.kernel_sum_gradient(
-        resources(device, n_jobs, max_memory), _checked("kernel", kernel), *given.matrices
-    )
+    with together(comm):
+        given = _Operands(targets, sources, weights)
+        gradient = _core.kernel_sum_gradient(
+            resources(device, n_jobs, max_memory), _checked("kernel", kernel), *given.matrices
+        )
     return given.shaped(gradient, given.features)
 
 
@@ -87,12 +97,13 @@ def kernel_logsumexp(
     device: str = "auto",
     n_jobs: int | None = None,
     max_memory: float | None = None,
+    comm: Comm = None,
 ) -> Array:
     """Computes the natural logarithm of `kernel_sum`, even where the sum itself would underflow.
 
     Parameters
     ----------
-    targets, sources, weights, kernel, device, n_jobs, max_memory
+    targets, sources, weights, kernel, device, n_jobs, max_memory, comm
         As in `kernel_sum`, but negative weights and the linear, polynomial and sigmoid kernels are refused.
 
     Returns
@@ -100,8 +111,11 @@ def kernel_logsumexp(
     array of shape (M,) or (M, R)
         -inf where a sum is truly 0. Its precision and place follow the inputs, as in `kernel_sum`.
     """
-    given = _Operands(targets, sources, weights)
-    logs = _core.kernel_logsumexp(resources(device, n_jobs, max_memory), _checked("kernel", kernel), *given.matrices)
+    with together(comm):
+        given = _Operands(targets, sources, weights)
+        logs = _core.kernel_logsumexp(
+            resources(device, n_jobs, max_memory), _checked("kernel", kernel), *given.matrices
+        )
     return given.shaped(logs)
 
 

@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 
 from mercer import _checks, _core, _one_vs_one, _validation
 from mercer._arrays import Array, adopt
+from mercer._distributed import all_rows, each
 from mercer._estimator import Classifier
 from mercer._svm import Svm
 from mercer._svm_rows import Rows
@@ -83,7 +84,7 @@ class SvmClassifier(Svm, Classifier):
     def _targets(self, y: Array, weights: NDArray[np.float64], rows: int) -> tuple[NDArray[Any], ...]:
         self.classes_, labels = _validation.class_labels(self, y, rows)
         self.class_weight_ = _validation.class_weights(self.class_weight, self.classes_, labels)
-        if weights.size and np.ptp(labels[weights > 0]) == 0:
+        if any(each(weights.size > 0)) and np.ptp(all_rows(labels[weights > 0] if weights.size else labels)) == 0:
             consequence = ", so the specified nu is infeasible" if hasattr(self, "nu") else ""
             raise ValueError(f"Invalid input - all samples with positive weights belong to the same class{consequence}")
         return (labels,)

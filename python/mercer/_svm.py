@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, borrow
+from mercer._distributed import Checkpoint, Comm, each, is_first_rank, is_sharded, together
 from mercer._estimator import Estimator
 from mercer._resources import byte_budget
 from mercer._schema import encode, takes_as_given
@@ -39,6 +40,11 @@ _SHARED_DOCUMENTATION = """
         The most steps for one decision function. -1 takes max(1e7, 100 × its rows).
     shrinking : bool, default=True
         Whether large problems set aside the rows that have settled. The result meets `tol` either way.
+    solver : "exact" or "chunked", default="exact"
+        "chunked" first solves chunks of at most `chunk_size` rows apart, and pools their support vectors with the share
+        `chunk_keep` of the other rows, until one chunk is left. It ends in the exact solver, and gives the same model.
+    chunk_size : int, default=4096
+    chunk_keep : float, default=0.05
     cache_size : float, default=200
         Ignored: `max_memory` bounds the cache.
     verbose : bool, default=False
@@ -58,7 +64,7 @@ def _usable_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float6
     weights = _validation.given_weights(sample_weight, rows)
     if not np.isfinite(weights).all():
         raise ValueError("sample_weight contains NaN or infinity")
-    if weights.size and weights.max() <= 0:
+    if not any(each(sample_weight is None or bool((weights > 0).any()))):
         raise ValueError("Invalid input - all samples have zero or negative weights.")
     if negative := np.count_nonzero(weights < 0):
         warnings.warn(f"rows with a negative sample_weight are left out: {negative} of {rows}", stacklevel=4)
@@ -74,6 +80,9 @@ class Svm(Estimator):
     coef0: float = 0.0
     tol: float = 1e-3
     shrinking: bool = True
+    solver: str = "exact"
+    chunk_size: int = 4096
+    chunk_keep: float = 0.05
     cache_size: float = 200
     verbose: int = False
     max_iter: int = -1
@@ -86,10 +95,22 @@ class Svm(Estimator):
         if cls.__doc__ and cls.__module__.startswith("mercer.") and "Parameters\n" in cls.__doc__:
             cls.__doc__ = cls.__doc__.rstrip() + _SHARED_DOCUMENTATION
 
-    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
-        """Trains on the rows of `X`. `sample_weight` multiplies the bound on each row's coefficient."""
-        rows, targets, weights = self._training_data(X, y, sample_weight)
-        return self._fit(rows, targets, weights)
+    def fit(
+        self,
+        X: Array,
+        y: Array,
+        sample_weight: Array | None = None,
+        *,
+        comm: Comm = None,
+        checkpoint: Checkpoint = None,
+    ) -> Self:
+        """Trains on the rows of `X`. `sample_weight` multiplies the bound on each row's coefficient.
+
+        With `comm`, an mpi4py communicator, each rank passes its own rows and gets the whole model. `checkpoint` names
+        a file in which the fit saves its progress, and from which it goes on.
+        """
+        with together(comm, self, checkpoint):
+            return self._fit(*self._training_data(X, y, sample_weight))
 
     @property
     def support_(self) -> NDArray[np.int64]:
@@ -182,6 +203,8 @@ class Svm(Estimator):
     ) -> tuple[Rows, tuple[NDArray[Any], ...], NDArray[np.float64]]:
         self._forget_model()
         self.__dict__.pop("_training_input", None)
+        if is_sharded() and (callable(self.kernel) or self._is_precomputed):
+            raise ValueError("a precomputed or callable kernel cannot be sharded: pass the features and a named kernel")
         if callable(self.kernel):
             self._training_input = X
             rows = kernel_values(self.kernel(X, X), (count_rows(X),) * 2)
@@ -191,7 +214,8 @@ class Svm(Estimator):
             rows = self._validated_rows(X, reset=True)
         if self._is_precomputed and rows.shape[0] != rows.shape[1]:
             raise ValueError(f"Precomputed matrix must be a square matrix, but X has shape {rows.shape}")
-        self.shape_fit_ = tuple(getattr(X, "shape", rows.shape[: 1 if callable(self.kernel) else 2]))
+        own_rows, *widths = getattr(X, "shape", rows.shape[: 1 if callable(self.kernel) else 2])
+        self.shape_fit_ = (sum(each(own_rows)), *widths)
         weights = _usable_weights(sample_weight, rows.shape[0])
         return rows, self._targets(y, weights, rows.shape[0]), weights
 
@@ -200,7 +224,7 @@ class Svm(Estimator):
         with self._running() as resources:
             model, collapse = options.fit(resources, rows.samples, *targets, weights)
         self._model = model
-        if self.verbose:
+        if self.verbose and is_first_rank():
             print(
                 f"{type(self).__name__} on {model.device}: {len(model.support_rows):,} support vectors, "
                 f"{model.iterations.sum():,} steps, objective {model.objectives.sum():.6g}",
@@ -234,6 +258,9 @@ class Svm(Estimator):
         options.tol = _checks.number("tol", self.tol)
         options.max_iter = _checks.integer("max_iter", self.max_iter, minimum=-1)
         options.shrinking = _checks.boolean("shrinking", self.shrinking)
+        if _checks.choice("solver", self.solver, ["exact", "chunked"]) == "chunked":
+            size = _checks.integer("chunk_size", self.chunk_size, minimum=2)
+            options.set_chunking(size, _checks.number("chunk_keep", self.chunk_keep))
         return options
 
     def _core_kernel(self, gamma: object, rows: Rows) -> _core.Kernel | None:

@@ -17,6 +17,7 @@ from sklearn.model_selection import check_cv
 
 from mercer import _checks, _core
 from mercer._arrays import Array, on_host
+from mercer._distributed import Comm, all_rows, each, is_first_rank, is_sharded, together
 from mercer._estimator import Estimator
 from mercer._fold_scores import Fold, fold_scores
 from mercer._svc import SVC, SvmClassifier
@@ -41,14 +42,25 @@ class SvmSearch(Svm):
     scoring: str | Callable[..., float] | None = None
     refit: bool = True
 
-    def fit(self, X: Array, y: Array, sample_weight: Array | None = None, groups: Array | None = None) -> Self:
-        """Scores every point of the grid, and trains the best on all the rows. `groups` goes to the splitter."""
+    def fit(  # type: ignore[override]  # a search has no checkpoint
+        self, X: Array, y: Array, sample_weight: Array | None = None, groups: Array | None = None, *, comm: Comm = None
+    ) -> Self:
+        """Scores every point of the grid, and trains the best on all the rows. `groups` goes to the splitter.
+
+        With `comm`, each rank passes its own rows. The folds number the rows of one rank after another.
+        """
+        with together(comm, self):
+            return self._search(X, y, sample_weight, groups)
+
+    def _search(self, X: Array, y: Array, sample_weight: Array | None, groups: Array | None) -> Self:
         self.__dict__.pop("best_estimator_", None)
         refit = _checks.boolean("refit", self.refit)
         scorer = self._scorer(weighted=sample_weight is not None)
         rows, targets, weights = self._training_data(X, y, sample_weight)
-        y = self.classes_[targets[0]] if is_classifier(self) else targets[0]
-        folds = self._folds(X, y, groups)
+        y = all_rows(self.classes_[targets[0]] if is_classifier(self) else targets[0])
+        folds = self._folds(
+            None if is_sharded() else X, y, None if groups is None else all_rows(on_host("groups", groups))
+        )
         costs, gammas = self._axes(rows)
         points = [
             {"C": C} | ({} if gamma is None else {"gamma": gamma}) for C, gamma in itertools.product(costs, gammas)
@@ -65,7 +77,8 @@ class SvmSearch(Svm):
         if scorer is None:
             scores = result.scores[order]
         else:
-            scores = self._score_with(scorer, points, (on_host("X", X), y, weights), folds, result.answers[order])
+            data = all_rows(on_host("X", X)), y, all_rows(weights)
+            scores = self._score_with(scorer, points, data, folds, result.answers[order])
         self._record(points, scores, {name: values[order] for name, values in means.items()})
         if refit:
             self.best_estimator_ = self._estimator_at(self.best_params_)._fit(rows, targets, weights)
@@ -84,12 +97,10 @@ class SvmSearch(Svm):
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
         places = np.arange(len(y))  # Also turns masks into numbers.
         rows = X if hasattr(X, "iloc") or isinstance(X, np.ndarray) else places[:, None]
-        folds = [
-            (places[training], places[test]) for training, test in splitter.split(rows, y, on_host("groups", groups))
-        ]
+        folds = [(places[training], places[test]) for training, test in splitter.split(rows, y, groups)]
         if not folds:
             raise ValueError("cv gave no folds: an iterator is used up by one fit, so pass a list")
-        return folds
+        return each(folds if is_first_rank() else [])[0]  # Each rank would shuffle in its own way.
 
     def _axes(self, rows: Rows) -> tuple[list[float], list[Any]]:
         """The values of C and of gamma. A kernel without gamma has the one value None."""
@@ -131,7 +142,9 @@ class SvmSearch(Svm):
         estimators = [self._estimator_at(point) for point in points]
         labels = self.classes_[answers.astype(np.intp)] if is_classifier(self) else answers
         by_fold = np.split(labels, np.cumsum([len(test) for _, test in folds])[:-1], axis=1)
-        return np.array([fold_scores(scorer, estimators, data, *pair) for pair in zip(folds, by_fold, strict=True)]).T
+        with together(None):  # A scorer may fit and predict, which involves no other rank.
+            scores = [fold_scores(scorer, estimators, data, *pair) for pair in zip(folds, by_fold, strict=True)]
+        return np.array(each(scores)[0]).T
 
     def _record(self, points: list[dict[str, Any]], scores: NDArray[np.float64], means: dict[str, Array]) -> None:
         mean = scores.mean(axis=1)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from mercer import _checks
 from mercer._arrays import Array, Input, borrow, densify, on_host
+from mercer._distributed import all_rows, each, is_sharded
 from mercer._gpu_arrays import gpu_library
 from mercer._resources import byte_budget
 
@@ -23,6 +24,11 @@ def _is_plain(estimator: Any, X: Array) -> bool:
     """Whether scikit-learn's checks have nothing to convert, refuse or warn of. They would outlast a small GPU job."""
     is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.char in "fd"
     return is_matrix and not hasattr(estimator, "feature_names_in_")
+
+
+def _fewest_rows() -> int:
+    """One rank among several may have none."""
+    return 0 if is_sharded() else 1
 
 
 def features(estimator: Any, X: Array, *, reset: bool) -> Input:
@@ -41,7 +47,13 @@ def features(estimator: Any, X: Array, *, reset: bool) -> Input:
 def host_features(estimator: Any, X: Array, *, reset: bool) -> Array:
     """`features` as an array, or as a CSR matrix if `X` is sparse."""
     return validate_data(
-        estimator, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False
+        estimator,
+        X,
+        reset=reset,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        ensure_all_finite=False,
+        ensure_min_samples=_fewest_rows(),
     )
 
 
@@ -58,9 +70,15 @@ def _target_column(estimator: Any, y: Array, rows: int) -> NDArray[Any]:
     return _targets(estimator, y, rows, partial(column_or_1d, warn=True))
 
 
+def _numbers(y: Array) -> NDArray[np.float64]:
+    return np.asarray(
+        check_array(y, ensure_2d=False, dtype=np.float64, ensure_min_samples=_fewest_rows(), input_name="y")
+    )
+
+
 def target_columns(estimator: Any, y: Array, rows: int) -> NDArray[np.float64]:
     """One target or several, in the shape given."""
-    return _targets(estimator, y, rows, partial(check_array, ensure_2d=False, dtype=np.float64, input_name="y"))
+    return _targets(estimator, y, rows, _numbers)
 
 
 def seed(random_state: object) -> int:
@@ -69,15 +87,15 @@ def seed(random_state: object) -> int:
 
 
 def numeric_targets(estimator: Any, y: Array, rows: int) -> NDArray[np.float64]:
-    column = check_array(_target_column(estimator, y, rows), ensure_2d=False, dtype=np.float64, input_name="y")
+    column = _numbers(_target_column(estimator, y, rows))
     return np.require(column, np.float64, ["C", "ALIGNED"])
 
 
 def class_labels(estimator: Any, y: Array, rows: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    """The sorted classes, and each row's index among them."""
+    """The sorted classes of all the ranks, and each row's index among them."""
     y = _target_column(estimator, y, rows)
     try:
-        classes = np.unique(y)
+        classes = np.unique(all_rows(np.unique(y)))
     except TypeError:
         raise ValueError("y mixes strings with numbers or missing labels: drop or convert those rows") from None
     # Checking the classes, and not every row, saves milliseconds: much of a small fit on a GPU.
@@ -94,7 +112,7 @@ def class_weights(class_weight: object, classes: NDArray[Any], labels: NDArray[n
     """The factor on C for each class."""
     if class_weight is None:
         return np.ones(len(classes))
-    return np.asarray(compute_class_weight(class_weight, classes=classes, y=classes[labels]))
+    return np.asarray(compute_class_weight(class_weight, classes=classes, y=classes[all_rows(labels)]))
 
 
 def given_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]:
@@ -112,6 +130,6 @@ def given_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]
 def sample_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]:
     """`given_weights`, of which some must not be zero."""
     weights = given_weights(sample_weight, rows)
-    if weights.size and not weights.any():
+    if not any(each(sample_weight is None or bool(weights.any()))):
         raise ValueError("every sample weight is zero: some rows need a positive weight")
     return weights

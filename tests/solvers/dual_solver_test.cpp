@@ -58,7 +58,7 @@ public:
         const auto backend = context.impl().backend_for({});
         const auto rows = dense_rows(*backend, kernel.kernel, points_, {}, points_.dtype());
         options_ = options;
-        solve_duals({*backend, *rows, segments_}, Communicator(), *this, options, [](double) {});
+        solve_duals({*backend, *rows, segments_}, *this, options, [](double) {});
     }
 
     void expect_optimal(const ReferenceKernel& kernel, double tolerance = 1e-3) const {
