@@ -15,6 +15,7 @@ nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN mercer
   bindings/module.cpp
   bindings/net.cpp
   bindings/ranking.cpp
+  bindings/ranks.cpp
   bindings/regression.cpp
   bindings/resources.cpp
   bindings/schema.cpp
