@@ -19,12 +19,13 @@ FASHION_MNIST := /usr/share/datasets/fashion-mnist
 CPU_DEMO_ROWS := 10000
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh')
 
-.PHONY: help demo test fuzz lint format configure-tests
+.PHONY: help demo test wheel test-wheel record-interface fuzz lint format configure-tests
 .NOTPARALLEL:
 
 help:
 	@echo "make demo     build, then train and test an SVM on Fashion-MNIST"
 	@echo "make test     build, then run the C++, Python and command-line tests"
+	@echo "make wheel    build the sdist and a self-contained wheel, in dist/"
 	@echo "make fuzz     fuzz the readers and the model loader under the sanitizers"
 	@echo "make lint     clang-format, clang-tidy, ruff, mypy and the include rule"
 	@echo "make format   rewrite the code as clang-format and ruff want it"
@@ -47,6 +48,18 @@ test: configure-tests
 	ctest --test-dir $(BUILD) --output-on-failure
 	PYTHONPATH=$(CURDIR)/$(BUILD)/python MERCER_PROGRAM=$(CURDIR)/$(BUILD)/bin/mercer $(VENV)/bin/python -m pytest -q
 
+wheel:
+	@$(INSTALL) $(BUILD_PACKAGES) python3-dev
+	@$(MAKE) --silent $(VENV)/installed
+	CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/python scripts/build_packages.py
+
+test-wheel: wheel
+	MERCER_DIST=$(CURDIR)/dist $(VENV)/bin/python -m pytest -q tests/install
+
+# RECORD_FLAGS=--afresh starts again, which breaks the promise to any release.
+record-interface:
+	PYTHONPATH=$(BUILD)/python:tests/python MERCER_PROGRAM=$(BUILD)/bin/mercer $(VENV)/bin/python tests/compatibility/record.py $(RECORD_FLAGS)
+
 fuzz: configure-tests
 	@$(INSTALL) $(FUZZ_PACKAGES)
 	cmake --build $(BUILD) --parallel $(JOBS) --target mercer_cli
@@ -60,8 +73,7 @@ lint: configure-tests
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	@echo clang-format-19 && clang-format-19 --dry-run --Werror $(CPP_FILES)
-	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD) -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-error \
-	    '^$(CURDIR)/(src|cli|python|tests|examples)/.*\.cpp$$'
+	@JOBS=$(JOBS) scripts/tidy.sh $(BUILD) $(filter %.cpp,$(CPP_FILES))
 
 format: $(VENV)/installed
 	@$(INSTALL) clang-format-19

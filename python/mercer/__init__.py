@@ -1,5 +1,6 @@
 """Exact classical machine learning at the speed of the hardware."""
 
+import contextlib as _contextlib
 import importlib as _importlib
 import typing as _typing
 
@@ -55,6 +56,9 @@ __all__ = [
     "wmw_score",
 ]
 __version__ = _core.version()
+
+with _contextlib.suppress(ModuleNotFoundError):  # A plain CMake build keeps to the libraries that it was built with.
+    _importlib.import_module("_mercer_wheel").point_to_libraries()
 
 if _typing.TYPE_CHECKING:
     from mercer import torch as torch

@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+"""Builds the sdist and a wheel that runs on other machines, into dist/. For Debian and Ubuntu: see `make wheel`."""
+
+import importlib.metadata
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+# Beside the other builds, and with this environment's nanobind, so that ccache has its objects already.
+BUILD = ROOT / "build" / "wheel"
+# The Debian packages whose headers are compiled in. auditwheel lists those whose libraries it copies.
+COMPILED_IN = ["libcli11-dev", "libfmt-dev", "libhwy-dev", "nlohmann-json3-dev"]
+NVIDIA_NOTICE = """\
+This wheel contains NVIDIA's CUDA runtime, linked statically, under the CUDA Toolkit's End User License Agreement.
+Its GPU code uses CUB and libcu++, which are under the BSD 3-Clause licence and Apache 2.0 with LLVM exceptions.
+"""
+
+
+def run_module(*arguments: str | Path) -> None:
+    # auditwheel looks for patchelf on the PATH. CMake would take c++, and scikit-build-core Python's own compiler.
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    subprocess.run([sys.executable, "-m", *arguments], check=True, env={"CXX": "c++", **os.environ, "PATH": path})
+
+
+def only(folder: Path, pattern: str) -> Path:
+    (match,) = folder.glob(pattern)
+    return match
+
+
+def debian_notices(package: str) -> Iterator[tuple[str, str]]:
+    """A package's copyright file, and the licences to which that refers."""
+    text = Path("/usr/share/doc", package, "copyright").read_text(encoding="utf-8")
+    yield package, text
+    for licence in Path("/usr/share/common-licenses").iterdir():
+        if re.search(re.escape(str(licence)) + r"(?![\w-]|\.\d)", text):
+            yield licence.name, licence.read_text(encoding="utf-8")
+
+
+def notices(metadata: Path) -> Iterator[tuple[str, str]]:
+    """The name and text of each licence of what the wheel holds besides Mercer."""
+    inventory = json.loads((metadata / "sboms" / "auditwheel.cdx.json").read_text(encoding="utf-8"))
+    copied = [part["name"] for part in inventory["components"] if part["purl"].startswith("pkg:deb/")]
+    for package in copied + COMPILED_IN:
+        yield from debian_notices(package)
+    for file in importlib.metadata.files("nanobind") or []:
+        if file.match("*.dist-info/licenses/LICENSE"):
+            yield "nanobind", file.read_text()
+        elif file.name == "robin_map.h":  # Its licence is its opening comment.
+            yield "robin-map", file.read_text().partition("*/")[0]
+    if any(BUILD.rglob("*.cu.o")):
+        yield "nvidia", NVIDIA_NOTICE
+
+
+def main() -> None:
+    dist = ROOT / "dist"
+    shutil.rmtree(dist, ignore_errors=True)
+    run_module("build", "--no-isolation", "--sdist", "--outdir", dist, ROOT)
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        run_module("build", "--no-isolation", "--wheel", f"-Cbuild-dir={BUILD}", "--outdir", work / "bare", ROOT)
+        run_module("auditwheel", "repair", "--wheel-dir", work / "repaired", only(work, "bare/*.whl"))
+        run_module("wheel", "unpack", "--dest", work / "unpacked", only(work, "repaired/*.whl"))
+        metadata = only(work, "unpacked/*/*.dist-info")
+        bundled = metadata / "licenses" / "bundled"
+        bundled.mkdir()
+        for title, text in notices(metadata):
+            (bundled / title).write_text(text, encoding="utf-8")
+        run_module("wheel", "pack", "--dest-dir", dist, metadata.parent)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+// The choice of a device on machines that this one is not. The linker's --wrap sends the library's calls of the CUDA
+// runtime and of dlopen here. CTest gives each test a process of its own.
+
+#include <cublas_api.h>
+#include <cuda_runtime_api.h>
+#include <cusolver_common.h>
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/context_impl.hpp"
+#include "ops/backend.hpp"
+#include "ops/dense_ops.hpp"
+
+namespace {
+
+namespace fs = std::filesystem;
+
+int driver_version = CUDART_VERSION;
+cudaError_t start_status = cudaSuccess;
+
+/// The only place that has NVIDIA's libraries.
+fs::path package_folder() { return fs::temp_directory_path() / fmt::format("mercer-mock-{}", getpid()); }
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker chooses these names.
+extern "C" {
+
+cudaError_t __wrap_cudaDriverGetVersion(int* version) {
+    *version = driver_version;
+    return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaGetDeviceCount(int* count) {
+    *count = start_status == cudaSuccess ? 1 : 0;
+    return start_status;
+}
+
+cudaError_t __wrap_cudaGetDeviceProperties(cudaDeviceProp* card, int /*ordinal*/) {
+    card->major = 8;
+    card->multiProcessorCount = 100;
+    card->totalGlobalMem = std::size_t{8} << 30;
+    return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaGetDeviceProperties_v2(cudaDeviceProp* card, int ordinal) {  // CUDA 12's name.
+    return __wrap_cudaGetDeviceProperties(card, ordinal);
+}
+
+cudaError_t __wrap_cudaSetDevice(int /*ordinal*/) { return cudaSuccess; }
+cudaError_t __wrap_cudaMalloc(void** /*memory*/, std::size_t /*bytes*/) { return cudaErrorMemoryAllocation; }
+
+void* __real_dlopen(const char* file, int mode);
+void* __wrap_dlopen(const char* file, int mode) {
+    const fs::path path = file == nullptr ? "" : file;
+    const bool hidden = path.filename().string().starts_with("libcu") && path.parent_path() != package_folder();
+    return __real_dlopen(hidden ? (package_folder() / "hidden" / path.filename()).c_str() : file, mode);
+}
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+namespace mercer {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::ThrowsMessage;
+
+const std::string cublas = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
+const std::string cusolver = fmt::format("libcusolver.so.{}", CUSOLVER_VER_MAJOR);
+
+class MockCard : public testing::Test {
+protected:
+    void SetUp() override {
+        fs::create_directories(package_folder());
+        setenv("MERCER_LIBRARY_PATH", ("/absent::" + package_folder().string()).c_str(), 1);
+        setenv("MERCER_GENERAL_GPU_CODE", "1", 1);  // So that a back end does not ask the card about its code.
+        unsetenv("MERCER_DEVICE");
+    }
+    void TearDown() override { fs::remove_all(package_folder()); }
+
+    static void install(const std::string& file) { fs::copy_file(MOCK_LIBRARY, package_folder() / file); }
+
+    /// Asks twice, as a fit and its predictions do.
+    std::shared_ptr<const Backend> choose(const std::string& device = "auto", double operations = 1e18) {
+        const Context context(
+            {.device = device, .on_warning = [this](std::string_view message) { warnings.emplace_back(message); }});
+        context.impl().backend_for({operations, {}});
+        return context.impl().backend_for({operations, {}});
+    }
+
+    static void factorise_on(const Backend& backend) {
+        double entry = 1;
+        backend.dense().factorise({&entry, 1, 1});
+    }
+
+    std::vector<std::string> warnings;
+};
+
+TEST_F(MockCard, AnOldDriverDrawsOneWarningAndOnlyFromALargeJob) {
+    driver_version = 11040;
+    start_status = cudaErrorInsufficientDriver;
+    EXPECT_EQ(choose("auto", 1)->name(), "cpu");
+    EXPECT_EQ(choose("cpu")->name(), "cpu");
+    EXPECT_THAT(warnings, IsEmpty());
+    EXPECT_EQ(choose()->name(), "cpu");
+    EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("supports CUDA 11.4"), HasSubstr("update the driver"))));
+    EXPECT_THAT([&] { choose("cuda"); }, ThrowsMessage<DeviceError>(HasSubstr("update the driver")));
+}
+
+TEST_F(MockCard, NoDriverDrawsNoWarning) {
+    driver_version = 0;
+    start_status = cudaErrorInsufficientDriver;
+    EXPECT_EQ(choose()->name(), "cpu");
+    EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(MockCard, HiddenCardsDrawNoWarning) {
+    start_status = cudaErrorNoDevice;
+    EXPECT_EQ(choose()->name(), "cpu");
+    EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(MockCard, AMissingLibraryDrawsOneWarning) {
+    install(cublas);
+    EXPECT_EQ(choose()->name(), "cpu");
+    EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr(cusolver), HasSubstr("mercer[cuda]"))));
+}
+
+TEST_F(MockCard, ACardThatIsAskedForServesUntilALibraryIsNeeded) {
+    const auto backend = choose("cuda");
+    EXPECT_EQ(backend->name(), "cuda:0");
+    EXPECT_THAT(warnings, IsEmpty());
+    EXPECT_THAT([&] { factorise_on(*backend); }, ThrowsMessage<DeviceError>(HasSubstr("mercer[cuda]")));
+}
+
+TEST_F(MockCard, LibrariesAreTakenFromTheLibraryPath) {
+    install(cublas);
+    install(cusolver);
+    const auto backend = choose();
+    EXPECT_EQ(backend->name(), "cuda:0");
+    EXPECT_THAT(warnings, IsEmpty());
+    EXPECT_THAT([&] { factorise_on(*backend); },
+                ThrowsMessage<DeviceError>(HasSubstr((package_folder() / cusolver).string() + " lacks the function")));
+}
+
+TEST_F(MockCard, AFullCardIsAnErrorThatNamesTheSizeAndTheMend) {
+    EXPECT_THAT([&] { choose("cuda")->allocate(3'000'000'000); },
+                ThrowsMessage<OutOfMemory>(AllOf(HasSubstr("allocating 3.0 GB"), HasSubstr("lower max_memory"))));
+}
+
+}  // namespace
+}  // namespace mercer
