@@ -1,9 +1,16 @@
 """A failure gives one message and the right status, and changes no file."""
 
 import os
+import re
 import resource
+import signal
+import subprocess
 
+import numpy as np
 import pytest
+from every_model import KINDS, noise, rows, train_command
+
+every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +71,104 @@ def test_a_dense_table_beyond_the_memory_limit_is_refused_with_its_size(program)
 def test_a_full_disk_is_a_failure(program):
     program.run("train", "svc", "iris.csv", "-o", "model")
     assert "No space left" in program.fails("predict", "model", "iris.csv", "-o", "/dev/full")
+
+
+@pytest.mark.usefixtures("iris")
+def test_a_full_file_system_keeps_its_old_model(program):
+    def on_small_disk(script):
+        mount = "mount -t tmpfs -o size=4k tmpfs disk && "
+        command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount + script, program.path]
+        return subprocess.run(command, cwd=program.folder, capture_output=True, text=True)
+
+    (program.folder / "disk").mkdir()
+    if on_small_disk("true").returncode != 0:
+        pytest.skip("needs to mount a file system in a namespace of its own")
+    result = on_small_disk(
+        'echo old >disk/model; "$0" train svc iris.csv -o disk/model; echo $?; ls -A disk; cat disk/*'
+    )
+    assert result.stderr == "mercer: error: disk/model: cannot write: No space left on device\n"
+    assert result.stdout.split() == ["1", "model", "old"]
+
+
+def test_the_program_has_the_kinds_of_the_package(program):
+    listed = program.run("train", "--help").stdout.partition("Subcommands:")[2]
+    assert sorted(re.findall(r"^  (\S+)", listed, re.M)) == list(KINDS)
+
+
+@pytest.fixture
+def train(kind, program):
+    """The arguments that made the file "model", which is there."""
+    np.save(program.folder / "rows.npy", np.column_stack(rows(KINDS[kind], 60)))
+    arguments = [*train_command(kind, "rows.npy"), "-o", "model"]
+    program.run(*arguments)
+    return arguments
+
+
+def stop_writes_at(size, signal_action):
+    """A write past that size fails if SIGXFSZ is ignored, and otherwise kills the program."""
+
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal_action)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    return limit
+
+
+@every_kind
+@pytest.mark.parametrize(
+    ("action", "status"), [(signal.SIG_IGN, 1), (signal.SIG_DFL, -signal.SIGXFSZ)], ids=["full", "kill"]
+)
+def test_a_full_disk_or_a_kill_leaves_the_old_file_and_no_other(program, train, action, status):
+    predict = ["predict", "model", "rows.npy", "-o", "answers"]
+    program.run(*predict)
+    before = program.files()
+    for command, output in [(train, "model"), (predict, "answers")]:
+        result = program.run(*command, status=status, preexec_fn=stop_writes_at(len(before[output]) // 2, action))
+        assert status < 0 or result.stderr.endswith(f"{output}: cannot write: File too large\n")
+        assert program.files() == before
+
+
+@every_kind
+@pytest.mark.usefixtures("train")
+def test_a_cut_or_altered_model_is_refused(program):
+    whole = program.files()["model"]
+    cases = {
+        whole[:100]: "it is cut short",
+        whole[:-1]: "it is cut short",
+        whole + b"\0": "it has stray bytes",
+        whole[:-1] + bytes([whole[-1] ^ 1]): "its checksum does not match",
+    }
+    for damaged, reason in cases.items():
+        (program.folder / "model").write_bytes(damaged)
+        message = program.fails("predict", "model", "rows.npy", "-o", "answers")
+        assert f"model: the model file is damaged: {reason}" in message
+
+
+def stop_a_hang():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job inherits SIG_IGN.
+    signal.alarm(300)
+
+
+@every_kind
+def test_ctrl_c_ends_training_and_leaves_the_old_model(program, kind, device):
+    np.save(program.folder / "noise.npy", np.column_stack(noise(KINDS[kind])))
+    program.write("model", "the old model")
+    with subprocess.Popen(
+        program.command(
+            *train_command(kind, "noise.npy", endless=True), "-o", "model", "--verbose", "--device", device
+        ),
+        cwd=program.folder,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=stop_a_hang,
+    ) as process:
+        assert any("% after" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().endswith("mercer: interrupted: nothing was written\n")
+    assert process.returncode == -signal.SIGINT
+    (program.folder / "noise.npy").unlink()
+    assert program.files() == {"model": b"the old model"}
 
 
 @pytest.mark.usefixtures("iris")

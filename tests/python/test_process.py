@@ -1,14 +1,24 @@
 """Devices, signals, threads and forks."""
 
+import os
 import pickle
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
+from every_model import ESTIMATORS, answers, make, rows
 from numpy.testing import assert_allclose, assert_array_equal
 
 import mercer
 from mercer import SVC
+
+
+@pytest.fixture(autouse=True)
+def _scripts_can_import_every_model(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(Path(__file__).parent), *sys.path]))
 
 
 def test_every_listed_device_can_be_used():
@@ -88,10 +98,11 @@ def test_a_model_predicts_the_same_where_there_is_no_gpu(dtype, device, blobs, r
 
 
 ENDLESS_CALLS = {
-    "gp": "mercer.GaussianProcessRegressor(alpha=1, device=device).fit(X[:2_000_000], X[:2_000_000, 0])",
-    "rank": "mercer.PairwiseRanker(device=device).fit(X[:2_000_000], X[:2_000_000, 0])",
-    "fit": "mercer.SVC(kernel='linear', C=1e6, max_iter=10**15, device=device).fit(1e3 * X[:200], X[200:400, 0] > 0)",
-    "sum": "mercer.kernel_sum(X, X, device=device)",
+    "SMO": "mercer.SVC(kernel='linear', C=1e6, max_iter=10**15, device=device).fit(1e3 * X[:200], X[200:400, 0] > 0)",
+    "kernel_sum": "mercer.kernel_sum(X, X, device=device)",
+    "kernel_solve": "mercer.kernel_solve(X[:2_000_000], X[:2_000_000, 0], ridge=1, device=device)",
+    "sheather_jones": "mercer.sheather_jones(X[:, 0], exact=True, device=device)",
+    "segment_image": "mercer.segment_image(X[:4_000_000, 0].reshape(2000, -1) % 1, spatial=300, device=device)",
 }
 
 
@@ -116,24 +127,60 @@ def test_ctrl_c_ends_a_call_and_leaves_the_library_usable(call, device, run_pyth
     assert printed == "interrupted 0 1\n"
 
 
-def test_a_forked_child_can_fit_and_predict(device, run_python):
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_fit_shows_progress_and_ctrl_c_ends_it(name, device, run_python):
+    """Another thread sends the signal once there is progress, so that it meets the solver and not the checks."""
     printed = run_python(
         """
-        import mercer, numpy, os, signal, sys
-        X = numpy.random.default_rng(0).normal(size=(2000, 20))
-        y = X[:, 0] > 0
-        model = mercer.SVC(device=sys.argv[1], n_jobs=2).fit(X, y)
-        expected = model.predict(X)
-        if os.fork() == 0:
-            signal.alarm(200)  # A hung child must not outlive the test.
-            inherited = model.set_params(device="cpu").predict(X)
-            refitted = mercer.SVC(device="cpu", n_jobs=2).fit(X, y).predict(X)
-            os._exit(0 if (inherited == expected).all() and (refitted == expected).all() else 1)
-        print(os.waitstatus_to_exitcode(os.wait()[1]))
+        import contextlib, io, os, signal, sys, threading, time
+        from every_model import answers, make, noise, rows
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        name, device = sys.argv[1:]
+        X, y = rows(name)
+        expected = answers(make(name, device=device).fit(X, y), X)
+        progress = io.StringIO()
+
+        def interrupt():
+            while "%" not in progress.getvalue():
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Thread(target=interrupt, daemon=True).start()
+        model = make(name, endless=True, device=device, verbose=True)
+        try:
+            with contextlib.redirect_stderr(progress):
+                model.fit(*noise(name))
+        except KeyboardInterrupt:
+            print("fitted:", model.__sklearn_is_fitted__())
+            model.set_params(**make(name, device=device).get_params(deep=False))
+            print("the same:", (answers(model.fit(X, y), X) == expected).all())
+        """,
+        name,
+        device,
+    )
+    assert printed == "fitted: False\nthe same: True\n"
+
+
+def test_a_forked_child_can_fit_and_predict_with_every_estimator(device, run_python):
+    printed = run_python(
+        """
+        import numpy, os, signal, sys
+        from every_model import ESTIMATORS, answers, make, rows
+        for name in ESTIMATORS:
+            X, y = rows(name, 600)
+            expected = answers(make(name, device="cpu", n_jobs=2).fit(X, y), X)
+            model = make(name, device=sys.argv[1], n_jobs=2).fit(X, y)
+            remembered = answers(model, X)
+            if os.fork() == 0:
+                signal.alarm(200)  # A hung child must not outlive the test.
+                inherited = answers(model.set_params(device="cpu"), X)
+                refitted = answers(make(name, device="cpu", n_jobs=2).fit(X, y), X)
+                os._exit(0 if numpy.allclose([inherited, refitted], [remembered, expected], atol=1e-6) else 1)
+            print(name, os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
         """,
         device,
     )
-    assert printed == "0\n"
+    assert printed.splitlines() == [f"{name} 0" for name in ESTIMATORS]
 
 
 def test_a_forked_child_can_use_dense_algebra(run_python):
@@ -153,17 +200,59 @@ def test_a_forked_child_can_use_dense_algebra(run_python):
     assert printed == "0\n"
 
 
-def test_threads_get_the_answers_they_would_get_alone(device, blobs):
-    X, y = blobs(rows=1500)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_threads_get_the_answers_they_would_get_alone(name, device):
+    def work(shared, seed, start=lambda: None):
+        X, y = rows(name, 600, seed)
+        start()
+        return answers(shared, X), answers(make(name, device=device).fit(X, y), X)
 
-    def work(shared, C):
-        return shared.decision_function(X), SVC(C=C, device=device).fit(X, y).decision_function(X)
-
-    costs = [0.5, 1, 2, 4]
-    first, second = (SVC(device=device).fit(X, y) for _ in range(2))
+    seeds = [1, 2]
+    first, second = (make(name, device=device).fit(*rows(name, 600)) for _ in range(2))
+    both_ready = threading.Barrier(2, timeout=300)
     with ThreadPoolExecutor(2) as pool:
-        together = list(pool.map(work, [first] * len(costs), costs))
-    assert_array_equal(together, [work(second, C) for C in costs])
+        together = list(pool.map(lambda seed: work(first, seed, both_ready.wait), seeds))
+    assert_array_equal(together, [work(second, seed) for seed in seeds])
+
+
+@pytest.mark.gpu
+def test_a_full_gpu_gives_an_error_or_the_right_model_and_recovers(run_python):
+    printed = run_python(
+        """
+        import ctypes, mercer
+        from every_model import ESTIMATORS, answers, make, rows
+        from numpy.testing import assert_allclose
+
+        def fit(name):
+            X, y = rows(name, 600)
+            return answers(make(name, device="cuda:0").fit(X, y), X)
+
+        driver, context, block, blocks = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64(), []
+        assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+        assert driver.cuCtxSetCurrent(context) == 0
+        for power in range(40, 15, -1):
+            while driver.cuMemAlloc_v2(ctypes.byref(block), ctypes.c_size_t(1 << power)) == 0:
+                blocks.append(block.value)
+
+        when_full = {}
+        for name in ESTIMATORS:
+            try:
+                when_full[name] = fit(name)
+            except (MemoryError, RuntimeError) as error:
+                print(name, error)
+
+        assert all(driver.cuMemFree_v2(ctypes.c_uint64(block)) == 0 for block in blocks)
+        for name in ESTIMATORS:
+            recovered = fit(name)
+            assert_allclose(when_full.get(name, recovered), recovered, atol=1e-6)
+        print(*mercer.SVC(device="cuda:0").fit([[0], [1]], [0, 1]).predict([[0], [1]]))
+        """
+    )
+    *messages, last_line = printed.splitlines()
+    assert messages
+    assert [message for message in messages if "memory" not in message] == []
+    assert last_line == "0 1"
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3, -1, -1000])
