@@ -1,0 +1,88 @@
+"""What was released keeps working: its names and flags, its model files and its pickles.
+
+`make record-interface` records what is new.
+"""
+
+import io
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import public_interface
+import pytest
+from every_model import ESTIMATORS, KINDS, answers
+from numpy.testing import assert_allclose
+from records import FIXTURES, INTERFACE, predict_with_program
+
+import mercer
+
+
+def recorded(suffix):
+    return pytest.mark.parametrize("file", sorted(FIXTURES.glob("*" + suffix)), ids=lambda file: file.stem)
+
+
+def expected_of(file):
+    return json.loads(file.with_name(file.name + ".json").read_text())
+
+
+def assert_same(actual, expected):
+    if isinstance(expected[0], str):
+        assert list(actual) == expected
+    else:
+        assert_allclose(actual, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_no_name_signature_or_flag_is_gone_or_changed(program):
+    released = set(INTERFACE.read_text().splitlines())
+    assert {line.partition(":")[0] for line in released} == {"python", "shell", "c++"}
+    assert sorted(released - public_interface.current(program.path)) == []
+
+
+def test_every_kind_and_estimator_has_a_fixture():
+    wanted = [f"{kind}.mercer" for kind in KINDS] + [f"{name}.pickle" for name in ESTIMATORS]
+    assert [name for name in wanted if not (FIXTURES / name).exists()] == [], "run `make record-interface`"
+
+
+@recorded(".mercer")
+def test_an_old_model_file_predicts_as_it_did(file, program):
+    expected = expected_of(file)
+    assert_same(predict_with_program(program.path, file, expected["csv"]), expected["predictions"])
+    model = mercer.load(file)
+    assert type(model).__name__ == KINDS[file.stem]
+    predict = model.predict if hasattr(model, "predict") else model.score_samples
+    assert_same(predict(pd.read_csv(io.StringIO(expected["csv"]))), expected["predictions"])
+
+
+@recorded(".pickle")
+def test_an_old_pickle_answers_as_it_did(file):
+    expected = expected_of(file)
+    model = pickle.loads(file.read_bytes())
+    assert_same(answers(model, np.array(expected["rows"])), expected["answers"])
+    # It fails here if the class has gained a parameter that old objects lack.
+    assert type(model)(**model.get_params(deep=False)).get_params().keys() == model.get_params().keys()
+
+
+HEADER = """
+struct Options { double tol = 1e-3; std::vector<int> sizes = {}; };
+class Model { public: int rows() const { return rows_; } private: int rows_ = 0; };
+Model fit(const Options& options, int seed = 0);
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "breaks"),
+    [
+        ("= {}; };", "= {}; int more = 0; };", False),
+        ("seed = 0", "seed = 0, bool quiet = false", False),
+        ("int rows_ = 0", "long rows_ = 0", False),
+        ("{ double tol", "{ int first = 0; double tol", True),
+        ("1e-3", "1e-4", True),
+        ("int rows()", "int row_count()", True),
+        ("seed = 0", "seed", True),
+    ],
+)
+def test_the_listing_of_a_header_tells_an_addition_from_a_break(old, new, breaks):
+    before, after = (set(public_interface.scope_lines("mercer", text)) for text in (HEADER, HEADER.replace(old, new)))
+    assert bool(before - after) == breaks
