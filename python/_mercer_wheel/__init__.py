@@ -8,17 +8,21 @@ import signal
 import sys
 from pathlib import Path
 
-# Within site-packages: SciPy's OpenBLAS, CUDA 13's libraries, and CUDA 12's.
-LIBRARY_FOLDERS = ["scipy.libs", "nvidia/cu13/lib", "nvidia/cublas/lib", "nvidia/cusolver/lib"]
+OPENBLAS_FOLDER = "scipy.libs"
+CUDA_FOLDERS = ["nvidia/cu13/lib", "nvidia/cublas/lib", "nvidia/cusolver/lib"]  # CUDA 13's, then CUDA 12's.
+
+
+def append_folders(variable: str, names: list[str]) -> None:
+    """Appends to a search path the folders of those names that are installed."""
+    given = os.environ.get(variable, "").split(os.pathsep)
+    # The working folder is on sys.path as "", and is no place to load code from.
+    roots = [root for root in map(Path, sys.path) if root.is_absolute()]
+    found = [str(root / name) for root in roots for name in names if os.access(root / name, os.X_OK)]
+    os.environ[variable] = os.pathsep.join(dict.fromkeys(filter(None, given + found)))
 
 
 def point_to_libraries() -> None:
-    """Appends the folders that exist to MERCER_LIBRARY_PATH, where the C++ library looks first."""
-    given = os.environ.get("MERCER_LIBRARY_PATH", "").split(os.pathsep)
-    # The working folder is on sys.path as "", and is no place to load code from.
-    roots = [root for root in map(Path, sys.path) if root.is_absolute() and os.access(root, os.X_OK)]
-    found = [str(root / name) for root in roots for name in LIBRARY_FOLDERS if os.access(root / name, os.X_OK)]
-    os.environ["MERCER_LIBRARY_PATH"] = os.pathsep.join(dict.fromkeys(filter(None, given + found)))
+    append_folders("MERCER_LIBRARY_PATH", [OPENBLAS_FOLDER, *CUDA_FOLDERS])
 
 
 def run_program() -> None:
@@ -27,6 +31,8 @@ def run_program() -> None:
     if not programs:
         sys.exit("mercer: error: the program was not built; install the headers of libpng and libjpeg, and reinstall")
     point_to_libraries()
+    # The OpenBLAS of an older SciPy does not say where its Fortran runtime is. No name in that folder is the system's.
+    append_folders("LD_LIBRARY_PATH", [OPENBLAS_FOLDER])
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execv(programs[0], sys.argv)

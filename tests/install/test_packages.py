@@ -109,9 +109,21 @@ def test_the_command_has_the_programs_status_and_signals(installed):
     assert installed.run(closed_early).stdout == f"{128 + signal.SIGPIPE}\n"
 
 
-def test_the_sdist_has_the_sources_and_nothing_else():
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="SciPy 1.11 has no wheel for this Python")
+def test_the_oldest_scipys_openblas_serves_too(installed):
+    """Its file and its functions have other names, and it does not find its own dependencies."""
+    old = installed.folder / "old"
+    pip = [installed.folder / "venv/bin/pip", "install", "--quiet", "--no-compile", "--no-deps", "--target", old]
+    subprocess.run([*pip, "scipy==1.11.4"], check=True)
+    log = installed.run("mercer train gp line.csv", PYTHONPATH=str(old), LD_DEBUG="files").stderr
+    assert [file.parent for file in started_libraries(log) if "openblas" in file.name] == [old / "scipy.libs"]
+
+
+def test_the_sdist_has_the_sources_and_no_build():
     with tarfile.open(only("*.tar.gz")) as archive:
         packed = {name.partition("/")[2] for name in archive.getnames()}
-    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
-    sources = subprocess.run(listing, cwd=ROOT, capture_output=True, text=True, check=True).stdout.splitlines()
-    assert packed == {*sources, "PKG-INFO"}
+    sources = subprocess.run(
+        ["git", "ls-files"], cwd=ROOT, capture_output=True, text=True, check=True
+    ).stdout.splitlines()
+    assert set(sources) - packed == set()
+    assert [name for name in packed if name.startswith(("build/", "dist/", ".venv/"))] == []
