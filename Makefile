@@ -23,12 +23,14 @@ CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*
 .NOTPARALLEL:
 
 help:
-	@echo "make demo     build, then train and test an SVM on Fashion-MNIST"
-	@echo "make test     build, then run the C++, Python and command-line tests"
-	@echo "make wheel    build the sdist and a self-contained wheel, in dist/"
-	@echo "make fuzz     fuzz the readers and the model loader under the sanitizers"
-	@echo "make lint     clang-format, clang-tidy, ruff, mypy and the include rule"
-	@echo "make format   rewrite the code as clang-format and ruff want it"
+	@echo "make demo              build, then train and test an SVM on Fashion-MNIST"
+	@echo "make test              build, then run the C++, Python and command-line tests"
+	@echo "make wheel             build the sdist and a self-contained wheel, in dist/"
+	@echo "make test-wheel        also install that wheel afresh, and use it"
+	@echo "make record-interface  add new names, flags and kinds to the compatibility records"
+	@echo "make fuzz              fuzz the readers and the model loader under the sanitizers"
+	@echo "make lint              clang-format, clang-tidy, ruff, mypy and the include rule"
+	@echo "make format            rewrite the code as clang-format and ruff want it"
 
 demo:
 	@$(INSTALL) $(BUILD_PACKAGES) dataset-fashion-mnist

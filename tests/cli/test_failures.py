@@ -91,7 +91,7 @@ def test_a_full_file_system_keeps_its_old_model(program):
 
 
 def test_the_program_has_the_kinds_of_the_package(program):
-    listed = program.run("train", "--help").stdout.partition("Subcommands:")[2]
+    listed = program.run("train", "--help").stdout.lower().partition("subcommands:")[2]
     assert sorted(re.findall(r"^  (\S+)", listed, re.M)) == list(KINDS)
 
 
