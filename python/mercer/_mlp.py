@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import column_or_1d
 
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, Input, adopt, borrow, on_host
+from mercer._distributed import Comm
 from mercer._estimator import Classifier, Regressor
 from mercer._net import Call, Net
 
@@ -28,9 +30,9 @@ class NetClassifier(Classifier, Net):
     class_weight: dict[Any, float] | str | None = None
 
     @available_if(Net._takes_steps)  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Array, y: Array, sample_weight: Array | None = None, classes: Array | None = None) -> Self:
+    def partial_fit(self, X: Array, y: Array, sample_weight: Array | None = None, classes: Array | None = None, *, comm: Comm = None) -> Self:
         """One epoch on these rows. The first call needs all the `classes`."""
-        return self._fit(Call(X, y, sample_weight, incremental=True, classes=classes))
+        return self._fit(Call(X, y, sample_weight, incremental=True, classes=classes), comm)
 
     def predict(self, X: Array) -> Array:
         """The class of each row, or for labels that may occur together a column of 0 and 1 for each."""
@@ -83,23 +85,23 @@ class NetClassifier(Classifier, Net):
 
     def _class_places(self, call: Call, y: Array, rows: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
         """All the classes, and each row's index among them."""
-        found, places = _validation.classes_found(self, y, rows)
-        given = None if call.classes is None else np.unique(on_host("classes", call.classes))
-        if self.__sklearn_is_fitted__():
-            classes = self.classes_
-            if given is not None and not np.array_equal(given, classes):
-                raise ValueError(f"classes={given} is not the same as in the last call, {classes}")
-            if not call.incremental and not np.array_equal(found, classes):
-                raise ValueError(f"warm_start can only be used where y has the same classes: {classes}, not {found}")
-        elif given is not None:
-            classes = given
-        elif call.incremental:
+        known = self.classes_ if self.__sklearn_is_fitted__() else None
+        if not call.incremental:
+            classes, places = _validation.class_labels(self, y, rows)
+            if known is not None and not np.array_equal(classes, known):
+                raise ValueError(f"warm_start can only be used where y has the same classes: {known}, not {classes}")
+            return classes, places
+        if call.classes is not None:
+            given = _validation.class_labels(self, call.classes, len(call.classes))[0]
+            if known is not None and not np.array_equal(given, known):
+                raise ValueError(f"classes={given} is not the same as in the last call, {known}")
+            known = given
+        if known is None:
             raise ValueError("classes must be passed on the first call to partial_fit")
-        else:
-            classes = found
-        if not np.isin(found, classes).all():
-            raise ValueError(f"y has classes not in classes_: {np.setdiff1d(found, classes)} besides {classes}")
-        return classes, np.searchsorted(classes, found)[places]
+        labels = column_or_1d(y, warn=True)
+        if not (is_known := np.isin(labels, known)).all():
+            raise ValueError(f"y has classes not in classes_, such as {labels[~is_known][0]}, besides {known}")
+        return known, np.searchsorted(known, labels)
 
     def _class_weights(self, classes: NDArray[Any], places: NDArray[np.int64], call: Call) -> NDArray[np.float64]:
         if not call.incremental:
@@ -162,9 +164,9 @@ class MLPRegressor(Regressor, Net, _LossFirst):
     activation: str = "relu"
 
     @available_if(Net._takes_steps)  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
+    def partial_fit(self, X: Array, y: Array, sample_weight: Array | None = None, *, comm: Comm = None) -> Self:
         """One epoch on these rows."""
-        return self._fit(Call(X, y, sample_weight, incremental=True))
+        return self._fit(Call(X, y, sample_weight, incremental=True), comm)
 
     def predict(self, X: Array) -> Array:
         """The estimate for each row, with a column for each target if there are several."""

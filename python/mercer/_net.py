@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, Input
+from mercer._distributed import Checkpoint, Comm, together
 from mercer._estimator import Estimator
 from mercer._net_parameters import SHARED_DOC, NetParameters
 
@@ -42,23 +43,29 @@ class Net(NetParameters, Estimator):
         if cls.__module__.startswith("mercer.") and cls.__doc__:
             cls.__doc__ = cls.__doc__.rstrip() + SHARED_DOC
 
-    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
-        """Trains from new weights, or with `warm_start` from the present ones."""
-        return self._fit(Call(X, y, sample_weight))
+    def fit(
+        self, X: Array, y: Array, sample_weight: Array | None = None, *, comm: Comm = None, checkpoint: Checkpoint = None
+    ) -> Self:
+        """Trains from new weights, or with `warm_start` from the present ones.
 
-    def _fit(self, call: Call) -> Self:
-        continues = self.__sklearn_is_fitted__() and (
-            call.incremental or _checks.boolean("warm_start", self.warm_start)
-        )
-        if not continues:
-            self._forget_model()
-        options = self._options(call.X)
-        options.incremental = call.incremental
-        if continues:
-            options.set_start(self._fitted())
-        rows = self._rows_to_predict(call.X) if continues else self._rows_to_fit(call.X)
-        weights = _validation.sample_weights(call.sample_weight, rows.shape[0])
-        self._model = self._train(options, rows, call, weights)
+        `comm` and `checkpoint` are as for `SVC.fit`. `batch_size` then counts the rows of all ranks, and a fit that
+        is to be resumed needs an integer as `random_state`.
+        """
+        return self._fit(Call(X, y, sample_weight), comm, checkpoint)
+
+    def _fit(self, call: Call, comm: Comm, checkpoint: Checkpoint = None) -> Self:
+        with together(comm, self, checkpoint):
+            warm_start = _checks.boolean("warm_start", self.warm_start)
+            continues = self.__sklearn_is_fitted__() and (call.incremental or warm_start)
+            if not continues:
+                self._forget_model()
+            options = self._options(call.X)
+            options.incremental = call.incremental
+            if continues:
+                options.set_start(self._fitted())
+            rows = self._rows_to_predict(call.X) if continues else self._rows_to_fit(call.X)
+            weights = _validation.sample_weights(call.sample_weight, rows.shape[0])
+            self._model = self._train(options, rows, call, weights)
         self._lent = None
         if self._model.collapsed:
             mend = "scale the features, or lower learning_rate_init"

@@ -85,6 +85,7 @@ NetParts fit_parts(const Context::Impl& context, MatrixView x, const NetTargets&
     options.seed = ranks.each(options.seed).front();
 
     const NetLayout layout(std::move(shape));
+    ranks.require_same("the number of weights", std::to_string(layout.size()));
     const std::shared_ptr<const Backend> backend = context.backend_for(net_workload(x));
     const DType dtype = options.start ? options.start->parts().weights.dtype() : all.dtype;
     // L-BFGS keeps 21 vectors of its history and about 9 others, all in float64.
