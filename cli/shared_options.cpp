@@ -33,6 +33,7 @@ Context make_context(const RunOptions& options) {
     ContextOptions context = options.context;
     context.on_progress = ProgressDisplay(options.verbose);
     context.should_stop = interrupted;
+    context.on_warning = warn;
     try {
         return Context(context);
     } catch (const InvalidArgument& error) {

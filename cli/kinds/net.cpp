@@ -14,6 +14,7 @@
 #include "models/net/prediction.hpp"
 #include "option_values.hpp"
 #include "plot/plot.hpp"
+#include "ranks.hpp"
 
 namespace mercer::cli {
 namespace {
@@ -73,7 +74,7 @@ Trainer make_classifier(Command& command) {
         const Table& table = training.table;
         const std::vector<Label> labels = class_labels(table);
         NetClassifierOptions options = seeded(*given, training.seed);
-        options.class_weight = class_weights->resolve(table, labels);
+        options.class_weight = class_weights->resolve(table, ranks().gather(labels));
         Json parameters = parameters_of(options);
         parameters["loss"] = options.squared_error ? "squared_error" : "log_loss";
         parameters["class_weight"] = class_weights->parameter(table);
@@ -182,7 +183,7 @@ private:
         return predict(context, model(), table.x);
     }
     Matrix probabilities(const Context& context, const Table& table) const override {
-        return predict_probabilities(context, model(), table.x);
+        return predict_proba(context, model(), table.x);
     }
 };
 

@@ -60,7 +60,7 @@ public:
 /// A file that is written under a temporary name and renamed.
 std::shared_ptr<const CheckpointStore> checkpoint_file(const std::string& path);
 
-/// Both callbacks run on the thread that called the library, as often as once per step of its work.
+/// The callbacks run on the thread that called the library, as often as once per step of its work.
 struct ContextOptions {
     /// "auto", "cpu", "cuda", "cuda:N" or a list such as "cuda:0,1". The environment variable MERCER_DEVICE replaces
     /// "auto".
@@ -80,6 +80,8 @@ struct ContextOptions {
     std::shared_ptr<const CheckpointStore> checkpoint = {};
     /// The least time between two saves.
     double checkpoint_seconds = 60;
+    /// Told, once for each context, why "auto" leaves a GPU idle.
+    std::function<void(std::string_view)> on_warning = {};
 };
 
 /// Where and how work runs. Cheap to make and to copy, and without a transport safe to share between threads.

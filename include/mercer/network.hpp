@@ -177,7 +177,7 @@ NetRegressorModel fit(const Context& context, MatrixView x, MatrixView targets, 
 /// A column for each output. It is float32 if `x` and the model both are, and lives where `x` does.
 Matrix predict(const Context& context, const NetRegressorModel& model, MatrixView x);
 /// Likewise, with a column for each class.
-Matrix predict_probabilities(const Context& context, const NetClassifierModel& model, MatrixView x);
+Matrix predict_proba(const Context& context, const NetClassifierModel& model, MatrixView x);
 /// The likeliest class of each row.
 std::vector<Label> predict(const Context& context, const NetClassifierModel& model, MatrixView x);
 

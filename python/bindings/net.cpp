@@ -171,7 +171,7 @@ void bind_nets(nb::module_& module) {
              })
         .def("probabilities", [](const Classifier& self, const Resources& resources, const BorrowedMatrix& x) {
             return to_python(
-                run(resources, [&](const Context& context) { return predict_probabilities(context, self, x.view()); }));
+                run(resources, [&](const Context& context) { return predict_proba(context, self, x.view()); }));
         });
     bind_options(module);
 }

@@ -16,6 +16,11 @@ Context PythonPoller::make_context() {
         poll();
         return raised_ != nullptr;
     };
+    options.on_warning = [this](std::string_view message) {
+        const nb::gil_scoped_acquire acquire;
+        if (PyErr_WarnEx(PyExc_RuntimeWarning, std::string(message).c_str(), 1) != 0)
+            raised_ = std::make_exception_ptr(nb::python_error());
+    };
     if (!resources_.on_progress.is_none()) {
         options.on_progress = [this](const Progress& progress) {
             stage_ = progress.stage;

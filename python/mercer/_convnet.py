@@ -39,7 +39,7 @@ class ConvNetClassifier(NetClassifier, _ConvolutionsFirst):
     _kind = "convnet"
 
     hidden_layer_sizes: Sequence[int] | int = (100,)
-    activation: str = "tanh"
+    activation: str = "relu"
 
     def _options(self, X: Array) -> _core.NetClassifierOptions:
         options = super()._options(X)

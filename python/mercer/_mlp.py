@@ -30,7 +30,9 @@ class NetClassifier(Classifier, Net):
     class_weight: dict[Any, float] | str | None = None
 
     @available_if(Net._takes_steps)  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Array, y: Array, sample_weight: Array | None = None, classes: Array | None = None, *, comm: Comm = None) -> Self:
+    def partial_fit(
+        self, X: Array, y: Array, sample_weight: Array | None = None, classes: Array | None = None, *, comm: Comm = None
+    ) -> Self:
         """One epoch on these rows. The first call needs all the `classes`."""
         return self._fit(Call(X, y, sample_weight, incremental=True, classes=classes), comm)
 

@@ -44,7 +44,13 @@ class Net(NetParameters, Estimator):
             cls.__doc__ = cls.__doc__.rstrip() + SHARED_DOC
 
     def fit(
-        self, X: Array, y: Array, sample_weight: Array | None = None, *, comm: Comm = None, checkpoint: Checkpoint = None
+        self,
+        X: Array,
+        y: Array,
+        sample_weight: Array | None = None,
+        *,
+        comm: Comm = None,
+        checkpoint: Checkpoint = None,
     ) -> Self:
         """Trains from new weights, or with `warm_start` from the present ones.
 

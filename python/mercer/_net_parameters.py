@@ -18,7 +18,7 @@ Transform = Callable[[NDArray[Any]], Any]
 
 SHARED_DOC = """
     hidden_layer_sizes : sequence of int, default=(100,)
-    activation : "relu", "tanh", "logistic" or "identity"
+    activation : "relu", "tanh", "logistic" or "identity", default="relu"
     solver : "adam", "sgd" or "lbfgs", default="adam"
     alpha : float, default=1e-4
         Each step bears the penalty alpha * sum(W**2) / 2 beside the sum of its rows' losses.

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <cstdlib>
 #include <optional>
@@ -57,7 +58,9 @@ struct Neighbours {
 /// A `device` option, read and checked.
 class DeviceChoice {
 public:
-    DeviceChoice(std::string name, const Neighbours& neighbours) : request_(fmt::format("device '{}'", name)) {
+    DeviceChoice(const ContextOptions& options, const Neighbours& neighbours)
+        : request_(fmt::format("device '{}'", options.device)), on_warning_(options.on_warning) {
+        std::string name = options.device;
         if (const char* setting = std::getenv("MERCER_DEVICE"); name == "auto" && setting != nullptr && *setting != 0) {
             name = setting;
             request_ = fmt::format("MERCER_DEVICE={}", name);
@@ -90,8 +93,8 @@ public:
         }
         // Starting CUDA takes about as long as one slice of the CPU's work.
         if (!automatic_ || work.operations < cpu::operations_per_slice(threads)) return spaces_;
-        const GpuSurvey survey = survey_gpus();
-        return survey.ordinals.empty() ? spaces_ : std::vector{MemorySpace::cuda(survey.ordinals.front())};
+        const std::vector<int> ordinals = automatic_ordinals();
+        return ordinals.empty() ? spaces_ : std::vector{MemorySpace::cuda(ordinals.front())};
     }
 
 private:
@@ -99,7 +102,8 @@ private:
     void take_own_card(const Neighbours& neighbours) {
         if (automatic_ || any_gpu_) {
             spaces_.clear();
-            for (const int ordinal : survey_gpus().ordinals) spaces_.push_back(MemorySpace::cuda(ordinal));
+            for (const int ordinal : automatic_ ? automatic_ordinals() : survey_gpus().ordinals)
+                spaces_.push_back(MemorySpace::cuda(ordinal));
             if (spaces_.empty()) spaces_.emplace_back();
         }
         const auto cards = static_cast<int>(spaces_.size());
@@ -107,6 +111,12 @@ private:
         spaces_ = {spaces_[neighbours.place % cards]};
         any_gpu_ = any_gpu_ || automatic_;
         automatic_ = false;
+    }
+
+    std::vector<int> automatic_ordinals() const {
+        const AutomaticGpus gpus = automatic_gpus();
+        if (!gpus.warning.empty() && on_warning_ && !warned_->test_and_set()) on_warning_(gpus.warning);
+        return gpus.ordinals;
     }
 
     std::vector<int> ordinals_in(std::string_view name) const {
@@ -126,6 +136,8 @@ private:
     }
 
     std::string request_;  ///< How the user asked, for messages.
+    std::function<void(std::string_view)> on_warning_;
+    std::shared_ptr<std::atomic_flag> warned_ = std::make_shared<std::atomic_flag>();
     bool automatic_ = false;
     bool any_gpu_ = false;
     int ranks_on_card_ = 1;
@@ -153,7 +165,7 @@ Context::Context(ContextOptions options) {
     const Neighbours neighbours(options.transport.get());
     if (options.threads == 0) options.threads = neighbours.threads();
 
-    auto backends_for = [choice = DeviceChoice(options.device, neighbours), options, neighbours](const Workload& work) {
+    auto backends_for = [choice = DeviceChoice(options, neighbours), options, neighbours](const Workload& work) {
         const std::vector<MemorySpace> spaces = choice.spaces_for(work, options.threads);
         std::vector<std::shared_ptr<const Backend>> backends;
         for (const MemorySpace space : spaces) {

@@ -24,6 +24,7 @@ LAST_FIGURES = {
     "kernel_regression": (0.98, 1),
     "kernel_sum": (0, 0.1),
     "mean_shift": (3, 3),
+    "network": (0.97, 1),
     "ranking": (0.95, 1),
     "sparse_grid": (0.995, 1),
     "svm": (0.98, 1),

@@ -25,11 +25,15 @@ class Settings:
 
 ENDLESS_ROWS = 1_000_000
 ENDLESS_GRID = {"level": 6, "alpha": 1e-12, "tol": 1e-14, "max_iter": 10**9}
+NET = Settings({"learning_rate": "cosine", "learning_rate_init": 0.01, "max_iter": 10}, {"max_iter": 10**9})
 SETTINGS = {
+    "ConvNetClassifier": NET,
     "GaussianProcessRegressor": Settings({"alpha": 0.1, "optimizer": None}, options="--alpha 0.1"),
     "KernelDensity": Settings(endless={"bandwidth": "cv"}),
     "KernelRidge": Settings({"kernel": "rbf"}),
     "MeanShift": Settings({"bandwidth": 2.0}),
+    "MLPClassifier": NET,
+    "MLPRegressor": NET,
     "RBFRegressor": Settings({"n_centers": 8, "max_iter": 5}, {"n_centers": 50, "tol": 1e-14, "max_iter": 10**9}),
     "SparseGridClassifier": Settings({"level": 2}, ENDLESS_GRID),
     "SparseGridRegressor": Settings({"level": 2}, ENDLESS_GRID),

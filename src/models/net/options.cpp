@@ -61,7 +61,6 @@ void check_options(const NetOptions& options) {
 
 NetClassifierOptions simard_net() {
     NetClassifierOptions options;
-    options.activation = Activation::tanh;
     options.conv_layers = {{5, 5, 2}, {50, 5, 2}};
     return options;
 }

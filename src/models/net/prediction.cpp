@@ -117,7 +117,7 @@ Matrix predict(const Context& context, const NetRegressorModel& model, MatrixVie
     return answers(context, model, x, false);
 }
 
-Matrix predict_probabilities(const Context& context, const NetClassifierModel& model, MatrixView x) {
+Matrix predict_proba(const Context& context, const NetClassifierModel& model, MatrixView x) {
     return answers(context, model, x, model.parts().shape.outputs == 1);
 }
 

@@ -17,7 +17,7 @@ Stepper::Stepper(NetTraining& training, const OptimizerState& state) : training_
     const DType dtype = training.network.weights().dtype();
     const int moments = moments_of(training.options);
     moments_ = backend.scratch_matrix(dtype, moments, training.layout.size());
-    if (moments > 0 && state.moments.rows() == moments) {
+    if (state.moments.rows() == moments) {
         backend.copy(state.moments, moments_.mutable_view());
         steps_ = state.steps;
     } else {
