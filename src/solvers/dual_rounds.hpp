@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "solvers/dual_state.hpp"
 
@@ -11,7 +12,7 @@ namespace mercer {
 class DualRounds {
 public:
     /// Called between rounds with the status of the problems that are being worked on. It may throw to stop them.
-    using Observer = std::function<void(std::span<const DualStatus>)>;
+    using Observer = std::function<void(std::span<const DualStatus>, const CatchUp&)>;
 
     virtual ~DualRounds() = default;
 
@@ -21,6 +22,17 @@ public:
     virtual void advance(const Observer& observe) = 0;
     /// g = p - Kβ, computed afresh.
     virtual void refresh_gradient() = 0;
+
+protected:
+    /// For a shrunk problem: once it has caught up itself, `hand_up` passes its coefficients to the one above.
+    static Observer followed_by(const Observer& observe, CatchUp hand_up) {
+        return [&observe, hand_up = std::move(hand_up)](std::span<const DualStatus> status, const CatchUp& below) {
+            observe(status, [&] {
+                below();
+                hand_up();
+            });
+        };
+    }
 };
 
 }  // namespace mercer

@@ -58,7 +58,7 @@ private:
 
 /// From a fresh gradient to one that meets the tolerance, or that no more steps can improve.
 void converge(DualRounds& solver, DualState& state, const DualOptions& options,
-              const std::function<void(double)>& progress) {
+              const std::function<void(double, const CatchUp&)>& progress) {
     solver.measure();
     ShareDone share_done(state.status(), options.tolerance);
     state.change_status([&](int i, DualStatus& status) {
@@ -75,7 +75,9 @@ void converge(DualRounds& solver, DualState& state, const DualOptions& options,
     for (int refresh = 0; refresh < most_refreshes && std::ranges::any_of(state.status(), misses); ++refresh) {
         // Once a fresh gradient has overturned the running one, their difference needs more room.
         if (refresh == 1) state.change_status([](int, DualStatus& status) { status.goal *= 0.7; });
-        solver.advance([&](std::span<const DualStatus> status) { progress(share_done(status)); });
+        solver.advance([&](std::span<const DualStatus> status, const CatchUp& catch_up) {
+            progress(share_done(status), catch_up);
+        });
         solver.refresh_gradient();
         solver.measure();
     }
@@ -130,8 +132,8 @@ void solve_duals(const KernelSource& source, DualProblems& problems, const DualO
 
             WorkingSetSolver solver(source, *plan, *values, state, options.shrinking);
             for (Index f = 0; f < std::ssize(factors); ++f, solved += static_cast<double>(size)) {
-                converge(solver, state, options, [&](double share) {
-                    problems.observe({backend, state.batch(), f, chosen, layouts, {}});
+                converge(solver, state, options, [&](double share, const CatchUp& catch_up) {
+                    problems.observe({backend, state.batch(), f, chosen, layouts, {}}, catch_up);
                     progress((solved + share * static_cast<double>(size)) / total);
                 });
                 const std::vector<DualSums> sums = state.add_up();
@@ -157,8 +159,8 @@ void solve_sharded_duals(const ShardedSource& source, DualProblems& problems, co
         DualState& state = rounds.state();
         SolvedWave wave{source.rows.backend(), state.batch(), 0, {&problem, 1}, {&layout, 1}, {}};
         rounds.refresh_gradient();
-        converge(rounds, state, options, [&](double share) {
-            problems.observe(wave);
+        converge(rounds, state, options, [&](double share, const CatchUp& catch_up) {
+            problems.observe(wave, catch_up);
             progress((static_cast<double>(problem) + share) / static_cast<double>(problems.count()));
         });
         const DualSolution solution = solution_of(state.status().front(), state.add_up().front(), options.groups);

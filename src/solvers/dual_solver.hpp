@@ -63,6 +63,9 @@ struct SolvedWave {
     }
 };
 
+/// Brings a batch's coefficients up to date with a shrunk problem that is being solved in its place.
+using CatchUp = std::function<void()>;
+
 /// Describes its problems one at a time, as they are needed, and takes their solutions.
 class DualProblems {
 public:
@@ -74,7 +77,7 @@ public:
     virtual void describe(Index problem, const DualTerms& terms) const = 0;
     virtual void take(const SolvedWave& wave) = 0;
     /// Called between rounds. The wave has feasible coefficients, and no solutions yet.
-    virtual void observe(const SolvedWave& /*wave*/) {}
+    virtual void observe(const SolvedWave& /*wave*/, const CatchUp& /*catch_up*/) {}
 };
 
 struct DualOptions {

@@ -60,7 +60,7 @@ void ShardedRounds::advance(const Observer& observe) {
         const std::vector<int> own = nominate(whole, note);
         DualPart set = with_gradients(own);
         const Index unsettled = read_notes(set.exchange(source_.ranks, Parcel().put(note).bytes()), whole);
-        observe({&whole, 1});
+        observe({&whole, 1}, [] {});
         if (!whole.is_working()) break;
 
         if (shrinking_ && idle_rounds == 0 && unsettled < all_variables_ / 3) {
@@ -177,18 +177,18 @@ void ShardedRounds::solve_unsettled(const Observer& observe) {
         ShardedRounds rounds(source_, {shard_.rows.subset(part.rows), {0, {0, 1}, part.segments}, part.terms},
                              working_set_, options_);
         rounds.set_status(Unsettled::status_within(whole));
-        rounds.advance(observe);
+        const auto hand_up = [&] {
+            for (int i = 0; const int v : part.variables) shard_.coefficient(v) = rounds.shard_.coefficient(i++);
+            if (changes.empty()) return;
+            state_.backend().upload(&shard_.coefficient(0), state_.batch().coefficients,
+                                    std::ssize(changes) * Index{sizeof(double)});
+        };
+        rounds.advance(followed_by(observe, hand_up));
+        hand_up();
         whole.steps = rounds.state_.status().front().steps;
         shrinking_ = !rounds.state_.status().front().stalled;
-        for (int i = 0; const int v : part.variables) {
-            const double solved = rounds.shard_.coefficient(i++);
-            changes[v] = solved - std::exchange(shard_.coefficient(v), solved);
-        }
     }
-    if (!changes.empty()) {
-        state_.backend().upload(&shard_.coefficient(0), state_.batch().coefficients,
-                                std::ssize(changes) * Index{sizeof(double)});
-    }
+    for (const int v : part.variables) changes[v] = shard_.coefficient(v) - part.coefficients[v];
     subtract_product(changes);
     set_status(whole);
     measure();

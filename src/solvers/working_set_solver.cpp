@@ -29,7 +29,7 @@ void WorkingSetSolver::advance(const Observer& observe) {
             smo.measure(batch);
         }
         state_.read_status();
-        observe(state_.status());
+        observe(state_.status(), [] {});
         if (shrinking_pays()) shrinking_ = solve_unsettled(observe);
     }
 }
@@ -68,7 +68,13 @@ bool WorkingSetSolver::solve_unsettled(const Observer& observe) {
         DualState state(backend, state_.communicator(), {layout}, part.terms, plan->capacity, state_.batch().groups,
                         costs.dtype);
         state.change_status([&](int, DualStatus& status) { status = Unsettled::status_within(whole); });
-        WorkingSetSolver(source, *plan, *values, state, true).advance(observe);
+        const auto hand_up = [&] {
+            backend.download(state.batch().coefficients, solved.data(), count * Index{sizeof(double)});
+            std::vector<double> all = part.coefficients;
+            for (Index i = 0; i < count; ++i) all[part.variables[i]] = solved[i];
+            backend.upload(all.data(), state_.batch().coefficients, std::ssize(all) * Index{sizeof(double)});
+        };
+        WorkingSetSolver(source, *plan, *values, state, true).advance(followed_by(observe, hand_up));
         backend.download(state.batch().coefficients, solved.data(), count * Index{sizeof(double)});
         reached = state.status().front();
     }

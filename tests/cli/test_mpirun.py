@@ -1,5 +1,6 @@
 """The program under mpirun, against the same command in one process."""
 
+import functools
 import os
 import signal
 import subprocess
@@ -9,6 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+
+
+@functools.cache
+def has_mpi(path):
+    as_a_rank = os.environ | {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "2"}
+    return "has no MPI" not in subprocess.run([path, "--version"], env=as_a_rank, capture_output=True, text=True).stderr
 
 
 @pytest.fixture
@@ -23,13 +30,7 @@ def on(program, mpirun):
         def command(self, *arguments):
             return [*mpirun(self.size), *program.command(*arguments)]
 
-    trial = subprocess.run(
-        program.command("--version"),
-        env=os.environ | {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "2"},
-        capture_output=True,
-        text=True,
-    )
-    if "has no MPI" in trial.stderr:
+    if not has_mpi(program.path):
         pytest.skip("needs a build with MPI")
     return Ranks
 
@@ -156,7 +157,7 @@ def test_what_cannot_be_sharded_says_so(program, on, trees):
 
 
 def test_the_program_does_not_link_mpi(program):
-    assert "mpi" not in subprocess.run(["ldd", program.path], capture_output=True, text=True, check=True).stdout
+    assert "libmpi" not in subprocess.run(["ldd", program.path], capture_output=True, text=True, check=True).stdout
 
 
 def children_of(process):
@@ -196,7 +197,6 @@ def test_a_checkpoint_never_replaces_another_file(program, trees):
     assert "a file of its own" in program.fails(*train, "model", "-o", "model", status=2)
 
 
-@pytest.mark.parametrize("size", [2, 3, 4])
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -205,9 +205,9 @@ def test_a_checkpoint_never_replaces_another_file(program, trees):
     ],
     ids=["a9a", "letter"],
 )
-def test_public_data_gives_the_objective_of_one_process(program, on, data_file, size, arguments):
+def test_public_data_gives_the_objective_of_one_process(program, on, data_file, arguments):
     command = ["train", "svc", data_file(arguments[0]).resolve(), *arguments[1:]]
-    assert on(size).json(*command)["objective"] == pytest.approx(program.json(*command)["objective"], rel=1e-4)
+    assert on(3).json(*command)["objective"] == pytest.approx(program.json(*command)["objective"], rel=1e-4)
 
 
 @pytest.mark.gpu

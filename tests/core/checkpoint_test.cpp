@@ -7,6 +7,8 @@
 
 #include "core/random.hpp"
 #include "mercer/gaussian_process.hpp"
+#include "mercer/svm.hpp"
+#include "support/thread_ranks.hpp"
 
 namespace mercer {
 namespace {
@@ -91,6 +93,39 @@ TEST(Checkpoint, ResumesConjugateGradients) {
                       .tol = 1e-8},
                      4);
 }
+
+/// The problem is large enough to shrink, so most of its rounds are those of a smaller one.
+void expect_svm_to_resume(const std::shared_ptr<const Transport>& transport) {
+    const Communicator ranks(transport);
+    const Index rows = ranks.share_of(15'000).count;
+    RandomBits bits(ranks.rank());
+    std::vector<double> x(3 * rows);
+    std::vector<Label> labels(rows);
+    for (double& value : x) value = standard_normal(bits);
+    for (Index i = 0; i < rows; ++i) labels[i] = x[3 * i] * x[3 * i + 1] + 0.3 * standard_normal(bits) > 0 ? 1 : 0;
+    const auto run = [&](const std::shared_ptr<MemoryStore>& store, int most_saves) {
+        const Context context({.device = "cpu",
+                               .threads = 1,
+                               .should_stop = [&] { return store->saves >= most_saves; },
+                               .transport = transport,
+                               .checkpoint = store,
+                               .checkpoint_seconds = 0});
+        return fit(context, MatrixView(x.data(), rows, 3), labels, SvcOptions{.C = 10}).parts().summary;
+    };
+    const auto uninterrupted = std::make_shared<MemoryStore>();
+    const FitSummary expected = run(uninterrupted, INT32_MAX);
+
+    const auto store = std::make_shared<MemoryStore>();
+    const int saves = ranks.each(uninterrupted->saves).front();
+    EXPECT_THROW(run(store, saves * 9 / 10), Cancelled);
+    const FitSummary resumed = run(store, INT32_MAX);
+    EXPECT_LT(resumed.iterations.front(), expected.iterations.front() / 2);
+    EXPECT_NEAR(resumed.objectives.front() / expected.objectives.front(), 1, 1e-6);
+}
+
+TEST(Checkpoint, ResumesAShrunkSvm) { expect_svm_to_resume(nullptr); }
+
+TEST(Checkpoint, ResumesAShrunkSvmOnSeveralRanks) { on_every_rank(expect_svm_to_resume); }
 
 }  // namespace
 }  // namespace mercer

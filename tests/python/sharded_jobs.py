@@ -1,4 +1,4 @@
-"""The ranks' side of test_distributed.py: `mpirun python sharded_jobs.py FOLDER DEVICE` leaves a pickle for each rank."""
+"""The ranks' side of test_distributed.py. Under mpirun, with a folder and a device, it pickles each result."""
 
 import pickle
 import sys

@@ -21,6 +21,8 @@ public:
     Journal(const Communicator& ranks, Checkpoint* checkpoint)
         : ranks_(ranks), checkpoint_(checkpoint != nullptr && checkpoint->is_on() ? checkpoint : nullptr) {}
 
+    bool is_on() const { return checkpoint_ != nullptr; }
+
     std::optional<DualStart> find(Index problem, Index own_variables) const {
         if (checkpoint_ == nullptr || !checkpoint_->state().contains(name_of(problem))) return std::nullopt;
         const std::vector<double>& all = checkpoint_->state().at(name_of(problem));
@@ -29,10 +31,12 @@ public:
         return DualStart{{all.begin() + own.first, all.begin() + own.end()}};
     }
 
-    void note(const SolvedWave& wave) {
+    /// Keeps every solution, and work in progress when a save is due.
+    void note(const SolvedWave& wave, const CatchUp& catch_up) {
         if (checkpoint_ == nullptr) return;
         const bool is_due = checkpoint_->is_due();
         if (!is_due && wave.solutions.empty()) return;
+        catch_up();
         const std::vector<double> coefficients = wave.download(wave.batch.coefficients);
         for (std::size_t i = 0; i < wave.problems.size(); ++i) {
             unsaved_[name_of(wave.problems[i])] =
@@ -67,13 +71,17 @@ public:
             std::ranges::copy(start->second.coefficients, terms.start.begin());
     }
 
-    void observe(const SolvedWave& wave) override { pass_on(wave); }
-    void take(const SolvedWave& wave) override { pass_on(wave); }
+    void observe(const SolvedWave& wave, const CatchUp& catch_up) override {
+        if (journal_.is_on()) pass_on(wave, catch_up);
+    }
+    void take(const SolvedWave& wave) override {
+        pass_on(wave, [] {});
+    }
 
     std::map<Index, DualStart> starts;  ///< By their numbers among all the problems.
 
 private:
-    void pass_on(SolvedWave wave) {
+    void pass_on(SolvedWave wave, const CatchUp& catch_up) {
         std::vector<Index> problems(wave.problems.begin(), wave.problems.end());
         for (Index& problem : problems) problem += run_.first;
         std::vector<DualSolution> solutions(wave.solutions.begin(), wave.solutions.end());
@@ -83,7 +91,7 @@ private:
         }
         wave.problems = problems;
         wave.solutions = solutions;
-        journal_.note(wave);
+        journal_.note(wave, catch_up);
         if (!solutions.empty()) all_.take(wave);
     }
 
