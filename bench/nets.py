@@ -1,4 +1,4 @@
-"""The net group: an epoch of plain SGD on a 784-H-10 tanh net, and its prediction. The rows are on the device already."""
+"""The net group: an epoch of plain SGD on a 784-H-10 tanh net, and its prediction, for rows on the device."""
 
 import warnings
 from collections.abc import Callable

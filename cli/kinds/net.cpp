@@ -35,7 +35,7 @@ std::string plot_loss(const Context& /*context*/, const io::StoredModel& stored,
 }
 
 template <class Model>
-Trainer net_trainer(Target target, const std::shared_ptr<const NetOptions>& given, decltype(Trainer::fit) fit) {
+Trainer net_trainer(Target target, const std::shared_ptr<const NetOptions>& given, const decltype(Trainer::fit)& fit) {
     const auto check = [given] {
         try {
             check_options(*given);
@@ -47,7 +47,7 @@ Trainer net_trainer(Target target, const std::shared_ptr<const NetOptions>& give
             .takes_weights = true,
             .minds_scales = [given] { return given->image_shape == ImageShape(); },
             .check_options = check,
-            .fit = std::move(fit),
+            .fit = fit,
             .shards = true,
             .checkpoints = true,
             .plot = plot_loss<Model>};
