@@ -49,7 +49,8 @@ public:
     template <class T>
     T take() {
         T value{};
-        std::memcpy(&value, next(1, sizeof(T)).data(), sizeof(T));
+        const std::string_view bytes = next(1, sizeof(T));
+        std::memcpy(&value, bytes.data(), bytes.size());
         return value;
     }
     /// Adds an array to the end of `values`, and returns its size.

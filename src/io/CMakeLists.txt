@@ -34,8 +34,8 @@ target_sources(mercer_objects PRIVATE
   regression_codec.cpp
   schema.cpp
   schema_codec.cpp
-  sparse_grid_codec.cpp
   sharded_reading.cpp
+  sparse_grid_codec.cpp
   statistics.cpp
   stored_model.cpp
   svm_codec.cpp

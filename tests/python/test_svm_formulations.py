@@ -52,7 +52,9 @@ def objective(name, model, gram, y):
 
 def test_parameters_and_defaults_are_scikit_learns(name):
     theirs = getattr(svm, name)().get_params() | ({"probability": "deprecated"} if "SVC" in name else {})
-    assert getattr(mercer, name)().get_params() == theirs | {"device": "auto", "n_jobs": None, "max_memory": None}
+    resources = {"device": "auto", "n_jobs": None, "max_memory": None}
+    chunks = {"solver": "exact", "chunk_size": 4096, "chunk_keep": 0.05}
+    assert getattr(mercer, name)().get_params() == theirs | resources | chunks
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])

@@ -110,8 +110,8 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
     require(chunking.keep >= 0 && chunking.keep <= 1, "the share of rows to keep must be from 0 to 1, not {}",
             chunking.keep);
     require(rows.shard || !plan.chunking, "chunked training needs the rows' features, not a precomputed kernel");
-    std::vector<double> sizes;
-    for (const Range segment : formulation.segments) sizes.push_back(static_cast<double>(segment.count));
+    std::vector<double> sizes(formulation.segments.size());
+    std::ranges::transform(formulation.segments, sizes.begin(), &Range::count);
     ranks.sum(sizes);
 
     Journal journal(ranks, plan.checkpoint);

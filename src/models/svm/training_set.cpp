@@ -59,10 +59,9 @@ DType TrainingSet::with_rows(const Backend& backend, const std::optional<Kernel>
     // Coefficients cancel in the gradient, and the rounding of kernel values does not: it adds up to about
     // rounding × ‖β‖. Where that would swamp the tolerance in float32, the fit moves to float64.
     for (DType dtype = shape_.dtype;; dtype = DType::float64) {
-        TrainingRows rows{backend, ranks_.is_alone() ? make_rows(dtype) : nullptr, std::nullopt};
-        if (kernel) rows.shard.emplace(backend, *kernel, view_of(used_), formulation.order, dtype);
-        const double largest =
-            rows.whole ? rows.whole->largest_value() : ranks_.max_of(rows.shard.value().largest_value());
+        TrainingRows rows{backend, ranks_.is_alone() ? make_rows(dtype) : nullptr, nullptr};
+        if (kernel) rows.shard = std::make_unique<RowShard>(backend, *kernel, view_of(used_), formulation.order, dtype);
+        const double largest = rows.whole ? rows.whole->largest_value() : ranks_.max_of(rows.shard->largest_value());
         // The curvature adds up four kernel values.
         require(largest < std::numeric_limits<double>::max() / 4,
                 "the kernel's values overflow; scale the features, or lower gamma or degree");

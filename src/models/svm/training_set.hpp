@@ -44,7 +44,7 @@ private:
 struct TrainingRows {
     const Backend& backend;
     std::unique_ptr<KernelRows> whole;  ///< Null if other ranks have rows too.
-    std::optional<RowShard> shard;      ///< Unset for precomputed rows.
+    std::unique_ptr<RowShard> shard;    ///< Null for precomputed rows.
 };
 
 /// This rank's rows of a fit, checked and in the form that trains fastest.
