@@ -15,7 +15,7 @@ import mercer
 NETS = {
     "plain": mercer.MLPClassifier(800, max_iter=20, learning_rate_init=0.002),
     "affine": mercer.MLPClassifier(800, max_iter=30, learning_rate_init=0.002, augment="affine"),
-    "elastic": mercer.MLPClassifier(800, max_iter=60, learning_rate_init=0.002, augment="elastic"),
+    "elastic": mercer.MLPClassifier(800, max_iter=150, learning_rate_init=0.002, augment="elastic"),
     "conv": mercer.ConvNetClassifier(max_iter=30, learning_rate_init=0.003, augment="elastic", batch_size=128),
 }
 

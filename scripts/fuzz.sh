@@ -22,6 +22,8 @@ printf 'x,k,y\n1,a,1\n2,b,0\n3,a,1\n5,b,0\n4,a,0\n7,b,1\n9,a,0\n8,b,1\n' >rows.c
 for kind in $("$build/bin/mercer" train --help | sed -n '/^Subcommands/,$ s/^  \([a-z-]*\) .*/\1/p'); do
     "$build/bin/mercer" train "$kind" rows.csv -o "model/$kind" >/dev/null 2>&1 || echo "No seed of kind $kind"
 done
+# The default net is longer than the longest input.
+"$build/bin/mercer" train convnet rows.csv --conv-layers 2:2:1 --hidden-layer-sizes 2 --max-iter 2 -o model/convnet >/dev/null 2>&1
 "$build/bin/mercer" train svc table/libsvm --probability -o model/sparse >/dev/null 2>&1
 "$build/bin/mercer" svm-scale -y 0 1 -s libsvm_files/ranges table/libsvm >/dev/null 2>&1
 for type in 0 2 3; do "$build/bin/mercer" svm-train -q -s "$type" table/libsvm "libsvm_files/$type"; done

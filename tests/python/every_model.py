@@ -25,9 +25,16 @@ class Settings:
 
 ENDLESS_ROWS = 1_000_000
 ENDLESS_GRID = {"level": 6, "alpha": 1e-12, "tol": 1e-14, "max_iter": 10**9}
-NET = Settings({"learning_rate": "cosine", "learning_rate_init": 0.01, "max_iter": 10}, {"max_iter": 10**9})
+NET = Settings(
+    {"hidden_layer_sizes": (8,), "learning_rate": "cosine", "learning_rate_init": 0.02, "max_iter": 30},
+    {"max_iter": 10**9},
+)
 SETTINGS = {
-    "ConvNetClassifier": NET,
+    "ConvNetClassifier": Settings(
+        NET.quick | {"conv_layers": ((4, 2, 1),)},
+        NET.endless,
+        options="--conv-layers 4:2:1 --hidden-layer-sizes 8 --learning-rate cosine",
+    ),
     "GaussianProcessRegressor": Settings({"alpha": 0.1, "optimizer": None}, options="--alpha 0.1"),
     "KernelDensity": Settings(endless={"bandwidth": "cv"}),
     "KernelRidge": Settings({"kernel": "rbf"}),

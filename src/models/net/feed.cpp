@@ -5,6 +5,7 @@
 #include <numbers>
 #include <vector>
 
+#include "core/checks.hpp"
 #include "models/host_rows.hpp"
 #include "models/net/layout.hpp"
 #include "ops/dense_ops.hpp"
@@ -14,6 +15,7 @@ namespace {
 
 /// The matrix of a Gaussian filter that ends at four deviations and sees zeros beyond the edges.
 Matrix blur_matrix(const Backend& backend, DType dtype, Index side, double deviation) {
+    require_room(backend, side * side * size_of(dtype), fmt::format("an elastic distortion of {} pixels a side", side));
     const Index radius = std::llround(4 * deviation);
     const auto tap = [&](Index offset) {
         return std::abs(offset) > radius ? 0 : std::exp(-std::pow(static_cast<double>(offset) / deviation, 2) / 2);

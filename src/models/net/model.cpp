@@ -26,9 +26,12 @@ void check_classes(const NetParts& parts, bool classifies) {
             "the classes must ascend");
 }
 
-void check_optimizer(const OptimizerState& state, const Matrix& weights) {
+void check_optimizer(const NetParts& parts) {
+    const OptimizerState& state = parts.optimizer;
+    const Matrix& weights = parts.weights;
     constexpr Index most = Index{1} << 62;
-    const auto [low, high] = std::minmax({state.steps, state.epochs, state.stalls, state.cuts});
+    const auto [low, high] =
+        std::minmax({state.steps, state.epochs, state.stalls, state.cuts, parts.history.rows_seen});
     require(low >= 0 && high < most, "the optimiser's counts are out of range");
     if (state.moments.rows() == 0) return;
     require(state.moments.space().is_host() && state.moments.rows() <= 2 && state.moments.cols() == weights.cols(),
@@ -50,7 +53,7 @@ NetModel::NetModel(NetParts parts, bool classifies) {
             "the weights must be 1 × {} and on the host, but are {} × {}", layout.size(), parts.weights.rows(),
             parts.weights.cols());
     require_finite_rows(reshaped(parts.weights.view(), layout.size(), 1), "the list of weights");
-    check_optimizer(parts.optimizer, parts.weights);
+    check_optimizer(parts);
     parts_ = std::make_shared<const NetParts>(std::move(parts));
 }
 
