@@ -31,15 +31,15 @@ def curve(rows):
     return X, np.sin(X[:, 0]) + X[:, 1] ** 2 / 4 + 0.1 * random.normal(size=rows)
 
 
-def histograms():
+def histograms(rows=1600, bins=150):
     random = np.random.default_rng(0)
-    y = np.arange(1600) // 800
-    shapes = 1 + 0.25 * random.random((2, 150))
+    y = np.arange(rows) * 2 // rows
+    shapes = 1 + 0.25 * random.random((2, bins))
     return np.array([random.dirichlet(shapes[label]) for label in y]), y
 
 
 def wide():
-    X = scipy.sparse.random(1500, 4000, density=0.004, format="csr", random_state=0)
+    X = scipy.sparse.random(2100, 4000, density=0.004, format="csr", random_state=0)
     return X, (X @ np.random.default_rng(0).normal(size=4000) > 0).astype(int)
 
 
@@ -60,18 +60,20 @@ def named(X, y):
     return X, np.array(["ash", "birch", "cedar", "damson"])[y]
 
 
+# A lone problem of over 2,048 rows runs sharded rounds from its first step.
 SVMS = {
     "svc": (mercer.SVC(C=2), lambda: classes(6000)),
     "float32": (mercer.SVC(gamma=0.3), lambda: as_float32(*classes(2500))),
     "four classes": (mercer.SVC(class_weight="balanced"), lambda: named(*classes(1201, 4))),
-    "weights": (mercer.SVC(kernel="poly", gamma="scale", coef0=1), lambda: weighted(*classes(1500))),
+    "weights": (mercer.SVC(kernel="poly", gamma="scale", coef0=1), lambda: weighted(*classes(2100))),
     "sparse": (mercer.SVC(gamma=0.1), wide),
-    "nu-svc": (mercer.NuSVC(nu=0.6, tol=1e-5), lambda: classes(2000)),
+    "nu-svc": (mercer.NuSVC(nu=0.6, tol=1e-5), lambda: classes(2100)),
     "svr": (mercer.SVR(C=3), lambda: curve(2500)),
-    "nu-svr": (mercer.NuSVR(nu=0.3), lambda: curve(1200)),
-    "one-class": (mercer.OneClassSVM(nu=0.2), lambda: (classes(2000)[0], None)),
+    "nu-svr": (mercer.NuSVR(nu=0.3), lambda: curve(2100)),
+    "one-class": (mercer.OneClassSVM(nu=0.2), lambda: (classes(2100)[0], None)),
     "absdiff": (mercer.SVC(kernel=Absdiff(0.7), C=10), histograms),
     "sentropic": (mercer.SVC(kernel=Sentropic(1.5), C=10), histograms),
+    "sum of kernels": (mercer.SVC(kernel=Sentropic(root=True) + 2 * Absdiff(0.7)), lambda: histograms(2100, 12)),
     "chunked": (mercer.SVC(solver="chunked", chunk_size=400), lambda: classes(3000)),
     "chunked nu-svr": (mercer.NuSVR(nu=0.3, solver="chunked", chunk_size=300, chunk_keep=0), lambda: curve(1200)),
 }

@@ -9,9 +9,9 @@
 namespace mercer {
 namespace {
 
-/// Among several problems, one of at most this many rows is first solved whole by a single rank, as one chunk. Its
-/// rounds would be mostly the working set, which sharding does not speed up.
-constexpr Index most_rows_for_one_rank = 16384;
+/// A problem of at most this many rows is first solved whole by one rank, as one chunk. Its rounds would be mostly the
+/// working set, which sharding does not speed up. The limit is higher where the other ranks have problems to take.
+constexpr Index most_rows_for_one_rank(Index problems) { return problems > 1 ? 16384 : 2048; }
 /// Each rank gets about this many of those between two chances of a checkpoint.
 constexpr Index problems_per_turn = 4;
 
@@ -105,14 +105,13 @@ private:
 void solve_machines(const Context::Impl& context, const TrainingRows& rows, const Formulation& formulation,
                     DualProblems& problems, const SolvePlan& plan) {
     const Communicator& ranks = *context.communicator;
-    const Chunking chunking = plan.chunking.value_or(Chunking{most_rows_for_one_rank});
+    const Chunking chunking = plan.chunking.value_or(Chunking{most_rows_for_one_rank(problems.count())});
     require(chunking.size >= 2, "the chunk size must be at least 2, not {}", chunking.size);
     require(chunking.keep >= 0 && chunking.keep <= 1, "the share of rows to keep must be from 0 to 1, not {}",
             chunking.keep);
     require(rows.shard || !plan.chunking, "chunked training needs the rows' features, not a precomputed kernel");
-    std::vector<double> sizes(formulation.segments.size());
-    std::ranges::transform(formulation.segments, sizes.begin(), &Range::count);
-    ranks.sum(sizes);
+    std::vector<Index> sizes(formulation.segments.size());
+    std::ranges::transform(formulation.segments, sizes.begin(), [&](Range own) { return ranks.total(own.count); });
 
     Journal journal(ranks, plan.checkpoint);
     double done = 0;
@@ -124,8 +123,7 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
         std::vector<Index> in_chunks;
         for (Index problem = run.first; problem < run.end(); ++problem) {
             const auto [a, b] = problems.segments(problem);
-            const bool for_one_rank = !ranks.is_alone() && problems.count() > 1 &&
-                                      sizes[a] + (a == b ? 0 : sizes[b]) <= most_rows_for_one_rank;
+            const bool for_one_rank = !ranks.is_alone() && sizes[a] + (a == b ? 0 : sizes[b]) <= chunking.size;
             if (auto saved = journal.find(problem, formulation.segments[a].count + formulation.segments[b].count)) {
                 started.starts[problem] = std::move(*saved);
             } else if (plan.chunking || for_one_rank) {
