@@ -16,7 +16,7 @@ NETS = {
     "plain": mercer.MLPClassifier(800, max_iter=20, learning_rate_init=0.002),
     "affine": mercer.MLPClassifier(800, max_iter=30, learning_rate_init=0.002, augment="affine"),
     "elastic": mercer.MLPClassifier(800, max_iter=150, learning_rate_init=0.002, augment="elastic"),
-    "conv": mercer.ConvNetClassifier(max_iter=30, learning_rate_init=0.003, augment="elastic", batch_size=128),
+    "conv": mercer.ConvNetClassifier(max_iter=90, learning_rate_init=0.003, augment="elastic", batch_size=128),
 }
 
 if len(sys.argv) < 2 or not set(sys.argv[2:]) <= NETS.keys():

@@ -48,7 +48,7 @@ void add_accuracy(Report& report, std::span<const Label> truth, std::span<const 
 }
 
 void ClassWeights::add_to(Command& command) {
-    command.add_option("--class-weight", "WEIGHTS", "balanced, or factors on C by label, such as cat:2,dog:0.5",
+    command.add_option("--class-weight", "WEIGHTS", "balanced, or factors by label, such as cat:2,dog:0.5",
                        [this](const std::string& text) { set(text); });
 }
 

@@ -1,3 +1,4 @@
+import enum
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, overload
@@ -163,6 +164,131 @@ class SparseGridOptions:
     def fit_classifier(
         self, resources: Resources, x: BorrowedMatrix, y: NDArray[Any], sample_weight: NDArray[np.float64], /
     ) -> SparseGridClassifierModel: ...
+
+class Activation(enum.Enum):
+    identity = ...
+    logistic = ...
+    tanh = ...
+    relu = ...
+
+class NetSolver(enum.Enum):
+    adam = ...
+    sgd = ...
+    lbfgs = ...
+
+class Schedule(enum.Enum):
+    constant = ...
+    invscaling = ...
+    adaptive = ...
+    step = ...
+    cosine = ...
+
+class Augment(enum.Enum):
+    none = ...
+    affine = ...
+    elastic = ...
+
+_Transform: TypeAlias = Callable[[NDArray[Any]], NDArray[Any]] | None
+
+class NetOptions:
+    hidden_layer_sizes: list[int]
+    activation: Activation
+    solver: NetSolver
+    alpha: float
+    batch_size: int
+    learning_rate: Schedule
+    learning_rate_init: float
+    power_t: float
+    decay: float
+    decay_every: int
+    max_iter: int
+    max_fun: int
+    shuffle: bool
+    seed: int
+    tol: float
+    n_iter_no_change: int
+    momentum: float
+    nesterovs_momentum: bool
+    beta_1: float
+    beta_2: float
+    epsilon: float
+    early_stopping: bool
+    validation_fraction: float
+    init_deviation: float
+    augment: Augment
+    max_shift: float
+    max_rotation: float
+    max_scaling: float
+    elastic_deviation: float
+    elastic_factor: float
+    incremental: bool
+    def set_image_shape(self, sizes: list[int], /) -> None: ...
+    def set_start(self, model: NetClassifierModel | NetRegressorModel, /) -> None: ...
+
+class NetClassifierOptions(NetOptions):
+    squared_error: bool
+    classes: list[int]
+    def weigh_class(self, label: int, weight: float, /) -> None: ...
+    def add_conv_layer(self, sizes: list[int], /) -> None: ...
+    def fit(
+        self,
+        resources: Resources,
+        x: BorrowedMatrix,
+        y: NDArray[np.int64],
+        sample_weight: NDArray[np.float64],
+        transform: _Transform,
+        /,
+    ) -> NetClassifierModel: ...
+    def fit_indicators(
+        self,
+        resources: Resources,
+        x: BorrowedMatrix,
+        y: BorrowedMatrix,
+        sample_weight: NDArray[np.float64],
+        transform: _Transform,
+        /,
+    ) -> NetClassifierModel: ...
+
+class NetRegressorOptions(NetOptions):
+    poisson: bool
+    def fit(
+        self,
+        resources: Resources,
+        x: BorrowedMatrix,
+        y: BorrowedMatrix,
+        sample_weight: NDArray[np.float64],
+        transform: _Transform,
+        /,
+    ) -> NetRegressorModel: ...
+
+class NetModel(Model):
+    layers: int
+    image_shape: list[int]
+    conv_layers: list[list[int]]
+    hidden: list[int]
+    outputs: int
+    activation: Activation
+    link: str
+    loss_curve: list[float]
+    validation_scores: list[float]
+    loss: float
+    iterations: int
+    rows_seen: int
+    converged: bool
+    collapsed: bool
+    device: str
+    def weights(self, layer: int, /) -> NDArray[np.floating[Any]]: ...
+    def biases(self, layer: int, /) -> NDArray[np.floating[Any]]: ...
+    def with_weights(self, row: BorrowedMatrix, /) -> NetModel: ...
+    def predict(self, resources: Resources, x: BorrowedMatrix, /) -> Any: ...
+
+class NetRegressorModel(NetModel): ...
+
+class NetClassifierModel(NetModel):
+    classes: NDArray[np.int64]
+    is_multilabel: bool
+    def with_classes(self, classes: NDArray[np.int64], /) -> NetClassifierModel: ...
+    def probabilities(self, resources: Resources, x: BorrowedMatrix, /) -> Any: ...
 
 class BasisForm:
     fastest: BasisForm
