@@ -131,16 +131,6 @@ class KernelDensity(Estimator):
         bandwidth: NDArray[np.float64] = self._fitted().bandwidth
         return float(bandwidth[0]) if len(bandwidth) == 1 else bandwidth
 
-    @property
-    def device_(self) -> str:
-        """Where the fit ran, such as "cuda:0". With ``device="auto"``, each later call chooses for itself."""
-        return str(self._fitted().device)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _check_metric(self) -> None:
         is_minkowski = self.metric in ("minkowski", "p")
         if not (is_minkowski or self.metric in ("euclidean", "l2")) or self.metric_params not in (None, {}, {"p": 2}):

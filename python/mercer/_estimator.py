@@ -40,6 +40,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no ann
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True  # Outside the SVMs, it is made dense.
+        return tags
+
+    @property
+    def device_(self) -> str:
+        """Where the fit ran, such as "cuda:0"."""
+        return str(self._fitted().device)
+
     def _fitted(self) -> Any:
         check_is_fitted(self)
         return self._model

@@ -132,7 +132,6 @@ class SolvedRegressor(ExpansionRegressor):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.target_tags.multi_output = True
         return tags
 
@@ -326,13 +325,3 @@ class RBFRegressor(ExpansionRegressor):
     def n_iter_(self) -> int:
         """The steps taken."""
         return int(self._fitted().iterations)
-
-    @property
-    def device_(self) -> str:
-        """Where the fit ran, such as "cuda:0"."""
-        return str(self._fitted().device)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

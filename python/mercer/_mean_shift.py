@@ -102,11 +102,6 @@ class MeanShift(ClusterMixin, Estimator):  # type: ignore[misc]  # scikit-learn 
         with self._running() as running:
             return adopt(self._model.predict(running, rows.matrix), rows)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _fit(self, X: Array) -> Input:
         self._forget_model()
         rows = _validation.features(self, X, reset=True)
@@ -136,7 +131,6 @@ class MeanShift(ClusterMixin, Estimator):  # type: ignore[misc]  # scikit-learn 
         self.labels_: NDArray[np.int64] = self._model.labels
         self.n_iter_ = self._model.iterations
         self.bandwidth_ = self._model.bandwidth
-        self.device_ = self._model.device
 
     def _restore(self, extras: dict[str, Any]) -> None:
         self.kernel = self._model.kernel  # C++ stores no parameters.

@@ -197,16 +197,6 @@ class Net(NetParameters, Estimator):
         """One of "identity", "exp", "logistic" and "softmax"."""
         return str(self._fitted().link)
 
-    @property
-    def device_(self) -> str:
-        """Where the fit ran."""
-        return str(self._fitted().device)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _restore(self, extras: dict[str, Any]) -> None:
         # C++ stores no parameters.
         self.hidden_layer_sizes = tuple(self._model.hidden)

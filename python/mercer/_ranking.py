@@ -128,14 +128,8 @@ class PairwiseRanker(Estimator):
         """The steps taken."""
         return int(self._fitted().iterations)
 
-    @property
-    def device_(self) -> str:
-        """Where the fit ran, such as "cuda:0"."""
-        return str(self._fitted().device)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.target_tags.required = True
         return tags
 

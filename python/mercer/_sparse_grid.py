@@ -160,16 +160,6 @@ class SparseGridEstimator(Estimator):
         """With `early_stopping`, the held-out mean squared error of each grid that was tried."""
         return np.asarray(self._fitted().validation_errors)
 
-    @property
-    def device_(self) -> str:
-        """Where the fit ran."""
-        return str(self._fitted().device)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _targets(self, y: Array, rows: int) -> NDArray[Any]:
         raise NotImplementedError
 

@@ -169,11 +169,6 @@ class Svm(Estimator):
         objectives: NDArray[np.float64] = self._fitted().objectives
         return objectives
 
-    @property
-    def device_(self) -> str:
-        """Where the fit ran, such as "cuda:0"."""
-        return str(self._fitted().device)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self._is_precomputed
