@@ -1,5 +1,6 @@
 """Networks over several ranks, against scikit-learn in one process, and their checkpoints."""
 
+import importlib.util
 import pickle
 import subprocess
 import sys
@@ -52,6 +53,8 @@ def fit_on_each_rank(folder, device):
 @pytest.fixture(scope="module", params=[3, 4])
 def ranks(request, mpirun, device, tmp_path_factory):
     """What each rank found. One has no rows, and some have one class."""
+    if importlib.util.find_spec("mpi4py") is None:
+        pytest.skip("needs mpi4py")
     folder = tmp_path_factory.mktemp("ranks")
     command = [*mpirun(request.param), sys.executable, "-m", "mpi4py", __file__, folder, device]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
