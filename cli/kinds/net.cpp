@@ -45,7 +45,7 @@ Trainer net_trainer(Target target, const std::shared_ptr<const NetOptions>& give
     };
     return {.target = target,
             .takes_weights = true,
-            .minds_scales = [given] { return given->image_shape == ImageShape(); },
+            .minds_scales = [given] { return given->image_shape == ImageShape() && given->augment == Augment::none; },
             .check_options = check,
             .fit = fit,
             .shards = true,
@@ -81,7 +81,9 @@ Trainer make_classifier(Command& command) {
         if (Convolves) parameters["conv_layers"] = parameter_of(options.conv_layers);
         return {fit(context, table.x, labels, options, training.sample_weight), parameters};
     };
-    return net_trainer<NetClassifierModel>(Target::classes, given, fit_table);
+    Trainer trainer = net_trainer<NetClassifierModel>(Target::classes, given, fit_table);
+    if (Convolves) trainer.minds_scales = [] { return false; };  // Pixels share a scale, whatever their ranges.
+    return trainer;
 }
 
 Trainer make_regressor(Command& command) {

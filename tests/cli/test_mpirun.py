@@ -75,6 +75,8 @@ def predictions(program, model, data="trees.csv"):
         (2, ["train", "gp", "--target", "height", "--optimizer", "none", "--plot", "band.svg"]),
         (3, ["train", "kde", "--columns", "height,girth", "--contamination", "0.1", "--plot", "map.svg"]),
         (4, ["train", "grid-classifier", "--level", "2", "--alpha", "0.01", "--tol", "1e-10"]),
+        (3, ["train", "mlp-classifier", "--batch-size", "900", "--class-weight", "ash:3", "--plot", "loss.svg"]),
+        (2, ["train", "mlp-regressor", "--target", "height", "--solver", "lbfgs", "--max-iter", "10"]),
         (3, ["tune", "svc", "--C", "1,10", "--gamma", "0.1,1", "--folds", "3", "--tol", "1e-6"]),
     ],
     ids=lambda value: "-".join(value[:2]) if isinstance(value, list) else None,

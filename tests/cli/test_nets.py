@@ -81,3 +81,12 @@ def test_a_model_of_several_targets_is_pointed_to_python(program, iris):
     X = iris.to_numpy()[:, :4].astype(float)
     mercer.save(mercer.MLPRegressor(max_iter=1).fit(X, X[:, :2]), program.folder / "net")
     assert "2 targets, and the program takes one" in program.fails("predict", "net", "iris.csv")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hints"), [("mlp-classifier", True), ("mlp-classifier --augment affine", False), ("convnet", False)]
+)
+def test_pixels_draw_no_hint_at_scaling(program, arguments, hints):
+    program.write("pixels.csv", "0,0,255,9,a\n1,200,0,80,b\n0,30,90,0,a\n")
+    kind, *options = arguments.split()
+    assert ("drowns" in program.run("train", kind, "pixels.csv", *options).stderr) == hints

@@ -64,7 +64,7 @@ void minimise_by_lbfgs(NetTraining& training, Checkpoint& checkpoint, NetParts& 
     parts.history.loss = result.reached.value;
     parts.history.iterations = steps();
     // A search that finds no lower point has met a kink of ReLU, or rounding: more steps would not help.
-    parts.history.converged = result.converged || (steps() < options.max_iter && evaluations <= options.max_fun);
+    parts.history.converged = evaluations <= options.max_fun && (result.converged || steps() < options.max_iter);
 }
 
 }  // namespace mercer
