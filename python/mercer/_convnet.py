@@ -24,7 +24,7 @@ class _ConvolutionsFirst:
 
 @dataclasses.dataclass(eq=False, repr=False)
 class ConvNetClassifier(NetClassifier, _ConvolutionsFirst):
-    """Strided convolutions, then dense layers. The default is the net of Simard, Steinkraus and Platt (2003).
+    """Strided convolutions, then dense layers. The default has the layers of Simard, Steinkraus and Platt (2003).
 
     X has a row for each image, or the shape (n, height, width) or (n, height, width, channels). Zeros pad each image
     below and on the right until every filter ends on an edge: by default, 28 × 28 becomes 29 × 29.

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "core/elements.hpp"
 #include "math/net_image_rules.hpp"
 #include "math/net_rules.hpp"
 #include "mercer/matrix.hpp"
@@ -85,12 +86,6 @@ public:
     virtual void displace(const ImageShape& shape, MatrixView images, MatrixView fields,
                           MutableMatrixView out) const = 0;
 };
-
-/// A contiguous view's elements.
-template <class T, class Void>
-constexpr auto* elements(BasicMatrixView<Void> view) {
-    return &view.template at<T>(0, 0);
-}
 
 /// The first rows × cols elements of a contiguous view, in that shape.
 template <class Void>

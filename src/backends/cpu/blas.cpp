@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/checks.hpp"
+#include "core/elements.hpp"
 #include "core/shared_library.hpp"
 #include "ops/dense_ops.hpp"
 
@@ -21,15 +22,6 @@ blasint narrow(Index size) {
 blasint leading(MatrixView view) { return narrow(BlasLayout::of(view).leading); }
 CBLAS_TRANSPOSE operation(bool transpose) { return transpose ? CblasTrans : CblasNoTrans; }
 CBLAS_TRANSPOSE operation(MatrixView view) { return operation(BlasLayout::of(view).transposed); }
-
-template <class T = double>
-const T* in(MatrixView view) {
-    return static_cast<const T*>(view.data());
-}
-template <class T = double>
-T* in_out(MutableMatrixView view) {
-    return static_cast<T*>(view.data());
-}
 
 /// The OpenBLAS of SciPy's wheel, or else the system's. The patterns leave out the builds with 64-bit integers.
 class OpenBlasFile {
@@ -92,13 +84,13 @@ void SerialBlas::multiply(double factor, MatrixView a, MatrixView b, double keep
     const auto call = [&]<class T>(T, auto gemv, auto gemm) {
         if (out.cols() == 1 && a.cols() > 1 && out.rows() > 1) {
             const MatrixView stored = BlasLayout::of(a).transposed ? transposed(a) : a;
-            gemv(CblasColMajor, operation(a), narrow(stored.rows()), narrow(stored.cols()), factor, in<T>(a),
-                 leading(a), in<T>(b), narrow(b.row_stride()), keep, in_out<T>(out), narrow(out.row_stride()));
+            gemv(CblasColMajor, operation(a), narrow(stored.rows()), narrow(stored.cols()), factor, elements<T>(a),
+                 leading(a), elements<T>(b), narrow(b.row_stride()), keep, elements<T>(out), narrow(out.row_stride()));
         } else if (BlasLayout::of(out).transposed) {
             multiply(factor, transposed(b), transposed(a), keep, transposed(out));
         } else {
             gemm(CblasColMajor, operation(a), operation(b), narrow(out.rows()), narrow(out.cols()), narrow(a.cols()),
-                 factor, in<T>(a), leading(a), in<T>(b), leading(b), keep, in_out<T>(out), leading(out));
+                 factor, elements<T>(a), leading(a), elements<T>(b), leading(b), keep, elements<T>(out), leading(out));
         }
     };
     out.dtype() == DType::float32 ? call(float{}, library_.sgemv, library_.sgemm)
@@ -106,15 +98,15 @@ void SerialBlas::multiply(double factor, MatrixView a, MatrixView b, double keep
 }
 
 void SerialBlas::add_gram(double factor, MatrixView a, MutableMatrixView out) const {
-    library_.syrk(CblasColMajor, CblasLower, operation(a), narrow(out.rows()), narrow(a.cols()), factor, in(a),
-                  leading(a), 1, in_out(out), leading(out));
+    library_.syrk(CblasColMajor, CblasLower, operation(a), narrow(out.rows()), narrow(a.cols()), factor,
+                  elements<double>(a), leading(a), 1, elements<double>(out), leading(out));
 }
 
 bool SerialBlas::factorise(MutableMatrixView matrix) const {
     const blasint size = narrow(matrix.rows());
     const blasint stride = leading(matrix);
     blasint failed_at = 0;
-    library_.potrf("L", &size, in_out(matrix), &stride, &failed_at, 1);
+    library_.potrf("L", &size, elements<double>(matrix), &stride, &failed_at, 1);
     return failed_at == 0;
 }
 
@@ -123,8 +115,8 @@ void SerialBlas::solve_triangular(MatrixView lower, bool transpose, MutableMatri
     const bool by_rows = BlasLayout::of(x).transposed;
     const MatrixView stored = by_rows ? transposed(x) : x;
     library_.trsm(CblasColMajor, by_rows ? CblasRight : CblasLeft, CblasLower, operation(transpose != by_rows),
-                  CblasNonUnit, narrow(stored.rows()), narrow(stored.cols()), 1, in(lower), leading(lower), in_out(x),
-                  leading(x));
+                  CblasNonUnit, narrow(stored.rows()), narrow(stored.cols()), 1, elements<double>(lower),
+                  leading(lower), elements<double>(x), leading(x));
 }
 
 }  // namespace mercer::cpu

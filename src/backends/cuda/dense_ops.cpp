@@ -10,6 +10,7 @@
 #include "backends/cuda/installation.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "core/checks.hpp"
+#include "core/elements.hpp"
 #include "core/shared_library.hpp"
 
 #define MERCER_LOADED(name) file.function<decltype(name)>(#name)
@@ -120,15 +121,6 @@ Index leading(MatrixView view) { return BlasLayout::of(view).leading; }
 cublasOperation_t operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
 cublasOperation_t operation(MatrixView view) { return operation(BlasLayout::of(view).transposed); }
 
-template <class T = double>
-const T* in(MatrixView view) {
-    return static_cast<const T*>(view.data());
-}
-template <class T = double>
-T* in_out(MutableMatrixView view) {
-    return static_cast<T*>(view.data());
-}
-
 }  // namespace
 
 std::string missing_library() {
@@ -144,15 +136,16 @@ void CudaDenseOps::multiply(double factor, MatrixView a, MatrixView b, double ke
     const auto call = [&]<class T>(T alpha, T beta, auto gemv, auto gemm) {
         if (out.cols() == 1 && a.cols() > 1 && out.rows() > 1) {
             const MatrixView stored = BlasLayout::of(a).transposed ? transposed(a) : a;
-            check_status(gemv(Blas::on(card_), operation(a), stored.rows(), stored.cols(), &alpha, in<T>(a), leading(a),
-                              in<T>(b), b.row_stride(), &beta, in_out<T>(out), out.row_stride()),
+            check_status(gemv(Blas::on(card_), operation(a), stored.rows(), stored.cols(), &alpha, elements<T>(a),
+                              leading(a), elements<T>(b), b.row_stride(), &beta, elements<T>(out), out.row_stride()),
                          Cublas::name);
         } else if (BlasLayout::of(out).transposed) {
             multiply(factor, transposed(b), transposed(a), keep, transposed(out));
         } else {
-            check_status(gemm(Blas::on(card_), operation(a), operation(b), out.rows(), out.cols(), a.cols(), &alpha,
-                              in<T>(a), leading(a), in<T>(b), leading(b), &beta, in_out<T>(out), leading(out)),
-                         Cublas::name);
+            check_status(
+                gemm(Blas::on(card_), operation(a), operation(b), out.rows(), out.cols(), a.cols(), &alpha,
+                     elements<T>(a), leading(a), elements<T>(b), leading(b), &beta, elements<T>(out), leading(out)),
+                Cublas::name);
         }
     };
     const Cublas& library = Blas::library();
@@ -163,9 +156,10 @@ void CudaDenseOps::multiply(double factor, MatrixView a, MatrixView b, double ke
 void CudaDenseOps::add_gram(double factor, MatrixView a, MutableMatrixView out) const {
     if (a.empty()) return;
     const OnCard current(card_);
-    check_status(Blas::library().syrk(Blas::on(card_), CUBLAS_FILL_MODE_LOWER, operation(a), out.rows(), a.cols(),
-                                      &factor, in(a), leading(a), &one, in_out(out), leading(out)),
-                 Cublas::name);
+    check_status(
+        Blas::library().syrk(Blas::on(card_), CUBLAS_FILL_MODE_LOWER, operation(a), out.rows(), a.cols(), &factor,
+                             elements<double>(a), leading(a), &one, elements<double>(out), leading(out)),
+        Cublas::name);
 }
 
 bool CudaDenseOps::factorise(MutableMatrixView matrix) const {
@@ -198,7 +192,7 @@ void CudaDenseOps::solve_triangular(MatrixView lower, bool transpose, MutableMat
     check_status(
         Blas::library().trsm(Blas::on(card_), by_rows ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER,
                              operation(transpose != by_rows), CUBLAS_DIAG_NON_UNIT, stored.rows(), stored.cols(), &one,
-                             in(lower), leading(lower), in_out(x), leading(x)),
+                             elements<double>(lower), leading(lower), elements<double>(x), leading(x)),
         Cublas::name);
 }
 

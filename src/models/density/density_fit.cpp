@@ -8,6 +8,7 @@
 #include "mercer/density.hpp"
 #include "models/density/bandwidth.hpp"
 #include "models/host_rows.hpp"
+#include "models/sample_weights.hpp"
 #include "ops/kernel_ops.hpp"
 #include "ops/sharded_rows.hpp"
 
@@ -16,12 +17,9 @@ namespace {
 
 /// Drops the rows of weight 0, and the weights if the rest are equal.
 void apply_weights(KernelDensityParts& parts, std::span<const double> weights, int threads) {
-    require(std::ssize(weights) == parts.points.rows(), "X has {} rows, but there are {} sample weights",
-            parts.points.rows(), weights.size());
+    check_sample_weights(weights, parts.points.rows());
     std::vector<Index> rows;
     for (Index i = 0; i < std::ssize(weights); ++i) {
-        require(weights[i] >= 0 && std::isfinite(weights[i]),
-                "sample_weight must be finite and not negative, but is {} at index {}", weights[i], i);
         if (weights[i] == 0) continue;
         rows.push_back(i);
         parts.weights.push_back(weights[i]);

@@ -8,18 +8,14 @@
 #include "models/net/prediction.hpp"
 #include "models/net/solvers.hpp"
 #include "models/net/stepper.hpp"
+#include "models/sample_weights.hpp"
 #include "ops/sharded_rows.hpp"
 
 namespace mercer {
 namespace {
 
 std::vector<double> checked_weights(std::span<const double> weights, Index rows) {
-    require(weights.empty() || std::ssize(weights) == rows, "X has {} rows, but there are {} sample weights", rows,
-            weights.size());
-    for (Index j = 0; j < std::ssize(weights); ++j) {
-        require(weights[j] >= 0 && weights[j] < infinity,
-                "sample_weight must be finite and not negative, but is {} at index {}", weights[j], j);
-    }
+    check_sample_weights(weights, rows);
     return {weights.begin(), weights.end()};
 }
 

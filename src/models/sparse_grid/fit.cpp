@@ -5,6 +5,7 @@
 #include "core/checks.hpp"
 #include "core/host_copy.hpp"
 #include "core/random.hpp"
+#include "models/sample_weights.hpp"
 #include "models/sparse_grid/grid.hpp"
 #include "models/sparse_grid/least_squares.hpp"
 #include "ops/sharded_rows.hpp"
@@ -55,15 +56,10 @@ BasisMatrix::Devices devices_for(const Context::Impl& context, MatrixView x, Ind
 /// The rows of positive weight. Beside other ranks' weights, none stand for ones.
 WeightedRows weighted_rows(const Communicator& ranks, Index rows, std::span<const double> weights) {
     if (ranks.all(weights.empty())) return {};
-    require(weights.empty() || std::ssize(weights) == rows, "X has {} rows, but there are {} sample weights", rows,
-            weights.size());
+    check_sample_weights(weights, rows);
     const auto weight = [&](Index j) { return weights.empty() ? 1 : weights[j]; };
     double largest = 0;
-    for (Index j = 0; j < rows; ++j) {
-        require(weight(j) >= 0 && weight(j) < infinity,
-                "sample_weight must be finite and not negative, but is {} at index {}", weight(j), j);
-        largest = std::max(largest, weight(j));
-    }
+    for (Index j = 0; j < rows; ++j) largest = std::max(largest, weight(j));
     largest = ranks.max_of(largest);
     require(largest > 0, "every sample weight is zero");
     const bool drops_some = std::ranges::count(weights, 0.0) > 0;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <type_traits>
+
+#include "mercer/matrix.hpp"
+
+namespace mercer {
+
+/// Where a view's elements start, for a loop or a library that knows their type and layout.
+template <class T, class Void>
+constexpr auto* elements(BasicMatrixView<Void> view) {
+    return static_cast<std::conditional_t<std::is_const_v<Void>, const T, T>*>(view.data());
+}
+
+}  // namespace mercer
