@@ -72,6 +72,16 @@ TEST_P(Density, SegmentationSmoothsWithinRegionsAndNotAcrossThem) {
     }
 }
 
+TEST(Segmenting, CanStopWithinASliceThoughEveryPixelTakesAllItsSteps) {
+    // A thread visits about 2e8 neighbours in a slice. Here 4,096 pixels may each visit 4,096, a hundred times.
+    constexpr Index side = 64;
+    const double grey = 128;
+    int chances = 0;
+    const Context one_thread({.device = "cpu", .threads = 1, .on_progress = [&](const Progress&) { ++chances; }});
+    segment_image(one_thread, {&grey, DType::float64, side * side, 3, 0, 0}, side, {.spatial = 900});
+    EXPECT_GE(chances, 8);
+}
+
 INSTANTIATE_TEST_SUITE_P(, Density, testing::ValuesIn(all_backends()), backend_name);
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "backends/cpu/image_ops.hpp"
 
+#include <algorithm>
+
 #include "backends/cpu/simd_targets.hpp"
 #include "core/parallel.hpp"
 
@@ -65,7 +67,9 @@ namespace {
 
 template <class Visit>
 void for_each_pixel(int threads, Index count, const Visit& visit) {
-    constexpr Index pixels_per_task = 512;
+    // Under a wide window a strip has few pixels, which must still go round the threads.
+    constexpr Index tasks_per_thread = 32;
+    const Index pixels_per_task = std::clamp<Index>(count / (tasks_per_thread * threads), 1, 512);
     parallel_ranges(threads, count, pixels_per_task, [&](Range own) {
         for (Index p = own.first; p < own.end(); ++p) visit(p);
     });

@@ -36,11 +36,10 @@ void check(MatrixView pixels, Index width, const SegmentOptions& options) {
 /// Within these limits a radius can be squared in float32, and beyond them it would select the same pixels.
 float as_radius(double value) { return static_cast<float>(std::clamp(value, 1e-12, 1e12)); }
 
-/// In the multiply-adds of a kernel sum.
-double operations_per_pixel(Index pixels, const PixelWindow& window) {
-    constexpr double usual_steps = 12;
+/// Of one pixel, in the multiply-adds of a kernel sum.
+double operations_per_step(Index pixels, const PixelWindow& window) {
     constexpr double operations_per_neighbour = 30;
-    return usual_steps * operations_per_neighbour * std::min<double>(std::pow(2 * window.spatial + 3, 2), pixels);
+    return operations_per_neighbour * std::min<double>(std::pow(2 * window.spatial + 3, 2), pixels);
 }
 
 /// Checks the pixels, and fills `planes` with them.
@@ -82,8 +81,10 @@ Segmentation segment_image(const Context& context, MatrixView pixels, Index widt
     check(pixels, width, options);
     const Index count = pixels.rows();
     const PixelWindow window{as_radius(options.spatial), as_radius(options.color)};
-    const double operations = operations_per_pixel(count, window);
-    const auto device = context.impl().backend_for({operations * static_cast<double>(count), pixels.space()});
+    constexpr double usual_steps = 12;
+    const double operations = operations_per_step(count, window);
+    const auto device =
+        context.impl().backend_for({usual_steps * operations * static_cast<double>(count), pixels.space()});
     const Backend& backend = *device;
 
     // A pixel may drift anywhere, so the whole image stays on the device. Its modes come back a strip at a time.
@@ -95,7 +96,9 @@ Segmentation segment_image(const Context& context, MatrixView pixels, Index widt
     Matrix filtered = pixels.space().is_host() ? Matrix(pixels.dtype(), count, channels)
                                                : backend.allocate_result(pixels.dtype(), count, channels);
     const auto modes = std::static_pointer_cast<PixelMode>(allocate_host(count * Index{sizeof(PixelMode)}));
-    const Index step = rows_at_once(backend, sizeof(PixelMode) + channels * size_of(pixels.dtype()), operations);
+    // A strip cannot be stopped, so it allows for pixels that take all their steps, as they do on a smooth slope.
+    const Index bytes = Index{sizeof(PixelMode)} + channels * size_of(pixels.dtype());
+    const Index step = std::max<Index>(rows_at_once(backend, bytes, most_pixel_steps * operations), backend.threads());
     for (Index first = 0; first < count; first += step) {
         const Range strip = piece_at(first, step, count);
         const DeviceArray<PixelMode> own(backend, strip.count);
