@@ -70,6 +70,13 @@ def test_rbf_fits_and_loads_in_python(series, program, device, tmp_path):
     assert_allclose(mercer.load(tmp_path / "model").predict(series), predictions(program)["prediction"])
 
 
+@pytest.mark.usefixtures("series")
+def test_rbf_shows_progress_before_its_first_step(program):
+    log = program.run("train", "rbf", "rows.csv", "--max-iter", 0, "--verbose").stderr
+    assert "starting: 0%" in log
+    assert "training: 0%" in log
+
+
 def test_rank_cuts_grades(series, program, device):
     summary = program.json("train", "rank", "rows.csv", "--grades", 3, "--device", device, "-o", "model")
     assert_allclose(summary["grade_edges"], np.quantile(series["sales"], [1 / 3, 2 / 3]))

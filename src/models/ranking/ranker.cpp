@@ -136,7 +136,8 @@ RankerModel fit(const Context& context, MatrixView x, std::span<const double> y,
     require_room(*backend, x.rows() * (2 * x.cols() + 8) * Index{sizeof(double)}, "this fit");
     const Vectors vectors(*backend, context.impl().communicator.get());
     const Matrix rows = centred_rows(vectors, x, preferences.order);
-    const Whitening whitening(vectors, rows, preferences, options.alpha, [&](double) { context.impl().poll(); });
+    const Whitening whitening(vectors, rows, preferences, options.alpha,
+                              [&](double) { context.impl().report("training", 0); });
     const DeviceArray<RankedPartners> partners(*backend, preferences.partners);
     const Index largest = std::ranges::max(preferences.queries, {}, &Range::count).count;
     const Index step =

@@ -30,7 +30,7 @@ public:
     }
 
     /// Sets the weights to the best for their centres.
-    void fit_weights(MutableMatrixView parameters) const {
+    void fit_weights(MutableMatrixView parameters, const ProgressCallback& progress) const {
         const Index count = parameters.rows();
         const Matrix centres = vectors_.copy_of(rest_of(parameters));
         const PairOperator over_centres(Kernel::gaussian(), centres, {"the centres"}, DType::float64);
@@ -42,7 +42,7 @@ public:
         for (Index first = 0; first < rows_.rows(); first += step) {
             Matrix values = vectors_.empty(piece_at(first, step, rows_.rows()).count, count);
             over_centres.matrix(vectors_.backend(), {rows_.view().row_range(first, values.rows()), {"X"}},
-                                values.mutable_view(), poll_);
+                                values.mutable_view(), staying_at(progress, static_cast<double>(first) / rows_.rows()));
             vectors_.dense().add_gram(1, transposed(values.view()), transposed(gram.mutable_view()));
             vectors_.dense().multiply(1, transposed(values.view()), targets_.view().row_range(first, values.rows()), 1,
                                       weights.mutable_view());
@@ -51,9 +51,9 @@ public:
         vectors_.add_across_ranks(weights.mutable_view());
         const double jitter = 1e-12 * vectors_.whole().sums(diagonal_of(gram.view())).front();
         vectors_.combine(1, vectors_.filled(1, 1, alpha_ + jitter), 1, diagonal_of(gram.mutable_view()));
-        const std::optional<Cholesky> factor = Cholesky::of(vectors_, gram, poll_);
+        const std::optional<Cholesky> factor = Cholesky::of(vectors_, gram, staying_at(progress, 1));
         if (!factor) throw InvalidArgument("the centres' kernels are not independent; raise alpha");
-        factor->solve(weights.mutable_view(), poll_);
+        factor->solve(weights.mutable_view(), staying_at(progress, 1));
         vectors_.combine(1, weights, 0, first_of(parameters));
     }
 
@@ -202,15 +202,17 @@ RbfModel fit(const Context& context, MatrixView x, MatrixView y, const RbfOption
     const MutableMatrixView weights = parameters.mutable_view().col_range(0, 1);
     const MutableMatrixView centres = parameters.mutable_view().col_range(1, x.cols());
     backend->gather(rows, starts, centres);
-    const Network network(vectors, rows, targets, options.alpha, [&](double) { context.impl().poll(); });
-    network.fit_weights(parameters.mutable_view());
-    const auto report = [&](Index steps) {
-        context.impl().report("training", static_cast<double>(steps) / static_cast<double>(options.max_iterations));
+    double done = 0;
+    const Network network(vectors, rows, targets, options.alpha,
+                          [&](double) { context.impl().report("training", done); });
+    network.fit_weights(parameters.mutable_view(), [&](double share) { context.impl().report("starting", share); });
+    const auto count_steps = [&](Index steps) {
+        done = static_cast<double>(steps) / static_cast<double>(options.max_iterations);
     };
     const LevenbergMarquardtResult result =
         levenberg_marquardt(vectors.whole(), [&](MatrixView at) { return network.linearise(at); },
                             {&weights.at<double>(0, 0), parameters.rows() * parameters.cols(), 1, backend->space()},
-                            {options.max_iterations, options.tol, report});
+                            {options.max_iterations, options.tol, count_steps});
 
     vectors.combine(size, weights, 0, weights);
     vectors.apply(Rule::product, centres, transposed(scales.view()), centres);

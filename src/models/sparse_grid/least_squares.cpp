@@ -58,7 +58,8 @@ void GridLeastSquares::solve(const SparseGridOptions& options, GridSolution& sol
     const Basis basis(solution.grid, gains);
     const Vectors vectors = Vectors::in_step(backend_, *context_.communicator);
     const Vectors parts(backend_, context_.communicator.get());
-    const auto poll = [&](double /*share*/) { context_.poll(); };
+    double done = 0;
+    const auto poll = [&](double /*share*/) { report(done); };
 
     // b = B W y
     Matrix b = vectors.empty(points, columns);
@@ -79,7 +80,6 @@ void GridLeastSquares::solve(const SparseGridOptions& options, GridSolution& sol
         parts.add_across_ranks(out);
         vectors.combine(options.alpha, in, 1, out);
     };
-    double done = 0;
     const auto on_step = [&](Index step, std::span<const double> residuals) {
         const double of_steps = static_cast<double>(step) / static_cast<double>(options.max_iter);
         done = std::max({done, of_steps, share_done(residuals, options.tol)});
