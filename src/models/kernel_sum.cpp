@@ -7,6 +7,7 @@
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
 #include "models/kernel_sum_devices.hpp"
+#include "models/results.hpp"
 #include "models/sharded_sum.hpp"
 #include "ops/approximate_sum.hpp"
 #include "ops/kernel_product.hpp"
@@ -14,18 +15,6 @@
 
 namespace mercer {
 namespace {
-
-/// The GPU that holds some of the inputs, or the host if none does.
-MemorySpace common_space(std::initializer_list<MatrixView> inputs) {
-    MemorySpace common;
-    for (const MatrixView input : inputs) {
-        if (input.space().is_host()) continue;
-        require(common.is_host() || common == input.space(), "the inputs are on cuda:{} and cuda:{}; move them to one",
-                common.gpu(), input.space().gpu());
-        common = input.space();
-    }
-    return common;
-}
 
 /// A column of ones that takes no memory, and does not raise the precision of a result.
 MatrixView ones(Index rows) {
@@ -52,9 +41,7 @@ public:
         devices = context_.backends_for({pairs * operations_per_pair(kernel, targets.cols(), weights.cols()), space_});
     }
 
-    Matrix allocate_result(Index cols) const {
-        return space_.is_host() ? Matrix(dtype, rows_, cols) : devices.front()->allocate_result(dtype, rows_, cols);
-    }
+    Matrix allocate_result(Index cols) const { return new_result(*devices.front(), dtype, rows_, cols, space_); }
 
     ProgressCallback progress() const {
         return [this](double share) { context_.report("computing", share); };

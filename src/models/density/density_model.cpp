@@ -10,6 +10,7 @@
 #include "core/context_impl.hpp"
 #include "models/density/density_kernel.hpp"
 #include "models/host_rows.hpp"
+#include "models/results.hpp"
 #include "ops/approximate_sum.hpp"
 #include "ops/density_ops.hpp"
 #include "ops/kernel_product.hpp"
@@ -172,8 +173,7 @@ Matrix predict(const Context& context, const KernelDensityModel& model, MatrixVi
     require(x.cols() == points.cols(), "X has {} features, but the model was trained on {}", x.cols(), points.cols());
     const Backends devices = prediction_backends(context, model, x);
     const DType dtype = common_dtype(x.dtype(), points.dtype());
-    Matrix result =
-        x.space().is_host() ? Matrix(dtype, x.rows(), 1) : devices.front()->allocate_result(dtype, x.rows(), 1);
+    Matrix result = new_result(*devices.front(), dtype, x.rows(), 1, x.space());
 
     const auto work = [&](int worker, const ProgressCallback& progress) {
         const Backend& backend = *devices[worker];

@@ -8,6 +8,7 @@
 #include "models/gp/learning.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
+#include "models/results.hpp"
 
 namespace mercer {
 namespace {
@@ -61,7 +62,7 @@ GaussianProcessFit fit_all_rows(const Context& context, MatrixView x, MatrixView
     require(options.restarts >= 0, "the number of restarts must not be negative, not {}", options.restarts);
     const bool learns = options.learn_noise || !parameters.empty();
     const auto backend =
-        backend_for_system(context.impl(), x.rows(), space_of(x, y), {options.solver, y.cols(), learns});
+        backend_for_system(context.impl(), x.rows(), common_space({x, y}), {options.solver, y.cols(), learns});
     RegressionData given(*backend, x, y);
     operations_per_pair(options.kernel, x.cols(), 1);  // Checks the number of scales.
 

@@ -8,6 +8,7 @@
 #include "models/gp/gp_fit.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
+#include "models/results.hpp"
 #include "solvers/cholesky.hpp"
 
 namespace mercer {

@@ -9,6 +9,7 @@
 #include "core/host_memory.hpp"
 #include "models/host_rows.hpp"
 #include "models/mean_shift/regions.hpp"
+#include "models/results.hpp"
 #include "ops/image_ops.hpp"
 #include "ops/pair_operator.hpp"
 #include "ops/spatial_ops.hpp"
@@ -93,8 +94,7 @@ Segmentation segment_image(const Context& context, MatrixView pixels, Index widt
     const DeviceArray<float> planes(backend, floats);
     const LuvImage image = to_luv(backend, pixels, width, options.white, planes);
 
-    Matrix filtered = pixels.space().is_host() ? Matrix(pixels.dtype(), count, channels)
-                                               : backend.allocate_result(pixels.dtype(), count, channels);
+    Matrix filtered = new_result(backend, pixels.dtype(), count, channels, pixels.space());
     const auto modes = std::static_pointer_cast<PixelMode>(allocate_host(count * Index{sizeof(PixelMode)}));
     // A strip cannot be stopped, so it allows for pixels that take all their steps, as they do on a smooth slope.
     const Index bytes = Index{sizeof(PixelMode)} + channels * size_of(pixels.dtype());

@@ -7,6 +7,7 @@
 #include "models/host_rows.hpp"
 #include "models/net/examples.hpp"
 #include "models/net/network.hpp"
+#include "models/results.hpp"
 #include "ops/workers.hpp"
 
 namespace mercer {
@@ -28,10 +29,7 @@ public:
     }
 
     /// Where `x` lives.
-    Matrix result(Index cols) const {
-        return x_.space().is_host() ? Matrix(dtype_, x_.rows(), cols)
-                                    : devices_.front()->allocate_result(dtype_, x_.rows(), cols);
-    }
+    Matrix result(Index cols) const { return new_result(*devices_.front(), dtype_, x_.rows(), cols, x_.space()); }
 
     /// Calls `use(backend, first row, sums)` for each group of rows, from several threads.
     void run(const std::function<void(const Backend&, Index, MutableMatrixView)>& use) const {

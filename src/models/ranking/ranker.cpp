@@ -6,8 +6,9 @@
 #include "core/checks.hpp"
 #include "models/host_rows.hpp"
 #include "models/ranking/preferences.hpp"
-#include "models/regression/expansion.hpp"
+#include "models/results.hpp"
 #include "ops/loss_ops.hpp"
+#include "ops/point_set.hpp"
 #include "solvers/cholesky.hpp"
 #include "solvers/lbfgs.hpp"
 

@@ -4,6 +4,7 @@
 
 #include "core/checks.hpp"
 #include "models/host_rows.hpp"
+#include "models/results.hpp"
 
 namespace mercer {
 namespace {
@@ -67,20 +68,6 @@ Matrix PreparedExpansion::predict(const Context::Impl& context, MatrixView x) co
 
 std::string prediction_device(const Context& context, const KernelExpansion& expansion, MatrixView x) {
     return backend_to_predict(context.impl(), expansion, x)->name();
-}
-
-MemorySpace space_of(MatrixView a, MatrixView b) {
-    require(a.space().is_host() || b.space().is_host() || a.space() == b.space(),
-            "the inputs are on cuda:{} and cuda:{}; move them to one", a.space().gpu(), b.space().gpu());
-    return a.space().is_host() ? b.space() : a.space();
-}
-
-Matrix as_result(const Backend& backend, MatrixView values, DType dtype, MemorySpace space) {
-    Matrix result = space.is_host() ? Matrix(dtype, values.rows(), values.cols())
-                                    : backend.allocate_result(dtype, values.rows(), values.cols());
-    backend.copy(values, result.mutable_view());
-    backend.finish();
-    return result;
 }
 
 RegressionData::RegressionData(const Backend& backend, MatrixView given_x, MatrixView given_y)

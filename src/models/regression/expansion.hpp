@@ -33,12 +33,6 @@ private:
 /// Where predicting these rows runs.
 std::string prediction_device(const Context& context, const KernelExpansion& expansion, MatrixView x);
 
-/// The GPU that holds one of the two, or the host.
-MemorySpace space_of(MatrixView a, MatrixView b);
-
-/// Values on the device as a result for the caller, in `space`.
-Matrix as_result(const Backend& backend, MatrixView values, DType dtype, MemorySpace space);
-
 /// Checked host copies of what a regressor learns from. The targets are float64.
 struct RegressionData {
     RegressionData(const Backend& backend, MatrixView given_x, MatrixView given_y);

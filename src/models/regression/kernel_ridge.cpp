@@ -5,6 +5,8 @@
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/solver_choice.hpp"
+#include "models/results.hpp"
+#include "models/sample_weights.hpp"
 #include "ops/sharded_rows.hpp"
 
 namespace mercer {
@@ -16,7 +18,7 @@ KernelSolution solve_all_rows(const Context& context, MatrixView points, MatrixV
     require_one_or_each({&options.ridge, 1}, "ridge", 1, "");
     require(points.cols() > 0, "the points have no features");
     const SolveTask task{.solver = options.solver, .columns = rhs.cols(), .mend = "raise ridge"};
-    const MemorySpace space = space_of(points, rhs);
+    const MemorySpace space = common_space({points, rhs});
     const DType dtype = common_dtype(points.dtype(), rhs.dtype());
     const auto backend = backend_for_system(context.impl(), points.rows(), space, task);
     if (rhs.empty()) return {as_result(*backend, rhs, dtype, space), {.device = backend->name()}};
@@ -44,11 +46,9 @@ KernelRidgeModel fit_all_rows(const Context& context, MatrixView x, MatrixView y
                               std::span<const double> sample_weight) {
     require_tolerance(options.tol);
     require_one_or_each(options.alpha, "alpha", y.cols(), "targets");
-    require(sample_weight.empty() || std::ssize(sample_weight) == x.rows(), "X has {} rows, but sample_weight has {}",
-            x.rows(), sample_weight.size());
-    if (!sample_weight.empty()) require_one_or_each(sample_weight, "sample_weight", x.rows(), "rows");
+    check_sample_weights(sample_weight, x.rows());
     const SolveTask task{.solver = options.solver, .columns = options.alpha.size() == 1 ? y.cols() : 1};
-    const auto backend = backend_for_system(context.impl(), x.rows(), space_of(x, y), task);
+    const auto backend = backend_for_system(context.impl(), x.rows(), common_space({x, y}), task);
     const RegressionData data(*backend, x, y);
 
     std::vector<Index> rows;
@@ -92,7 +92,7 @@ KernelSolution kernel_solve(const Context& context, MatrixView points, MatrixVie
         KernelSolution solution = solve_all_rows(context, all_points, PooledRows(context.impl(), rhs, "rhs"), options);
         if (ranks.is_alone()) return solution;
         const Range own = ranks.place_of(points.rows());
-        const MemorySpace space = space_of(points, rhs);
+        const MemorySpace space = common_space({points, rhs});
         solution.x = as_result(*context.impl().backend_for({0, space}),
                                solution.x.view().row_range(own.first, own.count), solution.x.dtype(), space);
         return solution;

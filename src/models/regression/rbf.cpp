@@ -6,6 +6,7 @@
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/solver_choice.hpp"
+#include "models/results.hpp"
 #include "solvers/cholesky.hpp"
 #include "solvers/levenberg_marquardt.hpp"
 
@@ -182,8 +183,8 @@ RbfModel fit(const Context& context, MatrixView x, MatrixView y, const RbfOption
     const std::vector<Index> starts = random_rows(x.rows(), options.centers, options.seed);
     constexpr double usual_sums = 500;
     const double pairs = static_cast<double>(x.rows()) * static_cast<double>(starts.size());
-    const auto backend =
-        context.impl().backend_for({usual_sums * pairs * operations_per_pair(x.cols(), x.cols()), space_of(x, y)});
+    const auto backend = context.impl().backend_for(
+        {usual_sums * pairs * operations_per_pair(x.cols(), x.cols()), common_space({x, y})});
     const RegressionData data(*backend, x, y);
     const Vectors vectors(*backend, context.impl().communicator.get());
     require_room(*backend, 4 * x.rows() * (x.cols() + 1) * Index{sizeof(double)}, "this fit");

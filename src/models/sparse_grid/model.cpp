@@ -5,6 +5,7 @@
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
+#include "models/results.hpp"
 #include "models/sparse_grid/grid.hpp"
 #include "ops/basis_matrix.hpp"
 
@@ -69,8 +70,7 @@ Matrix evaluate(const Context& context, const SparseGridModel& model, MatrixView
     std::vector<FeatureRange> ranges(x.cols());
     for (Index k = 0; k < x.cols(); ++k) ranges[k] = {parts.low[k], parts.high[k]};
 
-    Matrix values = to_host || x.space().is_host() ? Matrix(dtype, x.rows(), columns)
-                                                   : devices.front()->allocate_result(dtype, x.rows(), columns);
+    Matrix values = new_result(*devices.front(), dtype, x.rows(), columns, to_host ? MemorySpace() : x.space());
     BasisMatrix(devices, {x}, ranges, {.dtype = dtype, .columns = columns, .recurring = false})
         .evaluate(model.impl().basis(), parts.coefficients, values.mutable_view(),
                   [&](double share) { context.impl().report("predicting", share); });

@@ -8,6 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/host_memory.hpp"
+#include "models/sample_weights.hpp"
 #include "models/svm/class_index.hpp"
 #include "ops/sharded_rows.hpp"
 
@@ -131,8 +132,7 @@ template <class Options>
 void set_up(Formulation& formulation, const Communicator& ranks, Index rows, const Options& options,
             std::span<const double> sample_weight) {
     formulation.ranks = &ranks;
-    require(sample_weight.empty() || std::ssize(sample_weight) == rows, "there are {} rows but {} sample weights", rows,
-            sample_weight.size());
+    check_sample_weights(sample_weight, rows);
     require(options.tol > 0 && std::isfinite(options.tol), "tol must be positive, not {}", options.tol);
     require(formulation.cost > 0, "C must be positive, not {}", formulation.cost);
     formulation.options.tolerance = options.tol;
@@ -145,8 +145,6 @@ void set_up(Formulation& formulation, const Communicator& ranks, Index rows, con
     bool has_weight = false;
     for (const Index row : formulation.order) {
         const double weight = sample_weight.empty() ? 1 : sample_weight[row];
-        require(weight >= 0 && std::isfinite(weight),
-                "sample_weight must be finite and not negative, but is {} at index {}", weight, row);
         formulation.weights.push_back(weight);
         has_weight = has_weight || weight > 0;
     }

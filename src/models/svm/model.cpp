@@ -5,6 +5,7 @@
 
 #include "core/checks.hpp"
 #include "mercer/svm.hpp"
+#include "models/host_rows.hpp"
 #include "models/svm/prepared_support.hpp"
 
 namespace mercer {
@@ -12,12 +13,7 @@ namespace {
 
 void check_finite(MatrixView matrix) {
     require(matrix.space().is_host(), "a model's arrays must be in host memory");
-    with_type(matrix.dtype(), [&]<class T>(T) {
-        const auto* values = static_cast<const T*>(matrix.data());
-        int finite = 1;  // An integer and no early exit, so that the loop vectorises.
-        for (Index i = 0; i < matrix.rows() * matrix.cols(); ++i) finite &= std::isfinite(values[i]) ? 1 : 0;
-        require(finite == 1, "the model contains NaN or infinity");
-    });
+    require_finite_rows(matrix, "the model");
 }
 
 MatrixView as_column(const std::vector<double>& values) { return {values.data(), std::ssize(values), 1}; }
