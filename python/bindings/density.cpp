@@ -17,11 +17,7 @@ void bind_density(nb::module_& module) {
         .def_prop_ro("kernel", [](const Model& self) { return name_of(self.parts().kernel); })
         .def_prop_ro("bandwidth", [](const Model& self) { return to_python(self.parts().bandwidth); })
         .def_prop_ro("device", [](const Model& self) { return self.parts().device; })
-        .def("predict",
-             [](const Model& self, const Resources& resources, const BorrowedMatrix& x) {
-                 return to_python(
-                     run(resources, [&](const Context& context) { return predict(context, self, x.view()); }));
-             })
+        .def("predict", on_rows<Model>(predict))
         .def("sample",
              [](const Model& self, Index count, std::uint64_t seed) { return to_python(sample(self, count, seed)); });
 

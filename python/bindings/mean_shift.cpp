@@ -20,9 +20,7 @@ void bind_mean_shift(nb::module_& module) {
         .def_prop_ro("iterations", [](const Model& self) { return self.parts().iterations; })
         .def_prop_ro("unconverged", [](const Model& self) { return self.parts().unconverged; })
         .def_prop_ro("device", [](const Model& self) { return self.parts().device; })
-        .def("predict", [](const Model& self, const Resources& resources, const BorrowedMatrix& x) {
-            return to_python(run(resources, [&](const Context& context) { return predict(context, self, x.view()); }));
-        });
+        .def("predict", on_rows<Model>(predict));
 
     module.def(
         "fit_mean_shift",

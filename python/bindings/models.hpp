@@ -7,8 +7,11 @@
 #include <string>
 #include <typeinfo>
 
+#include "arrays.hpp"
 #include "bindings.hpp"
 #include "io/stored_model.hpp"
+#include "mercer/label.hpp"
+#include "resources.hpp"
 
 namespace mercer::python {
 
@@ -42,6 +45,22 @@ nb::class_<Model> bind_model(nb::module_& module, const char* name) {
         new (self) Model(std::any_cast<Model>(io::unpack_model({state.c_str(), state.size()})));
     });
     return model;
+}
+
+/// A method that passes dense rows to `answer(context, model, x)`.
+template <class Model, class Answer>
+auto on_rows(Answer (*answer)(const Context&, const Model&, MatrixView)) {
+    return [answer](const Model& self, const Resources& resources, const BorrowedMatrix& x) {
+        return to_python(run(resources, [&](const Context& context) { return answer(context, self, x.view()); }));
+    };
+}
+
+/// A copy of a classifier with other labels for its classes.
+template <class Model>
+Model with_classes(const Model& model, const HostVector<Label>& classes) {
+    auto parts = model.parts();
+    parts.classes.assign(classes.data(), classes.data() + classes.size());
+    return Model(std::move(parts));
 }
 
 }  // namespace mercer::python

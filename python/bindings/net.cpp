@@ -150,9 +150,7 @@ nb::class_<Model> bind_net(nb::module_& module, const char* name) {
         .def_prop_ro("converged", [](const Model& self) { return self.parts().history.converged; })
         .def_prop_ro("collapsed", [](const Model& self) { return self.parts().history.collapsed; })
         .def_prop_ro("device", [](const Model& self) { return self.parts().history.device; })
-        .def("predict", [](const Model& self, const Resources& resources, const BorrowedMatrix& x) {
-            return to_python(run(resources, [&](const Context& context) { return predict(context, self, x.view()); }));
-        });
+        .def("predict", on_rows<Model>(predict));
 }
 
 }  // namespace
@@ -163,16 +161,8 @@ void bind_nets(nb::module_& module) {
     bind_net<Classifier>(module, "NetClassifierModel")
         .def_prop_ro("classes", [](const Classifier& self) { return to_python(self.parts().classes); })
         .def_prop_ro("is_multilabel", &Classifier::is_multilabel)
-        .def("with_classes",
-             [](const Classifier& self, const HostVector<Label>& classes) {
-                 NetParts parts = self.parts();
-                 parts.classes.assign(classes.data(), classes.data() + classes.size());
-                 return Classifier(std::move(parts));
-             })
-        .def("probabilities", [](const Classifier& self, const Resources& resources, const BorrowedMatrix& x) {
-            return to_python(
-                run(resources, [&](const Context& context) { return predict_proba(context, self, x.view()); }));
-        });
+        .def("with_classes", with_classes<Classifier>)
+        .def("probabilities", on_rows<Classifier>(predict_proba));
     bind_options(module);
 }
 

@@ -21,9 +21,7 @@ void bind_ranking(nb::module_& module) {
         .def_prop_ro("converged", [](const Model& self) { return self.parts().converged; })
         .def_prop_ro("device", [](const Model& self) { return self.parts().device; })
         .def("grades_of", [](const Model& self, Values y) { return to_python(self.grades_of(as_span(y))); })
-        .def("predict", [](const Model& self, const Resources& resources, const BorrowedMatrix& x) {
-            return to_python(run(resources, [&](const Context& context) { return predict(context, self, x.view()); }));
-        });
+        .def("predict", on_rows<Model>(predict));
 
     module.def("fit_ranker", [](const Resources& resources, const BorrowedMatrix& x, Values y, Queries qid,
                                 double alpha, Index grades, double tol, Index max_iterations) {

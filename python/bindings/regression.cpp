@@ -34,9 +34,7 @@ nb::class_<Model> bind_expansion(nb::module_& module, const char* name) {
         .def_prop_ro("points", [](Self self) { return read_only_view(self.p->parts().expansion.points, self.h); })
         .def_prop_ro("weights", [](Self self) { return read_only_view(self.p->parts().expansion.weights, self.h); })
         .def_prop_ro("collapsed", [](const Model& self) { return self.parts().expansion.collapsed; })
-        .def("predict", [](const Model& self, const Resources& resources, Rows x) {
-            return to_python(run(resources, [&](const Context& context) { return predict(context, self, x.view()); }));
-        });
+        .def("predict", on_rows<Model>(predict));
 }
 
 /// `predict_deviation` or `predict_covariance`.

@@ -136,27 +136,12 @@ private:
 void bind_sparse_grid(nb::module_& module) {
     using Regressor = SparseGridRegressorModel;
     using Classifier = SparseGridClassifierModel;
-    bind_grid_model<Regressor>(module, "SparseGridRegressorModel")
-        .def("predict", [](const Regressor& self, const Resources& resources, const BorrowedMatrix& x) {
-            return to_python(run(resources, [&](const Context& context) { return predict(context, self, x.view()); }));
-        });
+    bind_grid_model<Regressor>(module, "SparseGridRegressorModel").def("predict", on_rows<Regressor>(predict));
     bind_grid_model<Classifier>(module, "SparseGridClassifierModel")
         .def_prop_ro("classes", [](const Classifier& self) { return to_python(self.parts().classes); })
-        .def("with_classes",
-             [](const Classifier& self, const HostVector<Label>& classes) {
-                 SparseGridParts parts = self.parts();
-                 parts.classes.assign(classes.data(), classes.data() + classes.size());
-                 return Classifier(std::move(parts));
-             })
-        .def("predict",
-             [](const Classifier& self, const Resources& resources, const BorrowedMatrix& x) {
-                 return to_python(
-                     run(resources, [&](const Context& context) { return predict(context, self, x.view()); }));
-             })
-        .def("decision_function", [](const Classifier& self, const Resources& resources, const BorrowedMatrix& x) {
-            return to_python(
-                run(resources, [&](const Context& context) { return decision_function(context, self, x.view()); }));
-        });
+        .def("with_classes", with_classes<Classifier>)
+        .def("predict", on_rows<Classifier>(predict))
+        .def("decision_function", on_rows<Classifier>(decision_function));
     bind_options(module);
 
     nb::enum_<BasisForm>(module, "BasisForm")

@@ -70,11 +70,7 @@ void bind_svm_models(nb::module_& module) {
     def_part(svc, "sigmoid_offsets", &SvcParts::sigmoid_offsets);
     def_answer<SvcModel, Matrix>(svc, "decision_function", &decision_function);
     def_answer<SvcModel, Matrix>(svc, "predict_proba", &predict_proba);
-    svc.def("with_classes", [](const SvcModel& self, const HostVector<Label>& classes) {
-        SvcParts parts = self.parts();
-        parts.classes.assign(classes.data(), classes.data() + classes.size());
-        return SvcModel(std::move(parts));
-    });
+    svc.def("with_classes", with_classes<SvcModel>);
 
     auto svr = bind_shared_parts<SvrParts>(module, "SvrModel");
     def_part(svr, "intercept", &SvrParts::intercept);
