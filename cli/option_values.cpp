@@ -8,6 +8,7 @@
 
 #include "command_line.hpp"
 #include "io/text.hpp"
+#include "mercer/error.hpp"
 
 namespace mercer::cli {
 
@@ -35,13 +36,19 @@ double to_share(const std::string& text) {
     return value;
 }
 
-std::vector<double> to_positives(const std::string& text) {
-    std::vector<double> values;
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+    std::vector<std::string> pieces;
     for (std::size_t start = 0; start <= text.size();) {
-        const std::size_t end = std::min(text.find(',', start), text.size());
-        values.push_back(to_positive(std::string(io::trim(std::string_view(text).substr(start, end - start)))));
+        const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
+        pieces.emplace_back(io::trim(text.substr(start, end - start)));
         start = end + 1;
     }
+    return pieces;
+}
+
+std::vector<double> to_positives(const std::string& text) {
+    std::vector<double> values;
+    for (const std::string& piece : split(text, ",")) values.push_back(to_positive(piece));
     return values;
 }
 
@@ -71,6 +78,16 @@ std::size_t to_choice(const std::string& text, const std::vector<std::string>& n
     if (found != names.end()) return found - names.begin();
     throw UsageError(
         fmt::format("{} is not one of {}{}", io::quote(text), fmt::join(names, ", "), io::suggestion(text, names)));
+}
+
+bool to_boolean(const std::string& text) { return to_choice(text, {"no", "yes"}) == 1; }
+
+Kernel to_kernel_expression(const std::string& text) {
+    try {
+        return Kernel::parse(text);
+    } catch (const InvalidArgument& error) {
+        throw UsageError(error.what());
+    }
 }
 
 }  // namespace mercer::cli

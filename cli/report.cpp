@@ -70,6 +70,8 @@ void Report::add(const std::string& key, const Json& value, const std::string& t
     }
 }
 
+void Report::add_seconds(double seconds) { add("seconds", seconds, fmt::format("{:.3f}", seconds)); }
+
 void Report::add_table(const std::string& key, const Json& rows) {
     object_[key] = rows;
     if (rows.empty()) return;

@@ -17,6 +17,7 @@ public:
     /// The line is headed by the key, with spaces for underscores, and shows `text` or else the value. A key
     /// that is there already keeps its first value.
     void add(const std::string& key, const Json& value, const std::string& text = {});
+    void add_seconds(double seconds);
     /// A list of objects with the same keys, shown as a table below the lines.
     void add_table(const std::string& key, const Json& rows);
     /// Any value, shown below the lines as these rows of cells, if there are any.

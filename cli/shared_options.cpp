@@ -43,7 +43,7 @@ Context make_context(const RunOptions& options) {
 
 void add_spelling_options(Command& command, ReadOptions& options) {
     command.add_option("--header", "yes|no", "Whether the first row holds names (default: detected)",
-                       [&](const std::string& text) { options.header = to_choice(text, {"no", "yes"}) == 1; });
+                       [&](const std::string& text) { options.header = to_boolean(text); });
     command.add_option("--separator", "CHARACTER",
                        "What stands between cells: a character, tab or space (default: detected)",
                        [&](const std::string& text) {

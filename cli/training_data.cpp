@@ -83,9 +83,9 @@ void add_reading_options(Command& command, DataArguments& arguments, const Train
                            arguments.read.normalize = static_cast<Normalize>(to_choice(text, scalings));
                        });
     if (trainer.target == Target::standardized_numbers) {
-        command.add_option(
-            "--normalize-y", "yes|no", "Train on the target scaled to mean 0 and deviation 1 (default: yes)",
-            [&](const std::string& text) { arguments.normalize_target = to_choice(text, {"no", "yes"}) == 1; });
+        command.add_option("--normalize-y", "yes|no",
+                           "Train on the target scaled to mean 0 and deviation 1 (default: yes)",
+                           [&](const std::string& text) { arguments.normalize_target = to_boolean(text); });
     }
     if (trainer.takes_weights) {
         command.add_option("--sample-weight", "COLUMN", "The column that weighs each training row",

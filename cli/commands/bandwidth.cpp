@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <memory>
 
 #include "commands/commands.hpp"
@@ -37,7 +35,7 @@ void report_bandwidth(const BandwidthArguments& arguments) {
     report.add("features", table.features());
     report.add("bandwidth", one_or_all(bandwidths));
     report.add("device", sheather_jones_backend(context, table.x, arguments.options)->name());
-    report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
+    report.add_seconds(seconds);
     if (table.features() > 1) {
         Json columns = Json::array();
         for (Index k = 0; k < table.features(); ++k) {

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <iterator>
@@ -186,8 +184,7 @@ void write_predictions(const PredictArguments& arguments) {
     report.add("rows", ranks().total(answers.rows));
     report.add("features", std::ranges::max(ranks().each(answers.features)));
     report.add("device", std::ranges::max(ranks().each_text(answers.device)));
-    const double seconds = ranks().max_of(answers.seconds);
-    report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
+    report.add_seconds(ranks().max_of(answers.seconds));
     stop_if_interrupted();
     output.commit();
     report.print(arguments.run.json);

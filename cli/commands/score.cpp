@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <array>
 #include <memory>
 
@@ -38,8 +36,7 @@ void score(const ScoreArguments& arguments) {
     report.add("device", predictor->device(context, table));
     const Stopwatch stopwatch;
     predictor->add_scores(report, context, table);
-    const double seconds = stopwatch.seconds();
-    report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
+    report.add_seconds(stopwatch.seconds());
     report.print(arguments.run.json);
 }
 

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -73,7 +71,7 @@ void segment(const SegmentArguments& arguments) {
     report.add("height", image.height);
     report.add("regions", segments.colors.rows());
     report.add("device", segments.device);
-    report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
+    report.add_seconds(seconds);
     report.print(arguments.run.json);
 }
 

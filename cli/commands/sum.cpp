@@ -54,11 +54,7 @@ Kernel chosen_kernel(const SumArguments& arguments) {
         expression += arguments.scale.size() == 1 ? fmt::format("(scale={})", arguments.scale.front())
                                                   : fmt::format("(scale=[{}])", fmt::join(arguments.scale, ", "));
     }
-    try {
-        return Kernel::parse(expression);
-    } catch (const InvalidArgument& error) {
-        throw UsageError(error.what());
-    }
+    return to_kernel_expression(expression);
 }
 
 Matrix compute(const SumArguments& arguments, const Context& context, const Kernel& kernel, const SumInputs& in) {
@@ -107,7 +103,7 @@ void write_sums(const SumArguments& arguments) {
     report.add("device",
                fmt::to_string(fmt::join(
                    kernel_sum_devices(context, inputs.targets, inputs.sources, inputs.weights, kernel), ", ")));
-    report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
+    report.add_seconds(seconds);
     report.print(arguments.run.json);
 }
 

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <array>
 #include <filesystem>
 #include <memory>
@@ -103,7 +101,7 @@ void train(const TrainArguments& arguments, const Trainer& trainer) {
     predictor->describe(report);
     fitted.describe(report);
     if (!arguments.checkpoint.empty()) report.add("resumed", resumes);
-    report.add("seconds", seconds, fmt::format("{:.3f}", seconds));
+    report.add_seconds(seconds);
     predictor->warn_of_poor_fit(context, data.unscaled);
     if (data.test) {
         report.add("test_rows", data.test->rows());

@@ -58,7 +58,7 @@ Search::Search(Formulation formulation, Command& command) : model_(formulation) 
     command.add_option("--folds", "N", "How many, with the classes in proportion (default: 5)",
                        [this](const std::string& text) { folds_ = to_integer(text, 2, 1'000'000); });
     command.add_option("--shuffle", "yes|no", "Whether folds are random, or runs of rows (default: yes)",
-                       [this](const std::string& text) { shuffle_ = to_choice(text, {"no", "yes"}) == 1; });
+                       [this](const std::string& text) { shuffle_ = to_boolean(text); });
     model_.add_to(command, true);
 }
 

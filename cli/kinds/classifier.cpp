@@ -8,6 +8,24 @@
 #include "models/scores.hpp"
 
 namespace mercer::cli {
+namespace {
+
+/// Sensitivity and specificity: of the second of two classes, or else the mean over the classes.
+void add_rates(Report& report, const Table& table, std::span<const Label> classes, std::span<const Label> truth,
+               std::span<const Label> predicted) {
+    const ClassRates rates = overall_rates(class_rates(classes, truth, predicted));
+    const std::string scope = classes.size() == 2
+                                  ? fmt::format("{} is positive", to_text(label_text(table, classes[1])))
+                                  : "mean of the classes";
+    const auto add = [&](const std::string& key, double rate) {
+        if (std::isnan(rate)) return report.add(key, nullptr);
+        report.add(key, rate, fmt::format("{:.4f} ({})", rate, scope));
+    };
+    add("sensitivity", rates.sensitivity);
+    add("specificity", rates.specificity);
+}
+
+}  // namespace
 
 Json Classifier::class_names() const {
     Json names = Json::array();
@@ -57,20 +75,6 @@ void Classifier::add_confusion_matrix(Report& report, std::span<const Label> tru
         }
     }
     report.add_grid("confusion_matrix", counts, cells);
-}
-
-void add_rates(Report& report, const Table& table, std::span<const Label> classes, std::span<const Label> truth,
-               std::span<const Label> predicted) {
-    const ClassRates rates = overall_rates(class_rates(classes, truth, predicted));
-    const std::string scope = classes.size() == 2
-                                  ? fmt::format("{} is positive", to_text(label_text(table, classes[1])))
-                                  : "mean of the classes";
-    const auto add = [&](const std::string& key, double rate) {
-        if (std::isnan(rate)) return report.add(key, nullptr);
-        report.add(key, rate, fmt::format("{:.4f} ({})", rate, scope));
-    };
-    add("sensitivity", rates.sensitivity);
-    add("specificity", rates.specificity);
 }
 
 }  // namespace mercer::cli

@@ -34,8 +34,4 @@ private:
     std::vector<std::string> labels_;
 };
 
-/// Sensitivity and specificity: of the second of two classes, or else the mean over the classes.
-void add_rates(Report& report, const Table& table, std::span<const Label> classes, std::span<const Label> truth,
-               std::span<const Label> predicted);
-
 }  // namespace mercer::cli

@@ -77,7 +77,7 @@ Trainer gp_trainer(Command& command) {
     command.add_option("--n-restarts-optimizer", "N", "More searches, from random parameters (default: 0)",
                        [&](const std::string& text) { options.restarts = to_integer(text, 0); });
     command.add_option("--learn-noise", "yes|no", "Learn a variance of noise beside --alpha (default: yes)",
-                       [&](const std::string& text) { options.learn_noise = to_choice(text, {"no", "yes"}) == 1; });
+                       [&](const std::string& text) { options.learn_noise = to_boolean(text); });
     command.add_option("--alpha", "NUMBER", "The known variance of the scaled target's noise (default: 1e-10)",
                        [&](const std::string& text) { options.alpha = {to_not_negative(text)}; });
     add_solver_options(command, options.solver, options.tol);

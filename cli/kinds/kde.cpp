@@ -48,8 +48,6 @@ DensityKernel to_kernel(const std::string& text) {
     }
 }
 
-double to_tolerance(const std::string& text) { return to_number(text) == 0 ? 0 : to_positive(text); }
-
 std::optional<Index> first_constant_feature(const Table& table, const Communicator& ranks) {
     const std::vector<io::Statistics> columns = io::column_statistics(table.x, ranks);
     const auto found = std::ranges::find_if(columns, [](const io::Statistics& own) { return own.low == own.high; });
@@ -100,9 +98,9 @@ Trainer kde_trainer(Command& command) {
         "gaussian (the default), tophat, epanechnikov, exponential, linear, cosine, matern or 'matern(nu=2.5)'",
         [&](const std::string& text) { options.kernel = to_kernel(text); });
     command.add_option("--atol", "NUMBER", "The absolute error that a density may have (default: 0)",
-                       [&](const std::string& text) { options.atol = to_tolerance(text); });
+                       [&](const std::string& text) { options.atol = to_not_negative(text); });
     command.add_option("--rtol", "NUMBER", "The relative error that a density may have (default: 0)",
-                       [&](const std::string& text) { options.rtol = to_tolerance(text); });
+                       [&](const std::string& text) { options.rtol = to_not_negative(text); });
     command.add_option("--contamination", "SHARE",
                        "Flag rows that are rarer than this share of the training rows as outliers",
                        [&](const std::string& text) {

@@ -28,14 +28,6 @@ void ExpansionPredictor::warn_of_poor_fit(const Context& /*context*/, const Tabl
         warn("the model gives one value to nearly every input; try --normalize standard, or another kernel");
 }
 
-Kernel to_kernel_expression(const std::string& text) {
-    try {
-        return Kernel::parse(text);
-    } catch (const InvalidArgument& error) {
-        throw UsageError(error.what());
-    }
-}
-
 void add_solver_options(Command& command, LinearSolver& solver, double& tol) {
     command.add_option("--solver", "auto|cholesky|cg", "cg never stores the kernel matrix (default: auto)",
                        [&](const std::string& text) {
@@ -55,12 +47,6 @@ void add_summary(Report& report, const SolveSummary& summary) {
 void warn_unless_solved(const SolveSummary& summary) {
     if (!summary.converged)
         warn(fmt::format("the solve reached a residual of {:.2g}, above --tol; raise --alpha", summary.residual));
-}
-
-std::vector<double> first_column(MatrixView values) {
-    std::vector<double> column(values.rows());
-    for (Index i = 0; i < values.rows(); ++i) column[i] = values(i, 0);
-    return column;
 }
 
 namespace {

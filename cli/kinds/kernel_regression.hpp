@@ -22,14 +22,10 @@ private:
     KernelExpansion expansion_;
 };
 
-Kernel to_kernel_expression(const std::string& text);
 /// --solver and --tol.
 void add_solver_options(Command& command, LinearSolver& solver, double& tol);
 void add_summary(Report& report, const SolveSummary& summary);
 void warn_unless_solved(const SolveSummary& summary);
-
-inline MatrixView as_column(const std::vector<double>& values) { return {values.data(), std::ssize(values), 1}; }
-std::vector<double> first_column(MatrixView values);
 
 /// Of the band that holds 95% of a normal distribution, in deviations.
 inline constexpr double half_width_95 = 1.959964;

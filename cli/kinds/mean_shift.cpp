@@ -84,7 +84,7 @@ Trainer mean_shift_trainer(Command& command) {
     command.add_option("--min-bin-freq", "N", "The rows that a cell of that grid must hold (default: 1)",
                        [&](const std::string& text) { options.min_bin_freq = to_integer(text, 1); });
     command.add_option("--cluster-all", "yes|no", "Whether training rows far from every centre join one (default: yes)",
-                       [&](const std::string& text) { options.cluster_all = to_choice(text, {"no", "yes"}) == 1; });
+                       [&](const std::string& text) { options.cluster_all = to_boolean(text); });
     command.add_option("--max-iter", "N", "The most steps for a seed (default: 300)",
                        [&](const std::string& text) { options.max_iter = to_integer(text, 0); });
     return {

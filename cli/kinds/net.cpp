@@ -7,7 +7,6 @@
 #include "console.hpp"
 #include "kinds/classes.hpp"
 #include "kinds/classifier.hpp"
-#include "kinds/kernel_regression.hpp"
 #include "kinds/net_arguments.hpp"
 #include "kinds/regressor.hpp"
 #include "models/net/options.hpp"
@@ -101,8 +100,7 @@ Trainer make_regressor(Command& command) {
         const NetRegressorOptions options = seeded(*given, training.seed);
         Json parameters = parameters_of(options);
         parameters["loss"] = options.poisson ? "poisson" : "squared_error";
-        const MatrixView targets(table.y.data(), std::ssize(table.y), 1);
-        return {fit(context, table.x, targets, options, training.sample_weight), parameters};
+        return {fit(context, table.x, as_column(table.y), options, training.sample_weight), parameters};
     };
     return net_trainer<NetRegressorModel>(Target::standardized_numbers, given, fit_table);
 }

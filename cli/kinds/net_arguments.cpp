@@ -81,17 +81,7 @@ void add_choice(Command& command, const std::string& flag, const std::array<cons
 
 void add_yes_or_no(Command& command, const std::string& flag, const std::string& help, bool& value) {
     command.add_option(flag, "yes|no", help + " (default: yes)",
-                       [&](const std::string& text) { value = to_choice(text, {"no", "yes"}) == 1; });
-}
-
-std::vector<std::string> split(std::string_view text, std::string_view separators) {
-    std::vector<std::string> pieces;
-    for (std::size_t start = 0; start <= text.size();) {
-        const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
-        pieces.emplace_back(io::trim(text.substr(start, end - start)));
-        start = end + 1;
-    }
-    return pieces;
+                       [&](const std::string& text) { value = to_boolean(text); });
 }
 
 std::vector<Index> to_sizes(std::string_view text, std::string_view separators) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "console.hpp"
-#include "kinds/kernel_regression.hpp"
+#include "kinds/regressor.hpp"
 #include "models/ranking/ranker.hpp"
 #include "option_values.hpp"
 

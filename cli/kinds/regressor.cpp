@@ -34,6 +34,12 @@ void Regressor::add_scores(Report& report, const Context& context, const Table& 
     add_regression_scores(report, table.y, answers(context, table));
 }
 
+std::vector<double> first_column(MatrixView values) {
+    std::vector<double> column(values.rows());
+    for (Index i = 0; i < values.rows(); ++i) column[i] = values(i, 0);
+    return column;
+}
+
 void require_numeric_target(const Table& table) {
     if (table.y.empty()) throw FormatError(table.source + ": the file has no target column");
     if (table.labels.empty()) return;

@@ -30,6 +30,9 @@ private:
     double scale_;
 };
 
+inline MatrixView as_column(const std::vector<double>& values) { return {values.data(), std::ssize(values), 1}; }
+std::vector<double> first_column(MatrixView values);
+
 /// Throws `FormatError` if the target is text.
 void require_numeric_target(const Table& table);
 

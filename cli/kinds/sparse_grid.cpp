@@ -117,8 +117,7 @@ public:
         if (hats_missed_every_row(model_)) {
             warn(
                 "the model is 0 everywhere: hats vanish at the edges of a feature's range, where a binary feature "
-                "always "
-                "lies. Try --basis modified");
+                "always lies. Try --basis modified");
         }
         if (parts.converged) return;
         warn(fmt::format("the solve ended at a residual of {:.2g}, above --tol; raise --max-iter or --alpha{}",
@@ -139,10 +138,7 @@ public:
 
 private:
     std::vector<double> model_answers(const Context& context, const Table& table) const override {
-        const Matrix values = predict(context, model(), table.x);
-        std::vector<double> column(values.rows());
-        for (Index j = 0; j < values.rows(); ++j) column[j] = values(j, 0);
-        return column;
+        return first_column(predict(context, model(), table.x));
     }
 };
 

@@ -54,7 +54,7 @@ void SvmArguments::add_to(Command& command, bool for_search) {
     command.add_option("--max-iter", "N", "The most steps for one decision function (default: 1e7, or 100 per row)",
                        [this](const std::string& text) { max_iter_ = to_integer(text, -1); });
     command.add_option("--shrinking", "yes|no", "Whether large problems set settled rows aside (default: yes)",
-                       [this](const std::string& text) { shrinking_ = to_choice(text, {"no", "yes"}) == 1; });
+                       [this](const std::string& text) { shrinking_ = to_boolean(text); });
     add_chunk_options(command);
 }
 

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <utility>
 
-#include "io/files.hpp"
 #include "plot/svg.hpp"
 
 namespace mercer::cli {
@@ -152,8 +151,6 @@ std::string Plot::to_svg() const {
     for (const auto& layer : layers_) picture += layer(*this);
     return picture + axes() + legend() + (has_heat_ ? colour_bar() : "") + "</svg>\n";
 }
-
-void Plot::save(const std::string& path) const { io::write_file(path, std::array<std::string_view, 1>{to_svg()}); }
 
 void Plot::list(const std::string& name, std::string symbol) {
     if (!name.empty()) legend_.push_back({name, std::move(symbol)});

@@ -42,8 +42,6 @@ public:
     void add_heat_map(const Values& x, const Values& y, Values values, const std::string& name);
 
     std::string to_svg() const;
-    /// A failure leaves an older file whole.
-    void save(const std::string& path) const;
 
 private:
     struct LegendEntry {
