@@ -18,21 +18,30 @@
 
 namespace mercer::cli {
 
+Table tabulate_for_model(io::Frame& frame, const ReadOptions& options, const Communicator& ranks) {
+    Table table = io::tabulate(frame, options, ranks);
+    const Index known = io::feature_count(table.encoding.impl());
+    if (options.allow_sparse || table.x.cols() <= known) return table;
+    table.x = Matrix::copy_of(table.x.view().col_range(0, known));
+    table.feature_names.resize(known);
+    table.warnings.push_back(table.source + ": this kind of model leaves the further features out");
+    return table;
+}
+
 Table read_test_table(const std::string& path, ReadOptions options, bool needs_target) {
     // A model that had no target must not take a spare column for one.
     const bool had_target = options.like && !options.like->impl().target.name.empty();
     options.has_target = needs_target || had_target || !options.target.empty();
     io::Frame frame = io::read_frame(path, options);
-    if (!needs_target) return io::tabulate(frame, options);
-    if (frame.y.empty()) {
+    if (needs_target && frame.y.empty()) {
         const std::string& name = frame.schema.target.name;
         const std::string column =
             frame.schema.named && !name.empty() ? fmt::format("column {}", io::quote(name)) : "target column";
         throw FormatError(fmt::format("{}: found no {} to score against", frame.source,
                                       frame.format == io::Format::idx ? "labels file beside it" : column));
     }
-    io::drop_rows_without_target(frame);
-    return io::tabulate(frame, options);
+    if (needs_target) io::drop_rows_without_target(frame);
+    return tabulate_for_model(frame, options);
 }
 
 io::Frame hold_out(io::Frame& frame, double share, std::uint64_t seed) {

@@ -3,10 +3,15 @@
 #include <cstdint>
 #include <string>
 
+#include "core/communicator.hpp"
 #include "io/frame.hpp"
 #include "mercer/table.hpp"
 
 namespace mercer::cli {
+
+/// Encodes rows as `options.like` says. A LIBSVM file may be wider than the training file, which only a model that
+/// allows sparse rows can measure. For any other, the further features are left out with a warning.
+Table tabulate_for_model(io::Frame& frame, const ReadOptions& options, const Communicator& ranks = {});
 
 /// Reads a file to score a model on, as `options.like` says. If the target is needed, rows without one are dropped.
 Table read_test_table(const std::string& path, ReadOptions options, bool needs_target);

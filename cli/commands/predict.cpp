@@ -9,11 +9,11 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "core/context_impl.hpp"
+#include "datasets.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "io/readers.hpp"
 #include "io/sharded_reading.hpp"
-#include "io/tabulate.hpp"
 #include "io/text.hpp"
 #include "kinds/kind.hpp"
 #include "ranks.hpp"
@@ -127,7 +127,7 @@ void predict_shared_file(const ReadOptions& options, Answers& answers, Output& o
             std::iota(rows.begin(), rows.end(), share.first);
             frame = io::take_rows(*frame, rows);
         }
-        const Table table = io::tabulate(*frame, options, ranks());
+        const Table table = tabulate_for_model(*frame, options, ranks());
         warnings.give(io::all_warnings(ranks(), table.warnings));
         const std::string csv = answers.csv_of(table, std::move(frame->kept));
         output.write(answers.header, csv);
@@ -143,7 +143,7 @@ void predict_own_file(const ReadOptions& options, Answers& answers, Output& outp
         io::Input input(io::file_of_rank(answers.arguments.data, ranks().rank()));
         io::FrameStream frames({input, options, answers.arguments.keep});
         while (std::optional<io::Frame> frame = frames.read_batch()) {
-            const Table table = io::tabulate(*frame, options);
+            const Table table = tabulate_for_model(*frame, options);
             std::ranges::copy(table.warnings, std::back_inserter(warnings));
             csv += answers.csv_of(table, std::move(frame->kept));
         }

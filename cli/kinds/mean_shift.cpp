@@ -8,6 +8,8 @@
 #include <numeric>
 
 #include "console.hpp"
+#include "datasets.hpp"
+#include "io/readers.hpp"
 #include "kinds/file_units.hpp"
 #include "kinds/kind.hpp"
 #include "option_values.hpp"
@@ -25,7 +27,9 @@ Fitted fit_mean_shift(const MeanShiftArguments& arguments, const Context& contex
     MeanShiftOptions options = arguments.options;
     Matrix seeds;
     if (!arguments.seeds.empty()) {
-        const Table read = read_table(arguments.seeds, {.has_target = false, .like = table.encoding});
+        const ReadOptions like{.has_target = false, .like = table.encoding};
+        io::Frame frame = io::read_frame(arguments.seeds, like);
+        const Table read = tabulate_for_model(frame, like);
         warn_all(read.warnings);
         seeds = read.x;
         options.seeds = seeds;

@@ -72,9 +72,8 @@ public:
     }
 
 private:
-    /// A LIBSVM file may have features beyond the training file's, whose weights are 0.
     std::vector<double> scores(const Context& context, const Table& table) const {
-        return first_column(predict(context, model_, table.x.view().col_range(0, std::ssize(model_.parts().weights))));
+        return first_column(predict(context, model_, table.x));
     }
 
     RankerModel model_;

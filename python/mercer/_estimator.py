@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -70,9 +71,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no ann
 
     def _rows_to_predict(self, X: Array) -> Input:
         check_is_fitted(self)
-        if self._schema is not None:
-            return borrow("X", encode(self._schema, X, byte_budget(self.max_memory)))
-        return _validation.features(self, X, reset=False)
+        if self._schema is None:
+            return _validation.features(self, X, reset=False)
+        features = encode(self._schema, X, byte_budget(self.max_memory))
+        if features.shape[1] > (known := self._model.features):  # From a wider LIBSVM file.
+            warnings.warn(f"X has {features.shape[1]} features, and those beyond {known} are left out", stacklevel=3)
+            features = features[:, :known]
+        return borrow("X", features)
 
     def _to_save(self) -> Estimator:
         """The estimator that a file holds in place of this one."""
