@@ -96,7 +96,6 @@ void add_reading_options(Command& command, DataArguments& arguments, const Train
 void check_data_options(const DataArguments& arguments) {
     if (arguments.holdout && !arguments.test.empty()) throw UsageError("give --test or --holdout, not both");
     if (!arguments.test_labels.empty() && arguments.test.empty()) throw UsageError("--test-labels needs --test");
-    check_inputs(arguments.inputs());
     check_shared_inputs(std::vector{arguments.data, arguments.read.labels.string()});
 }
 

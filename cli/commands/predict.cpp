@@ -159,7 +159,8 @@ void predict_own_file(const ReadOptions& options, Answers& answers, Output& outp
 void write_predictions(const PredictArguments& arguments) {
     const bool to_file = arguments.output != "-";
     if (arguments.run.json && !to_file) throw UsageError("--json needs -o FILE for the predictions");
-    const std::array inputs = {arguments.model, io::file_of_rank(arguments.data, ranks().rank())};
+    const std::array inputs = {arguments.model, io::file_of_rank(arguments.data, ranks().rank()),
+                               arguments.read.labels.string()};
     check_inputs(inputs);
     check_shared_inputs(inputs);
     if (to_file) check_output(arguments.output, inputs);

@@ -26,23 +26,23 @@ struct TrainArguments {
     RunOptions run;
 };
 
-void check_outputs(const TrainArguments& arguments) {
+void check_outputs(const TrainArguments& arguments, std::span<const std::string> inputs) {
     if (arguments.output == "-") throw UsageError("--output needs the name of a file, as a model is not text");
     if (arguments.plot == "-") throw UsageError("--plot needs the name of a file, such as plot.svg");
-    if (!arguments.output.empty()) check_output(arguments.output, arguments.data.inputs());
+    if (!arguments.output.empty()) check_output(arguments.output, inputs);
     if (arguments.plot.empty()) return;
     if (same_place(arguments.plot, arguments.output)) throw UsageError("--plot and --output name the same file");
-    check_output(arguments.plot, arguments.data.inputs(), "--plot");
+    check_output(arguments.plot, inputs, "--plot");
 }
 
-Context make_training_context(const TrainArguments& arguments) {
+Context make_training_context(const TrainArguments& arguments, std::span<const std::string> inputs) {
     RunOptions run = arguments.run;
     run.context.transport = transport();
     if (arguments.checkpoint.empty()) return make_context(run);
     if (arguments.checkpoint == "-") throw UsageError("--checkpoint needs the name of a file");
     if (same_place(arguments.checkpoint, arguments.output) || same_place(arguments.checkpoint, arguments.plot))
         throw UsageError("--checkpoint needs a file of its own");
-    check_output(arguments.checkpoint, arguments.data.inputs(), "--checkpoint");
+    check_output(arguments.checkpoint, inputs, "--checkpoint");
     run.context.checkpoint = checkpoint_file(arguments.checkpoint);
     return make_context(run);
 }
@@ -74,8 +74,11 @@ void train(const TrainArguments& arguments, const Trainer& trainer) {
     if (!trainer.shards) ranks().require_alone("this kind of model");
     trainer.check_options();
     check_data_options(arguments.data);
-    check_outputs(arguments);
-    const Context shared = make_training_context(arguments);
+    std::vector<std::string> inputs = arguments.data.inputs();
+    inputs.push_back(trainer.own_input());
+    check_inputs(inputs);
+    check_outputs(arguments, inputs);
+    const Context shared = make_training_context(arguments, inputs);
     const bool resumes = is_first_rank() && !arguments.checkpoint.empty() &&
                          std::filesystem::exists(arguments.checkpoint) &&
                          !std::filesystem::is_empty(arguments.checkpoint);

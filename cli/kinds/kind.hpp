@@ -49,6 +49,8 @@ struct Trainer {
     std::function<bool()> minds_scales = [] { return true; };
     /// Throws `UsageError` for options that do not go together. Runs before any file is read.
     std::function<void()> check_options = [] {};
+    /// The name of a file that `fit` reads by itself, or an empty one.
+    std::function<std::string()> own_input = [] { return std::string(); };
     std::function<Fitted(const Context&, const Training&)> fit;
     /// Whether `fit` takes each rank's own rows, under mpirun. If not, the program refuses to run on several ranks.
     bool shards = false;

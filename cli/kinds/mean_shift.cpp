@@ -93,6 +93,7 @@ Trainer mean_shift_trainer(Command& command) {
                        [&](const std::string& text) { options.max_iter = to_integer(text, 0); });
     return {
         .target = Target::none,
+        .own_input = [arguments] { return arguments->seeds; },
         .fit = [arguments](const Context& context,
                            const Training& training) { return fit_mean_shift(*arguments, context, training.table); },
         .plot = plot_clusters};

@@ -195,6 +195,10 @@ def test_ctrl_c_ends_training_and_leaves_the_old_model(program, kind, device):
         ("train svc iris.csv --holdout 0.1 --test iris.csv", "not both"),
         ("train svc - --test -", "only one file"),
         ("train svc iris.csv -o ./iris.csv", "would overwrite the input"),
+        ("train mean-shift absent --seeds iris.csv -o iris.csv", "would overwrite the input"),
+        ("train mean-shift absent --seeds iris.csv --plot iris.csv", "would overwrite the input"),
+        ("train mean-shift - --seeds -", "only one file"),
+        ("predict model absent --labels iris.csv -o iris.csv", "would overwrite the input"),
         ("predict model iris.csv --json", "needs -o"),
     ],
 )
