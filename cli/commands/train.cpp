@@ -111,6 +111,8 @@ void train(const TrainArguments& arguments, const Trainer& trainer) {
         predictor->add_scores(report, context, *data.test);
     }
 
+    // Drawing may predict, and so be stopped, which must come before anything is written.
+    const std::string svg = plotted ? trainer.plot(context, stored, *plotted) : "";
     stop_if_interrupted();
     if (arguments.output.empty()) {
         report.add("model", nullptr, "not saved; add -o FILE to keep it");
@@ -119,7 +121,6 @@ void train(const TrainArguments& arguments, const Trainer& trainer) {
         report.add("model", arguments.output);
     }
     if (plotted) {
-        const std::string svg = trainer.plot(context, stored, *plotted);
         io::write_file(arguments.plot, std::array{std::string_view(svg)});
         report.add("plot", arguments.plot);
     }
