@@ -5,11 +5,12 @@ set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
 build=${BUILD_DIR:-$PWD/build/gpu}
+jobs=${JOBS:-$(env -u OMP_NUM_THREADS nproc)}  # nproc would answer with that variable.
 python=$(command -v "${PYTHON:-python3}") || { echo "No Python was found: set PYTHON to its path" >&2; exit 1; }
 
 cmake -S . -B "$build" -G Ninja -DMERCER_CUDA=ON -DMERCER_TESTS=ON -DMERCER_PYTHON=ON \
     -DPython_EXECUTABLE="$python" -DFETCHCONTENT_FULLY_DISCONNECTED=ON "$@" || exit
-cmake --build "$build" --parallel "$(nproc)" || exit
+cmake --build "$build" --parallel "$jobs" || exit
 
 export MERCER_REQUIRE_GPU=1 MERCER_PROGRAM=$build/bin/mercer PYTHONPATH=$build/python${PYTHONPATH:+:$PYTHONPATH}
 tests=$build/bin/mercer_tests
@@ -19,9 +20,7 @@ has_tests_to_sanitize() { [[ $("$tests" "$sanitized" --gtest_list_tests) == *San
 
 # The plain references take most of the time, and each has one thread.
 in_shards() {
-    local count
-    count=$(nproc)
-    seq 0 $((count - 1)) | GTEST_TOTAL_SHARDS=$count OMP_NUM_THREADS=2 xargs -P "$count" -I {} env GTEST_SHARD_INDEX={} "$@"
+    seq 0 $((jobs - 1)) | GTEST_TOTAL_SHARDS=$jobs OMP_NUM_THREADS=2 xargs -P "$jobs" -I {} env GTEST_SHARD_INDEX={} "$@"
 }
 
 # Every step runs, so that one visit to the machine shows every failure.
