@@ -16,6 +16,7 @@ add_executable(mercer_tests
   solvers/conjugate_gradients_test.cpp
   solvers/dual_solver_test.cpp
   solvers/lbfgs_test.cpp
+  solvers/slices_test.cpp
   models/svc_test.cpp
   runtime/context_test.cpp)
 target_include_directories(mercer_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -23,16 +23,14 @@ std::optional<Cholesky> Cholesky::of(const Vectors& vectors, Matrix matrix, cons
         dense.add_gram(-1, block_of(a, panel, done), corner);
         if (!dense.factorise(corner)) return std::nullopt;
 
-        const double per_row = static_cast<double>(panel.end()) * static_cast<double>(panel.count);
-        const Index step = round_up(static_cast<Index>(vectors.backend().operations_per_slice() / per_row) + 1, 4096);
-        for (Index row = panel.end(); row < n; row += step) {
-            const Range rows = piece_at(row, step, n);
-            const MutableMatrixView own = block_of(a, rows, panel);
-            if (first > 0) dense.multiply(-1, block_of(a, rows, done), transposed(block_of(a, panel, done)), 1, own);
-            dense.solve_triangular(corner, false, transposed(own));
-            const double share = static_cast<double>(first) / static_cast<double>(n);
-            progress(share * share * (3 - 2 * share));
-        }
+        const double share = static_cast<double>(first) / static_cast<double>(n);
+        in_slices(vectors.backend(), {panel.end(), n - panel.end()}, operations_per_row(panel.end(), panel.count),
+                  staying_at(progress, share * share * (3 - 2 * share)), [&](Range rows) {
+                      const MutableMatrixView own = block_of(a, rows, panel);
+                      if (first > 0)
+                          dense.multiply(-1, block_of(a, rows, done), transposed(block_of(a, panel, done)), 1, own);
+                      dense.solve_triangular(corner, false, transposed(own));
+                  });
     }
     // Not every library counts a NaN as a failure.
     Cholesky factor(vectors, std::move(matrix));
@@ -50,10 +48,11 @@ void Cholesky::solve_half(bool transpose, MutableMatrixView x, const ProgressCal
         const MutableMatrixView own = x.row_range(panel.first, panel.count);
         dense.solve_triangular(block_of(l, panel, panel), transpose, own);
         const Range rest = transpose ? Range{0, panel.first} : Range{panel.end(), n - panel.end()};
-        if (rest.count > 0) {
-            dense.multiply(-1, block_of(transpose ? transposed(l) : l, rest, panel), own, 1,
-                           x.row_range(rest.first, rest.count));
-        }
+        in_slices(vectors_.backend(), rest, operations_per_row(panel.count, x.cols()),
+                  staying_at(progress, static_cast<double>(k) / static_cast<double>(panels)), [&](Range rows) {
+                      dense.multiply(-1, block_of(transpose ? transposed(l) : l, rows, panel), own, 1,
+                                     x.row_range(rows.first, rows.count));
+                  });
         progress(static_cast<double>(k + 1) / static_cast<double>(panels));
     }
 }

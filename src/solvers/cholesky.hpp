@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "ops/pair_operator.hpp"
 #include "ops/vectors.hpp"
+#include "solvers/slices.hpp"
 
 namespace mercer {
 
@@ -28,10 +28,5 @@ private:
     Vectors vectors_;
     Matrix storage_;
 };
-
-/// For work that reports no progress of its own, but must be stoppable.
-inline ProgressCallback staying_at(const ProgressCallback& progress, double share) {
-    return [&progress, share](double) { progress(share); };
-}
 
 }  // namespace mercer

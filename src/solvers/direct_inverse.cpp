@@ -35,7 +35,7 @@ public:
     void condition(MutableMatrixView rows, MutableMatrixView prior, double /*tol*/,
                    const ProgressCallback& progress) const override {
         factor_.solve_half(false, transposed(rows), progress);
-        subtract_products(system_->vectors(), transposed(rows), transposed(rows), prior);
+        subtract_products(system_->vectors(), transposed(rows), transposed(rows), prior, staying_at(progress, 1));
     }
 
 private:
@@ -54,13 +54,19 @@ std::unique_ptr<KernelInverse> direct_inverse(std::shared_ptr<const KernelSystem
     return std::make_unique<DirectInverse>(std::move(system), std::move(*factor));
 }
 
-void subtract_products(const Vectors& vectors, MatrixView a, MatrixView b, MutableMatrixView prior) {
-    Matrix products = vectors.empty(prior.rows(), prior.cols());
+void subtract_products(const Vectors& vectors, MatrixView a, MatrixView b, MutableMatrixView prior,
+                       const ProgressCallback& progress) {
     if (prior.cols() == 1) {
+        Matrix products = vectors.empty(prior.rows(), 1);
         vectors.dense().column_dots(a, b, transposed(products.mutable_view()));
-    } else {
-        vectors.dense().multiply(1, transposed(a), b, 0, products.mutable_view());
+        vectors.combine(-1, products, 1, prior);
+        return;
     }
+    Matrix products = vectors.filled(prior.rows(), prior.cols(), 0);
+    in_slices(vectors.backend(), {0, a.rows()}, operations_per_row(a.cols(), b.cols()), progress, [&](Range rows) {
+        vectors.dense().multiply(1, transposed(a.row_range(rows.first, rows.count)),
+                                 b.row_range(rows.first, rows.count), 1, products.mutable_view());
+    });
     vectors.combine(-1, products, 1, prior);
 }
 

@@ -52,7 +52,7 @@ public:
         for (Index pass = 0; pass == 0 || (pass < most_passes && found.standard_error > wanted_error); ++pass) {
             const Index targets = pass == 0 ? b.cols() : 0;
             const Index count = round_up(targets + fewest_probes, columns_per_pass) - targets;
-            const Matrix probes = preconditioner_.probes(count, pass);
+            const Matrix probes = preconditioner_.probes(count, pass, staying_at(progress, 0));
             Matrix sides = vectors_.empty(n, count + targets);
             Matrix solved = vectors_.empty(n, count + targets);
             vectors_.combine(1, probes, 0, sides.mutable_view().col_range(0, count));
@@ -61,7 +61,7 @@ public:
             require_convergence(result);
 
             Matrix whitened = vectors_.empty(n, count);
-            preconditioner_.solve(probes, whitened.mutable_view());
+            preconditioner_.solve(probes, whitened.mutable_view(), staying_at(progress, 1));
             const std::vector<double> norms = vectors_.dots(probes, whitened);
             for (Index r = 0; r < count; ++r) traces.push_back(norms[r] * result.lanczos[r].log_quadrature());
             summarise(traces, found);
@@ -82,7 +82,7 @@ public:
         double aim = 1e-3;
         for (bool warm = false;; warm = true) {
             const CgResult result = iterate(k, v.mutable_view(), aim, {warm}, progress);
-            preconditioner_.solve(result.residuals, whitened.mutable_view());
+            preconditioner_.solve(result.residuals, whitened.mutable_view(), staying_at(progress, 1));
             const std::vector<double> bounds = vectors_.dots(result.residuals, whitened);
             const std::vector<double> explained = vectors_.dots(k, v);
             const std::vector<double> corrections = vectors_.dots(result.residuals, v);
@@ -92,8 +92,8 @@ public:
                 if (bounds[r] > 0) excess = std::max(excess, bounds[r] / (tol * left));
             }
             if (excess <= 1) {
-                subtract_products(vectors_, k, v, prior);
-                subtract_products(vectors_, v, result.residuals, prior);
+                subtract_products(vectors_, k, v, prior, staying_at(progress, 1));
+                subtract_products(vectors_, v, result.residuals, prior, staying_at(progress, 1));
                 return;
             }
             require_convergence(result);
@@ -110,7 +110,7 @@ private:
             return [&, dtype](MatrixView in, MutableMatrixView out) { system_->apply(dtype, in, out, poll); };
         };
         const LinearSystem system{product_in(DType::float64), rough_ ? product_in(DType::float32) : nullptr,
-                                  [&](MatrixView in, MutableMatrixView out) { preconditioner_.solve(in, out); }};
+                                  [&](MatrixView in, MutableMatrixView out) { preconditioner_.solve(in, out, poll); }};
         const auto on_step = [&](Index, std::span<const double> residuals) {
             done = std::max(done, share_done(residuals, tol));
             resumption.after_step();

@@ -66,7 +66,8 @@ std::unique_ptr<KernelInverse> iterative_inverse(std::shared_ptr<const KernelSys
                                                  const ProgressCallback& progress);
 
 /// `prior` -= aᵀ b, or the diagonal of that if `prior` is one column.
-void subtract_products(const Vectors& vectors, MatrixView a, MatrixView b, MutableMatrixView prior);
+void subtract_products(const Vectors& vectors, MatrixView a, MatrixView b, MutableMatrixView prior,
+                       const ProgressCallback& progress);
 
 /// The report of a solve that took no steps.
 SolveReport check_solution(const KernelSystem& system, MatrixView b, MutableMatrixView x,

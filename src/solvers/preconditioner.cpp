@@ -41,6 +41,11 @@ std::vector<Index> choose_pivots(std::span<const double> weights, double total, 
     return pivots;
 }
 
+template <class Void>
+BasicMatrixView<Void> columns_of(BasicMatrixView<Void> view, Range columns) {
+    return view.col_range(columns.first, columns.count);
+}
+
 }  // namespace
 
 LowRankPreconditioner::LowRankPreconditioner(const KernelSystem& system, Index columns,
@@ -78,11 +83,8 @@ void LowRankPreconditioner::factorise_kernel(Index most, const ProgressCallback&
         const Index first = rank_;
         const Index count = std::min(std::clamp(2 * rank_, first_block, widest), most - rank_);
         const double done = static_cast<double>(rank_) / static_cast<double>(most);
-        if (!add_pivots(choose_pivots(weights, trace, count, bits), staying_at(progress, done * done))) return;
-        const MatrixView added = factor().row_range(first, rank_ - first);
-        Matrix explained = vectors_.empty(1, own_.count);
-        vectors_.dense().column_dots(added, added, explained.mutable_view());
-        vectors_.combine(-1, transposed(explained.view()), 1, rest.mutable_view());
+        const std::vector<Index> pivots = choose_pivots(weights, trace, count, bits);
+        if (!add_pivots(pivots, rest.mutable_view(), staying_at(progress, done * done))) return;
         // Rows that were drawn twice leave a gap, which is not worth a round of its own.
         if (first + count == most) most = rank_;
     }
@@ -99,39 +101,46 @@ Matrix LowRankPreconditioner::rows_at(std::span<const Index> pivots, MatrixView 
 }
 
 /// With R the pivots' rows of the rest, and C Cᵀ its own columns among them, the new rows of F are C⁻¹ R.
-bool LowRankPreconditioner::add_pivots(std::span<const Index> pivots, const ProgressCallback& progress) {
+/// Their squares come off `rest`, its diagonal.
+bool LowRankPreconditioner::add_pivots(std::span<const Index> pivots, MutableMatrixView rest,
+                                       const ProgressCallback& progress) {
     const Index count = std::ssize(pivots);
     if (count == 0) return false;
     const MutableMatrixView added = storage_.mutable_view().row_range(rank_, count);
     system_.own_kernel_rows(rows_at(pivots, system_.own_points()), added, progress);
-    if (rank_ > 0) vectors_.dense().multiply(-1, rows_at(pivots, transposed(factor())), factor(), 1, added);
+    if (rank_ > 0) {
+        const Matrix known = rows_at(pivots, transposed(factor()));
+        for_own_points(rank_, count, progress, [&](Range points) {
+            vectors_.dense().multiply(-1, known, columns_of(factor(), points), 1, columns_of(added, points));
+        });
+    }
 
     // The jitter outweighs rounding where pivots nearly coincide. Only an indefinite kernel fails despite it.
     Matrix corner = rows_at(pivots, transposed(added));
     vectors_.combine(1, vectors_.filled(1, 1, 1e-11 * amplitude_), 1, diagonal_of(corner.mutable_view()));
     if (!ranks_.all(vectors_.dense().factorise(transposed(corner.mutable_view())))) return false;
-    vectors_.dense().solve_triangular(transposed(corner.view()), false, added);
+    for_own_points(count, count, progress, [&](Range points) {
+        const MutableMatrixView own = columns_of(added, points);
+        vectors_.dense().solve_triangular(transposed(corner.view()), false, own);
+        Matrix explained = vectors_.empty(1, points.count);
+        vectors_.dense().column_dots(own, own, explained.mutable_view());
+        vectors_.combine(-1, transposed(explained.view()), 1, rest.row_range(points.first, points.count));
+    });
     rank_ += count;
     return true;
 }
 
 void LowRankPreconditioner::invert_core(const ProgressCallback& progress) {
-    const Index n = own_.count;
     vectors_.apply(Rule::logarithm, system_.noise(), system_.noise(), root_noise_.mutable_view());
     log_determinant_ = vectors_.sums(root_noise_).front();
     vectors_.apply(Rule::root, system_.noise(), system_.noise(), root_noise_.mutable_view());
     if (rank_ == 0) return;
-    vectors_.apply(Rule::quotient, factor(), transposed(own_part(root_noise_.view())),
-                   storage_.mutable_view().row_range(0, rank_));
-
     Matrix core = vectors_.filled(rank_, rank_, 0);
-    const auto step =
-        static_cast<Index>(vectors_.backend().operations_per_slice() / static_cast<double>(rank_ * rank_));
-    for (Range rows; rows.end() < n;) {
-        rows = piece_at(rows.end(), round_up(step + 1, 256), n);
-        vectors_.dense().add_gram(1, factor().col_range(rows.first, rows.count), transposed(core.mutable_view()));
-        progress(static_cast<double>(rows.end()) / static_cast<double>(n));
-    }
+    for_own_points(rank_, rank_, progress, [&](Range points) {
+        const MutableMatrixView own = columns_of(storage_.mutable_view().row_range(0, rank_), points);
+        vectors_.apply(Rule::quotient, own, columns_of(transposed(own_part(root_noise_.view())), points), own);
+        vectors_.dense().add_gram(1, own, transposed(core.mutable_view()));
+    });
     parts_.add_across_ranks(core.mutable_view());
     vectors_.combine(1, vectors_.filled(1, 1, 1), 1, diagonal_of(core.mutable_view()));
     const std::optional<Cholesky> factored = Cholesky::of(vectors_, core, staying_at(progress, 1));
@@ -146,12 +155,16 @@ void LowRankPreconditioner::invert_core(const ProgressCallback& progress) {
 }
 
 // Woodbury: P⁻¹ = D^-½ (I - Gᵀ (I + G Gᵀ)⁻¹ G) D^-½.
-void LowRankPreconditioner::solve(MatrixView in, MutableMatrixView out) const {
+void LowRankPreconditioner::solve(MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const {
     vectors_.apply(Rule::quotient, in, root_noise_, out);
     if (rank_ > 0) {
-        Matrix projected = vectors_.product(factor(), own_part(out));
+        Matrix projected = vectors_.filled(rank_, out.cols(), 0);
+        for_own_points(rank_, out.cols(), progress, [&](Range points) {
+            vectors_.dense().multiply(1, columns_of(factor(), points),
+                                      own_part(out).row_range(points.first, points.count), 1, projected.mutable_view());
+        });
         parts_.add_across_ranks(projected.mutable_view());
-        vectors_.dense().multiply(-1, transposed(factor()), solve_core(projected), 1, own_part(out));
+        add_expanded(-1, solve_core(projected), out, progress);
         complete_shares(ranks_, vectors_.backend(), out);
     }
     vectors_.apply(Rule::quotient, out, root_noise_, out);
@@ -177,11 +190,23 @@ Matrix LowRankPreconditioner::solve_core(MatrixView in) const {
     return vectors_.product(transposed(core_.view()), vectors_.product(core_, in));
 }
 
-Matrix LowRankPreconditioner::probes(Index count, std::uint64_t seed) const {
+void LowRankPreconditioner::add_expanded(double weight, MatrixView in, MutableMatrixView out,
+                                         const ProgressCallback& progress) const {
+    for_own_points(rank_, in.cols(), progress, [&](Range points) {
+        vectors_.dense().multiply(weight, transposed(columns_of(factor(), points)), in, 1,
+                                  own_part(out).row_range(points.first, points.count));
+    });
+}
+
+void LowRankPreconditioner::for_own_points(Index depth, Index columns, const ProgressCallback& progress,
+                                           const std::function<void(Range)>& work) const {
+    in_slices(vectors_.backend(), {0, own_.count}, operations_per_row(depth, columns), progress, work);
+}
+
+Matrix LowRankPreconditioner::probes(Index count, std::uint64_t seed, const ProgressCallback& progress) const {
     Matrix probes = random_signs(vectors_, system_.size(), count, 2 * seed);
     if (rank_ > 0) {
-        vectors_.dense().multiply(1, transposed(factor()), random_signs(vectors_, rank_, count, 2 * seed + 1), 1,
-                                  own_part(probes.mutable_view()));
+        add_expanded(1, random_signs(vectors_, rank_, count, 2 * seed + 1), probes.mutable_view(), progress);
         complete_shares(ranks_, vectors_.backend(), probes.mutable_view());
     }
     vectors_.apply(Rule::product, probes, root_noise_, probes.mutable_view());

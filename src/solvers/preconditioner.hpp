@@ -20,19 +20,24 @@ public:
     double log_determinant() const { return log_determinant_; }
 
     /// out = P⁻¹ in.
-    void solve(MatrixView in, MutableMatrixView out) const;
+    void solve(MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const;
     /// out += weight × P⁻¹(rows, rows.first onwards). In one process only.
     void add_inverse_strip(Range rows, double weight, MutableMatrixView out) const;
     /// Random columns of mean 0 and covariance P.
-    Matrix probes(Index count, std::uint64_t seed) const;
+    Matrix probes(Index count, std::uint64_t seed, const ProgressCallback& progress) const;
 
 private:
     void factorise_kernel(Index most, const ProgressCallback& progress);
-    bool add_pivots(std::span<const Index> pivots, const ProgressCallback& progress);
+    bool add_pivots(std::span<const Index> pivots, MutableMatrixView rest, const ProgressCallback& progress);
     /// Of a matrix with a row for each of this rank's points, from whichever rank has each pivot.
     Matrix rows_at(std::span<const Index> pivots, MatrixView own) const;
     void invert_core(const ProgressCallback& progress);
     Matrix solve_core(MatrixView in) const;
+    /// This rank's rows of `out` += weight × Gᵀ in.
+    void add_expanded(double weight, MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const;
+    /// `in_slices` over this rank's points, for a product of `depth` rows of the factor with some columns.
+    void for_own_points(Index depth, Index columns, const ProgressCallback& progress,
+                        const std::function<void(Range)>& work) const;
     template <class View>
     View own_part(View whole) const {
         return whole.row_range(own_.first, own_.count);

@@ -1,0 +1,144 @@
+// Work can be stopped only between calls of a back end, so no call may be long. These tests give a slice no time at
+// all, and watch the products that the solvers then ask for.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/context_impl.hpp"
+#include "solvers/kernel_inverse.hpp"
+#include "support/arrays.hpp"
+
+namespace mercer::test {
+namespace {
+
+std::shared_ptr<const Backend> cpu() { return Context({.device = "cpu"}).impl().backend_for({}); }
+
+class WatchedCpu final : public Backend, private DenseOps {
+public:
+    mutable Index longest_side = 0;
+    mutable Index most_operations = 0;
+
+    double operations_per_slice() const override { return 1; }
+    const DenseOps& dense() const override { return *this; }
+
+    std::string name() const override { return cpu_->name(); }
+    MemorySpace space() const override { return cpu_->space(); }
+    Index memory_budget() const override { return cpu_->memory_budget(); }
+    int threads() const override { return cpu_->threads(); }
+    int streams() const override { return cpu_->streams(); }
+    std::shared_ptr<const Backend> shared_among(int ways) const override { return cpu_->shared_among(ways); }
+    const KernelOps& kernels() const override { return cpu_->kernels(); }
+    const BlockOps& blocks() const override { return cpu_->blocks(); }
+    const LossOps& losses() const override { return cpu_->losses(); }
+    const SmoOps& smo() const override { return cpu_->smo(); }
+    const VoteOps& votes() const override { return cpu_->votes(); }
+    const SpatialOps& spatial() const override { return cpu_->spatial(); }
+    const GridOps& grids() const override { return cpu_->grids(); }
+    const DensityOps& densities() const override { return cpu_->densities(); }
+    const BasisOps& bases() const override { return cpu_->bases(); }
+    const ShiftOps& shifts() const override { return cpu_->shifts(); }
+    const ImageOps& images() const override { return cpu_->images(); }
+    const NetOps& nets() const override { return cpu_->nets(); }
+    std::shared_ptr<void> allocate(Index bytes) const override { return cpu_->allocate(bytes); }
+    Matrix allocate_result(DType dtype, Index rows, Index cols) const override { return {dtype, rows, cols}; }
+    void zero(void* memory, Index bytes) const override { cpu_->zero(memory, bytes); }
+    void upload(const void* from, void* to, Index bytes) const override { cpu_->upload(from, to, bytes); }
+    void download(const void* from, void* to, Index bytes) const override { cpu_->download(from, to, bytes); }
+    void gather(MatrixView from, std::span<const Index> rows, MutableMatrixView to) const override {
+        cpu_->gather(from, rows, to);
+    }
+    void fill(MutableMatrixView to, double value) const override { cpu_->fill(to, value); }
+    void add_scaled(MatrixView from, double factor, MutableMatrixView to) const override {
+        cpu_->add_scaled(from, factor, to);
+    }
+    void finish() const override {}
+
+private:
+    void note(MatrixView out, Index depth) const {
+        longest_side = std::max({longest_side, out.rows(), out.cols(), depth});
+        most_operations = std::max(most_operations, out.rows() * out.cols() * depth);
+    }
+
+    void multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override {
+        note(out, a.cols());
+        cpu_->dense().multiply(factor, a, b, keep, out);
+    }
+    void add_gram(double factor, MatrixView a, MutableMatrixView out) const override {
+        note(out, a.cols());
+        cpu_->dense().add_gram(factor, a, out);
+    }
+    void solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const override {
+        note(x, x.rows());
+        cpu_->dense().solve_triangular(lower, transpose, x);
+    }
+    void column_dots(MatrixView a, MatrixView b, MutableMatrixView out) const override {
+        cpu_->dense().column_dots(a, b, out);
+    }
+    void combine(std::span<const double> factors, MatrixView x, std::span<const double> keeps,
+                 MutableMatrixView out) const override {
+        cpu_->dense().combine(factors, x, keeps, out);
+    }
+    void apply(Rule rule, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override {
+        cpu_->dense().apply(rule, a, b, keep, out);
+    }
+    bool factorise(MutableMatrixView matrix) const override { return cpu_->dense().factorise(matrix); }
+    Index panel_width() const override { return cpu_->dense().panel_width(); }
+
+    std::shared_ptr<const Backend> cpu_ = cpu();
+};
+
+constexpr Index points = 6 * 256 + 1;  // The last slice has one.
+
+void ignore(double /*share*/) {}
+
+std::shared_ptr<const KernelSystem> system_on(std::shared_ptr<const Backend> backend) {
+    return std::make_shared<const KernelSystem>(std::move(backend), std::make_shared<const Communicator>(),
+                                                Kernel::gaussian(1.0), normal(DType::float64, points, 3, 1),
+                                                std::vector{0.1});
+}
+
+void expect_near(MatrixView found, MatrixView expected, double tolerance) {
+    double worst = 0;
+    for (Index i = 0; i < found.rows(); ++i) {
+        for (Index k = 0; k < found.cols(); ++k) {
+            const double error = std::abs(found(i, k) - expected(i, k));
+            if (!(error <= worst)) worst = std::isnan(error) ? infinity : error;
+        }
+    }
+    EXPECT_LE(worst, tolerance);
+}
+
+TEST(Slices, ThePreconditionerNeverTakesAllThePointsAtOnce) {
+    const Matrix b = normal(DType::float64, points, 2, 2);
+    Matrix expected(DType::float64, points, 2);
+    const auto direct = direct_inverse(system_on(cpu()), ignore);
+    direct->solve(b, expected.mutable_view(), 0, {}, ignore);
+
+    const auto watched = std::make_shared<const WatchedCpu>();
+    const auto iterative = iterative_inverse(system_on(watched), 2, ignore);
+    Matrix x(DType::float64, points, 2);
+    EXPECT_LT(iterative->solve(b, x.mutable_view(), 1e-10, {}, ignore).steps, 15);
+    expect_near(x, expected, 1e-7);
+    EXPECT_NEAR(iterative->determinant(b, x.mutable_view(), 1, ignore).logarithm,
+                direct->exact_log_determinant().value_or(0), 0.5);
+    EXPECT_LT(watched->longest_side, points / 2);
+}
+
+TEST(Slices, ACovarianceIsConditionedPieceByPiece) {
+    constexpr Index targets = 600;
+    const auto conditioned = [&](std::shared_ptr<const Backend> backend) {
+        Matrix rows = normal(DType::float64, targets, points, 2);
+        Matrix prior = normal(DType::float64, targets, targets, 3);
+        direct_inverse(system_on(std::move(backend)), ignore)
+            ->condition(rows.mutable_view(), prior.mutable_view(), 0, ignore);
+        return prior;
+    };
+    const auto watched = std::make_shared<const WatchedCpu>();
+    expect_near(conditioned(watched), conditioned(cpu()), 1e-7);
+    EXPECT_LE(watched->most_operations, 256 * targets * targets);
+}
+
+}  // namespace
+}  // namespace mercer::test
