@@ -81,6 +81,33 @@ TEST_P(Networks, ActivationsAreRightOverTheirWholeRange) {
 
 INSTANTIATE_TEST_SUITE_P(All, Networks, testing::ValuesIn(all_backends()), backend_name);
 
+TEST(NetSteps, ALargeBatchCanBeStoppedAndTakesTheSameStep) {
+    // A thread's slice is about 2,000 rows of this net, so one takes the batch in three pieces, and three in one.
+    constexpr Index rows = 4500;
+    std::vector<float> x(rows);
+    for (Index i = 0; i < rows; ++i) x[i] = static_cast<float>(i) / rows;
+    const MatrixView column(x.data(), rows, 1);
+    const NetRegressorOptions options{{.hidden_layer_sizes = {1000, 1000},
+                                       .solver = NetSolver::sgd,
+                                       .alpha = 0,
+                                       .batch_size = rows,
+                                       .learning_rate_init = 0.1,
+                                       .max_iter = 1,
+                                       .momentum = 0}};
+    const auto step_on = [&](int threads) {
+        int chances = 0;
+        const Context context({.device = "cpu", .threads = threads, .should_stop = [&] { return ++chances < 0; }});
+        const NetRegressorModel model = fit(context, column, column, options);
+        return std::pair(model, chances);
+    };
+    const auto [in_pieces, more_chances] = step_on(1);
+    const auto [at_once, chances] = step_on(3);
+    EXPECT_EQ(more_chances, chances + 2);
+    EXPECT_NEAR(in_pieces.parts().history.loss, at_once.parts().history.loss, 1e-6);
+    for (Index unit = 0; unit < 1000; ++unit)
+        ASSERT_NEAR(in_pieces.weights(2)(unit, 0), at_once.weights(2)(unit, 0), 1e-6);
+}
+
 TEST(NetParts, AreChecked) {
     const std::vector<double> weights = {1, 2, NAN};
     const auto parts = [&](Index first, Index count, OutputLink link, std::vector<Label> classes) {

@@ -47,6 +47,8 @@ public:
     /// Of one row's way forward: the numbers that it leaves, and its multiply-adds.
     Index values_per_row() const;
     double operations_per_row() const;
+    /// The same there and back again.
+    double operations_per_trained_row() const { return 3 * operations_per_row(); }
 
     /// Normal with this deviation, or if that is 0 uniform by Glorot's rule.
     Matrix initial_weights(DType dtype, double deviation, NumpyRandom& random) const;

@@ -30,8 +30,12 @@ Stepper::Stepper(NetTraining& training, const OptimizerState& state) : training_
         hidden_ = backend.scratch_matrix(dtype, deferred_, shape.hidden.front());
         gram_ = backend.scratch_matrix(dtype, deferred_, deferred_);
     }
+    constexpr Index fewest_rows_of_a_fast_product = 256;
+    rows_at_once_ =
+        std::max(static_cast<Index>(backend.operations_per_slice() / training.layout.operations_per_trained_row()),
+                 fewest_rows_of_a_fast_product);
     // A penalty would be a factor on the weights so close to 1 that float32 loses it.
-    direct_ = is_plain && training.options.alpha == 0;
+    direct_ = is_plain && training.options.alpha == 0 && training.batch_size <= rows_at_once_;
     if (deferred_ == 0 && !direct_) gradient_ = backend.scratch_matrix(dtype, 1, training.layout.size());
 }
 
@@ -76,12 +80,16 @@ double Stepper::run_epoch(std::span<const Index> order, double rate, std::uint64
 void Stepper::step(const Group& batch, Index all_rows, Index first, double rate) {
     Network& network = training_.network;
     ++steps_;
-    if (batch.rows() == 0) {
-        training_.backend.fill(gradient_.mutable_view(), 0);
-    } else {
-        training_.score(batch, 1 / static_cast<double>(all_rows), first);
-        if (direct_) return network.backward(batch.x, {-rate, 1}, network.weights());
-        network.backward(batch.x, {}, gradient_.mutable_view());
+    if (batch.rows() == 0) training_.backend.fill(gradient_.mutable_view(), 0);
+    for (Index at = 0; at < batch.rows(); at += rows_at_once_) {
+        if (at > 0) {
+            training_.backend.finish();
+            training_.context.poll();
+        }
+        const Group piece = batch.part(piece_at(at, rows_at_once_, batch.rows()));
+        training_.score(piece, 1 / static_cast<double>(all_rows), first + at);
+        if (direct_) return network.backward(piece.x, {-rate, 1}, network.weights());
+        network.backward(piece.x, {.keep = at > 0 ? 1.0 : 0.0}, gradient_.mutable_view());
     }
     training_.add_across_ranks(gradient_.mutable_view());
     training_.backend.nets().update(next_rule(rate, all_rows), gradient_, training_.layout.penalised(),

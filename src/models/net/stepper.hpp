@@ -29,6 +29,8 @@ private:
 
     NetTraining& training_;
     Index steps_ = 0;
+    /// A larger batch is taken in pieces, so that it can be stopped.
+    Index rows_at_once_ = 0;
     /// Whether a product can add straight into the weights.
     bool direct_ = false;
     Matrix gradient_;

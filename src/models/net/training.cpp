@@ -26,7 +26,7 @@ Index rows_per_group(const Backend& backend, const NetLayout& layout, const Exam
                      Index row_bytes, Index spare) {
     require_room(backend, backend.memory_budget() - spare + batch_size * row_bytes,
                  fmt::format("training this network in batches of {}", batch_size));
-    const auto by_time = static_cast<Index>(backend.operations_per_slice() / (3 * layout.operations_per_row()));
+    const auto by_time = static_cast<Index>(backend.operations_per_slice() / layout.operations_per_trained_row());
     const Index most = std::min({std::min(backend.nets().group_bytes(), spare / 2) / row_bytes, by_time,
                                  round_up(examples.x.rows(), std::max<Index>(batch_size, most_deferred_patterns))});
     const Index unit = batch_size == 1 && most >= most_deferred_patterns ? most_deferred_patterns : batch_size;
