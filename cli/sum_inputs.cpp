@@ -44,7 +44,8 @@ Matrix padded(const Matrix& points, Index features) {
 
 }  // namespace
 
-SumInputs read_sum_inputs(const SumFiles& files) {
+SumInputs read_sum_inputs(const Context& context, SumFiles files) {
+    files.read.context = context;
     SumInputs inputs;
     io::Input input(files.sources);
     if (!files.weights.empty()) {

@@ -27,6 +27,6 @@ struct SumInputs {
 };
 
 /// Prints the readers' warnings.
-SumInputs read_sum_inputs(const SumFiles& files);
+SumInputs read_sum_inputs(const Context& context, SumFiles files);
 
 }  // namespace mercer::cli

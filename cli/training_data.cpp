@@ -99,8 +99,9 @@ void check_data_options(const DataArguments& arguments) {
     check_shared_inputs(std::vector{arguments.data, arguments.read.labels.string()});
 }
 
-TrainingData read_training_data(const DataArguments& arguments, Target target) {
+TrainingData read_training_data(const Context& context, const DataArguments& arguments, Target target) {
     ReadOptions options = arguments.read;
+    options.context = context;
     options.has_target = target != Target::none || !options.target.empty();
     std::vector<std::string> keep;
     if (!arguments.weight_column.empty()) {

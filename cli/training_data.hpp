@@ -38,6 +38,6 @@ struct TrainingData {
 };
 
 /// Also checks that the targets suit `target`, and prints the warnings.
-TrainingData read_training_data(const DataArguments& arguments, Target target);
+TrainingData read_training_data(const Context& context, const DataArguments& arguments, Target target);
 
 }  // namespace mercer::cli

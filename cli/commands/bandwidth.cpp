@@ -20,6 +20,7 @@ struct BandwidthArguments {
 void report_bandwidth(const BandwidthArguments& arguments) {
     const Context context = make_context(arguments.run);
     ReadOptions options = arguments.read;
+    options.context = context;
     options.has_target = !options.target.empty();
     const Table table = read_table(arguments.data, options);
     warn_all(table.warnings);

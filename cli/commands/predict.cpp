@@ -171,6 +171,7 @@ void write_predictions(const PredictArguments& arguments) {
     const io::StoredModel stored = io::load_model(arguments.model);
     const std::unique_ptr<Predictor> predictor = predictor_for(stored);
     ReadOptions options = arguments.read;
+    options.context = context;
     options.like = Encoding(stored.schema);
     options.allow_sparse = predictor->takes_sparse();
     options.has_target = false;

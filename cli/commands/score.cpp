@@ -24,6 +24,7 @@ void score(const ScoreArguments& arguments) {
     const io::StoredModel stored = io::load_model(arguments.model);
     const std::unique_ptr<Predictor> predictor = predictor_for(stored);
     ReadOptions options = arguments.read;
+    options.context = context;
     options.like = Encoding(stored.schema);
     options.allow_sparse = predictor->takes_sparse();
     const Table table = read_test_table(arguments.data, options, predictor->needs_target());

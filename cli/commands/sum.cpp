@@ -82,7 +82,7 @@ void write_sums(const SumArguments& arguments) {
     const Kernel kernel = chosen_kernel(arguments);
     check_arguments(arguments);
     const Context context = make_context(arguments.run);
-    const SumInputs inputs = read_sum_inputs(arguments.files);
+    const SumInputs inputs = read_sum_inputs(context, arguments.files);
 
     defer_interrupts();
     const Stopwatch stopwatch;

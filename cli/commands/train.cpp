@@ -82,7 +82,7 @@ void train(const TrainArguments& arguments, const Trainer& trainer) {
     const bool resumes = is_first_rank() && !arguments.checkpoint.empty() &&
                          std::filesystem::exists(arguments.checkpoint) &&
                          !std::filesystem::is_empty(arguments.checkpoint);
-    const TrainingData data = read_training_data(arguments.data, trainer.target);
+    const TrainingData data = read_training_data(shared, arguments.data, trainer.target);
     if (arguments.data.read.normalize == Normalize::none && trainer.minds_scales())
         warn_of_uneven_scales(data.unscaled);
 

@@ -27,7 +27,7 @@ Fitted fit_mean_shift(const MeanShiftArguments& arguments, const Context& contex
     MeanShiftOptions options = arguments.options;
     Matrix seeds;
     if (!arguments.seeds.empty()) {
-        const ReadOptions like{.has_target = false, .like = table.encoding};
+        const ReadOptions like{.has_target = false, .like = table.encoding, .context = context};
         io::Frame frame = io::read_frame(arguments.seeds, like);
         const Table read = tabulate_for_model(frame, like);
         warn_all(read.warnings);

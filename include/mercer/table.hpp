@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "mercer/context.hpp"
 #include "mercer/error.hpp"
 #include "mercer/label.hpp"
 #include "mercer/matrix.hpp"
@@ -64,6 +65,8 @@ struct ReadOptions {
     std::optional<char> separator = {};  ///< A space stands for any run of blanks.
     std::optional<DecimalMark> decimal = {};
     std::optional<DateOrder> date_order = {};
+    /// Gives the threads that parse text, and can stop the reading. Unset: as many as a default `Context` has.
+    std::optional<Context> context = {};
 };
 
 struct Table {

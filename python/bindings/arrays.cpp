@@ -35,10 +35,14 @@ MatrixView view_of(const nb::ndarray<nb::ro>& array) {
             col_stride,   space_of(array)};
 }
 
+nb::dlpack::dtype dlpack_type_of(DType dtype) {
+    return dtype == DType::float32 ? nb::dtype<float>() : nb::dtype<double>();
+}
+
 template <class Array, class Void>
 nb::object wrap(BasicMatrixView<Void> view, nb::handle owner) {
     const std::array shape = {static_cast<std::size_t>(view.rows()), static_cast<std::size_t>(view.cols())};
-    const auto dtype = view.dtype() == DType::float32 ? nb::dtype<float>() : nb::dtype<double>();
+    const auto dtype = dlpack_type_of(view.dtype());
     const MemorySpace space = view.space();
     const int device_type = space.is_host() ? nb::device::cpu::value : nb::device::cuda::value;
     return Array(view.data(), shape.size(), shape.data(), owner, nullptr, dtype, device_type,
@@ -54,6 +58,18 @@ nb::object to_python(Matrix matrix) {
     const auto [owned, owner] = into_capsule(std::move(matrix));
     return owned->space().is_host() ? wrap<nb::ndarray<nb::numpy>>(owned->mutable_view(), owner)
                                     : wrap<nb::ndarray<nb::array_api>>(owned->mutable_view(), owner);
+}
+
+nb::object to_python(SparseMatrix matrix) {
+    const auto [owned, capsule] = into_capsule(std::move(matrix));
+    const SparseView& view = owned->view();
+    const nb::handle owner = capsule;
+    const auto vector = [owner](const void* data, std::size_t size, nb::dlpack::dtype dtype) {
+        return nb::ndarray<nb::numpy>(const_cast<void*>(data), {size}, owner, {}, dtype).cast();
+    };
+    return nb::make_tuple(vector(view.values.data(), view.columns.size(), dlpack_type_of(view.values.dtype())),
+                          vector(view.columns.data(), view.columns.size(), nb::dtype<std::int32_t>()),
+                          vector(view.row_starts.data(), view.row_starts.size(), nb::dtype<Index>()));
 }
 
 nb::object read_only_view(MatrixView matrix, nb::handle owner) {

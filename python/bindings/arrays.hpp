@@ -35,6 +35,8 @@ std::span<const T> as_span(const HostVector<T>& vector) {
 
 /// Hands a result to Python: as a NumPy array from host memory, and as a DLPack producer from a GPU.
 nb::object to_python(Matrix matrix);
+/// As a tuple of SciPy's data, indices and indptr. Python may write to them, so nothing else may share the matrix.
+nb::object to_python(SparseMatrix matrix);
 
 /// Moves `value` to the heap, where it lives as long as the capsule.
 template <class T>

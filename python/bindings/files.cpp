@@ -3,12 +3,15 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <utility>
+
 #include "arrays.hpp"
 #include "io/cell.hpp"
 #include "io/csv_columns.hpp"
 #include "io/text.hpp"
 #include "mercer/table.hpp"
 #include "models.hpp"
+#include "resources.hpp"
 #include "schema.hpp"
 
 namespace mercer::python {
@@ -51,10 +54,11 @@ void bind_tables(nb::module_& module) {
 
     nb::class_<Table>(module, "Table")
         .def_prop_ro("x", [](const Table& self) { return to_python(self.x); })
-        .def_prop_ro("sparse",
-                     [](nb::pointer_and_handle<Table> self) {
-                         return self.p->sparse ? read_only_view(*self.p->sparse, self.h) : nb::object(nb::none());
-                     })
+        .def("take_sparse",
+             [](Table& self) {
+                 std::optional<SparseMatrix> taken = std::exchange(self.sparse, std::nullopt);
+                 return taken ? to_python(std::move(*taken)) : nb::object(nb::none());
+             })
         .def_prop_ro("features", &Table::features)
         .def_prop_ro("y", [](const Table& self) { return to_python(self.y); })
         .def_prop_ro("qid", [](const Table& self) { return to_python(self.qid); })
@@ -63,7 +67,12 @@ void bind_tables(nb::module_& module) {
         .def_ro("feature_names", &Table::feature_names)
         .def_ro("warnings", &Table::warnings);
 
-    module.def("read_table", &read_table, nb::call_guard<nb::gil_scoped_release>());
+    module.def("read_table", [](const Resources& resources, const Path& path, ReadOptions options) {
+        return run(resources, [&](const Context& context) {
+            options.context = context;
+            return read_table(path, options);
+        });
+    });
     module.def("plain_schema", [](Index columns, const std::string& dtype, const std::vector<std::string>& names) {
         return schema_to_dict(io::plain_schema(columns, parse_dtype(dtype), names));
     });

@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from mercer import _checks, _core
 from mercer._model_file import describe
+from mercer._resources import resources
 from mercer._schema import Schema
 
 Columns = str | int | Sequence[str | int]
@@ -49,6 +50,7 @@ def read_table(
     labels: str | os.PathLike[str] | None = None,
     like: Any = None,
     dtype: DTypeLike | None = None,
+    n_jobs: int | None = None,
 ) -> Table:
     """Reads CSV, ARFF, LIBSVM text, .npy or IDX, each also gzipped, as the ``mercer`` program does.
 
@@ -77,6 +79,8 @@ def read_table(
         Encodes the file with the columns, categories and means of that training data.
     dtype : float32 or float64, default=None
         None takes that of `like`, or else float64 (float32 for IDX; .npy keeps its own).
+    n_jobs : int, default=None
+        The threads that parse text. None takes every core.
     """
     options = _core.ReadOptions()
     options.allow_sparse = True
@@ -105,7 +109,7 @@ def read_table(
 
     if os.fspath(path) != "-":
         Path(path).stat()  # Raises FileNotFoundError or PermissionError, where the C++ side has one FileError.
-    table = _core.read_table(Path(path), options)
+    table = _core.read_table(resources("cpu", n_jobs, None), Path(path), options)
     for message in table.warnings:
         warnings.warn(message, stacklevel=2)
     qid = table.qid
@@ -113,10 +117,16 @@ def read_table(
 
 
 def _features(table: _core.Table) -> Any:
-    if table.sparse is None:
+    width = table.features
+    sparse = table.take_sparse()
+    if sparse is None:
         return table.x
-    values, columns, starts = table.sparse
-    return scipy.sparse.csr_array((values[:, 0], columns, starts), (len(starts) - 1, table.features), copy=True)
+    values, columns, starts = sparse
+    # SciPy widens the indices to the type of the starts, and scikit-learn's SVMs take only 32 bits.
+    narrow = max(len(values), width) <= _checks.INT32_MAX
+    return scipy.sparse.csr_array(
+        (values, columns, starts.astype(np.int32) if narrow else starts), (len(starts) - 1, width)
+    )
 
 
 def _target(table: _core.Table) -> NDArray[Any] | None:

@@ -12,13 +12,14 @@ target_sources(mercer_objects PRIVATE
   csv_layout.cpp
   csv_reader.cpp
   csv_records.cpp
+  csv_scanner.cpp
   dates.cpp
   density_codec.cpp
   dressed_numbers.cpp
   files.cpp
   format.cpp
   frame.cpp
-  growing_rows.cpp
+  growing_array.cpp
   input.cpp
   learn_schema.cpp
   libsvm_folds.cpp

@@ -10,7 +10,7 @@
 #include "io/array_header.hpp"
 #include "io/cell.hpp"
 #include "io/column_plan.hpp"
-#include "io/growing_rows.hpp"
+#include "io/growing_array.hpp"
 #include "io/limits.hpp"
 #include "io/readers.hpp"
 #include "io/text.hpp"
@@ -147,6 +147,7 @@ public:
         frame.survey.rows = wanted;
         GrowingRows rows(dtype_, std::ssize(plan_.features), source_);
         for (Index done = 0; done < wanted;) {
+            request_.poll();
             const Index count = array_.next(wanted - done);
             if (done == 0) rows.add(kept);  // Refuses at once what cannot fit.
             const MutableMatrixView cells = rows.view();

@@ -6,6 +6,7 @@
 #include <array>
 #include <unordered_map>
 
+#include "io/dates.hpp"
 #include "io/text.hpp"
 
 namespace mercer::io {
@@ -25,12 +26,8 @@ std::size_t take_digits(std::string_view& text) {
 
 /// Whether the first word names a month, as in "1 Mar 2024" and "March 1, 2024".
 bool names_a_month(std::string_view cell) {
-    constexpr std::array<std::string_view, 12> months = {"january",   "february", "march",    "april",
-                                                         "may",       "june",     "july",     "august",
-                                                         "september", "october",  "november", "december"};
     const auto first = std::ranges::find_if(cell, is_letter);
-    const std::string word = to_lower({first, std::find_if_not(first, cell.end(), is_letter)});
-    return word.size() >= 3 && std::ranges::any_of(months, [&](auto month) { return month.starts_with(word); });
+    return month_named(to_lower({first, std::find_if_not(first, cell.end(), is_letter)})).has_value();
 }
 
 /// Whether a number is left once grouping, currency and percent signs are gone.

@@ -40,6 +40,13 @@ struct CellFault {
     bool needs_mend = false;  ///< Whether `cause` does not say what to do.
 };
 
+/// Which plain numbers can show nothing new of a column, and so need only be counted.
+enum class Routine : std::uint8_t { nothing, whole_numbers, numbers };
+
+inline bool covers(Routine routine, std::string_view number) {
+    return routine == Routine::numbers || (routine == Routine::whole_numbers && std::ranges::count(number, '.') == 0);
+}
+
 /// What the cells of one column show of how they are written. A cell that has only one reading vouches for its style.
 class ColumnSurvey {
 public:
@@ -55,11 +62,14 @@ public:
     /// Returns the cell's value if it is a plain number that fits `dtype`, and else NaN.
     double look(std::string_view cell, Index line, DType dtype);
 
-    /// Counts a plain number if it can show nothing new, and returns whether it did.
-    bool pass(std::string_view cell) {
-        const bool is_old = (only_mark_[0] > 0 && only_mark_[1] == 0) || std::ranges::count(cell, '.') == 0;
-        numbers_ += is_old ? 1 : 0;
-        return is_old;
+    Routine routine() const {
+        if (quantities() == 0) return Routine::nothing;
+        return only_mark_[0] > 0 && only_mark_[1] == 0 ? Routine::numbers : Routine::whole_numbers;
+    }
+    /// Counts plain numbers that `routine` covered.
+    void pass(Routine routine, Index count) {
+        numbers_ += count;
+        if (routine == Routine::numbers) only_mark_[0] += count;
     }
 
     Index quantities() const { return numbers_ + dates_; }

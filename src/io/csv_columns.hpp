@@ -56,11 +56,8 @@ struct CsvColumn {
 
     /// The cell's value if it is plain, or its code if the column began as text.
     double first_reading(std::string_view cell, Index line, DType dtype);
-    /// The same, given the cell as a plain number, or else NaN.
-    double first_reading(std::string_view cell, double number, Index line, DType dtype) {
-        const bool counts = declared != Kind::text && !has_codes && fits(number, dtype);
-        return counts && survey.pass(cell) ? number : first_reading(cell, line, dtype);
-    }
+    /// The plain numbers that need no `first_reading`.
+    Routine routine() const { return declared == Kind::text || has_codes ? Routine::nothing : survey.routine(); }
     /// Sets `style` and `is_unfinished` from the survey. Throws `CellFault`.
     void decide(const ReadOptions& options, StyleHints hints);
     /// Throws `CellFault`.

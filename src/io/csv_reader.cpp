@@ -7,11 +7,12 @@
 #include <array>
 #include <utility>
 
-#include "core/checks.hpp"
+#include "core/host_copy.hpp"
 #include "io/cell.hpp"
 #include "io/csv_columns.hpp"
 #include "io/csv_layout.hpp"
-#include "io/growing_rows.hpp"
+#include "io/csv_scanner.hpp"
+#include "io/growing_array.hpp"
 #include "io/limits.hpp"
 #include "io/readers.hpp"
 #include "io/text.hpp"
@@ -19,7 +20,6 @@
 namespace mercer::io {
 namespace {
 
-using Cells = std::span<const std::string_view>;
 using Kind = CsvColumn::Kind;
 
 class CsvReader final : public Reader {
@@ -42,7 +42,7 @@ public:
         frame.warnings = std::exchange(layout_.warnings, {});
         std::ranges::move(std::exchange(plan_.warnings, {}), std::back_inserter(frame.warnings));
         if (!whole) stream_.extend_to_batch();
-        const Position end = read_first(frame, most_rows, whole);
+        const CsvScanner::End end = read_first(frame, most_rows, whole);
         decide_styles(end.line);
         if (std::ranges::any_of(columns_, &CsvColumn::is_unfinished)) {
             if (whole) stream_.rewind();
@@ -64,14 +64,6 @@ public:
     }
 
 private:
-    /// Where a pass ended.
-    struct Position {
-        std::string_view rest;
-        Index line = 0;
-        Index footer_line = 0;
-    };
-
-    Index width() const { return std::ssize(layout_.columns.names); }
     Index features() const { return std::ssize(plan_.features); }
     const std::string& source() const { return layout_.columns.source; }
     std::string name(const CsvColumn& column) const { return quote(layout_.columns.names[column.in_file]); }
@@ -105,67 +97,79 @@ private:
         }
     }
 
-    /// Calls `visit(line, cells, numbers)` for up to `most` rows: those of the window, or with `whole` of all that
-    /// follow too.
-    template <class Visit>
-    Position for_each_row(Index most, bool whole, Visit visit) {
-        for (Index row = 0;; stream_.extend()) {
-            const auto [text, footer] = stream_.is_last() ? split_footer(stream_.window(), layout_)
-                                                          : std::pair(stream_.window(), std::string_view());
-            CsvRecords records(text, layout_.dialect, stream_.line(), layout_.data_line, stream_.is_last());
-            while (row != most && records.next()) {
-                Cells cells = records.cells();
-                while (std::ssize(cells) > width() && cells.back().empty()) cells = cells.first(cells.size() - 1);
-                if (std::ssize(cells) != width() && records.may_be_comment()) {
-                    if (cells.size() > 1 && !cells.front().starts_with("# ")) doubtful_line_ = records.line();
-                    continue;
-                }
-                if (options_.like) doubtful_line_ = std::max(doubtful_line_, records.empty_row_line());
-                if (!records.fault().empty()) fail_at(source(), records.line(), records.fault());
-                if (std::ssize(cells) != width()) fail_on_width(records.line(), std::ssize(cells));
-                visit(records.line(), cells, records.numbers());
-                ++row;
-            }
-            const std::string_view rest = stream_.window().substr(text.size() - records.rest().size());
-            if (row != most && stream_.is_last())
-                return {{}, records.next_line(), footer.empty() ? 0 : records.next_line()};
-            if (row == most || (!whole && row > 0)) return {rest, records.next_line()};
-            stream_.advance_to(rest, records.next_line());
-            if (std::ssize(rest) > limits::row_bytes) {
-                fail_at(source(), stream_.line(),
-                        fmt::format("a quote is opened and not closed within the limit of {}",
-                                    readable_size(limits::row_bytes)));
-            }
-            // A record that is still open is split again from its start, so its window must grow geometrically.
-            for (const std::size_t size = rest.size(); !stream_.is_last() && stream_.window().size() < size + size / 4;)
-                stream_.extend();
-        }
+    /// The features, the target, and then the columns that are kept as text.
+    std::vector<ScannedColumn> scanned_columns() const {
+        std::vector<ScannedColumn> scanned;
+        scanned.reserve(columns_.size() + kept_.size());
+        for (const CsvColumn& column : columns_)
+            scanned.push_back({column.in_file, dtype_of(column), column.routine()});
+        for (const Index in_file : kept_) scanned.push_back({in_file});
+        return scanned;
     }
 
-    Position read_first(Frame& frame, Index most_rows, bool whole) {
+    CsvScanner::End read_first(Frame& frame, Index most_rows, bool whole) {
         for (const Index column : kept_) frame.kept.push_back({layout_.columns.names[column], {}});
         GrowingRows rows(dtype_, features(), source());
-        const Position end =
-            for_each_row(most_rows, whole, [&](Index line, Cells cells, std::span<const double> numbers) {
-                const auto reading = [&](CsvColumn& column, DType dtype) {
-                    const double number =
-                        column.in_file < std::ssize(numbers) ? numbers[column.in_file] : missing_value;
-                    return column.first_reading(cells[column.in_file], number, line, dtype);
-                };
-                if (!request_.keeps(frame.survey.rows++)) {
-                    for (CsvColumn& column : columns_) reading(column, dtype_of(column));
-                    return;
-                }
-                rows.add(1);
-                const MutableMatrixView table = rows.view();
-                for (Index i = 0; i < table.cols(); ++i)
-                    set_cell(table, table.rows() - 1, i, reading(columns_[i], dtype_));
-                if (plan_.target) frame.y.push_back(reading(columns_.back(), DType::float64));
-                frame.lines.push_back(line);
-                for (std::size_t i = 0; i < kept_.size(); ++i) frame.kept[i].cells.emplace_back(cells[kept_[i]]);
-            });
+        std::vector<ScannedColumn> scanned = scanned_columns();
+        const auto use = [&](std::span<CsvBlock> blocks) {
+            std::vector<MatrixView> kept_values;
+            for (CsvBlock& block : blocks) {
+                note_rows_passed_over(block);
+                read_other_cells(frame, block, scanned);
+                kept_values.push_back(keep_rows(frame, block));
+            }
+            append(rows, kept_values);
+            std::ranges::copy(scanned_columns(), scanned.begin());
+        };
+        const CsvScanner::End end = CsvScanner(request_, stream_, layout_, scanned).scan(most_rows, whole, use);
         frame.cells = std::move(rows).finish();
         return end;
+    }
+
+    /// Empty rows matter only where they put predictions out of step, so not below the last row.
+    void note_rows_passed_over(const CsvBlock& block) {
+        doubtful_line_ = std::max(doubtful_line_, block.doubtful_line);
+        if (options_.like && block.rows() > 0)
+            doubtful_line_ = std::max({doubtful_line_, std::exchange(empty_row_line_, 0), block.empty_row_line});
+        if (block.last_empty_row_line > block.empty_row_line) empty_row_line_ = block.last_empty_row_line;
+    }
+
+    /// Reads the cells that are no routine numbers, in order, and counts those that are.
+    void read_other_cells(Frame& frame, CsvBlock& block, std::span<const ScannedColumn> scanned) {
+        std::vector<Index> routine_cells(columns_.size(), block.rows());
+        block.for_each_cell([&](Index row, std::size_t i, std::string_view cell) {
+            if (i < columns_.size()) {
+                --routine_cells[i];
+                block.values[row * scanned.size() + i] =
+                    columns_[i].first_reading(cell, block.lines[row], scanned[i].dtype);
+            } else if (request_.keeps(frame.survey.rows + row)) {
+                frame.kept[i - columns_.size()].cells.emplace_back(cell);
+            }
+        });
+        for (std::size_t i = 0; i < columns_.size(); ++i) columns_[i].survey.pass(scanned[i].routine, routine_cells[i]);
+    }
+
+    /// Adds the block's rows to the frame, but for their features, which it returns.
+    MatrixView keep_rows(Frame& frame, const CsvBlock& block) const {
+        const Range kept = request_.kept_of({frame.survey.rows, block.rows()});
+        const MatrixView values(block.values.data(), block.rows(), std::ssize(columns_) + std::ssize(kept_));
+        frame.survey.rows += block.rows();
+        for (Index row = kept.first; row < kept.end(); ++row) {
+            frame.lines.push_back(block.lines[row]);
+            if (plan_.target) frame.y.push_back(values.at<double>(row, features()));
+        }
+        return values.row_range(kept.first, kept.count).col_range(0, features());
+    }
+
+    void append(GrowingRows& rows, std::span<const MatrixView> parts) const {
+        std::vector<Index> firsts;
+        for (const MatrixView& part : parts) {
+            firsts.push_back(rows.view().rows());
+            rows.add(part.rows());
+        }
+        request_.write_fresh_pages(std::ssize(parts), [&](Index i) {
+            copy_on_host(parts[i], {}, rows.view().row_range(firsts[i], parts[i].rows()), 1);
+        });
     }
 
     void decide_styles(Index last_line) {
@@ -186,22 +190,31 @@ private:
     }
 
     void read_again(Frame& frame, bool whole) {
-        Index row = 0;
-        for_each_row(frame.survey.rows, whole, [&](Index line, Cells cells, std::span<const double> /*numbers*/) {
-            for (Index i = 0; CsvColumn & column : columns_) {
+        std::vector<Index> unfinished;
+        std::vector<ScannedColumn> scanned;
+        for (Index i = 0; i < std::ssize(columns_); ++i) {
+            if (!columns_[i].is_unfinished) continue;
+            unfinished.push_back(i);
+            scanned.push_back({columns_[i].in_file});
+        }
+        Index first = 0;
+        const auto read_block = [&](const CsvBlock& block) {
+            block.for_each_cell([&](Index row, Index k, std::string_view cell) {
+                CsvColumn& column = columns_[unfinished[k]];
                 try {
-                    if (column.is_unfinished) {
-                        const double value = column.second_reading(cells[column.in_file], line, dtype_of(column));
-                        if (request_.keeps(row)) set_cell(values(frame, i), row - request_.rows.first, 0, value);
-                    }
+                    const double value = column.second_reading(cell, block.lines[row], dtype_of(column));
+                    if (request_.keeps(first + row))
+                        set_cell(values(frame, unfinished[k]), first + row - request_.rows.first, 0, value);
                 } catch (const CellFault& fault) {
                     fail_on_cell(column, fault);
                 }
-                ++i;
-            }
-            ++row;
+            });
+            first += block.rows();
+        };
+        CsvScanner(request_, stream_, layout_, scanned).scan(frame.survey.rows, whole, [&](std::span<CsvBlock> blocks) {
+            std::ranges::for_each(blocks, read_block);
         });
-        if (row != frame.survey.rows) throw FormatError(source() + ": the file changed while it was being read");
+        if (first != frame.survey.rows) throw FormatError(source() + ": the file changed while it was being read");
     }
 
     void describe_columns(Frame& frame) const {
@@ -253,14 +266,6 @@ private:
         if (std::ssize(useful) < features()) keep_columns(frame, useful);
     }
 
-    [[noreturn]] void fail_on_width(Index line, Index cells) const {
-        fail_at(source(), line,
-                fmt::format("{}, where {} on line {} has {}; give every row a cell for each column, and quote a cell "
-                            "that holds the separator",
-                            count_of(cells, "cell"), layout_.columns.named ? "the header" : "the row",
-                            layout_.first_line, width()));
-    }
-
     [[noreturn]] void fail_on_cell(const CsvColumn& column, const CellFault& fault) const {
         std::string_view mend =
             "; correct it, leave the column out with --ignore, or read it as text with --categorical";
@@ -281,7 +286,8 @@ private:
     DType dtype_;
     std::vector<CsvColumn> columns_;  ///< The features, then the target.
     std::vector<Index> kept_;
-    Index doubtful_line_ = 0;  ///< The last that was passed over, though it may be meant as a row.
+    Index doubtful_line_ = 0;   ///< The last that was passed over, though it may be meant as a row.
+    Index empty_row_line_ = 0;  ///< The last row of empty cells, if no other has followed it yet.
 };
 
 }  // namespace

@@ -33,15 +33,12 @@ std::optional<Field> take_digits(std::string_view& text, std::size_t most) {
 }
 
 std::optional<Field> take_field(std::string_view& text) {
-    constexpr std::array<std::string_view, 12> months = {"january",   "february", "march",    "april",
-                                                         "may",       "june",     "july",     "august",
-                                                         "september", "october",  "november", "december"};
     const std::string_view word = text.substr(0, text.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
     if (word.empty()) return take_digits(text, 4);
-    const auto* month = std::ranges::find_if(months, [&](std::string_view name) { return name.starts_with(word); });
-    if (word.size() < 3 || month == months.end()) return std::nullopt;
+    const std::optional<int> month = month_named(word);
+    if (!month) return std::nullopt;
     text.remove_prefix(word.size());
-    return Field{static_cast<int>(month - months.begin()) + 1};
+    return Field{*month};
 }
 
 /// The first of the marks between two fields, or 0.
@@ -115,6 +112,15 @@ std::optional<double> parse_time(std::string_view text) {
 }
 
 }  // namespace
+
+std::optional<int> month_named(std::string_view word) {
+    constexpr std::array<std::string_view, 12> months = {"january",   "february", "march",    "april",
+                                                         "may",       "june",     "july",     "august",
+                                                         "september", "october",  "november", "december"};
+    const auto* month = std::ranges::find_if(months, [&](std::string_view name) { return name.starts_with(word); });
+    if (word.size() < 3 || month == months.end()) return std::nullopt;
+    return static_cast<int>(month - months.begin()) + 1;
+}
 
 std::optional<double> parse_date(std::string_view text, DateOrder order) {
     constexpr std::size_t longest = 48;

@@ -7,6 +7,9 @@
 
 namespace mercer::io {
 
+/// From 1, for three or more lower-case letters that start an English month.
+std::optional<int> month_named(std::string_view word);
+
 /// The days since 1970-01-01, in UTC if a zone is given. A time alone is its share of a day.
 ///
 /// It takes 2024-03-01, 2024-03, 1.3.2024, 1 Mar 2024, 01-Mar-24, March 1, 2024 and their kin, each with a time such as

@@ -8,7 +8,7 @@
 #include "core/host_copy.hpp"
 #include "core/sparse.hpp"
 #include "io/column_plan.hpp"
-#include "io/growing_rows.hpp"
+#include "io/growing_array.hpp"
 #include "io/libsvm_rows.hpp"
 #include "io/memory_limit.hpp"
 #include "io/readers.hpp"
@@ -20,6 +20,7 @@ namespace {
 /// What a column costs besides its cells: its name, mean and scaling, in a few copies.
 constexpr Index bytes_per_column = 512;
 constexpr Index bytes_per_entry = sizeof(double) + sizeof(std::int32_t);
+constexpr Index entries_between_releases = Index{1} << 21;
 
 std::string place_of_largest(const LibsvmRows& rows) { return fmt::format("{}:{}", rows.source, rows.line_of_largest); }
 
@@ -39,7 +40,26 @@ bool takes_columns_as_written(const ReadOptions& options) {
            std::ranges::all_of(model.columns, [](const InputColumn& column) { return column.categories.empty(); });
 }
 
-/// Holds the rows in pieces until their width is known. Each piece gives its memory back as the table takes it over.
+/// The entries of the rows that are kept, until the table's width is known.
+struct Entries {
+    Entries(DType type, const std::string& source)
+        : dtype(type), indices(sizeof(std::int32_t), describe(source)), values(size_of(type), describe(source)) {}
+
+    static std::function<std::string(Index)> describe(const std::string& source) {
+        return [source](Index count) { return fmt::format("{}: reading {} entries", source, count); };
+    }
+
+    Index size() const { return indices.size(); }
+    std::span<std::int32_t> index_view() const {
+        return {static_cast<std::int32_t*>(indices.data()), static_cast<std::size_t>(size())};
+    }
+    MutableMatrixView value_view() const { return {values.data(), dtype, size(), 1, 1, 1}; }
+
+    DType dtype;
+    GrowingArray indices;
+    GrowingArray values;
+};
+
 class LibsvmReader final : public Reader {
 public:
     LibsvmReader(const ReadRequest& request, TextStream stream)
@@ -47,15 +67,18 @@ public:
           options_(request.options),
           model_(options_.like ? &options_.like->impl() : nullptr),
           dtype_(chosen_dtype(options_, DType::float64)),
-          stream_(std::move(stream)) {}
+          stream_(std::move(stream)),
+          scanner_(dtype_, request.threads()) {}
 
     Frame read(Index most_rows, bool whole) override {
+        if (most_rows < 0) most_rows = INT64_MAX;
         all_ = {stream_.input().source()};
-        entries_ = 0;
         survey_ = {};
-        while (survey_.rows != most_rows && !stream_.is_spent() && (whole || survey_.rows == 0)) {
-            whole ? stream_.extend() : stream_.extend_to_batch();
-            add_piece(take_libsvm_rows(stream_, dtype_, most_rows < 0 ? -1 : most_rows - survey_.rows));
+        Entries entries(dtype_, all_.source);
+        while (survey_.rows < most_rows && !stream_.is_spent() && (whole || survey_.rows == 0)) {
+            request_.poll();
+            stream_.extend_to_batch();
+            add_pieces(scanner_.take(stream_, most_rows - survey_.rows), entries);
         }
         Frame frame;
         if (survey_.rows == 0) return frame;
@@ -75,7 +98,7 @@ public:
         const Extent extent{first, count, model_ != nullptr ? model_->width : count};
         const bool sparse = options_.allow_sparse && takes_columns_as_written(options_) &&
                             !is_better_dense(survey.rows, std::max(count, extent.width), survey.entries);
-        sparse ? fill_sparse(frame, extent) : fill_dense(frame, extent);
+        sparse ? fill_sparse(frame, extent, entries) : fill_dense(frame, extent, entries);
         frame.schema.first_index = first;
         frame.y = std::move(all_.labels);
         frame.qid = std::move(all_.qid);
@@ -91,82 +114,70 @@ private:
         Index width;
     };
 
-    /// Of a piece that starts at this row of the file.
-    LibsvmRows kept_rows(const LibsvmRows& piece, Index first) const {
-        std::vector<Index> rows;
-        std::vector<std::int64_t> qid;
-        for (Index row = 0; row < piece.count(); ++row) {
-            if (!request_.keeps(first + row)) continue;
-            rows.push_back(row);
-            if (!piece.qid.empty()) qid.push_back(piece.qid[row]);
-        }
-        LibsvmRows kept = take_rows(piece, rows);
-        kept.qid = std::move(qid);
-        return kept;
-    }
-
-    void add_piece(LibsvmRows piece) {
-        if (piece.count() == 0) return;
+    /// Notes all of a piece but its entries, and returns which of those are kept.
+    Range add_rows(const LibsvmRows& piece) {
         if (all_.line_of_index_zero == 0) all_.line_of_index_zero = piece.line_of_index_zero;
         if (piece.largest_index > all_.largest_index) {
             all_.largest_index = piece.largest_index;
             all_.line_of_largest = piece.line_of_largest;
         }
-        survey_.entries += std::ssize(piece.values);
-        const Index first = std::exchange(survey_.rows, survey_.rows + piece.count());
-        if (!request_.keeps(first) || !request_.keeps(survey_.rows - 1)) piece = kept_rows(piece, first);
-        if (piece.count() == 0) return;
-
-        if (all_.count() > 0 && all_.qid.empty() != piece.qid.empty()) {
+        if (piece.count() == 0) return {};
+        if (!has_qid_) has_qid_ = !piece.qid.empty();
+        if (*has_qid_ == piece.qid.empty())
             fail_at(all_.source, piece.lines.front(), "only some rows have a qid; give all one");
+        const Range kept = request_.kept_of({survey_.rows, piece.count()});
+        survey_.rows += piece.count();
+        survey_.entries += std::ssize(piece.values);
+        for (Index row = kept.first; row < kept.end(); ++row) {
+            all_.labels.push_back(piece.labels[row]);
+            all_.lines.push_back(piece.lines[row]);
+            all_.starts.push_back(all_.starts.back() + piece.starts[row + 1] - piece.starts[row]);
+            if (!piece.qid.empty()) all_.qid.push_back(piece.qid[row]);
         }
-        const auto hand_over = [](auto& from, auto& to) {
-            std::ranges::copy(std::exchange(from, {}), std::back_inserter(to));
-        };
-        hand_over(piece.labels, all_.labels);
-        hand_over(piece.qid, all_.qid);
-        hand_over(piece.lines, all_.lines);
-        entries_ += std::ssize(piece.values);
-        require_memory(static_cast<double>(entries_) * 2 * bytes_per_entry,
-                       fmt::format("{}: reading {} entries", all_.source, entries_));
-        piece.indices.shrink_to_fit();
-        piece.values.shrink_to_fit();
-        pieces_.push_back(std::move(piece));
+        return {piece.starts[kept.first], piece.starts[kept.end()] - piece.starts[kept.first]};
     }
 
-    template <class Use>
-    void drain(const Use& use) {
-        constexpr Index entries_between_releases = Index{1} << 20;
-        for (Index freed = 0; LibsvmRows & piece : pieces_) {
-            use(piece);
-            freed += std::ssize(std::exchange(piece, {}).values);
-            if (freed < entries_between_releases) continue;
-            release_free_memory();
-            freed = 0;
+    void add_pieces(std::span<const LibsvmRows> pieces, Entries& entries) {
+        std::vector<Index> places;
+        std::vector<Range> kept;
+        for (const LibsvmRows& piece : pieces) {
+            places.push_back(all_.starts.back());
+            kept.push_back(add_rows(piece));
         }
-        pieces_.clear();
+        const Index size = all_.starts.back();
+        require_memory(static_cast<double>(size) * 2 * bytes_per_entry, Entries::describe(all_.source)(size));
+        entries.values.add(size - entries.size());
+        entries.indices.add(size - entries.size());
+        request_.write_fresh_pages(std::ssize(pieces), [&](Index i) {
+            const auto [first, count] = kept[i];
+            std::ranges::copy(std::span(pieces[i].indices).subspan(first, count),
+                              entries.index_view().begin() + places[i]);
+            copy_on_host(pieces[i].view().values.row_range(first, count), {},
+                         entries.value_view().row_range(places[i], count), 1);
+        });
     }
 
-    void fill_sparse(Frame& frame, const Extent& extent) {
+    void fill_sparse(Frame& frame, const Extent& extent, Entries& entries) {
         if (extent.count > extent.width)
             frame.warnings.push_back(further_features_warning(all_, extent.count, extent.width, true));
         frame.schema.width = frame.schema.target.position = extent.width;
         frame.cells = Matrix(dtype_, all_.count(), 0);
-        std::vector<Index> starts = {0};
+        const Index size = entries.size();
         std::vector<std::int32_t> columns;
-        columns.reserve(entries_);
-        Matrix values(dtype_, entries_, 1);
-        drain([&](const LibsvmRows& piece) {
-            const Index before = std::ssize(columns);
-            for (const Index start : std::span(piece.starts).subspan(1)) starts.push_back(before + start);
-            for (const std::int32_t index : piece.indices) columns.push_back(index - extent.first);
-            copy_on_host(piece.view().values, {}, values.mutable_view().row_range(before, std::ssize(piece.values)), 1);
-        });
-        frame.sparse =
-            SparseMatrix(std::move(starts), std::move(columns), values, std::max(extent.count, extent.width));
+        columns.reserve(size);
+        for (Index first = 0; first < size; first += entries_between_releases) {
+            const Range range = piece_at(first, entries_between_releases, size);
+            const std::span<std::int32_t> indices = entries.index_view().subspan(range.first, range.count);
+            for (std::int32_t& index : indices) index -= extent.first;
+            columns.insert(columns.end(), indices.begin(), indices.end());
+            entries.indices.release_before(range.end());
+        }
+        frame.sparse = SparseMatrix(std::move(all_.starts), std::move(columns),
+                                    Matrix(std::move(entries.values).finish(), dtype_, size, 1),
+                                    std::max(extent.count, extent.width));
     }
 
-    void fill_dense(Frame& frame, const Extent& extent) {
+    void fill_dense(Frame& frame, const Extent& extent, Entries& entries) {
         const auto [first, count, width] = extent;
         require_memory(static_cast<double>(std::max(count, width)) *
                            static_cast<double>(all_.count() * size_of(dtype_) + bytes_per_column),
@@ -181,21 +192,31 @@ private:
 
         GrowingRows rows(dtype_, std::ssize(plan.features), all_.source);
         rows.add(all_.count());
-        const MutableMatrixView cells = rows.view();
-        std::vector<Index> destinations(std::max<Index>(count, width), -1);
-        for (Index i = 0; i < cells.cols(); ++i) destinations[plan.features[i]] = i;
-        Index row = 0;
-        drain([&](const LibsvmRows& piece) {
-            for (std::size_t own = 0; own + 1 < piece.starts.size(); ++own, ++row) {
-                for (Index entry = piece.starts[own]; entry < piece.starts[own + 1]; ++entry) {
-                    const Index column = destinations[piece.indices[entry] - extent.first];
-                    if (column >= 0) set_cell(cells, row, column, piece.values[entry]);
-                }
-            }
-        });
+        std::vector<Index> destinations(std::max<Index>(count, width) + first, -1);
+        for (Index i = 0; i < std::ssize(plan.features); ++i) destinations[plan.features[i] + first] = i;
+        scatter(entries, destinations, rows.view());
         frame.cells = std::move(rows).finish();
         frame.schema = std::move(plan.schema);
         frame.warnings = std::move(plan.warnings);
+    }
+
+    /// Writes each entry to the column that `destinations` has for its index, and gives its memory back.
+    void scatter(Entries& entries, std::span<const Index> destinations, MutableMatrixView cells) const {
+        const std::span<const std::int32_t> indices = entries.index_view();
+        const MatrixView values = entries.value_view();
+        const Index step = divide_up(entries_between_releases, cells.cols() + entries.size() / (cells.rows() + 1) + 1);
+        for (Index first = 0; first < cells.rows(); first += step) {
+            request_.poll();
+            const Range rows = piece_at(first, step, cells.rows());
+            request_.write_fresh_pages(rows.count, [&](Index i) {
+                for (Index entry = all_.starts[first + i]; entry < all_.starts[first + i + 1]; ++entry) {
+                    const Index column = destinations[indices[entry]];
+                    if (column >= 0) set_cell(cells, first + i, column, values(entry, 0));
+                }
+            });
+            entries.indices.release_before(all_.starts[rows.end()]);
+            entries.values.release_before(all_.starts[rows.end()]);
+        }
     }
 
     ReadRequest request_;
@@ -203,13 +224,13 @@ private:
     const Schema* model_;
     DType dtype_;
     TextStream stream_;
-    std::optional<int>
-        first_;  ///< LIBSVM counts from 1 and scikit-learn from 0. A file shows which only by using index 0.
+    LibsvmScanner scanner_;
+    /// LIBSVM counts from 1 and scikit-learn from 0. A file shows which only by using index 0.
+    std::optional<int> first_;
+    std::optional<bool> has_qid_;
 
     FileSurvey survey_;
     LibsvmRows all_;  ///< The rows that are kept, without their entries.
-    std::vector<LibsvmRows> pieces_;
-    Index entries_ = 0;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/host_copy.hpp"
+#include "core/parallel.hpp"
 #include "io/cell.hpp"
 #include "io/format.hpp"
 #include "io/leading_number.hpp"
@@ -21,7 +22,13 @@ constexpr Index highest_index = std::numeric_limits<std::int32_t>::max();
 
 class RowParser {
 public:
-    RowParser(const std::string& source, const RowLayout& layout) : layout_(layout), rows_{source} {}
+    /// Reuses the memory of `spare`.
+    RowParser(const std::string& source, const RowLayout& layout, LibsvmRows spare = {})
+        : layout_(layout),
+          rows_{.source = source, .indices = std::move(spare.indices), .values = std::move(spare.values)} {
+        rows_.indices.clear();
+        rows_.values.clear();
+    }
 
     LibsvmRows parse(std::string_view& text, Index& next_line) && {
         for (line_ = layout_.first_line; !text.empty() && rows_.count() != layout_.max_rows; ++line_) {
@@ -113,6 +120,13 @@ private:
     LibsvmRows rows_;
 };
 
+void move_down(LibsvmRows& rows, Index lines) {
+    for (Index& line : rows.lines) line += lines;
+    for (Index* line : {&rows.line_of_largest, &rows.line_of_index_zero}) {
+        if (*line > 0) *line += lines;
+    }
+}
+
 }  // namespace
 
 LibsvmRows parse_libsvm_rows(std::string_view text, const std::string& source, const RowLayout& layout) {
@@ -120,14 +134,41 @@ LibsvmRows parse_libsvm_rows(std::string_view text, const std::string& source, c
     return RowParser(source, layout).parse(text, next_line);
 }
 
-LibsvmRows take_libsvm_rows(TextStream& stream, DType dtype, Index most_rows) {
-    std::string_view text = stream.window();
-    Index next_line = 0;
-    LibsvmRows rows =
-        RowParser(stream.input().source(), {.dtype = dtype, .max_rows = most_rows, .first_line = stream.line()})
-            .parse(text, next_line);
-    stream.advance_to(text, next_line);
-    return rows;
+std::span<const LibsvmRows> LibsvmScanner::take(TextStream& stream, Index most_rows) {
+    const std::vector<std::string_view> texts = cut_into_pieces(stream.window());
+    pieces_.resize(std::max(pieces_.size(), texts.size()));
+    std::vector<Index> lines(texts.size() + 1, stream.line());
+    const auto parse = [&](Index i, Index first_line) {
+        std::string_view text = texts[i];
+        pieces_[i] =
+            RowParser(stream.input().source(), {.dtype = dtype_, .max_rows = most_rows, .first_line = first_line},
+                      std::move(pieces_[i]))
+                .parse(text, lines[i + 1]);
+        return text;
+    };
+    // A thread counts lines from 1. A piece with a fault or the last row wanted is parsed again when its place is
+    // known.
+    std::vector<std::uint8_t> is_whole(texts.size());
+    parallel_for(threads_, std::ssize(texts), [&](Index i) {
+        try {
+            is_whole[i] = parse(i, 1).empty() ? 1 : 0;
+        } catch (const FormatError&) {
+            is_whole[i] = 0;
+        }
+    });
+    std::string_view rest = stream.window();
+    Index taken = 0;
+    for (; taken < std::ssize(texts) && most_rows > 0; most_rows -= pieces_[taken++].count()) {
+        if (is_whole[taken] != 0 && pieces_[taken].count() <= most_rows) {
+            move_down(pieces_[taken], lines[taken] - 1);
+            lines[taken + 1] += lines[taken] - 1;
+            rest.remove_prefix(texts[taken].size());
+        } else {
+            rest.remove_prefix(texts[taken].size() - parse(taken, lines[taken]).size());
+        }
+    }
+    stream.advance_to(rest, lines[taken]);
+    return std::span(pieces_).first(taken);
 }
 
 LibsvmRows read_libsvm_rows(const std::filesystem::path& path) {

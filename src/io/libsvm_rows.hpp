@@ -45,8 +45,19 @@ struct RowLayout {
 /// Throws `FormatError` with the line and the cause.
 LibsvmRows parse_libsvm_rows(std::string_view text, const std::string& source, const RowLayout& layout = {});
 
-/// Parses rows of the window, and moves it past them.
-LibsvmRows take_libsvm_rows(TextStream& stream, DType dtype, Index most_rows);
+/// Parses a data file window by window, with a piece of each to a thread.
+class LibsvmScanner {
+public:
+    LibsvmScanner(DType dtype, int threads) : dtype_(dtype), threads_(threads) {}
+
+    /// Parses rows of the window, and moves it past them. They are valid until the next call.
+    std::span<const LibsvmRows> take(TextStream& stream, Index most_rows);
+
+private:
+    DType dtype_;
+    int threads_;
+    std::vector<LibsvmRows> pieces_;
+};
 
 /// A data file, which must be LIBSVM text with at least one row.
 LibsvmRows read_libsvm_rows(const std::filesystem::path& path);

@@ -1,7 +1,6 @@
 #include "io/memory_limit.hpp"
 
 #include <fmt/format.h>
-#include <malloc.h>
 
 #include "core/checks.hpp"
 #include "core/host_memory.hpp"
@@ -14,12 +13,6 @@ void require_memory(double bytes, std::string_view what) {
     if (bytes <= limit) return;
     throw OutOfMemory(fmt::format("{} needs {} of memory, and there is {}; use fewer rows or columns", what,
                                   readable_size(bytes), readable_size(limit)));
-}
-
-void release_free_memory() {
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
 }
 
 }  // namespace mercer::io

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/context_impl.hpp"
+#include "core/parallel.hpp"
 #include "io/limits.hpp"
 #include "mercer/error.hpp"
 
@@ -25,6 +27,14 @@ void refuse_options_of_other_formats(const ReadRequest& request, Format format) 
 }
 
 }  // namespace
+
+int ReadRequest::threads() const {
+    return options.context ? options.context->impl().options.threads : default_thread_count();
+}
+
+void ReadRequest::poll() const {
+    if (options.context) options.context->impl().poll();
+}
 
 FrameStream::FrameStream(const ReadRequest& request) : request_(request) {
     const ReadOptions& options = request.options;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
 
 #include "core/numeric.hpp"
+#include "core/parallel.hpp"
 #include "io/frame.hpp"
 #include "io/text_stream.hpp"
 #include "mercer/table.hpp"
@@ -23,6 +25,23 @@ struct ReadRequest {
     const FileSurvey* agreed = nullptr;
 
     bool keeps(Index row) const { return row >= rows.first && row < rows.end(); }
+    /// The rows of `some` that are kept, counted from its first.
+    Range kept_of(Range some) const {
+        const Index first = std::clamp(rows.first, some.first, some.end());
+        return {first - some.first, std::clamp(rows.end(), first, some.end()) - first};
+    }
+
+    int threads() const;
+    /// Throws `Cancelled` if the caller wants to stop.
+    void poll() const;
+    /// Runs write(0), ..., write(count - 1). The system clears each page when it is first written, so every thread
+    /// takes one run of neighbours, and has pages of its own.
+    template <class Write>
+    void write_fresh_pages(Index count, const Write& write) const {
+        parallel_ranges(threads(), count, count / threads() + 1, [&](Range run) {
+            for (Index i = run.first; i < run.end(); ++i) write(i);
+        });
+    }
 };
 
 /// One format's reader.
@@ -62,12 +81,13 @@ private:
 Frame read_frame(const ReadRequest& request);
 Frame read_frame(const std::filesystem::path& path, const ReadOptions& options, std::span<const std::string> keep = {});
 
-/// The options that say how a file is written, for reading another beside it.
+/// The options that say how a file is written, and the context, for reading another beside it.
 inline ReadOptions spelling_of(const ReadOptions& options) {
     return {.header = options.header,
             .separator = options.separator,
             .decimal = options.decimal,
-            .date_order = options.date_order};
+            .date_order = options.date_order,
+            .context = options.context};
 }
 
 /// The precision that `options` ask for, or else `usual`.

@@ -92,6 +92,18 @@ Index count_lines(std::string_view text) {
     return lines;
 }
 
+std::vector<std::string_view> cut_into_pieces(std::string_view text) {
+    constexpr std::size_t piece_size = 1 << 18;
+    std::vector<std::string_view> pieces;
+    while (!text.empty()) {
+        std::string_view rest = text.substr(std::min(piece_size, text.size()));
+        take_line(rest);
+        pieces.push_back(text.substr(0, text.size() - rest.size()));
+        text = rest;
+    }
+    return pieces;
+}
+
 std::optional<double> parse_number(std::string_view text) {
     if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);  // from_chars refuses a plus.
     double value = 0;

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "mercer/matrix.hpp"
 
@@ -27,6 +28,9 @@ std::string_view take_line(std::string_view& text);
 std::string_view take_word(std::string_view& text);
 
 Index count_lines(std::string_view text);
+
+/// Runs of whole lines, each worth handing to a thread.
+std::vector<std::string_view> cut_into_pieces(std::string_view text);
 
 /// The whole of `text` as a number, in any locale. "nan" and "inf" count; overflow gives infinity and underflow 0.
 std::optional<double> parse_number(std::string_view text);

@@ -3,5 +3,6 @@ target_sources(mercer_tests PRIVATE
   encoding_test.cpp
   files_test.cpp
   idx_test.cpp
+  large_files_test.cpp
   libsvm_test.cpp
   model_file_test.cpp)

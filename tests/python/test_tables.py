@@ -5,6 +5,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 from sklearn.datasets import dump_svmlight_file
 
@@ -56,6 +57,21 @@ def test_gzipped_libsvm_as_scikit_learn_writes_it(random, tmp_path):
     assert_array_equal(table.qid, qid)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_wide_libsvm_is_an_ordinary_csr_array(dtype, n_jobs, random, tmp_path):
+    X = scipy.sparse.random(4000, 9000, density=0.003, format="csr", random_state=random)
+    X.data = np.ceil(64 * X.data) / 64
+    dump_svmlight_file(X, np.arange(4000) % 2, str(tmp_path / "wide"), zero_based=False)
+    read = read_table(tmp_path / "wide", dtype=dtype, n_jobs=n_jobs).X
+    assert (read.dtype, read.indices.dtype, read.indptr.dtype) == (dtype, np.int32, np.int32)
+    assert (read != X).nnz == 0
+
+    read.data[:] = read.data > 0.5
+    read.eliminate_zeros()
+    assert (read != (X > 0.5)).nnz == 0
+
+
 def test_mnist(data_file):
     path = data_file("mnist/t10k-images-idx3-ubyte.gz")
     table = read_table(path)
@@ -96,6 +112,7 @@ def test_like_a_model_fitted_on_an_array(write):
         ({"target": 0}, "number from 1"),
         ({"missing": "zero"}, "'mean', 'error', 'drop'"),
         ({"dtype": int}, "'float32', 'float64'"),
+        ({"n_jobs": 0}, "number of threads"),
         ({"like": SVC()}, "not fitted"),
     ],
 )
