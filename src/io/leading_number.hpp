@@ -5,11 +5,12 @@
 #include <charconv>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 
 #include "io/text.hpp"
 
 // Most numbers in a table have at most 19 digits and no exponent. They are a quotient of two 64-bit integers, which one
-// division rounds rightly in half the time of `from_chars`.
+// division or multiplication rounds rightly in half the time of `from_chars`.
 
 namespace mercer::io {
 
@@ -18,6 +19,14 @@ inline constexpr auto powers_of_ten = [] {
     std::array<std::uint64_t, most_exact_digits + 1> powers = {1};
     for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = 10 * powers[i - 1];
     return powers;
+}();
+
+/// 2^127 over each power of ten that is shifted to fill 64 bits, less at most 1.
+inline constexpr auto reciprocals_of_ten = [] {
+    auto reciprocals = powers_of_ten;
+    for (std::uint64_t& value : reciprocals)
+        value = static_cast<std::uint64_t>((~__uint128_t{0} >> 1) / (value << std::countl_zero(value)));
+    return reciprocals;
 }();
 
 /// Appends the digits from `at` on to `number`, modulo 2^64, and returns where they end. It takes eight at a time, and
@@ -40,17 +49,17 @@ inline const char* append_digits(const char* at, const char* end, std::uint64_t&
     return at;
 }
 
-inline double rounded_quotient(std::uint64_t top, std::uint64_t bottom) {
+/// digits / 10^decimals, rounded to the nearest. Nothing if that is too close to call.
+inline std::optional<double> rounded_quotient(std::uint64_t digits, std::ptrdiff_t decimals) {
+    const std::uint64_t power = powers_of_ten[decimals];
     constexpr std::uint64_t exact = std::uint64_t{1} << 53;
-    if (top <= exact) return static_cast<double>(static_cast<std::int64_t>(top)) / static_cast<double>(bottom);
-    if (bottom == 1) return static_cast<double>(top);
-    // 62 or 63 bits of the quotient, the last of which is set if anything is left over.
-    const int shift = 62 + std::countl_zero(top) - std::countl_zero(bottom);
-    const auto wide = static_cast<__uint128_t>(top) << shift;
-    const auto quotient = static_cast<std::uint64_t>(wide / bottom);
-    const auto bits =
-        static_cast<std::int64_t>(quotient | (static_cast<std::uint64_t>(wide) != quotient * bottom ? 1 : 0));
-    return static_cast<double>(bits) * std::bit_cast<double>(static_cast<std::uint64_t>(1023 - shift) << 52);
+    if (digits <= exact) return static_cast<double>(static_cast<std::int64_t>(digits)) / static_cast<double>(power);
+    // 63 or 64 bits of the quotient, short by less than 2. The ties between doubles lie at multiples of 512.
+    const int zeros = std::countl_zero(digits);
+    const auto bits = static_cast<std::uint64_t>(__uint128_t{digits << zeros} * reciprocals_of_ten[decimals] >> 64);
+    if ((bits + 1) % 512 < 2) return std::nullopt;
+    const auto exponent = static_cast<std::uint64_t>(1023 - 62 - zeros + std::countl_zero(power));
+    return static_cast<double>(static_cast<std::int64_t>(bits >> 1 | 1)) * std::bit_cast<double>(exponent << 52);
 }
 
 /// Reads the number that starts at `at`, and returns where it ends, or `at` if there is none that a float64 holds.
@@ -64,12 +73,13 @@ inline const char* read_leading_number(const char* at, const char* end, double& 
     const char* const last = point != end && *point == '.' ? append_digits(point + 1, end, digits) : point;
     const std::ptrdiff_t decimals = last == point ? 0 : last - point - 1;
     const bool goes_on = last != end && (is_digit(*last) || *last == 'e' || *last == 'E');
-    if (goes_on || (*first == '0' && point == first + 1 ? 0 : point - first) + decimals > most_exact_digits) {
+    const bool is_short = (*first == '0' && point == first + 1 ? 0 : point - first) + decimals <= most_exact_digits;
+    const std::optional<double> size = !goes_on && is_short ? rounded_quotient(digits, decimals) : std::nullopt;
+    if (!size) {
         const auto [stop, error] = std::from_chars(at, end, value);
         return error == std::errc() ? stop : at;
     }
-    value = std::bit_cast<double>(std::bit_cast<std::uint64_t>(rounded_quotient(digits, powers_of_ten[decimals])) |
-                                  negative << 63);
+    value = std::bit_cast<double>(std::bit_cast<std::uint64_t>(*size) | negative << 63);
     return last;
 }
 

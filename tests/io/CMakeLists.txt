@@ -4,5 +4,6 @@ target_sources(mercer_tests PRIVATE
   files_test.cpp
   idx_test.cpp
   large_files_test.cpp
+  leading_number_test.cpp
   libsvm_test.cpp
   model_file_test.cpp)
