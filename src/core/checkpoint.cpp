@@ -46,6 +46,7 @@ Fingerprint& Fingerprint::add_matrix(MatrixView values) {
 
 Checkpoint::Checkpoint(const Context::Impl& context, const std::function<void(Fingerprint&)>& describe)
     : ranks_(*context.communicator), store_(context.options.checkpoint), interval_(context.options.checkpoint_seconds) {
+    ranks_.require_same("whether there is a checkpoint", is_on() ? "yes" : "no");
     if (!is_on()) return;
     Fingerprint own;
     describe(own);

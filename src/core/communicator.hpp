@@ -35,10 +35,7 @@ public:
     int size() const { return size_; }
     bool is_alone() const { return size_ == 1; }
     /// This rank's run of `count` things, in equal shares.
-    Range share_of(Index count) const {
-        const Index first = count * rank_ / size_;
-        return {first, count * (rank_ + 1) / size_ - first};
-    }
+    Range share_of(Index count) const { return mercer::share_of(count, size_, rank_); }
 
     // In place.
     void sum(std::span<double> values) const;

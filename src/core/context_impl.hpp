@@ -16,8 +16,9 @@ class Backend;
 
 /// What `device="auto"` needs to know of a call.
 struct Workload {
-    double operations = 0;  ///< Multiply-adds, roughly.
-    MemorySpace space;      ///< The GPU that holds an input, if one does.
+    double operations = 0;     ///< Multiply-adds, roughly.
+    MemorySpace space;         ///< The GPU that holds an input, if one does.
+    bool prefers_cpu = false;  ///< However large it is, and on any number of ranks.
 };
 
 class Context::Impl {

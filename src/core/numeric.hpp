@@ -26,6 +26,12 @@ constexpr Range piece_at(Index first, Index size, Index total) {
     return {first, total - first < size ? total - first : size};
 }
 
+/// Share `index` of `count` rows among `ways`.
+constexpr Range share_of(Index count, Index ways, Index index) {
+    const Index first = count * index / ways;
+    return {first, count * (index + 1) / ways - first};
+}
+
 /// float32 only if both are.
 constexpr DType common_dtype(DType a, DType b) { return a == b ? a : DType::float64; }
 

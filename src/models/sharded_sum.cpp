@@ -28,15 +28,6 @@ private:
     Matrix own_;
 };
 
-void include(Reduction reduction, MatrixView part, MutableMatrixView total) {
-    for (Index j = 0; j < total.rows(); ++j) {
-        for (Index r = 0; r < total.cols(); ++r) {
-            double& sum = total.at<double>(j, r);
-            sum = reduction == Reduction::log_sum ? log_add(sum, part(j, r)) : sum + part(j, r);
-        }
-    }
-}
-
 }  // namespace
 
 Matrix sum_over_ranks(const Context& context, Reduction reduction, MatrixView sources,
@@ -65,7 +56,7 @@ Matrix sum_over_ranks(const Context& context, Reduction reduction, MatrixView so
             if (turn == 0) {
                 total = part;
             } else {
-                include(reduction, part, total.mutable_view());
+                merge_sums(reduction, part, total.mutable_view());
             }
         }
         if (result.view().empty()) return result;

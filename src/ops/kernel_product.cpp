@@ -10,20 +10,21 @@ namespace {
 /// Adds up the results of the sources' shares, in order.
 void merge(const Backend& backend, Reduction reduction, std::vector<Matrix> partials, MutableMatrixView out) {
     const MutableMatrixView total = partials.front().mutable_view();
-    for (const Matrix& partial : std::span(partials).subspan(1)) {
-        for (Index j = 0; j < total.rows(); ++j) {
-            for (Index r = 0; r < total.cols(); ++r) {
-                const double own = total(j, r);
-                total.at<double>(j, r) =
-                    reduction == Reduction::log_sum ? log_add(own, partial(j, r)) : own + partial(j, r);
-            }
-        }
-    }
+    for (const Matrix& partial : std::span(partials).subspan(1)) merge_sums(reduction, partial, total);
     backend.copy(total, out);
     backend.finish();
 }
 
 }  // namespace
+
+void merge_sums(Reduction reduction, MatrixView part, MutableMatrixView total) {
+    for (Index j = 0; j < total.rows(); ++j) {
+        for (Index r = 0; r < total.cols(); ++r) {
+            double& sum = total.at<double>(j, r);
+            sum = reduction == Reduction::log_sum ? log_add(sum, part(j, r)) : sum + part(j, r);
+        }
+    }
+}
 
 KernelProduct::KernelProduct(Kernel kernel, MatrixView targets, MatrixView sources, bool recurring)
     : kernel_(std::move(kernel)), targets_(targets), sources_(sources), recurring_(recurring) {}

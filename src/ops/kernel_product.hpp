@@ -41,10 +41,7 @@ private:
     mutable std::map<std::pair<std::string, DType>, SymmetricSum> symmetric_;
 };
 
-/// Share `index` of `count` rows among `ways`.
-constexpr Range share_of(Index count, Index ways, Index index) {
-    const Index first = count * index / ways;
-    return {first, count * (index + 1) / ways - first};
-}
+/// Takes the sums over more sources into a float64 `total`. Both are on the host.
+void merge_sums(Reduction reduction, MatrixView part, MutableMatrixView total);
 
 }  // namespace mercer

@@ -91,8 +91,9 @@ public:
             std::vector<MemorySpace> own(std::max<Index>(listed, 1), work.space);
             return own;
         }
+        if (automatic_ && work.prefers_cpu) return {MemorySpace()};
         // Starting CUDA takes about as long as one slice of the CPU's work.
-        if (!automatic_ || work.operations < cpu::operations_per_slice(threads)) return spaces_;
+        if (!automatic_ || has_own_card_ || work.operations < cpu::operations_per_slice(threads)) return spaces_;
         const std::vector<int> ordinals = automatic_ordinals();
         return ordinals.empty() ? spaces_ : std::vector{MemorySpace::cuda(ordinals.front())};
     }
@@ -109,8 +110,7 @@ private:
         const auto cards = static_cast<int>(spaces_.size());
         ranks_on_card_ = neighbours.on_own_card(cards);
         spaces_ = {spaces_[neighbours.place % cards]};
-        any_gpu_ = any_gpu_ || automatic_;
-        automatic_ = false;
+        has_own_card_ = true;
     }
 
     std::vector<int> automatic_ordinals() const {
@@ -140,6 +140,7 @@ private:
     std::shared_ptr<std::atomic_flag> warned_ = std::make_shared<std::atomic_flag>();
     bool automatic_ = false;
     bool any_gpu_ = false;
+    bool has_own_card_ = false;
     int ranks_on_card_ = 1;
     std::vector<MemorySpace> spaces_ = {MemorySpace()};
 };

@@ -25,6 +25,7 @@ inline void in_slices(const Backend& backend, Range rows, double operations, con
     for (Index first = rows.first; first < rows.end(); first += step) {
         const Range piece = piece_at(first, step, rows.end());
         work(piece);
+        if (piece.end() < rows.end()) backend.finish();  // Work that is queued far ahead could not be stopped.
         progress(static_cast<double>(piece.end() - rows.first) / static_cast<double>(rows.count));
     }
 }

@@ -42,6 +42,15 @@ TEST(Checkpoint, GivesItsStateBackToTheSameFitAlone) {
     EXPECT_THAT([&] { open(context, 2); }, ThrowsMessage<InvalidArgument>(HasSubstr("other data")));
 }
 
+TEST(Checkpoint, MustBeAskedForOnEveryRank) {
+    on_every_rank([](const std::shared_ptr<const Transport>& transport) {
+        const Context context(
+            {.transport = transport, .checkpoint = transport->rank() == 0 ? std::make_shared<MemoryStore>() : nullptr});
+        EXPECT_THAT([&] { open(context, 1); },
+                    ThrowsMessage<InvalidArgument>(HasSubstr("whether there is a checkpoint")));
+    });
+}
+
 TEST(Checkpoint, RefusesEveryChangedByteAndEveryCut) {
     const auto store = std::make_shared<MemoryStore>();
     const Context context({.checkpoint = store});

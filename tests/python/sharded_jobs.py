@@ -158,6 +158,10 @@ def run(comm, device):
     for name, (estimator, data) in FITS.items():
         results[name] = clone(estimator).set_params(device=device).fit(*map(own, data()), comm=comm)
 
+    process, data = FITS["learnt gp"]
+    process = clone(process).set_params(device=device, max_memory=None if comm.rank == 0 else 8_000_000)
+    results["gp under unequal budgets"] = process.fit(*map(own, data()), comm=comm)
+
     operands = list(map(own, sum_operands()))
     for function in (mercer.kernel_sum, mercer.kernel_sum_gradient, mercer.kernel_logsumexp):
         results[function.__name__] = function(*operands, kernel=Gaussian(0.8), device=device, comm=comm)

@@ -128,6 +128,7 @@ def test_a_process_meets_its_tolerance(ranks):
 def test_a_process_learns_what_one_process_does(ranks):
     expected = in_one_process("learnt gp")
     assert ranks[-1]["learnt gp"].noise_ == pytest.approx(expected.noise_, rel=1e-3)
+    assert ranks[-1]["gp under unequal budgets"].noise_ == pytest.approx(expected.noise_, rel=1e-3)
     assert ranks[-1]["gp learnt by cg"].noise_ == pytest.approx(expected.noise_, rel=0.1)
 
 

@@ -24,8 +24,10 @@ std::vector<double> gradient_of(const KernelSystem& system, double noise, const 
     for (const KernelTerm& term : system.kernel().impl().terms) terms.emplace_back(vectors, term, system.points());
 
     constexpr Index strip_values = Index{1} << 25;
-    const Index step = std::min({std::max(divide_up(n, 8), Index{256}), vectors.dense().panel_width(),
-                                 std::max(strip_values / n, Index{64}), rows_at_once(vectors.backend(), 16 * n), n});
+    const Index own_step =
+        std::min({std::max(divide_up(n, 8), Index{256}), vectors.dense().panel_width(),
+                  std::max(strip_values / n, Index{64}), rows_at_once(vectors.backend(), 16 * n), n});
+    const Index step = std::ranges::min(ranks.each(own_step));
     Matrix storage = vectors.empty(2 * step, n);
     double trace = 0;
     for (Index first = ranks.rank() * step; first < n; first += ranks.size() * step) {

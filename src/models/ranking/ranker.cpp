@@ -64,7 +64,6 @@ public:
         factor_ = vectors.column_of(diagonal);
         if (x.cols() <= most_features) {
             Matrix hessian = vectors.product(transposed(weighted.view()), weighted);
-            vectors.add_across_ranks(hessian.mutable_view());
             vectors.combine(1, factor_, 0, diagonal_of(hessian.mutable_view()));
             if (const auto cholesky = Cholesky::of(vectors, hessian, poll)) {
                 factor_ = cholesky->inverse_factor(poll);
@@ -135,7 +134,7 @@ RankerModel fit(const Context& context, MatrixView x, std::span<const double> y,
     const auto pairs = static_cast<double>(preferences.pairs);
     const auto backend = context.impl().backend_for({4 * pairs * operations_per_ranked_pair, x.space()});
     require_room(*backend, x.rows() * (2 * x.cols() + 8) * Index{sizeof(double)}, "this fit");
-    const Vectors vectors(*backend, context.impl().communicator.get());
+    const Vectors vectors(*backend);
     const Matrix rows = centred_rows(vectors, x, preferences.order);
     const Whitening whitening(vectors, rows, preferences, options.alpha,
                               [&](double) { context.impl().report("training", 0); });
@@ -158,7 +157,6 @@ RankerModel fit(const Context& context, MatrixView x, std::span<const double> y,
                                           &slopes.mutable_view().at<double>(0, 0));
         }
         Matrix by_weights = vectors.product(transposed(rows.view()), slopes);
-        vectors.add_across_ranks(by_weights.mutable_view());
         vectors.combine(options.alpha, weights, 1, by_weights.mutable_view());
         vectors.combine(1 / pairs, whitening.times(by_weights, false), 0, gradient);
         const double loss = vectors.sums(losses).front() + options.alpha / 2 * vectors.whole().dot(weights, weights);

@@ -48,8 +48,6 @@ public:
             vectors_.dense().multiply(1, transposed(values.view()), targets_.view().row_range(first, values.rows()), 1,
                                       weights.mutable_view());
         }
-        vectors_.add_across_ranks(gram.mutable_view());
-        vectors_.add_across_ranks(weights.mutable_view());
         const double jitter = 1e-12 * vectors_.whole().sums(diagonal_of(gram.view())).front();
         vectors_.combine(1, vectors_.filled(1, 1, alpha_ + jitter), 1, diagonal_of(gram.mutable_view()));
         const std::optional<Cholesky> factor = Cholesky::of(vectors_, gram, staying_at(progress, 1));
@@ -126,7 +124,6 @@ private:
         Matrix weights = vectors_.empty(rows_.rows(), out.cols());
         vectors_.apply(Rule::product, residuals, ones_and_rows_, weights.mutable_view());
         over_rows_.reduce(vectors_.backend(), Reduction::sum, {at.centres, {"the centres"}}, weights, out, poll_);
-        vectors_.add_across_ranks(out);
         vectors_.apply(Rule::product, first_of(out), at.centres, rest_of(out), -1);
         vectors_.apply(Rule::product, rest_of(out), at.weights, rest_of(out));
         vectors_.combine(-1, rest_of(out), 0, rest_of(out));
@@ -186,7 +183,7 @@ RbfModel fit(const Context& context, MatrixView x, MatrixView y, const RbfOption
     const auto backend = context.impl().backend_for(
         {usual_sums * pairs * operations_per_pair(x.cols(), x.cols()), common_space({x, y})});
     const RegressionData data(*backend, x, y);
-    const Vectors vectors(*backend, context.impl().communicator.get());
+    const Vectors vectors(*backend);
     require_room(*backend, 4 * x.rows() * (x.cols() + 1) * Index{sizeof(double)}, "this fit");
 
     Matrix rows = vectors.copy_of(x);
