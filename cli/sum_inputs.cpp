@@ -20,13 +20,13 @@ Table to_table(io::Frame& frame, const ReadOptions& options) {
     return table;
 }
 
-Table read_weights(const SumFiles& files, io::Input& input) {
+Table read_weights(const SumFiles& files, io::Input& input, std::optional<DecimalMark> mark) {
     ReadOptions options = io::spelling_of(files.read);
     options.has_target = false;
     options.columns = files.weights;
     options.missing = files.read.missing;
     options.dtype = files.read.dtype;
-    io::Frame frame = io::read_frame({input, options});
+    io::Frame frame = io::read_frame({.input = input, .options = options, .mark_beside = mark});
     const auto is_numeric = [](const io::InputColumn& column) { return column.categories.empty(); };
     if (std::ranges::count_if(frame.schema.columns, is_numeric) != std::ssize(files.weights)) {
         throw FormatError(fmt::format("{}: --weights needs distinct columns of numbers", frame.source));
@@ -48,17 +48,16 @@ SumInputs read_sum_inputs(const Context& context, SumFiles files) {
     files.read.context = context;
     SumInputs inputs;
     io::Input input(files.sources);
-    if (!files.weights.empty()) {
-        Table weights = read_weights(files, input);
-        inputs.weights = weights.x;
-        inputs.weight_names = std::move(weights.feature_names);
-    }
-
     ReadOptions options = files.read;
     if (options.columns.empty())
         options.ignore.insert(options.ignore.end(), files.weights.begin(), files.weights.end());
     const bool has_targets = !files.targets.empty();
     io::Frame frame = io::read_frame({input, options, has_targets ? std::vector<std::string>() : files.keep});
+    if (!files.weights.empty()) {
+        Table weights = read_weights(files, input, frame.style.mark);
+        inputs.weights = weights.x;
+        inputs.weight_names = std::move(weights.feature_names);
+    }
     const Table sources = to_table(frame, options);
 
     Table targets = sources;

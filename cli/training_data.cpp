@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
 #include <utility>
 
 #include "console.hpp"
 #include "datasets.hpp"
+#include "io/csv_columns.hpp"
 #include "io/learn_schema.hpp"
 #include "io/readers.hpp"
 #include "io/sharded_reading.hpp"
@@ -22,18 +22,23 @@
 namespace mercer::cli {
 namespace {
 
-std::vector<double> parse_weights(const TextColumn& column, const Table& table) {
-    std::vector<double> weights;
-    weights.reserve(column.cells.size());
-    for (const std::string& cell : column.cells) {
-        const double weight = io::parse_number(io::trim(cell)).value_or(-1);
-        if (!(weight >= 0 && std::isfinite(weight))) {
-            io::fail_at(table.source, table.lines[weights.size()],
-                        fmt::format("the weight {} is not a number of at least 0", io::quote(cell)));
-        }
-        weights.push_back(weight);
+std::vector<double> parse_weights(const io::Frame& frame, const ReadOptions& options, const Table& table) try {
+    const std::vector<std::string>& cells = frame.kept.front().cells;
+    const auto refuse = [&](Index line, std::string_view cell) {
+        io::fail_at(table.source, line, fmt::format("the weight {} is not a number of at least 0", io::quote(cell)));
+    };
+    io::CsvColumn column{.declared = io::CsvColumn::Kind::numbers};
+    for (std::size_t i = 0; i < cells.size(); ++i) column.first_reading(cells[i], table.lines[i], DType::float64);
+    if (const io::ColumnSurvey::Sort& words = column.survey.words(); words.count > 0) refuse(words.line, words.first);
+    column.decide(options, frame.style);
+    std::vector<double> weights(cells.size());
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+        weights[i] = column.second_reading(cells[i], table.lines[i], DType::float64);
+        if (!(weights[i] >= 0)) refuse(table.lines[i], cells[i]);
     }
     return weights;
+} catch (const io::CellFault& fault) {
+    io::fail_at(table.source, fault.line, "the weights: " + fault.cause);
 }
 
 void check_target(const Table& table, Target target) {
@@ -116,14 +121,15 @@ TrainingData read_training_data(const Context& context, const DataArguments& arg
     if (target == Target::classes) require_two_classes(table, all_classes(ranks(), class_labels(table)));
 
     TrainingData data{{table, {}, static_cast<std::uint64_t>(arguments.seed)}, table, std::nullopt};
-    if (!keep.empty()) data.training.sample_weight = parse_weights(frame.kept.front(), table);
+    if (!keep.empty()) data.training.sample_weight = parse_weights(frame, options, table);
     if (target == Target::standardized_numbers && arguments.normalize_target) {
         io::standardize_target(data.training.table, ranks());
     }
 
     ReadOptions like = io::spelling_of(options);
-    like.labels = arguments.test_labels;
     like.like = table.encoding;
+    data.training.like = like;
+    like.labels = arguments.test_labels;
     like.allow_sparse = options.allow_sparse;
     if (held && is_first_rank()) data.test = io::tabulate(*held, like);
     if (!arguments.test.empty() && is_first_rank())

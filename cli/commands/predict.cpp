@@ -14,6 +14,7 @@
 #include "io/files.hpp"
 #include "io/readers.hpp"
 #include "io/sharded_reading.hpp"
+#include "io/tabulate.hpp"
 #include "io/text.hpp"
 #include "kinds/kind.hpp"
 #include "ranks.hpp"
@@ -132,6 +133,7 @@ void predict_shared_file(const ReadOptions& options, Answers& answers, Output& o
         const std::string csv = answers.csv_of(table, std::move(frame->kept));
         output.write(answers.header, csv);
     }
+    if (ranks().all(answers.rows == 0)) io::fail_on_no_complete_row(input.source());
 }
 
 /// Each rank answers for its own file, and holds the text until its turn to be written.
@@ -139,6 +141,7 @@ void predict_own_file(const ReadOptions& options, Answers& answers, Output& outp
     io::require_a_rank_per_file(ranks(), answers.arguments.data);
     std::string csv;
     std::vector<std::string> warnings;
+    bool has_rows = true;
     try {
         io::Input input(io::file_of_rank(answers.arguments.data, ranks().rank()));
         io::FrameStream frames({input, options, answers.arguments.keep});
@@ -149,8 +152,10 @@ void predict_own_file(const ReadOptions& options, Answers& answers, Output& outp
         }
     } catch (const io::NoRows& empty) {
         warnings.emplace_back(empty.what());
+        has_rows = false;
     }
-    if (ranks().all(csv.empty())) throw FormatError(answers.arguments.data + ": none of the files has a row of data");
+    if (!ranks().any(has_rows)) throw FormatError(answers.arguments.data + ": none of the files has a row of data");
+    if (ranks().all(answers.rows == 0)) io::fail_on_no_complete_row(answers.arguments.data);
     WarningsOnce().give(io::all_warnings(ranks(), warnings));
     for (int turn = 0; turn < ranks().size(); ++turn)
         output.write(answers.header, turn == ranks().rank() ? csv : std::string_view());

@@ -30,6 +30,7 @@ struct Training {
     Table table;
     std::vector<double> sample_weight;  ///< Empty unless --sample-weight gives them.
     std::uint64_t seed = 0;
+    ReadOptions like = {};  ///< Reads another file as the table was read.
 };
 
 struct Fitted {

@@ -23,11 +23,12 @@ struct MeanShiftArguments {
     std::string seeds;
 };
 
-Fitted fit_mean_shift(const MeanShiftArguments& arguments, const Context& context, const Table& table) {
+Fitted fit_mean_shift(const MeanShiftArguments& arguments, const Context& context, const Training& training) {
     MeanShiftOptions options = arguments.options;
     Matrix seeds;
     if (!arguments.seeds.empty()) {
-        const ReadOptions like{.has_target = false, .like = table.encoding, .context = context};
+        ReadOptions like = training.like;
+        like.has_target = false;
         io::Frame frame = io::read_frame(arguments.seeds, like);
         const Table read = tabulate_for_model(frame, like);
         warn_all(read.warnings);
@@ -40,7 +41,7 @@ Fitted fit_mean_shift(const MeanShiftArguments& arguments, const Context& contex
                              {"min_bin_freq", options.min_bin_freq},
                              {"cluster_all", options.cluster_all},
                              {"max_iter", options.max_iter}};
-    return {fit(context, table.x, options), parameters};
+    return {fit(context, training.table.x, options), parameters};
 }
 
 /// The first two features, or for one feature its clusters on separate lines.
@@ -91,12 +92,11 @@ Trainer mean_shift_trainer(Command& command) {
                        [&](const std::string& text) { options.cluster_all = to_boolean(text); });
     command.add_option("--max-iter", "N", "The most steps for a seed (default: 300)",
                        [&](const std::string& text) { options.max_iter = to_integer(text, 0); });
-    return {
-        .target = Target::none,
-        .own_input = [arguments] { return arguments->seeds; },
-        .fit = [arguments](const Context& context,
-                           const Training& training) { return fit_mean_shift(*arguments, context, training.table); },
-        .plot = plot_clusters};
+    return {.target = Target::none,
+            .own_input = [arguments] { return arguments->seeds; },
+            .fit = [arguments](const Context& context,
+                               const Training& training) { return fit_mean_shift(*arguments, context, training); },
+            .plot = plot_clusters};
 }
 
 class MeanShiftPredictor : public Predictor {

@@ -48,7 +48,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Reads a file that `save` or ``mercer train`` wrote, on any machine.
 
     The model takes raw rows. It applies the stored encoding and scaling, matches a DataFrame's columns by name, and
-    answers in the original labels and units.
+    answers in the original labels and units. As in a Pipeline, fitted attributes such as ``cluster_centers_`` are in
+    the scaled units.
     """
     Path(path).stat()
     model, schema, parameters, extras_text = _core.load_model(Path(path))
@@ -85,6 +86,8 @@ def describe(model: object, like: Table | None = None) -> tuple[Estimator, Schem
         raise ValueError(
             f"the table has {feature_count(schema)} features, but the model was trained on {fitted.features}"
         )
+    if like is not None and names != like.feature_names and sorted(names) == sorted(like.feature_names):
+        raise ValueError(f"the model was trained on the table's columns in another order: {names}")
     if scalers:
         schema["offsets"], schema["factors"] = (values.tolist() for values in _scaling(scalers[0]))
     elif own is not None:

@@ -54,7 +54,8 @@ def read_table(
 ) -> Table:
     """Reads CSV, ARFF, LIBSVM text, .npy or IDX, each also gzipped, as the ``mercer`` program does.
 
-    The content decides the format. A column is given by its name, or by its number from 1.
+    The content decides the format. A column is given by its name, or by its number from 1. A number that the header
+    holds as a name means that name.
 
     Parameters
     ----------
@@ -76,7 +77,8 @@ def read_table(
     labels : path, default=None
         The labels of an IDX or .npy file. None takes an IDX file's sibling.
     like : Table or fitted model, default=None
-        Encodes the file with the columns, categories and means of that training data.
+        Encodes the file with the columns, categories and means of that training data, in place of `columns`, `ignore`
+        and `categorical`. A model that was fitted on arrays knows only their width, so prefer its table.
     dtype : float32 or float64, default=None
         None takes that of `like`, or else float64 (float32 for IDX; .npy keeps its own).
     n_jobs : int, default=None

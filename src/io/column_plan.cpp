@@ -74,10 +74,16 @@ void match_by_name(const FileColumns& file, const Schema& model, ColumnPlan& pla
 }
 
 /// The file has the training file's columns with or without the target, or only those that the model uses.
-void match_by_position(const FileColumns& file, const Schema& model, ColumnPlan& plan) {
+void match_by_position(const FileColumns& file, const Schema& model, const ReadOptions& options, ColumnPlan& plan) {
     const Index count = std::ssize(file.names);
     const Index used = std::ssize(model.columns);
-    if (!plan.target && file.holds_target && count == model.width + 1) plan.target = model.target.position;
+    if (!plan.target && file.holds_target && count == model.width + 1) {
+        plan.target = model.target.position;
+        if (model.target.name.empty() && !options.has_target) {
+            plan.warnings.push_back(fmt::format("{}: column {} is left out, to leave the {} expected", file.source,
+                                                *plan.target + 1, count_of(model.width, "column")));
+        }
+    }
     const Index width = plan.target ? count - 1 : count;
     if (width != model.width && width != used) {
         throw FormatError(fmt::format("{}: the model was trained on {} besides the target, and this file has {}{}",
@@ -108,7 +114,7 @@ ColumnPlan match_columns(const FileColumns& file, const Schema& model, const Rea
     if (model.named && file.named) {
         match_by_name(file, model, plan);
     } else {
-        match_by_position(file, model, plan);
+        match_by_position(file, model, options, plan);
     }
     if (!options.has_target) plan.target.reset();
     return plan;

@@ -49,6 +49,7 @@ Sample take_sample(const TextStream& stream, char separator) {
     std::size_t cells = 0;
     for (CsvRecords records(stream.window(), dialect, 1, 0, stream.is_last());
          sample.records.size() < sampled_records && records.next();) {
+        if (records.may_be_comment() && !records.fault().empty()) records.pass_over_comment();
         sample.records.push_back({{records.cells().begin(), records.cells().end()},
                                   records.line(),
                                   records.next_line(),

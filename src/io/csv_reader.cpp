@@ -43,7 +43,8 @@ public:
         std::ranges::move(std::exchange(plan_.warnings, {}), std::back_inserter(frame.warnings));
         if (!whole) stream_.extend_to_batch();
         const CsvScanner::End end = read_first(frame, most_rows, whole);
-        decide_styles(end.line);
+        frame.style = style_hints();
+        decide_styles(frame.style, end.line);
         if (std::ranges::any_of(columns_, &CsvColumn::is_unfinished)) {
             if (whole) stream_.rewind();
             read_again(frame, whole);
@@ -172,16 +173,20 @@ private:
         });
     }
 
-    void decide_styles(Index last_line) {
+    StyleHints style_hints() const {
         std::vector<const ColumnSurvey*> surveys;
         for (const CsvColumn& column : columns_) {
             if (!column.is_text()) surveys.push_back(&column.survey);
         }
         const std::optional<DecimalMark> mark = ColumnSurvey::common_mark(surveys);
-        const std::optional<DateOrder> order = ColumnSurvey::common_order(surveys);
+        return {mark ? mark : request_.mark_beside, ColumnSurvey::common_order(surveys),
+                layout_.dialect.separator == ';'};
+    }
+
+    void decide_styles(const StyleHints& hints, Index last_line) {
         for (CsvColumn& column : columns_) {
             try {
-                column.decide(options_, {mark, order, layout_.dialect.separator == ';'});
+                column.decide(options_, hints);
             } catch (CellFault& fault) {
                 if (fault.line == 0) fault.line = last_line - 1;
                 fail_on_cell(column, fault);

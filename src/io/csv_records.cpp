@@ -58,7 +58,7 @@ bool CsvRecords::is_passed_over() const {
 
 bool CsvRecords::next() {
     while (!rest_.empty()) {
-        const std::string_view start = rest_;
+        start_ = rest_;
         line_ = next_line_++;
         if (is_passed_over()) {
             take_line(rest_);
@@ -67,18 +67,24 @@ bool CsvRecords::next() {
         may_be_comment_ = rest_.starts_with('#');
         split_record();
         if (is_open_ && !is_last_) {
-            rest_ = start;
+            rest_ = start_;
             next_line_ = line_;
             return false;
         }
         if (fault_.empty() && std::ranges::all_of(cells_, &std::string_view::empty)) {
-            if (cells_.size() > 1 || start.starts_with('"')) empty_row_line_ = line_;
+            if (cells_.size() > 1 || start_.starts_with('"')) empty_row_line_ = line_;
             continue;
         }
         above_table_ = above_table_ && may_be_comment_;
         return true;
     }
     return false;
+}
+
+void CsvRecords::pass_over_comment() {
+    rest_ = start_;
+    take_line(rest_);
+    next_line_ = line_ + 1;
 }
 
 void CsvRecords::split_record() {

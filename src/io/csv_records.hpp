@@ -42,6 +42,9 @@ public:
     /// Whether the record starts with "#". Only its width tells whether that is a comment or a cell.
     bool may_be_comment() const { return may_be_comment_; }
 
+    /// Takes the record's first line for a comment, so that a quote in it does not reach into the next.
+    void pass_over_comment();
+
     /// The last row so far that was passed over because all its cells are empty, or 0. A blank line is no row.
     Index empty_row_line() const { return empty_row_line_; }
 
@@ -58,6 +61,7 @@ private:
     std::string_view take_plain_cell();
     std::string_view take_quoted_cell();
 
+    std::string_view start_;  ///< The text from the record on.
     std::string_view rest_;
     const Dialect& dialect_;
     char separator_;

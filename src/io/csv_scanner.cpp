@@ -87,6 +87,7 @@ void CsvScanner::fill(CsvBlock& block, CsvRecords records, Index most) const {
         while (cells.size() > width && cells.back().empty()) cells = cells.first(cells.size() - 1);
         if (cells.size() != width && records.may_be_comment()) {
             if (cells.size() > 1 && !cells.front().starts_with("# ")) block.doubtful_line = records.line();
+            records.pass_over_comment();
             continue;
         }
         if (!records.fault().empty()) fail_at(layout_.columns.source, records.line(), records.fault());
@@ -125,7 +126,7 @@ void CsvScanner::extend_window() {
     }
     // A record that is still open is split again from its start, so its window must grow geometrically.
     while (!stream_.is_last() && stream_.window().size() <= open + open / 4) stream_.extend();
-    if (threads_ > 1) stream_.extend_to_batch();
+    stream_.extend_to_batch();
 }
 
 void CsvScanner::fail_on_width(Index line, Index cells) const {

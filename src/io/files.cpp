@@ -32,6 +32,17 @@ int open_unnamed(const fs::path& folder) {
     return access(open_files, X_OK) == 0 ? open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666) : -1;
 }
 
+/// Standard output or error if it goes to this file, or else -1.
+int standard_stream_to(const fs::path& path) {
+    struct stat file = {};
+    if (stat(path.c_str(), &file) != 0) return -1;
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+        struct stat own = {};
+        if (fstat(stream, &own) == 0 && own.st_dev == file.st_dev && own.st_ino == file.st_ino) return stream;
+    }
+    return -1;
+}
+
 }  // namespace
 
 std::string source_name(const fs::path& path) { return path == "-" ? "standard input" : path.string(); }
@@ -51,6 +62,11 @@ PendingFile::PendingFile(fs::path path) : path_(std::move(path)) {
     if (fs::is_directory(old)) fail_to("write", path_, EISDIR);
     if (fs::exists(old) && access(path_.c_str(), W_OK) != 0) fail_to("write", path_, errno);
     if (fs::is_other(old)) return;
+    if (const int stream = standard_stream_to(path_); stream >= 0) {
+        descriptor_ = fcntl(stream, F_DUPFD_CLOEXEC, 0);
+        if (descriptor_ < 0) fail_to("write", path_, errno);
+        return;
+    }
 
     // A link keeps pointing at the file, and the file keeps its permissions.
     destination_ = fs::exists(old) ? fs::canonical(path_, error) : path_;

@@ -18,7 +18,7 @@ std::string read_file(const std::filesystem::path& path);
 
 /// A file that takes its name on `commit`, once synced, so that a failure leaves an older file whole. Until then it has
 /// no name, so that a kill leaves nothing behind, or a temporary one where the file system cannot do that.
-/// A device or a pipe is written directly.
+/// A device, a pipe and the file that standard output or error goes to are written directly.
 class PendingFile {
 public:
     explicit PendingFile(std::filesystem::path path);
@@ -31,7 +31,7 @@ public:
 
 private:
     std::filesystem::path path_;
-    std::filesystem::path destination_;  ///< Empty for a device or a pipe.
+    std::filesystem::path destination_;  ///< Empty if the file is written directly.
     std::filesystem::path temporary_;    ///< Empty unless the file has such a name.
     int descriptor_ = -1;
 };

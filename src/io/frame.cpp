@@ -41,7 +41,9 @@ Frame take_rows(const Frame& frame, std::span<const Index> rows) {
             .kept = std::move(kept),
             .warnings = frame.warnings,
             .sparse = frame.sparse ? std::optional(gather_rows(frame.sparse->view(), rows, frame.sparse->dtype()))
-                                   : std::nullopt};
+                                   : std::nullopt,
+            .style = frame.style,
+            .is_batch = frame.is_batch};
 }
 
 void keep_columns(Frame& frame, std::span<const Index> columns) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "io/column_survey.hpp"
 #include "io/format.hpp"
 #include "io/schema.hpp"
 #include "mercer/matrix.hpp"
@@ -44,6 +45,8 @@ struct Frame {
     std::vector<std::string> warnings;
     std::optional<SparseMatrix> sparse = {};  ///< If set, `cells` has no columns.
     FileSurvey survey = {};
+    StyleHints style = {};  ///< What its columns show of how the file's others are written.
+    bool is_batch = false;  ///< Whether the file may have other rows.
 };
 
 /// The given rows, in that order.

@@ -88,6 +88,8 @@ public:
         const FileSurvey& survey = request_.agreed != nullptr ? *request_.agreed : survey_;
 
         const int own_first = survey.has_index_zero ? 0 : 1;
+        const bool is_guess = !first_ && model_ != nullptr && !model_->first_index && !survey.has_index_zero &&
+                              survey.largest_index < model_->width;
         if (!first_) first_ = model_ != nullptr ? model_->first_index.value_or(own_first) : own_first;
         const int first = *first_;
         if (first > own_first) {
@@ -99,6 +101,11 @@ public:
         const bool sparse = options_.allow_sparse && takes_columns_as_written(options_) &&
                             !is_better_dense(survey.rows, std::max(count, extent.width), survey.entries);
         sparse ? fill_sparse(frame, extent, entries) : fill_dense(frame, extent, entries);
+        if (is_guess) {
+            frame.warnings.push_back(all_.source +
+                                     ": indices are taken to count from 1, though neither the model nor these rows "
+                                     "show it; give the training table as like= in Python");
+        }
         frame.schema.first_index = first;
         frame.y = std::move(all_.labels);
         frame.qid = std::move(all_.qid);

@@ -71,6 +71,7 @@ std::optional<Frame> FrameStream::read_batch() {
     Frame frame = reader_->read(wanted, false);
     if (frame.cells.rows() == 0 && rows_ > 0) return std::nullopt;
     rows_ += frame.cells.rows();
+    frame.is_batch = true;
     return finish(std::move(frame));
 }
 

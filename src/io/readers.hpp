@@ -23,6 +23,8 @@ struct ReadRequest {
     Range rows = {0, INT64_MAX};
     /// For one file among several: the survey of them all, which decides in place of its own.
     const FileSurvey* agreed = nullptr;
+    /// The decimal mark that other columns of the file have shown.
+    std::optional<DecimalMark> mark_beside = {};
 
     bool keeps(Index row) const { return row >= rows.first && row < rows.end(); }
     /// The rows of `some` that are kept, counted from its first.

@@ -58,8 +58,7 @@ void handle_missing(Frame& frame, Missing missing, bool can_fill, const Communic
         }
     }
     if (missing != Missing::drop) return incomplete.warn(frame, "a missing cell takes the training mean");
-    if (ranks.all(complete.empty()))
-        throw FormatError(frame.source + ": every row has a missing cell; try --missing mean");
+    if (!frame.is_batch && ranks.all(complete.empty())) fail_on_no_complete_row(frame.source);
     incomplete.warn(frame, "a row with a missing cell is dropped");
     if (incomplete.count > 0) frame = take_rows(frame, complete);
 }
@@ -104,6 +103,10 @@ std::vector<std::string> translate_labels(Frame& frame, std::vector<std::string>
 }
 
 }  // namespace
+
+void fail_on_no_complete_row(const std::string& source) {
+    throw FormatError(source + ": every row has a missing cell; try --missing mean");
+}
 
 void drop_rows_without_target(Frame& frame, const Communicator& ranks) {
     Tally unlabelled;

@@ -6,6 +6,9 @@
 
 namespace mercer::io {
 
+/// `tabulate` calls it for a whole file. A batch may be left with no rows.
+[[noreturn]] void fail_on_no_complete_row(const std::string& source);
+
 /// With a warning. `tabulate` does this itself for training rows.
 void drop_rows_without_target(Frame& frame, const Communicator& ranks = {});
 

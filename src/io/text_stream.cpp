@@ -43,12 +43,11 @@ bool has_zero_high_bytes(std::string_view start, std::size_t high) {
 
 bool is_little_utf16(std::string_view start) { return start.starts_with("\xFF\xFE") || has_zero_high_bytes(start, 1); }
 
-}  // namespace
-
 bool is_utf16(std::string_view start) {
-    start = start.substr(0, 64);
     return is_little_utf16(start) || start.starts_with("\xFE\xFF") || has_zero_high_bytes(start, 0);
 }
+
+}  // namespace
 
 TextStream::TextStream(Input& input) : input_(input) {
     if (const std::string start = input.peek(64); is_utf16(start)) {

@@ -51,9 +51,6 @@ private:
     bool ended_ = false;
 };
 
-/// Whether a file that starts so is UTF-16.
-bool is_utf16(std::string_view start);
-
 /// A whole file, as `TextStream` gives it.
 std::string read_text(Input& input);
 

@@ -120,6 +120,19 @@ def test_seeds_and_centres_are_in_the_files_units(X, program):
     assert_allclose([row["center"] for row in result["cluster_centers"]], [[8, 3, 0]], atol=0.5)
 
 
+def test_seeds_are_spelt_as_the_rows_are(program):
+    program.write("rows.csv", "x\ty\n1,250\t0\n1,350\t0\n")
+    options = "--decimal", "comma", "--bandwidth", 1, "--seeds", program.write("seeds.csv", "x\ty\n1,500\t0\n")
+    result = program.json("train", "mean-shift", "rows.csv", *options)
+    assert_allclose([row["center"] for row in result["cluster_centers"]], [[1.3, 0]])
+
+
+def test_sample_weights_take_the_files_decimal_mark(program):
+    program.write("rows.csv", "x\tweight\n0,5\t0,250\n90,5\t0,750\n")
+    program.run("train", "kde", "rows.csv", "--sample-weight", "weight", "--bandwidth", 1, "-o", "model")
+    assert_allclose(np.exp(predictions(program)["prediction"]), np.array([0.25, 0.75]) / np.sqrt(2 * np.pi))
+
+
 @pytest.mark.parametrize(("kind", "label"), [("kde", "density"), ("mean-shift", "cluster 1")])
 @pytest.mark.parametrize("features", [1, 2, 3])
 def test_plots_are_well_formed_and_keep_names_as_text(kind, label, features, X, program):

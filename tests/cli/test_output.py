@@ -54,6 +54,27 @@ def test_predict_drops_a_row_only_when_asked_to(program):
     assert dropped.stdout == "prediction,id\n0,10\n1,12\n"
 
 
+def test_dropping_needs_a_complete_row_in_the_file_and_not_in_every_batch(program):
+    program.run("train", "svc", program.write("train.csv", "a,b,y\n1,1,0\n5,5,1\n"), "-o", "model")
+    gaps = "a,b\n" + "1,\n" * 300_000
+    late = program.run("predict", "model", program.write("late.csv", gaps + "5,5\n"), "--missing", "drop")
+    assert late.stdout == "prediction\n1\n"
+    never = program.run(
+        "predict", "model", program.write("never.csv", gaps), "--missing", "drop", "-o", "out", status=1
+    )
+    assert "never.csv: every row has a missing cell" in never.stderr
+    assert "out" not in program.files()
+
+
+def test_output_to_dev_stdout_keeps_what_the_shell_has_put_there(program):
+    program.run("train", "svc", program.write("rows.csv", "x,y\n1,a\n5,b\n"), "-o", "model")
+    log = program.folder / program.write("log", "earlier\n")
+    with log.open("a") as file:
+        command = program.command("predict", "model", "rows.csv", "-o", "/dev/stdout")
+        subprocess.run(command, cwd=program.folder, stdout=file, check=True)
+    assert log.read_text().startswith("earlier\nprediction\na\nb\n")
+
+
 def test_score_counts_an_unseen_label_as_wrong_and_skips_a_missing_one(program):
     program.run("train", "svc", program.write("train.csv", "x,y\n1,b\n5,c\n"), "-o", "model")
     result = program.run("score", "model", program.write("test.csv", "x,y\n1,a\n1,b\n5,\n5,c\n"))

@@ -95,6 +95,17 @@ def test_targets_in_libsvm_text_may_be_wider(program):
     assert_allclose(table(program, *files)["sum"], [np.exp(-2) + np.exp(-2.5)])
 
 
+def test_a_spare_column_of_targets_is_not_left_out_in_silence(program):
+    result = program.run("sum", program.write("sources", "1,2\n"), program.write("targets", "1,2,3\n"))
+    assert result.stdout == "sum\n1\n"
+    assert "targets: column 3 is left out" in result.stderr
+
+
+def test_weights_take_the_decimal_mark_that_the_features_show(program):
+    sources = program.write("sources.csv", "x\tmass\n0,5\t1,250\n0,5\t2,500\n")
+    assert table(program, sources, "--weights", "mass")["sum"].tolist() == pytest.approx([3.75, 3.75])
+
+
 @pytest.mark.gpu
 def test_a_list_of_cards(program, sources, gpu):
     result = table(program, "sources.csv", "--device", "cuda:0,0")

@@ -135,6 +135,13 @@ def test_a_loaded_model_takes_raw_rows(trees, path):
         loaded.predict(np.ones((1, 2)))
 
 
+def test_a_table_must_have_the_models_order_of_columns(trees, path):
+    frame, csv = trees
+    model = SVC().fit(frame[["lean", "height"]], frame["kind"])
+    with pytest.raises(ValueError, match="in another order"):
+        save(model, path, like=read_table(csv, target="kind", ignore="soil"))
+
+
 def test_a_new_fit_forgets_the_stored_scaling(blobs, path):
     X, y = blobs()
     save(make_pipeline(StandardScaler(), SVC()).fit(X + 50, y), path)

@@ -34,6 +34,8 @@ SPELLINGS = {
     "american": 'when,größe,price,y\n3/1/2024,150%,"$1,250.50",café\n3/14/2024,(2.25),$980.00,tea €\n',
     "quoted commas": 'when,größe,price,y\n01-Mar-24,"1,5","1250,5",café\n"March 14, 2024","-2,25",980,tea €\n',
     "titles": "Survey, March 2024\nStation:,12,,\n\n" + PLAIN,
+    "open quote in a first comment": '# sizes, "rough\n' + PLAIN,
+    "open quote in a later comment": PLAIN.replace("café\n", 'café\n# next, "rough\n'),
     "footer": PLAIN + "\nSource: our own counts,,,\n",
     "row names": '"when" "größe" "price" "y"\n"1" 2024-03-01 1.5 1250.5 "café"\n"2" 2024-03-14 -2.25 980 "tea €"\n',
     "arff": "% note\n@RELATION 'a b'\n@attribute when date yyyy-MM-dd\n@Attribute 'größe' REAL\n"

@@ -102,7 +102,10 @@ def test_like_a_table(write):
 
 def test_like_a_model_fitted_on_an_array(write):
     model = SVC().fit(np.eye(3), [0, 1, 2])
-    assert_array_equal(read_table(write("1 2:5\n", "narrow"), like=model).X, [[0, 5, 0]])
+    assert_array_equal(read_table(write("1 3:5\n", "from one"), like=model).X, [[0, 0, 5]])
+    assert_array_equal(read_table(write("1 0:5\n", "from zero"), like=model).X, [[5, 0, 0]])
+    with pytest.warns(UserWarning, match="indices are taken to count from 1"):
+        assert_array_equal(read_table(write("1 2:5\n", "either"), like=model).X, [[0, 5, 0]])
 
 
 @pytest.mark.parametrize(
