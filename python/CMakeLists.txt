@@ -8,6 +8,7 @@ endif()
 
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN mercer
   bindings/arrays.cpp
+  bindings/basis_matrix.cpp
   bindings/density.cpp
   bindings/files.cpp
   bindings/kernels.cpp

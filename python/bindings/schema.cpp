@@ -5,17 +5,12 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 
 #include "mercer/error.hpp"
 
 namespace mercer::python {
 namespace {
-
-// In the order of the enums.
-constexpr std::array dtype_names = {"float32", "float64"};
-constexpr std::array missing_names = {"mean", "error", "drop"};
 
 template <class Enum, class Names>
 Enum parse(const Names& names, const std::string& name) {
@@ -31,9 +26,9 @@ void read(nb::handle dict, const char* key, T& value) {
 
 }  // namespace
 
-DType parse_dtype(const std::string& name) { return parse<DType>(dtype_names, name); }
+DType parse_dtype(const std::string& name) { return parse<DType>(io::dtype_names, name); }
 io::Dates parse_dates(const std::string& name) { return parse<io::Dates>(io::dates_names, name); }
-Missing parse_missing(const std::string& name) { return parse<Missing>(missing_names, name); }
+Missing parse_missing(const std::string& name) { return parse<Missing>(io::missing_names, name); }
 
 nb::dict schema_to_dict(const io::Schema& schema) {
     nb::list columns;
@@ -55,8 +50,8 @@ nb::dict schema_to_dict(const io::Schema& schema) {
     dict["named"] = schema.named;
     dict["width"] = schema.width;
     dict["first_index"] = schema.first_index;
-    dict["dtype"] = dtype_names.at(static_cast<std::size_t>(schema.dtype));
-    dict["missing"] = missing_names.at(static_cast<std::size_t>(schema.missing));
+    dict["dtype"] = std::string(io::dtype_names.at(static_cast<std::size_t>(schema.dtype)));
+    dict["missing"] = std::string(io::missing_names.at(static_cast<std::size_t>(schema.missing)));
     dict["means"] = schema.means;
     dict["offsets"] = schema.offsets;
     dict["factors"] = schema.factors;

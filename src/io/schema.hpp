@@ -13,7 +13,11 @@ namespace mercer::io {
 
 /// Whether a column holds dates, which become days since 1970, and in what order its training file had them.
 enum class Dates : std::uint8_t { none, any_order, day_first, month_first };
+
+// As model files spell them, in the order of their enumerations.
 inline constexpr std::array<std::string_view, 4> dates_names = {"", "date", "dmy", "mdy"};
+inline constexpr std::array<std::string_view, 2> dtype_names = {"float32", "float64"};
+inline constexpr std::array<std::string_view, 3> missing_names = {"mean", "error", "drop"};
 
 constexpr std::optional<DateOrder> order_of(Dates dates) {
     if (dates == Dates::none || dates == Dates::any_order) return std::nullopt;

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "io/codec.hpp"
 #include "io/json.hpp"
@@ -9,10 +8,6 @@
 
 namespace mercer::io {
 namespace {
-
-// In the order of their enumerations.
-constexpr std::array<std::string_view, 2> dtype_names = {"float32", "float64"};
-constexpr std::array<std::string_view, 3> missing_names = {"mean", "error", "drop"};
 
 template <class Enum>
 Enum from_name(std::span<const std::string_view> names, const std::string& name) {
