@@ -58,8 +58,9 @@ inline std::optional<double> rounded_quotient(std::uint64_t digits, std::ptrdiff
     const int zeros = std::countl_zero(digits);
     const auto bits = static_cast<std::uint64_t>(__uint128_t{digits << zeros} * reciprocals_of_ten[decimals] >> 64);
     if ((bits + 1) % 512 < 2) return std::nullopt;
-    const auto exponent = static_cast<std::uint64_t>(1023 - 62 - zeros + std::countl_zero(power));
-    return static_cast<double>(static_cast<std::int64_t>(bits >> 1 | 1)) * std::bit_cast<double>(exponent << 52);
+    const int biased_exponent = 1023 - 62 - zeros + std::countl_zero(power);
+    const auto power_of_two = std::bit_cast<double>(static_cast<std::uint64_t>(biased_exponent) << 52);
+    return static_cast<double>(static_cast<std::int64_t>(bits >> 1 | 1)) * power_of_two;
 }
 
 /// Reads the number that starts at `at`, and returns where it ends, or `at` if there is none that a float64 holds.
