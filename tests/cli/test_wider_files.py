@@ -1,7 +1,5 @@
 """LIBSVM text leaves out zeros, so a test file may have features that the training file never mentions."""
 
-from typing import Any
-
 import numpy as np
 import pytest
 from every_model import KINDS, answers, rows, train_command
@@ -13,7 +11,7 @@ SVMS = {"svc", "nu-svc", "svr", "nu-svr", "one-class"}
 
 
 @pytest.mark.parametrize("kind", sorted(KINDS.keys() - SVMS))
-def test_other_models_than_svms_leave_further_features_out(program: Any, kind: str) -> None:
+def test_other_models_than_svms_leave_further_features_out(program, kind):
     X, y = rows(KINDS[kind], 60)
     wider = np.column_stack([X, np.ones(len(X))])
     for name, features in [("plain", X), ("wider", wider)]:

@@ -85,8 +85,9 @@ __device__ __forceinline__ void with_profile(const Profile& profile, Use use) {
         each(CurveOf<Curve::linear, T>(profile));
     } else if (profile.curve == Curve::sigmoid) {
         // A stored value may be weighed a million times over, so it keeps every digit.
-        each(std::conditional_t < OneSum && std::is_same_v<T, float>, RationalSigmoid, CurveOf < Curve::sigmoid,
-             T >> (profile));
+        constexpr bool approximates = OneSum && std::is_same_v<T, float>;
+        using Sigmoid = std::conditional_t<approximates, RationalSigmoid, CurveOf<Curve::sigmoid, T>>;
+        each(Sigmoid(profile));
     } else if (profile.degree == 2 || profile.degree == 3) {
         const auto gain = static_cast<T>(profile.gain);
         const auto offset = static_cast<T>(profile.offset);
