@@ -76,7 +76,7 @@ private:
     }
 
     BorrowedMatrix x_;
-    BasisMatrix::Devices devices_;
+    Backends devices_;
     Basis basis_;
     BasisMatrix matrix_;
 };

@@ -61,7 +61,7 @@ public:
             const Range rows = share_of(rows_, std::ssize(devices), worker);
             work(*devices[worker], rows, result.mutable_view().row_range(rows.first, rows.count), own_progress);
         };
-        run_workers(static_cast<int>(devices.size()), share, progress());
+        run_workers(devices, share, progress());
         return result;
     }
 

@@ -76,6 +76,18 @@ public:
     /// Waits for the calling thread's work.
     virtual void finish() const = 0;
 
+    /// Runs `work` and waits for what it has queued, even if it throws, as another thread may free that memory next.
+    template <class Work>
+    void finish_after(const Work& work) const {
+        try {
+            work();
+        } catch (...) {
+            finish();
+            throw;
+        }
+        finish();
+    }
+
     void copy(MatrixView from, MutableMatrixView to) const { gather(from, {}, to); }
 
     Matrix scratch_matrix(DType dtype, Index rows, Index cols) const {
@@ -94,6 +106,8 @@ public:
         return matrix;
     }
 };
+
+using Backends = std::vector<std::shared_ptr<const Backend>>;
 
 /// A plain array in a device's memory. Copies share it.
 template <class T>

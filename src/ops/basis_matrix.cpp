@@ -55,7 +55,7 @@ std::vector<FeatureRange> feature_ranges(const Backend& backend, const SelectedR
     return ranges;
 }
 
-BasisMatrix::BasisMatrix(const Devices& devices, const SelectedRows& rows, std::span<const FeatureRange> ranges,
+BasisMatrix::BasisMatrix(const Backends& devices, const SelectedRows& rows, std::span<const FeatureRange> ranges,
                          Options options)
     : rows_(rows), options_(options) {
     const Index width = rows.x.cols() + 1;
@@ -82,6 +82,12 @@ BasisMatrix::BasisMatrix(const Devices& devices, const SelectedRows& rows, std::
         }
         device.finish();
     }
+}
+
+Backends BasisMatrix::workers() const {
+    Backends backends;
+    for (const Share& share : shares_) backends.push_back(share.backend);
+    return backends;
 }
 
 Index BasisMatrix::chunk_rows(const Backend& backend) const {
@@ -148,7 +154,7 @@ void BasisMatrix::add_up(const ShareSum& add, MutableMatrixView sums, const Repo
         add(shares_[worker], {own.data(), sums.rows(), sums.cols(), backend.space()}, own_report);
         partials[worker] = own.download(backend);
     };
-    run_workers(static_cast<int>(shares_.size()), work, report);
+    run_workers(workers(), work, report);
     std::vector<double>& total = partials.front();
     for (const std::vector<double>& partial : std::span(partials).subspan(1)) {
         std::ranges::transform(total, partial, total.begin(), std::plus());
@@ -168,7 +174,7 @@ void BasisMatrix::evaluate(const Basis& basis, MatrixView v, MutableMatrixView v
         });
         backend.finish();
     };
-    run_workers(static_cast<int>(shares_.size()), work, report);
+    run_workers(workers(), work, report);
 }
 
 void BasisMatrix::accumulate(const Basis& basis, const RowValues& values, double factor, MutableMatrixView sums,

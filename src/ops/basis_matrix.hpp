@@ -49,7 +49,6 @@ std::vector<FeatureRange> feature_ranges(const Backend& backend, const SelectedR
 /// the first device. The rows must outlive this object.
 class BasisMatrix {
 public:
-    using Devices = std::vector<std::shared_ptr<const Backend>>;
     /// Takes the share of a product that is done, on the calling thread, and may throw.
     using Report = std::function<void(double)>;
     /// Fills a host matrix with the values at some of the chosen rows. Several threads may call it at once.
@@ -63,7 +62,7 @@ public:
         int streams = 0;  ///< 0 leaves it to each device.
     };
 
-    BasisMatrix(const Devices& devices, const SelectedRows& rows, std::span<const FeatureRange> ranges,
+    BasisMatrix(const Backends& devices, const SelectedRows& rows, std::span<const FeatureRange> ranges,
                 Options options);
 
     /// values = Bᵀ v, on the host or where the rows are.
@@ -85,6 +84,7 @@ private:
     using SliceWork = std::function<void(Range rows, MatrixView packed)>;
     using ShareSum = std::function<void(const Share&, MutableMatrixView sums, const Report&)>;
 
+    Backends workers() const;
     Index chunk_rows(const Backend& backend) const;
     void pack(const Share& share, Range rows, MutableMatrixView packed) const;
     void for_each_slice(const Share& share, const Basis& basis, const Report& report, const SliceWork& work) const;

@@ -56,7 +56,7 @@ void KernelProduct::reduce(const Backends& devices, Reduction reduction, MatrixV
                     shares_sources ? partials[worker].mutable_view() : out.row_range(targets.first, targets.count),
                     own_progress);
     };
-    run_workers(count, work, progress);
+    run_workers(workers, work, progress);
     if (shares_sources) merge(*devices.front(), reduction, std::move(partials), out);
 }
 

@@ -11,8 +11,6 @@
 
 namespace mercer {
 
-using Backends = std::vector<std::shared_ptr<const Backend>>;
-
 /// A kernel bound to both its targets and its sources, on any number of devices.
 ///
 /// The longer side is cut into equal shares: one for each device, and two where data streams from the host, so

@@ -74,8 +74,9 @@ private:
 
 }  // namespace
 
-void run_workers(int count, const std::function<void(int, const ProgressCallback&)>& work,
+void run_workers(const Backends& backends, const std::function<void(int, const ProgressCallback&)>& work,
                  const ProgressCallback& progress) {
+    const auto count = static_cast<int>(backends.size());
     if (count == 1) {
         work(0, progress);
         return;
@@ -85,7 +86,8 @@ void run_workers(int count, const std::function<void(int, const ProgressCallback
     board.guard([&] {
         for (int worker = 0; worker < count; ++worker) {
             threads.emplace_back([&, worker] {
-                board.guard([&] { work(worker, [&](double share) { board.report(worker, share); }); });
+                const auto report = [&](double share) { board.report(worker, share); };
+                board.guard([&] { backends[worker]->finish_after([&] { work(worker, report); }); });
                 board.leave();
             });
         }

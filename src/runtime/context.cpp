@@ -168,7 +168,7 @@ Context::Context(ContextOptions options) {
 
     auto backends_for = [choice = DeviceChoice(options, neighbours), options, neighbours](const Workload& work) {
         const std::vector<MemorySpace> spaces = choice.spaces_for(work, options.threads);
-        std::vector<std::shared_ptr<const Backend>> backends;
+        Backends backends;
         for (const MemorySpace space : spaces) {
             auto backend = backend_on(space, options, space.is_host() ? neighbours.count : choice.ranks_on_card());
             const auto ways = static_cast<int>(std::ranges::count(spaces, space));

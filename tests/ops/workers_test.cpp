@@ -4,10 +4,16 @@
 
 #include <thread>
 
+#include "backends/cpu/backend.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer {
 namespace {
+
+Backends cpus(int count) {
+    Backends backends(count, cpu::make_backend({.threads = 1}));
+    return backends;
+}
 
 void report_for_ever(const ProgressCallback& progress) {
     for (;; std::this_thread::yield()) progress(0.5);
@@ -21,7 +27,7 @@ TEST(Workers, ReportOnTheCallersThread) {
         ids[worker] = std::this_thread::get_id();
         progress(1);
     };
-    run_workers(3, work, [&](double share) {
+    run_workers(cpus(3), work, [&](double share) {
         EXPECT_EQ(std::this_thread::get_id(), caller);
         last = share;
     });
@@ -34,12 +40,12 @@ TEST(Workers, OneFailureStopsTheRestAndIsTheOneRethrown) {
         if (worker == 1) throw DeviceError("lost");
         report_for_ever(progress);
     };
-    EXPECT_THROW(run_workers(3, work, [](double) {}), DeviceError);
+    EXPECT_THROW(run_workers(cpus(3), work, [](double) {}), DeviceError);
 }
 
 TEST(Workers, StopWhenTheCallerDoes) {
     const auto work = [](int, const ProgressCallback& progress) { report_for_ever(progress); };
-    EXPECT_THROW(run_workers(2, work, [](double) { throw Cancelled(); }), Cancelled);
+    EXPECT_THROW(run_workers(cpus(2), work, [](double) { throw Cancelled(); }), Cancelled);
 }
 
 }  // namespace

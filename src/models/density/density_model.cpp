@@ -186,8 +186,7 @@ Matrix predict(const Context& context, const KernelDensityModel& model, MatrixVi
                 [&](double share) { progress((first - own.first + share * count) / own.count); });
         }
     };
-    run_workers(static_cast<int>(devices.size()), work,
-                [&](double share) { context.impl().report("predicting", share); });
+    run_workers(devices, work, [&](double share) { context.impl().report("predicting", share); });
     return result;
 }
 

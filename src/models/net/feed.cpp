@@ -91,9 +91,10 @@ void Feed::for_groups(std::span<const Index> rows, std::span<const Index> cuts,
     const auto start = [&](Index g) {
         return std::async(overlaps ? std::launch::async : std::launch::deferred, [=, this] {
             const auto image = first_image ? std::optional(*first_image + cuts[g]) : std::nullopt;
-            const Group group =
-                fetch(rows.subspan(cuts[g], cuts[g + 1] - cuts[g]), image, slots_[overlaps ? g % 2 : 0]);
-            if (overlaps) backend_.finish();
+            const std::span<const Index> own = rows.subspan(cuts[g], cuts[g + 1] - cuts[g]);
+            if (!overlaps) return fetch(own, image, slots_[0]);
+            Group group;
+            backend_.finish_after([&] { group = fetch(own, image, slots_[g % 2]); });
             return group;
         });
     };

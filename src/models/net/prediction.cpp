@@ -13,8 +13,6 @@
 namespace mercer {
 namespace {
 
-using Devices = std::vector<std::shared_ptr<const Backend>>;
-
 class Prediction {
 public:
     Prediction(const Context& context, const NetModel& model, MatrixView x)
@@ -33,7 +31,7 @@ public:
 
     /// Calls `use(backend, first row, sums)` for each group of rows, from several threads.
     void run(const std::function<void(const Backend&, Index, MutableMatrixView)>& use) const {
-        const Devices workers = shared_out();
+        const Backends workers = shared_out();
         const Index share = divide_up(x_.rows(), std::ssize(workers));
         const auto work = [&](int worker, const ProgressCallback& progress) {
             const Range own = piece_at(std::min(worker * share, x_.rows()), share, x_.rows());
@@ -51,7 +49,7 @@ public:
             backend.finish();
         };
         devices_.front()->finish();  // The workers have queues of their own.
-        run_workers(static_cast<int>(workers.size()), work, [&](double done) { context_.report("predicting", done); });
+        run_workers(workers, work, [&](double done) { context_.report("predicting", done); });
     }
 
 private:
@@ -65,9 +63,9 @@ private:
     }
 
     /// Rows that must cross to a card get a worker for each stream, so that one copies while another works.
-    Devices shared_out() const {
+    Backends shared_out() const {
         if (x_.rows() <= rows_per_group(*devices_.front())) return {devices_.front()};
-        Devices workers;
+        Backends workers;
         for (const auto& device : devices_) {
             const int ways = x_.space() == device->space() ? 1 : device->streams();
             workers.insert(workers.end(), ways, ways == 1 ? device : device->shared_among(ways));
@@ -80,7 +78,7 @@ private:
     NetLayout layout_;
     MatrixView x_;
     DType dtype_;
-    Devices devices_;
+    Backends devices_;
 };
 
 /// With `both_classes`, the one output p gives the columns 1 - p and p.

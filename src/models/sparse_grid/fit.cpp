@@ -37,8 +37,7 @@ void check_rows(const Communicator& ranks, MatrixView x, std::size_t targets) {
 }
 
 /// Also refuses a grid that is too large, before it is made.
-BasisMatrix::Devices devices_for(const Context::Impl& context, MatrixView x, Index columns,
-                                 const SparseGridOptions& options) {
+Backends devices_for(const Context::Impl& context, MatrixView x, Index columns, const SparseGridOptions& options) {
     const double points = regular_grid_size(options.basis, x.cols(), options.level);
     require(points <= most_grid_points,
             "the {} grid of level {} in {} features has {:.15g} points, and the limit is {}: {}",
@@ -47,8 +46,7 @@ BasisMatrix::Devices devices_for(const Context::Impl& context, MatrixView x, Ind
     // Some hundred products, each with a subspace for every few points.
     const double per_answer =
         1000 * std::min(points, 100 * std::sqrt(points)) * static_cast<double>(1 + options.refinements);
-    BasisMatrix::Devices devices =
-        context.backends_for({per_answer * static_cast<double>(x.rows() * columns), x.space()});
+    Backends devices = context.backends_for({per_answer * static_cast<double>(x.rows() * columns), x.space()});
     require_room_for_grid(devices, points, x.cols(), columns);
     return devices;
 }
@@ -133,7 +131,7 @@ SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, const Grid
                           const SparseGridOptions& options, std::span<const double> sample_weight) {
     const Communicator& ranks = *context.communicator;
     check_options(options);
-    const BasisMatrix::Devices devices = devices_for(context, x, targets.columns, options);
+    const Backends devices = devices_for(context, x, targets.columns, options);
     WeightedRows rows = weighted_rows(ranks, x.rows(), sample_weight);
     const std::vector<FeatureRange> ranges = ranges_over_ranks(ranks, *devices.front(), x, rows);
     // The held-out rows serve once for each grid, so they leave the memory to the others.

@@ -22,7 +22,7 @@ std::vector<double> gains_for(const SparseGrid& grid, GridPenalty penalty) {
 
 }  // namespace
 
-void require_room_for_grid(const BasisMatrix::Devices& devices, double points, Index features, Index columns) {
+void require_room_for_grid(const Backends& devices, double points, Index features, Index columns) {
     // Five vectors of the solver, and the slots of a product. The rows may take the other half.
     const double on_device = 2 * points * static_cast<double>(16 + 64 * columns);
     const double on_host = 2 * points * static_cast<double>(64 + 24 * features + 32 * columns);
@@ -37,7 +37,7 @@ void require_room_for_grid(const BasisMatrix::Devices& devices, double points, I
                                   points, features, readable_size(on_host)));
 }
 
-GridLeastSquares::GridLeastSquares(const Context::Impl& context, const BasisMatrix::Devices& devices, MatrixView x,
+GridLeastSquares::GridLeastSquares(const Context::Impl& context, const Backends& devices, MatrixView x,
                                    WeightedRows rows, std::span<const FeatureRange> ranges, const GridTargets& targets,
                                    bool recurring)
     : context_(context),

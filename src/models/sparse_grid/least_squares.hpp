@@ -40,7 +40,7 @@ struct GridSolution {
 /// The weighted squared error on fixed rows, of which each rank holds some, for any grid.
 class GridLeastSquares {
 public:
-    GridLeastSquares(const Context::Impl& context, const BasisMatrix::Devices& devices, MatrixView x, WeightedRows rows,
+    GridLeastSquares(const Context::Impl& context, const Backends& devices, MatrixView x, WeightedRows rows,
                      std::span<const FeatureRange> ranges, const GridTargets& targets, bool recurring);
 
     /// Starts from the coefficients that `solution` has. `report` takes the share that is done.
@@ -60,6 +60,6 @@ private:
 };
 
 /// Throws `OutOfMemory` unless each device has room to solve for this many points beside its rows.
-void require_room_for_grid(const BasisMatrix::Devices& devices, double points, Index features, Index columns);
+void require_room_for_grid(const Backends& devices, double points, Index features, Index columns);
 
 }  // namespace mercer

@@ -54,7 +54,7 @@ void check_parts(const SparseGridParts& parts, bool classifies) {
     }
 }
 
-BasisMatrix::Devices devices_for(const Context& context, const SparseGridModel& model, MatrixView x) {
+Backends devices_for(const Context& context, const SparseGridModel& model, MatrixView x) {
     const Index answers = x.rows() * model.parts().coefficients.cols();
     return context.impl().backends_for(
         {static_cast<double>(answers) * model.impl().basis().plan().operations_per_row, x.space()});
@@ -64,7 +64,7 @@ Matrix evaluate(const Context& context, const SparseGridModel& model, MatrixView
     const SparseGridParts& parts = model.parts();
     require(x.cols() == parts.grid.features, "X has {} features, but the model was trained on {}", x.cols(),
             parts.grid.features);
-    const BasisMatrix::Devices devices = devices_for(context, model, x);
+    const Backends devices = devices_for(context, model, x);
     const DType dtype = common_dtype(x.dtype(), parts.coefficients.dtype());
     const Index columns = parts.coefficients.cols();
     std::vector<FeatureRange> ranges(x.cols());

@@ -104,7 +104,7 @@ void PreparedSupport::for_each_sums(const Context::Impl& context, const Samples&
             use(backend, rows, own);
         }
     };
-    run_workers(static_cast<int>(workers.size()), work, [&](double share) { context.report("predicting", share); });
+    run_workers(workers, work, [&](double share) { context.report("predicting", share); });
 }
 
 PreparedSupport::Summer PreparedSupport::dense_summer(const Backend& backend, const Samples& x) const {

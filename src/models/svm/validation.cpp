@@ -105,8 +105,9 @@ public:
         const std::span all_answers(&result_.answers.mutable_view().at<double>(0, 0), points * slots);
         std::ranges::fill(all_answers, 0);
 
-        const auto backends = context_.backends_for(set_.workload(static_cast<double>(points * std::ssize(folds_))));
-        const auto workers = static_cast<int>(std::min(backends.size(), kernels_.size()));
+        Backends backends = context_.backends_for(set_.workload(static_cast<double>(points * std::ssize(folds_))));
+        backends.resize(std::min(backends.size(), kernels_.size()));
+        const Index workers = std::ssize(backends);
         const auto work = [&](int worker, const ProgressCallback& progress) {
             const auto turns = static_cast<double>(divide_up(std::ssize(kernels_) - worker, workers));
             for (Index turn = 0, k = worker; k < std::ssize(kernels_); ++turn, k += workers) {
@@ -114,7 +115,7 @@ public:
                            [&](double share) { progress((static_cast<double>(turn) + share) / turns); });
             }
         };
-        run_workers(workers, work, [&](double share) { context_.report("tuning", share); });
+        run_workers(backends, work, [&](double share) { context_.report("tuning", share); });
         ranks_.sum(all_answers);
         result_.violation = ranks_.max_of(result_.violation);
 
