@@ -6,11 +6,14 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
+import every_model
 import numpy as np
 import pytest
 import reference
+from every_model import ESTIMATORS, answers, make
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import assert_sum_is_accurate
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -145,6 +148,40 @@ def test_the_other_svms_take_and_give_gpu_arrays(name, kernel, library, blobs):
     method = "predict" if "SVR" in name else "decision_function"
     assert model.device_ == "cuda:0"
     assert_allclose(library.download(getattr(model, method)(rows)), getattr(expected, method)(X), atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_every_estimator_fits_and_answers_on_gpu_arrays(name, order, library):
+    X, y = every_model.rows(name)
+    on_card = library.upload(X) if order == "C" else library.upload(X.T.copy()).T
+    found = answers(make(name).fit(on_card, library.upload(y)), on_card)
+    expected = answers(make(name, device="cpu").fit(X, y), X)
+    assert_allclose(library.download(found), expected, atol=0.01 * np.abs(expected).max())
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"solver": "sgd", "momentum": 0, "batch_size": 1},
+        {"solver": "lbfgs"},
+        {"augment": "elastic", "early_stopping": True},
+        {"augment": np.negative, "shuffle": False},
+        {"batch_size": 20, "max_memory": 100_000},
+    ],
+    ids=lambda parameters: ",".join(parameters),
+)
+def test_a_network_trains_on_gpu_arrays_as_on_the_cpu(parameters, library, blobs, random):
+    X, y = blobs(rows=900, features=9)
+    weights = random.uniform(0.5, 2, len(y))
+    model = mercer.MLPClassifier(12, max_iter=3, random_state=0, **parameters)
+    expected = clone(model).set_params(device="cpu").fit(X, y, weights)
+    model.fit(*map(library.upload, (X, y, weights)))
+    assert model.device_ == "cuda:0"
+    assert_allclose(library.download(model.predict_proba(library.upload(X))), expected.predict_proba(X), atol=1e-7)
+    assert_array_equal(library.download(model.predict(library.upload(X))), expected.predict(X))
 
 
 def test_text_labels_come_back_on_the_host(library):
