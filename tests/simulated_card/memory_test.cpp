@@ -1,0 +1,53 @@
+// Each fault that the simulated card is there to catch, made on purpose.
+
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "ops/shift_ops.hpp"
+#include "runtime/gpu.hpp"
+#include "simulated_card/memory.hpp"
+
+namespace mercer::simulated {
+namespace {
+
+class SimulatedCardDeathTest : public testing::Test {
+protected:
+    void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+
+    void fill_from_another_thread() {
+        std::jthread([&] {
+            card->fill(matrix.mutable_view(), 1);
+            card->finish();
+        }).join();
+    }
+
+    std::shared_ptr<const Backend> card = make_gpu_backend(0, {.threads = 1});
+    Matrix matrix = card->scratch_matrix(DType::float64, 2, 3);
+};
+
+TEST_F(SimulatedCardDeathTest, TheHostReadsTheCard) {
+    card->fill(matrix.mutable_view(), 1);
+    EXPECT_DEATH(std::exit(matrix(0, 0) > 0), "the host touches");
+}
+
+TEST_F(SimulatedCardDeathTest, AnOperatorIsGivenTheHostsMemory) {
+    EXPECT_DEATH(card->fill(Matrix(DType::float64, 2, 3).mutable_view(), 1), "not the card's");
+}
+
+TEST_F(SimulatedCardDeathTest, AViewRunsPastItsMemory) {
+    EXPECT_DEATH(card->fill(matrix.mutable_view().row_range(1, 2), 1), "past the end");
+}
+
+TEST_F(SimulatedCardDeathTest, ALaunchHasNoBlocks) {
+    EXPECT_DEATH(card->shifts().ranked_distances(matrix, {}, 0, nullptr), "no blocks");
+}
+
+TEST_F(SimulatedCardDeathTest, AThreadMeetsWorkThatAnotherHasNotWaitedFor) {
+    EXPECT_DEATH(fill_from_another_thread(), "has not waited");
+    card->finish();
+    fill_from_another_thread();
+}
+
+}  // namespace
+}  // namespace mercer::simulated

@@ -1,0 +1,161 @@
+#pragma once
+
+#include "ops/dense_ops.hpp"
+#include "ops/grid_ops.hpp"
+#include "ops/loss_ops.hpp"
+#include "ops/spatial_ops.hpp"
+#include "simulated_card/arguments.hpp"
+
+// The card's operators for kernel sums and dense algebra.
+
+namespace mercer::simulated {
+
+class CardKernelOps final : public Forwarder<KernelOps> {
+public:
+    using Forwarder::Forwarder;
+
+    std::vector<double> column_means(MatrixView points) const override {
+        return launch(cpu, &KernelOps::column_means, points);
+    }
+    Spread spread(MatrixView points, const double* centre) const override {
+        return launch(cpu, &KernelOps::spread, points, centre);
+    }
+    void map_features(const Feature* features, MatrixView points, MutableMatrixView mapped) const override {
+        launch(cpu, &KernelOps::map_features, features, points, mapped);
+    }
+    void add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
+                         MutableMatrixView out) const override {
+        launch(cpu, &KernelOps::add_pulled_back, features, points, slopes, out);
+    }
+    Method gaussian_method(DType dtype, Index dims, double reach) const override {
+        return cpu.gaussian_method(dtype, dims, reach);
+    }
+    bool can_split(DType dtype) const override { return cpu.can_split(dtype); }
+    bool mutual_sums_pay(const KernelPlan& plan) const override { return cpu.mutual_sums_pay(plan); }
+    Index bytes_per_point(DType dtype, Index dims, Index columns) const override {
+        return cpu.bytes_per_point(dtype, dims, columns);
+    }
+    PackedPoints pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const override {
+        PackedPoints packed = launch(cpu, &KernelOps::pack, plan, points, rows);
+        packed.coordinates = adopt(packed.coordinates);
+        return packed;
+    }
+    void add_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources, MatrixView weights,
+                  MutableMatrixView out, TileLists lists) const override {
+        launch(cpu, &KernelOps::add_sums, plan, targets, sources, weights, out, lists);
+    }
+    void add_mutual_sums(const KernelPlan& plan, const WeightedPoints& a, const WeightedPoints& b) const override {
+        require_blocks(a.points.count * b.points.count);
+        launch(cpu, &KernelOps::add_mutual_sums, plan, a, b);
+    }
+    void add_log_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
+                      MatrixView weights, MutableMatrixView out) const override {
+        launch(cpu, &KernelOps::add_log_sums, plan, targets, sources, weights, out);
+    }
+    void add_gradients(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
+                       MatrixView weights, MutableMatrixView out) const override {
+        launch(cpu, &KernelOps::add_gradients, plan, targets, sources, weights, out);
+    }
+    void block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
+               MutableMatrixView out) const override {
+        launch(cpu, &KernelOps::block, plan, a, b, out);
+    }
+};
+
+class CardBlockOps final : public Forwarder<BlockOps> {
+public:
+    using Forwarder::Forwarder;
+
+    void sparse_block(const Profile& profile, const SparseLists& a, const SparseLists& b,
+                      MutableMatrixView out) const override {
+        require_blocks(out.rows());
+        launch(cpu, &BlockOps::sparse_block, profile, a, b, out);
+    }
+    void add_weighted_rows(MatrixView values, MatrixView weights, MutableMatrixView out) const override {
+        launch(cpu, &BlockOps::add_weighted_rows, values, weights, out);
+    }
+};
+
+class CardSpatialOps final : public Forwarder<SpatialOps> {
+public:
+    using Forwarder::Forwarder;
+
+    SortingCost cost() const override { return cpu.cost(); }
+    void sort(const HilbertCurve& curve, MatrixView points, Index* order,
+              const std::function<void()>& poll) const override {
+        launch(cpu, &SpatialOps::sort, curve, points, order, poll);
+    }
+    void permute(MatrixView from, const Index* order, MutableMatrixView to) const override {
+        launch(cpu, &SpatialOps::permute, from, order, to);
+    }
+    void add_unpermuted(MatrixView from, const Index* order, MutableMatrixView to) const override {
+        launch(cpu, &SpatialOps::add_unpermuted, from, order, to);
+    }
+    void magnitudes(MatrixView from, MutableMatrixView to) const override {
+        launch(cpu, &SpatialOps::magnitudes, from, to);
+    }
+    std::vector<Extent> extents(MatrixView values, Index run) const override {
+        return launch(cpu, &SpatialOps::extents, values, run);
+    }
+};
+
+class CardGridOps final : public Forwarder<GridOps> {
+public:
+    using Forwarder::Forwarder;
+
+    GridCost cost() const override { return cpu.cost(); }
+    void spread(const GaussianGrid& grid, MatrixView points, MatrixView weights, double mass,
+                void* nodes) const override {
+        require_blocks(points.rows());
+        launch(cpu, &GridOps::spread, grid, points, weights, mass, nodes);
+    }
+    void collect(const GaussianGrid& grid, const void* nodes, MatrixView points, double factor,
+                 MutableMatrixView sums) const override {
+        launch(cpu, &GridOps::collect, grid, nodes, points, factor, sums);
+    }
+};
+
+class CardDenseOps final : public Forwarder<DenseOps> {
+public:
+    using Forwarder::Forwarder;
+
+    void column_dots(MatrixView a, MatrixView b, MutableMatrixView out) const override {
+        launch(cpu, &DenseOps::column_dots, a, b, out);
+    }
+    void combine(std::span<const double> factors, MatrixView x, std::span<const double> keeps,
+                 MutableMatrixView out) const override {
+        launch(cpu, &DenseOps::combine, factors, x, keeps, out);
+    }
+    void apply(Rule rule, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override {
+        launch(cpu, &DenseOps::apply, rule, a, b, keep, out);
+    }
+    void multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override {
+        if (!out.empty() && out.cols() == 1 && a.cols() > 1 && b.row_stride() == 0)
+            fail("cuBLAS refuses a stride of 0");
+        launch(cpu, &DenseOps::multiply, factor, a, b, keep, out);
+    }
+    void add_gram(double factor, MatrixView a, MutableMatrixView out) const override {
+        launch(cpu, &DenseOps::add_gram, factor, a, out);
+    }
+    bool factorise(MutableMatrixView matrix) const override { return launch(cpu, &DenseOps::factorise, matrix); }
+    void solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const override {
+        launch(cpu, &DenseOps::solve_triangular, lower, transpose, x);
+    }
+    Index panel_width() const override { return cpu.panel_width(); }
+};
+
+class CardLossOps final : public Forwarder<LossOps> {
+public:
+    using Forwarder::Forwarder;
+
+    double weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
+                           MutableMatrixView slopes) const override {
+        return launch(cpu, &LossOps::weigh_by_slopes, profile, a, b, weights, slopes);
+    }
+    void rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
+                     double* slopes) const override {
+        launch(cpu, &LossOps::rank_losses, scores, partners, rows, losses, slopes);
+    }
+};
+
+}  // namespace mercer::simulated

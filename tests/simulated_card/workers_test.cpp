@@ -1,0 +1,28 @@
+#include "ops/workers.hpp"
+
+#include <gtest/gtest.h>
+
+#include "mercer/error.hpp"
+#include "runtime/gpu.hpp"
+
+namespace mercer::simulated {
+namespace {
+
+TEST(SimulatedCard, WorkersThatFailLeaveNoWorkQueued) {
+    const std::shared_ptr<const Backend> card = make_gpu_backend(0, {.threads = 1});
+    Matrix shared = card->scratch_matrix(DType::float64, 2, 1);
+    card->finish();
+    const auto work = [&](int worker, const ProgressCallback&) {
+        card->fill(shared.mutable_view().row_range(worker, 1), worker + 1);
+        throw Cancelled();
+    };
+    EXPECT_THROW(run_workers({card, card}, work, [](double) {}), Cancelled);
+
+    Matrix on_host(DType::float64, 2, 1);
+    card->copy(shared, on_host.mutable_view());
+    EXPECT_EQ(on_host(0, 0), 1);
+    EXPECT_EQ(on_host(1, 0), 2);
+}
+
+}  // namespace
+}  // namespace mercer::simulated
