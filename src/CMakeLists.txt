@@ -23,6 +23,7 @@ add_library(mercer_objects OBJECT
   ops/kernel_rows.cpp
   ops/listed_rows.cpp
   ops/near_tiles.cpp
+  ops/net_ops.cpp
   ops/pair_operator.cpp
   ops/point_set.cpp
   ops/recomputed_values.cpp

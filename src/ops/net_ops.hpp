@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "core/elements.hpp"
@@ -22,24 +21,43 @@ struct Blend {
     double keep = 0;
 };
 
+/// The arguments of `score_row` for some rows, and a place for the loss of each.
+struct Scoring {
+    Head head;
+    MatrixView labels;
+    double factor;
+    double* losses;
+};
+
+/// A net's last hidden layer, if that is dense, and its output layer.
+struct TopLayers {
+    Layer hidden;
+    Activation activation;
+    Layer output;
+};
+
+/// Room for what a batch leaves in the top layers, and where their gradients go.
+struct TopStep {
+    MutableMatrixView values;
+    MutableMatrixView deltas;
+    MutableMatrixView sums;
+    MutableMatrixView in_deltas;  ///< Empty if no layer lies below.
+    Blend blend;
+    Layer hidden_gradient;
+    Layer output_gradient;
+};
+
 inline constexpr int most_deferred_patterns = 32;
 
-/// Plain SGD on n patterns, one after another, for a net with one hidden layer whose weights W do not move meanwhile.
-/// Pattern s would turn W into k W + x_sᵀ d_s, where k = 1 - shrink, so pattern t sees exactly
+/// Plain SGD on the rows of `x`, one after another, for a net with one hidden layer. Pattern s turns that layer's
+/// weights W into k W + x_sᵀ d_s, where k = 1 - shrink. Such steps may be deferred, since pattern t sees exactly
 ///
-///     x_t W_t = k^t x_t W + Σ_{s<t} k^(t-1-s) (x_s·x_t) d_s.
-struct PatternGroup {
-    MutableMatrixView hidden;  ///< Row t is x_t W, and becomes k^(n-1-t) d_t.
-    MatrixView gram;           ///< x_s·x_t
-    MatrixView labels;         ///< As `score_row` takes them.
-    MutableMatrixView hidden_biases;
-    Layer output;
-    Activation activation;
-    Head head;
-    double rate;
+///     x_t W_t = k^(t-r) x_t W_r + Σ_{r≤s<t} k^(t-1-s) (x_s·x_t) d_s.
+struct PatternRun {
+    MatrixView x;
+    TopLayers layers;
+    Scoring scoring;  ///< Its factor is minus the rate. Each loss is from before the pattern's step.
     double shrink;
-    std::array<double, most_deferred_patterns + 1> keeps;  ///< k^0, k^1, ...
-    double* losses;                                        ///< One for each pattern, from before its step.
 };
 
 /// A network's steps. Views are contiguous, not empty, on the device and of one type. Sums have a fixed order.
@@ -63,13 +81,18 @@ public:
                         MutableMatrixView moments) const = 0;
 
     /// `score_row`, `apply_link` and `likeliest` on each row of `sums`.
-    virtual void score(Head head, MatrixView labels, double factor, MutableMatrixView sums, double* losses) const = 0;
+    virtual void score(const Scoring& scoring, MutableMatrixView sums) const = 0;
     virtual void link(OutputLink link, MutableMatrixView sums) const = 0;
     virtual void decide(MatrixView sums, std::int32_t* classes) const = 0;
 
-    /// The most patterns that `run_patterns` takes for such a net, or 0 if it cannot take the net.
-    virtual Index deferred_patterns(DType dtype, Index hidden, Index outputs) const = 0;
-    virtual void run_patterns(const PatternGroup& group) const = 0;
+    /// These two are made of the steps above, unless a back end fuses them. `values` is working memory.
+    virtual void forward_top(MatrixView in, const TopLayers& top, MutableMatrixView values,
+                             MutableMatrixView sums) const;
+    virtual void train_top(MatrixView in, const TopLayers& top, const Scoring& scoring, const TopStep& step) const;
+
+    virtual bool can_run_patterns(Index hidden, Index outputs) const = 0;
+    /// It may take `most_deferred_patterns` numbers for each row, and a copy of the weights, as working memory.
+    virtual void run_patterns(const PatternRun& run) const = 0;
 
     /// A row of `patches` for each window of each image.
     virtual void unfold(const Windows& windows, MatrixView images, MutableMatrixView patches) const = 0;

@@ -59,6 +59,20 @@ def test_a_dense_gradient_matches_finite_differences(device, random, task, activ
 
 
 @pytest.mark.parametrize(
+    ("task", "rows", "hidden"),
+    [
+        *(("classes", 700, (1024,)), ("numbers", 41, (3, 1000)), ("binary", 2, (129,))),
+        *(("classes", 2100, (70,)), ("classes", 41, (1025,))),
+    ],
+)
+def test_so_does_that_of_a_wide_layer_or_a_long_batch(device, random, task, rows, hidden):
+    model, y = targets(task, rows, random)
+    model.set_params(hidden_layer_sizes=hidden, activation="tanh", alpha=0.3, device=device)
+    X = random.normal(size=(rows, 5))
+    assert_step_follows_finite_differences(model, X, y, random)
+
+
+@pytest.mark.parametrize(
     ("image", "conv_layers", "hidden", "alpha"),
     [
         ((28, 28, 1), ((5, 5, 2), (50, 5, 2)), (20,), 0),
@@ -83,6 +97,8 @@ def test_a_convolutional_gradient_matches_finite_differences(device, random, ima
         ("labels", 7, (33,), "tanh", 0),
         ("numbers:poisson", 7, (20,), "tanh", 0.1),
         ("many-classes", 7, (1030,), "logistic", 0),
+        ("classes", 8000, (13,), "tanh", 0.5),  # Too many features for a GPU's shared memory.
+        ("numbers", 300, (1024,), "logistic", 0.5),
         ("number", 1, (40,), "identity", 0),
         ("classes", 12, (20, 9), "tanh", 0),
         ("number", 12, (20, 9), "relu", 0.5),

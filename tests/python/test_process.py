@@ -73,6 +73,19 @@ def test_a_small_job_never_starts_cuda(run_python):
     assert printed.split() == ["False", "True"]
 
 
+@pytest.mark.gpu
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("batch_size", "momentum", "expected"), [(200, 0.9, "cuda:0"), (1, 0, "cuda:0"), (1, 0.9, "cpu")]
+)
+def test_auto_gives_a_long_fit_to_the_gpu_unless_its_steps_are_too_small(
+    batch_size, momentum, expected, blobs, monkeypatch
+):
+    monkeypatch.setenv("MERCER_DEVICE", "auto")
+    model = mercer.MLPClassifier(500, solver="sgd", batch_size=batch_size, momentum=momentum, max_iter=10**6)
+    assert model.set_params(tol=9, n_iter_no_change=1).fit(*blobs(features=100)).device_ == expected
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_model_predicts_the_same_where_there_is_no_gpu(dtype, device, blobs, run_python, tmp_path):
     X, y = blobs(classes=5, rows=3000)

@@ -54,9 +54,10 @@ inline void use(const PairSums& from) { use_each(from.sums, from.intercepts); }
 
 /// Several threads predict with one layer, so the operators that write one say so themselves.
 inline void use(const Layer& layer) { use_each(MatrixView(layer.weights), MatrixView(layer.biases)); }
-inline void use(const PatternGroup& group) {
-    use_each(group.hidden, group.gram, group.labels, group.hidden_biases, group.output.weights, group.output.biases,
-             group.losses);
+inline void use(const Scoring& scoring) { use_each(scoring.labels, scoring.losses); }
+inline void use(const PatternRun& run) {
+    const auto& [hidden, activation, output] = run.layers;
+    use_each(run.x, hidden.weights, hidden.biases, output.weights, output.biases, run.scoring);
 }
 
 inline void use(const DualBatch& batch) {

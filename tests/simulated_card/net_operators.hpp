@@ -34,9 +34,9 @@ public:
         require_plain({gradient, weights});
         launch(cpu, &NetOps::update, rule, gradient, penalised, weights, moments);
     }
-    void score(Head head, MatrixView labels, double factor, MutableMatrixView sums, double* losses) const override {
-        require_plain({labels, sums});
-        launch(cpu, &NetOps::score, head, labels, factor, sums, losses);
+    void score(const Scoring& scoring, MutableMatrixView sums) const override {
+        require_plain({scoring.labels, sums});
+        launch(cpu, &NetOps::score, scoring, sums);
     }
     void link(OutputLink link, MutableMatrixView sums) const override {
         require_plain({sums});
@@ -46,12 +46,10 @@ public:
         require_plain({sums});
         launch(cpu, &NetOps::decide, sums, classes);
     }
-    Index deferred_patterns(DType dtype, Index hidden, Index outputs) const override {
-        return cpu.deferred_patterns(dtype, hidden, outputs);
-    }
-    void run_patterns(const PatternGroup& group) const override {
-        require_plain({group.hidden, group.gram, group.labels, group.hidden_biases, group.output.weights});
-        launch(cpu, &NetOps::run_patterns, group);
+    bool can_run_patterns(Index hidden, Index outputs) const override { return cpu.can_run_patterns(hidden, outputs); }
+    void run_patterns(const PatternRun& run) const override {
+        require_plain({run.x, run.scoring.labels, run.layers.hidden.weights, run.layers.output.weights});
+        launch(cpu, &NetOps::run_patterns, run);
     }
     void unfold(const Windows& windows, MatrixView images, MutableMatrixView patches) const override {
         require_plain({images, patches});

@@ -130,26 +130,29 @@ class PatternTrainer {
 public:
     explicit PatternTrainer(const PatternGroup& group)
         : group_(group),
+          layers_(group.run.layers),
           units_(group.hidden.cols()),
-          outputs_(static_cast<int>(group.output.weights.cols())),
+          outputs_(static_cast<int>(layers_.output.weights.cols())),
           weights_(outputs_ * units_),
           values_(units_),
           sums_(outputs_) {}
 
     void run() {
         const MutableMatrixView by_output(weights_.data(), outputs_, units_);
-        copy_on_host(transposed(group_.output.weights), {}, by_output, 1);
+        copy_on_host(transposed(layers_.output.weights), {}, by_output, 1);
         const Index count = group_.hidden.rows();
+        const Scoring& scoring = group_.run.scoring;
         for (Index t = 0; t < count; ++t) {
             forward(t);
-            group_.losses[t] = score_row(group_.head, Outputs<>{outputs_}, &group_.labels.at<T>(t, 0),
-                                         static_cast<T>(-group_.rate), sums_.data());
+            scoring.losses[group_.first + t] =
+                score_row(scoring.head, Outputs<>{outputs_}, &scoring.labels.at<T>(group_.first + t, 0),
+                          static_cast<T>(scoring.factor), sums_.data());
             backward(row(t));
         }
-        for (Index t = 0; t < count && group_.shrink != 0; ++t) {
+        for (Index t = 0; t < count && group_.run.shrink != 0; ++t) {
             std::transform(row(t), row(t) + units_, row(t), [k = keep(count - 1 - t)](T step) { return k * step; });
         }
-        copy_on_host(transposed(by_output), {}, group_.output.weights, 1);
+        copy_on_host(transposed(by_output), {}, layers_.output.weights, 1);
     }
 
 private:
@@ -158,18 +161,18 @@ private:
 
     void forward(Index t) {
         T* values = values_.data();
-        std::copy_n(elements<T>(group_.hidden_biases), units_, values);
+        std::copy_n(elements<T>(layers_.hidden.biases), units_, values);
         add_scaled(keep(t), row(t), units_, values);
         for (Index s = 0; s < t; ++s) add_scaled(keep(t - 1 - s) * group_.gram.at<T>(t, s), row(s), units_, values);
-        activate_values(group_.activation, units_, values);
+        activate_values(layers_.activation, units_, values);
         for (int k = 0; k < outputs_; ++k) {
-            sums_[k] = dot<T>(&weights_[k * units_], values, units_) + group_.output.biases.at<T>(0, k);
+            sums_[k] = dot<T>(&weights_[k * units_], values, units_) + layers_.output.biases.at<T>(0, k);
         }
     }
 
     void backward(T* steps) {
         const T* values = values_.data();
-        const auto shrink = static_cast<T>(group_.shrink);
+        const auto shrink = static_cast<T>(group_.run.shrink);
         std::fill_n(steps, units_, 0);
         for (int k = 0; k < outputs_; ++k) {
             T* weights = &weights_[k * units_];
@@ -179,13 +182,14 @@ private:
                 steps[j] += step * weights[j];
                 weights[j] += step * values[j] - shrink * weights[j];
             }
-            group_.output.biases.at<T>(0, k) += step;
+            layers_.output.biases.at<T>(0, k) += step;
         }
-        scale_values(group_.activation, values, units_, steps);
-        add_scaled<T>(1, steps, units_, elements<T>(group_.hidden_biases));
+        scale_values(layers_.activation, values, units_, steps);
+        add_scaled<T>(1, steps, units_, elements<T>(layers_.hidden.biases));
     }
 
     const PatternGroup& group_;
+    const TopLayers& layers_;
     const Index units_;
     const int outputs_;
     std::vector<T> weights_;

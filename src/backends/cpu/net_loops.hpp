@@ -1,11 +1,22 @@
 #pragma once
 
+#include <array>
+
 #include "core/numeric.hpp"
 #include "ops/net_ops.hpp"
 
 // The vector loops behind `NetOps`. Each runs on the calling thread.
 
 namespace mercer::cpu {
+
+/// The n patterns of a run, from `first`, during which the hidden layer's weights W stand still.
+struct PatternGroup {
+    PatternRun run;
+    std::array<double, most_deferred_patterns + 1> keeps;  ///< k^0, k^1, ...
+    Index first = 0;
+    MutableMatrixView hidden = {};  ///< Row t is x_t W, and becomes k^(n-1-t) d_t.
+    MutableMatrixView gram = {};    ///< x_s·x_t
+};
 
 double add_squares(MatrixView values);
 /// sums = activation(sums + biases).

@@ -72,12 +72,13 @@ void CpuNetOps::update(const StepRule& rule, MatrixView gradient, Index penalise
     update_weights(rule, 0, gradient, {penalised, weights.cols() - penalised}, weights, moments);
 }
 
-void CpuNetOps::score(Head head, MatrixView labels, double factor, MutableMatrixView sums, double* losses) const {
+void CpuNetOps::score(const Scoring& scoring, MutableMatrixView sums) const {
     with_type(sums.dtype(), [&]<class T>(T) {
         in_pieces(sums.rows(), 4 * sums.cols(), [&](Range rows) {
             for (Index i = rows.first; i < rows.end(); ++i) {
-                losses[i] = score_row(head, Outputs<>{static_cast<int>(sums.cols())}, &labels.at<T>(i, 0),
-                                      static_cast<T>(factor), &sums.at<T>(i, 0));
+                scoring.losses[i] =
+                    score_row(scoring.head, Outputs<>{static_cast<int>(sums.cols())}, &scoring.labels.at<T>(i, 0),
+                              static_cast<T>(scoring.factor), &sums.at<T>(i, 0));
             }
         });
     });
@@ -100,7 +101,23 @@ void CpuNetOps::decide(MatrixView sums, std::int32_t* classes) const {
     });
 }
 
-void CpuNetOps::run_patterns(const PatternGroup& group) const { train_patterns(group); }
+void CpuNetOps::run_patterns(const PatternRun& run) const {
+    const MutableMatrixView weights = run.layers.hidden.weights;
+    Matrix hidden(weights.dtype(), most_deferred_patterns, weights.cols());
+    Matrix gram(weights.dtype(), most_deferred_patterns, most_deferred_patterns);
+    PatternGroup group{.run = run, .keeps = {1}};
+    for (int t = 0; t < most_deferred_patterns; ++t) group.keeps[t + 1] = group.keeps[t] * (1 - run.shrink);
+
+    for (; group.first < run.x.rows(); group.first += most_deferred_patterns) {
+        const MatrixView x = rows_of(run.x, piece_at(group.first, most_deferred_patterns, run.x.rows()));
+        group.hidden = hidden.mutable_view().row_range(0, x.rows());
+        group.gram = reshaped(gram.mutable_view(), x.rows(), x.rows());
+        dense_.multiply(1, x, weights, 0, group.hidden);
+        dense_.multiply(1, x, transposed(x), 0, group.gram);
+        train_patterns(group);
+        dense_.multiply(1, transposed(x), group.hidden, group.keeps[x.rows()], weights);
+    }
+}
 
 void CpuNetOps::unfold(const Windows& windows, MatrixView images, MutableMatrixView patches) const {
     const Index per_image = Index{windows.lines} * windows.columns;

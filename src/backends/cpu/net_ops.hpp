@@ -22,14 +22,12 @@ public:
     void update(const StepRule& rule, MatrixView gradient, Index penalised, MutableMatrixView weights,
                 MutableMatrixView moments) const override;
 
-    void score(Head head, MatrixView labels, double factor, MutableMatrixView sums, double* losses) const override;
+    void score(const Scoring& scoring, MutableMatrixView sums) const override;
     void link(OutputLink link, MutableMatrixView sums) const override;
     void decide(MatrixView sums, std::int32_t* classes) const override;
 
-    Index deferred_patterns(DType /*dtype*/, Index /*hidden*/, Index /*outputs*/) const override {
-        return most_deferred_patterns;
-    }
-    void run_patterns(const PatternGroup& group) const override;
+    bool can_run_patterns(Index /*hidden*/, Index /*outputs*/) const override { return true; }
+    void run_patterns(const PatternRun& run) const override;
 
     void unfold(const Windows& windows, MatrixView images, MutableMatrixView patches) const override;
     void fold(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,

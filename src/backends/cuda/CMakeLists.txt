@@ -21,6 +21,7 @@ target_sources(mercer_objects PRIVATE
   net_images.cu
   net_layers.cu
   net_patterns.cu
+  net_top.cu
   pack.cu
   pairs_double_tensor.cu
   pairs_hopper.cu

@@ -4,15 +4,12 @@
 #include <numeric>
 #include <vector>
 
-#include "backends/cuda/launch.cuh"
 #include "backends/cuda/net_ops.hpp"
+#include "backends/cuda/net_units.cuh"
 
 namespace mercer::cuda {
 namespace {
 
-constexpr int narrow = 16;
-/// The rows up to which one block sums a column: beyond them, the library splits the work better.
-constexpr Index most_rows_for_a_block = 2048;
 constexpr int warps = default_threads / warp_size;
 
 /// Each block leaves the sum of its share.
@@ -78,11 +75,6 @@ __global__ void scale_by_slopes(Activation activation, const T* values, Index co
     for (Index e = grid_index(); e < count; e += grid_stride()) deltas[e] *= slope_at(activation, values[e]);
 }
 
-template <class T>
-__device__ void blend_into(Blend blend, T gradient, T& out) {
-    out = static_cast<T>(blend.factor) * gradient + (blend.keep == 0 ? 0 : static_cast<T>(blend.keep) * out);
-}
-
 /// A lane owns an input, the last of which is the bias's 1. The block's warps share the rows.
 template <class T>
 __global__ void gradient_narrow(MatrixView in, MatrixView deltas, Blend blend, Layer out) {
@@ -135,18 +127,22 @@ __global__ void update_weights(StepRule rule, const T* gradient, Index penalised
 }
 
 template <class T>
-__global__ void score_rows(Head head, MatrixView labels, T factor, MutableMatrixView sums, double* losses) {
+__global__ void score_rows(Scoring scoring, MutableMatrixView sums) {
+    const auto score = [&](Index row, auto outputs, T* z) {
+        scoring.losses[row] =
+            score_row(scoring.head, outputs, &scoring.labels.at<T>(row, 0), static_cast<T>(scoring.factor), z);
+    };
     const int count = static_cast<int>(sums.cols());
     for (Index row = grid_index(); row < sums.rows(); row += grid_stride()) {
         T* own = &sums.at<T>(row, 0);
         if (count > narrow) {
-            losses[row] = score_row(head, Outputs<>{count}, &labels.at<T>(row, 0), factor, own);
+            score(row, Outputs<>{count}, own);
             continue;
         }
         const Outputs<narrow> outputs{count};
         T held[narrow] = {};
         outputs.each([&](int k) { held[k] = own[k]; });
-        losses[row] = score_row(head, outputs, &labels.at<T>(row, 0), factor, held);
+        score(row, outputs, held);
         outputs.each([&](int k) { own[k] = held[k]; });
     }
 }
@@ -185,8 +181,9 @@ double CudaNetOps::sum_of_squares(MatrixView values) const {
 void CudaNetOps::forward(MatrixView in, const Layer& layer, Activation activation, MutableMatrixView out) const {
     const OnCard current(card_);
     with_type(in.dtype(), [&]<class T>(T) {
-        if (out.cols() <= narrow) {
-            const int lanes = in.cols() <= 2 * warp_size ? 4 : warp_size;
+        const bool has_few_inputs = in.cols() <= 2 * warp_size;
+        if (out.cols() <= narrow && (has_few_inputs || in.rows() <= most_rows_for_a_block)) {
+            const int lanes = has_few_inputs ? 4 : warp_size;
             forward_narrow<T>
                 <<<blocks_for(in.rows() * lanes), default_threads, 0, stream()>>>(in, layer, activation, lanes, out);
             return;
@@ -253,11 +250,10 @@ void CudaNetOps::update(const StepRule& rule, MatrixView gradient, Index penalis
     check_launch("updating the weights");
 }
 
-void CudaNetOps::score(Head head, MatrixView labels, double factor, MutableMatrixView sums, double* losses) const {
+void CudaNetOps::score(const Scoring& scoring, MutableMatrixView sums) const {
     const OnCard current(card_);
     with_type(sums.dtype(), [&]<class T>(T) {
-        score_rows<T><<<blocks_for(sums.rows()), default_threads, 0, stream()>>>(head, labels, static_cast<T>(factor),
-                                                                                 sums, losses);
+        score_rows<T><<<blocks_for(sums.rows()), default_threads, 0, stream()>>>(scoring, sums);
     });
     check_launch("taking the loss");
 }

@@ -1,157 +1,332 @@
-// One block runs a whole group of patterns. A thread owns four hidden units, and keeps in registers their output
-// weights and their sums for every pattern that is still to come. The only exchange is of the output sums, with one
-// barrier for each pattern, so the speed is bound by the latency of that chain.
+// One persistent kernel runs all the patterns, in groups of a few.
+//
+// Block 0, the trainer, takes the steps in order. It holds the output layer in registers, and for each of its units
+// what the latest steps add to the sums of the patterns to come. Its one barrier a pattern bounds the speed.
+//
+// The other blocks, the keepers, hold the hidden weights in shared memory, in slices of eight units. While the trainer
+// works on group g, they apply the steps of group g - 1 and multiply by the patterns of group g + 1. So a pattern's
+// sums are stale by its own group and the one before, and the trainer adds those steps through the inner products.
 
-#include "backends/cuda/launch.cuh"
+#include "backends/cuda/mailbox.cuh"
 #include "backends/cuda/net_ops.hpp"
+#include "backends/cuda/net_units.cuh"
 
 namespace mercer::cuda {
 namespace {
 
-constexpr int units_per_thread = 4;
-constexpr int most_warps = 8;
-constexpr int most_outputs = 16;
+constexpr int block_warps = most_unit_warps;
+constexpr int block_threads = block_warps * warp_size;
+constexpr int slice_units = 8;
 
-/// As many patterns as the registers hold.
+/// The patterns of two groups: as many as the trainer's registers hold.
 template <class T>
 constexpr int window = sizeof(T) == sizeof(float) ? most_deferred_patterns : 8;
-
-/// Lane l gets the warp's sum of values[l % 16]. Each exchange halves the values that a lane still carries.
 template <class T>
-__device__ __forceinline__ T sum_by_output(T (&values)[most_outputs]) {
-#pragma unroll
-    for (int half = most_outputs / 2; half > 0; half /= 2) {
-        const bool upper = (threadIdx.x & half) != 0;
-#pragma unroll
-        for (int k = 0; k < most_outputs / 2; ++k) {
-            if (k >= half) continue;
-            const T given = upper ? values[k] : values[k + half];
-            values[k] = (upper ? values[k + half] : values[k]) + __shfl_xor_sync(all_lanes, given, half);
-        }
+constexpr int group_size = window<T> / 2;
+
+template <class T>
+struct Relay {
+    PatternRun run;
+    int count;
+    int features;
+    int width;
+    T keeps[window<T>];  ///< k^0, k^1, ...
+    T losts[window<T>];  ///< 1 - k^0, 1 - k^1, ..., which keep their digits
+    /// reach[s × window + i] is the factor on pattern s's step in the sums of pattern s + 1 + i.
+    T* reach;
+    /// A row for each pattern of the window. Each letter answers the last in the other box, so none is overwritten
+    /// unread.
+    Mailbox<T>* sums;
+    Mailbox<T>* steps;
+    /// Each keeper's slices, if shared memory is too small for them.
+    T* overflow;
+
+    __host__ __device__ int slices() const { return static_cast<int>(divide_up(width, slice_units)); }
+    __host__ __device__ int columns() const { return threads_for_units(width) * units_per_thread; }
+    __host__ __device__ Index weights_per_keeper(int keepers) const {
+        return divide_up(slices(), keepers) * slice_units * features;
     }
-    return values[0] + __shfl_xor_sync(all_lanes, values[0], most_outputs);
+    __device__ int box(int pattern, int unit) const { return (pattern & (window<T> - 1)) * columns() + unit; }
+    /// The last pattern stands in for those beyond it.
+    __device__ const T* pattern(int t) const { return elements<T>(run.x) + Index{min(t, count - 1)} * features; }
+};
+
+/// A warp owns a pattern.
+template <class T>
+__global__ void __launch_bounds__(default_threads) find_reach(const __grid_constant__ Relay<T> relay) {
+    const auto s = static_cast<int>(grid_index() / warp_size);
+    const int lane = threadIdx.x % warp_size;
+    if (s >= relay.count) return;
+    T products[window<T>] = {};
+    for (int f = lane; f < relay.features; f += warp_size) {
+        const T own = relay.pattern(s)[f];
+#pragma unroll
+        for (int i = 0; i + 1 < window<T>; ++i) products[i] += own * relay.pattern(s + 1 + i)[f];
+    }
+    const T product = sum_by_lane(products);
+    const int t = s + 1 + lane;
+    const bool is_stale = t < relay.count && t / group_size<T> <= s / group_size<T> + 1;
+    if (lane < window<T>) relay.reach[s * window<T> + lane] = is_stale ? relay.keeps[lane] * product : 0;
 }
 
-/// One hidden unit. Beyond the layer's width, and beyond its outputs, all its weights are and stay 0.
 template <class T, int Bound>
-struct Unit {
-    T coming[window<T>];  ///< The sum of each later pattern, so far. Every step moves them up by one.
-    T weights[Bound];
-    T bias;
-    T value;
+struct TrainerMemory {
+    /// Rows are written one pattern early, and read up to one late.
+    static constexpr int depth = 4;
+    alignas(16) T reach[depth][warp_size];
+    T labels[depth][warp_size];
+    typename Units<T, Bound>::Shared units;
 };
 
 template <class T, int Bound>
-__global__ void __launch_bounds__(most_warps* warp_size, 1) train_patterns(const __grid_constant__ PatternGroup group) {
-    // reach[s][i] is the factor on pattern s's step in the sum of pattern s + 1 + i.
-    __shared__ __align__(16) T reach[window<T>][window<T>];
-    __shared__ T labels[window<T>][1 + most_outputs];
-    __shared__ T by_warp[2][most_warps][most_outputs];
+__device__ __forceinline__ void train(const Relay<T>& relay, TrainerMemory<T, Bound>& memory) {
+    if (threadIdx.x >= threads_for_units(relay.width)) return;
+    const Scoring& scoring = relay.run.scoring;
+    const auto slot = [&](int t) { return t & (memory.depth - 1); };
 
-    const int count = static_cast<int>(group.hidden.rows());
-    const int width = static_cast<int>(group.hidden.cols());
-    const Outputs<Bound> outputs{static_cast<int>(group.output.weights.cols())};
-    const int lane = threadIdx.x % warp_size;
-    const int own_output = lane % most_outputs;
-    const auto keep = [&](int steps) { return static_cast<T>(group.keeps[steps]); };
-    const auto index_of = [&](int u) { return static_cast<int>(u * blockDim.x + threadIdx.x); };
+    // The first warp brings each pattern's reach and labels, in two stages, so that it never waits for them.
+    T next_reach = 0;
+    T next_label = 0;
+    const auto advance_to = [&](int t) {
+        if (threadIdx.x >= warp_size) return;
+        memory.reach[slot(t)][threadIdx.x] = next_reach;
+        memory.labels[slot(t)][threadIdx.x] = next_label;
+        const int next = min(t + 1, relay.count - 1);
+        const auto label_width = static_cast<int>(scoring.labels.cols());
+        if (threadIdx.x < window<T>) next_reach = relay.reach[next * window<T> + threadIdx.x];
+        if (threadIdx.x < label_width) next_label = elements<T>(scoring.labels)[next * label_width + threadIdx.x];
+    };
+    advance_to(-1);
+    advance_to(0);
 
-    for (int e = threadIdx.x; e < window<T> * window<T>; e += blockDim.x) {
-        const int s = e / window<T>;
-        const int i = e % window<T>;
-        reach[s][i] = s + 1 + i < count ? keep(i) * group.gram.at<T>(s, s + 1 + i) : 0;
-    }
-    const int label_width = static_cast<int>(group.labels.cols());
-    for (int e = threadIdx.x; e < count * label_width; e += blockDim.x) {
-        labels[e / label_width][e % label_width] = elements<T>(group.labels)[e];
-    }
-    if (threadIdx.x < most_outputs) {
-        for (int warp = 0; warp < most_warps; ++warp) by_warp[0][warp][lane] = by_warp[1][warp][lane] = 0;
-    }
-    Unit<T, Bound> units[units_per_thread] = {};
+    Units<T, Bound> units(relay.run.layers, memory.units);
+    const auto factor = static_cast<T>(scoring.factor);
+    const auto shrink = static_cast<T>(relay.run.shrink);
+    T coming[units_per_thread][window<T> - 1] = {};  // From this pattern on, without the latest step.
+    T steps[units_per_thread] = {};
+    Mailbox<T> seen[units_per_thread] = {};
+    const auto look_for = [&](int t) {
 #pragma unroll
-    for (int u = 0; u < units_per_thread; ++u) {
-        if (index_of(u) >= width) continue;
-        units[u].bias = group.hidden_biases.at<T>(0, index_of(u));
-        outputs.each([&](int k) { units[u].weights[k] = group.output.weights.at<T>(index_of(u), k); });
+        for (int u = 0; u < units_per_thread; ++u) seen[u] = relay.sums[relay.box(t, units.index(u))].look();
+    };
+    const auto has_come = [&](int t) {
+        bool all = true;
 #pragma unroll
-        for (int t = 0; t < window<T>; ++t) {
-            if (t < count) units[u].coming[t] = keep(t) * group.hidden.at<T>(t, index_of(u));
+        for (int u = 0; u < units_per_thread; ++u) all &= seen[u].holds(t + 1) || !units.exists(u);
+        return __all_sync(all_lanes, all);
+    };
+
+    for (int t = 0; t < relay.count; ++t) {
+        while (!has_come(t)) look_for(t);
+        const T* reach = memory.reach[slot(t - 1)];
+        T sums[units_per_thread];
+#pragma unroll
+        for (int u = 0; u < units_per_thread; ++u) sums[u] = seen[u].value() + coming[u][0] + reach[0] * steps[u];
+        look_for(t + 1);
+        advance_to(t + 1);
+        units.activate(sums);
+        // The next pattern alone needs this, so it fills the waits of the exchange.
+#pragma unroll
+        for (int i = 1; i + 1 < window<T>; ++i) {
+#pragma unroll
+            for (int u = 0; u < units_per_thread; ++u) coming[u][i - 1] = coming[u][i] + reach[i] * steps[u];
         }
-    }
-    T output_bias = own_output < outputs.count ? group.output.biases.at<T>(0, own_output) : 0;
-    const auto shrink = static_cast<T>(group.shrink);
-    const auto factor = static_cast<T>(-group.rate);
-    __syncthreads();
 
-    for (int t = 0; t < count; ++t) {
-        T shares[most_outputs] = {};
+        T derivatives[Bound];
+        const T loss = units.score(units.own_sum(), scoring.head, memory.labels[slot(t)], factor, derivatives);
+        if (threadIdx.x == 0) scoring.losses[t] = loss;
+        units.output_bias += units.own_of(derivatives);
 #pragma unroll
         for (int u = 0; u < units_per_thread; ++u) {
-            Unit<T, Bound>& unit = units[u];
-            unit.value = index_of(u) < width ? activated(group.activation, unit.coming[0] + unit.bias) : 0;
-#pragma unroll
-            for (int k = 0; k < Bound; ++k) shares[k] += unit.value * unit.weights[k];
-        }
-        const T share = sum_by_output(shares);
-        if (lane < most_outputs) by_warp[t % 2][threadIdx.x / warp_size][lane] = share;
-        __syncthreads();
-
-        T total = output_bias;
-#pragma unroll
-        for (int warp = 0; warp < most_warps; ++warp) total += by_warp[t % 2][warp][own_output];
-        T steps[Bound];
-#pragma unroll
-        for (int k = 0; k < Bound; ++k) steps[k] = __shfl_sync(all_lanes, total, k);
-        const T loss = score_row(group.head, outputs, labels[t], factor, steps);
-        if (threadIdx.x == 0) group.losses[t] = loss;
-#pragma unroll
-        for (int k = 0; k < Bound; ++k) output_bias += k == own_output ? steps[k] : 0;
-
-#pragma unroll
-        for (int u = 0; u < units_per_thread; ++u) {
-            Unit<T, Bound>& unit = units[u];
-            T step = 0;
+            steps[u] = units.delta(u, derivatives);
+            relay.steps[relay.box(t, units.index(u))].post(steps[u], t + 1);
+            units.biases[u] += steps[u];
 #pragma unroll
             for (int k = 0; k < Bound; ++k) {
-                step += steps[k] * unit.weights[k];
-                unit.weights[k] += steps[k] * unit.value - shrink * unit.weights[k];
+                units.weights[u][k] += derivatives[k] * units.values[u] - shrink * units.weights[u][k];
             }
-            step *= slope_at(group.activation, unit.value);
-            unit.bias += step;
-#pragma unroll
-            for (int i = 0; i + 1 < window<T>; ++i) unit.coming[i] = unit.coming[i + 1] + reach[t][i] * step;
-            if (index_of(u) < width) group.hidden.at<T>(t, index_of(u)) = keep(count - 1 - t) * step;
         }
     }
 
+    const auto& [hidden, activation, output] = relay.run.layers;
 #pragma unroll
     for (int u = 0; u < units_per_thread; ++u) {
-        if (index_of(u) >= width) continue;
-        group.hidden_biases.at<T>(0, index_of(u)) = units[u].bias;
-        outputs.each([&](int k) { group.output.weights.at<T>(index_of(u), k) = units[u].weights[k]; });
+        if (!units.exists(u)) continue;
+        hidden.biases.template at<T>(0, units.index(u)) = units.biases[u];
+        units.outputs().each([&](int k) { output.weights.template at<T>(units.index(u), k) = units.weights[u][k]; });
     }
-    if (threadIdx.x < outputs.count) group.output.biases.at<T>(0, threadIdx.x) = output_bias;
+    if (threadIdx.x < units.outputs().count) output.biases.template at<T>(0, threadIdx.x) = units.output_bias;
+}
+
+template <class T>
+struct KeeperMemory {
+    alignas(16) T steps[group_size<T>][slice_units];
+    T by_warp[block_warps][group_size<T> * slice_units];
+};
+
+/// Applies the steps of the group from pattern `past`, and posts the sums of the group a window later. A thread owns
+/// every 256th feature of `weights`, which has a row for each unit of the slice, and one letter of each group.
+template <class T>
+__device__ __forceinline__ void keep_slice(const Relay<T>& relay, int slice, int past, T* weights,
+                                           KeeperMemory<T>& memory) {
+    constexpr int letters = group_size<T> * slice_units;
+    const int ahead = past + window<T>;
+    const int taken = past < 0 ? 0 : min(relay.count - past, group_size<T>);
+    const int place = threadIdx.x / slice_units;
+    const int unit = slice * slice_units + threadIdx.x % slice_units;
+    const bool has_letter = threadIdx.x < letters && unit < relay.width;
+
+    if (threadIdx.x < letters) {
+        const int s = past + place;
+        memory.steps[place][threadIdx.x % slice_units] =
+            has_letter && place < taken ? relay.keeps[taken - 1 - place] * relay.steps[relay.box(s, unit)].await(s + 1)
+                                        : 0;
+    }
+    __syncthreads();
+
+    T sums[letters / warp_size][warp_size] = {};
+    for (int f = threadIdx.x; f < relay.features; f += block_threads) {
+        T old[group_size<T>];
+        T fresh[group_size<T>];
+#pragma unroll
+        for (int i = 0; i < group_size<T>; ++i) {
+            old[i] = __ldg(relay.pattern(max(past, 0) + i) + f);
+            fresh[i] = __ldg(relay.pattern(ahead + i) + f);
+        }
+        T own[slice_units];
+        T changes[slice_units];
+#pragma unroll
+        for (int u = 0; u < slice_units; ++u) {
+            own[u] = weights[Index{u} * relay.features + f];
+            changes[u] = -relay.losts[taken] * own[u];
+        }
+#pragma unroll
+        for (int e = 0; e < letters; ++e) {
+            changes[e % slice_units] += old[e / slice_units] * memory.steps[e / slice_units][e % slice_units];
+        }
+#pragma unroll
+        for (int u = 0; u < slice_units; ++u) weights[Index{u} * relay.features + f] = own[u] += changes[u];
+#pragma unroll
+        for (int e = 0; e < letters; ++e) {
+            sums[e / warp_size][e % warp_size] += fresh[e / slice_units] * own[e % slice_units];
+        }
+    }
+#pragma unroll
+    for (int run = 0; run < letters / warp_size; ++run) {
+        memory.by_warp[threadIdx.x / warp_size][run * warp_size + threadIdx.x % warp_size] = sum_by_lane(sums[run]);
+    }
+    __syncthreads();
+
+    const int t = ahead + place;
+    if (!has_letter || t >= relay.count) return;
+    T sum = 0;
+    for (int warp = 0; warp < block_warps; ++warp) sum += memory.by_warp[warp][threadIdx.x];
+    relay.sums[relay.box(t, unit)].post(relay.keeps[t - max(past + group_size<T>, 0)] * sum, t + 1);
+}
+
+/// The keepers share out the bringing of a group to the L2 cache.
+template <class T>
+__device__ void prefetch_group(const Relay<T>& relay, int first) {
+    constexpr int per_line = 128 / sizeof(T);
+    const Index size = Index{min(relay.count - first, group_size<T>)} * relay.features;
+    for (Index e = (grid_index() - block_threads) * per_line; e < size;
+         e += (grid_stride() - block_threads) * per_line) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(relay.pattern(first) + e));
+    }
+}
+
+template <class T>
+__device__ __forceinline__ void keep(const Relay<T>& relay, KeeperMemory<T>& memory) {
+    extern __shared__ __align__(16) char on_chip[];
+    const int keepers = gridDim.x - 1;
+    const int keeper = blockIdx.x - 1;
+    T* const own =
+        relay.overflow ? relay.overflow + keeper * relay.weights_per_keeper(keepers) : reinterpret_cast<T*>(on_chip);
+    const auto for_each_slice = [&](const auto& use) {
+        T* weights = own;
+        for (int slice = keeper; slice < relay.slices(); slice += keepers) {
+            use(slice, weights);
+            weights += Index{slice_units} * relay.features;
+        }
+    };
+    // `use` gets the kept weight, and the layer's or null.
+    const auto for_each_weight = [&](const auto& use) {
+        for_each_slice([&](int slice, T* weights) {
+            for (int f = threadIdx.x; f < relay.features; f += block_threads) {
+                T* row = &relay.run.layers.hidden.weights.template at<T>(f, slice * slice_units);
+                for (int u = 0; u < slice_units; ++u) {
+                    use(weights[Index{u} * relay.features + f],
+                        slice * slice_units + u < relay.width ? row + u : nullptr);
+                }
+            }
+        });
+    };
+
+    for_each_weight([](T& kept, const T* weight) { kept = weight ? *weight : 0; });
+    for (int past = -window<T>; past < relay.count; past += group_size<T>) {
+        prefetch_group(relay, past + window<T> + group_size<T>);
+        for_each_slice([&](int slice, T* weights) { keep_slice(relay, slice, past, weights, memory); });
+    }
+    for_each_weight([](T kept, T* weight) {
+        if (weight) *weight = kept;
+    });
+}
+
+template <class T, int Bound>
+union BlockMemory {
+    TrainerMemory<T, Bound> trainer;
+    KeeperMemory<T> keeper;
+};
+
+template <class T, int Bound>
+__global__ void __launch_bounds__(block_threads, 1) train_patterns(const __grid_constant__ Relay<T> relay) {
+    __shared__ BlockMemory<T, Bound> memory;
+    blockIdx.x == 0 ? train(relay, memory.trainer) : keep(relay, memory.keeper);
+}
+
+template <class T, int Bound>
+void launch_patterns(const Card& card, const PatternRun& run) {
+    Relay<T> relay{run, static_cast<int>(run.x.rows()), static_cast<int>(run.x.cols()),
+                   static_cast<int>(run.layers.hidden.weights.cols())};
+    double lost = 0;
+    for (int i = 0; i < window<T>; ++i, lost += run.shrink * (1 - lost)) {
+        relay.keeps[i] = static_cast<T>(1 - lost);
+        relay.losts[i] = static_cast<T>(lost);
+    }
+
+    const int keepers = std::min(relay.slices(), card.multiprocessors - 1);
+    const Index weights = relay.weights_per_keeper(keepers);
+    const int room = card.shared_bytes - static_cast<int>(sizeof(BlockMemory<T, Bound>));
+    const bool fit_on_chip = weights * Index{sizeof(T)} <= room;
+    const auto overflow = fit_on_chip ? nullptr : allocate_array<T>(card, keepers * weights);
+    const auto reach = allocate_array<T>(card, Index{relay.count} * window<T>);
+    const auto boxes = allocate_zeros<Mailbox<T>>(card, 2 * window<T> * relay.columns());
+    relay.reach = reach.get();
+    relay.sums = boxes.get();
+    relay.steps = boxes.get() + window<T> * relay.columns();
+    relay.overflow = overflow.get();
+
+    find_reach<T><<<divide_up(relay.count, default_threads / warp_size), default_threads, 0, stream()>>>(relay);
+    check_launch("multiplying patterns");
+    // A cooperative launch has all the blocks run at once, as they must to wait for each other.
+    const auto* kernel = reinterpret_cast<const void*>(train_patterns<T, Bound>);
+    void* arguments[] = {&relay};
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, room), "training on patterns");
+    check(cudaLaunchCooperativeKernel(kernel, 1 + keepers, block_threads, arguments,
+                                      fit_on_chip ? weights * sizeof(T) : 0, stream()),
+          "training on patterns");
 }
 
 }  // namespace
 
-Index CudaNetOps::deferred_patterns(DType dtype, Index hidden, Index outputs) const {
-    if (hidden > units_per_thread * most_warps * warp_size || outputs > most_outputs) return 0;
-    return dtype == DType::float32 ? window<float> : window<double>;
+bool CudaNetOps::can_run_patterns(Index hidden, Index outputs) const {
+    return fits_in_a_block(hidden, outputs) && card_.multiprocessors > 1;
 }
 
-void CudaNetOps::run_patterns(const PatternGroup& group) const {
+void CudaNetOps::run_patterns(const PatternRun& run) const {
     const OnCard current(card_);
-    const Index outputs = group.output.weights.cols();
-    const auto threads = static_cast<unsigned>(round_up(divide_up(group.hidden.cols(), units_per_thread), warp_size));
-    with_type(group.hidden.dtype(), [&]<class T>(T) {
-        const auto kernel = outputs <= 2    ? train_patterns<T, 2>
-                            : outputs <= 10 ? train_patterns<T, 10>
-                                            : train_patterns<T, most_outputs>;
-        kernel<<<1, threads, 0, stream()>>>(group);
-    });
-    check_launch("training on patterns");
+    with_output_bound(run.layers.output,
+                      [&]<class T, int Bound>(T, Outputs<Bound>) { launch_patterns<T, Bound>(card_, run); });
 }
 
 }  // namespace mercer::cuda

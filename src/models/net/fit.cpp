@@ -5,7 +5,6 @@
 #include "core/checks.hpp"
 #include "models/host_rows.hpp"
 #include "models/net/options.hpp"
-#include "models/net/prediction.hpp"
 #include "models/net/solvers.hpp"
 #include "models/net/stepper.hpp"
 #include "models/sample_weights.hpp"
@@ -68,6 +67,15 @@ void describe_fit(Fingerprint& print, const NetTraining& training, const NetPart
     add_rows(print, training.backend, training.examples.x);
 }
 
+/// A step takes a GPU a certain time however small it is, in which a CPU does about `least_step` multiply-adds.
+Workload workload_of(const NetLayout& layout, const NetOptions& options, Index rows, MemorySpace space) {
+    const double least_step = is_pattern_run(layout.shape(), options) ? 3e4 : 1e6;
+    const Index batch = options.solver == NetSolver::lbfgs ? rows : std::min(options.batch_size, rows);
+    const double per_row = layout.operations_per_trained_row();
+    const auto epochs = static_cast<double>(options.incremental ? 1 : options.max_iter);
+    return {epochs * static_cast<double>(rows) * per_row, space, static_cast<double>(batch) * per_row < least_step};
+}
+
 NetParts fit_parts(const Context::Impl& context, MatrixView x, const NetTargets& targets, NetShape shape,
                    std::vector<Label> classes, const NetOptions& given) {
     const Communicator& ranks = *context.communicator;
@@ -82,7 +90,8 @@ NetParts fit_parts(const Context::Impl& context, MatrixView x, const NetTargets&
 
     const NetLayout layout(std::move(shape));
     ranks.require_same("the number of weights", std::to_string(layout.size()));
-    const std::shared_ptr<const Backend> backend = context.backend_for(net_workload(x));
+    const std::shared_ptr<const Backend> backend =
+        context.backend_for(workload_of(layout, options, all.rows, x.space()));
     const DType dtype = options.start ? options.start->parts().weights.dtype() : all.dtype;
     // L-BFGS keeps 21 vectors of its history and about 9 others, all in float64.
     const Index state_rows = is_lbfgs ? 1 + 30 * size_of(DType::float64) / size_of(dtype) : 1 + moments_of(options);

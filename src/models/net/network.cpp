@@ -11,6 +11,7 @@ Network::Network(const Backend& backend, const NetLayout& layout, MatrixView wei
     : backend_(backend),
       layout_(layout),
       most_rows_(most_rows),
+      lower_(layout.layers().size() - (layout.shape().hidden.empty() ? 0 : 2)),
       weights_(backend.scratch_matrix(dtype, 1, layout.size())) {
     backend.copy(weights, weights_.mutable_view());
     for (const LayerPlan& layer : layout.layers()) values_.push_back(allocate(layer));
@@ -27,9 +28,49 @@ MatrixView Network::input_of(std::size_t l, MatrixView x) const {
     return l == 0 ? x : reshaped(values_[l - 1].outputs.view(), x.rows(), layout_.layers()[l - 1].width());
 }
 
+MutableMatrixView Network::input_deltas_of(std::size_t l, Index rows) {
+    if (l == 0) return {};
+    return reshaped(deltas_[l - 1].outputs.mutable_view(), rows, layout_.layers()[l - 1].width());
+}
+
+TopLayers Network::top() {
+    return {layout_.layers()[lower_].in(weights()), layout_.shape().activation, layout_.layers().back().in(weights())};
+}
+
 MutableMatrixView Network::forward(MatrixView x) {
+    const MutableMatrixView sums = first_rows(values_.back().outputs, x.rows());
+    forward_lower(x);
+    if (lower_ < values_.size()) {
+        backend_.nets().forward_top(input_of(lower_, x), top(), first_rows(values_[lower_].outputs, x.rows()), sums);
+    }
+    return sums;
+}
+
+void Network::train(MatrixView x, const Scoring& scoring, Blend blend, MutableMatrixView out) {
+    if (deltas_.empty()) {
+        for (std::size_t l = 0; l + 1 < values_.size(); ++l) deltas_.push_back(allocate(layout_.layers()[l]));
+        deltas_.push_back(values_.back());
+    }
+    const MutableMatrixView sums = first_rows(values_.back().outputs, x.rows());
+    forward_lower(x);
+    if (lower_ < values_.size()) {
+        backend_.nets().train_top(input_of(lower_, x), top(), scoring,
+                                  {.values = first_rows(values_[lower_].outputs, x.rows()),
+                                   .deltas = first_rows(deltas_[lower_].outputs, x.rows()),
+                                   .sums = sums,
+                                   .in_deltas = input_deltas_of(lower_, x.rows()),
+                                   .blend = blend,
+                                   .hidden_gradient = layout_.layers()[lower_].in(out),
+                                   .output_gradient = layout_.layers().back().in(out)});
+    } else {
+        backend_.nets().score(scoring, sums);
+    }
+    backward_lower(x, blend, out);
+}
+
+void Network::forward_lower(MatrixView x) {
     const NetOps& ops = backend_.nets();
-    for (std::size_t l = 0; l < values_.size(); ++l) {
+    for (std::size_t l = 0; l < lower_; ++l) {
         const LayerPlan& layer = layout_.layers()[l];
         const Index places = x.rows() * layer.places();
         MatrixView in = input_of(l, x);
@@ -40,17 +81,12 @@ MutableMatrixView Network::forward(MatrixView x) {
         const Activation activation = l + 1 < values_.size() ? layout_.shape().activation : Activation::identity;
         ops.forward(in, layer.in(weights()), activation, first_rows(values_[l].outputs, places));
     }
-    return first_rows(values_.back().outputs, x.rows());
 }
 
-void Network::backward(MatrixView x, Blend blend, MutableMatrixView out) {
-    if (deltas_.empty()) {
-        for (std::size_t l = 0; l + 1 < values_.size(); ++l) deltas_.push_back(allocate(layout_.layers()[l]));
-        deltas_.push_back(values_.back());
-    }
+void Network::backward_lower(MatrixView x, Blend blend, MutableMatrixView out) {
     const NetOps& ops = backend_.nets();
     const Activation activation = layout_.shape().activation;
-    for (std::size_t l = values_.size(); l-- > 0;) {
+    for (std::size_t l = lower_; l-- > 0;) {
         const LayerPlan& layer = layout_.layers()[l];
         const Index places = x.rows() * layer.places();
         const MatrixView input = input_of(l, x);
@@ -58,7 +94,7 @@ void Network::backward(MatrixView x, Blend blend, MutableMatrixView out) {
         const MatrixView deltas = first_rows(deltas_[l].outputs, places);
         // The deltas pass through the weights before those can move.
         if (l > 0) {
-            const MutableMatrixView below = reshaped(deltas_[l - 1].outputs.mutable_view(), x.rows(), input.cols());
+            const MutableMatrixView below = input_deltas_of(l, x.rows());
             if (layer.windows) {
                 const MutableMatrixView patches = first_rows(deltas_[l].patches, places);
                 ops.backward(deltas, layer.in(weights()), Activation::identity, in, patches);

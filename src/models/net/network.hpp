@@ -17,9 +17,10 @@ public:
 
     /// The output layer's sums for the rows of `x`, which is contiguous and on the device.
     MutableMatrixView forward(MatrixView x);
-    /// Once the caller has replaced those sums by a loss's derivatives, blends its gradient into `out`, which is laid
-    /// out as the weights, and may be them.
-    void backward(MatrixView x, Blend blend, MutableMatrixView out);
+    /// Scores the rows, and blends the gradient into `out`, which is laid out as the weights, and may be them.
+    void train(MatrixView x, const Scoring& scoring, Blend blend, MutableMatrixView out);
+    /// The last two layers, of a net whose last hidden layer is dense.
+    TopLayers top();
 
 private:
     /// Each has a row for each place of each row of `x`. Only a convolution has patches.
@@ -31,10 +32,15 @@ private:
     Values allocate(const LayerPlan& layer) const;
     /// What layer `l` reads, with a row for each row of `x`.
     MatrixView input_of(std::size_t l, MatrixView x) const;
+    /// Where the derivatives by that go. It is empty for the first layer.
+    MutableMatrixView input_deltas_of(std::size_t l, Index rows);
+    void forward_lower(MatrixView x);
+    void backward_lower(MatrixView x, Blend blend, MutableMatrixView out);
 
     const Backend& backend_;
     const NetLayout& layout_;
     Index most_rows_;
+    std::size_t lower_;  ///< The layers below `top()`, or all if there is none.
     Matrix weights_;
     std::vector<Values> values_;
     std::vector<Values> deltas_;  ///< Made on first use.

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/checks.hpp"
+#include "core/context_impl.hpp"
 #include "models/host_rows.hpp"
 #include "models/net/examples.hpp"
 #include "models/net/network.hpp"
@@ -13,6 +14,10 @@
 namespace mercer {
 namespace {
 
+Workload workload_of(const NetLayout& layout, MatrixView x) {
+    return {static_cast<double>(x.rows()) * layout.operations_per_row(), x.space()};
+}
+
 class Prediction {
 public:
     Prediction(const Context& context, const NetModel& model, MatrixView x)
@@ -21,7 +26,7 @@ public:
           layout_(parts_.shape),
           x_(x),
           dtype_(common_dtype(x.dtype(), parts_.weights.dtype())),
-          devices_(context_.backends_for(net_workload(x))) {
+          devices_(context_.backends_for(workload_of(layout_, x))) {
         require(x.cols() == parts_.shape.features, "X has {} features, but the model was trained on {}", x.cols(),
                 parts_.shape.features);
     }
@@ -105,8 +110,8 @@ Matrix answers(const Context& context, const NetModel& model, MatrixView x, bool
 
 }  // namespace
 
-std::string prediction_device(const Context& context, const NetModel& /*model*/, MatrixView x) {
-    return context.impl().backend_for(net_workload(x))->name();
+std::string prediction_device(const Context& context, const NetModel& model, MatrixView x) {
+    return context.impl().backend_for(workload_of(NetLayout(model.parts().shape), x))->name();
 }
 
 Matrix predict(const Context& context, const NetRegressorModel& model, MatrixView x) {

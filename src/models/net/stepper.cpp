@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/dense_ops.hpp"
-
 namespace mercer {
 
 int moments_of(const NetOptions& options) {
     return options.solver == NetSolver::adam ? 2 : options.momentum > 0 ? 1 : 0;
+}
+
+bool is_pattern_run(const NetShape& shape, const NetOptions& options) {
+    return options.solver == NetSolver::sgd && options.momentum == 0 && options.batch_size == 1 &&
+           shape.convolutions.empty() && shape.hidden.size() == 1;
 }
 
 Stepper::Stepper(NetTraining& training, const OptimizerState& state) : training_(training) {
@@ -24,19 +27,16 @@ Stepper::Stepper(NetTraining& training, const OptimizerState& state) : training_
         backend.zero(moments_.mutable_view().data(), moments * moments_.cols() * size_of(dtype));
     }
 
+    runs_patterns_ =
+        is_pattern_run(shape, training.options) && backend.nets().can_run_patterns(shape.hidden.front(), shape.outputs);
     const bool is_plain = moments == 0 && training.context.communicator->is_alone();
-    if (is_plain && training.batch_size == 1 && shape.convolutions.empty() && shape.hidden.size() == 1) {
-        deferred_ = backend.nets().deferred_patterns(dtype, shape.hidden.front(), shape.outputs);
-        hidden_ = backend.scratch_matrix(dtype, deferred_, shape.hidden.front());
-        gram_ = backend.scratch_matrix(dtype, deferred_, deferred_);
-    }
     constexpr Index fewest_rows_of_a_fast_product = 256;
     rows_at_once_ =
         std::max(static_cast<Index>(backend.operations_per_slice() / training.layout.operations_per_trained_row()),
                  fewest_rows_of_a_fast_product);
     // A penalty would be a factor on the weights so close to 1 that float32 loses it.
     direct_ = is_plain && training.options.alpha == 0 && training.batch_size <= rows_at_once_;
-    if (deferred_ == 0 && !direct_) gradient_ = backend.scratch_matrix(dtype, 1, training.layout.size());
+    if (!runs_patterns_ && !direct_) gradient_ = backend.scratch_matrix(dtype, 1, training.layout.size());
 }
 
 void Stepper::store(OptimizerState& state) const {
@@ -60,13 +60,13 @@ double Stepper::run_epoch(std::span<const Index> order, double rate, std::uint64
     double loss = 0;
     training_.feed.for_augmented_groups(order, cuts, first_image, [&](Index number, const Group& group) {
         const Range all = group_at(number);
-        const Index stride = std::max(batch, deferred_);
+        const Index stride = runs_patterns_ ? all.count : batch;
         for (Index at = all.first; at < all.end(); at += stride) {
             progress(static_cast<double>(at) / static_cast<double>(total));
             const Range taken = piece_at(at, stride, all.end());
             const Range rows{own(at) - cuts[number], own(taken.end()) - own(at)};
-            if (deferred_ > 0) {
-                step_deferred(group.part(rows), rows.first, rate);
+            if (runs_patterns_) {
+                run_patterns(group, rate);
             } else {
                 step(group.part(rows), taken.count, rows.first, rate);
             }
@@ -87,9 +87,9 @@ void Stepper::step(const Group& batch, Index all_rows, Index first, double rate)
             training_.context.poll();
         }
         const Group piece = batch.part(piece_at(at, rows_at_once_, batch.rows()));
-        training_.score(piece, 1 / static_cast<double>(all_rows), first + at);
-        if (direct_) return network.backward(piece.x, {-rate, 1}, network.weights());
-        network.backward(piece.x, {.keep = at > 0 ? 1.0 : 0.0}, gradient_.mutable_view());
+        const Scoring scoring = training_.scoring(piece, 1 / static_cast<double>(all_rows), first + at);
+        if (direct_) return network.train(piece.x, scoring, {-rate, 1}, network.weights());
+        network.train(piece.x, scoring, {.keep = at > 0 ? 1.0 : 0.0}, gradient_.mutable_view());
     }
     training_.add_across_ranks(gradient_.mutable_view());
     training_.backend.nets().update(next_rule(rate, all_rows), gradient_, training_.layout.penalised(),
@@ -106,29 +106,10 @@ StepRule Stepper::next_rule(double rate, Index all_rows) const {
     return {2, rate * correction, penalty, options.beta_1, false, options.beta_2, options.epsilon};
 }
 
-void Stepper::step_deferred(const Group& patterns, Index first, double rate) {
-    const DenseOps& dense = training_.backend.dense();
-    const Index count = patterns.rows();
-    const Layer hidden = training_.layout.layers().front().in(training_.network.weights());
-    const MutableMatrixView gram = reshaped(gram_.mutable_view(), count, count);
-    PatternGroup group{.hidden = hidden_.mutable_view().row_range(0, count),
-                       .gram = gram,
-                       .labels = patterns.labels,
-                       .hidden_biases = hidden.biases,
-                       .output = training_.layout.layers().back().in(training_.network.weights()),
-                       .activation = training_.layout.shape().activation,
-                       .head = training_.head,
-                       .rate = rate,
-                       .shrink = rate * training_.penalty(),
-                       .keeps = {1},
-                       .losses = training_.losses() + first};
-    for (Index t = 0; t < count; ++t) group.keeps[t + 1] = group.keeps[t] * (1 - group.shrink);
-
-    dense.multiply(1, patterns.x, hidden.weights, 0, group.hidden);
-    dense.multiply(1, patterns.x, transposed(patterns.x), 0, gram);
-    training_.backend.nets().run_patterns(group);
-    dense.multiply(1, transposed(patterns.x), group.hidden, group.keeps[count], hidden.weights);
-    steps_ += count;
+void Stepper::run_patterns(const Group& patterns, double rate) {
+    training_.backend.nets().run_patterns(
+        {patterns.x, training_.network.top(), training_.scoring(patterns, -rate), rate * training_.penalty()});
+    steps_ += patterns.rows();
 }
 
 }  // namespace mercer

@@ -7,6 +7,9 @@ namespace mercer {
 /// How many numbers the optimiser keeps for each weight.
 int moments_of(const NetOptions& options);
 
+/// Whether the steps are those of a `PatternRun`.
+bool is_pattern_run(const NetShape& shape, const NetOptions& options);
+
 /// Takes the steps of SGD or Adam, on the device and without waiting for it.
 class Stepper {
 public:
@@ -21,11 +24,11 @@ public:
     void store(OptimizerState& state) const;
 
 private:
-    /// `all_rows` counts those of every rank. Their losses go to `NetTraining::losses`, from index `first`.
+    /// `all_rows` counts those of every rank. Their losses are kept from index `first`.
     void step(const Group& batch, Index all_rows, Index first, double rate);
     StepRule next_rule(double rate, Index all_rows) const;
-    /// A step for each row, by `PatternGroup`.
-    void step_deferred(const Group& patterns, Index first, double rate);
+    /// A step for each row.
+    void run_patterns(const Group& patterns, double rate);
 
     NetTraining& training_;
     Index steps_ = 0;
@@ -33,12 +36,9 @@ private:
     Index rows_at_once_ = 0;
     /// Whether a product can add straight into the weights.
     bool direct_ = false;
+    bool runs_patterns_ = false;
     Matrix gradient_;
     Matrix moments_;
-
-    Index deferred_ = 0;  ///< The patterns that one call takes, or 0.
-    Matrix hidden_;
-    Matrix gram_;
 };
 
 }  // namespace mercer

@@ -12,8 +12,8 @@ namespace mercer {
 namespace {
 
 Index bytes_per_row(const NetLayout& layout, const Examples& examples, const NetOptions& options) {
-    const Index values =
-        Feed::copies_of_a_row(options) * examples.x.cols() + 2 * examples.labels.cols() + 2 * layout.values_per_row();
+    const Index values = Feed::copies_of_a_row(options) * examples.x.cols() + 2 * examples.labels.cols() +
+                         2 * layout.values_per_row() + (options.batch_size == 1 ? most_deferred_patterns : 0);
     return values * size_of(examples.labels.dtype()) + Index{sizeof(double)};
 }
 
@@ -26,9 +26,11 @@ Index rows_per_group(const Backend& backend, const NetLayout& layout, const Exam
                      Index row_bytes, Index spare) {
     require_room(backend, backend.memory_budget() - spare + batch_size * row_bytes,
                  fmt::format("training this network in batches of {}", batch_size));
+    constexpr Index most_steps = Index{1} << 17;  // However small the net, each takes a while.
     const auto by_time = static_cast<Index>(backend.operations_per_slice() / layout.operations_per_trained_row());
-    const Index most = std::min({std::min(backend.nets().group_bytes(), spare / 2) / row_bytes, by_time,
-                                 round_up(examples.x.rows(), std::max<Index>(batch_size, most_deferred_patterns))});
+    const Index most =
+        std::min({std::min(backend.nets().group_bytes(), spare / 2) / row_bytes, by_time, most_steps * batch_size,
+                  round_up(examples.x.rows(), std::max<Index>(batch_size, most_deferred_patterns))});
     const Index unit = batch_size == 1 && most >= most_deferred_patterns ? most_deferred_patterns : batch_size;
     return std::max<Index>(most / unit, 1) * unit;
 }
@@ -60,8 +62,8 @@ double NetTraining::half_squares() {
     return std::isfinite(biases) ? backend.nets().sum_of_squares(all.col_range(0, layout.penalised())) / 2 : biases;
 }
 
-void NetTraining::score(const Group& rows, double factor, Index first) {
-    backend.nets().score(head, rows.labels, factor, network.forward(rows.x), losses() + first);
+Scoring NetTraining::scoring(const Group& rows, double factor, Index first) {
+    return {head, rows.labels, factor, elements<double>(losses_.mutable_view()) + first};
 }
 
 double NetTraining::sum_of_losses(Index count) const {
@@ -77,8 +79,11 @@ double NetTraining::mean_loss(MutableMatrixView gradient) {
     if (!gradient.empty()) backend.fill(gradient, 0);
     double loss = 0;
     feed.for_plain_groups(examples.training, [&](Index /*number*/, const Group& group) {
-        score(group, share);
-        if (!gradient.empty()) network.backward(group.x, {.keep = 1}, gradient);
+        if (gradient.empty()) {
+            backend.nets().score(scoring(group, share), network.forward(group.x));
+        } else {
+            network.train(group.x, scoring(group, share), {.keep = 1}, gradient);
+        }
         loss += share * sum_of_losses(group.rows());
     });
     if (!gradient.empty()) add_across_ranks(gradient);

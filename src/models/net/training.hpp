@@ -29,11 +29,9 @@ public:
     /// Σ W² / 2 without the biases. It is not finite if any weight or bias is not.
     double half_squares();
 
-    /// Runs the rows forward, and leaves `factor` times their derivatives for `Network::backward`. Their losses go to
-    /// `losses()`, from index `first`.
-    void score(const Group& rows, double factor, Index first = 0);
-    double* losses() { return elements<double>(losses_.mutable_view()); }
-    /// Waits for the first `count` of them, and adds them up on this rank.
+    /// Takes `factor` times the rows' derivatives, and keeps their losses from index `first`.
+    Scoring scoring(const Group& rows, double factor, Index first = 0);
+    /// Waits for the first `count` losses, and adds them up on this rank.
     double sum_of_losses(Index count) const;
     /// Replaces each rank's part of a gradient by the total.
     void add_across_ranks(MutableMatrixView gradient) const;

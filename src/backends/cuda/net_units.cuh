@@ -1,0 +1,185 @@
+#pragma once
+
+#include "backends/cuda/launch.cuh"
+#include "ops/net_ops.hpp"
+
+// A block that holds a net's top layers in registers: a thread owns four hidden units and their output weights.
+
+namespace mercer::cuda {
+
+/// The most outputs of a layer whose sums a thread keeps in registers.
+inline constexpr int narrow = 16;
+/// The rows up to which one block sums a column: beyond them, the library splits the work better.
+inline constexpr Index most_rows_for_a_block = 2048;
+inline constexpr int units_per_thread = 4;
+inline constexpr int most_unit_warps = 8;
+
+inline bool fits_in_a_block(Index hidden, Index outputs) {
+    return hidden <= units_per_thread * most_unit_warps * warp_size && outputs <= narrow;
+}
+
+__host__ __device__ inline int threads_for_units(Index hidden) {
+    return static_cast<int>(round_up(divide_up(hidden, units_per_thread), warp_size));
+}
+
+/// Calls `use(T(), Outputs<Bound>())` with the layer's type, and the least of a few bounds on its outputs.
+template <class Use>
+void with_output_bound(const Layer& output, const Use& use) {
+    with_type(output.weights.dtype(), [&]<class T>(T type) {
+        if (output.weights.cols() <= 2) return use(type, Outputs<2>());
+        if (output.weights.cols() <= 10) return use(type, Outputs<10>());
+        use(type, Outputs<narrow>());
+    });
+}
+
+template <class T>
+__device__ void blend_into(Blend blend, T gradient, T& out) {
+    out = static_cast<T>(blend.factor) * gradient + (blend.keep == 0 ? 0 : static_cast<T>(blend.keep) * out);
+}
+
+/// Lane l gets the warp's sum of values[l % Count]. Each exchange halves the values that a lane still carries.
+template <class T, int Count>
+__device__ __forceinline__ T sum_by_lane(T (&values)[Count]) {
+#pragma unroll
+    for (int half = Count / 2; half > 0; half /= 2) {
+        const bool upper = (threadIdx.x & half) != 0;
+#pragma unroll
+        for (int k = 0; k < Count / 2; ++k) {
+            if (k >= half) continue;
+            const T given = upper ? values[k] : values[k + half];
+            values[k] = (upper ? values[k + half] : values[k]) + __shfl_xor_sync(all_lanes, given, half);
+        }
+    }
+#pragma unroll
+    for (int distance = Count; distance < warp_size; distance *= 2) {
+        values[0] += __shfl_xor_sync(all_lanes, values[0], distance);
+    }
+    return values[0];
+}
+
+/// One thread's share, among the block's first `threads_for_units`. Beyond the layer's width, and beyond its outputs,
+/// all weights are and stay 0.
+template <class T, int Bound>
+class Units {
+public:
+    struct Shared {
+        T by_warp[2][most_unit_warps][narrow];
+        T staged[most_unit_warps][warp_size * Bound];
+    };
+
+    T weights[units_per_thread][Bound] = {};
+    T biases[units_per_thread];
+    T values[units_per_thread];
+    T slopes[units_per_thread];
+    T output_bias;  ///< Of `own_output()`.
+
+    __device__ Units(const TopLayers& top, Shared& shared)
+        : shared_(shared),
+          activation_(top.activation),
+          width_(static_cast<int>(top.output.weights.rows())),
+          threads_(threads_for_units(width_)),
+          outputs_{static_cast<int>(top.output.weights.cols())} {
+        for (int e = threadIdx.x; e < 2 * most_unit_warps * narrow; e += threads_) (&shared.by_warp[0][0][0])[e] = 0;
+        output_bias = own_output() < outputs_.count ? elements<T>(top.output.biases)[own_output()] : 0;
+#pragma unroll
+        for (int u = 0; u < units_per_thread; ++u) biases[u] = exists(u) ? elements<T>(top.hidden.biases)[index(u)] : 0;
+        load_weights(elements<T>(top.output.weights));
+        meet();
+    }
+
+    __device__ int index(int u) const { return u * threads_ + static_cast<int>(threadIdx.x); }
+    __device__ bool exists(int u) const { return index(u) < width_; }
+    __device__ Outputs<Bound> outputs() const { return outputs_; }
+    __device__ static int own_output() { return threadIdx.x % narrow; }
+
+    /// Sets `values` and `slopes`. One branch serves all the units, so that their arithmetic overlaps.
+    __device__ __forceinline__ void activate(const T (&sums)[units_per_thread]) {
+        const auto by = [&](Activation activation) {
+#pragma unroll
+            for (int u = 0; u < units_per_thread; ++u) {
+                const T value = activated(activation, sums[u] + biases[u]);
+                values[u] = exists(u) ? value : 0;
+                slopes[u] = slope_at(activation, value);
+            }
+        };
+        if (activation_ == Activation::tanh) return by(Activation::tanh);
+        if (activation_ == Activation::relu) return by(Activation::relu);
+        activation_ == Activation::logistic ? by(Activation::logistic) : by(Activation::identity);
+    }
+
+    /// The block's sum for `own_output()`. It holds the only barrier of a row.
+    __device__ __forceinline__ T own_sum() {
+        T shares[narrow] = {};
+#pragma unroll
+        for (int u = 0; u < units_per_thread; ++u) {
+#pragma unroll
+            for (int k = 0; k < Bound; ++k) shares[k] += values[u] * weights[u][k];
+        }
+        turn_ ^= 1;
+        auto& by_warp = shared_.by_warp[turn_];
+        const T share = sum_by_lane(shares);
+        if (threadIdx.x % warp_size < narrow) by_warp[threadIdx.x / warp_size][own_output()] = share;
+        meet();
+        T halves[2] = {output_bias, 0};
+#pragma unroll
+        for (int warp = 0; warp < most_unit_warps; ++warp) halves[warp % 2] += by_warp[warp][own_output()];
+        return halves[0] + halves[1];
+    }
+
+    /// Gives every thread the derivatives of all outputs, by `score_row`, and returns the loss.
+    __device__ __forceinline__ T score(T own_sum, Head head, const T* label, T factor, T (&derivatives)[Bound]) const {
+        // To a softmax, a missing output is an impossible class, so its loops need no test of the count.
+        const bool is_softmax = head.link == OutputLink::softmax;
+        if (is_softmax && own_output() >= outputs_.count) own_sum = std::numeric_limits<T>::lowest() / 4;
+#pragma unroll
+        for (int k = 0; k < Bound; ++k) derivatives[k] = __shfl_sync(all_lanes, own_sum, k);
+        return is_softmax ? score_row(head, Outputs<Bound>{Bound}, label, factor, derivatives)
+                          : score_row(head, outputs_, label, factor, derivatives);
+    }
+
+    __device__ __forceinline__ static T own_of(const T (&by_output)[Bound]) {
+        T own = 0;
+#pragma unroll
+        for (int k = 0; k < Bound; ++k) own = k == own_output() ? by_output[k] : own;
+        return own;
+    }
+
+    __device__ __forceinline__ T delta(int u, const T (&derivatives)[Bound]) const {
+        T sum = 0;
+#pragma unroll
+        for (int k = 0; k < Bound; ++k) sum += derivatives[k] * weights[u][k];
+        return sum * slopes[u];
+    }
+
+private:
+    __device__ void meet() const { asm volatile("bar.sync 1, %0;" ::"r"(threads_) : "memory"); }
+
+    /// A warp reads its units' rows as one run, and deals them out through shared memory.
+    __device__ __forceinline__ void load_weights(const T* all) {
+        const int lane = threadIdx.x % warp_size;
+#pragma unroll
+        for (int u = 0; u < units_per_thread; ++u) {
+            outputs_.each([&](int k) {
+                const int at = (index(u) - lane) * outputs_.count + k * warp_size + lane;
+                weights[u][k] = at < width_ * outputs_.count ? all[at] : 0;
+            });
+        }
+        T* staged = shared_.staged[threadIdx.x / warp_size];
+#pragma unroll
+        for (int u = 0; u < units_per_thread; ++u) {
+            outputs_.each([&](int k) { staged[k * warp_size + lane] = weights[u][k]; });
+            __syncwarp();
+            outputs_.each([&](int k) { weights[u][k] = staged[lane * outputs_.count + k]; });
+            __syncwarp();
+        }
+    }
+
+    Shared& shared_;
+    Activation activation_;
+    int width_;
+    int threads_;
+    Outputs<Bound> outputs_;
+    int turn_ = 0;
+};
+
+}  // namespace mercer::cuda
