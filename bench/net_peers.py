@@ -18,6 +18,7 @@ class Problem(NamedTuple):
     """Of shape (steps, batch, features)."""
     y: NDArray[Any]
     start: Arrays
+    epochs: int
 
 
 def probabilities(arrays: Arrays, X: NDArray[Any]) -> NDArray[Any]:
@@ -42,7 +43,16 @@ def jax_scan(problem: Problem) -> Callable[[], Arrays]:
 
     epoch = jax.jit(lambda arrays, X, y: jax.lax.scan(step, arrays, (X, y), unroll=10)[0])
     X, y = jnp.asarray(problem.X), jnp.asarray(problem.y)
-    return lambda: [np.asarray(array) for array in epoch(problem.start, X, y)]
+    start = [jnp.asarray(array) for array in problem.start]
+    jax.block_until_ready(epoch(start, X, y))  # It compiles here, which would pass for a call too slow to repeat.
+
+    def fit() -> Arrays:
+        arrays = start
+        for _ in range(problem.epochs):
+            arrays = epoch(arrays, X, y)
+        return [np.asarray(array) for array in arrays]
+
+    return fit
 
 
 def _logits(arrays: Any, x: Any) -> Any:
@@ -72,16 +82,16 @@ def torch_graph(problem: Problem) -> Callable[[], Arrays]:
     with torch.cuda.graph(graph):
         steps()
 
-    def epoch() -> Arrays:
+    def fit() -> Arrays:
         for array, first in zip(arrays, problem.start, strict=True):
             array.detach().copy_(torch.from_numpy(first))
-        for first_step in range(0, len(problem.X), length):
+        for first_step in [*range(0, len(problem.X), length)] * problem.epochs:
             X.copy_(all_X[first_step : first_step + length])
             y.copy_(all_y[first_step : first_step + length])
             graph.replay()
         return [array.detach().cpu().numpy() for array in arrays]
 
-    return epoch
+    return fit
 
 
 def torch_probabilities(arrays: Arrays) -> Callable[[Any], Any]:

@@ -1,4 +1,4 @@
-"""The net group: an epoch of plain SGD on a 784-H-10 tanh net, and its prediction, for rows on the device."""
+"""The net group: a fit by plain SGD on a 784-H-10 tanh net, and its prediction, for rows on the device."""
 
 import warnings
 from collections.abc import Callable
@@ -17,16 +17,16 @@ from timing import measure
 import mercer
 
 PEERS = ("jax", "torch-graph", "torch", "scikit-learn")
-# Hidden units, batch size, and the steps on a GPU and on a CPU.
+# Hidden units, batch size, the steps of an epoch and the epochs on a GPU, and the steps of one epoch on a CPU.
 _TRAINING = {
-    "pattern-200": (200, 1, 200_000, 2000),
-    "pattern-600": (600, 1, 200_000, 2000),
-    "pattern-1000": (1000, 1, 200_000, 2000),
-    "batch-128": (1000, 128, 4000, 200),
-    "batch-200": (1000, 200, 2500, 150),
+    "pattern-200": (200, 1, 60_000, 4, 2000),
+    "pattern-600": (600, 1, 60_000, 4, 2000),
+    "pattern-1000": (1000, 1, 60_000, 4, 2000),
+    "batch-128": (1000, 128, 500, 20, 200),
+    "batch-200": (1000, 200, 300, 20, 150),
 }
 CASES = (*_TRAINING, "net-predict")
-_PLAIN_SGD = {"solver": "sgd", "momentum": 0, "alpha": 0, "shuffle": False, "max_iter": 1, "random_state": 0}
+_PLAIN_SGD = {"solver": "sgd", "momentum": 0, "alpha": 0, "shuffle": False, "n_iter_no_change": 99, "random_state": 0}
 
 
 def _rows(count: int) -> tuple[Any, Any]:
@@ -39,8 +39,8 @@ def _rows(count: int) -> tuple[Any, Any]:
     return X, y
 
 
-def _estimator(kind: Any, hidden: int, batch: int, rate: float = RATE, **more: Any) -> Any:
-    return kind((hidden,), "tanh", batch_size=batch, learning_rate_init=rate, **_PLAIN_SGD, **more)
+def _estimator(kind: Any, hidden: int, batch: int, rate: float = RATE, epochs: int = 1, **more: Any) -> Any:
+    return kind((hidden,), "tanh", batch_size=batch, learning_rate_init=rate, max_iter=epochs, **_PLAIN_SGD, **more)
 
 
 def _arrays(model: Any) -> Arrays:
@@ -48,8 +48,9 @@ def _arrays(model: Any) -> Arrays:
 
 
 def _time_training(name: str, settings: Settings, report: Report) -> None:
-    hidden, batch, gpu_steps, cpu_steps = _TRAINING[name]
-    steps = gpu_steps if settings.device == "cuda" else cpu_steps
+    hidden, batch, steps, epochs, cpu_steps = _TRAINING[name]
+    if settings.device == "cpu":
+        steps, epochs = cpu_steps, 1
     X, y = _rows(steps * batch)
     # Every library starts from these weights, which the seed gives scikit-learn too.
     start = _arrays(_estimator(mercer.MLPClassifier, hidden, 10, rate=1e-30).fit(X[:10], y[:10]))
@@ -60,22 +61,22 @@ def _time_training(name: str, settings: Settings, report: Report) -> None:
         ends.append(timing.result)
         error = float(np.linalg.norm(ends[-1][0] - ends[0][0]) / np.linalg.norm(ends[0][0] - start[0]))
         status = "ok" if error <= 1e-3 else "wrong"
-        return timing.fields() | {"rate": steps / timing.warm, "error": error, "status": status}
+        return timing.fields() | {"rate": epochs * steps / timing.warm, "error": error, "status": status}
 
     def fit_by(kind: Any, **more: Any) -> Callable[[], Arrays]:
         def fit(rows: Any) -> Arrays:
-            return _arrays(_estimator(kind, hidden, batch, **more).fit(rows, y))
+            return _arrays(_estimator(kind, hidden, batch, epochs=epochs, **more).fit(rows, y))
 
         return net_peers.on_card(fit, X) if more.get("device") == "cuda" else partial(fit, X)
 
-    problem = Problem(X.reshape(steps, batch, -1), y.reshape(steps, batch), start)
+    problem = Problem(X.reshape(steps, batch, -1), y.reshape(steps, batch), start, epochs)
     peers: dict[str, Callable[[], Callable[[], Arrays]]] = {
         "jax": partial(net_peers.jax_scan, problem),
         "torch-graph": partial(net_peers.torch_graph, problem),
         "scikit-learn": partial(fit_by, sklearn.neural_network.MLPClassifier),
     }
     ours = report.add(name, "mercer", partial(time, partial(fit_by, mercer.MLPClassifier, device=settings.device)))
-    default = ["jax", "torch-graph"] if settings.device == "cuda" else ["scikit-learn"]
+    default = ["scikit-learn"] if settings.device == "cpu" else ["jax"] if batch == 1 else ["jax", "torch-graph"]
     for peer in settings.chosen_peers(peers, default):
         report.add(name, peer, partial(time, peers[peer]), ours)
 

@@ -39,6 +39,7 @@ struct TopLayers {
 /// Room for what a batch leaves in the top layers, and where their gradients go.
 struct TopStep {
     MutableMatrixView values;
+    MutableMatrixView spare;  ///< Working memory as wide as `values`, with any number of rows.
     MutableMatrixView deltas;
     MutableMatrixView sums;
     MutableMatrixView in_deltas;  ///< Empty if no layer lies below.

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from net_reference import answers, arrays_of, objective, train_per_pattern
 from numpy.testing import assert_allclose
+from sklearn.neural_network import MLPClassifier
 
 import mercer
 
@@ -123,6 +124,17 @@ def test_200_per_pattern_steps_equal_a_plain_loop(
         # Against the distance moved, which is far less than the weights, and the 200 roundings of those.
         rounding = 10 * np.finfo(dtype).eps * np.linalg.norm(plain)
         assert np.linalg.norm(ours - plain) <= tolerance * np.linalg.norm(plain - first) + rounding
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-6), (np.float64, 1e-13)])
+@pytest.mark.parametrize(("features", "momentum"), [(784, 0), (131, 0), (512, 0.9)])
+def test_mini_batches_of_long_rows_end_where_scikit_learn_does(device, random, features, momentum, dtype, tolerance):
+    X, y = random.normal(size=(1500, features)).astype(dtype), np.arange(1500) % 10
+    settings = PLAIN | {"batch_size": 128, "momentum": momentum, "alpha": 0, "learning_rate_init": 0.05}
+    ours = mercer.MLPClassifier(300, "tanh", **settings, device=device).fit(X, y)
+    peer = MLPClassifier(300, "tanh", **settings).fit(X.astype(float), y)
+    for found, expected in zip(ours.coefs_ + ours.intercepts_, peer.coefs_ + peer.intercepts_, strict=True):
+        assert_allclose(found, expected, rtol=0, atol=tolerance)
 
 
 @pytest.mark.parametrize("estimator", [mercer.MLPClassifier(12), mercer.ConvNetClassifier(((3, 3, 2),), 6)])

@@ -50,6 +50,8 @@ struct Cublas {
     decltype(&cublasDgemv_v2_64) gemv = MERCER_LOADED(cublasDgemv_v2_64);
     decltype(&cublasSgemm_v2_64) sgemm = MERCER_LOADED(cublasSgemm_v2_64);
     decltype(&cublasSgemv_v2_64) sgemv = MERCER_LOADED(cublasSgemv_v2_64);
+    decltype(&cublasDgemmStridedBatched_64) gemms = MERCER_LOADED(cublasDgemmStridedBatched_64);
+    decltype(&cublasSgemmStridedBatched_64) sgemms = MERCER_LOADED(cublasSgemmStridedBatched_64);
     decltype(&cublasDsyrk_v2_64) syrk = MERCER_LOADED(cublasDsyrk_v2_64);
     decltype(&cublasDtrsm_v2_64) trsm = MERCER_LOADED(cublasDtrsm_v2_64);
 };
@@ -151,6 +153,20 @@ void CudaDenseOps::multiply(double factor, MatrixView a, MatrixView b, double ke
     const Cublas& library = Blas::library();
     if (out.dtype() == DType::float64) return call(factor, keep, library.gemv, library.gemm);
     call(static_cast<float>(factor), static_cast<float>(keep), library.sgemv, library.sgemm);
+}
+
+void CudaDenseOps::multiply_in_parts(MatrixView a, MatrixView b, int parts, MutableMatrixView out) const {
+    if (parts == 1) return multiply(1, a, b, 0, out);
+    const OnCard current(card_);
+    const Index run = a.cols() / parts;
+    const auto call = [&]<class T>(T alpha, T beta, auto gemms) {
+        // cuBLAS reads each matrix as its transpose.
+        check_status(gemms(Blas::on(card_), CUBLAS_OP_N, CUBLAS_OP_N, b.cols(), a.rows(), run, &alpha, elements<T>(b),
+                           b.cols(), run * b.cols(), elements<T>(a), a.cols(), run, &beta, elements<T>(out), b.cols(),
+                           a.rows() * b.cols(), parts),
+                     Cublas::name);
+    };
+    out.dtype() == DType::float32 ? call(1.0F, 0.0F, Blas::library().sgemms) : call(1.0, 0.0, Blas::library().gemms);
 }
 
 void CudaDenseOps::add_gram(double factor, MatrixView a, MutableMatrixView out) const {

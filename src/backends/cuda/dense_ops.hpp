@@ -20,6 +20,9 @@ public:
     void solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const override;
     Index panel_width() const override { return card_.float64_slowdown > 2 ? 4096 : 24576; }
 
+    /// a b as `parts` terms, each over an equal run of a's columns, one below another in `out`. All are contiguous.
+    void multiply_in_parts(MatrixView a, MatrixView b, int parts, MutableMatrixView out) const;
+
 private:
     const Card& card_;
 };

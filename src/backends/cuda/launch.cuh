@@ -19,6 +19,9 @@ inline unsigned blocks_for(Index count) {
 __device__ inline Index grid_index() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline Index grid_stride() { return Index{gridDim.x} * blockDim.x; }
 
+/// Starts to bring this address's line to the L2 cache.
+__device__ inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 /// The sum over runs of `width` lanes, in each of them.
 template <class T>
 __device__ T lane_sum(T value, int width = warp_size) {

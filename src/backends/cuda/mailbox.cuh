@@ -2,54 +2,56 @@
 
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 namespace mercer::cuda {
 
-/// Carries a number between the running blocks of one kernel. Each 32 bits travel in one word with the number of the
-/// letter, which is not 0, so the reader sees for itself whether they have come, and neither side needs a fence.
+/// Carries numbers between the running blocks of one kernel. A number gives up its last bit to a mark, which
+/// alternates from 1, so the reader sees for itself whether it has come, and neither side needs a fence. A box starts
+/// as zeros, and the writer must know that one letter was read before it posts the next.
 template <class T>
-struct Mailbox {
-    static constexpr int word_count = sizeof(T) / sizeof(std::uint32_t);
-    std::uint64_t words[word_count];
+class Mailbox {
+public:
+    using Letter = std::conditional_t<sizeof(T) == sizeof(float), std::uint32_t, std::uint64_t>;
 
-    __device__ void post(T value, std::uint32_t letter) {
-        std::uint32_t parts[word_count];
-        memcpy(parts, &value, sizeof(T));
-#pragma unroll
-        for (int i = 0; i < word_count; ++i) {
-            asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(&words[i]),
-                         "l"(std::uint64_t{letter} << 32 | parts[i]));
+    __device__ void post(T value, Letter mark) {
+        Letter letter;
+        memcpy(&letter, &value, sizeof(T));
+        letter = (letter & ~Letter{1}) | mark;
+        if constexpr (sizeof(T) == sizeof(float)) {
+            asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(&letter_), "r"(letter));
+        } else {
+            asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(&letter_), "l"(letter));
         }
     }
 
-    /// What it holds now. Looking early hides the time that this takes.
-    __device__ Mailbox look() const {
-        Mailbox seen;
-#pragma unroll
-        for (int i = 0; i < word_count; ++i) {
-            asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(seen.words[i]) : "l"(&words[i]));
+    __device__ Letter look() const {
+        Letter letter;
+        if constexpr (sizeof(T) == sizeof(float)) {
+            asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(letter) : "l"(&letter_));
+        } else {
+            asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(letter) : "l"(&letter_));
         }
-        return seen;
+        return letter;
     }
 
-    __device__ bool holds(std::uint32_t letter) const {
-        return words[0] >> 32 == letter && words[word_count - 1] >> 32 == letter;
+    __device__ static bool is_old(Letter letter, Letter mark) { return ((letter ^ mark) & 1) != 0; }
+
+    __device__ static T value_of(Letter letter) {
+        letter &= ~Letter{1};
+        T value;
+        memcpy(&value, &letter, sizeof(T));
+        return value;
     }
 
-    __device__ T value() const {
-        std::uint32_t parts[word_count];
-#pragma unroll
-        for (int i = 0; i < word_count; ++i) parts[i] = static_cast<std::uint32_t>(words[i]);
-        T result;
-        memcpy(&result, parts, sizeof(T));
-        return result;
+    __device__ T await(Letter mark) const {
+        Letter letter = look();
+        while (is_old(letter, mark)) letter = look();
+        return value_of(letter);
     }
 
-    __device__ T await(std::uint32_t letter) const {
-        Mailbox seen = look();
-        while (!seen.holds(letter)) seen = look();
-        return seen.value();
-    }
+private:
+    Letter letter_;
 };
 
 }  // namespace mercer::cuda

@@ -7,6 +7,8 @@
 // works on group g, they apply the steps of group g - 1 and multiply by the patterns of group g + 1. So a pattern's
 // sums are stale by its own group and the one before, and the trainer adds those steps through the inner products.
 
+#include <cuda_pipeline.h>
+
 #include "backends/cuda/mailbox.cuh"
 #include "backends/cuda/net_ops.hpp"
 #include "backends/cuda/net_units.cuh"
@@ -16,6 +18,7 @@ namespace {
 
 constexpr int block_warps = most_unit_warps;
 constexpr int block_threads = block_warps * warp_size;
+constexpr int most_units = block_threads * units_per_thread;
 constexpr int slice_units = 8;
 
 /// The patterns of two groups: as many as the trainer's registers hold.
@@ -30,9 +33,10 @@ struct Relay {
     int count;
     int features;
     int width;
+    T factor;
     T keeps[window<T>];  ///< k^0, k^1, ...
     T losts[window<T>];  ///< 1 - k^0, 1 - k^1, ..., which keep their digits
-    /// reach[s × window + i] is the factor on pattern s's step in the sums of pattern s + 1 + i.
+    /// reach[s × window + i] is the factor on the step before pattern s in the sums of pattern s + i.
     T* reach;
     /// A row for each pattern of the window. Each letter answers the last in the other box, so none is overwritten
     /// unread.
@@ -42,11 +46,11 @@ struct Relay {
     T* overflow;
 
     __host__ __device__ int slices() const { return static_cast<int>(divide_up(width, slice_units)); }
-    __host__ __device__ int columns() const { return threads_for_units(width) * units_per_thread; }
     __host__ __device__ Index weights_per_keeper(int keepers) const {
         return divide_up(slices(), keepers) * slice_units * features;
     }
-    __device__ int box(int pattern, int unit) const { return (pattern & (window<T> - 1)) * columns() + unit; }
+    __device__ static int box(unsigned pattern, int unit) { return pattern % window<T> * most_units + unit; }
+    __device__ static unsigned mark(unsigned pattern) { return 1 - pattern / window<T> % 2; }
     /// The last pattern stands in for those beyond it.
     __device__ const T* pattern(int t) const { return elements<T>(run.x) + Index{min(t, count - 1)} * features; }
 };
@@ -58,104 +62,125 @@ __global__ void __launch_bounds__(default_threads) find_reach(const __grid_const
     const int lane = threadIdx.x % warp_size;
     if (s >= relay.count) return;
     T products[window<T>] = {};
-    for (int f = lane; f < relay.features; f += warp_size) {
-        const T own = relay.pattern(s)[f];
+    for (int f = lane; s > 0 && f < relay.features; f += warp_size) {
+        const T before = relay.pattern(s - 1)[f];
 #pragma unroll
-        for (int i = 0; i + 1 < window<T>; ++i) products[i] += own * relay.pattern(s + 1 + i)[f];
+        for (int i = 0; i + 1 < window<T>; ++i) products[i] += before * relay.pattern(s + i)[f];
     }
     const T product = sum_by_lane(products);
-    const int t = s + 1 + lane;
-    const bool is_stale = t < relay.count && t / group_size<T> <= s / group_size<T> + 1;
+    const bool is_stale = (s + lane) / group_size<T> <= (s - 1) / group_size<T> + 1;
     if (lane < window<T>) relay.reach[s * window<T> + lane] = is_stale ? relay.keeps[lane] * product : 0;
 }
 
+/// The trainer reads one group's reach and labels while the next one's arrive.
 template <class T, int Bound>
 struct TrainerMemory {
-    /// Rows are written one pattern early, and read up to one late.
-    static constexpr int depth = 4;
-    alignas(16) T reach[depth][warp_size];
-    T labels[depth][warp_size];
+    alignas(16) T reach[2][group_size<T> * window<T>];
+    T labels[2][group_size<T> * (1 + narrow)];
+    T losses[group_size<T>][narrow + 1];  ///< By output, and padded against bank conflicts.
     typename Units<T, Bound>::Shared units;
 };
 
 template <class T, int Bound>
+__device__ void start_copying_group(const Relay<T>& relay, int first, TrainerMemory<T, Bound>& memory) {
+    const auto copy = [&](const T* rows, int row_length, T* to) {
+        const int size = min(relay.count - first, group_size<T>) * row_length;
+        for (int e = threadIdx.x; e < size; e += threads_for_units(relay.width)) {
+            __pipeline_memcpy_async(to + e, rows + first * row_length + e, sizeof(T));
+        }
+    };
+    const MatrixView labels = relay.run.scoring.labels;
+    copy(relay.reach, window<T>, memory.reach[first / group_size<T> % 2]);
+    copy(elements<T>(labels), static_cast<int>(labels.cols()), memory.labels[first / group_size<T> % 2]);
+    __pipeline_commit();
+}
+
+/// Waits for the keepers' sums of a group, and adds them in. Many are asked for at once, since each takes long.
+template <class T, int Bound>
+__device__ __forceinline__ void collect_sums(const Relay<T>& relay, int first, const Units<T, Bound>& units,
+                                             T (&coming)[units_per_thread][window<T> - 1]) {
+    constexpr int at_once = 2;
+    const Mailbox<T>* boxes = relay.sums + relay.box(first, units.index(0));
+#pragma unroll
+    for (int unit = 0; unit < units_per_thread; unit += at_once) {
+        typename Mailbox<T>::Letter letters[at_once][group_size<T>];
+        for (bool waiting = true; waiting;) {
+            waiting = false;
+#pragma unroll
+            for (int u = 0; u < at_once; ++u) {
+                typename Mailbox<T>::Letter changes = 0;
+#pragma unroll
+                for (int i = 0; i < group_size<T>; ++i) {
+                    letters[u][i] = boxes[i * most_units + (unit + u) * warp_size].look();
+                    changes |= letters[u][i] ^ relay.mark(first);
+                }
+                waiting |= units.exists(unit + u) && Mailbox<T>::is_old(changes, 0);
+            }
+            waiting = __any_sync(all_lanes, waiting);
+        }
+#pragma unroll
+        for (int u = 0; u < at_once; ++u) {
+#pragma unroll
+            for (int i = 0; i < group_size<T>; ++i) coming[unit + u][i] += Mailbox<T>::value_of(letters[u][i]);
+        }
+    }
+}
+
+template <class T, int Bound>
 __device__ __forceinline__ void train(const Relay<T>& relay, TrainerMemory<T, Bound>& memory) {
     if (threadIdx.x >= threads_for_units(relay.width)) return;
-    const Scoring& scoring = relay.run.scoring;
-    const auto slot = [&](int t) { return t & (memory.depth - 1); };
-
-    // The first warp brings each pattern's reach and labels, in two stages, so that it never waits for them.
-    T next_reach = 0;
-    T next_label = 0;
-    const auto advance_to = [&](int t) {
-        if (threadIdx.x >= warp_size) return;
-        memory.reach[slot(t)][threadIdx.x] = next_reach;
-        memory.labels[slot(t)][threadIdx.x] = next_label;
-        const int next = min(t + 1, relay.count - 1);
-        const auto label_width = static_cast<int>(scoring.labels.cols());
-        if (threadIdx.x < window<T>) next_reach = relay.reach[next * window<T> + threadIdx.x];
-        if (threadIdx.x < label_width) next_label = elements<T>(scoring.labels)[next * label_width + threadIdx.x];
-    };
-    advance_to(-1);
-    advance_to(0);
-
+    start_copying_group(relay, 0, memory);
     Units<T, Bound> units(relay.run.layers, memory.units);
-    const auto factor = static_cast<T>(scoring.factor);
-    const auto shrink = static_cast<T>(relay.run.shrink);
-    T coming[units_per_thread][window<T> - 1] = {};  // From this pattern on, without the latest step.
+    const Scoring& scoring = relay.run.scoring;
+    const int target_column = units.target_column(scoring.labels);
+    T coming[units_per_thread][window<T> - 1] = {};  // The sums from this pattern on, without the latest step.
     T steps[units_per_thread] = {};
-    Mailbox<T> seen[units_per_thread] = {};
-    const auto look_for = [&](int t) {
-#pragma unroll
-        for (int u = 0; u < units_per_thread; ++u) seen[u] = relay.sums[relay.box(t, units.index(u))].look();
-    };
-    const auto has_come = [&](int t) {
-        bool all = true;
-#pragma unroll
-        for (int u = 0; u < units_per_thread; ++u) all &= seen[u].holds(t + 1) || !units.exists(u);
-        return __all_sync(all_lanes, all);
-    };
 
-    for (int t = 0; t < relay.count; ++t) {
-        while (!has_come(t)) look_for(t);
-        const T* reach = memory.reach[slot(t - 1)];
-        T sums[units_per_thread];
-#pragma unroll
-        for (int u = 0; u < units_per_thread; ++u) sums[u] = seen[u].value() + coming[u][0] + reach[0] * steps[u];
-        look_for(t + 1);
-        advance_to(t + 1);
-        units.activate(sums);
-        // The next pattern alone needs this, so it fills the waits of the exchange.
-#pragma unroll
-        for (int i = 1; i + 1 < window<T>; ++i) {
-#pragma unroll
-            for (int u = 0; u < units_per_thread; ++u) coming[u][i - 1] = coming[u][i] + reach[i] * steps[u];
-        }
+    for (int first = 0; first < relay.count; first += group_size<T>) {
+        __pipeline_wait_prior(0);
+        units.meet();
+        start_copying_group(relay, first + group_size<T>, memory);
+        collect_sums(relay, first, units, coming);
+        const T* reach = memory.reach[first / group_size<T> % 2];
+        const T* label = memory.labels[first / group_size<T> % 2];
+        Mailbox<T>* boxes = relay.steps + relay.box(first, units.index(0));
+        const int end = min(first + group_size<T>, relay.count);
 
-        T derivatives[Bound];
-        const T loss = units.score(units.own_sum(), scoring.head, memory.labels[slot(t)], factor, derivatives);
-        if (threadIdx.x == 0) scoring.losses[t] = loss;
-        units.output_bias += units.own_of(derivatives);
+#pragma unroll 1
+        for (int t = first; t < end; ++t, reach += window<T>, label += scoring.labels.cols(), boxes += most_units) {
+            T sums[units_per_thread];
 #pragma unroll
-        for (int u = 0; u < units_per_thread; ++u) {
-            steps[u] = units.delta(u, derivatives);
-            relay.steps[relay.box(t, units.index(u))].post(steps[u], t + 1);
-            units.biases[u] += steps[u];
+            for (int u = 0; u < units_per_thread; ++u) sums[u] = coming[u][0] + reach[0] * steps[u];
+            units.activate(sums);
+            // Only later patterns need this, so it can fill the waits of the exchange.
 #pragma unroll
-            for (int k = 0; k < Bound; ++k) {
-                units.weights[u][k] += derivatives[k] * units.values[u] - shrink * units.weights[u][k];
+            for (int i = 1; i + 1 < window<T>; ++i) {
+#pragma unroll
+                for (int u = 0; u < units_per_thread; ++u) coming[u][i - 1] = coming[u][i] + reach[i] * steps[u];
             }
+
+            T own = units.own_sum();
+            const T loss = units.score(scoring.head, label[0], label[target_column], relay.factor, own);
+            if (threadIdx.x < narrow) memory.losses[t - first][threadIdx.x] = loss;
+            T derivatives[Bound];
+            units.share(own, derivatives);
+            units.output_bias += own;
+#pragma unroll
+            for (int u = 0; u < units_per_thread; ++u) {
+                steps[u] = units.delta(u, derivatives);
+                boxes[u * warp_size].post(steps[u], relay.mark(first));
+                units.biases[u] += steps[u];
+            }
+            units.move(derivatives, relay.losts[1]);
+        }
+        __syncwarp();
+        if (threadIdx.x < end - first) {
+            T loss = 0;
+            for (int k = 0; k < narrow; ++k) loss += memory.losses[threadIdx.x][k];
+            scoring.losses[first + threadIdx.x] = loss;
         }
     }
-
-    const auto& [hidden, activation, output] = relay.run.layers;
-#pragma unroll
-    for (int u = 0; u < units_per_thread; ++u) {
-        if (!units.exists(u)) continue;
-        hidden.biases.template at<T>(0, units.index(u)) = units.biases[u];
-        units.outputs().each([&](int k) { output.weights.template at<T>(units.index(u), k) = units.weights[u][k]; });
-    }
-    if (threadIdx.x < units.outputs().count) output.biases.template at<T>(0, threadIdx.x) = units.output_bias;
+    units.store(relay.run.layers);
 }
 
 template <class T>
@@ -179,8 +204,9 @@ __device__ __forceinline__ void keep_slice(const Relay<T>& relay, int slice, int
     if (threadIdx.x < letters) {
         const int s = past + place;
         memory.steps[place][threadIdx.x % slice_units] =
-            has_letter && place < taken ? relay.keeps[taken - 1 - place] * relay.steps[relay.box(s, unit)].await(s + 1)
-                                        : 0;
+            has_letter && place < taken
+                ? relay.keeps[taken - 1 - place] * relay.steps[relay.box(s, unit)].await(relay.mark(s))
+                : 0;
     }
     __syncthreads();
 
@@ -218,10 +244,10 @@ __device__ __forceinline__ void keep_slice(const Relay<T>& relay, int slice, int
     __syncthreads();
 
     const int t = ahead + place;
-    if (!has_letter || t >= relay.count) return;
+    if (!has_letter || ahead >= relay.count) return;
     T sum = 0;
     for (int warp = 0; warp < block_warps; ++warp) sum += memory.by_warp[warp][threadIdx.x];
-    relay.sums[relay.box(t, unit)].post(relay.keeps[t - max(past + group_size<T>, 0)] * sum, t + 1);
+    relay.sums[relay.box(t, unit)].post(relay.keeps[t - max(past + group_size<T>, 0)] * sum, relay.mark(t));
 }
 
 /// The keepers share out the bringing of a group to the L2 cache.
@@ -231,7 +257,7 @@ __device__ void prefetch_group(const Relay<T>& relay, int first) {
     const Index size = Index{min(relay.count - first, group_size<T>)} * relay.features;
     for (Index e = (grid_index() - block_threads) * per_line; e < size;
          e += (grid_stride() - block_threads) * per_line) {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(relay.pattern(first) + e));
+        prefetch(relay.pattern(first) + e);
     }
 }
 
@@ -287,7 +313,7 @@ __global__ void __launch_bounds__(block_threads, 1) train_patterns(const __grid_
 template <class T, int Bound>
 void launch_patterns(const Card& card, const PatternRun& run) {
     Relay<T> relay{run, static_cast<int>(run.x.rows()), static_cast<int>(run.x.cols()),
-                   static_cast<int>(run.layers.hidden.weights.cols())};
+                   static_cast<int>(run.layers.hidden.weights.cols()), static_cast<T>(run.scoring.factor)};
     double lost = 0;
     for (int i = 0; i < window<T>; ++i, lost += run.shrink * (1 - lost)) {
         relay.keeps[i] = static_cast<T>(1 - lost);
@@ -300,10 +326,10 @@ void launch_patterns(const Card& card, const PatternRun& run) {
     const bool fit_on_chip = weights * Index{sizeof(T)} <= room;
     const auto overflow = fit_on_chip ? nullptr : allocate_array<T>(card, keepers * weights);
     const auto reach = allocate_array<T>(card, Index{relay.count} * window<T>);
-    const auto boxes = allocate_zeros<Mailbox<T>>(card, 2 * window<T> * relay.columns());
+    const auto boxes = allocate_zeros<Mailbox<T>>(card, 2 * window<T> * most_units);
     relay.reach = reach.get();
     relay.sums = boxes.get();
-    relay.steps = boxes.get() + window<T> * relay.columns();
+    relay.steps = boxes.get() + window<T> * most_units;
     relay.overflow = overflow.get();
 
     find_reach<T><<<divide_up(relay.count, default_threads / warp_size), default_threads, 0, stream()>>>(relay);

@@ -3,58 +3,79 @@
 
 #include "backends/cuda/net_ops.hpp"
 #include "backends/cuda/net_units.cuh"
+#include "backends/cuda/overlap.cuh"
 
 namespace mercer::cuda {
 namespace {
 
 constexpr int most_unit_threads = most_unit_warps * warp_size;
 
-/// Calls `use(row, the sum of the thread's output)` for the block's rows, each of which is loaded during the last.
-template <class T, int Bound, class Use>
-__device__ __forceinline__ void for_each_row(const TopLayers& top, MatrixView hidden_sums, const Use& use) {
-    __shared__ typename Units<T, Bound>::Shared shared;
-    T next[units_per_thread];
-    const auto load = [&](Index row) {
+constexpr int most_parts = 8;
+
+/// The thread's sums in one row.
+template <class T, int Bound>
+__device__ __forceinline__ void load_sums(const T* row, Index width, T (&sums)[units_per_thread]) {
 #pragma unroll
-        for (int u = 0; u < units_per_thread; ++u) {
-            const Index unit = u * blockDim.x + threadIdx.x;
-            const bool exists = row < hidden_sums.rows() && unit < hidden_sums.cols();
-            next[u] = exists ? elements<T>(hidden_sums)[row * hidden_sums.cols() + unit] : 0;
-        }
-    };
-    load(blockIdx.x);
-    Units<T, Bound> units(top, shared);
-    for (Index row = blockIdx.x; row < hidden_sums.rows(); row += gridDim.x) {
-        units.activate(next);
-        load(row + gridDim.x);
-        use(units, row, units.own_sum());
+    for (int u = 0; u < units_per_thread; ++u) {
+        const int unit = Units<T, Bound>::index(u);
+        sums[u] = unit < width ? row[unit] : 0;
     }
 }
 
 template <class T, int Bound>
-__global__ void __launch_bounds__(most_unit_threads) answer_rows(TopLayers top, MatrixView hidden_sums, T* sums) {
-    for_each_row<T, Bound>(top, hidden_sums, [&](const Units<T, Bound>& units, Index row, T sum) {
-        if (threadIdx.x < units.outputs().count) sums[row * units.outputs().count + threadIdx.x] = sum;
-    });
+__global__ void __launch_bounds__(most_unit_threads) answer_rows(TopLayers top, MatrixView hidden_sums, T* out) {
+    __shared__ typename Units<T, Bound>::Shared shared;
+    Units<T, Bound> units(top, shared);
+    const auto row_at = [&](Index row) { return elements<T>(hidden_sums) + row * hidden_sums.cols(); };
+    for (Index row = blockIdx.x; row < hidden_sums.rows(); row += gridDim.x) {
+        const Index later = row + 4 * gridDim.x;
+        const int run = units_per_thread * threadIdx.x;
+        if (later < hidden_sums.rows() && run < hidden_sums.cols()) prefetch(row_at(later) + run);
+        T sums[units_per_thread];
+        load_sums<T, Bound>(row_at(row), hidden_sums.cols(), sums);
+        units.activate(sums);
+        const T sum = units.own_sum();
+        if (threadIdx.x < units.outputs().count) out[row * units.outputs().count + threadIdx.x] = sum;
+    }
 }
 
-/// The step's `values` hold the hidden sums at first, and its `sums` get the outputs' derivatives.
+/// A block owns a row. The hidden sums come in `parts`, one below another. The step's `sums` get the outputs'
+/// derivatives.
 template <class T, int Bound>
-__global__ void __launch_bounds__(most_unit_threads) train_rows(TopLayers top, Scoring scoring, TopStep step) {
-    for_each_row<T, Bound>(top, step.values, [&](const Units<T, Bound>& units, Index row, T sum) {
-        T derivatives[Bound];
-        const T loss =
-            units.score(sum, scoring.head, &scoring.labels.at<T>(row, 0), static_cast<T>(scoring.factor), derivatives);
-        if (threadIdx.x == 0) scoring.losses[row] = loss;
-        if (threadIdx.x < units.outputs().count) step.sums.at<T>(row, threadIdx.x) = units.own_of(derivatives);
+__global__ void __launch_bounds__(most_unit_threads)
+    train_rows(TopLayers top, Scoring scoring, TopStep step, const T* hidden_sums, int parts) {
+    __shared__ typename Units<T, Bound>::Shared shared;
+    let_next_kernel_start();
+    await_last_kernel();
+    const int row = blockIdx.x;
+    const auto width = static_cast<int>(step.values.cols());
+    // All the loads start before any is used.
+    const T weight = scoring.labels.at<T>(row, 0);
+    const T target = scoring.labels.at<T>(row, Units<T, Bound>::target_column(scoring.labels));
+    T by_part[most_parts][units_per_thread] = {};
 #pragma unroll
-        for (int u = 0; u < units_per_thread; ++u) {
-            if (!units.exists(u)) continue;
-            const Index at = row * step.values.cols() + units.index(u);
-            elements<T>(step.values)[at] = units.values[u];
-            elements<T>(step.deltas)[at] = units.delta(u, derivatives);
-        }
-    });
+    for (int part = 0; part < most_parts; ++part) {
+        if (part < parts) load_sums<T, Bound>(hidden_sums + (part * gridDim.x + row) * width, width, by_part[part]);
+    }
+    Units<T, Bound> units(top, shared);
+#pragma unroll
+    for (int e = units_per_thread; e < most_parts * units_per_thread; ++e) {
+        by_part[0][e % units_per_thread] += by_part[e / units_per_thread][e % units_per_thread];
+    }
+    units.activate(by_part[0]);
+
+    T own = units.own_sum();
+    const T loss = lane_sum(units.score(scoring.head, weight, target, static_cast<T>(scoring.factor), own), narrow);
+    if (threadIdx.x == 0) scoring.losses[row] = loss;
+    if (threadIdx.x < units.outputs().count) step.sums.at<T>(row, threadIdx.x) = own;
+    T derivatives[Bound];
+    units.share(own, derivatives);
+#pragma unroll
+    for (int u = 0; u < units_per_thread; ++u) {
+        if (!units.exists(u)) continue;
+        elements<T>(step.values)[row * width + units.index(u)] = units.values[u];
+        elements<T>(step.deltas)[row * width + units.index(u)] = units.delta(u, derivatives);
+    }
 }
 
 constexpr int units_per_block = 8;
@@ -69,6 +90,13 @@ __global__ void __launch_bounds__(default_threads) add_unit_gradients(TopStep st
     const Outputs<Bound> outputs{static_cast<int>(step.sums.cols())};
     const int place = threadIdx.x % units_per_block;
     const int unit = blockIdx.x * units_per_block + place;
+    const int own = threadIdx.x / units_per_block;
+    const bool writes = own == Bound ? unit < width : own < outputs.count && unit <= width;
+    T* const out = own == Bound   ? elements<T>(step.hidden_gradient.biases) + unit
+                   : unit < width ? elements<T>(step.output_gradient.weights) + unit * outputs.count + own
+                                  : elements<T>(step.output_gradient.biases) + own;
+    await_last_kernel();
+    T result = writes && step.blend.keep != 0 ? *out : 0;
 
     T sums[Bound + 1] = {};  // The last is for the unit's own bias.
 #pragma unroll 4
@@ -86,14 +114,21 @@ __global__ void __launch_bounds__(default_threads) add_unit_gradients(TopStep st
     }
     __syncthreads();
 
-    const int k = threadIdx.x / units_per_block;
-    if (k == Bound ? unit >= width : k >= outputs.count || unit > width) return;
+    if (!writes) return;
     T sum = 0;
-    for (int warp = 0; warp < warps; ++warp) sum += by_warp[warp][k][place];
-    blend_into(step.blend, sum,
-               k == Bound     ? step.hidden_gradient.biases.at<T>(0, unit)
-               : unit < width ? step.output_gradient.weights.at<T>(unit, k)
-                              : step.output_gradient.biases.at<T>(0, k));
+    for (int warp = 0; warp < warps; ++warp) sum += by_warp[warp][own][place];
+    blend_into(step.blend, sum, result);
+    *out = result;
+}
+
+/// A small batch has too few tiles to fill the card, so its product is split evenly along the inputs.
+int parts_for(const Card& card, MatrixView in, const TopStep& step) {
+    constexpr Index tile = 64;
+    const Index tiles = divide_up(in.rows(), tile) * divide_up(step.values.cols(), tile);
+    Index parts = std::min(
+        {Index{most_parts}, 2 * card.multiprocessors / tiles, in.cols() / tile, step.spare.rows() / in.rows()});
+    while (parts > 1 && in.cols() % parts != 0) --parts;
+    return static_cast<int>(std::max<Index>(parts, 1));
 }
 
 /// As many as the card runs at once, since each must first load the output weights.
@@ -122,11 +157,13 @@ void CudaNetOps::train_top(MatrixView in, const TopLayers& top, const Scoring& s
         return NetOps::train_top(in, top, scoring, step);
     }
     const OnCard current(card_);
-    dense_.multiply(1, in, top.hidden.weights, 0, step.values);
+    const int parts = parts_for(card_, in, step);
+    const MutableMatrixView hidden_sums = parts == 1 ? step.values : step.spare;
+    dense_.multiply_in_parts(in, top.hidden.weights, parts, hidden_sums);
     with_output_bound(top.output, [&]<class T, int Bound>(T, Outputs<Bound>) {
-        train_rows<T, Bound>
-            <<<blocks_for_rows(card_, step.values), threads_for_units(width), 0, stream()>>>(top, scoring, step);
-        add_unit_gradients<T, Bound><<<divide_up(width + 1, units_per_block), default_threads, 0, stream()>>>(step);
+        launch_early(card_, train_rows<T, Bound>, in.rows(), threads_for_units(width), top, scoring, step,
+                     elements<T>(hidden_sums), parts);
+        launch_early(card_, add_unit_gradients<T, Bound>, divide_up(width + 1, units_per_block), default_threads, step);
     });
     check_launch("training the last layers");
     if (!step.in_deltas.empty()) backward(step.deltas, top.hidden, top.activation, in, step.in_deltas);

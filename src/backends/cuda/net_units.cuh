@@ -57,6 +57,22 @@ __device__ __forceinline__ T sum_by_lane(T (&values)[Count]) {
     return values[0];
 }
 
+/// In float32 this is one instruction, on integers that are ordered as the numbers are.
+__device__ inline float warp_max(float value) {
+    const auto ordered = [](int bits) { return bits ^ (bits >> 31 & 0x7fffffff); };
+    return __int_as_float(ordered(__reduce_max_sync(all_lanes, ordered(__float_as_int(value)))));
+}
+__device__ inline double warp_max(double value) {
+    for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+        value = fmax(value, __shfl_xor_sync(all_lanes, value, distance));
+    }
+    return value;
+}
+
+/// From 1 to `narrow`, the quick one is good to 1e-6.
+__device__ inline float quick_log(float x) { return __logf(x); }
+__device__ inline double quick_log(double x) { return log(x); }
+
 /// One thread's share, among the block's first `threads_for_units`. Beyond the layer's width, and beyond its outputs,
 /// all weights are and stay 0.
 template <class T, int Bound>
@@ -87,7 +103,9 @@ public:
         meet();
     }
 
-    __device__ int index(int u) const { return u * threads_ + static_cast<int>(threadIdx.x); }
+    __device__ static int index(int u) {
+        return static_cast<int>((threadIdx.x / warp_size * units_per_thread + u) * warp_size + threadIdx.x % warp_size);
+    }
     __device__ bool exists(int u) const { return index(u) < width_; }
     __device__ Outputs<Bound> outputs() const { return outputs_; }
     __device__ static int own_output() { return threadIdx.x % narrow; }
@@ -126,22 +144,36 @@ public:
         return halves[0] + halves[1];
     }
 
-    /// Gives every thread the derivatives of all outputs, by `score_row`, and returns the loss.
-    __device__ __forceinline__ T score(T own_sum, Head head, const T* label, T factor, T (&derivatives)[Bound]) const {
-        // To a softmax, a missing output is an impossible class, so its loops need no test of the count.
-        const bool is_softmax = head.link == OutputLink::softmax;
-        if (is_softmax && own_output() >= outputs_.count) own_sum = std::numeric_limits<T>::lowest() / 4;
-#pragma unroll
-        for (int k = 0; k < Bound; ++k) derivatives[k] = __shfl_sync(all_lanes, own_sum, k);
-        return is_softmax ? score_row(head, Outputs<Bound>{Bound}, label, factor, derivatives)
-                          : score_row(head, outputs_, label, factor, derivatives);
+    /// `score_row` with an output in each lane: `z` is the thread's own. Returns its share of the loss, which adds
+    /// up over the `narrow` lanes.
+    __device__ __forceinline__ T score(Head head, T weight, T target, T factor, T& z) const {
+        const bool is_output = own_output() < outputs_.count;
+        T loss = 0;
+        if (head.link == OutputLink::softmax) {
+            const T truth = own_output() == static_cast<int>(target) ? 1 : 0;
+            const T below_largest = z - warp_max(is_output ? z : std::numeric_limits<T>::lowest());
+            const T power = is_output ? bounded_exp(below_largest) : 0;
+            const T total = lane_sum(power, narrow);
+            const T probability = power * reciprocal(total);
+            z = probability - truth;
+            loss = head.squared ? z * z / 2 : truth * (quick_log(total) - below_largest);
+            if (head.squared) z = probability * (z - lane_sum(probability * z, narrow));
+        } else {
+            loss = output_loss(head, target, z);
+        }
+        const bool counts = is_output && weight != 0;
+        z = counts ? factor * weight * z : 0;
+        return counts ? weight * loss : 0;
     }
 
-    __device__ __forceinline__ static T own_of(const T (&by_output)[Bound]) {
-        T own = 0;
+    /// Where `score`'s target lies in a row of labels, which has one for each output or else a class.
+    __device__ static int target_column(MatrixView labels) {
+        return 1 + own_output() < labels.cols() ? 1 + own_output() : 1;
+    }
+
+    __device__ __forceinline__ static void share(T own, T (&by_output)[Bound]) {
 #pragma unroll
-        for (int k = 0; k < Bound; ++k) own = k == own_output() ? by_output[k] : own;
-        return own;
+        for (int k = 0; k < Bound; ++k) by_output[k] = __shfl_sync(all_lanes, own, k);
     }
 
     __device__ __forceinline__ T delta(int u, const T (&derivatives)[Bound]) const {
@@ -151,9 +183,33 @@ public:
         return sum * slopes[u];
     }
 
-private:
+    /// A step of the output weights. Their loss of the share `shrink` alone would often be rounded away.
+    __device__ __forceinline__ void move(const T (&steps)[Bound], T shrink) {
+        const auto each_weight = [&](auto moved) {
+#pragma unroll
+            for (int u = 0; u < units_per_thread; ++u) {
+#pragma unroll
+                for (int k = 0; k < Bound; ++k) weights[u][k] = moved(weights[u][k], steps[k], values[u]);
+            }
+        };
+        if (shrink == 0) return each_weight([](T weight, T step, T value) { return fma(step, value, weight); });
+        each_weight([=](T weight, T step, T value) { return weight + (step * value - shrink * weight); });
+    }
+
+    __device__ __forceinline__ void store(const TopLayers& top) const {
+#pragma unroll
+        for (int u = 0; u < units_per_thread; ++u) {
+            if (!exists(u)) continue;
+            elements<T>(top.hidden.biases)[index(u)] = biases[u];
+            outputs_.each(
+                [&](int k) { elements<T>(top.output.weights)[index(u) * outputs_.count + k] = weights[u][k]; });
+        }
+        if (threadIdx.x < outputs_.count) elements<T>(top.output.biases)[threadIdx.x] = output_bias;
+    }
+
     __device__ void meet() const { asm volatile("bar.sync 1, %0;" ::"r"(threads_) : "memory"); }
 
+private:
     /// A warp reads its units' rows as one run, and deals them out through shared memory.
     __device__ __forceinline__ void load_weights(const T* all) {
         const int lane = threadIdx.x % warp_size;

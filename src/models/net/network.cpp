@@ -54,14 +54,16 @@ void Network::train(MatrixView x, const Scoring& scoring, Blend blend, MutableMa
     const MutableMatrixView sums = first_rows(values_.back().outputs, x.rows());
     forward_lower(x);
     if (lower_ < values_.size()) {
-        backend_.nets().train_top(input_of(lower_, x), top(), scoring,
-                                  {.values = first_rows(values_[lower_].outputs, x.rows()),
-                                   .deltas = first_rows(deltas_[lower_].outputs, x.rows()),
-                                   .sums = sums,
-                                   .in_deltas = input_deltas_of(lower_, x.rows()),
-                                   .blend = blend,
-                                   .hidden_gradient = layout_.layers()[lower_].in(out),
-                                   .output_gradient = layout_.layers().back().in(out)});
+        backend_.nets().train_top(
+            input_of(lower_, x), top(), scoring,
+            {.values = first_rows(values_[lower_].outputs, x.rows()),
+             .spare = values_[lower_].outputs.mutable_view().row_range(x.rows(), most_rows_ - x.rows()),
+             .deltas = first_rows(deltas_[lower_].outputs, x.rows()),
+             .sums = sums,
+             .in_deltas = input_deltas_of(lower_, x.rows()),
+             .blend = blend,
+             .hidden_gradient = layout_.layers()[lower_].in(out),
+             .output_gradient = layout_.layers().back().in(out)});
     } else {
         backend_.nets().score(scoring, sums);
     }
