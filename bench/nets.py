@@ -83,7 +83,8 @@ def _time_training(name: str, settings: Settings, report: Report) -> None:
 
 def _time_prediction(name: str, settings: Settings, report: Report) -> None:
     on_gpu = settings.device == "cuda"
-    X, y = _rows(1_000_000 if on_gpu else 50_000)
+    X, y = _rows(50_000)
+    X = np.tile(X, (20 if on_gpu else 1, 1))
     model = _estimator(mercer.MLPClassifier, 1000, 200, device=settings.device).fit(X[:2000], y[:2000])
     expected = net_peers.probabilities(_arrays(model), X[-64:])
 

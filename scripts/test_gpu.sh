@@ -32,9 +32,10 @@ step() {
 step "C++ tests" in_shards "$tests" --gtest_brief=1
 step "Python tests" "$python" -m pytest -q
 step "choice of tests to sanitize" has_tests_to_sanitize
-for tool in memcheck racecheck; do
-    step "$tool" compute-sanitizer --tool "$tool" --error-exitcode 1 "$tests" "$sanitized" --gtest_brief=1
-done
+sanitize() { compute-sanitizer --error-exitcode 1 --tool "$@" "$tests" "$sanitized" --gtest_brief=1; }
+step memcheck sanitize memcheck
+# Checking cuBLAS's kernels too would take minutes.
+step racecheck sanitize racecheck --kernel-name kns=mercer
 
 if ((${#failed[@]})); then
     printf 'Failed: %s\n' "${failed[@]}" >&2

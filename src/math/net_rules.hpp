@@ -20,12 +20,13 @@ MERCER_PORTABLE T bounded_exp(T x) {
     return fast_exp2(exponent > highest ? highest : exponent);
 }
 
-/// For 1 ≤ x < 2^126, where the GPU's quick division is good to two units in the last place.
+/// For 1 ≤ x < 2^126, where the GPU's quick instruction is good to one unit in the last place.
 template <class T>
 MERCER_PORTABLE T reciprocal(T x) {
 #ifdef __CUDA_ARCH__
     if constexpr (std::is_same_v<T, float>) {
-        return __fdividef(1, x);
+        asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+        return x;
     } else
 #endif
     {

@@ -23,7 +23,7 @@ constexpr int slice_units = 8;
 
 /// The patterns of two groups: as many as the trainer's registers hold.
 template <class T>
-constexpr int window = sizeof(T) == sizeof(float) ? most_deferred_patterns : 8;
+constexpr int window = sizeof(T) == sizeof(float) ? 16 : 8;
 template <class T>
 constexpr int group_size = window<T> / 2;
 
@@ -95,36 +95,44 @@ __device__ void start_copying_group(const Relay<T>& relay, int first, TrainerMem
     __pipeline_commit();
 }
 
-/// Waits for the keepers' sums of a group, and adds them in. Many are asked for at once, since each takes long.
+/// The keepers' sums for one thread's units. They are asked for a pattern early, since they take about that long.
 template <class T, int Bound>
-__device__ __forceinline__ void collect_sums(const Relay<T>& relay, int first, const Units<T, Bound>& units,
-                                             T (&coming)[units_per_thread][window<T> - 1]) {
-    constexpr int at_once = 2;
-    const Mailbox<T>* boxes = relay.sums + relay.box(first, units.index(0));
+class Inbox {
+public:
+    __device__ Inbox(const Relay<T>& relay, const Units<T, Bound>& units) : boxes_(relay.sums + units.index(0)) {
 #pragma unroll
-    for (int unit = 0; unit < units_per_thread; unit += at_once) {
-        typename Mailbox<T>::Letter letters[at_once][group_size<T>];
-        for (bool waiting = true; waiting;) {
-            waiting = false;
-#pragma unroll
-            for (int u = 0; u < at_once; ++u) {
-                typename Mailbox<T>::Letter changes = 0;
-#pragma unroll
-                for (int i = 0; i < group_size<T>; ++i) {
-                    letters[u][i] = boxes[i * most_units + (unit + u) * warp_size].look();
-                    changes |= letters[u][i] ^ relay.mark(first);
-                }
-                waiting |= units.exists(unit + u) && Mailbox<T>::is_old(changes, 0);
-            }
-            waiting = __any_sync(all_lanes, waiting);
-        }
-#pragma unroll
-        for (int u = 0; u < at_once; ++u) {
-#pragma unroll
-            for (int i = 0; i < group_size<T>; ++i) coming[unit + u][i] += Mailbox<T>::value_of(letters[u][i]);
-        }
+        for (int u = 0; u < units_per_thread; ++u) awaited_[u] = units.exists(u);
+        ask(0);
     }
-}
+
+    /// Patterns are taken in order.
+    __device__ __forceinline__ void take(int pattern, T (&sums)[units_per_thread]) {
+        while (__builtin_expect(lacks(pattern), 0)) ask(pattern);
+#pragma unroll
+        for (int u = 0; u < units_per_thread; ++u) sums[u] = Mailbox<T>::value_of(letters_[u]);
+        ask(pattern + 1);
+    }
+
+private:
+    using Letter = typename Mailbox<T>::Letter;
+
+    __device__ __forceinline__ void ask(int pattern) {
+        const Mailbox<T>* boxes = boxes_ + Relay<T>::box(pattern, 0);
+#pragma unroll
+        for (int u = 0; u < units_per_thread; ++u) letters_[u] = boxes[u * warp_size].look();
+    }
+
+    __device__ __forceinline__ bool lacks(int pattern) const {
+        Letter differences = 0;
+#pragma unroll
+        for (int u = 0; u < units_per_thread; ++u) differences |= (letters_[u] ^ Relay<T>::mark(pattern)) & awaited_[u];
+        return __any_sync(all_lanes, differences != 0);
+    }
+
+    const Mailbox<T>* boxes_;
+    Letter awaited_[units_per_thread];  ///< The mark's bit, for a unit that exists.
+    Letter letters_[units_per_thread];
+};
 
 template <class T, int Bound>
 __device__ __forceinline__ void train(const Relay<T>& relay, TrainerMemory<T, Bound>& memory) {
@@ -133,14 +141,14 @@ __device__ __forceinline__ void train(const Relay<T>& relay, TrainerMemory<T, Bo
     Units<T, Bound> units(relay.run.layers, memory.units);
     const Scoring& scoring = relay.run.scoring;
     const int target_column = units.target_column(scoring.labels);
-    T coming[units_per_thread][window<T> - 1] = {};  // The sums from this pattern on, without the latest step.
+    T coming[units_per_thread][window<T> - 1] = {};  // What the steps before the latest add, from this pattern on.
     T steps[units_per_thread] = {};
+    Inbox<T, Bound> inbox(relay, units);
 
     for (int first = 0; first < relay.count; first += group_size<T>) {
         __pipeline_wait_prior(0);
         units.meet();
         start_copying_group(relay, first + group_size<T>, memory);
-        collect_sums(relay, first, units, coming);
         const T* reach = memory.reach[first / group_size<T> % 2];
         const T* label = memory.labels[first / group_size<T> % 2];
         Mailbox<T>* boxes = relay.steps + relay.box(first, units.index(0));
@@ -149,8 +157,9 @@ __device__ __forceinline__ void train(const Relay<T>& relay, TrainerMemory<T, Bo
 #pragma unroll 1
         for (int t = first; t < end; ++t, reach += window<T>, label += scoring.labels.cols(), boxes += most_units) {
             T sums[units_per_thread];
+            inbox.take(t, sums);
 #pragma unroll
-            for (int u = 0; u < units_per_thread; ++u) sums[u] = coming[u][0] + reach[0] * steps[u];
+            for (int u = 0; u < units_per_thread; ++u) sums[u] += coming[u][0] + reach[0] * steps[u];
             units.activate(sums);
             // Only later patterns need this, so it can fill the waits of the exchange.
 #pragma unroll
