@@ -137,6 +137,17 @@ def test_mini_batches_of_long_rows_end_where_scikit_learn_does(device, random, f
         assert_allclose(found, expected, rtol=0, atol=tolerance)
 
 
+@pytest.mark.parametrize("hidden", [(601,), (208, 640)])
+@pytest.mark.parametrize(("scale", "outlier"), [(1, 1), (1, 200), (1, 1e12), (1e-8, 1), (0, 1)])
+def test_many_rows_are_predicted_to_float32_precision_whatever_their_sizes(device, random, hidden, scale, outlier):
+    X = random.standard_normal((90_000, 203), np.float32)
+    model = mercer.MLPRegressor(hidden_layer_sizes=hidden, **PLAIN, device=device).fit(X[:200], X[:200, :3])
+    X *= scale
+    X[1] *= outlier
+    expected = answers(model, X[::-900].astype(float), *arrays_of(model))
+    assert_allclose(model.predict(X)[::-900], expected, rtol=0, atol=3e-6)
+
+
 @pytest.mark.parametrize("estimator", [mercer.MLPClassifier(12), mercer.ConvNetClassifier(((3, 3, 2),), 6)])
 @pytest.mark.parametrize("solver", ["sgd", "adam"])
 def test_per_pattern_training_is_one_partial_fit_for_each_row(device, blobs, estimator, solver):

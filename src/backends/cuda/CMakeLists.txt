@@ -7,6 +7,7 @@ target_sources(mercer_objects PRIVATE
   kernel_ops.cpp
   memory.cpp
   smo_ops.cpp
+  split_product.cpp
   transfer.cpp
   density_ops.cu
   basis_ops.cu

@@ -42,7 +42,7 @@ public:
           bases_(card),
           shifts_(card),
           images_(card),
-          nets_(card) {}
+          nets_(card, budget_) {}
 
     std::string name() const override { return fmt::format("cuda:{}", card_.ordinal); }
     MemorySpace space() const override { return MemorySpace::cuda(card_.ordinal); }

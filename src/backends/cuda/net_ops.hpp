@@ -1,13 +1,15 @@
 #pragma once
 
 #include "backends/cuda/dense_ops.hpp"
+#include "backends/cuda/kernel_ops.hpp"
 #include "ops/net_ops.hpp"
 
 namespace mercer::cuda {
 
 class CudaNetOps final : public NetOps {
 public:
-    explicit CudaNetOps(const Card& card) : card_(card), dense_(card) {}
+    CudaNetOps(const Card& card, Index memory_budget)
+        : card_(card), dense_(card), kernels_(card, memory_budget), spare_bytes_(memory_budget / 16) {}
 
     Index group_bytes() const override { return Index{512} << 20; }
     double sum_of_squares(MatrixView values) const override;
@@ -42,6 +44,8 @@ public:
 private:
     const Card& card_;
     CudaDenseOps dense_;
+    CudaKernelOps kernels_;
+    Index spare_bytes_;  ///< What a faster way may take, which the caller has not counted.
 };
 
 }  // namespace mercer::cuda

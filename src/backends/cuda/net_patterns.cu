@@ -21,7 +21,7 @@ constexpr int block_threads = block_warps * warp_size;
 constexpr int most_units = block_threads * units_per_thread;
 constexpr int slice_units = 8;
 
-/// The patterns of two groups: as many as the trainer's registers hold.
+/// The patterns of two groups. Fewer would leave the keepers too little time, and more would slow the trainer.
 template <class T>
 constexpr int window = sizeof(T) == sizeof(float) ? 16 : 8;
 template <class T>
@@ -106,10 +106,10 @@ public:
     }
 
     /// Patterns are taken in order.
-    __device__ __forceinline__ void take(int pattern, T (&sums)[units_per_thread]) {
+    __device__ __forceinline__ void add_to(T (&sums)[units_per_thread], int pattern) {
         while (__builtin_expect(lacks(pattern), 0)) ask(pattern);
 #pragma unroll
-        for (int u = 0; u < units_per_thread; ++u) sums[u] = Mailbox<T>::value_of(letters_[u]);
+        for (int u = 0; u < units_per_thread; ++u) sums[u] += Mailbox<T>::value_of(letters_[u]);
         ask(pattern + 1);
     }
 
@@ -157,9 +157,9 @@ __device__ __forceinline__ void train(const Relay<T>& relay, TrainerMemory<T, Bo
 #pragma unroll 1
         for (int t = first; t < end; ++t, reach += window<T>, label += scoring.labels.cols(), boxes += most_units) {
             T sums[units_per_thread];
-            inbox.take(t, sums);
 #pragma unroll
-            for (int u = 0; u < units_per_thread; ++u) sums[u] += coming[u][0] + reach[0] * steps[u];
+            for (int u = 0; u < units_per_thread; ++u) sums[u] = coming[u][0] + reach[0] * steps[u];
+            inbox.add_to(sums, t);
             units.activate(sums);
             // Only later patterns need this, so it can fill the waits of the exchange.
 #pragma unroll

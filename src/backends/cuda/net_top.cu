@@ -4,6 +4,7 @@
 #include "backends/cuda/net_ops.hpp"
 #include "backends/cuda/net_units.cuh"
 #include "backends/cuda/overlap.cuh"
+#include "backends/cuda/split_product.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -143,7 +144,10 @@ void CudaNetOps::forward_top(MatrixView in, const TopLayers& top, MutableMatrixV
                              MutableMatrixView sums) const {
     if (!fits_in_a_block(values.cols(), sums.cols())) return NetOps::forward_top(in, top, values, sums);
     const OnCard current(card_);
-    dense_.multiply(1, in, top.hidden.weights, 0, values);
+    const bool has_room = (in.rows() + values.cols()) * in.cols() * size_of(in.dtype()) <= spare_bytes_;
+    if (!has_room || !try_split_product(kernels_, in, top.hidden.weights, values)) {
+        dense_.multiply(1, in, top.hidden.weights, 0, values);
+    }
     with_output_bound(top.output, [&]<class T, int Bound>(T, Outputs<Bound>) {
         answer_rows<T, Bound><<<blocks_for_rows(card_, values), threads_for_units(values.cols()), 0, stream()>>>(
             top, values, elements<T>(sums));

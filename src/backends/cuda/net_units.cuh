@@ -79,8 +79,8 @@ template <class T, int Bound>
 class Units {
 public:
     struct Shared {
-        T by_warp[2][most_unit_warps][narrow];
-        T staged[most_unit_warps][warp_size * Bound];
+        alignas(16) T by_warp[2][narrow][most_unit_warps + 4];  ///< Padded against bank conflicts.
+        alignas(16) T staged[most_unit_warps][warp_size * Bound];
     };
 
     T weights[units_per_thread][Bound] = {};
@@ -95,7 +95,9 @@ public:
           width_(static_cast<int>(top.output.weights.rows())),
           threads_(threads_for_units(width_)),
           outputs_{static_cast<int>(top.output.weights.cols())} {
-        for (int e = threadIdx.x; e < 2 * most_unit_warps * narrow; e += threads_) (&shared.by_warp[0][0][0])[e] = 0;
+        if (threadIdx.x < 2 * narrow) {
+            for (T& share : shared.by_warp[threadIdx.x / narrow][own_output()]) share = 0;
+        }
         output_bias = own_output() < outputs_.count ? elements<T>(top.output.biases)[own_output()] : 0;
 #pragma unroll
         for (int u = 0; u < units_per_thread; ++u) biases[u] = exists(u) ? elements<T>(top.hidden.biases)[index(u)] : 0;
@@ -134,13 +136,13 @@ public:
             for (int k = 0; k < Bound; ++k) shares[k] += values[u] * weights[u][k];
         }
         turn_ ^= 1;
-        auto& by_warp = shared_.by_warp[turn_];
+        auto& by_warp = shared_.by_warp[turn_][own_output()];
         const T share = sum_by_lane(shares);
-        if (threadIdx.x % warp_size < narrow) by_warp[threadIdx.x / warp_size][own_output()] = share;
+        if (threadIdx.x % warp_size < narrow) by_warp[threadIdx.x / warp_size] = share;
         meet();
         T halves[2] = {output_bias, 0};
 #pragma unroll
-        for (int warp = 0; warp < most_unit_warps; ++warp) halves[warp % 2] += by_warp[warp][own_output()];
+        for (int warp = 0; warp < most_unit_warps; ++warp) halves[warp % 2] += by_warp[warp];
         return halves[0] + halves[1];
     }
 
@@ -171,9 +173,13 @@ public:
         return 1 + own_output() < labels.cols() ? 1 + own_output() : 1;
     }
 
-    __device__ __forceinline__ static void share(T own, T (&by_output)[Bound]) {
+    /// Once a row. Wide loads of shared memory take fewer turns than shuffles.
+    __device__ __forceinline__ void share(T own, T (&by_output)[Bound]) const {
+        T* staged = shared_.staged[threadIdx.x / warp_size];
+        staged[threadIdx.x % warp_size] = own;
+        __syncwarp();
 #pragma unroll
-        for (int k = 0; k < Bound; ++k) by_output[k] = __shfl_sync(all_lanes, own, k);
+        for (int k = 0; k < Bound; ++k) by_output[k] = staged[k];
     }
 
     __device__ __forceinline__ T delta(int u, const T (&derivatives)[Bound]) const {
