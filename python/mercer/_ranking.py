@@ -145,4 +145,4 @@ def _queries(qid: Array | None) -> NDArray[np.int64]:
     labels = column_or_1d(on_host("qid", qid))
     if labels.size == 0 or (labels.dtype.kind == "f" and np.isnan(labels).any()):
         raise ValueError("qid is empty or has missing values: give each row a query, or pass None")
-    return np.unique(labels, return_inverse=True)[1].astype(np.int64)
+    return np.asarray(np.unique(labels, return_inverse=True)[1], np.int64)

@@ -139,7 +139,8 @@ def _target(table: _core.Table) -> NDArray[Any] | None:
         return y
     gaps = np.isnan(y)
     words = np.array([*labels, None] if gaps.any() else labels)
-    return words.take(np.where(gaps, len(labels), y).astype(np.intp))
+    places: NDArray[np.intp] = np.where(gaps, len(labels), y).astype(np.intp)
+    return words.take(places)
 
 
 def _column(parameter: str, column: object) -> str:

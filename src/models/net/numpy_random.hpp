@@ -43,7 +43,10 @@ private:
         }
     }
 
-    std::mt19937 bits_;
+    // std::mt19937 in words of 32 bits, which vectorise where its own of 64 do not.
+    std::mersenne_twister_engine<std::uint32_t, 32, 624, 397, 31, 0x9908b0df, 11, 0xffffffff, 7, 0x9d2c5680, 15,
+                                 0xefc60000, 18, 1812433253>
+        bits_;
 };
 
 }  // namespace mercer
