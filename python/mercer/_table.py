@@ -139,8 +139,7 @@ def _target(table: _core.Table) -> NDArray[Any] | None:
         return y
     gaps = np.isnan(y)
     words = np.array([*labels, None] if gaps.any() else labels)
-    places: NDArray[np.intp] = np.where(gaps, len(labels), y).astype(np.intp)
-    return words.take(places)
+    return np.asarray(words.take(np.where(gaps, len(labels), y).astype(np.intp)))
 
 
 def _column(parameter: str, column: object) -> str:

@@ -62,5 +62,5 @@ def test_bad_input_is_named():
         KernelOperator(np.ones((3, 2)), np.ones((3, 4)))
     with pytest.raises(ValueError, match="NaN"):
         KernelOperator(np.ones((3, 2))) @ np.array([1, np.nan, 1])
-    with pytest.raises(ValueError, match="dimension mismatch"):
+    with pytest.raises(ValueError, match=r"(?i)dimension mismatch"):
         KernelOperator(np.ones((3, 2))) @ np.ones(4)
