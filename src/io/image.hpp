@@ -18,6 +18,7 @@ struct Image {
     Index width = 0;
     Index height = 0;
     std::vector<std::uint8_t> rgb;
+    Index attached_bytes = 0;  ///< After the end of a JPEG, where phones keep a clip or a second picture.
 };
 
 /// Black. Throws `OutOfMemory` for a size that the machine could not work on, which a small file can claim.

@@ -30,7 +30,7 @@ public:
         // libjpeg only warns of missing or corrupt data, and makes up the pixels.
         errors_.emit_message = [](j_common_ptr common, int level) {
             const int code = common->err->msg_code;
-            const bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM;
+            const bool harmless = code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM;
             if (level < 0 && !harmless) common->err->error_exit(common);
         };
         guard([&] { jpeg_create_decompress(&info); });
@@ -124,8 +124,11 @@ Image decode_jpeg(std::string_view bytes) {
                 for (Index c = 0; c < Image::channels; ++c) *out++ = inks ? (in[c] * in[3] + 127) / 255 : in[c];
             }
         }
+        jpeg_finish_decompress(&info);
     });
-    return upright(std::move(image), orientation);
+    image = upright(std::move(image), orientation);
+    image.attached_bytes = static_cast<Index>(info.src->bytes_in_buffer);
+    return image;
 }
 
 }  // namespace mercer::io
