@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 try:
     import torch
@@ -88,25 +88,49 @@ class _Sum(torch.autograd.Function):  # type: ignore[misc]
         return _call(_sums.kernel_sum, targets, sources, weights, tol=tol, **ctx.options)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
     def backward(ctx: Any, by_sums: Tensor) -> tuple[Tensor | None, ...]:
-        targets, sources, weights, scale = ctx.saved_tensors
-        wants_targets, wants_sources, wants_weights, wants_scale = ctx.needs_input_grad[:4]
+        return *_Gradients.apply(by_sums, *ctx.saved_tensors, ctx.needs_input_grad[:4], ctx.options), None, None, None
+
+
+class _Gradients(torch.autograd.Function):  # type: ignore[misc]
+    """A node of its own, so that differentiating it again raises.
+
+    PyTorch's once_differentiable raises only if `by_sums` requires gradients, and otherwise gives a silent 0.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        by_sums: Tensor,
+        targets: Tensor,
+        sources: Tensor,
+        weights: Tensor,
+        scale: Tensor | None,
+        wanted: tuple[bool, ...],
+        options: dict[str, Any],
+    ) -> tuple[Tensor | None, ...]:
+        wants_targets, wants_sources, wants_weights, wants_scale = wanted
 
         def by_points(points: Tensor, factors: Tensor, others: Tensor, their_factors: Tensor) -> Tensor:
             """The derivative by `points` of Σ_r Σ_j Σ_i factors_jr their_factors_ir k(points_j, others_i)."""
-            gradient = _call(_sums.kernel_sum_gradient, points, others, their_factors, **ctx.options)
+            gradient = _call(_sums.kernel_sum_gradient, points, others, their_factors, **options)
             gradient = gradient * factors.to(gradient).unsqueeze(-1)
             return gradient.sum(dim=1) if gradient.ndim == 3 else gradient
 
         by_targets = by_points(targets, by_sums, sources, weights) if wants_targets or wants_scale else None
         by_sources = by_points(sources, weights, targets, by_sums) if wants_sources or wants_scale else None
-        by_weights = _call(_sums.kernel_sum, sources, targets, by_sums, **ctx.options) if wants_weights else None
+        by_weights = _call(_sums.kernel_sum, sources, targets, by_sums, **options) if wants_weights else None
         by_scale = None
         if wants_scale:
-            by_scale = _by_scale(ctx.options["kernel"], scale, (targets, by_targets), (sources, by_sources))
+            by_scale = _by_scale(options["kernel"], scale, (targets, by_targets), (sources, by_sources))
         pairs = [(by_targets, targets), (by_sources, sources), (by_weights, weights), (by_scale, scale)]
-        return *(None if gradient is None else gradient.to(given) for gradient, given in pairs), None, None, None
+        return tuple(None if gradient is None else gradient.to(given) for gradient, given in pairs)
+
+    @staticmethod
+    def backward(ctx: Any, *by_gradients: Tensor) -> NoReturn:
+        raise RuntimeError(
+            "mercer.torch.kernel_sum has no second derivatives: detach its gradient, or write this sum in PyTorch"
+        )
 
 
 def _by_scale(kernel: Kernel, scale: Tensor, *sides: tuple[Tensor, Tensor]) -> Tensor:

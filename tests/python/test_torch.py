@@ -139,3 +139,15 @@ def test_bad_input_is_named(torch):
             mercer.torch.kernel_sum(targets, points, kernel=kernel)
     with pytest.raises(ValueError, match=r"mercer\.torch"):
         mercer.kernel_sum(points, points, kernel=Gaussian(value))
+
+
+@pytest.mark.parametrize("second", range(4), ids=["targets", "sources", "weights", "scale"])
+def test_a_second_derivative_raises_and_is_never_a_silent_zero(second, torch, variable, random):
+    inputs = [variable(random.normal(size=shape) ** 2) for shape in [(5, 2), (7, 2), (7,), ()]]
+    sums = mercer.torch.kernel_sum(*inputs[:3], kernel=Gaussian(inputs[3]))
+    (gradient,) = torch.autograd.grad(sums.sum(), inputs[0], create_graph=True)
+    assert torch.isfinite(
+        torch.autograd.grad((sums * gradient.detach()[:, 0]).sum(), inputs[0], retain_graph=True)[0]
+    ).all()
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        torch.autograd.grad(sums.sum() + gradient.square().sum(), inputs[second])
