@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(mercer VERSION 0.1.0 LANGUAGES CXX
+project(mercer VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Exact classical machine learning at the speed of the hardware")
 
 set(MERCER_CUDA AUTO CACHE STRING "Build the GPU back end: ON, OFF, or AUTO for wherever nvcc is found")

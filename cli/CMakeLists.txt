@@ -3,6 +3,7 @@ add_executable(mercer_cli
   console.cpp
   csv_output.cpp
   datasets.cpp
+  file_checks.cpp
   interrupt.cpp
   main.cpp
   option_values.cpp

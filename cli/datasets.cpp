@@ -17,6 +17,20 @@
 #include "ranks.hpp"
 
 namespace mercer::cli {
+namespace {
+
+/// Selection sampling. The standard fixes the generator's output, but not that of std::sample or std::shuffle.
+std::vector<bool> random_subset(Index count, Index wanted, std::uint64_t seed) {
+    std::mt19937_64 random(seed);
+    std::vector<bool> chosen(count);
+    for (Index i = 0; i < count; ++i) {
+        chosen[i] = static_cast<Index>(random() % (count - i)) < wanted;
+        wanted -= chosen[i] ? 1 : 0;
+    }
+    return chosen;
+}
+
+}  // namespace
 
 Table tabulate_for_model(io::Frame& frame, const ReadOptions& options, const Communicator& ranks) {
     Table table = io::tabulate(frame, options, ranks);
@@ -44,24 +58,35 @@ Table read_test_table(const std::string& path, ReadOptions options, bool needs_t
     return tabulate_for_model(frame, options);
 }
 
+std::vector<std::int64_t> all_queries(const std::string& source, std::span<const std::int64_t> own, Index own_rows) {
+    std::vector<std::int64_t> queries = ranks().gather(own);
+    if (!queries.empty() && std::ssize(own) != own_rows)
+        throw FormatError(source + ": it has no qid, and other files do");
+    return queries;
+}
+
 io::Frame hold_out(io::Frame& frame, double share, std::uint64_t seed) {
     io::drop_rows_without_target(frame, ranks());
     const Range own = ranks().place_of(std::ssize(frame.lines));
-    const Index rows = ranks().total(own.count);
-    const Index held = std::llround(share * static_cast<double>(rows));
-    if (held == 0 || held == rows) {
-        throw InvalidArgument(fmt::format("{}: --holdout {} of {} leaves none to {} on", frame.source, share,
-                                          io::count_of(rows, "row"), held == 0 ? "test" : "train"));
-    }
+    const std::vector<std::int64_t> queries = all_queries(frame.source, frame.qid, own.count);
+    std::vector<std::int64_t> distinct = queries;
+    std::ranges::sort(distinct);
+    distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
 
-    // Selection sampling. The standard fixes the generator's output, but not that of std::sample or std::shuffle.
-    std::mt19937_64 random(seed);
+    const Index count = queries.empty() ? ranks().total(own.count) : std::ssize(distinct);
+    const Index held = std::llround(share * static_cast<double>(count));
+    if (held == 0 || held == count) {
+        throw InvalidArgument(
+            fmt::format("{}: --holdout {} of {} leaves none to {} on", frame.source, share,
+                        queries.empty() ? io::count_of(count, "row") : io::count_of(count, "whole qid"),
+                        held == 0 ? "test" : "train"));
+    }
+    const std::vector<bool> is_held = random_subset(count, held, seed);
     std::vector<Index> training_rows;
     std::vector<Index> test_rows;
-    for (Index row = 0, wanted = held; row < own.end(); ++row) {
-        const bool hold = static_cast<Index>(random() % (rows - row)) < wanted;
-        wanted -= hold ? 1 : 0;
-        if (row >= own.first) (hold ? test_rows : training_rows).push_back(row - own.first);
+    for (Index row = own.first; row < own.end(); ++row) {
+        const Index unit = queries.empty() ? row : std::ranges::lower_bound(distinct, queries[row]) - distinct.begin();
+        (is_held[unit] ? test_rows : training_rows).push_back(row - own.first);
     }
     io::Frame test = io::take_rows(frame, test_rows);
     test.warnings.clear();

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "core/communicator.hpp"
 #include "io/frame.hpp"
@@ -16,7 +18,11 @@ Table tabulate_for_model(io::Frame& frame, const ReadOptions& options, const Com
 /// Reads a file to score a model on, as `options.like` says. If the target is needed, rows without one are dropped.
 Table read_test_table(const std::string& path, ReadOptions options, bool needs_target);
 
-/// Removes a random `share` of the rows from `frame`, and returns them. The choice and the result span all the ranks.
+/// The query of each row of all the ranks, or none.
+std::vector<std::int64_t> all_queries(const std::string& source, std::span<const std::int64_t> own, Index own_rows);
+
+/// Removes a random `share` of the rows from `frame`, or of its queries if it has them, and returns those rows. The
+/// choice and the result span all the ranks.
 io::Frame hold_out(io::Frame& frame, double share, std::uint64_t seed);
 
 /// Hints at --normalize if the ranges of the features differ a hundredfold.

@@ -1,17 +1,11 @@
 #include "shared_options.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <filesystem>
-
 #include "console.hpp"
+#include "core/cpus.hpp"
 #include "interrupt.hpp"
-#include "io/files.hpp"
 #include "io/text.hpp"
 #include "mercer/error.hpp"
 #include "option_values.hpp"
-#include "ranks.hpp"
 
 namespace mercer::cli {
 
@@ -21,7 +15,8 @@ void add_run_options(Command& command, RunOptions& options) {
     command.add_option("--device", "DEVICE", "auto (the default), cpu, cuda, cuda:N or a list such as cuda:0,1",
                        [&](const std::string& text) { options.context.device = text; });
     command.add_option("--n-jobs", "N", "CPU threads (default: every core)", [&](const std::string& text) {
-        options.context.threads = text == "-1" ? 0 : static_cast<int>(to_integer(text, 1, most_threads));
+        options.context.threads =
+            text == "-1" ? usable_cpu_count() : static_cast<int>(to_integer(text, 1, most_threads));
     });
     command.add_option("--max-memory", "SIZE", "Working memory on the device, such as 512M or 4G",
                        [&](const std::string& text) { options.context.max_memory = to_bytes(text); });
@@ -83,32 +78,6 @@ void add_column_options(Command& command, ReadOptions& options) {
     command.add_option(
         "--dtype", "float32|float64", "Precision (default: float64; float32 for IDX; .npy keeps its own)",
         [&](const std::string& text) { options.dtype = static_cast<DType>(to_choice(text, {"float32", "float64"})); });
-}
-
-void check_output(const std::string& output, std::span<const std::string> inputs, const std::string& option) {
-    for (const std::string& input : inputs) {
-        std::error_code ignored;
-        if (std::filesystem::is_regular_file(input, ignored) && std::filesystem::equivalent(input, output, ignored)) {
-            throw UsageError(fmt::format("{} would overwrite the input {}; choose another name", option, input));
-        }
-    }
-    if (is_first_rank()) io::require_writable(output);
-}
-
-bool same_place(const std::string& a, const std::string& b) {
-    const auto place = [](const std::string& name) {
-        return std::filesystem::weakly_canonical(std::filesystem::absolute(name));
-    };
-    return !a.empty() && !b.empty() && place(a) == place(b);
-}
-
-void check_inputs(std::span<const std::string> inputs) {
-    if (std::ranges::count(inputs, "-") > 1) throw UsageError("only one file can be '-', the standard input");
-}
-
-void check_shared_inputs(std::span<const std::string> inputs) {
-    if (!ranks().is_alone() && std::ranges::count(inputs, "-") > 0)
-        throw UsageError("only rank 0 has the standard input; give the name of a file");
 }
 
 }  // namespace mercer::cli

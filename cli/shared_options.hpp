@@ -1,8 +1,5 @@
 #pragma once
 
-#include <span>
-#include <string>
-
 #include "command_line.hpp"
 #include "mercer/context.hpp"
 #include "mercer/table.hpp"
@@ -27,17 +24,5 @@ void add_file_options(Command& command, ReadOptions& options);
 
 /// For a file whose encoding no model has settled yet.
 void add_column_options(Command& command, ReadOptions& options);
-
-/// Throws unless `output` can be written, and is none of `inputs`.
-void check_output(const std::string& output, std::span<const std::string> inputs,
-                  const std::string& option = "--output");
-
-/// Whether two files to be written are one. An empty name stands for no file.
-bool same_place(const std::string& a, const std::string& b);
-
-/// Standard input can be read only once.
-void check_inputs(std::span<const std::string> inputs);
-/// For the files that every rank reads.
-void check_shared_inputs(std::span<const std::string> inputs);
 
 }  // namespace mercer::cli

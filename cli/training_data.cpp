@@ -6,6 +6,7 @@
 
 #include "console.hpp"
 #include "datasets.hpp"
+#include "file_checks.hpp"
 #include "io/csv_columns.hpp"
 #include "io/learn_schema.hpp"
 #include "io/readers.hpp"
@@ -14,6 +15,7 @@
 #include "io/text.hpp"
 #include "kinds/classes.hpp"
 #include "kinds/regressor.hpp"
+#include "models/class_labels.hpp"
 #include "ops/sharded_rows.hpp"
 #include "option_values.hpp"
 #include "ranks.hpp"
@@ -48,6 +50,17 @@ void check_target(const Table& table, Target target) {
     } else if (target != Target::none) {
         require_numeric_target(table);
     }
+}
+
+/// Of all the ranks.
+std::vector<Label> checked_classes(const Table& table) {
+    const std::vector<Label> labels = class_labels(table);
+    std::vector<Label> classes = all_classes(ranks(), labels);
+    require_two_classes(table, classes);
+    if (table.labels.empty()) {
+        if (const std::string doubt = check_numeric_labels(ranks(), labels); !doubt.empty()) warn(doubt);
+    }
+    return classes;
 }
 
 }  // namespace
@@ -118,7 +131,7 @@ TrainingData read_training_data(const Context& context, const DataArguments& arg
     if (arguments.holdout) held = hold_out(frame, *arguments.holdout, arguments.seed);
     const Table table = io::tabulate(frame, options, ranks());
     check_target(table, target);
-    if (target == Target::classes) require_two_classes(table, all_classes(ranks(), class_labels(table)));
+    const std::vector<Label> classes = target == Target::classes ? checked_classes(table) : std::vector<Label>();
 
     TrainingData data{{table, {}, static_cast<std::uint64_t>(arguments.seed)}, table, std::nullopt};
     if (!keep.empty()) data.training.sample_weight = parse_weights(frame, options, table);
@@ -135,6 +148,7 @@ TrainingData read_training_data(const Context& context, const DataArguments& arg
     if (!arguments.test.empty() && is_first_rank())
         data.test = read_test_table(arguments.test, like, target != Target::none);
     if (data.test) check_target(*data.test, target);
+    if (data.test && !classes.empty()) require_known_class(*data.test, class_labels(*data.test), classes);
 
     warn_all(io::all_warnings(ranks(), table.warnings));
     if (data.test) warn_all(data.test->warnings);

@@ -2,15 +2,19 @@
 # headers (mercer_private); C++ users get a shared library that hides every dependency (mercer::mercer).
 
 add_library(mercer_objects OBJECT
+  core/cgroup.cpp
   core/checkpoint.cpp
   core/communicator.cpp
+  core/cpus.cpp
   core/host_copy.cpp
   core/host_memory.cpp
   core/matrix.cpp
   core/parallel.cpp
+  core/retry.cpp
   core/selection.cpp
   core/shared_library.cpp
   core/sparse.cpp
+  core/thread_pool.cpp
   ops/approximate_sum.cpp
   ops/basis_matrix.cpp
   ops/basis_plan.cpp
@@ -42,6 +46,7 @@ add_library(mercer_objects OBJECT
   solvers/conjugate_gradients.cpp
   solvers/direct_inverse.cpp
   solvers/dual_batch_planner.cpp
+  solvers/dual_convergence.cpp
   solvers/dual_part.cpp
   solvers/dual_solver.cpp
   solvers/dual_state.cpp
@@ -55,6 +60,7 @@ add_library(mercer_objects OBJECT
   solvers/shared_working_set.cpp
   solvers/unsettled.cpp
   solvers/working_set_solver.cpp
+  models/class_labels.cpp
   models/host_rows.cpp
   models/kernel_sum.cpp
   models/density/bandwidth.cpp
@@ -63,6 +69,8 @@ add_library(mercer_objects OBJECT
   models/density/density_kernel.cpp
   models/density/density_model.cpp
   models/density/left_out_likelihood.cpp
+  models/density/left_out_sums.cpp
+  models/density/outlier_threshold.cpp
   models/density/pair_moments.cpp
   models/density/sheather_jones.cpp
   models/gp/free_parameters.cpp
@@ -71,6 +79,7 @@ add_library(mercer_objects OBJECT
   models/gp/likelihood.cpp
   models/gp/posterior.cpp
   models/gp/term_slopes.cpp
+  models/mean_shift/binned_seeds.cpp
   models/mean_shift/distinct_modes.cpp
   models/mean_shift/mean_shift.cpp
   models/mean_shift/modes.cpp
@@ -103,6 +112,7 @@ add_library(mercer_objects OBJECT
   models/svm/training_set.cpp
   models/svm/validation.cpp
   models/svm/validation_scores.cpp
+  runtime/budget.cpp
   runtime/context.cpp)
 target_include_directories(mercer_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mercer_objects

@@ -1,8 +1,10 @@
 add_executable(mercer_tests
   support/backends.cpp
   support/reference.cpp
+  core/cgroup_test.cpp
   core/checkpoint_test.cpp
   core/communicator_test.cpp
+  core/parallel_test.cpp
   ops/approximate_sum_test.cpp
   ops/kernel_accuracy_test.cpp
   ops/kernel_cases.cpp
@@ -18,6 +20,7 @@ add_executable(mercer_tests
   solvers/lbfgs_test.cpp
   solvers/slices_test.cpp
   models/svc_test.cpp
+  runtime/budget_test.cpp
   runtime/context_test.cpp)
 target_include_directories(mercer_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mercer_tests PRIVATE mercer_private hwy::hwy GTest::gmock GTest::gtest_main)

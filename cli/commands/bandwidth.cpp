@@ -2,6 +2,7 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
+#include "file_checks.hpp"
 #include "interrupt.hpp"
 #include "kinds/kde.hpp"
 #include "models/density/sheather_jones.hpp"
@@ -18,6 +19,7 @@ struct BandwidthArguments {
 };
 
 void report_bandwidth(const BandwidthArguments& arguments) {
+    check_inputs(std::vector{arguments.data, arguments.read.labels.string()});
     const Context context = make_context(arguments.run);
     ReadOptions options = arguments.read;
     options.context = context;

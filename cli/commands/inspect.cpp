@@ -2,6 +2,7 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
+#include "file_checks.hpp"
 #include "io/readers.hpp"
 #include "io/statistics.hpp"
 #include "io/tabulate.hpp"
@@ -83,6 +84,7 @@ Report data_report(io::Frame frame, const ReadOptions& options) {
 }
 
 void inspect(const InspectArguments& arguments) {
+    check_inputs(std::vector{arguments.file, arguments.read.labels.string()});
     io::Input input(arguments.file);
     const Report report = io::is_safetensors(input.peek(16))
                               ? model_report(io::parse_model(input.read_rest(), input.source()))

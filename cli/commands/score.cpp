@@ -4,6 +4,7 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "datasets.hpp"
+#include "file_checks.hpp"
 #include "interrupt.hpp"
 #include "kinds/kind.hpp"
 #include "shared_options.hpp"

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -5,6 +7,7 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
+#include "file_checks.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "io/image.hpp"
@@ -34,6 +37,7 @@ void check_outputs(const SegmentArguments& arguments) {
     const std::string extension = io::to_lower(std::filesystem::path(arguments.output).extension().string());
     if (!extension.empty() && extension != ".png") throw UsageError("--output is written as PNG, so name it .png");
     if (same_place(arguments.output, arguments.labels)) throw UsageError("--labels and --output name the same file");
+    check_inputs(std::array{arguments.image});
     if (!arguments.output.empty()) check_output(arguments.output, std::array{arguments.image});
     if (!arguments.labels.empty()) check_output(arguments.labels, std::array{arguments.image}, "--labels");
 }
@@ -51,6 +55,10 @@ void segment(const SegmentArguments& arguments) {
     check_outputs(arguments);
     const Context context = make_context(arguments.run);
     io::Image image = io::read_image(arguments.image);
+    if (image.attached_bytes > 0) {
+        warn(fmt::format("{}: {} follow the picture's end, and are not part of it", io::source_name(arguments.image),
+                         io::count_of(image.attached_bytes, "byte")));
+    }
     const std::vector<float> pixels(image.rgb.begin(), image.rgb.end());
 
     defer_interrupts();

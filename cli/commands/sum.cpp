@@ -9,6 +9,7 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "csv_output.hpp"
+#include "file_checks.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "mercer/kernel_sum.hpp"

@@ -6,6 +6,7 @@
 #include "console.hpp"
 #include "core/context_impl.hpp"
 #include "datasets.hpp"
+#include "file_checks.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "kinds/kind.hpp"

@@ -4,6 +4,8 @@
 #include <memory>
 
 #include "commands/commands.hpp"
+#include "console.hpp"
+#include "datasets.hpp"
 #include "io/text.hpp"
 #include "kinds/svm_arguments.hpp"
 #include "mercer/svm_validation.hpp"
@@ -35,9 +37,11 @@ private:
     SvmGrid make_grid(const Context& context, const Samples& x);
     Validation validate(const Context& context, const Training& training);
     /// A row of the results for each point, in the grid's order.
-    void add_results(const Validation& validation, const std::vector<Json>& other_scores);
+    void start_results(const Validation& validation, std::span<const double> plain_scores);
     void describe(Report& report) const;
-    std::string score_name() const { return model_.classifies() ? "accuracy" : "r2"; }
+    std::string plain_score_name() const { return model_.classifies() ? "accuracy" : "r2"; }
+    /// Of the score that chooses.
+    std::string score_name() const { return (is_weighted_ ? "weighted_" : "") + plain_score_name(); }
 
     SvmArguments model_;
     std::vector<double> Cs_ = {0.1, 1, 10, 100};
@@ -45,6 +49,7 @@ private:
     Index folds_ = 5;
     bool shuffle_ = true;
 
+    bool is_weighted_ = false;
     Json results_ = Json::array();
     std::vector<double> means_;
     Index best_ = 0;
@@ -88,44 +93,53 @@ Validation Search::validate(const Context& context, const Training& training) {
     const Samples x = samples_of(table);
     const SvmGrid grid = make_grid(context, x);
     const auto seed = shuffle_ ? std::optional(training.seed) : std::nullopt;
-    std::vector<Json> other_scores;
+    const auto count = static_cast<int>(folds_);
+    const std::vector<std::int64_t> queries = all_queries(table.source, table.qid, table.rows());
+    std::vector<Fold> folds = queries.empty() ? std::vector<Fold>() : make_group_folds(queries, count, seed);
+    is_weighted_ = ranks().any(!training.sample_weight.empty());
     Validation validation;
     if (model_.classifies()) {
         const std::vector<Label> labels = class_labels(table);
         const std::vector<Label> all_labels = ranks().gather(labels);
-        const std::vector<Fold> folds = make_stratified_folds(all_labels, static_cast<int>(folds_), seed);
-        validation = cross_validate(context, x, labels, model_.svc_options(context, training, labels), folds, grid,
-                                    training.sample_weight);
-        for (const ClassRates& rates : mean_rates(validation, all_labels, folds)) {
-            other_scores.push_back({{"sensitivity", rates.sensitivity}, {"specificity", rates.specificity}});
-        }
+        if (folds.empty()) folds = make_stratified_folds(all_labels, count, seed);
+        const SvcOptions options = model_.svc_options(context, training, labels);
+        is_weighted_ |= !options.class_weight.empty();
+        validation = cross_validate(context, x, labels, options, folds, grid, training.sample_weight);
+        start_results(validation, mean_accuracy(validation, all_labels, folds));
+        for (Index point = 0; const ClassRates& rates : mean_rates(validation, all_labels, folds))
+            results_[point++].update({{"sensitivity", rates.sensitivity}, {"specificity", rates.specificity}});
     } else {
-        const std::vector<Fold> folds = make_folds(rows, static_cast<int>(folds_), seed);
+        const std::vector<double> targets = ranks().gather(table.y);
+        if (folds.empty()) folds = make_folds(rows, count, seed);
         validation = cross_validate(context, x, table.y, model_.svr_options(context, training), folds, grid,
                                     training.sample_weight);
-        for (const double rmse : mean_rmse(validation, ranks().gather(table.y), folds)) {
-            other_scores.push_back({{"rmse", rmse * table.encoding.target_scale()}});
-        }
+        start_results(validation, mean_r_squared(validation, targets, folds));
+        for (Index point = 0; const double rmse : mean_rmse(validation, targets, folds))
+            results_[point++]["rmse"] = rmse * table.encoding.target_scale();
     }
-    add_results(validation, other_scores);
     return validation;
 }
 
-void Search::add_results(const Validation& validation, const std::vector<Json>& other_scores) {
+void Search::start_results(const Validation& validation, std::span<const double> plain_scores) {
     means_ = mean_scores(validation);
     best_ = validation.best;
     for (std::size_t point = 0; point < means_.size(); ++point) {
         Json row = {{"C", Cs_[point % Cs_.size()]}};
         if (!gammas_.empty()) row["gamma"] = gammas_[point / Cs_.size()];
         row[score_name()] = means_[point];
-        row.update(other_scores[point]);
+        row[plain_score_name()] = plain_scores[point];
         results_.push_back(std::move(row));
     }
 }
 
 Fitted Search::fit(const Context& context, const Training& training) {
-    if (const Validation validation = validate(context, training); !validation.converged) {
-        warn_of_violation(validation.violation);
+    const Validation validation = validate(context, training);
+    if (!validation.converged) warn_of_violation(validation.violation);
+    if (model_.classifies() && answers_one_class(validation, best_)) {
+        warn(
+            "even the best point gave one class to every held-out row; try --normalize standard, --class-weight "
+            "balanced, "
+            "or other values of --C and --gamma");
     }
     model_.C = Cs_[best_ % std::ssize(Cs_)];
     if (!gammas_.empty()) model_.kernel.set_gamma(gammas_[best_ / std::ssize(Cs_)]);

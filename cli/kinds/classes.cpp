@@ -1,8 +1,10 @@
 #include "kinds/classes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 
 #include "console.hpp"
@@ -19,6 +21,18 @@ std::string canonical(const Table& table, const std::string& typed) {
     return table.labels.empty() && number ? fmt::to_string(*number) : typed;
 }
 
+/// The first few distinct ones.
+std::string some_labels(const Table& table, std::span<const Label> labels) {
+    constexpr std::size_t most = 10;
+    const std::set<Label> distinct(labels.begin(), labels.end());
+    std::vector<std::string> texts;
+    for (const Label label : distinct) {
+        if (texts.size() < most) texts.push_back(io::quote(label_text(table, label)));
+    }
+    if (distinct.size() > most) texts.push_back(fmt::format("and {} more", distinct.size() - most));
+    return fmt::to_string(fmt::join(texts, ", "));
+}
+
 }  // namespace
 
 std::string label_text(const Table& table, Label label) {
@@ -29,6 +43,14 @@ void require_two_classes(const Table& table, std::span<const Label> labels) {
     if (std::ranges::count(labels, labels.front()) < std::ssize(labels)) return;
     throw FormatError(fmt::format("{}: every training row has the label {}, and a classifier needs two classes",
                                   table.source, io::quote(label_text(table, labels.front()))));
+}
+
+void require_known_class(const Table& table, std::span<const Label> labels, std::span<const Label> known) {
+    if (std::ranges::any_of(labels, [known](Label label) { return std::ranges::binary_search(known, label); })) return;
+    throw FormatError(
+        fmt::format("{}: none of its labels is known to the model, so there is no score: it has {}, and the "
+                    "model has {}",
+                    table.source, some_labels(table, labels), some_labels(table, known)));
 }
 
 void warn_of_unknown_classes(const Table& table, std::span<const Label> labels, std::span<const Label> known) {

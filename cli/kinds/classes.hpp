@@ -18,6 +18,8 @@ namespace mercer::cli {
 std::string label_text(const Table& table, Label label);
 
 void require_two_classes(const Table& table, std::span<const Label> labels);
+/// Throws `FormatError` unless some row has one of the `known` classes, which ascend.
+void require_known_class(const Table& table, std::span<const Label> labels, std::span<const Label> known);
 void warn_of_unknown_classes(const Table& table, std::span<const Label> labels, std::span<const Label> known);
 void add_accuracy(Report& report, std::span<const Label> truth, std::span<const Label> predicted);
 

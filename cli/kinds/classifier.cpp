@@ -50,6 +50,7 @@ std::vector<TextColumn> Classifier::probability_columns(const Context& context, 
 
 void Classifier::add_scores(Report& report, const Context& context, const Table& table) const {
     const std::vector<Label> truth = class_labels(table);
+    require_known_class(table, truth, classes_);
     warn_of_unknown_classes(table, truth, classes_);
     const std::vector<Label> predicted = answers(context, table);
     add_accuracy(report, truth, predicted);

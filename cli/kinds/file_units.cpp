@@ -9,6 +9,13 @@ std::vector<double> in_file_units(const io::Schema& schema, MatrixView rows, Ind
     return values;
 }
 
+std::vector<double> lengths_in_file_units(const io::Schema& schema, std::vector<double> lengths) {
+    if (schema.factors.empty()) return lengths;
+    lengths.resize(schema.factors.size(), double{lengths.front()});
+    for (std::size_t k = 0; k < lengths.size(); ++k) lengths[k] /= schema.factors[k];
+    return lengths;
+}
+
 double scaling_factor(const io::Schema& schema, Index feature) {
     return schema.factors.empty() ? 1 : schema.factors[feature];
 }

@@ -14,6 +14,7 @@
 #include "kinds/file_units.hpp"
 #include "models/density/density_kernel.hpp"
 #include "models/density/density_model.hpp"
+#include "models/density/outlier_threshold.hpp"
 #include "option_values.hpp"
 #include "ranks.hpp"
 
@@ -102,7 +103,7 @@ Trainer kde_trainer(Command& command) {
     command.add_option("--rtol", "NUMBER", "The relative error that a density may have (default: 0)",
                        [&](const std::string& text) { options.rtol = to_not_negative(text); });
     command.add_option("--contamination", "SHARE",
-                       "Flag rows that are rarer than this share of the training rows as outliers",
+                       "Flag the rarest rows as outliers: this share of rows like the training rows",
                        [&](const std::string& text) {
                            options.contamination = to_positive(text);
                            if (options.contamination > 0.5)
@@ -119,7 +120,8 @@ Trainer kde_trainer(Command& command) {
 
 class KdePredictor : public Predictor {
 public:
-    KdePredictor(const KernelDensityModel& model, const io::Schema& /*schema*/) : model_(model) {}
+    KdePredictor(const KernelDensityModel& model, const io::Schema& schema)
+        : model_(model), bandwidth_(lengths_in_file_units(schema, model.parts().bandwidth)) {}
 
     bool needs_target() const override { return false; }
     std::string device(const Context& context, const Table& table) const override {
@@ -129,7 +131,7 @@ public:
     void describe(Report& report) const override {
         const KernelDensityParts& parts = model_.parts();
         report.add("kernel", name_of(parts.kernel));
-        report.add("bandwidth", one_or_all(parts.bandwidth));
+        report.add("bandwidth", one_or_all(bandwidth_));
         report.add("rows", parts.points.rows());
         if (parts.outlier_threshold) report.add("outlier_threshold", *parts.outlier_threshold);
         report.add("device", parts.device);
@@ -138,7 +140,8 @@ public:
     std::vector<TextColumn> predictions(const Context& context, const Table& table) const override {
         const Matrix logs = predict(context, model_, table.x);
         std::vector<TextColumn> columns = number_columns(std::array<std::string, 1>{"prediction"}, logs);
-        if (model_.parts().outlier_threshold) columns.push_back(number_column("outlier", outlier_flags(logs)));
+        if (model_.parts().outlier_threshold)
+            columns.push_back(number_column("outlier", outlier_flags(context, table, logs)));
         return columns;
     }
 
@@ -149,18 +152,17 @@ public:
         if (std::isinf(mean)) warn("some rows have the density 0; try a wider --bandwidth, or --kernel gaussian");
         report.add("mean_log_density", mean);
         if (!model_.parts().outlier_threshold) return;
-        report.add("outliers", std::ranges::count(outlier_flags(logs), 1.0));
+        report.add("outliers", std::ranges::count(outlier_flags(context, table, logs), 1.0));
     }
 
 private:
-    std::vector<double> outlier_flags(MatrixView logs) const {
-        const double threshold = model_.parts().outlier_threshold.value_or(-infinity);
-        std::vector<double> flags(logs.rows());
-        for (Index row = 0; row < logs.rows(); ++row) flags[row] = logs(row, 0) < threshold ? 1 : 0;
-        return flags;
+    std::vector<double> outlier_flags(const Context& context, const Table& table, MatrixView logs) const {
+        const std::vector<bool> flags = outliers_among(context, model_, table.x, logs);
+        return {flags.begin(), flags.end()};
     }
 
     KernelDensityModel model_;
+    std::vector<double> bandwidth_;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "datasets.hpp"
 #include "io/readers.hpp"
 #include "kinds/file_units.hpp"
+#include "kinds/kde.hpp"
 #include "kinds/kind.hpp"
 #include "option_values.hpp"
 #include "plot/plot.hpp"
@@ -111,7 +112,7 @@ public:
     void describe(Report& report) const override {
         const MeanShiftParts& parts = model_.parts();
         report.add("kernel", name_of(parts.kernel));
-        report.add("bandwidth", parts.bandwidth);
+        report.add("bandwidth", one_or_all(lengths_in_file_units(schema_, {parts.bandwidth})));
         report.add("clusters", parts.centres.rows());
         if (const Index left_out = std::ranges::count(parts.labels, -1); left_out > 0)
             report.add("unclustered", left_out);

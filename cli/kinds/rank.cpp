@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "console.hpp"
+#include "kinds/file_units.hpp"
 #include "kinds/regressor.hpp"
 #include "models/ranking/ranker.hpp"
 #include "option_values.hpp"
@@ -42,13 +43,15 @@ Trainer rank_trainer(Command& command) {
 
 class RankPredictor : public Predictor {
 public:
-    RankPredictor(const RankerModel& model, const io::Schema& /*schema*/) : model_(model) {}
+    RankPredictor(const RankerModel& model, const io::Schema& schema) : model_(model), weights_(model.parts().weights) {
+        for (Index k = 0; k < std::ssize(weights_); ++k) weights_[k] *= scaling_factor(schema, k);
+    }
 
     void describe(Report& report) const override {
         const RankerParts& parts = model_.parts();
         if (!parts.grade_edges.empty()) report.add("grade_edges", parts.grade_edges);
         report.add("pairs", parts.pairs);
-        report.add("weights", parts.weights);
+        report.add("weights", weights_);
         report.add("iterations", parts.iterations);
         report.add("device", parts.device);
     }
@@ -77,6 +80,7 @@ private:
     }
 
     RankerModel model_;
+    std::vector<double> weights_;  ///< Of the features as the file has them.
 };
 
 }  // namespace

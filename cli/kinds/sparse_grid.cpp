@@ -68,6 +68,10 @@ template <Target target>
 Trainer make_trainer(Command& command) {
     const auto given = std::make_shared<SparseGridOptions>();
     add_options(command, *given);
+    if (target == Target::numbers) {
+        command.add_option("--center-y", "yes|no", "Fit the target less its mean (default: yes)",
+                           [&options = *given](const std::string& text) { options.center_y = to_boolean(text); });
+    }
     const auto fit_table = [given](const Context& context, const Training& training) -> Fitted {
         SparseGridOptions options = *given;
         options.seed = training.seed;
@@ -77,8 +81,10 @@ Trainer make_trainer(Command& command) {
                         training.sample_weight),
                     parameters_of(options)};
         } else {
+            Json parameters = parameters_of(options);
+            parameters["center_y"] = options.center_y;
             return {fit(context, table.x, table.y, SparseGridRegressorOptions{options}, training.sample_weight),
-                    parameters_of(options)};
+                    parameters};
         }
     };
     return {.target = target,
@@ -104,6 +110,7 @@ public:
         const SparseGridParts& parts = model_.parts();
         report.add("basis", name_of(parts.grid.basis));
         report.add("grid_points", parts.grid.size());
+        if (parts.intercept) report.add("intercept", *parts.intercept);
         report.add("highest_level", std::ranges::max(parts.grid.levels));
         if (!parts.validation_errors.empty()) report.add("validation_errors", parts.validation_errors);
         report.add("iterations", parts.iterations);
@@ -116,7 +123,7 @@ public:
         const SparseGridParts& parts = model_.parts();
         if (hats_missed_every_row(model_)) {
             warn(
-                "the model is 0 everywhere: hats vanish at the edges of a feature's range, where a binary feature "
+                "the model is constant: hats vanish at the edges of a feature's range, where a binary feature "
                 "always lies. Try --basis modified");
         }
         if (parts.converged) return;

@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <iterator>
 
 #include "console.hpp"
+#include "file_checks.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "libsvm/messages.hpp"
@@ -79,6 +81,12 @@ void run(Words& words) {
     }
 
     if (quiet) return;
+    // LIBSVM's users give unlabelled rows any label, so the predictions stand.
+    const auto is_class = [&](double label) { return std::ranges::count(model.labels, label) > 0; };
+    if (!model.labels.empty() && std::ranges::none_of(rows.labels, is_class)) {
+        warn(fmt::format("{}: no label is one of the model's, which are {}, so the accuracy means nothing", rows.source,
+                         fmt::join(model.labels, ", ")));
+    }
     if (!probability && has_probabilities(model)) {
         print("Model supports probability estimates, but disabled in prediction.\n");
     }

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "command_line.hpp"
 #include "console.hpp"
+#include "file_checks.hpp"
 #include "io/libsvm_ranges.hpp"
 #include "io/text.hpp"
 #include "libsvm/tools.hpp"
 #include "option_values.hpp"
-#include "shared_options.hpp"
 
 namespace mercer::cli {
 namespace {

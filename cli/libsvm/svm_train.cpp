@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "console.hpp"
+#include "file_checks.hpp"
 #include "interrupt.hpp"
 #include "io/text.hpp"
 #include "libsvm/messages.hpp"
@@ -32,7 +33,7 @@ Trains on LIBSVM text, and writes a LIBSVM model (default: DATA's name with .mod
   -b 0|1       Whether to calibrate probabilities (default: 0)
   -wLABEL W    Multiplies C for that class
   -v FOLDS     Cross-validate, and write no model
-  -m MB        Accepted and ignored: the cache takes what the device can spare
+  -m MB        The cache of kernel values on the CPU (default: under 1 GB a thread)
   -q           Print no log
 
 MERCER_DEVICE chooses the device, and OMP_NUM_THREADS the threads.
@@ -41,6 +42,7 @@ MERCER_DEVICE chooses the device, and OMP_NUM_THREADS the threads.
 struct Arguments {
     io::LibsvmOptions options;
     Index folds = 0;
+    RunOptions run;
     bool quiet = false;
 };
 
@@ -50,6 +52,8 @@ io::LibsvmKernelType to_kernel_type(const std::string& text) {
     throw UsageError(io::quote(text) +
                      " is not a kernel that LIBSVM's format can hold, which are 0 to 4; 'mercer train' takes others");
 }
+
+Index from_megabytes(double size) { return static_cast<Index>(std::clamp(size * (1 << 20), 1.0, 1e18)); }
 
 bool apply_option(const std::string& option, Words& words, Arguments& arguments) {
     io::LibsvmOptions& options = arguments.options;
@@ -74,7 +78,7 @@ bool apply_option(const std::string& option, Words& words, Arguments& arguments)
         case 'h': options.shrinking = to_integer(value(), 0, 1) == 1; break;
         case 'b': options.probability = to_integer(value(), 0, 1) == 1; break;
         case 'v': arguments.folds = to_integer(value(), 2); break;
-        case 'm': to_positive(value()); break;
+        case 'm': arguments.run.context.max_cache = from_megabytes(to_positive(value())); break;
         case 'q': arguments.quiet = true; break;
         default: return false;
             // clang-format on
@@ -118,8 +122,9 @@ void run(Words& words) {
     if (options.probability && options.type == io::LibsvmType::one_class) {
         throw UsageError("-b 1: a one-class model gives no probabilities");
     }
+    check_inputs({&data, 1});
     if (arguments.folds == 0) check_output(output, {&data, 1}, "the model");
-    const Context context = make_context({});
+    const Context context = make_context(arguments.run);
 
     const io::LibsvmRows rows = io::read_libsvm_rows(data);
     if (options.kernel.gamma == 0 && rows.largest_index > 0) {

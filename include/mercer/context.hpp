@@ -65,9 +65,9 @@ struct ContextOptions {
     /// "auto", "cpu", "cuda", "cuda:N" or a list such as "cuda:0,1". The environment variable MERCER_DEVICE replaces
     /// "auto".
     std::string device = "auto";
-    /// CPU threads. 0 takes OpenMP's default: OMP_NUM_THREADS, or else every core.
+    /// CPU threads. 0 takes OMP_NUM_THREADS, or else every core that the process's affinity and quota allow.
     int threads = 0;
-    /// Bytes of working memory on the device. 0 takes a share of the device's total.
+    /// Bytes of working memory on the device. 0 takes a part of what is available.
     std::int64_t max_memory = 0;
     std::function<void(const Progress&)> on_progress = {};
     /// Returning true ends the call with `Cancelled`.
@@ -80,8 +80,10 @@ struct ContextOptions {
     std::shared_ptr<const CheckpointStore> checkpoint = {};
     /// The least time between two saves.
     double checkpoint_seconds = 60;
-    /// Told, once for each context, why "auto" leaves a GPU idle.
+    /// Told why "auto" leaves a GPU idle.
     std::function<void(std::string_view)> on_warning = {};
+    /// Bytes for an SVM's cache of kernel values on the CPU. 0 takes `max_memory`, or without it under 1 GB a thread.
+    std::int64_t max_cache = 0;
 };
 
 /// Where and how work runs. Cheap to make and to copy, and without a transport safe to share between threads.

@@ -41,7 +41,8 @@ struct KernelDensityOptions {
     /// At every point, the density p may be off by atol + rtol × p beyond rounding. That saves work on large data.
     double atol = 0;
     double rtol = 0;
-    /// The share of the training rows that should lie below `KernelDensityParts::outlier_threshold`.
+    /// The fraction of new rows that should lie below `KernelDensityParts::outlier_threshold`, which comes from the
+    /// leave-one-out densities of the training rows.
     std::optional<double> contamination = {};
 };
 

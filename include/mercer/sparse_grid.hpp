@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -13,7 +14,8 @@
 #include "mercer/matrix.hpp"
 
 // Least squares on a sparse grid. Features are mapped to [0, 1] by their training range, and clipped there. With
-// B_ij = φ_i(x_j) and the sample weights W scaled to sum to 1, a fit solves (B W Bᵀ + alpha Λ) v = B W y.
+// B_ij = φ_i(x_j) and the sample weights W scaled to sum to 1, a fit solves (B W Bᵀ + alpha Λ) v = B W (y - m).
+// Its answer is m + Σ v_i φ_i(x), where m is a regressor's weighted mean target, or else 0.
 
 namespace mercer {
 
@@ -42,6 +44,8 @@ struct SparseGridOptions {
     /// Each solve ends at this residual, relative to the right-hand side, or after `max_iter` steps.
     double tol = 1e-6;
     Index max_iter = 10000;
+    /// For a regressor. Without it m is 0, as in SG++, and the penalty then pulls the answers toward 0.
+    bool center_y = true;
 };
 
 struct SparseGridRegressorOptions : SparseGridOptions {};
@@ -62,7 +66,8 @@ struct SparseGridParts {
     bool converged = true;
     /// With early stopping, the mean squared error on the held-out rows for each grid that was tried.
     std::vector<double> validation_errors;
-    std::string device;  ///< Where the fit ran, such as "cuda:0".
+    std::string device;                    ///< Where the fit ran, such as "cuda:0".
+    std::optional<double> intercept = {};  ///< m, if the target was centred.
 };
 
 /// What the two models share. They are immutable, cheap to copy and safe to share between threads.

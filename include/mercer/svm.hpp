@@ -65,7 +65,8 @@ struct SvcOptions {
     /// Unset: `Kernel::rbf(scale_gamma(context, x))`. Not used with `Precomputed` rows.
     std::optional<Kernel> kernel = {};
     double C = 1;
-    /// The largest violation of the optimality conditions that counts as solved.
+    /// The largest violation of the optimality conditions that counts as solved. It is LIBSVM's for a problem of
+    /// ordinary size, and relative to the decision function where that is smaller.
     double tol = 1e-3;
     /// The most steps for one pair of classes. Negative: max(1e7, 100 × its rows).
     Index max_iter = -1;
@@ -130,7 +131,7 @@ struct FitSummary {
     std::vector<Index> iterations = {};
     /// The C at which C-SVC gives what nu-SVC did, or the epsilon that nu-SVR found. Empty for the others.
     std::vector<double> equivalents = {};
-    double violation = 0;     ///< The worst, from a gradient computed afresh.
+    double violation = 0;     ///< The worst, from a gradient computed afresh, in the units of `tol`.
     bool converged = true;    ///< Whether `violation` met `tol`.
     std::string device = {};  ///< Where it ran, such as "cuda:0".
 };

@@ -28,6 +28,10 @@ std::vector<Fold> make_folds(Index rows, int count, std::optional<std::uint64_t>
 std::vector<Fold> make_stratified_folds(std::span<const Label> labels, int count,
                                         std::optional<std::uint64_t> seed = {});
 
+/// Folds of about equal size that keep the rows of a group together, such as those of one ranking query.
+std::vector<Fold> make_group_folds(std::span<const std::int64_t> groups, int count,
+                                   std::optional<std::uint64_t> seed = {});
+
 /// Its points are every kernel with every C: point k × Cs.size() + c has kernel k and C c.
 struct SvmGrid {
     std::vector<Kernel> kernels = {};  ///< Empty: that of the options.
@@ -38,7 +42,8 @@ struct Validation {
     /// A float64 row per point: the answers for the test rows of one fold after another. A classifier's answer is the
     /// place of a class among the distinct labels in ascending order.
     Matrix answers;
-    /// A float64 row per point and a column per fold: accuracy or R², without weights.
+    /// A float64 row per point and a column per fold: accuracy or R², in which a row counts by its sample weight
+    /// times its class weight.
     Matrix scores;
     Index best = 0;         ///< The point with the highest mean score; the first in a tie.
     double violation = 0;   ///< The worst of all the fits.

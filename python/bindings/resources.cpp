@@ -4,6 +4,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "core/cpus.hpp"
+#include "core/host_memory.hpp"
+
 namespace mercer::python {
 
 Context PythonPoller::make_context() {
@@ -59,6 +62,8 @@ void bind_resources(nb::module_& module) {
         .def_ro("description", &DeviceInfo::description)
         .def_ro("memory", &DeviceInfo::memory);
 
+    module.def("usable_cpu_count", &usable_cpu_count);
+    module.def("available_host_memory", &available_host_memory);
     module.def("devices", &devices, nb::call_guard<nb::gil_scoped_release>());
     module.def("why_no_gpu", &why_no_gpu, nb::call_guard<nb::gil_scoped_release>());
 }

@@ -1,3 +1,4 @@
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include "arrays.hpp"
@@ -21,6 +22,7 @@ nb::class_<Model> bind_grid_model(nb::module_& module, const char* name) {
                      [](const Model& self) { return read_only_view(self.parts().grid.indices, nb::find(self)); })
         .def_prop_ro("coefficients",
                      [](const Model& self) { return read_only_view(self.parts().coefficients, nb::find(self)); })
+        .def_prop_ro("intercept", [](const Model& self) { return self.parts().intercept; })
         .def_prop_ro("low", [](const Model& self) { return to_python(self.parts().low); })
         .def_prop_ro("high", [](const Model& self) { return to_python(self.parts().high); })
         .def_prop_ro("iterations", [](const Model& self) { return self.parts().iterations; })
@@ -55,6 +57,7 @@ void bind_options(nb::module_& module) {
         .def_rw("seed", &Options::seed)
         .def_rw("tol", &Options::tol)
         .def_rw("max_iter", &Options::max_iter)
+        .def_rw("center_y", &Options::center_y)
         .def("fit_regressor", fit_grid<SparseGridRegressorOptions, double>)
         .def("fit_classifier", fit_grid<SparseGridClassifierOptions, Label>);
 }

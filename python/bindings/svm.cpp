@@ -10,6 +10,7 @@
 
 #include "core/context_impl.hpp"
 #include "mercer/svm_validation.hpp"
+#include "models/class_labels.hpp"
 #include "models/svm/collapse.hpp"
 #include "models/svm/validation_scores.hpp"
 #include "resources.hpp"
@@ -41,14 +42,14 @@ void add_other_scores(const nb::dict& means, const Validation& validation, std::
         sensitivities.push_back(rates.sensitivity);
         specificities.push_back(rates.specificity);
     }
-    means["accuracy"] = to_python(mean_scores(validation));
+    means["accuracy"] = to_python(mean_accuracy(validation, labels, folds));
     means["sensitivity"] = to_python(std::move(sensitivities));
     means["specificity"] = to_python(std::move(specificities));
 }
 
 void add_other_scores(const nb::dict& means, const Validation& validation, std::span<const double> targets,
                       std::span<const Fold> folds) {
-    means["r2"] = to_python(mean_scores(validation));
+    means["r2"] = to_python(mean_r_squared(validation, targets, folds));
     means["rmse"] = to_python(mean_rmse(validation, targets, folds));
 }
 
@@ -103,6 +104,7 @@ void bind_svm(nb::module_& module) {
     nb::class_<Validation>(module, "Validation")
         .def_prop_ro("answers", [](const Validation& self) { return to_python(self.answers); })
         .def_prop_ro("scores", [](const Validation& self) { return to_python(self.scores); })
+        .def("answers_one_class", answers_one_class)
         .def_ro("violation", &Validation::violation)
         .def_ro("converged", &Validation::converged);
 
@@ -115,6 +117,12 @@ void bind_svm(nb::module_& module) {
         .def("fit", [](const OneClassOptions& self, const Resources& resources, const BorrowedSamples& x,
                        const Weights& weights) { return fit_and_diagnose(resources, self, weights, x.get()); });
 
+    module.def("check_numeric_labels", [](const Resources& resources, const HostVector<Label>& labels) {
+        return run(resources, [&](const Context& context) {
+            const Communicator& ranks = *context.impl().communicator;
+            return ranks.together([&] { return check_numeric_labels(ranks, as_span(labels)); });
+        });
+    });
     module.def("scale_gamma", [](const Resources& resources, const BorrowedSamples& x) {
         return run(resources, [&](const Context& context) { return scale_gamma(context, x.get()); });
     });

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import os
 from typing import Any
 
 import numpy as np
@@ -68,9 +67,9 @@ def on_host(name: str, array: Array) -> Array:
 
 
 def densify(sparse: Any, max_memory: int) -> NDArray[Any]:
-    """Refuses, before allocating, an array larger than `max_memory` or, if that is 0, half of the host's memory."""
+    """Refuses, before allocating, an array larger than `max_memory` or, if that is 0, half of the available memory."""
     needed = math.prod(sparse.shape) * sparse.dtype.itemsize
-    limit = max_memory or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    limit = max_memory or _core.available_host_memory() // 2
     if needed > limit:
         raise MemoryError(
             f"sparse input is made dense, and {sparse.shape[0]:,} × {sparse.shape[1]:,} values need {needed:,} bytes "

@@ -36,6 +36,8 @@ class DeviceInfo:
 
 def devices() -> list[DeviceInfo]: ...
 def why_no_gpu() -> str: ...
+def usable_cpu_count() -> int: ...
+def available_host_memory() -> int: ...
 
 class Kernel:
     @staticmethod
@@ -127,6 +129,7 @@ class SparseGridModel(Model):
     levels: NDArray[np.int32]
     indices: NDArray[np.int32]
     coefficients: NDArray[np.floating[Any]]
+    intercept: float | None
     low: NDArray[np.float64]
     high: NDArray[np.float64]
     iterations: int
@@ -156,6 +159,7 @@ class SparseGridOptions:
     seed: int
     tol: float
     max_iter: int
+    center_y: bool
     def set_basis(self, name: str, /) -> None: ...
     def set_penalty(self, name: str, /) -> None: ...
     def fit_regressor(
@@ -371,6 +375,7 @@ class Validation:
     scores: NDArray[np.float64]
     violation: float
     converged: bool
+    def answers_one_class(self, point: int, /) -> bool: ...
 
 class SupervisedSvmOptions(SvmOptions):
     C: float
@@ -397,6 +402,7 @@ class SvrOptions(SupervisedSvmOptions):
 class OneClassOptions(SvmOptions): ...
 
 def scale_gamma(resources: Resources, x: BorrowedSamples, /) -> float: ...
+def check_numeric_labels(resources: Resources, labels: NDArray[np.int64], /) -> str: ...
 def default_gammas(resources: Resources, x: BorrowedSamples, /) -> list[float]: ...
 
 class ReadOptions:

@@ -38,7 +38,7 @@ class KernelDensity(Estimator):
     n_jobs : int, default=None
         CPU threads. None takes OMP_NUM_THREADS, or else every core.
     max_memory : number, default=None
-        Bytes of working memory. None takes a share of the device's total.
+        Bytes of working memory. None takes a part of what is available.
     verbose : bool, default=False
         Shows progress on standard error.
     metric, metric_params
@@ -128,7 +128,7 @@ class KernelDensity(Estimator):
     @property
     def bandwidth_(self) -> float | NDArray[np.float64]:
         """A number, or an array if each of several features has its own."""
-        bandwidth: NDArray[np.float64] = self._fitted().bandwidth
+        bandwidth: NDArray[np.float64] = self._units.lengths(self._fitted().bandwidth)
         return float(bandwidth[0]) if len(bandwidth) == 1 else bandwidth
 
     def _check_metric(self) -> None:

@@ -17,6 +17,7 @@ from mercer import _core, _validation
 from mercer._arrays import Array, Input, adopt, borrow, on_host
 from mercer._resources import ProgressCallback, byte_budget, progress_line, resources
 from mercer._schema import Schema, encode
+from mercer._units import Units
 
 ESTIMATORS_BY_KIND: dict[str, type[Estimator]] = {}
 
@@ -27,6 +28,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no ann
     _kind: ClassVar[str]
     _model: Any  # A class that `bind_model` made.
     _schema: Schema | None = None  # Set by `load`: how raw rows become the model's features.
+    _units = Units()  # Set by `load`: how the model's own arrays become the fitted attributes.
 
     device: str
     n_jobs: int | None
@@ -59,6 +61,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no ann
         """A fit starts with this, so that one that fails does not leave the old model under new attributes."""
         self.__dict__.pop("_model", None)
         self.__dict__.pop("_schema", None)
+        self.__dict__.pop("_units", None)
 
     def _resources(self, on_progress: ProgressCallback | None = None) -> _core.Resources:
         return resources(self.device, self.n_jobs, self.max_memory, on_progress)
@@ -102,9 +105,11 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return adopt(self.classes_[self._class_indices(rows)], rows)
 
     def score(self, X: Array, y: Array, sample_weight: Array | None = None) -> float:
-        """The accuracy of `predict`."""
+        """The accuracy of `predict`. It is an error if no label of `y` is one of `classes_`."""
         predicted = self.classes_[self._class_indices(self._rows_to_predict(X))]
-        return float(accuracy_score(on_host("y", y), predicted, sample_weight=on_host("sample_weight", sample_weight)))
+        labels = on_host("y", y)
+        _validation.require_known_label(labels, self.classes_)
+        return float(accuracy_score(labels, predicted, sample_weight=on_host("sample_weight", sample_weight)))
 
     def _class_indices(self, rows: Input) -> NDArray[np.intp]:
         """Each row's answer, as a place in `classes_`."""

@@ -199,9 +199,9 @@ class GaussianProcessRegressor(SolvedRegressor):
         given, values = Covariance(self.kernel_, model.features), np.exp(np.asarray(theta, float)).tolist()
         if len(values) != (expected := len(given.parameters) + bool(self.learn_noise)):
             raise ValueError(f"theta has {len(values)} values, but the model has {expected} free parameters")
-        noise = values.pop() if self.learn_noise else model.noise
+        noise = values.pop() / self._units.target_scale**2 if self.learn_noise else model.noise
         given.set(values)
-        moved = Covariance(given.kernel, model.features)
+        moved = Covariance(self._units.inverse().covariance(given.kernel), model.features)
         free = moved.fields() + [moved.noise_fields(noise)] * bool(self.learn_noise) if eval_gradient else []
         with self._running() as running:
             value, gradient = model.likelihood_under(
@@ -222,24 +222,24 @@ class GaussianProcessRegressor(SolvedRegressor):
     @property
     def noise_(self) -> float:
         """The variance that `learn_noise` or a WhiteKernel gave, or 0."""
-        return float(self._fitted().noise)
+        return float(self._fitted().noise) * self._units.target_scale**2
 
     @property
     def alpha_(self) -> NDArray[np.float64]:
         """The weight of each training row in the mean."""
-        weights: NDArray[np.float64] = self._shaped(self._fitted().weights)
+        weights: NDArray[np.float64] = self._shaped(self._units.inverse().target_differences(self._fitted().weights))
         return weights
 
     @property
     def X_train_(self) -> NDArray[Any]:
         """The training rows."""
-        rows: NDArray[Any] = self._fitted().points
+        rows: NDArray[Any] = self._units.points(self._fitted().points)
         return rows
 
     @property
     def y_train_(self) -> NDArray[np.float64]:
         """The training targets, after `normalize_y`."""
-        targets: NDArray[np.float64] = self._shaped(self._fitted().targets)
+        targets: NDArray[np.float64] = self._shaped(self._units.targets(self._fitted().targets))
         return targets
 
     def __sklearn_tags__(self) -> Any:
@@ -282,7 +282,7 @@ class GaussianProcessRegressor(SolvedRegressor):
     def _restore(self, extras: dict[str, Any]) -> None:
         """A file holds the learnt kernel as an expression, and none of scikit-learn's objects."""
         super()._restore(extras)
-        self.kernel_ = parse_kernel(str(self._model.kernel))
+        self.kernel_ = self._units.covariance(parse_kernel(str(self._model.kernel)))
         if self.kernel is None and extras.get("has_kernel", True):
             self.kernel, self.learn_noise = self.kernel_._copy(), self._model.noise > 0
 

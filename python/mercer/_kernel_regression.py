@@ -204,13 +204,13 @@ class KernelRidge(SolvedRegressor):
     @property
     def dual_coef_(self) -> NDArray[np.float64]:
         """The weight of each training row, in the shape of y."""
-        weights: NDArray[np.float64] = self._shaped(self._fitted().weights)
+        weights: NDArray[np.float64] = self._shaped(self._units.target_differences(self._fitted().weights))
         return weights
 
     @property
     def X_fit_(self) -> NDArray[Any]:
         """The training rows."""
-        rows: NDArray[Any] = self._fitted().points
+        rows: NDArray[Any] = self._units.points(self._fitted().points)
         return rows
 
     def _core_kernel(self, features: int) -> _core.Kernel:
@@ -312,13 +312,13 @@ class RBFRegressor(ExpansionRegressor):
     @property
     def centers_(self) -> NDArray[Any]:
         """A row for each centre."""
-        centers: NDArray[Any] = self._fitted().points
+        centers: NDArray[Any] = self._units.points(self._fitted().points)
         return centers
 
     @property
     def weights_(self) -> NDArray[np.float64]:
         """One for each centre."""
-        weights: NDArray[np.float64] = self._fitted().weights[:, 0]
+        weights: NDArray[np.float64] = self._units.target_differences(self._fitted().weights[:, 0])
         return weights
 
     @property

@@ -41,7 +41,7 @@ class MeanShift(ClusterMixin, Estimator):  # type: ignore[misc]  # scikit-learn 
     n_jobs : int, default=None
         CPU threads. None takes OMP_NUM_THREADS, or else every core.
     max_memory : number, default=None
-        Bytes of working memory. None takes a share of the device's total.
+        Bytes of working memory. None takes a part of what is available.
     verbose : bool, default=False
         Shows progress on standard error.
 
@@ -50,7 +50,7 @@ class MeanShift(ClusterMixin, Estimator):  # type: ignore[misc]  # scikit-learn 
     cluster_centers_, labels_, n_iter_, n_features_in_, feature_names_in_
         As in scikit-learn.
     bandwidth_ : float
-        The bandwidth that was used.
+        The bandwidth that was used. A loaded model that scales its features has one for each.
     device_ : str
         Where the fit ran, such as "cuda:0".
     """
@@ -127,10 +127,10 @@ class MeanShift(ClusterMixin, Estimator):  # type: ignore[misc]  # scikit-learn 
         return rows
 
     def _set_attributes(self) -> None:
-        self.cluster_centers_: NDArray[np.floating[Any]] = self._model.centres
+        self.cluster_centers_: NDArray[np.floating[Any]] = self._units.points(self._model.centres)
         self.labels_: NDArray[np.int64] = self._model.labels
         self.n_iter_ = self._model.iterations
-        self.bandwidth_ = self._model.bandwidth
+        self.bandwidth_ = self._units.lengths(self._model.bandwidth)
 
     def _restore(self, extras: dict[str, Any]) -> None:
         self.kernel = self._model.kernel  # C++ stores no parameters.

@@ -57,6 +57,8 @@ class NetClassifier(Classifier, Net):
 
     def score(self, X: Array, y: Array, sample_weight: Array | None = None) -> float:
         """The share of rows that `predict` gets wholly right."""
+        if not self._fitted().is_multilabel:
+            return super().score(X, y, sample_weight)
         predicted = on_host("the prediction", self.predict(X))
         return float(accuracy_score(on_host("y", y), predicted, sample_weight=on_host("sample_weight", sample_weight)))
 
@@ -94,7 +96,7 @@ class NetClassifier(Classifier, Net):
                 raise ValueError(f"warm_start can only be used where y has the same classes: {known}, not {classes}")
             return classes, places
         if call.classes is not None:
-            given = _validation.class_labels(self, call.classes, len(call.classes))[0]
+            given = _validation.distinct_classes(column_or_1d(on_host("classes", call.classes)))
             if known is not None and not np.array_equal(given, known):
                 raise ValueError(f"classes={given} is not the same as in the last call, {known}")
             known = given

@@ -17,6 +17,7 @@ from mercer import _checks, _core
 from mercer._estimator import ESTIMATORS_BY_KIND, Classifier, Estimator
 from mercer._schema import Schema, feature_count
 from mercer._stored_parameters import from_stored, to_stored
+from mercer._units import Units
 
 if TYPE_CHECKING:
     from mercer._table import Table
@@ -48,8 +49,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Reads a file that `save` or ``mercer train`` wrote, on any machine.
 
     The model takes raw rows. It applies the stored encoding and scaling, matches a DataFrame's columns by name, and
-    answers in the original labels and units. As in a Pipeline, fitted attributes such as ``cluster_centers_`` are in
-    the scaled units.
+    answers in the original labels and units. Fitted attributes such as ``cluster_centers_`` and ``coef_`` are in those
+    units too.
     """
     Path(path).stat()
     model, schema, parameters, extras_text = _core.load_model(Path(path))
@@ -59,7 +60,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     estimator = kind(**from_stored(json.loads(parameters), kind, {} if classes is None else _label_text(classes)))
     estimator._model = model
-    estimator._schema = schema
+    estimator._schema, estimator._units = schema, Units.of(schema)
     if classes is not None:
         estimator.classes_ = classes
     estimator.n_features_in_ = len(schema["columns"]) or schema["width"]

@@ -15,6 +15,7 @@ from mercer._arrays import Array, Input
 from mercer._distributed import Checkpoint, Comm, together
 from mercer._estimator import Estimator
 from mercer._net_parameters import SHARED_DOC, NetParameters
+from mercer._units import Units
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -114,17 +115,23 @@ class Net(NetParameters, Estimator):
         model = super()._fitted()
         if self._lent is None:
             return model
-        given, own = [*self._lent[0], *self._lent[1]], [array for arrays in _arrays_of(model) for array in arrays]
+        given, own = [*self._lent[0], *self._lent[1]], [array for arrays in self._layers_of(model) for array in arrays]
         if [np.shape(array) for array in given] != [array.shape for array in own]:
             raise ValueError(f"coefs_ and intercepts_ must keep the shapes {[array.shape for array in own]}")
         if not all(map(np.array_equal, given, own)):
-            row = np.concatenate([np.ravel(array) for array in given], dtype=model.dtype)
+            weights, biases = _converted(model, *self._lent, self._units.inverse())
+            row = np.concatenate([np.ravel(array) for array in weights + biases], dtype=model.dtype)
             self._model = model.with_weights(_core.BorrowedMatrix(row[None]))
         return self._model
 
+    def _layers_of(self, model: Any) -> tuple[Arrays, Arrays]:
+        layers = range(model.layers)
+        weights, biases = [model.weights(layer) for layer in layers], [model.biases(layer)[0] for layer in layers]
+        return _converted(model, weights, biases, self._units)
+
     def _lend(self) -> tuple[Arrays, Arrays]:
         if self._lent is None:
-            weights, biases = _arrays_of(self._fitted())
+            weights, biases = self._layers_of(self._fitted())
             self._lent = [array.copy() for array in weights], [array.copy() for array in biases]
         return self._lent
 
@@ -205,6 +212,10 @@ class Net(NetParameters, Estimator):
             self.image_shape = tuple(self.image_shape)
 
 
-def _arrays_of(model: Any) -> tuple[Arrays, Arrays]:
-    layers = range(model.layers)
-    return [model.weights(layer) for layer in layers], [model.biases(layer)[0] for layer in layers]
+def _converted(model: Any, weights: Arrays, biases: Arrays, units: Units) -> tuple[Arrays, Arrays]:
+    """Folds the features' scaling into the first layer, unless it has filters, and the target's into the last."""
+    weights, biases = [*map(np.asarray, weights)], [*map(np.asarray, biases)]
+    if not model.conv_layers:
+        weights[0], biases[0] = units.feature_weights(weights[0].T).T, units.biases(weights[0].T, biases[0])
+    weights[-1], biases[-1] = units.target_differences(weights[-1]), units.targets(biases[-1])
+    return weights, biases

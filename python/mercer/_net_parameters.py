@@ -55,7 +55,7 @@ SHARED_DOC = """
     n_jobs : int, default=None
         CPU threads. None takes OMP_NUM_THREADS, or else every core.
     max_memory : number, default=None
-        Bytes of working memory. Rows that do not fit arrive in groups. None takes a share of the device's total.
+        Bytes of working memory. Rows that do not fit arrive in groups. None takes a part of what is available.
     verbose : bool, default=False
         Shows progress on standard error.
 

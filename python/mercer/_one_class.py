@@ -61,7 +61,7 @@ class OneClassSVM(OutlierMixin, Svm):  # type: ignore[misc]  # scikit-learn has 
     @property
     def offset_(self) -> NDArray[np.float64]:
         """The value of `score_samples` at the region's edge."""
-        return -self.intercept_
+        return -self._scaled_intercepts()
 
     def _answer(self, X: Array, method: str) -> Any:
         rows = self._rows_to_predict(X)

@@ -109,7 +109,7 @@ class PairwiseRanker(Estimator):
     @property
     def coef_(self) -> NDArray[np.float64]:
         """w."""
-        weights: NDArray[np.float64] = self._fitted().weights
+        weights: NDArray[np.float64] = self._units.feature_weights(self._fitted().weights)
         return weights
 
     @property

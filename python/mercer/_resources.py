@@ -1,7 +1,6 @@
 """Devices, and the parameters that say what a call may use: device, n_jobs and max_memory."""
 
 import dataclasses
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -56,13 +55,13 @@ def byte_budget(max_memory: float | None) -> int:
 
 
 def _threads(n_jobs: int | None) -> int:
-    """0 stands for OpenMP's default. Negative values count as in joblib: -1 is every core, -2 all but one."""
+    """0 stands for the default. Negative values count as in joblib: -1 is every core, -2 all but one."""
     if n_jobs is None:
         return 0
     if n_jobs == 0:
         raise _checks.refusal("n_jobs", "None, a number of threads, or -1 for every core", n_jobs)
     count = _checks.integer("n_jobs", n_jobs, minimum=-_checks.INT32_MAX, maximum=_checks.INT32_MAX)
-    return count if count > 0 else max(1, len(os.sched_getaffinity(0)) + 1 + count)
+    return count if count > 0 else max(1, _core.usable_cpu_count() + 1 + count)
 
 
 @contextmanager

@@ -59,7 +59,7 @@ def encode(schema: Schema, X: Array, max_memory: int) -> Array:
     is_frame = hasattr(X, "columns") and bool(schema["columns"])
     if gpu is None and not is_frame:
         X = np.asarray(X)
-    if X.ndim != 2:
+    if len(X.shape) != 2:
         raise ValueError(f"X has shape {tuple(X.shape)}, but must have two dimensions: one row is X.reshape(1, -1)")
 
     features = feature_count(schema)
@@ -71,8 +71,8 @@ def encode(schema: Schema, X: Array, max_memory: int) -> Array:
             X = (X - gpu.from_host(np.array(schema["offsets"]))) * gpu.from_host(np.array(schema["factors"]))
         return X
 
-    if fits and not is_frame and (X.dtype.kind in "biuf" or not schema["columns"]):
-        if features == schema["width"] and not _keeps_columns(schema):
+    if fits and not is_frame and _is_encoded(schema, X):
+        if features == schema["width"] and _only_reorders(schema):
             warnings.warn(
                 "X is taken as encoded features, though it is as wide as the raw columns: pass those as a DataFrame",
                 stacklevel=_CALLER - 1,
@@ -81,7 +81,7 @@ def encode(schema: Schema, X: Array, max_memory: int) -> Array:
             return X
         cells = X
         numeric = _core.plain_schema(features, schema["dtype"], [])
-        schema = {**schema, "columns": numeric["columns"], "width": features, "named": False}
+        schema = {**schema, "columns": numeric["columns"], "width": features, "target_position": 0, "named": False}
     else:
         cells = np.empty((X.shape[0], len(schema["columns"])), schema["dtype"])
         for index, (column, values) in enumerate(zip(schema["columns"], _raw_columns(schema, X), strict=True)):
@@ -90,8 +90,22 @@ def encode(schema: Schema, X: Array, max_memory: int) -> Array:
     return _core.encode(schema, borrow("X", cells).matrix)
 
 
-def _keeps_columns(schema: Schema) -> bool:
-    return all(column["position"] == i and not column["categories"] for i, column in enumerate(schema["columns"]))
+def _is_encoded(schema: Schema, X: NDArray[Any]) -> bool:
+    """For an array with a column for each feature. If the raw columns are as many, the one-hot ones tell them apart."""
+    if X.dtype.kind not in "biuf":
+        return not schema["columns"]
+    first = 0
+    for column in schema["columns"] if X.shape[1] == schema["width"] else []:
+        block = X[:, first : first + len(column["categories"])]
+        if (block < 0).any() or (block.sum(axis=1) > 1.001).any():
+            return False
+        first += max(1, block.shape[1])
+    return True
+
+
+def _only_reorders(schema: Schema) -> bool:
+    positions = [column["position"] for column in schema["columns"]]
+    return positions != sorted(positions) and not any(column["categories"] for column in schema["columns"])
 
 
 def _raw_columns(schema: Schema, X: Array) -> list[NDArray[Any]]:

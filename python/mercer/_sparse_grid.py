@@ -51,7 +51,7 @@ _SHARED_DOC = """
     n_jobs : int, default=None
         CPU threads. None takes OMP_NUM_THREADS, or else every core.
     max_memory : number, default=None
-        Bytes of working memory. Rows that do not fit stream through. None takes a share of the device's total.
+        Bytes of working memory. Rows that do not fit stream through. None takes a part of what is available.
     verbose : bool, default=False
         Shows progress on standard error.
 
@@ -116,7 +116,7 @@ class SparseGridEstimator(Estimator):
                 self._model = fit(running, rows.matrix, targets, weights)
         if self._model.hats_missed_every_row:
             cause = "hats vanish at the edges of a feature's range, where a binary feature always lies"
-            warnings.warn(f'the model is 0 everywhere: {cause}. Try basis="modified"', stacklevel=2)
+            warnings.warn(f'the model is constant: {cause}. Try basis="modified"', stacklevel=2)
         if not self._model.converged:
             mend = "raise max_iter or alpha" + (", or pass float64 rows" if rows.is_float32 else "")
             message = f"the solve ended at a residual of {self.residual_:.2g}, above tol={self.tol}: {mend}"
@@ -135,9 +135,9 @@ class SparseGridEstimator(Estimator):
 
     @property
     def coordinates_(self) -> NDArray[np.float64]:
-        """Where the points lie, in the units of the features that the grid was fitted on."""
+        """Where the points lie, in the features' units."""
         share = self.indices_ / 2.0**self.levels_
-        return np.asarray((1 - share) * self._model.low + share * self._model.high)
+        return np.asarray(self._units.points((1 - share) * self._model.low + share * self._model.high))
 
     @property
     def coef_(self) -> NDArray[np.floating[Any]]:
@@ -181,10 +181,21 @@ class SparseGridEstimator(Estimator):
         self.basis = self._model.basis  # C++ stores no parameters.
 
 
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class SparseGridRegressor(Regressor, SparseGridEstimator):
-    """Penalised least squares on a sparse grid, in time linear in the rows. It suits many rows of few features."""
+    """Penalised least squares on a sparse grid, in time linear in the rows. It suits many rows of few features.
+
+    The grid fits the target less its mean, `intercept_`. With ``center_y=False`` it fits the target as it is, as SG++
+    does, and the penalty pulls the answers toward 0.
+    """
 
     _kind = "grid-regressor"
+    center_y: bool = True
+
+    @property
+    def intercept_(self) -> float:
+        """What is added to the grid's sum: the weighted mean of the training targets, or 0."""
+        return float(self._fitted().intercept or 0)
 
     def predict(self, X: Array) -> Array:
         """The estimate for each row. Features are clipped to their training range."""
@@ -192,6 +203,19 @@ class SparseGridRegressor(Regressor, SparseGridEstimator):
 
     def _targets(self, y: Array, rows: int) -> NDArray[Any]:
         return _validation.numeric_targets(self, y, rows)
+
+    def _options(self) -> _core.SparseGridOptions:
+        options = super()._options()
+        options.center_y = _checks.boolean("center_y", self.center_y)
+        return options
+
+    def _restore(self, extras: dict[str, Any]) -> None:
+        super()._restore(extras)
+        self.center_y = self._model.intercept is not None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of 0.1.0 has no `center_y`, and any model in it is uncentred."""
+        super().__setstate__({"center_y": "_model" not in state} | state)
 
 
 class SparseGridClassifier(Classifier, SparseGridEstimator):

@@ -35,7 +35,7 @@ def kernel_sum(
     n_jobs : int, default=None
         CPU threads. None takes OMP_NUM_THREADS, or else every core.
     max_memory : number, default=None
-        Bytes of working memory. None takes a share of the device's total. Larger data streams through in chunks.
+        Bytes of working memory. None takes a part of what is available. Larger data streams through in chunks.
     comm : an mpi4py communicator, default=None
         Each rank passes its own targets, sources and weights, and gets the sums at its targets over all the sources.
 

@@ -57,16 +57,6 @@ class SvmClassifier(Svm, Classifier):
         return np.asarray(self._fitted().support_counts, np.int32)
 
     @property
-    def dual_coef_(self) -> Array:
-        """Shape (n_classes - 1, n_SV), in LIBSVM's layout."""
-        return self._in_training_form(self._signed(self._fitted().coefficients))
-
-    @property
-    def intercept_(self) -> NDArray[np.float64]:
-        """The constant in each pair's decision function."""
-        return self._signed(self._fitted().intercepts)
-
-    @property
     def n_iter_(self) -> Any:
         """The solver's steps for each pair."""
         return self._fitted().iterations
@@ -99,9 +89,15 @@ class SvmClassifier(Svm, Classifier):
             options.seed = check_random_state(self.random_state).randint(_checks.INT32_MAX)
         return options
 
+    def _scaled_dual_coefficients(self) -> NDArray[np.float64]:
+        return self._signed(self._fitted().coefficients)
+
+    def _scaled_intercepts(self) -> NDArray[np.float64]:
+        return self._signed(self._fitted().intercepts)
+
     def _primal_weights(self) -> Array:
-        coefficients = self._signed(self._model.coefficients)
-        return _one_vs_one.primal_weights(coefficients, self.n_support_, self.support_vectors_)
+        coefficients, vectors = self._scaled_dual_coefficients(), self._scaled_support_vectors()
+        return _one_vs_one.primal_weights(coefficients, self.n_support_, vectors)
 
     def _scores(self, rows: Rows) -> NDArray[np.float64]:
         with self._running() as resources:

@@ -35,7 +35,8 @@ _SHARED_DOCUMENTATION = """
         A callable takes two sets of rows and returns their kernel matrix. Only the names use `degree`, `gamma` and
         `coef0`. `gamma` is a number, "scale" for 1 / (n_features * X.var()), or "auto" for 1 / n_features.
     tol : float, default=1e-3
-        The largest violation of the optimality conditions that counts as solved.
+        The largest violation of the optimality conditions that counts as solved. It is LIBSVM's for a problem of
+        ordinary size, and relative to the decision function where that is smaller.
     max_iter : int, default=-1
         The most steps for one decision function. -1 takes max(1e7, 100 × its rows).
     shrinking : bool, default=True
@@ -46,14 +47,14 @@ _SHARED_DOCUMENTATION = """
     chunk_size : int, default=4096
     chunk_keep : float, default=0.05
     cache_size : float, default=200
-        Ignored: `max_memory` bounds the cache.
+        Ignored. The cache takes under 1 GB a thread, or what `max_memory` allows.
     verbose : bool, default=False
         Shows progress and a summary on standard error.
     device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
     n_jobs : int, default=None
         CPU threads. None takes OMP_NUM_THREADS, or else every core.
     max_memory : number, default=None
-        Bytes of working memory. None takes a share of the device's total.
+        Bytes of working memory. None takes a part of what is available.
 
     The fitted attributes are scikit-learn's, with `objective_` and `device_`. The model's arrays are read-only.
     """
@@ -121,13 +122,7 @@ class Svm(Estimator):
     @property
     def support_vectors_(self) -> Array:
         """In the training data's form and precision, grouped by class. Empty for a precomputed or callable kernel."""
-        model = self._fitted()
-        if model.kernel == "precomputed":
-            return np.empty((0, 0))
-        if not isinstance(model.support_vectors, tuple):
-            return model.support_vectors
-        values, columns, starts = model.support_vectors
-        return scipy.sparse.csr_matrix((values[:, 0], columns, starts), (len(starts) - 1, model.features), copy=True)
+        return self._units.points(self._scaled_support_vectors())
 
     @property
     def n_support_(self) -> NDArray[np.int32]:
@@ -137,19 +132,22 @@ class Svm(Estimator):
     @property
     def dual_coef_(self) -> Array:
         """A column for each support vector. A classifier has n_classes - 1 rows, in LIBSVM's layout."""
-        return self._in_training_form(np.atleast_2d(self._fitted().coefficients))
+        return self._in_training_form(self._units.target_differences(self._scaled_dual_coefficients()))
 
     @property
     def intercept_(self) -> NDArray[np.float64]:
         """The constant in each decision function."""
-        return np.array([self._fitted().intercept])
+        intercepts = self._scaled_intercepts()
+        if self._is_linear() and self._units.factors is not None:
+            intercepts = self._units.biases(self._primal_weights(), intercepts)
+        return np.asarray(self._units.targets(intercepts))
 
     @property
     def coef_(self) -> Array:
         """Each decision function's weights of the features. Linear kernel only."""
-        if self._fitted().kernel != str(_core.Kernel.linear()):
+        if not self._is_linear():
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights = self._primal_weights()
+        weights = self._units.target_differences(self._units.feature_weights(self._primal_weights()))
         (weights.data if scipy.sparse.issparse(weights) else weights).flags.writeable = False
         return weights
 
@@ -184,8 +182,29 @@ class Svm(Estimator):
     def _options(self, rows: Rows) -> Any:
         raise NotImplementedError
 
+    # The model's own arrays, before `_units`.
+
+    def _scaled_support_vectors(self) -> Array:
+        model = self._fitted()
+        if model.kernel == "precomputed":
+            return np.empty((0, 0))
+        if not isinstance(model.support_vectors, tuple):
+            return model.support_vectors
+        values, columns, starts = model.support_vectors
+        return scipy.sparse.csr_matrix((values[:, 0], columns, starts), (len(starts) - 1, model.features), copy=True)
+
+    def _scaled_dual_coefficients(self) -> NDArray[np.float64]:
+        coefficients: NDArray[np.float64] = np.atleast_2d(self._fitted().coefficients)
+        return coefficients
+
+    def _scaled_intercepts(self) -> NDArray[np.float64]:
+        return np.array([self._fitted().intercept])
+
+    def _is_linear(self) -> bool:
+        return bool(self._fitted().kernel == str(_core.Kernel.linear()))
+
     def _primal_weights(self) -> Array:
-        return self.dual_coef_ @ self.support_vectors_
+        return self._in_training_form(self._scaled_dual_coefficients()) @ self._scaled_support_vectors()
 
     # Fitting.
 

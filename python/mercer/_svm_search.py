@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -55,7 +56,7 @@ class SvmSearch(Svm):
     def _search(self, X: Array, y: Array, sample_weight: Array | None, groups: Array | None) -> Self:
         self.__dict__.pop("best_estimator_", None)
         refit = _checks.boolean("refit", self.refit)
-        scorer = self._scorer(weighted=sample_weight is not None)
+        scorer = self._scorer(weighted=sample_weight is not None or getattr(self, "class_weight", None) is not None)
         rows, targets, weights = self._training_data(X, y, sample_weight)
         y = all_rows(self.classes_[targets[0]] if is_classifier(self) else targets[0])
         folds = self._folds(
@@ -80,18 +81,25 @@ class SvmSearch(Svm):
             data = all_rows(on_host("X", X)), y, all_rows(weights)
             scores = self._score_with(scorer, points, data, folds, result.answers[order])
         self._record(points, scores, {name: values[order] for name, values in means.items()})
+        if is_classifier(self) and result.answers_one_class(int(order[self.best_index_])):
+            warnings.warn(
+                "even the best point gave one class to every held-out row: scale the data with StandardScaler, or try "
+                'class_weight="balanced" or other Cs and gammas',
+                stacklevel=3,
+            )
         if refit:
             self.best_estimator_ = self._estimator_at(self.best_params_)._fit(rows, targets, weights)
             self._model = self.best_estimator_._model
         return self
 
     def _scorer(self, *, weighted: bool) -> Callable[..., float] | None:
-        """None where the library's own scores serve."""
-        own = "accuracy" if is_classifier(self) else "r2"
-        scoring = own if self.scoring is None else self.scoring
-        if not isinstance(scoring, str) and not callable(scoring):
-            raise _checks.refusal("scoring", "None, a scorer's name or a callable", scoring)
-        return None if scoring == own and not weighted else get_scorer(scoring)
+        """None where the library's own scores serve. They count a row by its sample weight and its class weight."""
+        if self.scoring is None or (not weighted and self.scoring == ("accuracy" if is_classifier(self) else "r2")):
+            return None
+        if not isinstance(self.scoring, str) and not callable(self.scoring):
+            raise _checks.refusal("scoring", "None, a scorer's name or a callable", self.scoring)
+        scorer: Callable[..., float] = get_scorer(self.scoring)
+        return scorer
 
     def _folds(self, X: Array, y: NDArray[Any], groups: Array | None) -> list[Fold]:
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
@@ -182,7 +190,7 @@ def _as_list(name: str, values: Any) -> list[Any]:
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class SVCCV(SvmSearch, SvmClassifier):
-    """`SVC` with the C and gamma that cross-validate best, as GridSearchCV would choose them.
+    """`SVC` with the C and gamma that cross-validate best.
 
     It sets `best_params_`, `best_score_`, `best_index_`, `best_estimator_`, `n_splits_` and `cv_results_`, which also
     has the mean accuracy, sensitivity and specificity.
@@ -195,7 +203,8 @@ class SVCCV(SvmSearch, SvmClassifier):
     cv : int, splitter or list of (train, test) indices, default=5
         A number gives stratified folds without shuffling.
     scoring : str or callable, default=None
-        None is accuracy. A scorer that needs more than `predict`, such as "roc_auc", costs a fit per fold and point.
+        None is accuracy, in which a row counts by its sample weight times its class weight. A scorer that needs more
+        than `predict`, such as "roc_auc", costs a fit per fold and point.
     refit : bool, default=True
         Whether to train the best point on all the rows.
     class_weight, probability, decision_function_shape, break_ties, random_state

@@ -1,6 +1,8 @@
 """scikit-learn's conventions for an estimator's X, y and sample_weight."""
 
 import numbers
+import reprlib
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,11 +15,13 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from mercer import _checks
+from mercer import _checks, _core
 from mercer._arrays import Array, Input, borrow, densify, on_host
 from mercer._distributed import all_rows, each, is_sharded
 from mercer._gpu_arrays import gpu_library
-from mercer._resources import byte_budget
+from mercer._resources import byte_budget, resources
+
+_FEW_CLASSES = 100  # These need no pass over the rows to tell them from a continuous target.
 
 
 def _is_plain(estimator: Any, X: Array) -> bool:
@@ -94,6 +98,15 @@ def numeric_targets(estimator: Any, y: Array, rows: int) -> NDArray[np.float64]:
 def class_labels(estimator: Any, y: Array, rows: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """The sorted classes of all the ranks, and each row's index among them."""
     y = _target_column(estimator, y, rows)
+    classes = distinct_classes(y)
+    are_numbers = len(classes) > _FEW_CLASSES and classes.dtype.kind in "iuf"
+    if are_numbers and (doubt := _core.check_numeric_labels(resources("cpu", None, None), y.astype(np.int64))):
+        warnings.warn(doubt, stacklevel=2)
+    return classes, np.asarray(np.searchsorted(classes, y), np.int64)
+
+
+def distinct_classes(y: NDArray[Any]) -> NDArray[Any]:
+    """Sorted, and of all the ranks."""
     try:
         classes = np.unique(all_rows(np.unique(y)))
     except TypeError:
@@ -105,7 +118,16 @@ def class_labels(estimator: Any, y: Array, rows: int) -> tuple[NDArray[Any], NDA
             raise ValueError(f"Unknown label type: {kind}. A classifier takes whole numbers or strings as y")
     if len(classes) < 2:
         raise ValueError(f"y has only 1 class, {classes[0]}, and a classifier needs at least two")
-    return classes, np.asarray(np.searchsorted(classes, y), np.int64)
+    return classes
+
+
+def require_known_label(y: Array, classes: NDArray[Any]) -> None:
+    labels, known = np.asarray(y).ravel().tolist(), classes.tolist()
+    if labels and set(known).isdisjoint(labels):
+        raise ValueError(
+            f"no label of y is known to the model, so there is no score: "
+            f"y has {reprlib.repr([*dict.fromkeys(labels)])}, and the model has {reprlib.repr(known)}"
+        )
 
 
 def class_weights(class_weight: object, classes: NDArray[Any], labels: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/checks.hpp"
+#include "core/memory_budget.hpp"
 #include "mercer/context.hpp"
 
 namespace mercer {
@@ -26,6 +27,7 @@ enum class Purpose : std::uint8_t {
     format_error,
     device_error,
     out_of_memory,
+    allocation_failure,
     cancelled
 };
 
@@ -39,7 +41,8 @@ bool is(const std::exception& error) {
     return dynamic_cast<const Kind*>(&error) != nullptr;
 }
 
-Purpose kind_of(const std::exception& error) {
+Purpose kind_of(const std::exception& error, bool retries) {
+    if (retries && is<AllocationFailure>(error)) return Purpose::allocation_failure;
     if (is<InvalidArgument>(error)) return Purpose::invalid_argument;
     if (is<FileError>(error)) return Purpose::file_error;
     if (is<FormatError>(error)) return Purpose::format_error;
@@ -54,6 +57,7 @@ Purpose kind_of(const std::exception& error) {
     if (kind == Purpose::format_error) throw Shared<FormatError>(message);
     if (kind == Purpose::device_error) throw Shared<DeviceError>(message);
     if (kind == Purpose::out_of_memory) throw Shared<OutOfMemory>(message);
+    if (kind == Purpose::allocation_failure) throw Shared<AllocationFailure>(message);
     if (kind == Purpose::cancelled) throw Shared<Cancelled>();
     throw Shared<Error>(message);
 }
@@ -83,6 +87,12 @@ Communicator::Communicator(std::shared_ptr<const Transport> transport) : transpo
     rank_ = transport_->rank();
     size_ = transport_->size();
     require(rank_ >= 0 && rank_ < size_, "the transport gives rank {} of {}", rank_, size_);
+}
+
+Communicator Communicator::for_retries() const {
+    Communicator copy = *this;
+    copy.retries_ = true;
+    return copy;
 }
 
 std::vector<Communicator::Notice> Communicator::post(const Notice& own) const {
@@ -209,8 +219,8 @@ void Communicator::finish() const {
 
 void Communicator::share_failure(const std::exception& error) const {
     const std::string message = is<std::bad_alloc>(error) ? "out of memory" : error.what();
-    if (is_alone()) throw_shared(kind_of(error), message);
-    throw_first_failure(post({std::ssize(message), kind_of(error)}), message);
+    if (is_alone()) throw_shared(kind_of(error, retries_), message);
+    throw_first_failure(post({std::ssize(message), kind_of(error, retries_)}), message);
 }
 
 }  // namespace mercer

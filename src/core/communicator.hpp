@@ -31,6 +31,10 @@ public:
     Communicator() = default;
     explicit Communicator(std::shared_ptr<const Transport> transport);
 
+    /// A copy that shares an `AllocationFailure` as one, so that all the ranks try again. From any other it comes as a
+    /// plain `OutOfMemory`, since the rank that failed may not be in a call that it could repeat.
+    Communicator for_retries() const;
+
     int rank() const { return rank_; }
     int size() const { return size_; }
     bool is_alone() const { return size_ == 1; }
@@ -114,6 +118,7 @@ private:
     std::shared_ptr<const Transport> transport_;
     int rank_ = 0;
     int size_ = 1;
+    bool retries_ = false;
 };
 
 }  // namespace mercer

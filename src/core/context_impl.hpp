@@ -21,13 +21,27 @@ struct Workload {
     bool prefers_cpu = false;  ///< However large it is, and on any number of ranks.
 };
 
+/// One try at a call, of those that core/retry.hpp makes.
+struct Attempt {
+    int failed_allocations = 0;  ///< So far on this device. Each one shrinks the budget.
+    bool avoids_gpu = false;
+    bool took_gpu_by_choice = false;  ///< Set by the runtime, where `device="auto"` could have taken the CPU.
+};
+
 class Context::Impl {
 public:
+    using Backends = std::vector<std::shared_ptr<const Backend>>;
+
     ContextOptions options;  ///< With `threads` resolved.
     std::shared_ptr<const Communicator> communicator;
-    /// One back end for each device that may share the work.
-    std::function<std::vector<std::shared_ptr<const Backend>>(const Workload&)> backends_for;
+    std::function<Backends(const Workload&, Attempt&)> make_backends;
+    std::shared_ptr<Attempt> attempt = {};  ///< Set within a call.
 
+    /// One back end for each device that may share the work.
+    Backends backends_for(const Workload& work) const {
+        Attempt only;
+        return make_backends(work, attempt ? *attempt : only);
+    }
     std::shared_ptr<const Backend> backend_for(const Workload& work) const { return backends_for(work).front(); }
 
     /// The same devices and callbacks, for work that this rank does by itself.

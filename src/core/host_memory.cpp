@@ -6,12 +6,25 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <fstream>
+#include <limits>
+#include <utility>
 
+#include "core/cgroup.hpp"
 #include "core/checks.hpp"
+#include "core/memory_budget.hpp"
 #include "core/numeric.hpp"
 
 namespace mercer {
+namespace {
+
+constexpr Index no_limit = std::numeric_limits<Index>::max();
+
+Index limit_on(int resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 ? static_cast<Index>(std::min<rlim_t>(limit.rlim_cur, no_limit)) : no_limit;
+}
+
+}  // namespace
 
 std::shared_ptr<void> allocate_host(Index bytes) {
     constexpr Index cache_line = 64;
@@ -22,8 +35,8 @@ std::shared_ptr<void> allocate_host(Index bytes) {
 
     void* memory = size <= total_host_memory() ? std::aligned_alloc(alignment, size) : nullptr;
     if (memory == nullptr) {
-        throw OutOfMemory(fmt::format("cannot allocate {} on a machine with {} of memory", readable_size(bytes),
-                                      readable_size(total_host_memory())));
+        throw AllocationFailure(fmt::format("cannot allocate {} on a machine with {} of memory", readable_size(bytes),
+                                            readable_size(total_host_memory())));
     }
 #ifdef MADV_HUGEPAGE
     // Faulting in small pages takes longer than computing the kernel values that fill them.
@@ -33,17 +46,20 @@ std::shared_ptr<void> allocate_host(Index bytes) {
 }
 
 Index total_host_memory() {
-    static const Index total = [] {
-        Index bytes = Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-        for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-            if (Index limit = 0; std::ifstream(path) >> limit && limit > 0) bytes = std::min(bytes, limit);
-        }
-        return bytes;
-    }();
-    rlimit space{};
-    return getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur < static_cast<rlim_t>(total)
-               ? static_cast<Index>(space.rlim_cur)
-               : total;
+    static const Index total = std::min(Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE),
+                                        own_cgroup().memory_limit().value_or(no_limit));
+    return std::min({total, limit_on(RLIMIT_AS), limit_on(RLIMIT_DATA)});
+}
+
+Index available_host_memory() {
+    constexpr Index kilobyte = 1024;
+    Index bytes = std::min(total_host_memory(), own_cgroup().available_memory().value_or(no_limit));
+    if (const auto free = sum_of_fields("/proc/meminfo", {"MemAvailable:"})) bytes = std::min(bytes, *free * kilobyte);
+    for (const auto& [limit, field] : {std::pair{limit_on(RLIMIT_AS), "VmSize:"}, {limit_on(RLIMIT_DATA), "VmData:"}}) {
+        if (limit == no_limit) continue;
+        bytes = std::min(bytes, limit - sum_of_fields("/proc/self/status", {field}).value_or(0) * kilobyte);
+    }
+    return std::max<Index>(bytes, 0);
 }
 
 }  // namespace mercer

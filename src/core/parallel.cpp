@@ -1,39 +1,46 @@
 #include "core/parallel.hpp"
 
-#include <omp.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
+#include <memory>
+
+#include "core/thread_pool.hpp"
 
 namespace mercer {
 namespace {
 
-// OpenMP's threads do not survive a fork, and a child that waits for them hangs. Another library
-// may have started them, so the handler is in place from load time.
-std::atomic<bool> in_forked_child = false;
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
+thread_local std::unique_ptr<ThreadPool> own_pool;
+/// A loop inside another runs on one thread.
+thread_local bool is_in_loop = false;
+
+// Threads do not survive a fork, so the child abandons the pool, and starts another when it needs one.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { [[maybe_unused]] const ThreadPool* abandoned = own_pool.release(); });
 
 }  // namespace
 
-int default_thread_count() { return omp_get_max_threads(); }
-
 void parallel_for(int threads, Index count, const std::function<void(Index)>& task) {
-    if (threads <= 1 || count <= 1 || in_forked_child) {
+    if (threads <= 1 || count <= 1 || is_in_loop) {
         for (Index i = 0; i < count; ++i) task(i);
         return;
     }
-    std::atomic<bool> failed = false;
+    std::atomic<Index> next = 0;
+    std::atomic_flag failed;
     std::exception_ptr failure;
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-    for (Index i = 0; i < count; ++i) {
-        if (failed) continue;
+    if (!own_pool) own_pool = std::make_unique<ThreadPool>();
+    own_pool->run(static_cast<int>(std::min<Index>(threads, count)) - 1, [&] {
+        is_in_loop = true;
         try {
-            task(i);
+            for (Index i = next++; i < count; i = next++) task(i);
         } catch (...) {
-            if (!failed.exchange(true)) failure = std::current_exception();
+            next = count;
+            if (!failed.test_and_set()) failure = std::current_exception();
         }
-    }
+        is_in_loop = false;
+    });
     if (failure) std::rethrow_exception(failure);
 }
 

@@ -6,8 +6,6 @@
 
 namespace mercer {
 
-int default_thread_count();
-
 /// Runs task(0), ..., task(count - 1) on up to `threads` threads, in any order, and rethrows a task's exception.
 void parallel_for(int threads, Index count, const std::function<void(Index)>& task);
 

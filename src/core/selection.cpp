@@ -55,4 +55,14 @@ double quantile(std::span<const double> values, double share) {
     return std::lerp(value, next, place - std::floor(place));
 }
 
+double robust_spread(std::span<const double> values) {
+    const auto count = static_cast<double>(values.size());
+    double mean = 0;
+    double variance = 0;
+    for (const double value : values) mean += (value - values.front()) / count;
+    for (const double value : values) variance += std::pow(value - values.front() - mean, 2) / count;
+    const double range = quantile(values, 0.75) - quantile(values, 0.25);
+    return range > 0 ? std::min(std::sqrt(variance), range) : std::sqrt(variance);
+}
+
 }  // namespace mercer

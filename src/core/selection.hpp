@@ -18,4 +18,7 @@ RankedValues values_at_rank(std::span<const double> values, Index rank);
 /// The value that `share` of them lie below, interpolated linearly between neighbours.
 double quantile(std::span<const double> values, double share);
 
+/// The smaller of the standard deviation and, unless it is 0, the interquartile range.
+double robust_spread(std::span<const double> values);
+
 }  // namespace mercer

@@ -3,6 +3,7 @@ target_sources(mercer_objects PRIVATE
   arff_header.cpp
   array_header.cpp
   array_reader.cpp
+  byte_source.cpp
   cell.cpp
   checkpoint_file.cpp
   codecs.cpp

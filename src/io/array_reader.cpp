@@ -72,22 +72,6 @@ private:
     Index loaded_ = 0;
 };
 
-/// train-labels-idx1-ubyte for train-images-idx3-ubyte, gzipped or not. Empty if there is none.
-fs::path sibling_labels(const fs::path& images) {
-    std::string name = images.filename().string();
-    const std::size_t word = name.rfind("images");
-    if (word == std::string::npos) return {};
-    name.replace(word, 6, "labels");
-    if (const std::size_t rank = name.rfind("idx3"); rank != std::string::npos) name.replace(rank, 4, "idx1");
-    for (const std::string& candidate :
-         {name, name.ends_with(".gz") ? name.substr(0, name.size() - 3) : name + ".gz"}) {
-        if (std::error_code ignored; fs::exists(images.parent_path() / candidate, ignored)) {
-            return images.parent_path() / candidate;
-        }
-    }
-    return {};
-}
-
 /// Empty if there is no file of labels, and none is needed.
 std::vector<double> read_labels(const ReadRequest& request, const ArrayHeader& rows) {
     const ReadOptions& options = request.options;
@@ -184,6 +168,21 @@ private:
 };
 
 }  // namespace
+
+fs::path sibling_labels(const fs::path& images) {
+    std::string name = images.filename().string();
+    const std::size_t word = name.rfind("images");
+    if (word == std::string::npos) return {};
+    name.replace(word, 6, "labels");
+    if (const std::size_t rank = name.rfind("idx3"); rank != std::string::npos) name.replace(rank, 4, "idx1");
+    for (const std::string& candidate :
+         {name, name.ends_with(".gz") ? name.substr(0, name.size() - 3) : name + ".gz"}) {
+        if (std::error_code ignored; fs::exists(images.parent_path() / candidate, ignored)) {
+            return images.parent_path() / candidate;
+        }
+    }
+    return {};
+}
 
 std::unique_ptr<Reader> array_reader(const ReadRequest& request) { return std::make_unique<ArrayReader>(request); }
 

@@ -1,18 +1,9 @@
 #include "io/input.hpp"
 
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <zlib.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <utility>
 
-#include "core/checks.hpp"
 #include "io/files.hpp"
-#include "io/limits.hpp"
 #include "io/memory_limit.hpp"
 
 namespace mercer::io {
@@ -30,50 +21,18 @@ void make_room(std::string& bytes, std::size_t more, const std::string& source) 
 
 }  // namespace
 
-Input::Input(std::filesystem::path path) : path_(std::move(path)), file_(nullptr, gzclose) {
-    const int descriptor = path_ == "-" ? dup(STDIN_FILENO) : open(path_.c_str(), O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) fail_to("read", path_, errno);
-    struct stat status = {};
-    seekable_ = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
-    keeps_ = !seekable_;
-    file_.reset(gzdopen(descriptor, "rb"));  // zlib passes a file that is not gzipped through as it is.
-    if (!file_) {
-        close(descriptor);
-        fail_to("read", path_, ENOMEM);
-    }
-    gzbuffer(file_.get(), chunk_size / 4);
-}
+Input::Input(std::filesystem::path path)
+    : path_(std::move(path)), file_(std::make_unique<ByteSource>(path_)), keeps_(!file_->is_seekable()) {}
 
-Input::Input(std::filesystem::path path, std::string_view bytes)
-    : path_(std::move(path)), file_(nullptr, gzclose), kept_(bytes) {}
+Input::Input(std::filesystem::path path, std::string_view bytes) : path_(std::move(path)), kept_(bytes) {}
 
 std::string Input::source() const { return source_name(path_); }
-
-std::size_t Input::unpack(std::span<char> buffer) {
-    const std::size_t count = gzfread(buffer.data(), 1, buffer.size(), file_.get());
-    int status = Z_OK;
-    gzerror(file_.get(), &status);
-    if (status == Z_ERRNO) fail_to("read", path_, errno);
-    if (status != Z_OK) {
-        throw FormatError(fmt::format("{}: the gzip data is {}; fetch or pack the file again", source(),
-                                      status == Z_BUF_ERROR ? "cut short" : "damaged"));
-    }
-    // A pipe has no offset, and its writer can be stopped.
-    const Index unpacked = gztell(file_.get());
-    if (seekable_ && unpacked > limits::unpacked_bytes && unpacked / limits::unpacked_ratio > gzoffset(file_.get())) {
-        throw FormatError(fmt::format(
-            "{}: {} of gzip data unpack to {}, beyond the limit of {} times their size; if that is meant, unpack the "
-            "file first",
-            source(), readable_size(gzoffset(file_.get())), readable_size(unpacked), limits::unpacked_ratio));
-    }
-    return count;
-}
 
 std::size_t Input::read(std::span<char> buffer) {
     const std::size_t old = kept_.copy(buffer.data(), buffer.size(), position_);
     position_ += old;
     if (old == buffer.size() || !file_) return old;
-    const std::size_t fresh = unpack(buffer.subspan(old));
+    const std::size_t fresh = file_->read(buffer.subspan(old));
     if (keeps_) {
         make_room(kept_, fresh, source());
         kept_.append(&buffer[old], fresh);
@@ -102,7 +61,7 @@ std::string Input::read_rest() {
 
 void Input::rewind() {
     position_ = 0;
-    if (seekable_ && gzrewind(file_.get()) != 0) fail_to("read", path_, errno);
+    if (file_ && file_->is_seekable()) file_->rewind();
 }
 
 std::string Input::peek(std::size_t most) {

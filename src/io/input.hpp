@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name.
+#include "io/byte_source.hpp"
 
 namespace mercer::io {
 
@@ -34,11 +34,8 @@ public:
     void keep_nothing() { keeps_ = false; }
 
 private:
-    std::size_t unpack(std::span<char> buffer);
-
     std::filesystem::path path_;
-    std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-    bool seekable_ = false;
+    std::unique_ptr<ByteSource> file_;
     bool keeps_ = true;
     std::string kept_;
     std::size_t position_ = 0;  ///< In `kept_`.

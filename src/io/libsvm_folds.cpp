@@ -34,6 +34,8 @@ private:
 }  // namespace
 
 std::vector<Fold> libsvm_folds(const LibsvmRows& rows, LibsvmType type, Index count) {
+    if (!rows.qid.empty()) return make_group_folds(rows.qid, static_cast<int>(count), 0);  // LIBSVM reads no queries.
+
     // Each group is shuffled and cut into even runs. The groups are the classes, unless one row is left out at a time.
     std::vector<Label> group_of(rows.count());
     if (is_classifier(type) && count < rows.count()) group_of = libsvm_classes(rows).of_row;

@@ -57,12 +57,13 @@ public:
         return static_cast<Enum>(found - names.begin());
     }
 
-    std::vector<double> numbers(std::string_view key, Index count) const {
+    std::vector<double> numbers(std::string_view key, Index count, bool allow_infinity = false) const {
         std::vector<double> values;
         for (std::string_view text = field(key).text; !text.empty();) {
             const std::string_view word = take_word(text);
             const auto value = parse_number(word);
-            if (!value || !std::isfinite(*value)) fail(key, quote(word) + " is not a finite number");
+            if (!value || std::isnan(*value) || (std::isinf(*value) && !allow_infinity))
+                fail(key, quote(word) + " is not a finite number");
             values.push_back(*value);
         }
         if (std::ssize(values) != count) {
@@ -126,9 +127,12 @@ Support read_support(LibsvmRows& rows, LibsvmModel& model) {
     return support;
 }
 
+/// LIBSVM writes an infinite rho where every coefficient is at one bound, as with nu = 1. The largest finite number
+/// decides alike.
 std::vector<double> read_intercepts(const Header& header, Index count) {
-    std::vector<double> intercepts = header.numbers("rho", count);
-    for (double& intercept : intercepts) intercept = -intercept;
+    constexpr double largest = std::numeric_limits<double>::max();
+    std::vector<double> intercepts = header.numbers("rho", count, true);
+    for (double& intercept : intercepts) intercept = -std::clamp(intercept, -largest, largest);
     return intercepts;
 }
 
@@ -161,6 +165,8 @@ LibsvmModel parse_model(std::string_view text, const std::string& source) {
         model.labels = header.integers("label", classes, -int_max - 1);
         if (std::ssize(std::set(model.labels.begin(), model.labels.end())) < classes)
             header.fail("label", "one repeats");
+        if (classes == 1 && text.find_first_not_of(" \t\r\n") != std::string_view::npos)
+            header.fail("nr_class", "a model of one class has no support vectors, but more lines follow");
         if (classes == 1) return model;
     } else if (classes != 2) {
         header.fail("nr_class", "it must be 2 for this svm_type");
@@ -192,7 +198,7 @@ LibsvmModel read_libsvm_model(const std::filesystem::path& path) {
     if (is_safetensors(input.peek(16)))
         throw FormatError(source + ": this is Mercer's own model file; use 'mercer predict'");
     try {
-        return parse_model(read_text(input), source);
+        return parse_model(read_whole_lines(input), source);
     } catch (const InvalidArgument& error) {
         throw FormatError(fmt::format("{}: {}", source, error.what()));
     }

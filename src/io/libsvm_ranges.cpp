@@ -169,7 +169,7 @@ void write_libsvm_ranges(const LibsvmRanges& ranges, const std::filesystem::path
 
 LibsvmRanges read_libsvm_ranges(const std::filesystem::path& path) {
     Input input(path);
-    const std::string text = read_text(input);
+    const std::string text = read_whole_lines(input);
     RangeLines lines(text, input.source());
     LibsvmRanges ranges;
     if (lines.accept("y")) {

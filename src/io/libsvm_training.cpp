@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "io/text.hpp"
+#include "models/class_labels.hpp"
 
 namespace mercer::io {
 namespace {
@@ -101,6 +102,7 @@ LibsvmClasses libsvm_classes(const LibsvmRows& rows) {
         if (is_new) classes.labels.push_back(place->first);
         classes.of_row.push_back(place->second);
     }
+    refuse_continuous_labels({}, std::vector<Label>(rows.labels.begin(), rows.labels.end()));
     if (classes.labels == std::vector<Label>{-1, 1}) {
         classes.labels = {1, -1};
         for (Label& place : classes.of_row) place = 1 - place;

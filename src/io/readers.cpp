@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/context_impl.hpp"
+#include "core/cpus.hpp"
 #include "core/parallel.hpp"
 #include "io/limits.hpp"
 #include "mercer/error.hpp"

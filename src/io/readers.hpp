@@ -61,6 +61,8 @@ std::unique_ptr<Reader> arff_reader(const ReadRequest& request, TextStream strea
 std::unique_ptr<Reader> libsvm_reader(const ReadRequest& request, TextStream stream);
 /// IDX and .npy.
 std::unique_ptr<Reader> array_reader(const ReadRequest& request);
+/// The file train-labels-idx1-ubyte beside train-images-idx3-ubyte, gzipped or not. Empty if there is none.
+std::filesystem::path sibling_labels(const std::filesystem::path& images);
 
 /// Reads any format. Every frame has at least one column, and a row unless `ReadRequest::rows` leaves it none.
 class FrameStream {

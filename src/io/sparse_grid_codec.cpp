@@ -13,11 +13,15 @@ namespace io {
 namespace {
 
 void write_parts(const SparseGridParts& parts, Archive& archive) {
-    const Json scalars = {{"basis", name_of(parts.grid.basis)},
-                          {"iterations", parts.iterations},
-                          {"residual", parts.residual},
-                          {"converged", parts.converged},
-                          {"device", parts.device}};
+    Json scalars = {{"basis", name_of(parts.grid.basis)},
+                    {"iterations", parts.iterations},
+                    {"residual", parts.residual},
+                    {"converged", parts.converged},
+                    {"device", parts.device}};
+    if (parts.intercept) {
+        scalars["intercept"] = *parts.intercept;
+        archive.put_text("format_version", "2");  // A reader of version 1 would leave it out of the answers.
+    }
     archive.put_text("model", scalars.dump());
     archive.put_integers("levels", std::vector<Index>(parts.grid.levels.begin(), parts.grid.levels.end()));
     archive.put_integers("indices", std::vector<Index>(parts.grid.indices.begin(), parts.grid.indices.end()));
@@ -44,6 +48,7 @@ SparseGridParts read_parts(const Archive& archive) {
     scalars.at("residual").get_to(parts.residual);
     scalars.at("converged").get_to(parts.converged);
     scalars.at("device").get_to(parts.device);
+    if (scalars.contains("intercept")) parts.intercept = scalars.at("intercept").get<double>();
     parts.low = archive.reals("low");
     parts.high = archive.reals("high");
     parts.grid = {parse_grid_basis(scalars.at("basis").get<std::string>()), std::ssize(parts.low),

@@ -15,7 +15,8 @@
 namespace mercer::io {
 namespace {
 
-constexpr Index format_version = 1;
+/// A file states the lowest version that reads it rightly: 1, unless its codec says otherwise.
+constexpr Index format_version = 2;
 
 /// A sound file that this version cannot use, as opposed to a damaged one.
 class Unsupported : public FormatError {
@@ -43,7 +44,7 @@ void check(const StoredModel& stored) {
 Archive archive_of(const AnyModel& model) {
     Archive archive;
     archive.put_text("format", "mercer");
-    archive.put_text("format_version", std::to_string(format_version));
+    archive.put_text("format_version", "1");
     archive.put_text("kind", std::string(kind_of(model)));
     codec_of(model.type()).write(model, archive);
     return archive;

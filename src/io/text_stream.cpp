@@ -177,4 +177,13 @@ std::string read_text(Input& input) {
     return std::string(stream.window());
 }
 
+std::string read_whole_lines(Input& input) {
+    std::string text = read_text(input);
+    if (!trim(std::string_view(text).substr(text.find_last_of("\r\n") + 1)).empty()) {
+        fail_at(input.source(), count_lines(text),
+                "the last line has no end, so the file looks cut short; copy it again, or end the line if it is whole");
+    }
+    return text;
+}
+
 }  // namespace mercer::io

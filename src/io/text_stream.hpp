@@ -53,5 +53,7 @@ private:
 
 /// A whole file, as `TextStream` gives it.
 std::string read_text(Input& input);
+/// The same for a format whose writers end every line, so that a last line without an end has been cut.
+std::string read_whole_lines(Input& input);
 
 }  // namespace mercer::io

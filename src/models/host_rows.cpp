@@ -51,9 +51,14 @@ PooledRows::PooledRows(const Context::Impl& context, MatrixView own, std::string
 }
 
 void require_room(const Backend& backend, Index bytes, std::string_view purpose) {
-    if (bytes <= backend.memory_budget()) return;
-    throw OutOfMemory(fmt::format("max_memory is {}, and {} needs about {}", readable_size(backend.memory_budget()),
-                                  purpose, readable_size(bytes)));
+    const MemoryBudget budget = backend.budget();
+    if (bytes <= budget.limit) return;
+    if (budget.is_given) {
+        throw OutOfMemory(fmt::format("max_memory is {}, and {} needs about {}", readable_size(budget.limit), purpose,
+                                      readable_size(bytes)));
+    }
+    throw OutOfMemory(fmt::format("{} needs about {}, and the memory available on {} is {}", purpose,
+                                  readable_size(bytes), backend.name(), readable_size(budget.limit)));
 }
 
 Index rows_at_once(const Backend& backend, Index bytes_per_row, double operations_per_row) {

@@ -6,6 +6,7 @@
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
+#include "core/retry.hpp"
 #include "models/kernel_sum_devices.hpp"
 #include "models/results.hpp"
 #include "models/sharded_sum.hpp"
@@ -88,22 +89,24 @@ Matrix owned_copy(const Context& context, MatrixView points, std::string_view na
 /// Over the sources of every rank. With `tol`, for plain sums alone.
 Matrix reduce(const Context& context, Reduction reduction, MatrixView targets, MatrixView own_sources,
               std::optional<MatrixView> own_weights, const Kernel& kernel, double tol = 0) {
-    // The errors of the ranks' turns add up.
-    tol /= context.impl().communicator->size();
-    const auto local_sum = [&](const Context& own, MatrixView sources, std::optional<MatrixView> weights) {
-        const PairJob job(own, kernel, targets, sources, weights);
-        if (tol == 0) {
-            return job.reduce({kernel, targets, sources, false}, reduction,
-                              reduction == Reduction::gradient ? targets.cols() : 1);
-        }
-        return job.by_shares(
-            job.weights.cols(), [&](const Backend& backend, Range rows, MutableMatrixView out, const auto& progress) {
+    return with_retries(context, [&](const Context& attempt) {
+        // The errors of the ranks' turns add up.
+        tol /= attempt.impl().communicator->size();
+        const auto local_sum = [&](const Context& own, MatrixView sources, std::optional<MatrixView> weights) {
+            const PairJob job(own, kernel, targets, sources, weights);
+            if (tol == 0) {
+                return job.reduce({kernel, targets, sources, false}, reduction,
+                                  reduction == Reduction::gradient ? targets.cols() : 1);
+            }
+            return job.by_shares(job.weights.cols(), [&](const Backend& backend, Range rows, MutableMatrixView out,
+                                                         const auto& progress) {
                 approximate_sum(backend, kernel, {targets.row_range(rows.first, rows.count), {"targets", rows.first}},
                                 sources, job.weights, out, tol, progress);
             });
-    };
-    const MemorySpace space = common_space({targets, own_sources, own_weights.value_or(targets)});
-    return sum_over_ranks(context, reduction, own_sources, own_weights, space, local_sum);
+        };
+        const MemorySpace space = common_space({targets, own_sources, own_weights.value_or(targets)});
+        return sum_over_ranks(attempt, reduction, own_sources, own_weights, space, local_sum);
+    });
 }
 
 }  // namespace
@@ -140,12 +143,14 @@ Matrix kernel_logsumexp(const Context& context, MatrixView targets, MatrixView s
 }
 
 Matrix kernel_matrix(const Context& context, MatrixView a, MatrixView b, const Kernel& kernel) {
-    const PairJob job(context, kernel, a, b, std::nullopt);
-    return job.by_shares(
-        b.rows(), [&](const Backend& backend, Range rows, MutableMatrixView out, const auto& progress) {
-            PairOperator(kernel, b, {same_points(a, b) ? "a" : "b"}, job.dtype)
-                .matrix(backend, {a.row_range(rows.first, rows.count), {"a", rows.first}}, out, progress);
-        });
+    return with_retries(context, [&](const Context& attempt) {
+        const PairJob job(attempt, kernel, a, b, std::nullopt);
+        return job.by_shares(
+            b.rows(), [&](const Backend& backend, Range rows, MutableMatrixView out, const auto& progress) {
+                PairOperator(kernel, b, {same_points(a, b) ? "a" : "b"}, job.dtype)
+                    .matrix(backend, {a.row_range(rows.first, rows.count), {"a", rows.first}}, out, progress);
+            });
+    });
 }
 
 Matrix kernel_matrix(const Context& context, MatrixView a, const Kernel& kernel) {
@@ -182,15 +187,19 @@ Index KernelOperator::rows() const { return impl_->targets.rows(); }
 Index KernelOperator::cols() const { return impl_->sources.rows(); }
 
 Matrix KernelOperator::apply(const Context& context, MatrixView weights) const {
-    return PairJob(context, impl_->kernel, impl_->targets, impl_->sources, weights)
-        .reduce(impl_->product, Reduction::sum);
+    return with_retries(context, [&](const Context& attempt) {
+        return PairJob(attempt, impl_->kernel, impl_->targets, impl_->sources, weights)
+            .reduce(impl_->product, Reduction::sum);
+    });
 }
 
 Matrix KernelOperator::apply_transposed(const Context& context, MatrixView weights) const {
-    if (same_points(impl_->targets, impl_->sources)) return apply(context, weights);
-    require(weights.rows() == rows(), "there are {} targets, but {} rows of weights", rows(), weights.rows());
-    return PairJob(context, impl_->kernel, impl_->sources, impl_->targets, weights)
-        .reduce(impl_->transposed, Reduction::sum);
+    return with_retries(context, [&](const Context& attempt) {
+        if (same_points(impl_->targets, impl_->sources)) return apply(attempt, weights);
+        require(weights.rows() == rows(), "there are {} targets, but {} rows of weights", rows(), weights.rows());
+        return PairJob(attempt, impl_->kernel, impl_->sources, impl_->targets, weights)
+            .reduce(impl_->transposed, Reduction::sum);
+    });
 }
 
 }  // namespace mercer

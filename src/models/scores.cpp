@@ -14,6 +14,8 @@ double squared_error(std::span<const double> truth, std::span<const double> answ
     return sum;
 }
 
+double weight_of(std::span<const double> weights, std::size_t row) { return weights.empty() ? 1 : weights[row]; }
+
 double average(std::span<const double> values) {
     return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
@@ -52,10 +54,34 @@ double root_mean_squared_error(std::span<const double> truth, std::span<const do
     return std::sqrt(squared_error(truth, answers) / static_cast<double>(truth.size()));
 }
 
-double r_squared(std::span<const double> truth, std::span<const double> answers) {
-    const double error = squared_error(truth, answers);
-    if (std::ranges::adjacent_find(truth, std::not_equal_to()) == truth.end()) return error == 0 ? 1 : 0;
-    return 1 - error / co_deviation(truth, truth);
+double accuracy(std::span<const Label> truth, std::span<const Label> answers, std::span<const double> weights) {
+    double right = 0;
+    double total = 0;
+    for (std::size_t row = 0; row < truth.size(); ++row) {
+        right += truth[row] == answers[row] ? weight_of(weights, row) : 0;
+        total += weight_of(weights, row);
+    }
+    return share(right, total);
+}
+
+double r_squared(std::span<const double> truth, std::span<const double> answers, std::span<const double> weights) {
+    // Measured from one of its values, a constant truth is exactly 0.
+    const double origin = truth[weights.empty() ? 0 : std::ranges::max_element(weights) - weights.begin()];
+    double sum = 0;
+    double total = 0;
+    for (std::size_t row = 0; row < truth.size(); ++row) {
+        sum += weight_of(weights, row) * (truth[row] - origin);
+        total += weight_of(weights, row);
+    }
+    const double mean = share(sum, total);
+    double errors = 0;
+    double squares = 0;
+    for (std::size_t row = 0; row < truth.size(); ++row) {
+        errors += weight_of(weights, row) * std::pow(truth[row] - answers[row], 2);
+        squares += weight_of(weights, row) * std::pow(truth[row] - origin - mean, 2);
+    }
+    if (squares == 0) return errors == 0 ? 1 : 0;
+    return 1 - errors / squares;
 }
 
 double squared_correlation(std::span<const double> truth, std::span<const double> answers) {

@@ -10,10 +10,13 @@
 
 namespace mercer {
 
+/// The weighted fraction of the answers that are right. Without weights, all rows count alike.
+double accuracy(std::span<const Label> truth, std::span<const Label> answers, std::span<const double> weights = {});
+
 double root_mean_squared_error(std::span<const double> truth, std::span<const double> answers);
 
 /// 1 - Σ (truth - answer)² / Σ (truth - mean)². As in scikit-learn, a constant truth gives 1 if it is met and else 0.
-double r_squared(std::span<const double> truth, std::span<const double> answers);
+double r_squared(std::span<const double> truth, std::span<const double> answers, std::span<const double> weights = {});
 
 /// Pearson's correlation, squared, which LIBSVM reports. NaN if either list is constant.
 double squared_correlation(std::span<const double> truth, std::span<const double> answers);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/memory_budget.hpp"
 #include "mercer/matrix.hpp"
 
 namespace mercer {
@@ -33,8 +34,7 @@ public:
     /// "cpu" or "cuda:N".
     virtual std::string name() const = 0;
     virtual MemorySpace space() const = 0;
-    /// The bytes of working memory that a call may hold.
-    virtual Index memory_budget() const = 0;
+    virtual MemoryBudget budget() const = 0;
     /// The multiply-adds that take about a quarter of a second: longer work is cut up, so that it can be stopped.
     virtual double operations_per_slice() const = 0;
 
@@ -87,6 +87,9 @@ public:
         }
         finish();
     }
+
+    /// The bytes that a plan should stay within.
+    Index memory_budget() const { return budget().working; }
 
     void copy(MatrixView from, MutableMatrixView to) const { gather(from, {}, to); }
 

@@ -86,10 +86,10 @@ private:
 
 std::unique_ptr<KernelRows> dense_rows(const Backend& backend, const Kernel& kernel, MatrixView x,
                                        std::span<const Index> order, DType dtype) {
-    if (const Index bytes = x.rows() * x.cols() * size_of(dtype); 2 * bytes > backend.memory_budget()) {
+    if (const Index bytes = x.rows() * x.cols() * size_of(dtype); 2 * bytes > backend.budget().limit) {
         throw OutOfMemory(
             fmt::format("training on {} needs over {}, and may use {}; raise max_memory or use fewer rows",
-                        backend.name(), readable_size(2 * bytes), readable_size(backend.memory_budget())));
+                        backend.name(), readable_size(2 * bytes), readable_size(backend.budget().limit)));
     }
     Matrix points = backend.scratch_matrix(dtype, x.rows(), x.cols());
     backend.gather(x, order, points.mutable_view());

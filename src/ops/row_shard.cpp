@@ -30,10 +30,10 @@ public:
         : backend_(backend),
           operations_per_source_(operations_per_pair(kernel, x.cols(), 1) * static_cast<double>(rows.size())) {
         const Index bytes = std::ssize(rows) * bytes_per_point(backend, kernel, dtype, x.cols(), 1);
-        if (bytes > backend.memory_budget()) {
+        if (bytes > backend.budget().limit) {
             throw OutOfMemory(
                 fmt::format("training on {} needs over {}, and may use {}; raise max_memory or use more ranks",
-                            backend.name(), readable_size(bytes), readable_size(backend.memory_budget())));
+                            backend.name(), readable_size(bytes), readable_size(backend.budget().limit)));
         }
         Matrix points = backend.scratch_matrix(dtype, std::ssize(rows), x.cols());
         backend.gather(x, rows, points.mutable_view());

@@ -19,6 +19,7 @@ public:
     RowShard(const Backend& backend, Kernel kernel, const RowsView& x, std::vector<Index> rows, DType dtype);
 
     const Backend& backend() const { return *backend_; }
+    DType dtype() const { return dtype_; }
     Index count() const { return std::ssize(rows_); }
     /// An upper bound on the size of a kernel value among these rows. Throws for NaN and infinity.
     double largest_value() const;

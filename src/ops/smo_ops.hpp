@@ -18,6 +18,9 @@ struct KernelSource {
     std::function<void()> poll = [] {};
 };
 
+/// Up to this many dimensions, a value costs about as much to compute as to read.
+inline constexpr Index cheap_dims = 64;
+
 /// Supplies a batch's kernel values.
 class KernelValues {
 public:
@@ -32,6 +35,12 @@ public:
     virtual void update_gradient(const DualBatch& batch) = 0;
     /// gradient -= K coefficients.
     virtual void subtract_product(const DualBatch& batch);
+    /// Whether the values are cheap, or are being computed again anyway. A shrunk problem computes its own.
+    virtual bool are_worth_recomputing() const { return true; }
+    /// Whether a gradient computed afresh could be much more accurate than the running one.
+    virtual bool may_have_drifted(const DualBatch& /*batch*/, std::span<const DualLayout> /*layouts*/) const {
+        return true;
+    }
 
 protected:
     const KernelSource& source() const { return source_; }

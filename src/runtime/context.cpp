@@ -7,14 +7,14 @@
 #include <charconv>
 #include <cstdlib>
 #include <optional>
-#include <thread>
 
 #include "backends/cpu/backend.hpp"
 #include "backends/mpi/transport.hpp"
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
+#include "core/cpus.hpp"
 #include "core/host_memory.hpp"
-#include "core/parallel.hpp"
+#include "runtime/budget.hpp"
 #include "runtime/gpu.hpp"
 
 namespace mercer {
@@ -44,11 +44,6 @@ struct Neighbours {
 
     /// How many of them take the same card as this one, when they take `cards` in turn.
     int on_own_card(int cards) const { return static_cast<int>(divide_up(count - place % cards, cards)); }
-
-    int threads() const {
-        if (count == 1 || std::getenv("OMP_NUM_THREADS") != nullptr) return default_thread_count();
-        return std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / count, 1, default_thread_count());
-    }
 
     bool has_ranks = false;
     int place = 0;
@@ -80,7 +75,7 @@ public:
     /// How many ranks use this one's card.
     int ranks_on_card() const { return ranks_on_card_; }
 
-    std::vector<MemorySpace> spaces_for(const Workload& work, int threads) const {
+    std::vector<MemorySpace> spaces_for(const Workload& work, int threads, Attempt& attempt) const {
         if (!work.space.is_host()) {
             // Input on a card stays there, whatever other cards are listed.
             const auto listed = std::ranges::count(spaces_, work.space);
@@ -91,11 +86,13 @@ public:
             std::vector<MemorySpace> own(std::max<Index>(listed, 1), work.space);
             return own;
         }
-        if (automatic_ && work.prefers_cpu) return {MemorySpace()};
+        if (automatic_ && (work.prefers_cpu || attempt.avoids_gpu)) return {MemorySpace()};
         // Starting CUDA takes about as long as one slice of the CPU's work.
         if (!automatic_ || has_own_card_ || work.operations < cpu::operations_per_slice(threads)) return spaces_;
         const std::vector<int> ordinals = automatic_ordinals();
-        return ordinals.empty() ? spaces_ : std::vector{MemorySpace::cuda(ordinals.front())};
+        if (ordinals.empty()) return spaces_;
+        attempt.took_gpu_by_choice = true;
+        return {MemorySpace::cuda(ordinals.front())};
     }
 
 private:
@@ -145,13 +142,10 @@ private:
     std::vector<MemorySpace> spaces_ = {MemorySpace()};
 };
 
-/// The ranks on a device divide its default budget.
-std::shared_ptr<const Backend> backend_on(MemorySpace space, ContextOptions options, int ranks) {
-    const auto make = [&] {
-        return space.is_host() ? cpu::make_backend(options) : make_gpu_backend(space.gpu(), options);
-    };
-    if (ranks > 1 && options.max_memory == 0) options.max_memory = make()->memory_budget() / ranks;
-    return make();
+std::shared_ptr<const Backend> backend_on(MemorySpace space, const Claim& claim) {
+    const MemoryBudget budget = budget_on(space, claim);
+    const int threads = claim.options.threads;
+    return space.is_host() ? cpu::make_backend(threads, budget) : make_gpu_backend(space.gpu(), threads, budget);
 }
 
 }  // namespace
@@ -161,23 +155,26 @@ Context::Context(ContextOptions options) {
     require(options.threads >= 0 && options.threads <= most_threads, "threads must be between 0 and {}, not {}",
             most_threads, options.threads);
     require(options.max_memory >= 0, "max_memory must not be negative, not {}", options.max_memory);
+    require(options.max_cache >= 0, "max_cache must not be negative, not {}", options.max_cache);
     require(options.checkpoint_seconds >= 0, "the time between checkpoints must not be negative, not {}",
             options.checkpoint_seconds);
     const Neighbours neighbours(options.transport.get());
-    if (options.threads == 0) options.threads = neighbours.threads();
+    if (options.threads == 0) options.threads = default_thread_count(neighbours.count);
 
-    auto backends_for = [choice = DeviceChoice(options, neighbours), options, neighbours](const Workload& work) {
-        const std::vector<MemorySpace> spaces = choice.spaces_for(work, options.threads);
+    auto make_backends = [choice = DeviceChoice(options, neighbours), options, neighbours](const Workload& work,
+                                                                                           Attempt& attempt) {
+        const std::vector<MemorySpace> spaces = choice.spaces_for(work, options.threads, attempt);
         Backends backends;
         for (const MemorySpace space : spaces) {
-            auto backend = backend_on(space, options, space.is_host() ? neighbours.count : choice.ranks_on_card());
+            const int ranks = space.is_host() ? neighbours.count : choice.ranks_on_card();
+            auto backend = backend_on(space, {options, ranks, attempt.failed_allocations});
             const auto ways = static_cast<int>(std::ranges::count(spaces, space));
             backends.push_back(ways == 1 ? backend : backend->shared_among(ways));
         }
         return backends;
     };
     auto communicator = std::make_shared<const Communicator>(options.transport);
-    impl_ = std::make_shared<const Impl>(Impl{std::move(options), std::move(communicator), std::move(backends_for)});
+    impl_ = std::make_shared<const Impl>(Impl{std::move(options), std::move(communicator), std::move(make_backends)});
 }
 
 std::shared_ptr<const Transport> mpi_transport() { return mpi::make_transport(std::nullopt); }

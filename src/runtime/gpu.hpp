@@ -28,6 +28,8 @@ struct AutomaticGpus {
 
 AutomaticGpus automatic_gpus();
 
-std::shared_ptr<const Backend> make_gpu_backend(int ordinal, const ContextOptions& options);
+std::shared_ptr<const Backend> make_gpu_backend(int ordinal, int threads, const MemoryBudget& budget);
+
+DeviceMemory gpu_memory(int ordinal);
 
 }  // namespace mercer

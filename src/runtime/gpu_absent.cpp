@@ -7,8 +7,10 @@ GpuSurvey survey_gpus() { return {{}, {}, "this build of Mercer has no GPU code;
 
 AutomaticGpus automatic_gpus() { return {}; }
 
-std::shared_ptr<const Backend> make_gpu_backend(int /*ordinal*/, const ContextOptions& /*options*/) {
+std::shared_ptr<const Backend> make_gpu_backend(int /*ordinal*/, int /*threads*/, const MemoryBudget& /*budget*/) {
     throw DeviceError(survey_gpus().problem);
 }
+
+DeviceMemory gpu_memory(int /*ordinal*/) { throw DeviceError(survey_gpus().problem); }
 
 }  // namespace mercer

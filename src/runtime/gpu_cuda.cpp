@@ -31,8 +31,10 @@ AutomaticGpus automatic_gpus() {
     return {survey.ordinals, ""};
 }
 
-std::shared_ptr<const Backend> make_gpu_backend(int ordinal, const ContextOptions& options) {
-    return cuda::make_backend(ordinal, options);
+std::shared_ptr<const Backend> make_gpu_backend(int ordinal, int threads, const MemoryBudget& budget) {
+    return cuda::make_backend(ordinal, threads, budget);
 }
+
+DeviceMemory gpu_memory(int ordinal) { return cuda::memory_of(ordinal); }
 
 }  // namespace mercer

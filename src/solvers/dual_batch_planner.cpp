@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 #include <numeric>
 #include <set>
+#include <tuple>
 
 #include "core/checks.hpp"
 #include "ops/recomputed_values.hpp"
@@ -14,6 +16,9 @@ namespace {
 
 /// Enough to fill any device, and few enough to index a CUDA grid's second dimension.
 constexpr Index most_problems_per_batch = 16384;
+
+/// About this share of a problem's rows ever enters a working set.
+constexpr double usual_share = 0.125;
 
 /// Z-order over pairs of segments: any run of problems in it touches few segments.
 bool precedes(std::array<int, 2> a, std::array<int, 2> b) {
@@ -35,6 +40,14 @@ double room_in(Index budget, const BatchShape& shape) {
     return static_cast<double>(budget - shape.costs.held_bytes) - DualState::bytes_needed(shape);
 }
 
+/// The same for stored kernel values, which may also take no more than the cache beside their packed rows.
+double room_to_store(const Backend& backend, Index budget, const BatchShape& shape) {
+    BatchShape without_values = shape;
+    without_values.capacity = 0;
+    return std::min(room_in(budget, shape),
+                    backend.smo().bytes_to_store(without_values) + static_cast<double>(backend.budget().cache));
+}
+
 bool should_store(const Backend& backend, const BatchShape& shape) {
     return !shape.costs.fuses_sums || backend.smo().storing_pays(shape);
 }
@@ -46,6 +59,36 @@ BatchShape shape_alone(const Backend& backend, const RowCosts& costs, const Dual
     return {costs, capacity, 1, layout.variables(), layout.distinct_rows()};
 }
 
+/// The rows must be held whole, so many of them may go beyond the working budget, up to the limit.
+Index budget_for(const KernelSource& source) {
+    const MemoryBudget budget = source.backend.budget();
+    const RowCosts costs = source.rows.costs();
+    constexpr Index solver_bytes_per_row = 256;
+    Index for_rows = costs.held_bytes;
+    for (const Range segment : source.segments)
+        for_rows += segment.count * (2 * costs.bytes_per_chosen_row + solver_bytes_per_row);
+    const Index bytes = std::min(budget.limit, std::max(budget.working, for_rows + budget.working / 2));
+    if (source.rows.only_plan() != nullptr) return bytes;
+    return bytes - static_cast<Index>(block_share * static_cast<double>(budget.working));  // Blocks in the making.
+}
+
+/// Problems that crowd a cache evict each other's support vectors in every round. So a wave holds as many as have room
+/// for the usual share of their rows, and takes them from all the segments alike, since each segment has its own cache.
+void take_turns_in_cache(const Backend& backend, const BatchShape& shape, BatchPlan& plan) {
+    const double rows = static_cast<double>(shape.variables) / static_cast<double>(shape.problems);
+    const double each = usual_share * rows * rows * static_cast<double>(size_of(shape.costs.dtype));
+    const auto with_room = static_cast<Index>(std::min(static_cast<double>(backend.budget().cache) / each, 1e9));
+    const Index most = std::max<Index>(with_room, backend.threads());
+    if (most >= plan.problems_per_wave) return;
+    plan.problems_per_wave = divide_up(shape.problems, divide_up(shape.problems, most));
+
+    std::vector<std::pair<Index, DualLayout>> all;
+    for (Index i = 0; i < shape.problems; ++i) all.emplace_back(plan.problems[i], plan.layouts[i]);
+    std::ranges::stable_sort(all, {},
+                             [](const auto& own) { return std::abs(own.second.segments[1] - own.second.segments[0]); });
+    for (Index i = 0; i < shape.problems; ++i) std::tie(plan.problems[i], plan.layouts[i]) = all[i];
+}
+
 }  // namespace
 
 std::optional<BatchPlan> plan_alone(const Backend& backend, const RowCosts& costs, const DualLayout& layout,
@@ -54,12 +97,15 @@ std::optional<BatchPlan> plan_alone(const Backend& backend, const RowCosts& cost
         const BatchShape shape = shape_alone(backend, costs, layout, budget, stored);
         if (stored && !should_store(backend, shape)) continue;
         const double least = stored ? backend.smo().bytes_to_store(shape) : RecomputedValues::bytes_needed(shape);
-        const auto spare = static_cast<Index>(room_in(budget, shape) - least);
-        if (spare < 0) continue;
-        // A shrunk problem computes its values again. Where all could be stored instead, only cheap ones repay that.
-        const bool all_fit =
-            shape.rows <= (spare + static_cast<Index>(least)) / size_of(costs.dtype) / std::max<Index>(shape.rows, 1);
-        const Index for_shrinking = !stored ? spare : costs.dims <= 64 || !all_fit ? spare / 2 : 0;
+        const double room = stored ? room_to_store(backend, budget, shape) : room_in(budget, shape);
+        if (room < least) continue;
+        const Index spare = std::min(static_cast<Index>(room - least), backend.budget().cache);
+        // A shrunk problem computes its values again. Where many can be stored instead, only cheap ones repay that.
+        const double stored_share = (static_cast<double>(spare) + least) / static_cast<double>(size_of(costs.dtype)) /
+                                    std::pow(static_cast<double>(std::max<Index>(shape.rows, 1)), 2);
+        Index for_shrinking = stored ? spare / 2 : spare;
+        if (stored && costs.dims > cheap_dims && stored_share >= usual_share)
+            for_shrinking = stored_share >= 1 ? 0 : spare / 5;
         return BatchPlan{.problems = {0},
                          .layouts = {layout},
                          .capacity = static_cast<int>(shape.capacity),
@@ -76,8 +122,7 @@ std::unique_ptr<KernelValues> make_values(const KernelSource& source, const Batc
 }
 
 DualBatchPlanner::DualBatchPlanner(const KernelSource& source, const DualProblems& problems)
-    : source_(source), problems_(problems), order_(problems.count()), budget_(source.backend.memory_budget()) {
-    if (source.rows.only_plan() == nullptr) budget_ -= static_cast<Index>(block_share * static_cast<double>(budget_));
+    : source_(source), problems_(problems), order_(problems.count()), budget_(budget_for(source)) {
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::stable_sort(order_, precedes, [&](Index problem) { return problems.segments(problem); });
 
@@ -105,7 +150,7 @@ std::optional<BatchPlan> DualBatchPlanner::next() {
         for (int side = 0; side < 2; ++side) {
             if (segments.insert(layout.segments[side]).second) larger.rows += layout.rows[side].count;
         }
-        if (backend.smo().bytes_to_store(larger) > room_in(budget_, larger)) break;
+        if (backend.smo().bytes_to_store(larger) > room_to_store(backend, budget_, larger)) break;
         shape = larger;
         plan.problems.push_back(order_[i]);
         plan.layouts.push_back(layout);
@@ -113,7 +158,8 @@ std::optional<BatchPlan> DualBatchPlanner::next() {
     if (shape.problems > 1 && should_store(backend, shape)) {
         planned_ += shape.problems;
         plan.problems_per_wave = backend.smo().problems_per_wave(shape);
-        plan.bytes_for_values = static_cast<Index>(room_in(budget_, shape));
+        plan.bytes_for_values = static_cast<Index>(room_to_store(backend, budget_, shape));
+        if (backend.space().is_host()) take_turns_in_cache(backend, shape, plan);
         return plan;
     }
 
@@ -126,7 +172,7 @@ std::optional<BatchPlan> DualBatchPlanner::next() {
         throw OutOfMemory(
             fmt::format("training on {} needs about {}, and may use {}; raise max_memory or use fewer rows",
                         backend.name(), readable_size(1.5 * (static_cast<double>(costs.held_bytes) + needed)),
-                        readable_size(backend.memory_budget())));
+                        readable_size(backend.budget().limit)));
     }
     alone->problems = {order_[planned_++]};
     return alone;

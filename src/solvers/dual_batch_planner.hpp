@@ -39,7 +39,7 @@ private:
     const DualProblems& problems_;
     std::vector<Index> order_;
     std::size_t planned_ = 0;
-    Index budget_;  ///< Beside blocks in the making.
+    Index budget_;
     Index most_variables_ = 1;
 };
 

@@ -22,6 +22,8 @@ public:
     virtual void advance(const Observer& observe) = 0;
     /// g = p - Kβ, computed afresh.
     virtual void refresh_gradient() = 0;
+    /// Whether that could make it much more accurate.
+    virtual bool may_have_drifted() const { return true; }
 
 protected:
     /// For a shrunk problem: once it has caught up itself, `hand_up` passes its coefficients to the one above.

@@ -17,7 +17,8 @@
 //
 //     max {g_v : β_v can rise} - min {g_v : β_v can fall},
 //
-// is at most the tolerance, which is LIBSVM's rule. The decision function is Σ_v β_v k(x_v, x) + intercept.
+// is at most the tolerance times the problem's unit. With a unit of 1 that is LIBSVM's rule. The decision function is
+// Σ_v β_v k(x_v, x) + intercept.
 //
 // The rows come in segments, and a problem covers two of them: two classes for a classifier, the same rows
 // twice for regression, one segment and an empty one for novelty detection. In the nu formulations each of the two
@@ -39,8 +40,9 @@ struct DualSolution {
     /// The gradient of each group's free variables, or of the only group's twice. The intercept is their mean.
     std::array<double, 2> levels = {};
     double objective = 0;
-    double norm = 0;       ///< ‖β‖.
-    double violation = 0;  ///< From a gradient computed afresh.
+    double amplitude = 0;  ///< ‖β‖ times the largest kernel value: about how much Kβ can vary.
+    double unit = 1;       ///< What the tolerance is relative to.
+    double violation = 0;  ///< In that unit, from a gradient computed afresh.
     Index steps = 0;
 
     double intercept() const { return (levels[0] + levels[1]) / 2; }
@@ -82,6 +84,9 @@ public:
 
 struct DualOptions {
     double tolerance = 1e-3;
+    /// A problem's unit is `largest_unit`, or the size that `size_of` finds in its solution if that is less.
+    double largest_unit = 1;
+    double (*size_of)(const DualSolution&) = nullptr;
     Index max_steps = -1;  ///< Per problem and factor. Negative: max(1e7, 100 × its variables).
     int groups = 1;
     bool shrinking = true;

@@ -43,7 +43,7 @@ bool WorkingSetSolver::shrinking_pays() const {
     const DualStatus& status = state_.status().front();
     const int variables = state_.batch().most_variables;
     return shrinking_ && status.is_working() && variables > Unsettled::fewest_worth_shrinking &&
-           status.unsettled < variables / 3;
+           status.unsettled < variables / 3 && values_.are_worth_recomputing();
 }
 
 bool WorkingSetSolver::solve_unsettled(const Observer& observe) {

@@ -19,6 +19,7 @@ public:
     void measure() override;
     void advance(const Observer& observe) override;
     void refresh_gradient() override;
+    bool may_have_drifted() const override { return values_.may_have_drifted(state_.batch(), state_.layouts()); }
 
 private:
     bool shrinking_pays() const;

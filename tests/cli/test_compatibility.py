@@ -6,6 +6,7 @@
 import io
 import json
 import pickle
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import public_interface
 import pytest
 from every_model import ESTIMATORS, KINDS, answers
 from numpy.testing import assert_allclose
-from records import FIXTURES, INTERFACE, predict_with_program
+from records import FIXTURES, INTERFACE, checkpointed_fit, predict_with_program
 
 import mercer
 
@@ -62,6 +63,16 @@ def test_an_old_pickle_answers_as_it_did(file):
     assert_same(answers(model, np.array(expected["rows"])), expected["answers"])
     # It fails here if the class has gained a parameter that old objects lack.
     assert type(model)(**model.get_params(deep=False)).get_params().keys() == model.get_params().keys()
+
+
+@recorded(".checkpoint")
+def test_a_fit_goes_on_from_an_old_checkpoint(file, tmp_path):
+    """A checkpoint whose fingerprint no longer matches is refused."""
+    shutil.copy(file, tmp_path / "state")
+    model, X = checkpointed_fit(file.stem, tmp_path / "state")
+    assert_allclose(answers(model, X), expected_of(file), atol=5e-3)
+    if file.stem == "NuSVC":
+        assert model.n_iter_.sum() < checkpointed_fit(file.stem, None)[0].n_iter_.sum() / 2
 
 
 HEADER = """

@@ -56,7 +56,7 @@ def test_a_bad_option_is_wrong_usage(program, iris, option):
 
 
 def test_hats_on_a_text_column_warn_of_a_model_of_zero(program, iris):
-    assert "0 everywhere" in program.run("train", "grid-regressor", "iris.csv", "--target", 1, "--basis", "hat").stderr
+    assert "is constant" in program.run("train", "grid-regressor", "iris.csv", "--target", 1, "--basis", "hat").stderr
 
 
 def test_a_grid_too_large_is_refused(program, iris):

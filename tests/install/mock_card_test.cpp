@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "core/context_impl.hpp"
+#include "core/retry.hpp"
 #include "ops/backend.hpp"
 #include "ops/dense_ops.hpp"
 
@@ -23,6 +23,8 @@ namespace fs = std::filesystem;
 
 int driver_version = CUDART_VERSION;
 cudaError_t start_status = cudaSuccess;
+std::size_t free_bytes = std::size_t{8} << 30;
+int allocations = 0;
 
 /// The only place that has NVIDIA's libraries.
 fs::path package_folder() { return fs::temp_directory_path() / fmt::format("mercer-mock-{}", getpid()); }
@@ -54,7 +56,22 @@ cudaError_t __wrap_cudaGetDeviceProperties_v2(cudaDeviceProp* card, int ordinal)
 }
 
 cudaError_t __wrap_cudaSetDevice(int /*ordinal*/) { return cudaSuccess; }
-cudaError_t __wrap_cudaMalloc(void** /*memory*/, std::size_t /*bytes*/) { return cudaErrorMemoryAllocation; }
+cudaError_t __wrap_cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+    *free = free_bytes;
+    *total = std::size_t{8} << 30;
+    return cudaSuccess;
+}
+
+/// The driver has no memory pools.
+cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*ordinal*/) {
+    *value = 0;
+    return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaMalloc(void** /*memory*/, std::size_t /*bytes*/) {
+    ++allocations;
+    return cudaErrorMemoryAllocation;
+}
 
 void* __real_dlopen(const char* file, int mode);
 void* __wrap_dlopen(const char* file, int mode) {
@@ -155,6 +172,35 @@ TEST_F(MockCard, LibrariesAreTakenFromTheLibraryPath) {
 TEST_F(MockCard, AFullCardIsAnErrorThatNamesTheSizeAndTheMend) {
     EXPECT_THAT([&] { choose("cuda")->allocate(3'000'000'000); },
                 ThrowsMessage<OutOfMemory>(AllOf(HasSubstr("allocating 3.0 GB"), HasSubstr("lower max_memory"))));
+}
+
+TEST_F(MockCard, WithoutPoolsSmallArraysComeFromPlainAllocations) {
+    const auto backend = choose("cuda");
+    EXPECT_THROW(backend->allocate(100), OutOfMemory);
+    EXPECT_EQ(allocations, 1);
+}
+
+TEST_F(MockCard, ThePlanFollowsTheMemoryThatIsFree) {
+    free_bytes = std::size_t{1} << 30;
+    EXPECT_EQ(choose("cuda")->memory_budget(), Index{768} << 20);
+    free_bytes = std::size_t{7} << 30;
+    EXPECT_EQ(choose("cuda")->memory_budget(), Index{4} << 30);
+}
+
+TEST_F(MockCard, AutoTriesSmallerPlansAndThenTheCpu) {
+    install(cublas);
+    install(cusolver);
+    const Context context({.on_warning = [this](std::string_view message) { warnings.emplace_back(message); }});
+    std::vector<Index> budgets;
+    const std::string device = with_retries(context, [&](const Context& attempt) {
+        const auto backend = attempt.impl().backend_for({1e18, {}});
+        if (!backend->space().is_host()) budgets.push_back(backend->memory_budget() >> 20);
+        backend->allocate(100);
+        return backend->name();
+    });
+    EXPECT_EQ(device, "cpu");
+    EXPECT_THAT(budgets, ElementsAre(4096, 2048, 512, 64));
+    EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("using the CPU"), HasSubstr("out of memory"))));
 }
 
 }  // namespace

@@ -112,8 +112,8 @@ TEST_F(ModelFile, SaysWhyItRefuses) {
     EXPECT_THAT(load_refusal(bytes), HasSubstr("checksum"));
     EXPECT_THAT(load_refusal("a,b\n1,2\n3,4\n"), HasSubstr("not a Mercer model"));
     EXPECT_THAT(load_refusal(with_metadata("format", "pt")), HasSubstr("not a Mercer model"));
-    EXPECT_THAT(load_refusal(with_metadata("format_version", "2")),
-                AllOf(HasSubstr("version 2"), HasSubstr("upgrade")));
+    EXPECT_THAT(load_refusal(with_metadata("format_version", "3")),
+                AllOf(HasSubstr("version 3"), HasSubstr("upgrade")));
     EXPECT_THAT(load_refusal(with_metadata("kind", "oracle")), AllOf(HasSubstr("'oracle'"), HasSubstr("upgrade")));
     EXPECT_THAT(load_refusal(with_metadata("encoding", "{}")), HasSubstr("damaged"));
     EXPECT_THAT(load_refusal(with_metadata("extras", std::string(100'000, '['))), HasSubstr("nested too deeply"));

@@ -11,7 +11,7 @@ namespace mercer {
 namespace {
 
 Backends cpus(int count) {
-    Backends backends(count, cpu::make_backend({.threads = 1}));
+    Backends backends(count, cpu::make_backend(1, MemoryBudget::of(1 << 20)));
     return backends;
 }
 

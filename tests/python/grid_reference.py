@@ -69,6 +69,8 @@ def solve(model, x, targets, weights=None):
     matrix = basis_matrix(model.basis, model.levels_, model.indices_, np.clip((x - low) / (high - low), 0, 1))
     depths = np.maximum(model.levels_ - 1, 0).sum(axis=1)
     penalty = np.diag(4.0 ** (depths * (model.penalty == "level")))
+    if getattr(model, "center_y", False):
+        targets = targets - np.average(targets, weights=weights)
     weighted = matrix.T * weights / weights.sum()
     return np.linalg.solve(weighted @ matrix + model.alpha * penalty, weighted @ targets), matrix
 

@@ -37,16 +37,19 @@ def test_scikit_learns_estimator_checks(estimator, check, device):
     check(clone(estimator).set_params(device=device, tol=tol))
 
 
+@pytest.mark.parametrize("center_y", [False, True])
 @pytest.mark.parametrize("penalty", ["identity", "level"])
 @pytest.mark.parametrize("basis", BASES)
-def test_a_fit_solves_the_weighted_normal_equations(basis, penalty, wave, random, device):
+def test_a_fit_solves_the_weighted_normal_equations(basis, penalty, center_y, wave, random, device):
     x, y = wave
     weights = random.random(len(x)) * (x[:, 0] < 1.5)
-    model = SparseGridRegressor(basis=basis, penalty=penalty, alpha=1e-4, tol=1e-11, device=device).fit(x, y, weights)
+    model = SparseGridRegressor(basis=basis, penalty=penalty, center_y=center_y, alpha=1e-4, tol=1e-11, device=device)
+    model.fit(x, y, weights)
+    assert model.intercept_ == pytest.approx(np.average(y, weights=weights) if center_y else 0)
     assert points_of(model) == point_set(*regular_grid(basis, 3, 3))
     expected, matrix = solve(model, x, y, weights)
     assert_allclose(model.coef_, expected, atol=1e-6)
-    assert_allclose(model.predict(x), matrix @ expected, atol=1e-6)
+    assert_allclose(model.predict(x), matrix @ expected + model.intercept_, atol=1e-6)
     low, high = x[weights > 0].min(axis=0), x[weights > 0].max(axis=0)
     assert_allclose(model.coordinates_, low + (high - low) * model.indices_ / 2.0**model.levels_)
     assert model.residual_ <= 1e-11
@@ -146,7 +149,7 @@ def test_early_stopping_keeps_the_best_grid(wave, device):
 def test_held_out_rows_take_no_part_in_the_fit(device):
     """One constant is fitted to one row, and judged on the other."""
     model = SparseGridRegressor(1, alpha=0, early_stopping=True, device=device).fit([[0], [1]], [1, 4], [2, 5])
-    assert round(model.coef_[0], 9) in (1, 4)
+    assert round(model.predict([[0.5]])[0], 9) in (1, 4)
     assert model.validation_errors_ == pytest.approx([9])
 
 
@@ -158,14 +161,15 @@ def test_a_quarter_of_the_data_is_memory_enough(place, random):
     y = np.sin(5 * x[:, 0]) * x[:, 1]
     model = SparseGridRegressor(device=place, max_memory=x.nbytes / 4, tol=1e-10).fit(x, y, weights)
     expected, matrix = solve(model, x, y, weights)
-    assert_allclose(model.predict(x), matrix @ expected, atol=1e-7)
+    assert_allclose(model.predict(x), matrix @ expected + np.average(y, weights=weights), atol=1e-7)
     assert_array_equal(clone(model).fit(x, y, weights).coef_, model.coef_)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_levels_stop_at_their_cap(dtype, device):
     x = np.concatenate([[0, 1], 0.5 ** np.arange(1, 40), 1 - 0.5 ** np.arange(1, 40)]).astype(dtype)[:, None]
-    model = SparseGridRegressor(1, basis="hat", refinements=80, refine_points=1, device=device).fit(x, np.ones(len(x)))
+    model = SparseGridRegressor(1, basis="hat", refinements=80, refine_points=1, center_y=False, device=device)
+    model.fit(x, np.ones(len(x)))
     assert model.levels_.max() == 24
     assert np.all((model.indices_ > 0) & (model.indices_ < 2**model.levels_))
     assert_allclose(model.predict(x[2:22]), 1, atol=0.01)
@@ -191,9 +195,9 @@ def test_units_do_not_matter(size, wave, device):
     assert_allclose(scaled.predict(x * size) / size, plain.predict(x), rtol=1e-6)
 
 
-def test_hats_on_a_binary_feature_warn_of_a_model_of_zero(wave, device):
+def test_hats_on_a_binary_feature_warn_of_a_constant_model(wave, device):
     x, y = wave
-    with pytest.warns(UserWarning, match="0 everywhere"):
+    with pytest.warns(UserWarning, match="the model is constant"):
         model = SparseGridRegressor(basis="hat", device=device).fit(np.column_stack([x, y > 5]), y)
     assert not model.coef_.any()
 
@@ -235,7 +239,7 @@ def test_bad_rows_are_named(wave, device):
 def test_a_solve_that_is_cut_short_says_how_far_it_got(wave, device):
     x, y = wave
     with pytest.warns(ConvergenceWarning, match="residual of 0.0"):
-        model = SparseGridRegressor(max_iter=4, device=device).fit(x, y)
+        model = SparseGridRegressor(max_iter=4, center_y=False, device=device).fit(x, y)
     matrix = solve(model, x, y)[1]
     residual = matrix.T @ (y - matrix @ model.coef_) - len(x) * model.alpha * model.coef_
     assert model.n_iter_ == 4

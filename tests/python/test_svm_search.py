@@ -32,7 +32,11 @@ def test_classification_scores_are_those_of_separate_fits(classes, cv, device, b
     X, y = blobs(classes, features=2)
     y = np.array(["d", "b", "c", "a"])[y]
     ours = SVCCV(Cs=COSTS, gammas=GAMMAS, cv=cv, tol=1e-6, class_weight={"d": 2}, device=device).fit(X, y)
-    theirs = GridSearchCV(svm.SVC(tol=1e-6, class_weight={"d": 2}), GRID, cv=cv).fit(X, y)
+
+    def weighted_accuracy(model, rows, labels):
+        return model.score(rows, labels, sample_weight=1 + (labels == "d"))
+
+    theirs = GridSearchCV(svm.SVC(tol=1e-6, class_weight={"d": 2}), GRID, cv=cv, scoring=weighted_accuracy).fit(X, y)
     assert_same_search(ours, theirs)
     assert_array_equal(ours.cv_results_["rank_test_score"], theirs.cv_results_["rank_test_score"])
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=2e-3)

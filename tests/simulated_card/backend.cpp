@@ -18,23 +18,18 @@ namespace {
 
 class CardBackend final : public Backend {
 public:
-    explicit CardBackend(const ContextOptions& options)
-        : threads_(options.threads),
-          // Only the calling thread may touch the card's memory, so it does all the work.
-          cpu_(cpu::make_backend(
-              {.threads = 1,
-               .max_memory = options.max_memory > 0 ? std::min(options.max_memory, card_bytes) : card_bytes / 2})) {}
+    // Only the calling thread may touch the card's memory, so it does all the work.
+    CardBackend(int threads, const MemoryBudget& budget) : threads_(threads), cpu_(cpu::make_backend(1, budget)) {}
 
     std::string name() const override { return "cuda:0"; }
     MemorySpace space() const override { return MemorySpace::cuda(0); }
-    Index memory_budget() const override { return cpu_->memory_budget(); }
+    MemoryBudget budget() const override { return cpu_->budget(); }
     double operations_per_slice() const override { return cpu_->operations_per_slice(); }
 
     int threads() const override { return threads_; }
     int streams() const override { return 2; }
     std::shared_ptr<const Backend> shared_among(int ways) const override {
-        return make_gpu_backend(
-            0, {.threads = std::max(threads_ / ways, 1), .max_memory = divide_up(memory_budget(), ways)});
+        return make_gpu_backend(0, std::max(threads_ / ways, 1), budget().shared_among(ways));
     }
 
     const KernelOps& kernels() const override { return kernels_; }
@@ -130,8 +125,10 @@ GpuSurvey survey_gpus() {
 
 AutomaticGpus automatic_gpus() { return {survey_gpus().ordinals, ""}; }
 
-std::shared_ptr<const Backend> make_gpu_backend(int /*ordinal*/, const ContextOptions& options) {
-    return std::make_shared<const simulated::CardBackend>(options);
+std::shared_ptr<const Backend> make_gpu_backend(int /*ordinal*/, int threads, const MemoryBudget& budget) {
+    return std::make_shared<const simulated::CardBackend>(threads, budget);
 }
+
+DeviceMemory gpu_memory(int /*ordinal*/) { return {simulated::card_bytes, simulated::card_bytes}; }
 
 }  // namespace mercer

@@ -22,7 +22,7 @@ protected:
         }).join();
     }
 
-    std::shared_ptr<const Backend> card = make_gpu_backend(0, {.threads = 1});
+    std::shared_ptr<const Backend> card = make_gpu_backend(0, 1, MemoryBudget::of(1 << 20));
     Matrix matrix = card->scratch_matrix(DType::float64, 2, 3);
 };
 

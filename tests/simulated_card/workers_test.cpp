@@ -9,7 +9,7 @@ namespace mercer::simulated {
 namespace {
 
 TEST(SimulatedCard, WorkersThatFailLeaveNoWorkQueued) {
-    const std::shared_ptr<const Backend> card = make_gpu_backend(0, {.threads = 1});
+    const std::shared_ptr<const Backend> card = make_gpu_backend(0, 1, MemoryBudget::of(1 << 20));
     Matrix shared = card->scratch_matrix(DType::float64, 2, 1);
     card->finish();
     const auto work = [&](int worker, const ProgressCallback&) {

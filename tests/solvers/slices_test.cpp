@@ -25,7 +25,7 @@ public:
 
     std::string name() const override { return cpu_->name(); }
     MemorySpace space() const override { return cpu_->space(); }
-    Index memory_budget() const override { return cpu_->memory_budget(); }
+    MemoryBudget budget() const override { return cpu_->budget(); }
     int threads() const override { return cpu_->threads(); }
     int streams() const override { return cpu_->streams(); }
     std::shared_ptr<const Backend> shared_among(int ways) const override { return cpu_->shared_among(ways); }

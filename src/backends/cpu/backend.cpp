@@ -20,6 +20,7 @@
 #include "backends/cpu/smo_ops.hpp"
 #include "backends/cpu/spatial_ops.hpp"
 #include "backends/cpu/vote_ops.hpp"
+#include "core/cpus.hpp"
 #include "core/host_copy.hpp"
 #include "core/host_memory.hpp"
 #include "core/parallel.hpp"
@@ -29,9 +30,9 @@ namespace {
 
 class CpuBackend final : public Backend {
 public:
-    explicit CpuBackend(const ContextOptions& options)
-        : threads_(options.threads),
-          budget_(options.max_memory > 0 ? options.max_memory : total_host_memory() / 2),
+    CpuBackend(int threads, const MemoryBudget& budget)
+        : threads_(threads),
+          budget_(budget),
           kernels_(threads_),
           blocks_(threads_),
           dense_(threads_),
@@ -41,20 +42,20 @@ public:
           spatial_(threads_),
           grids_(threads_),
           densities_(threads_),
-          bases_(threads_, budget_),
+          bases_(threads_, budget.working),
           shifts_(threads_),
           images_(threads_),
           nets_(threads_) {}
 
     std::string name() const override { return "cpu"; }
     MemorySpace space() const override { return {}; }
-    Index memory_budget() const override { return budget_; }
+    MemoryBudget budget() const override { return budget_; }
     double operations_per_slice() const override { return cpu::operations_per_slice(threads_); }
 
     int threads() const override { return threads_; }
     int streams() const override { return 1; }
     std::shared_ptr<const Backend> shared_among(int ways) const override {
-        return make_backend({.threads = std::max(threads_ / ways, 1), .max_memory = divide_up(budget_, ways)});
+        return make_backend(std::max(threads_ / ways, 1), budget_.shared_among(ways));
     }
 
     const KernelOps& kernels() const override { return kernels_; }
@@ -108,7 +109,7 @@ private:
     }
 
     int threads_;
-    Index budget_;
+    MemoryBudget budget_;
     CpuKernelOps kernels_;
     CpuBlockOps blocks_;
     CpuDenseOps dense_;
@@ -135,8 +136,8 @@ std::string processor_name() {
 
 }  // namespace
 
-std::shared_ptr<const Backend> make_backend(const ContextOptions& options) {
-    return std::make_shared<const CpuBackend>(options);
+std::shared_ptr<const Backend> make_backend(int threads, const MemoryBudget& budget) {
+    return std::make_shared<const CpuBackend>(threads, budget);
 }
 
 std::string describe() {

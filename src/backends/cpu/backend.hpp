@@ -3,12 +3,11 @@
 #include <memory>
 #include <string>
 
-#include "mercer/context.hpp"
 #include "ops/backend.hpp"
 
 namespace mercer::cpu {
 
-std::shared_ptr<const Backend> make_backend(const ContextOptions& options);
+std::shared_ptr<const Backend> make_backend(int threads, const MemoryBudget& budget);
 
 /// See `Backend::operations_per_slice`.
 constexpr double operations_per_slice(int threads) { return 6e9 * threads; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <set>
 
 #include "backends/cpu/kernel_ops.hpp"
@@ -16,6 +17,10 @@ struct Demand {
     Index uses = 0;
     std::set<int> partners;  ///< The segments whose rows may be asked for, itself included.
 };
+
+double sum_of_squares(const double* values, Index count) {
+    return std::inner_product(values, values + count, values, 0.0);
+}
 
 }  // namespace
 
@@ -183,6 +188,8 @@ void CachedValues::update_gradient(const DualBatch& batch) {
     };
     std::vector<Task> tasks;
     for (const int problem : std::span(batch.listed, batch.listed_count)) {
+        squared_moves_[batch.layouts[problem].segments] +=
+            sum_of_squares(batch.gradient_weights + batch.list_offset(problem), batch.status[problem].moved);
         for (int side = 0; side < (batch.layouts[problem].has_twins() ? 1 : 2); ++side) {
             const Index count = batch.layouts[problem].rows[side].count;
             for (Index first = 0; first < count; first += run) {
@@ -202,6 +209,21 @@ void CachedValues::update_gradient(const DualBatch& batch) {
             add_weighted_rows(batch.dtype, rows, batch.gradient_weights + list, columns,
                               batch.gradient + layout.offset + layout.first_variable(own));
         }
+    });
+}
+
+bool CachedValues::are_worth_recomputing() const {
+    return costs_.dims <= cheap_dims ||
+           std::ranges::any_of(segments_, [](const auto& own) { return own.second.cache.is_crowded(); });
+}
+
+// The sums are float64, so either gradient errs by the rounding of the values times the norm of what weighs them: the
+// moves for the running one, and the coefficients for a fresh one. The latter costs every row that has left the cache.
+bool CachedValues::may_have_drifted(const DualBatch& batch, std::span<const DualLayout> layouts) const {
+    return std::ranges::any_of(layouts, [&](const DualLayout& layout) {
+        const auto moves = squared_moves_.find(layout.segments);
+        return moves != squared_moves_.end() &&
+               moves->second > 4 * sum_of_squares(batch.coefficients + layout.offset, layout.variables());
     });
 }
 

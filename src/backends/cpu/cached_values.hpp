@@ -21,6 +21,8 @@ public:
 
     void fill_blocks(const DualBatch& batch) override;
     void update_gradient(const DualBatch& batch) override;
+    bool are_worth_recomputing() const override;
+    bool may_have_drifted(const DualBatch& batch, std::span<const DualLayout> layouts) const override;
 
 private:
     struct Segment {
@@ -42,6 +44,7 @@ private:
     std::shared_ptr<const Backend> one_thread_;
     RowCosts costs_;
     std::map<int, Segment> segments_;
+    std::map<std::array<int, 2>, double> squared_moves_;  ///< Their sum, by a problem's segments.
 };
 
 }  // namespace mercer::cpu

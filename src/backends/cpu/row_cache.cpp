@@ -41,6 +41,7 @@ std::vector<Index> RowCache::free_slots(Index count) {
     std::iota(places.begin(), places.end(), 0);
     std::ranges::nth_element(places, places.begin() + evicted, {}, [&](Index slot) { return slots_[slot].last_use; });
     places.resize(evicted);
+    evictions_ += evicted;
     for (const Index slot : places) slot_of_[slots_[slot].key] = absent;
 
     slots_.resize(used + count - evicted);

@@ -20,6 +20,8 @@ public:
 
     /// The place of a row named in the last `reserve`.
     void* find(Index key) const { return static_cast<char*>(memory_.get()) + slot_of_[key] * row_bytes_; }
+    /// Whether half its room has been cleared for newer rows. The first rows to go are rarely needed again.
+    bool is_crowded() const { return 2 * evictions_ > capacity_; }
 
 private:
     static constexpr Index absent = -1;
@@ -33,6 +35,7 @@ private:
 
     Index capacity_;
     Index row_bytes_;
+    Index evictions_ = 0;
     std::shared_ptr<void> memory_;
     std::vector<Slot> slots_;
     std::vector<Index> slot_of_;

@@ -82,7 +82,7 @@ int CpuSmoOps::preferred_capacity(Index /*problems*/, bool stored) const { retur
 Index CpuSmoOps::problems_per_wave(const BatchShape& shape) const {
     // In many dimensions the time goes into computing rows, which is fastest for many at once. In few it goes
     // into reading them, which is fastest for a few problems whose working sets stay in the processor's cache.
-    if (shape.costs.dims > 64) return shape.problems;
+    if (shape.costs.dims > cheap_dims) return shape.problems;
     constexpr Index cache_per_thread = Index{2} << 20;
     const Index set_bytes =
         shape.capacity * divide_up(shape.variables + 1, shape.problems) * size_of(shape.costs.dtype);

@@ -26,11 +26,11 @@ namespace {
 
 class CudaBackend final : public Backend {
 public:
-    CudaBackend(const Card& card, const ContextOptions& options)
+    CudaBackend(const Card& card, int threads, const MemoryBudget& budget)
         : card_(card),
-          threads_(options.threads),
-          budget_(options.max_memory > 0 ? std::min(options.max_memory, card.memory / 10 * 9) : card.memory / 2),
-          kernels_(card, budget_),
+          threads_(threads),
+          budget_(budget),
+          kernels_(card, budget.working),
           blocks_(card),
           dense_(card),
           losses_(card),
@@ -42,18 +42,17 @@ public:
           bases_(card),
           shifts_(card),
           images_(card),
-          nets_(card, budget_) {}
+          nets_(card, budget.working) {}
 
     std::string name() const override { return fmt::format("cuda:{}", card_.ordinal); }
     MemorySpace space() const override { return MemorySpace::cuda(card_.ordinal); }
-    Index memory_budget() const override { return budget_; }
+    MemoryBudget budget() const override { return budget_; }
     double operations_per_slice() const override { return 1e11 * card_.multiprocessors / card_.float64_slowdown; }
 
     int threads() const override { return threads_; }
     int streams() const override { return 2; }
     std::shared_ptr<const Backend> shared_among(int ways) const override {
-        return make_backend(card_.ordinal,
-                            {.threads = std::max(threads_ / ways, 1), .max_memory = divide_up(budget_, ways)});
+        return make_backend(card_.ordinal, std::max(threads_ / ways, 1), budget_.shared_among(ways));
     }
 
     const KernelOps& kernels() const override { return kernels_; }
@@ -111,7 +110,7 @@ public:
 private:
     const Card& card_;
     int threads_;
-    Index budget_;
+    MemoryBudget budget_;
     CudaKernelOps kernels_;
     CudaBlockOps blocks_;
     CudaDenseOps dense_;
@@ -127,10 +126,18 @@ private:
     CudaNetOps nets_;
 };
 
+const Card& card_at(int ordinal) { return *std::ranges::find(inventory().cards, ordinal, &Card::ordinal); }
+
 }  // namespace
 
-std::shared_ptr<const Backend> make_backend(int ordinal, const ContextOptions& options) {
-    return std::make_shared<const CudaBackend>(*std::ranges::find(inventory().cards, ordinal, &Card::ordinal), options);
+std::shared_ptr<const Backend> make_backend(int ordinal, int threads, const MemoryBudget& budget) {
+    return std::make_shared<const CudaBackend>(card_at(ordinal), threads, budget);
+}
+
+DeviceMemory memory_of(int ordinal) {
+    const Card& card = card_at(ordinal);
+    const OnCard current(card);
+    return {card.memory, available_memory(card)};
 }
 
 }  // namespace mercer::cuda

@@ -2,12 +2,14 @@
 
 #include <memory>
 
-#include "mercer/context.hpp"
 #include "ops/backend.hpp"
+
+// `ordinal` is that of a GPU in `inventory()`.
 
 namespace mercer::cuda {
 
-/// `ordinal` is that of a card in `inventory()`.
-std::shared_ptr<const Backend> make_backend(int ordinal, const ContextOptions& options);
+std::shared_ptr<const Backend> make_backend(int ordinal, int threads, const MemoryBudget& budget);
+
+DeviceMemory memory_of(int ordinal);
 
 }  // namespace mercer::cuda

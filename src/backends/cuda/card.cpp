@@ -8,6 +8,7 @@
 
 #include "backends/cuda/installation.hpp"
 #include "backends/cuda/runtime.hpp"
+#include "core/memory_budget.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer::cuda {
@@ -94,7 +95,8 @@ void check(cudaError_t status, const char* action) {
     if (status == cudaSuccess) return;
     cudaGetLastError();  // Clears the error, so that the next call starts clean.
     if (status == cudaErrorMemoryAllocation) {
-        throw OutOfMemory(fmt::format("the GPU ran out of memory while {}; lower max_memory or free some", action));
+        throw AllocationFailure(
+            fmt::format("the GPU ran out of memory while {}; lower max_memory or free some", action));
     }
     throw DeviceError(fmt::format("the GPU failed while {}: {}", action, cudaGetErrorString(status)));
 }

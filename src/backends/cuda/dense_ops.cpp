@@ -11,6 +11,7 @@
 #include "backends/cuda/runtime.hpp"
 #include "core/checks.hpp"
 #include "core/elements.hpp"
+#include "core/memory_budget.hpp"
 #include "core/shared_library.hpp"
 
 #define MERCER_LOADED(name) file.function<decltype(name)>(#name)
@@ -34,7 +35,7 @@ void check_status(int status, const char* library) {
     // The two libraries number this differently.
     const bool blas = std::string_view(library) == "cuBLAS";
     if (status == (blas ? int{CUBLAS_STATUS_ALLOC_FAILED} : int{CUSOLVER_STATUS_ALLOC_FAILED})) {
-        throw OutOfMemory(fmt::format("the GPU has no memory left for {}", library));
+        throw AllocationFailure(fmt::format("the GPU has no memory left for {}", library));
     }
     if (status != 0) throw DeviceError(fmt::format("{} failed with status {}", library, status));
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -13,20 +14,27 @@ namespace {
 /// What a pool keeps between calls, so that small ones need not go to the driver.
 constexpr std::uint64_t retained_bytes = std::uint64_t{1} << 30;
 
+cudaMemPool_t new_pool(const Card& card) {
+    int supported = 0;
+    check(cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, card.ordinal), "starting");
+    if (supported == 0 || std::getenv("MERCER_NO_MEMORY_POOL") != nullptr) return nullptr;
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, card.ordinal};
+    cudaMemPool_t pool = nullptr;
+    check(cudaMemPoolCreate(&pool, &properties), "creating a memory pool");
+    std::uint64_t threshold = retained_bytes;
+    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold), "creating a memory pool");
+    return pool;
+}
+
+/// Null where the driver has no pools, as on some virtual GPUs.
 cudaMemPool_t pool_of(const Card& card) {
     static std::mutex mutex;
     static std::map<int, cudaMemPool_t> pools;
     const std::scoped_lock lock(mutex);
-    cudaMemPool_t& pool = pools[card.ordinal];
-    if (pool == nullptr) {
-        cudaMemPoolProps properties{};
-        properties.allocType = cudaMemAllocationTypePinned;
-        properties.location = {cudaMemLocationTypeDevice, card.ordinal};
-        check(cudaMemPoolCreate(&pool, &properties), "creating a memory pool");
-        std::uint64_t threshold = retained_bytes;
-        check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold), "creating a memory pool");
-    }
-    return pool;
+    if (const auto found = pools.find(card.ordinal); found != pools.end()) return found->second;
+    return pools.emplace(card.ordinal, new_pool(card)).first->second;
 }
 
 /// Gives memory back from any thread. Errors are dropped: at exit the runtime may be gone already.
@@ -48,17 +56,38 @@ void check_allocation(cudaError_t status, Index bytes) {
 
 }  // namespace
 
+Index available_memory(const Card& card) {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "starting");
+    std::uint64_t reserved = 0;
+    std::uint64_t used = 0;
+    if (cudaMemPool_t pool = pool_of(card)) {
+        check(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &used), "starting");
+        check(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &reserved), "starting");
+    }
+    return static_cast<Index>(free + reserved - std::min(used, reserved));
+}
+
 std::shared_ptr<void> allocate(const Card& card, Index bytes) {
     // Growing a pool is slower than a plain allocation, and pays only for what the pool then keeps.
-    if (bytes > static_cast<Index>(retained_bytes / 2)) return allocate_unpooled(card, bytes);
+    cudaMemPool_t pool = pool_of(card);
+    if (pool == nullptr || bytes > static_cast<Index>(retained_bytes / 2)) return allocate_unpooled(card, bytes);
     void* memory = nullptr;
-    check_allocation(cudaMallocFromPoolAsync(&memory, std::max<Index>(bytes, 1), pool_of(card), stream()), bytes);
+    check_allocation(cudaMallocFromPoolAsync(&memory, std::max<Index>(bytes, 1), pool, stream()), bytes);
     return {memory, Release{card.ordinal, true}};
 }
 
 std::shared_ptr<void> allocate_unpooled(const Card& card, Index bytes) {
     void* memory = nullptr;
-    check_allocation(cudaMalloc(&memory, std::max<Index>(bytes, 1)), bytes);
+    cudaError_t status = cudaMalloc(&memory, std::max<Index>(bytes, 1));
+    if (cudaMemPool_t pool = pool_of(card); status == cudaErrorMemoryAllocation && pool != nullptr) {
+        cudaGetLastError();
+        wait();  // The pool can give back only what the stream has finished with.
+        check(cudaMemPoolTrimTo(pool, 0), "freeing memory");
+        status = cudaMalloc(&memory, std::max<Index>(bytes, 1));
+    }
+    check_allocation(status, bytes);
     return {memory, Release{card.ordinal, false}};
 }
 

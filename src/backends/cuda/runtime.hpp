@@ -11,7 +11,7 @@ namespace mercer::cuda {
 /// Each host thread has a queue of its own, which waits for CUDA's legacy default stream.
 inline cudaStream_t stream() { return cudaStreamPerThread; }
 
-/// Throws `DeviceError` or `OutOfMemory`. `action` completes "the GPU failed while ...".
+/// Throws `DeviceError` or `AllocationFailure`. `action` completes "the GPU failed while ...".
 void check(cudaError_t status, const char* action);
 
 inline void check_launch(const char* action) { check(cudaGetLastError(), action); }
@@ -39,6 +39,9 @@ public:
 private:
     KeptContext previous_;
 };
+
+/// What the driver has free, and what Mercer's pool holds unused.
+Index available_memory(const Card& card);
 
 /// Working memory, which is taken and given back in the order of the calling thread's stream.
 std::shared_ptr<void> allocate(const Card& card, Index bytes);

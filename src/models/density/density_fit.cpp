@@ -4,9 +4,10 @@
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
 #include "core/host_copy.hpp"
-#include "core/selection.hpp"
+#include "core/retry.hpp"
 #include "mercer/density.hpp"
 #include "models/density/bandwidth.hpp"
+#include "models/density/outlier_threshold.hpp"
 #include "models/host_rows.hpp"
 #include "models/sample_weights.hpp"
 #include "ops/kernel_ops.hpp"
@@ -32,16 +33,6 @@ void apply_weights(KernelDensityParts& parts, std::span<const double> weights, i
     parts.points = kept;
 }
 
-/// The log-density that this share of the model's own points lies below.
-double threshold_for(const Context& context, const KernelDensityModel& model, double share) {
-    const Communicator& ranks = *context.impl().communicator;
-    const Range own = ranks.share_of(model.parts().points.rows());
-    const Matrix logs = predict(context, model, model.parts().points.view().row_range(own.first, own.count));
-    std::vector<double> values(logs.rows());
-    copy_on_host(logs, {}, {values.data(), logs.rows(), 1}, 1);
-    return quantile(ranks.gather(values), share);
-}
-
 KernelDensityModel fit_all_rows(const Context& context, MatrixView x, const KernelDensityOptions& options,
                                 std::span<const double> sample_weight) {
     const double contamination = options.contamination.value_or(0.5);
@@ -65,7 +56,7 @@ KernelDensityModel fit_all_rows(const Context& context, MatrixView x, const Kern
     parts.bandwidth = rule != nullptr ? choose_bandwidth(context.impl(), backend, *rule, parts)
                                       : std::get<PerFeature>(options.bandwidth).values();
     if (options.contamination)
-        parts.outlier_threshold = threshold_for(context, KernelDensityModel(parts), contamination);
+        parts.outlier_threshold = outlier_threshold(context, KernelDensityModel(parts), contamination);
     return KernelDensityModel(std::move(parts));
 }
 
@@ -73,11 +64,10 @@ KernelDensityModel fit_all_rows(const Context& context, MatrixView x, const Kern
 
 KernelDensityModel fit(const Context& context, MatrixView x, const KernelDensityOptions& options,
                        std::span<const double> sample_weight) {
-    const Communicator& ranks = *context.impl().communicator;
-    return ranks.together([&] {
-        const PooledRows points(context.impl(), x, "X");
-        if (ranks.is_alone()) return fit_all_rows(context, points, options, sample_weight);
-        return fit_all_rows(context, points, options, all_weights(ranks, sample_weight, x.rows()));
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
+        const PooledRows points(attempt.impl(), x, "X");
+        if (ranks.is_alone()) return fit_all_rows(attempt, points, options, sample_weight);
+        return fit_all_rows(attempt, points, options, all_weights(ranks, sample_weight, x.rows()));
     });
 }
 

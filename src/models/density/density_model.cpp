@@ -8,6 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
+#include "core/retry.hpp"
 #include "models/density/density_kernel.hpp"
 #include "models/host_rows.hpp"
 #include "models/results.hpp"
@@ -169,25 +170,28 @@ std::string prediction_device(const Context& context, const KernelDensityModel& 
 }
 
 Matrix predict(const Context& context, const KernelDensityModel& model, MatrixView x) {
-    const Matrix& points = model.parts().points;
-    require(x.cols() == points.cols(), "X has {} features, but the model was trained on {}", x.cols(), points.cols());
-    const Backends devices = prediction_backends(context, model, x);
-    const DType dtype = common_dtype(x.dtype(), points.dtype());
-    Matrix result = new_result(*devices.front(), dtype, x.rows(), 1, x.space());
+    return with_retries(context, [&](const Context& attempt) {
+        const Matrix& points = model.parts().points;
+        require(x.cols() == points.cols(), "X has {} features, but the model was trained on {}", x.cols(),
+                points.cols());
+        const Backends devices = prediction_backends(attempt, model, x);
+        const DType dtype = common_dtype(x.dtype(), points.dtype());
+        Matrix result = new_result(*devices.front(), dtype, x.rows(), 1, x.space());
 
-    const auto work = [&](int worker, const ProgressCallback& progress) {
-        const Backend& backend = *devices[worker];
-        const Range own = share_of(x.rows(), std::ssize(devices), worker);
-        const Index step = rows_at_once(backend, (x.cols() + 4) * Index{sizeof(double)});
-        for (Index first = own.first; first < own.end(); first += step) {
-            const Index count = piece_at(first, step, own.end()).count;
-            model.impl().log_densities(
-                backend, {x.row_range(first, count), {"X", first}}, result.mutable_view().row_range(first, count),
-                [&](double share) { progress((first - own.first + share * count) / own.count); });
-        }
-    };
-    run_workers(devices, work, [&](double share) { context.impl().report("predicting", share); });
-    return result;
+        const auto work = [&](int worker, const ProgressCallback& progress) {
+            const Backend& backend = *devices[worker];
+            const Range own = share_of(x.rows(), std::ssize(devices), worker);
+            const Index step = rows_at_once(backend, (x.cols() + 4) * Index{sizeof(double)});
+            for (Index first = own.first; first < own.end(); first += step) {
+                const Index count = piece_at(first, step, own.end()).count;
+                model.impl().log_densities(
+                    backend, {x.row_range(first, count), {"X", first}}, result.mutable_view().row_range(first, count),
+                    [&](double share) { progress((first - own.first + share * count) / own.count); });
+            }
+        };
+        run_workers(devices, work, [&](double share) { attempt.impl().report("predicting", share); });
+        return result;
+    });
 }
 
 Matrix sample(const KernelDensityModel& model, Index count, std::uint64_t seed) {

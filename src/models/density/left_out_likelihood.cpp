@@ -8,8 +8,7 @@
 #include "core/checks.hpp"
 #include "models/density/column.hpp"
 #include "models/density/density_kernel.hpp"
-#include "models/host_rows.hpp"
-#include "ops/density_ops.hpp"
+#include "models/density/left_out_sums.hpp"
 #include "ops/kernel_product.hpp"
 
 namespace mercer {
@@ -89,33 +88,13 @@ double LeftOutLikelihood::at(double log_multiple) {
             isolated.push_back(j);
         }
     }
-    if (!isolated.empty()) total += isolated_part(kernel, isolated);
+    const std::vector<double> logs =
+        left_out_log_sums(*backend_, kernel, points_, weights_, isolated, [&](double) { report(1); });
+    for (std::size_t i = 0; i < logs.size(); ++i) total += weights_[isolated[i]] * logs[i];
     ++evaluations_;
     // A constant feature would reward any narrowing, so it does not count in the volume.
     return total / std::accumulate(weights_.begin(), weights_.end(), 0.0) -
            static_cast<double>(varying_features_) * log_multiple;
-}
-
-double LeftOutLikelihood::isolated_part(const Kernel& kernel, std::span<const Index> rows) const {
-    const Backend& backend = *backend_;
-    require_room(backend, points_.rows() * (points_.cols() + 1) * Index{sizeof(double)}, "cross-validation");
-    const Matrix points = backend.resident(points_, DType::float64);
-    const DeviceArray<double> weights(backend, weights_);
-    const Profile profile = PointSet(backend, kernel.impl().terms.front(), points, {"X"}).profile();
-
-    constexpr double slowdown = 16;  // Of a pair, against one in a kernel sum.
-    const Index step = rows_at_once(backend, 2 * sizeof(double),
-                                    slowdown * static_cast<double>(points.rows()) * operations_per_pair(points.cols()));
-    double total = 0;
-    for (Index first = 0; first < std::ssize(rows) && total > -infinity; first += step) {
-        const std::span own = rows.subspan(first, piece_at(first, step, std::ssize(rows)).count);
-        const DeviceArray<double> logs(backend, std::ssize(own));
-        backend.densities().leave_one_out(profile, points, weights.data(), own, logs.data());
-        const std::vector<double> values = logs.download(backend);
-        for (std::size_t r = 0; r < own.size(); ++r) total += weights_[own[r]] * values[r];
-        report(1);
-    }
-    return total;
 }
 
 void LeftOutLikelihood::report(double share_of_evaluation) const {

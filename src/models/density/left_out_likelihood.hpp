@@ -26,8 +26,6 @@ public:
 private:
     /// At e^`log_multiple`, but for a constant.
     double at(double log_multiple);
-    /// The part of the sum that comes from points whose own term drowns all the others.
-    double isolated_part(const Kernel& kernel, std::span<const Index> rows) const;
     void report(double share_of_evaluation) const;
 
     const Context::Impl& context_;

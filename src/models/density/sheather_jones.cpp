@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "core/retry.hpp"
 #include "core/selection.hpp"
 #include "math/density_rules.hpp"
 #include "models/density/column.hpp"
@@ -140,9 +141,11 @@ std::shared_ptr<const Backend> sheather_jones_backend(const Context& context, Ma
 }
 
 std::vector<double> sheather_jones(const Context& context, MatrixView x, const SheatherJonesOptions& options) {
-    context.impl().communicator->require_alone("sheather_jones");
-    const auto backend = sheather_jones_backend(context, x, options);
-    return sheather_jones(context.impl(), *backend, checked_host_copy(*backend, x, x.dtype(), "x"), options);
+    return with_retries(context, [&](const Context& attempt) {
+        attempt.impl().communicator->require_alone("sheather_jones");
+        const auto backend = sheather_jones_backend(attempt, x, options);
+        return sheather_jones(attempt.impl(), *backend, checked_host_copy(*backend, x, x.dtype(), "x"), options);
+    });
 }
 
 }  // namespace mercer

@@ -5,6 +5,7 @@
 
 #include "core/checkpoint.hpp"
 #include "core/checks.hpp"
+#include "core/retry.hpp"
 #include "models/gp/learning.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
@@ -63,6 +64,7 @@ GaussianProcessFit fit_all_rows(const Context& context, MatrixView x, MatrixView
     const bool learns = options.learn_noise || !parameters.empty();
     const auto backend =
         backend_for_system(context.impl(), x.rows(), common_space({x, y}), {options.solver, y.cols(), learns});
+    require_room_for_solver(*backend, x.rows(), options.solver);
     RegressionData given(*backend, x, y);
     operations_per_pair(options.kernel, x.cols(), 1);  // Checks the number of scales.
 
@@ -90,7 +92,7 @@ GaussianProcessFit fit_all_rows(const Context& context, MatrixView x, MatrixView
 
     const std::shared_ptr<const KernelSystem> system = data.system(covariance);
     Matrix weights = system->vectors().empty(y.rows(), y.cols());
-    SolveTask task{options.solver, y.cols(), false, more_noise, &checkpoint};
+    SolveTask task{options.solver, y.cols(), false, more_noise, &checkpoint, given.varying_fraction()};
     // After a search by Cholesky, one more costs little.
     if (learns && prefers_cholesky(*system, {options.solver, y.cols(), true})) task.solver = LinearSolver::cholesky;
     std::optional<double> log_determinant;
@@ -108,10 +110,10 @@ GaussianProcessFit fit_all_rows(const Context& context, MatrixView x, MatrixView
 }  // namespace
 
 GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, MatrixView y,
-                                        const GaussianProcessOptions& options, std::vector<FreeParameter> parameters) {
-    const Communicator& ranks = *context.impl().communicator;
-    if (ranks.is_alone()) return fit_all_rows(context, x, y, options, std::move(parameters));
-    return ranks.together([&] {
+                                        const GaussianProcessOptions& options,
+                                        const std::vector<FreeParameter>& parameters) {
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
+        if (ranks.is_alone()) return fit_all_rows(attempt, x, y, options, parameters);
         require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
         GaussianProcessOptions agreed = options;
         agreed.seed = ranks.each(options.seed).front();
@@ -121,8 +123,8 @@ GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, Ma
             if (options.alpha.size() == 1) agreed.alpha.resize(x.rows(), options.alpha.front());
             agreed.alpha = ranks.gather(agreed.alpha);
         }
-        const PooledRows all_x(context.impl(), x, "X");
-        return fit_all_rows(context, all_x, PooledRows(context.impl(), y, "y"), agreed, std::move(parameters));
+        const PooledRows all_x(attempt.impl(), x, "X");
+        return fit_all_rows(attempt, all_x, PooledRows(attempt.impl(), y, "y"), agreed, parameters);
     });
 }
 
@@ -132,10 +134,13 @@ GaussianProcessModel fit(const Context& context, MatrixView x, MatrixView y, con
 
 Likelihood likelihood_under(const Context& context, const GaussianProcessModel& model, const Covariance& covariance,
                             std::span<const FreeParameter> parameters) {
-    const GaussianProcessParts& parts = model.parts();
-    const auto backend = backend_for_system(context.impl(), parts.targets.rows(), {}, {parts.solver, 16});
-    return likelihood_of(observations(context.impl().alone(), backend, parts.expansion.points, parts), covariance,
-                         {parts.solver, parameters}, [&](double share) { context.impl().report("likelihood", share); });
+    return with_retries(context, [&](const Context& attempt) {
+        const GaussianProcessParts& parts = model.parts();
+        const auto backend = backend_for_system(attempt.impl(), parts.targets.rows(), {}, {parts.solver, 16});
+        return likelihood_of(observations(attempt.impl().alone(), backend, parts.expansion.points, parts), covariance,
+                             {parts.solver, parameters},
+                             [&](double share) { attempt.impl().report("likelihood", share); });
+    });
 }
 
 LogLikelihood log_marginal_likelihood(const Context& context, const GaussianProcessModel& model) {

@@ -17,7 +17,8 @@ struct GaussianProcessFit {
 /// As `fit`, but it learns `parameters` in place of what `options.learn_kernel` says. If `options.learn_noise`, the
 /// noise joins them as the last.
 GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, MatrixView y,
-                                        const GaussianProcessOptions& options, std::vector<FreeParameter> parameters);
+                                        const GaussianProcessOptions& options,
+                                        const std::vector<FreeParameter>& parameters);
 
 /// Of the model's training data under another covariance.
 Likelihood likelihood_under(const Context& context, const GaussianProcessModel& model, const Covariance& covariance,

@@ -5,6 +5,7 @@
 
 #include "core/checks.hpp"
 #include "core/random.hpp"
+#include "core/retry.hpp"
 #include "models/gp/gp_fit.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
@@ -93,7 +94,7 @@ private:
     void with_cached_inverse(const Context::Impl& context, const std::shared_ptr<const Backend>& backend, Index columns,
                              const std::function<void(const KernelSystem&, const KernelInverse&)>& work) const {
         const SolveTask task{parts.solver, columns, false, more_noise};
-        const std::tuple resources(backend->name(), backend->threads(), backend->memory_budget());
+        const std::tuple resources(backend->name(), backend->threads(), context.options.max_memory);
         Cache own = exchange_cache(std::nullopt);
         // A factor serves any number of rows. A preconditioner gives way to one if the rows repay it.
         if (own.inverse && own.resources == resources &&
@@ -141,8 +142,15 @@ Matrix means_of(const Context& context, const GaussianProcessModel& model, const
     return means;
 }
 
-/// L g, for standard normal g. The least jitter that lets the covariance factorise is added to it.
-Matrix draws_from(const Context& context, const Vectors& vectors, const Matrix& covariance, Index count,
+double mean_prior_variance(const Vectors& vectors, const GaussianProcessModel& model, MatrixView x) {
+    if (x.rows() == 0) return 0;
+    const Matrix variances = kernel_diagonal(vectors, model.parts().expansion.kernel, vectors.copy_of(x));
+    return vectors.sums(variances).front() / static_cast<double>(x.rows());
+}
+
+/// L g, for standard normal g. The least jitter that lets the covariance factorise is added to it. A posterior
+/// may be far smaller than its rounding errors, which go by the `prior` variance.
+Matrix draws_from(const Context& context, const Vectors& vectors, const Matrix& covariance, double prior, Index count,
                   std::uint64_t seed) {
     require(count >= 0, "the number of draws must not be negative, not {}", count);
     const Index m = covariance.rows();
@@ -153,9 +161,10 @@ Matrix draws_from(const Context& context, const Vectors& vectors, const Matrix& 
     if (normals.empty()) return draws;
     const double size = vectors.sums(diagonal_of(covariance.view())).front() / static_cast<double>(m);
     const ProgressCallback poll = [&](double) { context.impl().poll(); };
-    for (int exponent = -12; exponent <= 0; exponent += 2) {
+    const double least = std::max({1e-12 * size, 1e-16 * prior, 1e-300});
+    for (int exponent = 0; exponent <= 12; ++exponent) {
         Matrix jittered = vectors.copy_of(covariance);
-        const double jitter = std::max(size * std::pow(10.0, exponent), 1e-300);
+        const double jitter = least * std::pow(10.0, exponent);
         vectors.combine(jitter, vectors.filled(1, 1, 1), 1, diagonal_of(jittered.mutable_view()));
         if (const auto factor = Cholesky::of(vectors, vectors.copy_of(jittered), poll)) {
             // L g = A L⁻ᵀ g.
@@ -169,54 +178,66 @@ Matrix draws_from(const Context& context, const Vectors& vectors, const Matrix& 
 }  // namespace
 
 Matrix predict(const Context& context, const GaussianProcessModel& model, MatrixView x) {
-    const auto backend = model.impl().mean.backend_for(context.impl(), x);
-    return as_result(*backend, means_of(context, model, Vectors(*backend), x), model.impl().result_type(x), x.space());
+    return with_retries(context, [&](const Context& attempt) {
+        const auto backend = model.impl().mean.backend_for(attempt.impl(), x);
+        return as_result(*backend, means_of(attempt, model, Vectors(*backend), x), model.impl().result_type(x),
+                         x.space());
+    });
 }
 
 Matrix predict_deviation(const Context& context, const GaussianProcessModel& model, MatrixView x, bool include_noise) {
-    const auto backend = model.impl().backend_to_condition(context.impl(), x);
-    const Vectors vectors(*backend);
-    Matrix own = model.impl().covariance(context.impl(), backend, x, false, include_noise);
-    vectors.apply(Rule::root, own, own, own.mutable_view());
-    const Matrix scales = vectors.column_of(model.parts().scales);
-    return as_result(*backend, vectors.product(own, transposed(scales.view())), model.impl().result_type(x), x.space());
+    return with_retries(context, [&](const Context& attempt) {
+        const auto backend = model.impl().backend_to_condition(attempt.impl(), x);
+        const Vectors vectors(*backend);
+        Matrix own = model.impl().covariance(attempt.impl(), backend, x, false, include_noise);
+        vectors.apply(Rule::root, own, own, own.mutable_view());
+        const Matrix scales = vectors.column_of(model.parts().scales);
+        return as_result(*backend, vectors.product(own, transposed(scales.view())), model.impl().result_type(x),
+                         x.space());
+    });
 }
 
 Matrix predict_covariance(const Context& context, const GaussianProcessModel& model, MatrixView x, bool include_noise) {
-    const auto backend = model.impl().backend_to_condition(context.impl(), x);
-    const Vectors vectors(*backend);
-    const Matrix shared = model.impl().covariance(context.impl(), backend, x, true, include_noise);
-    const std::vector<double>& scales = model.parts().scales;
-    const Index targets = std::ssize(scales);
-    Matrix all = vectors.empty(x.rows(), x.rows() * targets);
-    for (Index t = 0; t < targets && x.rows() > 0; ++t) {
-        vectors.combine(scales[t] * scales[t], shared, 0,
-                        {all.mutable_view().col_range(t, 1).data(), DType::float64, x.rows(), x.rows(), all.cols(),
-                         targets, all.space()});
-    }
-    return as_result(*backend, all, model.impl().result_type(x), x.space());
+    return with_retries(context, [&](const Context& attempt) {
+        const auto backend = model.impl().backend_to_condition(attempt.impl(), x);
+        const Vectors vectors(*backend);
+        const Matrix shared = model.impl().covariance(attempt.impl(), backend, x, true, include_noise);
+        const std::vector<double>& scales = model.parts().scales;
+        const Index targets = std::ssize(scales);
+        Matrix all = vectors.empty(x.rows(), x.rows() * targets);
+        for (Index t = 0; t < targets && x.rows() > 0; ++t) {
+            vectors.combine(scales[t] * scales[t], shared, 0,
+                            {all.mutable_view().col_range(t, 1).data(), DType::float64, x.rows(), x.rows(), all.cols(),
+                             targets, all.space()});
+        }
+        return as_result(*backend, all, model.impl().result_type(x), x.space());
+    });
 }
 
 Matrix sample(const Context& context, const GaussianProcessModel& model, MatrixView x, Index count, std::uint64_t seed,
               bool include_noise) {
-    const auto backend = model.impl().backend_to_condition(context.impl(), x);
-    const Vectors vectors(*backend);
-    const Matrix means = means_of(context, model, vectors, x);
-    Matrix draws =
-        draws_from(context, vectors, model.impl().covariance(context.impl(), backend, x, true, include_noise),
-                   count * means.cols(), seed);
-    for (Index t = 0; t < means.cols(); ++t) {
-        vectors.combine(1, means.view().col_range(t, 1), model.parts().scales[t],
-                        draws.mutable_view().col_range(t * count, count));
-    }
-    return as_result(*backend, draws, model.impl().result_type(x), x.space());
+    return with_retries(context, [&](const Context& attempt) {
+        const auto backend = model.impl().backend_to_condition(attempt.impl(), x);
+        const Vectors vectors(*backend);
+        const Matrix means = means_of(attempt, model, vectors, x);
+        const Matrix covariance = model.impl().covariance(attempt.impl(), backend, x, true, include_noise);
+        Matrix draws = draws_from(attempt, vectors, covariance, mean_prior_variance(vectors, model, x),
+                                  count * means.cols(), seed);
+        for (Index t = 0; t < means.cols(); ++t) {
+            vectors.combine(1, means.view().col_range(t, 1), model.parts().scales[t],
+                            draws.mutable_view().col_range(t * count, count));
+        }
+        return as_result(*backend, draws, model.impl().result_type(x), x.space());
+    });
 }
 
 Matrix correlated_normals(const Context& context, MatrixView covariance, Index count, std::uint64_t seed) {
-    const auto backend = backend_for_system(context.impl(), covariance.rows(), covariance.space(), {});
-    const Vectors vectors(*backend);
-    return as_result(*backend, draws_from(context, vectors, vectors.copy_of(covariance), count, seed), DType::float64,
-                     {});
+    return with_retries(context, [&](const Context& attempt) {
+        const auto backend = backend_for_system(attempt.impl(), covariance.rows(), covariance.space(), {});
+        const Vectors vectors(*backend);
+        return as_result(*backend, draws_from(attempt, vectors, vectors.copy_of(covariance), 0, count, seed),
+                         DType::float64, {});
+    });
 }
 
 }  // namespace mercer

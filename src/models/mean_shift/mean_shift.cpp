@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
+#include "core/retry.hpp"
 #include "models/host_rows.hpp"
+#include "models/mean_shift/binned_seeds.hpp"
 #include "models/mean_shift/modes.hpp"
 #include "ops/point_set.hpp"
 #include "ops/shift_ops.hpp"
@@ -62,24 +63,6 @@ double estimate_radius(const Context::Impl& context, const Backend& backend, Mat
     return total / static_cast<double>(count);
 }
 
-/// The centres of the cells that hold enough rows. If every row has a cell of its own, the rows serve as well.
-Matrix binned_seeds(const Backend& backend, MatrixView x, double bandwidth, Index min_bin_freq) {
-    Matrix rows = checked_host_copy(backend, x, x.dtype(), "X");
-    std::map<std::vector<double>, Index> counts;
-    std::vector<double> cell(x.cols());
-    for (Index i = 0; i < x.rows(); ++i) {
-        for (Index k = 0; k < x.cols(); ++k) cell[k] = std::nearbyint(rows(i, k) / bandwidth) * bandwidth;
-        ++counts[cell];
-    }
-    std::erase_if(counts, [&](const auto& own) { return own.second < min_bin_freq; });
-    require(!counts.empty(), "no bin holds min_bin_freq={} rows: lower it, or raise the bandwidth", min_bin_freq);
-    if (std::ssize(counts) == x.rows()) return rows;
-    Matrix seeds(DType::float64, std::ssize(counts), x.cols());
-    auto* place = static_cast<double*>(seeds.mutable_view().data());
-    for (const auto& own : counts) place = std::ranges::copy(own.first, place).out;
-    return seeds;
-}
-
 /// The nearest centre to each row, or -1 if that is further than `radius`.
 std::vector<Index> assign(const Context::Impl& context, const Backend& backend, MatrixView host_centres, MatrixView x,
                           double radius) {
@@ -113,19 +96,7 @@ std::shared_ptr<const Backend> prediction_backend(const Context& context, const 
     return context.impl().backend_for({pairs * operations_per_distance(x.cols()), x.space()});
 }
 
-}  // namespace
-
-MeanShiftKernel parse_mean_shift_kernel(std::string_view name) {
-    require(name == "tophat" || name == "gaussian", "mean shift's kernel is tophat or gaussian, not '{}'", name);
-    return name == "tophat" ? MeanShiftKernel::tophat : MeanShiftKernel::gaussian;
-}
-
-std::string_view name_of(MeanShiftKernel kernel) { return kernel == MeanShiftKernel::tophat ? "tophat" : "gaussian"; }
-
-MeanShiftModel::MeanShiftModel(MeanShiftParts parts)
-    : parts_(std::make_shared<const MeanShiftParts>(checked(std::move(parts)))) {}
-
-MeanShiftModel fit(const Context& context, MatrixView x, const MeanShiftOptions& options) {
+MeanShiftModel find_clusters(const Context& context, MatrixView x, const MeanShiftOptions& options) {
     context.impl().communicator->require_alone("mean shift");
     require(!x.empty(), "X has {} rows and {} features, and needs at least one of each", x.rows(), x.cols());
     require(options.max_iter >= 0, "max_iter must not be negative, not {}", options.max_iter);
@@ -155,7 +126,8 @@ MeanShiftModel fit(const Context& context, MatrixView x, const MeanShiftOptions&
     if (options.seeds) {
         seeds = checked_host_copy(*backend, given_seeds, DType::float64, "seeds");
     } else if (options.bin_seeding) {
-        seeds = binned_seeds(*backend, x, parts.bandwidth, options.min_bin_freq);
+        seeds = binned_seeds(context.impl(), checked_host_copy(*backend, x, x.dtype(), "X"), parts.bandwidth,
+                             options.min_bin_freq);
     }
     const Modes modes = climb(context.impl(), *backend, x, seeds ? seeds->view() : x, parts.bandwidth, options);
     parts.iterations = modes.iterations;
@@ -163,6 +135,22 @@ MeanShiftModel fit(const Context& context, MatrixView x, const MeanShiftOptions&
     parts.centres = distinct_modes(context.impl(), modes, parts.bandwidth, x.dtype());
     parts.labels = assign(context.impl(), *backend, parts.centres, x, options.cluster_all ? infinity : parts.bandwidth);
     return MeanShiftModel(std::move(parts));
+}
+
+}  // namespace
+
+MeanShiftKernel parse_mean_shift_kernel(std::string_view name) {
+    require(name == "tophat" || name == "gaussian", "mean shift's kernel is tophat or gaussian, not '{}'", name);
+    return name == "tophat" ? MeanShiftKernel::tophat : MeanShiftKernel::gaussian;
+}
+
+std::string_view name_of(MeanShiftKernel kernel) { return kernel == MeanShiftKernel::tophat ? "tophat" : "gaussian"; }
+
+MeanShiftModel::MeanShiftModel(MeanShiftParts parts)
+    : parts_(std::make_shared<const MeanShiftParts>(checked(std::move(parts)))) {}
+
+MeanShiftModel fit(const Context& context, MatrixView x, const MeanShiftOptions& options) {
+    return with_retries(context, [&](const Context& attempt) { return find_clusters(attempt, x, options); });
 }
 
 double mean_distance(const MeanShiftModel& model, MatrixView x, std::span<const Index> labels) {
@@ -180,9 +168,12 @@ std::string prediction_device(const Context& context, const MeanShiftModel& mode
 }
 
 std::vector<Index> predict(const Context& context, const MeanShiftModel& model, MatrixView x) {
-    const Matrix& centres = model.parts().centres;
-    require(x.cols() == centres.cols(), "X has {} features, but the model was trained on {}", x.cols(), centres.cols());
-    return assign(context.impl(), *prediction_backend(context, model, x), centres, x, infinity);
+    return with_retries(context, [&](const Context& attempt) {
+        const Matrix& centres = model.parts().centres;
+        require(x.cols() == centres.cols(), "X has {} features, but the model was trained on {}", x.cols(),
+                centres.cols());
+        return assign(attempt.impl(), *prediction_backend(attempt, model, x), centres, x, infinity);
+    });
 }
 
 }  // namespace mercer

@@ -7,6 +7,7 @@
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
 #include "core/host_memory.hpp"
+#include "core/retry.hpp"
 #include "models/host_rows.hpp"
 #include "models/mean_shift/regions.hpp"
 #include "models/results.hpp"
@@ -76,9 +77,7 @@ Matrix to_rgb(std::span<const Luv> colours, double white) {
     return rows;
 }
 
-}  // namespace
-
-Segmentation segment_image(const Context& context, MatrixView pixels, Index width, const SegmentOptions& options) {
+Segmentation segment(const Context& context, MatrixView pixels, Index width, const SegmentOptions& options) {
     check(pixels, width, options);
     const Index count = pixels.rows();
     const PixelWindow window{as_radius(options.spatial), as_radius(options.color)};
@@ -112,6 +111,12 @@ Segmentation segment_image(const Context& context, MatrixView pixels, Index widt
     Regions regions = find_regions(std::span(modes.get(), count), image.width, window, options.min_region,
                                    [&] { context.impl().poll(); });
     return {std::move(regions.labels), filtered, to_rgb(regions.colours, options.white), backend.name()};
+}
+
+}  // namespace
+
+Segmentation segment_image(const Context& context, MatrixView pixels, Index width, const SegmentOptions& options) {
+    return with_retries(context, [&](const Context& attempt) { return segment(attempt, pixels, width, options); });
 }
 
 }  // namespace mercer

@@ -94,7 +94,7 @@ private:
     /// Adam's steps are bounded, so its loss can explode and yet stay finite.
     void refuse_divergence(double loss) {
         constexpr double growth = 1e6;
-        const double of_plain_answer = training_.classifies ? 1 : 1 + training_.examples.mean_square_target;
+        const double of_plain_answer = training_.classifies ? 1 : 1 + training_.examples.mean_square_target();
         if (std::isfinite(loss) && loss <= growth * of_plain_answer) return;
         if (std::isfinite(loss) && loss <= growth * first_loss()) return;
         throw InvalidArgument(fmt::format(
@@ -127,7 +127,8 @@ private:
         } else {
             for (const double earlier : history_.loss_curve) gain = std::min(gain, earlier - loss);
         }
-        state.stalls = gain < options_.tol ? state.stalls + 1 : 0;
+        const double unit = options_.early_stopping ? 1 : training_.loss_unit();
+        state.stalls = gain < options_.tol * unit ? state.stalls + 1 : 0;
         ++state.epochs;
         ++history_.iterations;
         history_.loss_curve.push_back(history_.loss = loss);

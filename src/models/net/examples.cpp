@@ -31,6 +31,27 @@ void hold_out(Examples& examples, const NetTargets& targets, double share, Numpy
 
 }  // namespace
 
+std::vector<double> Examples::target_offsets() const {
+    constexpr double far = 10;
+    std::vector<double> offsets(target_means.size());
+    for (std::size_t k = 0; k < offsets.size(); ++k) {
+        const double size = std::abs(target_means[k]);
+        const double deviation = std::sqrt(target_variances[k]);
+        // One row, as `partial_fit` may get, has no spread to go by.
+        if (size > far * deviation && deviation > 1e-12 * size) offsets[k] = target_means[k];
+    }
+    return offsets;
+}
+
+double Examples::mean_square_target() const {
+    double sum = 0;
+    for (std::size_t k = 0; const double offset : target_offsets()) {
+        sum += target_variances[k] + std::pow(target_means[k] - offset, 2);
+        ++k;
+    }
+    return sum;
+}
+
 Examples make_examples(const Communicator& ranks, MatrixView x, const NetTargets& targets, DType dtype,
                        const NetOptions& options, NumpyRandom& random) {
     const Index columns = targets.values.cols();
@@ -40,14 +61,11 @@ Examples make_examples(const Communicator& ranks, MatrixView x, const NetTargets
     if (validates) hold_out(examples, targets, options.validation_fraction, random);
 
     const auto weight_of = [&](Index row) { return targets.weights.empty() ? 1 : targets.weights[row]; };
-    std::array<double, 5> totals{static_cast<double>(examples.training.size()),
+    std::array<double, 4> totals{static_cast<double>(examples.training.size()),
                                  static_cast<double>(examples.held.size())};
-    auto& [rows, held_rows, weight, held_weight, squares] = totals;
+    auto& [rows, held_rows, weight, held_weight] = totals;
     for (const Index row : examples.held) held_weight += weight_of(row);
-    for (const Index row : examples.training) {
-        weight += weight_of(row);
-        for (Index k = 0; k < columns; ++k) squares += weight_of(row) * std::pow(targets.values(row, k), 2);
-    }
+    for (const Index row : examples.training) weight += weight_of(row);
     ranks.sum(totals);
     require(!validates || (rows >= 1 && held_rows >= 2 && held_weight > 0),
             "early stopping holds out {} of {} samples, and needs at least two with some weight, and one to train on; "
@@ -57,7 +75,19 @@ Examples make_examples(const Communicator& ranks, MatrixView x, const NetTargets
     require(weight < infinity, "the sample weights overflow when they are added; scale them down");
     examples.total_rows = static_cast<Index>(rows);
     examples.mean_weight = weight / rows;
-    examples.mean_square_target = squares / weight;
+    const double total_weight = weight;
+    const auto column_means = [&](const auto& term) {
+        std::vector<double> means(columns);
+        for (const Index row : examples.training) {
+            for (Index k = 0; k < columns; ++k)
+                means[k] += weight_of(row) / total_weight * term(targets.values(row, k), k);
+        }
+        ranks.sum(means);
+        return means;
+    };
+    examples.target_means = column_means([](double y, Index /*k*/) { return y; });
+    examples.target_variances =
+        column_means([&](double y, Index k) { return std::pow(y - examples.target_means[k], 2); });
 
     const MutableMatrixView labels = examples.labels.mutable_view();
     copy_on_host(targets.values, {}, labels.col_range(1, columns), 1);

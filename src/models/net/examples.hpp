@@ -28,7 +28,13 @@ struct Examples {
     // Of the training rows of all ranks.
     Index total_rows = 0;
     double mean_weight = 1;
-    double mean_square_target = 0;
+    std::vector<double> target_means = {};
+    std::vector<double> target_variances = {};
+
+    /// Where the outputs should start: at the mean of a target that lies many deviations from 0, and otherwise at 0.
+    std::vector<double> target_offsets() const;
+    /// Σ (y - offset)² over the targets of an average row.
+    double mean_square_target() const;
 };
 
 Examples make_examples(const Communicator& ranks, MatrixView x, const NetTargets& targets, DType dtype,

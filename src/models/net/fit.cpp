@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include "core/checks.hpp"
+#include "core/retry.hpp"
+#include "models/class_labels.hpp"
 #include "models/host_rows.hpp"
 #include "models/net/options.hpp"
 #include "models/net/solvers.hpp"
@@ -51,6 +53,18 @@ NetParts starting_parts(const NetLayout& layout, DType dtype, const NetOptions& 
         parts.history.validation_scores.clear();  // They were of other rows.
     }
     return parts;
+}
+
+/// Small steps would never carry the output biases to targets that lie far from 0. They bear no penalty, so the
+/// objective is the same.
+void start_at_offsets(NetTraining& training, NetParts& parts) {
+    const std::vector<double> offsets = training.examples.target_offsets();
+    if (std::ranges::count(offsets, 0.0) == std::ssize(offsets)) return;
+    const MutableMatrixView biases = training.layout.layers().back().biases_in(parts.weights.mutable_view());
+    with_type(biases.dtype(), [&]<class T>(T) {
+        for (Index k = 0; k < biases.cols(); ++k) biases.at<T>(0, k) = static_cast<T>(biases(0, k) + offsets[k]);
+    });
+    training.backend.copy(parts.weights, training.network.weights());
 }
 
 void describe_fit(Fingerprint& print, const NetTraining& training, const NetParts& start) {
@@ -105,6 +119,7 @@ NetParts fit_parts(const Context::Impl& context, MatrixView x, const NetTargets&
     const Examples examples = make_examples(ranks, x, targets, dtype, options, random);
     NetTraining training(context, *backend, layout, examples, targets, options, parts.weights, state_rows);
     Checkpoint checkpoint(context, [&](Fingerprint& print) { describe_fit(print, training, parts); });
+    if (!options.start && targets.head.link == OutputLink::identity) start_at_offsets(training, parts);
     if (is_lbfgs) {
         minimise_by_lbfgs(training, checkpoint, parts);
     } else {
@@ -133,9 +148,10 @@ std::vector<Label> classes_for(const Communicator& ranks, std::span<const Label>
 
 NetClassifierModel fit(const Context& context, MatrixView x, std::span<const Label> labels,
                        const NetClassifierOptions& options, std::span<const double> sample_weight) {
-    const Communicator& ranks = *context.impl().communicator;
-    return ranks.together([&] {
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         const Index rows = std::ssize(labels);
+        // One batch of an incremental fit says little of the classes.
+        if (!options.incremental) refuse_continuous_labels(ranks, labels);
         const std::vector<Label> classes = classes_for(ranks, labels, options);
         std::vector<double> indices(rows);
         std::vector<double> weights = checked_weights(sample_weight, rows);
@@ -154,14 +170,13 @@ NetClassifierModel fit(const Context& context, MatrixView x, std::span<const Lab
         const NetShape shape =
             shape_of(x, options, options.conv_layers, is_binary ? 1 : std::ssize(classes), head.link);
         const NetTargets targets{MatrixView(indices.data(), rows, 1), std::move(weights), head, true};
-        return NetClassifierModel(fit_parts(context.impl(), x, targets, shape, classes, options));
+        return NetClassifierModel(fit_parts(attempt.impl(), x, targets, shape, classes, options));
     });
 }
 
 NetClassifierModel fit(const Context& context, MatrixView x, MatrixView indicators, const NetClassifierOptions& options,
                        std::span<const double> sample_weight) {
-    const Communicator& ranks = *context.impl().communicator;
-    return ranks.together([&] {
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         sharded_shape(ranks, indicators, "y");
         require(indicators.cols() >= 2, "indicators need at least 2 columns, not {}", indicators.cols());
         require(options.class_weight.empty(), "class_weight needs one label for each row; use sample_weight");
@@ -171,21 +186,20 @@ NetClassifierModel fit(const Context& context, MatrixView x, MatrixView indicato
         const Head head{OutputLink::logistic, options.squared_error};
         const NetShape shape = shape_of(x, options, options.conv_layers, indicators.cols(), head.link);
         const NetTargets targets{indicators, checked_weights(sample_weight, x.rows()), head, true};
-        return NetClassifierModel(fit_parts(context.impl(), x, targets, shape, classes, options));
+        return NetClassifierModel(fit_parts(attempt.impl(), x, targets, shape, classes, options));
     });
 }
 
 NetRegressorModel fit(const Context& context, MatrixView x, MatrixView targets, const NetRegressorOptions& options,
                       std::span<const double> sample_weight) {
-    const Communicator& ranks = *context.impl().communicator;
-    return ranks.together([&] {
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         sharded_shape(ranks, targets, "y");
         check_targets(targets, [](double y) { return std::isfinite(y); }, "finite, not NaN or infinity");
         if (options.poisson) check_targets(targets, [](double y) { return y >= 0; }, "at least 0 for the Poisson loss");
         const Head head{options.poisson ? OutputLink::exp : OutputLink::identity};
         const NetShape shape = shape_of(x, options, {}, targets.cols(), head.link);
         const NetTargets weighted{targets, checked_weights(sample_weight, x.rows()), head, false};
-        return NetRegressorModel(fit_parts(context.impl(), x, weighted, shape, {}, options));
+        return NetRegressorModel(fit_parts(attempt.impl(), x, weighted, shape, {}, options));
     });
 }
 

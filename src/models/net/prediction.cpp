@@ -5,6 +5,7 @@
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
+#include "core/retry.hpp"
 #include "models/host_rows.hpp"
 #include "models/net/examples.hpp"
 #include "models/net/network.hpp"
@@ -88,24 +89,26 @@ private:
 
 /// With `both_classes`, the one output p gives the columns 1 - p and p.
 Matrix answers(const Context& context, const NetModel& model, MatrixView x, bool both_classes) {
-    const NetShape& shape = model.parts().shape;
-    const Prediction prediction(context, model, x);
-    Matrix result = prediction.result(both_classes ? 2 : shape.outputs);
-    const MutableMatrixView all = result.mutable_view();
-    prediction.run([&](const Backend& backend, Index first, MutableMatrixView sums) {
-        const MutableMatrixView out = all.row_range(first, sums.rows());
-        if (both_classes) {
-            // As logistic(-z), a small 1 - p keeps its digits.
-            Matrix opposite = backend.scratch_matrix(sums.dtype(), sums.rows(), 1);
-            backend.fill(opposite.mutable_view(), 0);
-            backend.add_scaled(sums, -1, opposite.mutable_view());
-            backend.nets().link(shape.link, opposite.mutable_view());
-            backend.copy(opposite, out.col_range(0, 1));
-        }
-        backend.nets().link(shape.link, sums);
-        backend.copy(sums, out.col_range(both_classes ? 1 : 0, shape.outputs));
+    return with_retries(context, [&](const Context& attempt) {
+        const NetShape& shape = model.parts().shape;
+        const Prediction prediction(attempt, model, x);
+        Matrix result = prediction.result(both_classes ? 2 : shape.outputs);
+        const MutableMatrixView all = result.mutable_view();
+        prediction.run([&](const Backend& backend, Index first, MutableMatrixView sums) {
+            const MutableMatrixView out = all.row_range(first, sums.rows());
+            if (both_classes) {
+                // As logistic(-z), a small 1 - p keeps its digits.
+                Matrix opposite = backend.scratch_matrix(sums.dtype(), sums.rows(), 1);
+                backend.fill(opposite.mutable_view(), 0);
+                backend.add_scaled(sums, -1, opposite.mutable_view());
+                backend.nets().link(shape.link, opposite.mutable_view());
+                backend.copy(opposite, out.col_range(0, 1));
+            }
+            backend.nets().link(shape.link, sums);
+            backend.copy(sums, out.col_range(both_classes ? 1 : 0, shape.outputs));
+        });
+        return result;
     });
-    return result;
 }
 
 }  // namespace
@@ -123,14 +126,16 @@ Matrix predict_proba(const Context& context, const NetClassifierModel& model, Ma
 }
 
 std::vector<Label> predict(const Context& context, const NetClassifierModel& model, MatrixView x) {
-    std::vector<Label> labels(x.rows());
-    Prediction(context, model, x).run([&](const Backend& backend, Index first, MutableMatrixView sums) {
-        const DeviceArray<std::int32_t> indices(backend, sums.rows());
-        backend.nets().decide(sums, indices.data());
-        std::ranges::transform(indices.download(backend), labels.begin() + first,
-                               [&](std::int32_t index) { return model.parts().classes[index]; });
+    return with_retries(context, [&](const Context& attempt) {
+        std::vector<Label> labels(x.rows());
+        Prediction(attempt, model, x).run([&](const Backend& backend, Index first, MutableMatrixView sums) {
+            const DeviceArray<std::int32_t> indices(backend, sums.rows());
+            backend.nets().decide(sums, indices.data());
+            std::ranges::transform(indices.download(backend), labels.begin() + first,
+                                   [&](std::int32_t index) { return model.parts().classes[index]; });
+        });
+        return labels;
     });
-    return labels;
 }
 
 }  // namespace mercer

@@ -51,11 +51,12 @@ void minimise_by_lbfgs(NetTraining& training, Checkpoint& checkpoint, NetParts& 
 
     // SciPy's L-BFGS-B, and so scikit-learn, also stops at a gain of 1e7 roundings of a loss of 1. Small targets have
     // smaller losses.
-    const double least_gain = 2.2e-9 * (training.classifies ? 1 : std::min(1.0, training.examples.mean_square_target));
+    const double least_gain =
+        2.2e-9 * (training.classifies ? 1 : std::min(1.0, training.examples.mean_square_target()));
     const LbfgsResult result = Lbfgs(vectors, x.rows())
                                    .minimise(objective, x.mutable_view(),
                                              {.max_iterations = options.max_iter - steps(),
-                                              .gradient_tol = options.tol,
+                                              .gradient_tol = options.tol * std::sqrt(training.loss_unit()),
                                               .gain_tol = least_gain,
                                               .on_step = on_step});
     require(std::isfinite(result.reached.value), "the loss overflows at the first weights; scale X and y down");

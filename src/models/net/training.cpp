@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "core/checks.hpp"
 #include "models/host_rows.hpp"
@@ -54,6 +55,12 @@ NetTraining::NetTraining(const Context::Impl& given_context, const Backend& give
            spare_bytes(backend, weights, state_rows) - group_rows * bytes_per_row(layout, examples, options)),
       network(backend, layout, weights, weights.dtype(), group_rows),
       losses_(backend.scratch_matrix(DType::float64, group_rows, 1)) {}
+
+double NetTraining::loss_unit() const {
+    if (head.link != OutputLink::identity) return 1;
+    const double variance = std::accumulate(examples.target_variances.begin(), examples.target_variances.end(), 0.0);
+    return variance > 1e-24 * examples.mean_square_target() ? std::min(1.0, 100 * variance) : 1;
+}
 
 double NetTraining::half_squares() {
     const MatrixView all = network.weights();
@@ -143,14 +150,18 @@ bool NetTraining::has_collapsed() {
     }
     std::array<double, 2> varies{};
     auto& [targets_vary, answers_vary] = varies;
-    std::vector<double> first;
-    for_each_answer(rows, [&](Index row, const double* answers) {
-        if (first.empty()) first.assign(answers, answers + layout.shape().outputs);
-        for (Index k = 1; k < examples.labels.cols(); ++k) {
+    // A rare class may be in none of the sampled rows.
+    for (const Index row : examples.training) {
+        for (Index k = 1; k < examples.labels.cols() && !rows.empty() && examples.labels(row, 0) > 0; ++k) {
             if (examples.labels(row, k) != examples.labels(rows.front(), k)) targets_vary = 1;
         }
+    }
+    std::vector<double> first;
+    for_each_answer(rows, [&](Index /*row*/, const double* answers) {
+        if (first.empty()) first.assign(answers, answers + layout.shape().outputs);
         for (std::size_t k = 0; k < first.size(); ++k) {
-            if (std::abs(answers[k] - first[k]) > 1e-6 * (classifies ? 1 : std::abs(first[k]))) answers_vary = 1;
+            const double size = classifies ? 1 : std::sqrt(examples.target_variances[k]);
+            if (std::abs(answers[k] - first[k]) > 1e-6 * size) answers_vary = 1;
         }
     });
     context.communicator->max(varies);

@@ -28,6 +28,8 @@ public:
     double penalty() const { return options.alpha / examples.mean_weight; }
     /// Σ W² / 2 without the biases. It is not finite if any weight or bias is not.
     double half_squares();
+    /// What `tol` is relative to: 1, as in scikit-learn, unless a regressor's targets deviate by less than 0.1.
+    double loss_unit() const;
 
     /// Takes `factor` times the rows' derivatives, and keeps their losses from index `first`.
     Scoring scoring(const Group& rows, double factor, Index first = 0);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/checks.hpp"
+#include "core/retry.hpp"
 #include "models/host_rows.hpp"
 #include "models/ranking/preferences.hpp"
 #include "models/results.hpp"
@@ -103,20 +104,8 @@ std::shared_ptr<const Backend> backend_to_score(const Context& context, MatrixVi
     return context.impl().backend_for({0, x.space()});
 }
 
-}  // namespace
-
-RankerModel::RankerModel(RankerParts parts) : parts_(std::make_shared<const RankerParts>(std::move(parts))) {
-    require(!parts_->weights.empty(), "a ranker needs at least one weight");
-    require_finite_rows(MatrixView(parts_->weights.data(), std::ssize(parts_->weights), 1), "the model's weights");
-    require_finite_rows(MatrixView(parts_->grade_edges.data(), std::ssize(parts_->grade_edges), 1),
-                        "the edges of the grades");
-    require(std::ranges::is_sorted(parts_->grade_edges), "the edges of the grades must ascend");
-}
-
-std::vector<double> RankerModel::grades_of(std::span<const double> y) const { return graded(y, parts_->grade_edges); }
-
-RankerModel fit(const Context& context, MatrixView x, std::span<const double> y, const RankerOptions& options,
-                std::span<const std::int64_t> qid) {
+RankerModel fit_ranker(const Context& context, MatrixView x, std::span<const double> y, const RankerOptions& options,
+                       std::span<const std::int64_t> qid) {
     context.impl().communicator->require_alone("a ranker");
     require(options.alpha >= 0 && std::isfinite(options.alpha), "alpha must be finite and not negative, not {}",
             options.alpha);
@@ -172,25 +161,45 @@ RankerModel fit(const Context& context, MatrixView x, std::span<const double> y,
                         result.iterations, result.gradient_norm, result.converged, backend->name()});
 }
 
+}  // namespace
+
+RankerModel::RankerModel(RankerParts parts) : parts_(std::make_shared<const RankerParts>(std::move(parts))) {
+    require(!parts_->weights.empty(), "a ranker needs at least one weight");
+    require_finite_rows(MatrixView(parts_->weights.data(), std::ssize(parts_->weights), 1), "the model's weights");
+    require_finite_rows(MatrixView(parts_->grade_edges.data(), std::ssize(parts_->grade_edges), 1),
+                        "the edges of the grades");
+    require(std::ranges::is_sorted(parts_->grade_edges), "the edges of the grades must ascend");
+}
+
+std::vector<double> RankerModel::grades_of(std::span<const double> y) const { return graded(y, parts_->grade_edges); }
+
+RankerModel fit(const Context& context, MatrixView x, std::span<const double> y, const RankerOptions& options,
+                std::span<const std::int64_t> qid) {
+    return with_retries(context, [&](const Context& attempt) { return fit_ranker(attempt, x, y, options, qid); });
+}
+
 Matrix predict(const Context& context, const RankerModel& model, MatrixView x) {
-    const RankerParts& parts = model.parts();
-    require(x.cols() == std::ssize(parts.weights), "X has {} features, but the model has {}", x.cols(),
-            parts.weights.size());
-    const auto backend = backend_to_score(context, x);
-    const Vectors vectors(*backend);
-    const Matrix weights = vectors.column_of(parts.weights);
-    Matrix scores = vectors.empty(x.rows(), 1);
-    const Index step = rows_at_once(*backend, x.cols() * Index{sizeof(double)}, 100 * static_cast<double>(x.cols()));
-    for (Index first = 0; first < x.rows(); first += step) {
-        context.impl().poll();
-        const Matrix rows =
-            backend->resident(x.row_range(first, piece_at(first, step, x.rows()).count), DType::float64);
-        checked_spread(*backend, rows, nullptr, {"X", first});
-        // Unlike BLAS, this gives equal rows equal scores wherever they stand.
-        vectors.dense().column_dots(transposed(rows.view()), repeated(weights, x.cols(), rows.rows()),
-                                    transposed(scores.mutable_view().row_range(first, rows.rows())));
-    }
-    return as_result(*backend, scores, common_dtype(x.dtype(), parts.dtype), x.space());
+    return with_retries(context, [&](const Context& attempt) {
+        const RankerParts& parts = model.parts();
+        require(x.cols() == std::ssize(parts.weights), "X has {} features, but the model has {}", x.cols(),
+                parts.weights.size());
+        const auto backend = backend_to_score(attempt, x);
+        const Vectors vectors(*backend);
+        const Matrix weights = vectors.column_of(parts.weights);
+        Matrix scores = vectors.empty(x.rows(), 1);
+        const Index step =
+            rows_at_once(*backend, x.cols() * Index{sizeof(double)}, 100 * static_cast<double>(x.cols()));
+        for (Index first = 0; first < x.rows(); first += step) {
+            attempt.impl().poll();
+            const Matrix rows =
+                backend->resident(x.row_range(first, piece_at(first, step, x.rows()).count), DType::float64);
+            checked_spread(*backend, rows, nullptr, {"X", first});
+            // Unlike BLAS, this gives equal rows equal scores wherever they stand.
+            vectors.dense().column_dots(transposed(rows.view()), repeated(weights, x.cols(), rows.rows()),
+                                        transposed(scores.mutable_view().row_range(first, rows.rows())));
+        }
+        return as_result(*backend, scores, common_dtype(x.dtype(), parts.dtype), x.space());
+    });
 }
 
 std::string scoring_device(const Context& context, MatrixView x) { return backend_to_score(context, x)->name(); }

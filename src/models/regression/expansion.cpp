@@ -1,8 +1,11 @@
 #include "models/regression/expansion.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/checks.hpp"
+#include "core/retry.hpp"
+#include "core/selection.hpp"
 #include "models/host_rows.hpp"
 #include "models/results.hpp"
 
@@ -16,17 +19,15 @@ std::shared_ptr<const Backend> backend_to_predict(const Context::Impl& context, 
     return context.backend_for({pairs * operations_per_pair(parts.kernel, x.cols(), parts.weights.cols()), x.space()});
 }
 
-/// The widest range of a column.
+/// The widest range of a column, without the twentieth at each end.
 double range_of(MatrixView values) {
     double widest = 0;
+    std::vector<double> column(values.rows());
     for (Index r = 0; r < values.cols(); ++r) {
-        double low = infinity;
-        double high = -infinity;
-        for (Index i = 0; i < values.rows(); ++i) {
-            low = std::min(low, values(i, r));
-            high = std::max(high, values(i, r));
-        }
-        widest = std::max(widest, high - low);
+        for (Index i = 0; i < values.rows(); ++i) column[i] = values(i, r);
+        const Index left_out = values.rows() / 20;
+        widest = std::max(widest, values_at_rank(column, values.rows() - 1 - left_out).value -
+                                      values_at_rank(column, left_out).value);
     }
     return widest;
 }
@@ -61,9 +62,12 @@ Matrix PreparedExpansion::values(const Context::Impl& context, const Backend& ba
     return sums;
 }
 
-Matrix PreparedExpansion::predict(const Context::Impl& context, MatrixView x) const {
-    const auto backend = backend_for(context, x);
-    return as_result(*backend, values(context, *backend, x), common_dtype(x.dtype(), parts_.points.dtype()), x.space());
+Matrix PreparedExpansion::predict(const Context& context, MatrixView x) const {
+    return with_retries(context, [&](const Context& attempt) {
+        const auto backend = backend_for(attempt.impl(), x);
+        return as_result(*backend, values(attempt.impl(), *backend, x), common_dtype(x.dtype(), parts_.points.dtype()),
+                         x.space());
+    });
 }
 
 std::string prediction_device(const Context& context, const KernelExpansion& expansion, MatrixView x) {
@@ -76,18 +80,35 @@ RegressionData::RegressionData(const Backend& backend, MatrixView given_x, Matri
     require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
 }
 
+double RegressionData::varying_fraction() const {
+    double least = 1;
+    for (Index r = 0; r < y.cols(); ++r) {
+        double mean = 0;
+        double about_mean = 0;
+        double about_zero = 0;
+        for (Index i = 0; i < y.rows(); ++i) mean += y(i, r) / static_cast<double>(y.rows());
+        for (Index i = 0; i < y.rows(); ++i) {
+            about_mean += std::pow(y(i, r) - mean, 2);
+            about_zero += std::pow(y(i, r), 2);
+        }
+        // Below this a target is constant but for rounding.
+        if (about_mean > 1e-24 * about_zero) least = std::min(least, std::sqrt(about_mean / about_zero));
+    }
+    return least;
+}
+
 KernelExpansion RegressionData::expansion(const Backend& backend, const Kernel& kernel, const Matrix& points,
                                           MatrixView weights) const {
     constexpr Index probes = 64;
     KernelExpansion made{kernel, points, as_result(backend, weights, DType::float64, {})};
-    if (x.rows() < probes) return made;
 
     // Each probe lies between two training rows that are far apart in the file.
     Matrix between(DType::float64, probes, x.cols());
     for (Index p = 0; p < probes; ++p) {
         const Index i = p * x.rows() / probes;
+        const Index other = (i + divide_up(x.rows(), 3)) % x.rows();
         for (Index k = 0; k < x.cols(); ++k) {
-            between.mutable_view().at<double>(p, k) = 0.618 * x(i, k) + 0.382 * x((i + x.rows() / 3) % x.rows(), k);
+            between.mutable_view().at<double>(p, k) = 0.618 * x(i, k) + 0.382 * x(other, k);
         }
     }
     Matrix answers(DType::float64, probes, y.cols());

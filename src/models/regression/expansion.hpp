@@ -22,7 +22,7 @@ public:
     /// Float64, on the device.
     Matrix values(const Context::Impl& context, const Backend& backend, MatrixView x) const;
     /// As `predict` returns them.
-    Matrix predict(const Context::Impl& context, MatrixView x) const;
+    Matrix predict(const Context& context, MatrixView x) const;
 
 private:
     KernelExpansion parts_;
@@ -40,6 +40,9 @@ struct RegressionData {
     /// The expansion, with weights that may be on the device, and with its `collapsed` judged on this data.
     KernelExpansion expansion(const Backend& backend, const Kernel& kernel, const Matrix& points,
                               MatrixView weights) const;
+
+    /// The smallest ‖y - mean‖ / ‖y‖ of a target.
+    double varying_fraction() const;
 
     Matrix x;
     Matrix y;

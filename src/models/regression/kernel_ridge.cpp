@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/checks.hpp"
+#include "core/retry.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/solver_choice.hpp"
@@ -22,6 +23,7 @@ KernelSolution solve_all_rows(const Context& context, MatrixView points, MatrixV
     const DType dtype = common_dtype(points.dtype(), rhs.dtype());
     const auto backend = backend_for_system(context.impl(), points.rows(), space, task);
     if (rhs.empty()) return {as_result(*backend, rhs, dtype, space), {.device = backend->name()}};
+    require_room_for_solver(*backend, points.rows(), options.solver);
 
     const auto system = std::make_shared<const KernelSystem>(backend, context.impl().communicator, options.kernel,
                                                              points, std::span(&options.ridge, 1));
@@ -47,9 +49,11 @@ KernelRidgeModel fit_all_rows(const Context& context, MatrixView x, MatrixView y
     require_tolerance(options.tol);
     require_one_or_each(options.alpha, "alpha", y.cols(), "targets");
     check_sample_weights(sample_weight, x.rows());
-    const SolveTask task{.solver = options.solver, .columns = options.alpha.size() == 1 ? y.cols() : 1};
+    SolveTask task{.solver = options.solver, .columns = options.alpha.size() == 1 ? y.cols() : 1};
     const auto backend = backend_for_system(context.impl(), x.rows(), common_space({x, y}), task);
+    require_room_for_solver(*backend, x.rows() - std::ranges::count(sample_weight, 0.0), options.solver);
     const RegressionData data(*backend, x, y);
+    task.varying_fraction = data.varying_fraction();
 
     std::vector<Index> rows;
     for (Index i = 0; i < x.rows(); ++i) {
@@ -85,15 +89,14 @@ KernelRidgeModel fit_all_rows(const Context& context, MatrixView x, MatrixView y
 
 KernelSolution kernel_solve(const Context& context, MatrixView points, MatrixView rhs,
                             const KernelSolveOptions& options) {
-    const Communicator& ranks = *context.impl().communicator;
-    return ranks.together([&] {
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         require(points.rows() == rhs.rows(), "there are {} points, but rhs has {} rows", points.rows(), rhs.rows());
-        const PooledRows all_points(context.impl(), points, "points");
-        KernelSolution solution = solve_all_rows(context, all_points, PooledRows(context.impl(), rhs, "rhs"), options);
+        const PooledRows all_points(attempt.impl(), points, "points");
+        KernelSolution solution = solve_all_rows(attempt, all_points, PooledRows(attempt.impl(), rhs, "rhs"), options);
         if (ranks.is_alone()) return solution;
         const Range own = ranks.place_of(points.rows());
         const MemorySpace space = common_space({points, rhs});
-        solution.x = as_result(*context.impl().backend_for({0, space}),
+        solution.x = as_result(*attempt.impl().backend_for({0, space}),
                                solution.x.view().row_range(own.first, own.count), solution.x.dtype(), space);
         return solution;
     });
@@ -112,18 +115,17 @@ const KernelRidgeParts& KernelRidgeModel::parts() const { return impl_->parts; }
 
 KernelRidgeModel fit(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
                      std::span<const double> sample_weight) {
-    const Communicator& ranks = *context.impl().communicator;
-    if (ranks.is_alone()) return fit_all_rows(context, x, y, options, sample_weight);
-    return ranks.together([&] {
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
+        if (ranks.is_alone()) return fit_all_rows(attempt, x, y, options, sample_weight);
         require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
-        const PooledRows all_x(context.impl(), x, "X");
-        const PooledRows all_y(context.impl(), y, "y");
-        return fit_all_rows(context, all_x, all_y, options, all_weights(ranks, sample_weight, x.rows()));
+        const PooledRows all_x(attempt.impl(), x, "X");
+        const PooledRows all_y(attempt.impl(), y, "y");
+        return fit_all_rows(attempt, all_x, all_y, options, all_weights(ranks, sample_weight, x.rows()));
     });
 }
 
 Matrix predict(const Context& context, const KernelRidgeModel& model, MatrixView x) {
-    return model.impl().prepared.predict(context.impl(), x);
+    return model.impl().prepared.predict(context, x);
 }
 
 }  // namespace mercer

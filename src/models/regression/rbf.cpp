@@ -3,6 +3,7 @@
 
 #include "core/checks.hpp"
 #include "core/random.hpp"
+#include "core/retry.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/solver_choice.hpp"
@@ -157,20 +158,7 @@ std::vector<Index> random_rows(Index rows, Index count, std::uint64_t seed) {
     return order;
 }
 
-}  // namespace
-
-struct RbfModel::Impl {
-    explicit Impl(RbfParts given) : parts(std::move(given)), prepared(parts.expansion) {}
-
-    RbfParts parts;
-    PreparedExpansion prepared;
-};
-
-RbfModel::RbfModel(RbfParts parts) : impl_(std::make_shared<const Impl>(std::move(parts))) {}
-
-const RbfParts& RbfModel::parts() const { return impl_->parts; }
-
-RbfModel fit(const Context& context, MatrixView x, MatrixView y, const RbfOptions& options) {
+RbfModel fit_network(const Context& context, MatrixView x, MatrixView y, const RbfOptions& options) {
     context.impl().communicator->require_alone("a radial basis network");
     require(options.centers > 0, "a network needs at least one centre, not {}", options.centers);
     require(options.max_iterations >= 0, "max_iter must not be negative, not {}", options.max_iterations);
@@ -219,8 +207,25 @@ RbfModel fit(const Context& context, MatrixView x, MatrixView y, const RbfOption
                      result.iterations, result.gain, result.converged || options.max_iterations == 0, backend->name()});
 }
 
+}  // namespace
+
+struct RbfModel::Impl {
+    explicit Impl(RbfParts given) : parts(std::move(given)), prepared(parts.expansion) {}
+
+    RbfParts parts;
+    PreparedExpansion prepared;
+};
+
+RbfModel::RbfModel(RbfParts parts) : impl_(std::make_shared<const Impl>(std::move(parts))) {}
+
+const RbfParts& RbfModel::parts() const { return impl_->parts; }
+
+RbfModel fit(const Context& context, MatrixView x, MatrixView y, const RbfOptions& options) {
+    return with_retries(context, [&](const Context& attempt) { return fit_network(attempt, x, y, options); });
+}
+
 Matrix predict(const Context& context, const RbfModel& model, MatrixView x) {
-    return model.impl().prepared.predict(context.impl(), x);
+    return model.impl().prepared.predict(context, x);
 }
 
 }  // namespace mercer

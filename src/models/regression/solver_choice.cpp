@@ -28,10 +28,10 @@ double iterative_cost(const KernelSystem& system, const SolveTask& task) {
            operations_per_pair(system.kernel(), system.points().cols(), 4 * columns) / system.ranks().size();
 }
 
-Index cholesky_bytes(const KernelSystem& system) { return system.size() * system.size() * Index{sizeof(double)}; }
+Index cholesky_bytes(Index rows) { return rows * rows * Index{sizeof(double)}; }
 
-bool cholesky_fits(const KernelSystem& system) {
-    return system.ranks().all(cholesky_bytes(system) <= system.vectors().backend().memory_budget() / 4 * 3);
+bool cholesky_fits(const KernelSystem& system, Index MemoryBudget::* bound) {
+    return system.ranks().all(cholesky_bytes(system.size()) <= system.vectors().backend().budget().*bound / 4 * 3);
 }
 
 /// Puts the checkpoint's x in place, if it has one, and saves later ones when they are due.
@@ -61,11 +61,16 @@ std::shared_ptr<const Backend> backend_for_system(const Context::Impl& context, 
     return context.backend_for({direct_cost(rows, task) * (task.determinant ? 20 : 1) / 4, space});
 }
 
+void require_room_for_solver(const Backend& backend, Index rows, LinearSolver solver) {
+    if (solver != LinearSolver::cholesky) return;
+    require_room(backend, cholesky_bytes(rows), "Cholesky's method, unlike the solver cg,");
+}
+
 bool prefers_cholesky(const KernelSystem& system, const SolveTask& task) {
     if (task.solver != LinearSolver::automatic) return task.solver == LinearSolver::cholesky;
     // However small the system, CG's many short calls take this long.
     const double latency = system.vectors().backend().operations_per_slice() / (task.determinant ? 4 : 25);
-    return cholesky_fits(system) &&
+    return cholesky_fits(system, &MemoryBudget::working) &&
            system.ranks().all(direct_cost(system.size(), task) <= std::max(latency, iterative_cost(system, task)));
 }
 
@@ -74,7 +79,8 @@ void with_inverse(const std::shared_ptr<const KernelSystem>& system, const Solve
                   const std::function<bool(const std::shared_ptr<const KernelInverse>&)>& work) {
     const Backend& backend = system->vectors().backend();
     if (!prefers_cholesky(*system, task)) {
-        const bool has_second_choice = task.solver == LinearSolver::automatic && cholesky_fits(*system);
+        const bool has_second_choice =
+            task.solver == LinearSolver::automatic && cholesky_fits(*system, &MemoryBudget::limit);
         constexpr Index vectors_per_column = 8;
         require_room(backend, system->size() * (system->points().cols() + vectors_per_column) * Index{sizeof(double)},
                      "this solve");
@@ -84,11 +90,11 @@ void with_inverse(const std::shared_ptr<const KernelSystem>& system, const Solve
         } catch (const IllConditioned& error) {
             if (!has_second_choice) {
                 throw IllConditioned(fmt::format("{}; {}, or let Cholesky have the {} that it needs", error.what(),
-                                                 task.mend, readable_size(cholesky_bytes(*system))));
+                                                 task.mend, readable_size(cholesky_bytes(system->size()))));
             }
         }
     }
-    require_room(backend, cholesky_bytes(*system), "Cholesky's method");
+    require_room_for_solver(backend, system->size(), LinearSolver::cholesky);
     try {
         work(direct_inverse(system, progress));
     } catch (const IllConditioned& error) {
@@ -103,7 +109,8 @@ SolveSummary solve_system(const Context::Impl& context, const std::shared_ptr<co
     const ProgressCallback preparing = [&](double share) { context.report("factorising", share); };
     const ProgressCallback solving = [&](double share) { context.report("solving", share); };
     with_inverse(system, task, preparing, [&](const auto& inverse) {
-        const SolveReport report = inverse->solve(b, x, tol, resume(task.checkpoint, system->vectors(), x), solving);
+        const double aim = std::max(tol * task.varying_fraction, std::min(tol, 1e-12));
+        const SolveReport report = inverse->solve(b, x, aim, resume(task.checkpoint, system->vectors(), x), solving);
         if (log_determinant != nullptr) *log_determinant = inverse->exact_log_determinant();
         summary.solver = inverse->is_direct() ? LinearSolver::cholesky : LinearSolver::cg;
         summary.iterations = report.steps;

@@ -24,11 +24,16 @@ struct SolveTask {
     bool determinant = false;
     std::string_view mend = "raise alpha";  ///< For a system with too little on its diagonal.
     Checkpoint* checkpoint = nullptr;       ///< If set, `solve_system` keeps the progress of CG there.
+    /// CG aims at this fraction of `tol`, so that an offset in the targets does not hide the error in what varies.
+    double varying_fraction = 1;
 };
 
 /// The device for a task on `rows` points.
 std::shared_ptr<const Backend> backend_for_system(const Context::Impl& context, Index rows, MemorySpace space,
                                                   const SolveTask& task);
+
+/// Throws `OutOfMemory` if the solver is Cholesky and its factor cannot fit. A fit asks this before any work.
+void require_room_for_solver(const Backend& backend, Index rows, LinearSolver solver);
 
 bool prefers_cholesky(const KernelSystem& system, const SolveTask& task);
 

@@ -5,6 +5,8 @@
 #include "core/checks.hpp"
 #include "core/host_copy.hpp"
 #include "core/random.hpp"
+#include "core/retry.hpp"
+#include "models/class_labels.hpp"
 #include "models/sample_weights.hpp"
 #include "models/sparse_grid/grid.hpp"
 #include "models/sparse_grid/least_squares.hpp"
@@ -71,6 +73,27 @@ WeightedRows weighted_rows(const Communicator& ranks, Index rows, std::span<cons
     return kept;
 }
 
+/// Over all the ranks. It is exact for a constant, and cannot overflow.
+double weighted_mean(const Communicator& ranks, std::span<const double> values, const WeightedRows& rows) {
+    struct Mean {
+        double value = 0;
+        double weight = 0;
+
+        void include(const Mean& other) {
+            if (other.weight > 0) value = std::lerp(value, other.value, other.weight / (weight += other.weight));
+        }
+    };
+    const std::size_t count = rows.none ? 0 : rows.list.empty() ? values.size() : rows.list.size();
+    Mean own;
+    for (std::size_t j = 0; j < count; ++j) {
+        own.include(
+            {values[rows.list.empty() ? j : rows.list[j]], rows.scales.empty() ? 1 : std::pow(rows.scales[j], 2)});
+    }
+    Mean all;
+    for (const Mean& other : ranks.each(own)) all.include(other);
+    return all.value;
+}
+
 std::vector<FeatureRange> ranges_over_ranks(const Communicator& ranks, const Backend& backend, MatrixView x,
                                             const WeightedRows& rows) {
     if (rows.none || !rows.list.empty()) feature_ranges(backend, {x});  // A row of no weight must be finite too.
@@ -127,18 +150,22 @@ bool coarsen(GridSolution& solution, const GridTargets& targets, double threshol
     return true;
 }
 
-SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, const GridTargets& targets,
+/// `targets_for` gets the rows that are trained on.
+SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, Index columns,
+                          const std::function<GridTargets(const WeightedRows&)>& targets_for,
                           const SparseGridOptions& options, std::span<const double> sample_weight) {
     const Communicator& ranks = *context.communicator;
     check_options(options);
-    const Backends devices = devices_for(context, x, targets.columns, options);
+    const Backends devices = devices_for(context, x, columns, options);
     WeightedRows rows = weighted_rows(ranks, x.rows(), sample_weight);
     const std::vector<FeatureRange> ranges = ranges_over_ranks(ranks, *devices.front(), x, rows);
+    WeightedRows held = options.early_stopping ? hold_out(ranks, x, rows, options) : WeightedRows();
+    const GridTargets targets = targets_for(rows);
     // The held-out rows serve once for each grid, so they leave the memory to the others.
     std::unique_ptr<const GridLeastSquares> validation;
     if (options.early_stopping) {
-        validation = std::make_unique<const GridLeastSquares>(context, devices, x, hold_out(ranks, x, rows, options),
-                                                              ranges, targets, false);
+        validation =
+            std::make_unique<const GridLeastSquares>(context, devices, x, std::move(held), ranges, targets, false);
     }
     const GridLeastSquares training(context, devices, x, std::move(rows), ranges, targets, true);
 
@@ -190,26 +217,34 @@ SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, const Grid
 
 SparseGridRegressorModel fit(const Context& context, MatrixView x, std::span<const double> targets,
                              const SparseGridRegressorOptions& options, std::span<const double> sample_weight) {
-    const Communicator& ranks = *context.impl().communicator;
-    return ranks.together([&] {
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         check_rows(ranks, x, targets.size());
-        double unit = std::numeric_limits<double>::min();
-        for (Index j = 0; j < x.rows(); ++j) {
+        check_sample_weights(sample_weight, x.rows());
+        for (Index j = 0; j < x.rows(); ++j)
             require(std::isfinite(targets[j]), "y contains NaN or infinity, at index {}", j);
-            if (j >= std::ssize(sample_weight) || sample_weight[j] > 0) unit = std::max(unit, std::abs(targets[j]));
-        }
-        unit = ranks.max_of(unit);
-        const GridTargets scaled{1, [&](Index row, Index /*column*/) { return targets[row] / unit; }, unit};
-        return SparseGridRegressorModel(fit_parts(context.impl(), x, scaled, options, sample_weight));
+        double mean = 0;
+        const auto scaled = [&](const WeightedRows& training) {
+            if (options.center_y) mean = weighted_mean(ranks, targets, training);
+            double unit = std::numeric_limits<double>::min();
+            for (Index j = 0; j < x.rows(); ++j) {
+                if (sample_weight.empty() || sample_weight[j] > 0) unit = std::max(unit, std::abs(targets[j] - mean));
+            }
+            unit = ranks.max_of(unit);
+            require(std::isfinite(unit), "the range of y overflows; scale it down");
+            return GridTargets{1, [=](Index row, Index /*column*/) { return (targets[row] - mean) / unit; }, unit};
+        };
+        SparseGridParts parts = fit_parts(attempt.impl(), x, 1, scaled, options, sample_weight);
+        if (options.center_y) parts.intercept = mean;
+        return SparseGridRegressorModel(std::move(parts));
     });
 }
 
 SparseGridClassifierModel fit(const Context& context, MatrixView x, std::span<const Label> labels,
                               const SparseGridClassifierOptions& options, std::span<const double> sample_weight) {
     constexpr Index most_classes = 65535;
-    const Communicator& ranks = *context.impl().communicator;
-    return ranks.together([&] {
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         check_rows(ranks, x, labels.size());
+        refuse_continuous_labels(ranks, labels);
         const std::vector<Label> classes = all_classes(ranks, labels);
         const Index count = std::ssize(classes);
         require(count >= 2 && count <= most_classes, "a classifier needs from 2 to {} classes, but y has {}",
@@ -217,7 +252,9 @@ SparseGridClassifierModel fit(const Context& context, MatrixView x, std::span<co
         const std::span positives = std::span(classes).subspan(count == 2 ? 1 : 0);
         const GridTargets signs{std::ssize(positives),
                                 [&](Index row, Index column) { return labels[row] == positives[column] ? 1.0 : -1.0; }};
-        SparseGridParts parts = fit_parts(context.impl(), x, signs, options, sample_weight);
+        SparseGridParts parts = fit_parts(
+            attempt.impl(), x, signs.columns, [&](const WeightedRows&) { return GridTargets(signs); }, options,
+            sample_weight);
         parts.classes = classes;
         return SparseGridClassifierModel(std::move(parts));
     });

@@ -27,10 +27,10 @@ void require_room_for_grid(const Backends& devices, double points, Index feature
     const double on_device = 2 * points * static_cast<double>(16 + 64 * columns);
     const double on_host = 2 * points * static_cast<double>(64 + 24 * features + 32 * columns);
     for (const std::shared_ptr<const Backend>& device : devices) {
-        if (on_device <= static_cast<double>(device->memory_budget())) continue;
+        if (on_device <= static_cast<double>(device->budget().limit)) continue;
         throw OutOfMemory(fmt::format(
             "a grid of {:.0f} points needs a max_memory of {} on {}, which has {}: raise it, or lower the level",
-            points, readable_size(on_device), device->name(), readable_size(device->memory_budget())));
+            points, readable_size(on_device), device->name(), readable_size(device->budget().limit)));
     }
     if (on_host <= static_cast<double>(total_host_memory())) return;
     throw OutOfMemory(fmt::format("a grid of {:.0f} points in {} features needs {} on the host: lower the level",

@@ -5,9 +5,11 @@
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
+#include "core/retry.hpp"
 #include "models/results.hpp"
 #include "models/sparse_grid/grid.hpp"
 #include "ops/basis_matrix.hpp"
+#include "ops/vectors.hpp"
 
 namespace mercer {
 
@@ -42,6 +44,7 @@ void check_parts(const SparseGridParts& parts, bool classifies) {
             classifies ? "classifier" : "regressor", classes);
     require(std::ranges::adjacent_find(parts.classes, std::greater_equal()) == parts.classes.end(),
             "the classes must ascend");
+    require(std::isfinite(parts.intercept.value_or(0)), "the intercept is not finite");
     const Matrix& v = parts.coefficients;
     const Index columns = classes > 2 ? classes : 1;
     require(v.space().is_host() && v.rows() == parts.grid.size() && v.cols() == columns,
@@ -60,21 +63,39 @@ Backends devices_for(const Context& context, const SparseGridModel& model, Matri
         {static_cast<double>(answers) * model.impl().basis().plan().operations_per_row, x.space()});
 }
 
-Matrix evaluate(const Context& context, const SparseGridModel& model, MatrixView x, bool to_host) {
-    const SparseGridParts& parts = model.parts();
-    require(x.cols() == parts.grid.features, "X has {} features, but the model was trained on {}", x.cols(),
-            parts.grid.features);
-    const Backends devices = devices_for(context, model, x);
-    const DType dtype = common_dtype(x.dtype(), parts.coefficients.dtype());
-    const Index columns = parts.coefficients.cols();
-    std::vector<FeatureRange> ranges(x.cols());
-    for (Index k = 0; k < x.cols(); ++k) ranges[k] = {parts.low[k], parts.high[k]};
+/// `values` are on the host or on the back end's device.
+void add_constant(const Backend& backend, double constant, MutableMatrixView values) {
+    if (values.empty()) return;
+    if (values.space().is_host()) {
+        with_type(values.dtype(), [&]<class T>(T) {
+            for (Index row = 0; row < values.rows(); ++row)
+                values.at<T>(row, 0) = static_cast<T>(values(row, 0) + constant);
+        });
+        return;
+    }
+    const Matrix one = Vectors(backend).filled(1, 1, 1);
+    backend.add_scaled(repeated(one.view(), values.rows(), 1), constant, values);
+    backend.finish();
+}
 
-    Matrix values = new_result(*devices.front(), dtype, x.rows(), columns, to_host ? MemorySpace() : x.space());
-    BasisMatrix(devices, {x}, ranges, {.dtype = dtype, .columns = columns, .recurring = false})
-        .evaluate(model.impl().basis(), parts.coefficients, values.mutable_view(),
-                  [&](double share) { context.impl().report("predicting", share); });
-    return values;
+Matrix evaluate(const Context& context, const SparseGridModel& model, MatrixView x, bool to_host) {
+    return with_retries(context, [&](const Context& attempt) {
+        const SparseGridParts& parts = model.parts();
+        require(x.cols() == parts.grid.features, "X has {} features, but the model was trained on {}", x.cols(),
+                parts.grid.features);
+        const Backends devices = devices_for(attempt, model, x);
+        const DType dtype = common_dtype(x.dtype(), parts.coefficients.dtype());
+        const Index columns = parts.coefficients.cols();
+        std::vector<FeatureRange> ranges(x.cols());
+        for (Index k = 0; k < x.cols(); ++k) ranges[k] = {parts.low[k], parts.high[k]};
+
+        Matrix values = new_result(*devices.front(), dtype, x.rows(), columns, to_host ? MemorySpace() : x.space());
+        BasisMatrix(devices, {x}, ranges, {.dtype = dtype, .columns = columns, .recurring = false})
+            .evaluate(model.impl().basis(), parts.coefficients, values.mutable_view(),
+                      [&](double share) { attempt.impl().report("predicting", share); });
+        if (parts.intercept) add_constant(*devices.front(), *parts.intercept, values.mutable_view());
+        return values;
+    });
 }
 
 }  // namespace
@@ -91,7 +112,7 @@ std::string prediction_device(const Context& context, const SparseGridModel& mod
 }
 
 bool hats_missed_every_row(const SparseGridModel& model) {
-    // Conjugate gradients take no step only if B W y is 0.
+    // Conjugate gradients take no step only if the right-hand side is 0.
     const SparseGridParts& parts = model.parts();
     return parts.grid.basis == GridBasis::hat && parts.iterations == 0 && parts.residual == 0;
 }

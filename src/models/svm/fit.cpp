@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/parallel.hpp"
+#include "core/retry.hpp"
 #include "mercer/svm_validation.hpp"
 #include "models/svm/calibration.hpp"
 #include "models/svm/solve_machines.hpp"
@@ -52,9 +53,9 @@ public:
         bool solved = false;
         const DType dtype = set.with_rows(*backend_, kernel, formulation, [&](const TrainingRows& rows) {
             if (std::exchange(solved, true)) table.clear();
-            const double norm = solve(rows, table, checkpoint);
+            const double amplitude = solve(rows, table, checkpoint);
             if (!folds.empty()) hold_out(rows, folds, held_out.emplace(formulation));
-            return norm;
+            return amplitude;
         });
         summary.converged = summary.violation <= formulation.options.tolerance;
         summary.device = backend_->name();
@@ -115,7 +116,7 @@ private:
         };
         FoldProblems problems(formulation_, {&formulation_.weights, 1}, take);
         solve_machines(context_, rows, formulation_, problems, {"training", chunking_, &checkpoint});
-        return problems.largest_norm();
+        return problems.largest_amplitude();
     }
 
     void hold_out(const TrainingRows& rows, std::span<const Fold> folds, MachineTable& decisions) const {
@@ -238,13 +239,12 @@ void calibrate(const Formulation& svc, MachineTable& held_out, int threads, SvcP
 
 SvcModel fit(const Context& context, const Samples& x, std::span<const Label> labels, const SvcOptions& options,
              std::span<const double> sample_weight) {
-    const Communicator& ranks = *context.impl().communicator;
-    return ranks.together([&] {
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         const TrainingSet set(ranks, x);
         const std::unique_ptr<Formulation> svc = classification(ranks, x.rows(), labels, options, sample_weight);
         std::vector<Fold> folds;
         if (options.probability) folds = own_folds(ranks, set, labels, options.seed);
-        Fit done(context, set, *svc, options, folds);
+        Fit done(attempt, set, *svc, options, folds);
         SvcParts parts{.support = std::move(done.support),
                        .classes = svc->classes,
                        .support_counts = std::move(done.support_counts),
@@ -252,20 +252,19 @@ SvcModel fit(const Context& context, const Samples& x, std::span<const Label> la
                        .intercepts = std::move(done.intercepts),
                        .from_nu = options.nu.has_value(),
                        .summary = std::move(done.summary)};
-        if (done.held_out) calibrate(*svc, *done.held_out, context.impl().options.threads, parts);
+        if (done.held_out) calibrate(*svc, *done.held_out, attempt.impl().options.threads, parts);
         return SvcModel(std::move(parts));
     });
 }
 
 SvrModel fit(const Context& context, const Samples& x, std::span<const double> targets, const SvrOptions& options,
              std::span<const double> sample_weight) {
-    const Communicator& ranks = *context.impl().communicator;
-    return ranks.together([&] {
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         const TrainingSet set(ranks, x);
         const std::unique_ptr<Formulation> svr = regression(ranks, x.rows(), targets, options, sample_weight);
         std::vector<Fold> folds;
         if (options.probability) folds = own_folds(ranks, set, std::vector<Label>(x.rows()), options.seed);
-        Fit done(context, set, *svr, options, folds);
+        Fit done(attempt, set, *svr, options, folds);
         SvrParts parts{.support = std::move(done.support),
                        .coefficients = done.only_coefficients(),
                        .intercept = done.intercepts.front(),
@@ -284,11 +283,10 @@ SvrModel fit(const Context& context, const Samples& x, std::span<const double> t
 
 OneClassModel fit(const Context& context, const Samples& x, const OneClassOptions& options,
                   std::span<const double> sample_weight) {
-    const Communicator& ranks = *context.impl().communicator;
-    return ranks.together([&] {
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         const TrainingSet set(ranks, x);
         const std::unique_ptr<Formulation> one_class = novelty_detection(ranks, x.rows(), options, sample_weight);
-        Fit done(context, set, *one_class, options, {});
+        Fit done(attempt, set, *one_class, options, {});
         return OneClassModel(
             {std::move(done.support), done.only_coefficients(), done.intercepts.front(), std::move(done.summary)});
     });

@@ -6,6 +6,18 @@
 #include "models/svm/class_index.hpp"
 
 namespace mercer {
+namespace {
+
+std::vector<Fold> folds_of(std::span<const int> fold_of_row, int count) {
+    std::vector<Fold> folds(count);
+    for (int f = 0; f < count; ++f) {
+        for (Index row = 0; row < std::ssize(fold_of_row); ++row)
+            (fold_of_row[row] == f ? folds[f].test_rows : folds[f].training_rows).push_back(row);
+    }
+    return folds;
+}
+
+}  // namespace
 
 std::vector<Fold> make_stratified_folds(std::span<const Label> labels, int count, std::optional<std::uint64_t> seed) {
     const Index rows = std::ssize(labels);
@@ -22,12 +34,27 @@ std::vector<Fold> make_stratified_folds(std::span<const Label> labels, int count
         if (seed) shuffle(std::span(dealt), bits);
         for (Index i = 0; i < segment.count; ++i) fold_of[index.rows[segment.first + i]] = dealt[i];
     }
-    std::vector<Fold> folds(count);
-    for (int f = 0; f < count; ++f) {
-        for (Index row = 0; row < rows; ++row)
-            (fold_of[row] == f ? folds[f].test_rows : folds[f].training_rows).push_back(row);
+    return folds_of(fold_of, count);
+}
+
+std::vector<Fold> make_group_folds(std::span<const std::int64_t> groups, int count, std::optional<std::uint64_t> seed) {
+    ClassIndex index(groups);
+    require(count >= 2 && count <= index.count(),
+            "cross-validation needs at least 2 folds and a query for each, not {} folds of {} queries", count,
+            index.count());
+    if (seed) {
+        RandomBits bits(*seed);
+        shuffle(std::span(index.segments), bits);
     }
-    return folds;
+    std::vector<int> fold_of(groups.size());
+    std::vector<Index> sizes(count);
+    for (const Range group : index.segments) {
+        const auto smallest = std::ranges::min_element(sizes);
+        *smallest += group.count;
+        for (Index i = group.first; i < group.end(); ++i)
+            fold_of[index.rows[i]] = static_cast<int>(smallest - sizes.begin());
+    }
+    return folds_of(fold_of, count);
 }
 
 std::vector<Fold> make_folds(Index rows, int count, std::optional<std::uint64_t> seed) {

@@ -1,4 +1,7 @@
 // In each, y is +1 on the first side and -1 on the second, and W is a row's weight.
+//
+// LIBSVM's tolerance is absolute, which suits a decision function of about 1. So the unit here is 1 for such a problem,
+// and otherwise follows the weights, the targets and the size of the solution.
 
 #include "models/svm/formulations.hpp"
 
@@ -8,6 +11,8 @@
 
 #include "core/checks.hpp"
 #include "core/host_memory.hpp"
+#include "core/selection.hpp"
+#include "models/class_labels.hpp"
 #include "models/sample_weights.hpp"
 #include "models/svm/class_index.hpp"
 #include "ops/sharded_rows.hpp"
@@ -49,6 +54,36 @@ struct Side {
     DualTerms terms;
 };
 
+double amplitude_of(const DualSolution& solution) { return solution.amplitude; }
+double margin_of(const DualSolution& solution) { return std::abs(solution.levels[1] - solution.levels[0]) / 2; }
+/// A kernel such as the linear one may put the boundary through the origin, where the intercept is no guide.
+double threshold_of(const DualSolution& solution) {
+    return std::max(std::abs(solution.intercept()), 1e-3 * solution.amplitude);
+}
+
+/// The mean of the positive weights.
+double typical_weight(const Formulation& formulation) {
+    std::array<double, 2> totals{};
+    auto& [sum, count] = totals;
+    for (const double weight : formulation.weights) {
+        sum += weight;
+        count += weight > 0 ? 1 : 0;
+    }
+    formulation.ranks->sum(totals);
+    return sum / count;
+}
+
+/// The targets' spread, where that is under 1. Large targets keep LIBSVM's rule until it would ask a thousand times
+/// more of them than of standardised ones.
+double target_unit(const Formulation& svr, std::span<const double> own_targets) {
+    std::vector<double> targets;
+    for (std::size_t row = 0; row < own_targets.size(); ++row) {
+        if (svr.weights[row] > 0) targets.push_back(own_targets[row]);
+    }
+    const double spread = robust_spread(svr.ranks->gather(targets));
+    return std::isnormal(spread) ? std::clamp(1.0, spread / 1000, spread) : 1;
+}
+
 /// The bounds are y C W, and p = y.
 class CSvc : public Formulation {
     void describe(Index machine, std::span<const double> row_weights, const DualTerms& terms) const override {
@@ -77,7 +112,7 @@ private:
     }
 
     double scale(const DualSolution& solution) const override {
-        const double margin = std::abs(solution.levels[1] - solution.levels[0]) / 2;
+        const double margin = margin_of(solution);
         return std::isnormal(margin) ? 1 / margin : 1;
     }
     double equivalent(const DualSolution& solution) const override { return scale(solution); }
@@ -192,6 +227,7 @@ std::unique_ptr<Formulation> classification(const Communicator& ranks, Index row
     require(std::ssize(labels) == rows, "there are {} rows but {} labels", rows, labels.size());
     ClassIndex index(labels, ranks.is_alone() ? std::vector<Label>() : all_classes(ranks, labels));
     require(index.count() > 1, "every row has the same label: there is 1 class, and a classifier needs at least two");
+    refuse_continuous_labels(ranks, labels);
     require_room_for_pairs(index.count(), rows);
 
     std::unique_ptr<Formulation> svc;
@@ -210,6 +246,8 @@ std::unique_ptr<Formulation> classification(const Communicator& ranks, Index row
     svc->segments = std::move(index.segments);
     svc->classes = std::move(index.classes);
     set_up(*svc, ranks, rows, options, sample_weight);
+    svc->options.size_of = options.nu ? margin_of : amplitude_of;
+    if (options.nu) svc->options.largest_unit = typical_weight(*svc);
 
     const std::vector<double> totals =
         weigh_classes(*svc, options.nu ? std::map<Label, double>() : options.class_weight);
@@ -239,6 +277,8 @@ std::unique_ptr<Formulation> regression(const Communicator& ranks, Index rows, s
     svr->cost = options.C;
     svr->options.groups = options.nu ? 2 : 1;
     set_up(*svr, ranks, rows, options, sample_weight);
+    svr->options.size_of = amplitude_of;
+    svr->options.largest_unit = target_unit(*svr, targets);
     return svr;
 }
 
@@ -249,6 +289,8 @@ std::unique_ptr<Formulation> novelty_detection(const Communicator& ranks, Index 
     one_class->segments = {{0, rows}, {rows, 0}};
     one_class->machines = {{0, 1}};
     set_up(*one_class, ranks, rows, options, sample_weight);
+    one_class->options.size_of = threshold_of;
+    one_class->options.largest_unit = typical_weight(*one_class);
     return one_class;
 }
 

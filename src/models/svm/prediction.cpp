@@ -5,6 +5,7 @@
 
 #include "core/checks.hpp"
 #include "core/parallel.hpp"
+#include "core/retry.hpp"
 #include "models/svm/calibration.hpp"
 #include "models/svm/prepared_support.hpp"
 #include "ops/vote_ops.hpp"
@@ -25,11 +26,13 @@ void require_finite(MatrixView answers, Index first) {
 /// Calls use(backend, rows, sums) with what the pairs of classes say of one run of rows after another.
 void for_each_pair_sums(const Context& context, const SvcModel& model, const Samples& x,
                         const std::function<void(const Backend&, Range, const PairSums&)>& use) {
-    const SvcParts& parts = model.parts();
-    model.impl().for_each_sums(context.impl(), x, [&](const Backend& backend, Range rows, MatrixView sums) {
-        const DeviceArray<double> intercepts(backend, parts.intercepts);
-        use(backend, rows,
-            {static_cast<const double*>(sums.data()), intercepts.data(), rows.count, std::ssize(parts.classes)});
+    return with_retries(context, [&](const Context& attempt) {
+        const SvcParts& parts = model.parts();
+        model.impl().for_each_sums(attempt.impl(), x, [&](const Backend& backend, Range rows, MatrixView sums) {
+            const DeviceArray<double> intercepts(backend, parts.intercepts);
+            use(backend, rows,
+                {static_cast<const double*>(sums.data()), intercepts.data(), rows.count, std::ssize(parts.classes)});
+        });
     });
 }
 
@@ -42,14 +45,16 @@ void write_decisions(const Backend& backend, Range rows, const PairSums& sums, M
 
 template <class Parts>
 std::vector<double> only_decision(const Context& context, const SvmModel<Parts>& model, const Samples& x) {
-    std::vector<double> decisions(x.rows());
-    model.impl().for_each_sums(context.impl(), x, [&](const Backend& backend, Range rows, MatrixView sums) {
-        const MutableMatrixView own(&decisions[rows.first], rows.count, 1);
-        backend.copy(sums, own);
-        for (double& value : std::span(decisions).subspan(rows.first, rows.count)) value += model.parts().intercept;
-        require_finite(own, rows.first);
+    return with_retries(context, [&](const Context& attempt) {
+        std::vector<double> decisions(x.rows());
+        model.impl().for_each_sums(attempt.impl(), x, [&](const Backend& backend, Range rows, MatrixView sums) {
+            const MutableMatrixView own(&decisions[rows.first], rows.count, 1);
+            backend.copy(sums, own);
+            for (double& value : std::span(decisions).subspan(rows.first, rows.count)) value += model.parts().intercept;
+            require_finite(own, rows.first);
+        });
+        return decisions;
     });
-    return decisions;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
+#include "core/retry.hpp"
 #include "core/sparse.hpp"
 #include "mercer/svm.hpp"
 #include "ops/point_set.hpp"
@@ -64,21 +65,24 @@ Moments moments_of(const Context& context, const SparseView& x) {
 }  // namespace
 
 double scale_gamma(const Context& context, const Samples& x) {
-    const Communicator& ranks = *context.impl().communicator;
-    const Moments moments = ranks.together([&] {
-        const Index rows = sharded_shape(ranks, x.rows(), x.cols(), x.values().dtype(), "X").rows;
-        require(rows > 0 && x.cols() > 0, "the data is empty: {} rows and {} features", rows, x.cols());
-        Moments all;
-        for (const Moments& own :
-             ranks.each(x.sparse() != nullptr ? moments_of(context, *x.sparse()) : moments_of(context, x.values())))
-            all.include(own);
-        return all;
+    return with_retries(context, [&](const Context& attempt) {
+        const Communicator& ranks = *attempt.impl().communicator;
+        const Moments moments = ranks.together([&] {
+            const Index rows = sharded_shape(ranks, x.rows(), x.cols(), x.values().dtype(), "X").rows;
+            require(rows > 0 && x.cols() > 0, "the data is empty: {} rows and {} features", rows, x.cols());
+            Moments all;
+            for (const Moments& own :
+                 ranks.each(x.sparse() != nullptr ? moments_of(attempt, *x.sparse()) : moments_of(attempt, x.values())))
+                all.include(own);
+            return all;
+        });
+        const double variance = moments.squares / moments.count;
+        require(std::isfinite(variance), "the variance of X overflows; scale the features");
+        // The mean of equal values is not always exactly their value.
+        const bool constant =
+            std::sqrt(variance) <= 64 * std::numeric_limits<double>::epsilon() * std::abs(moments.mean);
+        return constant ? 1 : 1 / (static_cast<double>(x.cols()) * variance);
     });
-    const double variance = moments.squares / moments.count;
-    require(std::isfinite(variance), "the variance of X overflows; scale the features");
-    // The mean of equal values is not always exactly their value.
-    const bool constant = std::sqrt(variance) <= 64 * std::numeric_limits<double>::epsilon() * std::abs(moments.mean);
-    return constant ? 1 : 1 / (static_cast<double>(x.cols()) * variance);
 }
 
 }  // namespace mercer

@@ -15,7 +15,8 @@ RowsView view_of(const Samples& x) { return x.sparse() != nullptr ? RowsView(*x.
 }  // namespace
 
 void FoldProblems::take(const SolvedWave& wave) {
-    for (const DualSolution& solution : wave.solutions) largest_norm_ = std::max(largest_norm_, solution.norm);
+    for (const DualSolution& solution : wave.solutions)
+        largest_amplitude_ = std::max(largest_amplitude_, solution.amplitude / solution.unit);
     taker_(wave);
 }
 
@@ -57,7 +58,7 @@ DType TrainingSet::with_rows(const Backend& backend, const std::optional<Kernel>
     const double largest_bound = formulation.cost * formulation.options.bound_factors.back() * largest_weight;
 
     // Coefficients cancel in the gradient, and the rounding of kernel values does not: it adds up to about
-    // rounding × ‖β‖. Where that would swamp the tolerance in float32, the fit moves to float64.
+    // rounding × amplitude. Where that would swamp the tolerance in float32, the fit moves to float64.
     for (DType dtype = shape_.dtype;; dtype = DType::float64) {
         TrainingRows rows{backend, ranks_.is_alone() ? make_rows(dtype) : nullptr, nullptr};
         if (kernel) rows.shard = std::make_unique<RowShard>(backend, *kernel, view_of(used_), formulation.order, dtype);
@@ -65,12 +66,12 @@ DType TrainingSet::with_rows(const Backend& backend, const std::optional<Kernel>
         // The curvature adds up four kernel values.
         require(largest < std::numeric_limits<double>::max() / 4,
                 "the kernel's values overflow; scale the features, or lower gamma or degree");
-        const auto too_coarse = [&](double norm) {
+        const auto too_coarse = [&](double amplitude) {
             // Values near float32's limit would overflow it, whatever they are multiplied by.
-            return dtype == DType::float32 &&
-                   (largest > 1e30 || 0x1p-23 * largest * norm > formulation.options.tolerance);
+            return dtype == DType::float32 && (largest > 1e30 || 0x1p-23 * amplitude > formulation.options.tolerance);
         };
-        if (!too_coarse(largest_bound) && !too_coarse(solve(rows))) return dtype;
+        if (!too_coarse(largest * largest_bound / formulation.options.largest_unit) && !too_coarse(solve(rows)))
+            return dtype;
     }
 }
 

@@ -21,8 +21,8 @@ public:
     FoldProblems(const Formulation& formulation, std::span<const std::vector<double>> folds, Taker taker)
         : formulation_(formulation), folds_(folds), taker_(std::move(taker)) {}
 
-    /// The largest ‖β‖ among the solutions so far.
-    double largest_norm() const { return largest_norm_; }
+    /// The largest amplitude among the solutions so far, in their units.
+    double largest_amplitude() const { return largest_amplitude_; }
 
     Index count() const override { return std::ssize(folds_) * machines(); }
     std::array<int, 2> segments(Index problem) const override { return formulation_.machines[problem % machines()]; }
@@ -37,7 +37,7 @@ private:
     const Formulation& formulation_;
     std::span<const std::vector<double>> folds_;
     Taker taker_;
-    double largest_norm_ = 0;
+    double largest_amplitude_ = 0;
 };
 
 /// This rank's rows on its device, in a formulation's order.
@@ -59,7 +59,7 @@ public:
     /// The kernel that `options.kernel` stands for; none for precomputed rows.
     std::optional<Kernel> kernel(const Context& context, const std::optional<Kernel>& option) const;
 
-    /// Calls `solve`, which returns the largest ‖β‖ that it met, with the rows in the formulation's order.
+    /// Calls `solve`, which returns the `largest_amplitude` that it met, with the rows in the formulation's order.
     /// It is called again in float64 if float32 proves too coarse. Returns the precision that served.
     DType with_rows(const Backend& backend, const std::optional<Kernel>& kernel, const Formulation& formulation,
                     const std::function<double(const TrainingRows&)>& solve) const;

@@ -5,10 +5,12 @@
 
 #include "core/checkpoint.hpp"
 #include "core/checks.hpp"
+#include "core/retry.hpp"
 #include "mercer/svm_validation.hpp"
 #include "models/scores.hpp"
 #include "models/svm/held_out_answers.hpp"
 #include "models/svm/training_set.hpp"
+#include "models/svm/validation_scores.hpp"
 #include "ops/workers.hpp"
 
 namespace mercer {
@@ -66,6 +68,8 @@ private:
 
 class Search {
 public:
+    using Score = std::function<double(const Fold&, std::span<const double> answers, std::span<const double> weights)>;
+
     Search(const Context& context, const TrainingSet& set, Formulation& formulation,
            const std::optional<Kernel>& kernel, std::span<const Fold> folds, const SvmGrid& grid)
         : context_(context.impl()),
@@ -97,7 +101,7 @@ public:
     }
 
     /// Each rank takes a run of the pairs of a kernel and a fold, and deals its kernels out to its devices.
-    Validation run(const std::function<double(const Fold&, std::span<const double>)>& score) {
+    Validation run(const Score& score) {
         const Index points = std::ssize(kernels_) * std::ssize(factor_of_);
         Index slots = 0;
         for (const Fold& fold : folds_) slots += std::ssize(fold.test_rows);
@@ -119,23 +123,32 @@ public:
         ranks_.sum(all_answers);
         result_.violation = ranks_.max_of(result_.violation);
 
-        result_.scores = Matrix(DType::float64, points, std::ssize(folds_));
-        std::vector<double> totals(points);
-        for (Index point = 0; point < points; ++point) {
-            const double* answers = &result_.answers.view().at<double>(point, 0);
-            for (Index f = 0; const Fold& fold : folds_) {
-                totals[point] += result_.scores.mutable_view().at<double>(point, f++) =
-                    score(fold, {answers, fold.test_rows.size()});
-                answers += fold.test_rows.size();
-            }
-        }
-        result_.best = std::ranges::max_element(totals) - totals.begin();
+        score_points(score);
         result_.converged = result_.violation <= formulation_.options.tolerance;
         result_.device = backends.front()->name();
         return result_;
     }
 
 private:
+    /// A row counts in a score as it does in a fit.
+    void score_points(const Score& score) {
+        std::vector<double> all_weights(set_.rows());
+        for (Index i = 0; i < set_.rows(); ++i) all_weights[formulation_.order[i]] = formulation_.weights[i];
+        const Index points = result_.answers.rows();
+        result_.scores = Matrix(DType::float64, points, std::ssize(folds_));
+        std::vector<double> totals(points);
+        for (Index f = 0, first = 0; f < std::ssize(folds_); first += std::ssize(folds_[f++].test_rows)) {
+            const std::vector<double> weights = at_test_rows<double>(folds_[f], all_weights);
+            const bool counts = std::ranges::max(weights) > 0;
+            for (Index point = 0; point < points; ++point) {
+                const std::span answers(&result_.answers.view().at<double>(point, first), weights.size());
+                totals[point] += result_.scores.mutable_view().at<double>(point, f) =
+                    counts ? score(folds_[f], answers, weights) : 0;
+            }
+        }
+        result_.best = std::ranges::max_element(totals) - totals.begin();
+    }
+
     void try_kernel(const Backend& backend, Index k, const ProgressCallback& progress) {
         const Index fold_count = std::ssize(folds_);
         const Range pairs = ranks_.share_of(std::ssize(kernels_) * fold_count);
@@ -148,7 +161,7 @@ private:
         double violation = 0;
         set_.with_rows(backend, kernels_[k], formulation_, [&](const TrainingRows& prepared) {
             const KernelRows& rows = *prepared.whole;
-            double norm = violation = 0;
+            double amplitude = violation = 0;
             const Index folds_at_once = HeldOutAnswers::most_folds(backend, formulation_);
             for (Index first = 0, first_slot = slots_before; first < count; first += folds_at_once) {
                 const auto folds = folds_.subspan(first_fold + first, piece_at(first, folds_at_once, count).count);
@@ -168,7 +181,7 @@ private:
                 };
                 const auto poll = [&] { progress(share_done); };
                 solve_duals({backend, rows, formulation_.segments, poll}, problems, formulation_.options, report);
-                norm = std::max(norm, problems.largest_norm());
+                amplitude = std::max(amplitude, problems.largest_amplitude());
 
                 const std::vector<double> answers = held_out.finish(rows, poll);
                 for (Index point = k * std::ssize(factor_of_); const Index factor : factor_of_) {
@@ -177,7 +190,7 @@ private:
                 }
                 first_slot += held_out.count();
             }
-            return norm;
+            return amplitude;
         });
         const std::scoped_lock lock(mutex_);
         result_.violation = std::max(result_.violation, violation);
@@ -200,18 +213,17 @@ Validation cross_validate(const Context& context, const Samples& x, std::span<co
                           const SvcOptions& options, std::span<const Fold> folds, const SvmGrid& grid,
                           std::span<const double> sample_weight) {
     require(!options.nu || grid.Cs.empty(), "nu-SVC has no C to search over");
-    return context.impl().communicator->together([&] {
-        const PooledData data(context.impl(), x, labels, sample_weight);
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& /*ranks*/) {
+        const PooledData data(attempt.impl(), x, labels, sample_weight);
         const TrainingSet set(data.no_ranks(), data.x);
         const std::unique_ptr<Formulation> svc =
             classification(data.no_ranks(), set.rows(), data.y, options, data.weights);
-        return Search(context, set, *svc, options.kernel, folds, grid)
-            .run([&](const Fold& fold, std::span<const double> answers) {
-                double right = 0;
-                for (std::size_t i = 0; i < answers.size(); ++i) {
-                    right += svc->classes[static_cast<Index>(answers[i])] == data.y[fold.test_rows[i]] ? 1 : 0;
-                }
-                return right / static_cast<double>(answers.size());
+        return Search(attempt, set, *svc, options.kernel, folds, grid)
+            .run([&](const Fold& fold, std::span<const double> places, std::span<const double> weights) {
+                std::vector<Label> answers(places.size());
+                std::ranges::transform(places, answers.begin(),
+                                       [&](double place) { return svc->classes[static_cast<Index>(place)]; });
+                return accuracy(at_test_rows(fold, data.y), answers, weights);
             });
     });
 }
@@ -219,15 +231,13 @@ Validation cross_validate(const Context& context, const Samples& x, std::span<co
 Validation cross_validate(const Context& context, const Samples& x, std::span<const double> targets,
                           const SvrOptions& options, std::span<const Fold> folds, const SvmGrid& grid,
                           std::span<const double> sample_weight) {
-    return context.impl().communicator->together([&] {
-        const PooledData data(context.impl(), x, targets, sample_weight);
+    return together_with_retries(context, [&](const Context& attempt, const Communicator& /*ranks*/) {
+        const PooledData data(attempt.impl(), x, targets, sample_weight);
         const TrainingSet set(data.no_ranks(), data.x);
         const std::unique_ptr<Formulation> svr = regression(data.no_ranks(), set.rows(), data.y, options, data.weights);
-        return Search(context, set, *svr, options.kernel, folds, grid)
-            .run([&](const Fold& fold, std::span<const double> answers) {
-                std::vector<double> truth(answers.size());
-                std::ranges::transform(fold.test_rows, truth.begin(), [&](Index row) { return data.y[row]; });
-                return r_squared(truth, answers);
+        return Search(attempt, set, *svr, options.kernel, folds, grid)
+            .run([&](const Fold& fold, std::span<const double> answers, std::span<const double> weights) {
+                return r_squared(at_test_rows(fold, data.y), answers, weights);
             });
     });
 }

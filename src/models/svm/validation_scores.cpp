@@ -13,8 +13,7 @@ auto score_folds(const Validation& validation, std::span<const Value> truth, std
     std::vector<std::vector<decltype(score(truth, truth))>> scores(validation.answers.rows());
     Index first = 0;
     for (const Fold& fold : folds) {
-        std::vector<Value> expected(fold.test_rows.size());
-        std::ranges::transform(fold.test_rows, expected.begin(), [&](Index row) { return truth[row]; });
+        const std::vector<Value> expected = at_test_rows(fold, truth);
         std::vector<Value> answers(expected.size());
         for (Index point = 0; point < std::ssize(scores); ++point) {
             for (Index i = 0; i < std::ssize(answers); ++i) answers[i] = decode(validation.answers(point, first + i));
@@ -25,7 +24,31 @@ auto score_folds(const Validation& validation, std::span<const Value> truth, std
     return scores;
 }
 
+std::vector<double> means_of(const std::vector<std::vector<double>>& scores) {
+    std::vector<double> means(scores.size());
+    std::ranges::transform(scores, means.begin(), [](const std::vector<double>& own) {
+        return std::accumulate(own.begin(), own.end(), 0.0) / static_cast<double>(own.size());
+    });
+    return means;
+}
+
+/// Turns a classifier's stored answer into its label.
+struct Classes {
+    explicit Classes(std::span<const Label> all) : labels(all.begin(), all.end()) {
+        std::ranges::sort(labels);
+        labels.erase(std::ranges::unique(labels).begin(), labels.end());
+    }
+    Label operator()(double place) const { return labels[static_cast<Index>(place)]; }
+
+    std::vector<Label> labels;
+};
+
 }  // namespace
+
+bool answers_one_class(const Validation& validation, Index point) {
+    const std::span answers(&validation.answers.view().at<double>(point, 0), validation.answers.cols());
+    return answers.size() > 1 && std::ranges::count(answers, answers.front()) == std::ssize(answers);
+}
 
 std::vector<double> default_gammas(const Context& context, const Samples& x) {
     const double gamma = scale_gamma(context, x);
@@ -42,26 +65,35 @@ std::vector<double> mean_scores(const Validation& validation) {
     return means;
 }
 
+std::vector<double> mean_accuracy(const Validation& validation, std::span<const Label> labels,
+                                  std::span<const Fold> folds) {
+    const auto score = [](std::span<const Label> truth, std::span<const Label> answers) {
+        return accuracy(truth, answers);
+    };
+    return means_of(score_folds(validation, labels, folds, Classes(labels), score));
+}
+
+std::vector<double> mean_r_squared(const Validation& validation, std::span<const double> targets,
+                                   std::span<const Fold> folds) {
+    const auto score = [](std::span<const double> truth, std::span<const double> answers) {
+        return r_squared(truth, answers);
+    };
+    return means_of(score_folds(validation, targets, folds, std::identity(), score));
+}
+
 std::vector<double> mean_rmse(const Validation& validation, std::span<const double> targets,
                               std::span<const Fold> folds) {
-    std::vector<double> means;
-    for (const auto& errors : score_folds(validation, targets, folds, std::identity(), root_mean_squared_error)) {
-        means.push_back(std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(errors.size()));
-    }
-    return means;
+    return means_of(score_folds(validation, targets, folds, std::identity(), root_mean_squared_error));
 }
 
 std::vector<ClassRates> mean_rates(const Validation& validation, std::span<const Label> labels,
                                    std::span<const Fold> folds) {
-    std::vector<Label> classes(labels.begin(), labels.end());
-    std::ranges::sort(classes);
-    classes.erase(std::ranges::unique(classes).begin(), classes.end());
-    const auto decode = [&](double place) { return classes[static_cast<Index>(place)]; };
+    const Classes classes(labels);
     const auto score = [&](std::span<const Label> truth, std::span<const Label> answers) {
-        return overall_rates(class_rates(classes, truth, answers));
+        return overall_rates(class_rates(classes.labels, truth, answers));
     };
     std::vector<ClassRates> means;
-    for (const auto& rates : score_folds(validation, labels, folds, decode, score)) means.push_back(mean_of(rates));
+    for (const auto& rates : score_folds(validation, labels, folds, classes, score)) means.push_back(mean_of(rates));
     return means;
 }
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "core/communicator.hpp"
+#include "mercer/label.hpp"
+
+namespace mercer {
+
+/// Throws `InvalidArgument` for a thousand or more classes that look like measurements: most have one row, or they
+/// are scattered over a range of numbers that they do not fill. Every rank passes its own labels.
+void refuse_continuous_labels(const Communicator& ranks, std::span<const Label> labels);
+
+/// The same, for a front end that knows that the user gave numbers and not names. It returns a warning, or else an
+/// empty string, for thousands of them that could as well be the numbers of classes.
+std::string check_numeric_labels(const Communicator& ranks, std::span<const Label> labels);
+
+}  // namespace mercer

@@ -1,0 +1,61 @@
+#include "models/density/left_out_sums.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "ops/density_ops.hpp"
+#include "ops/kernel_impl.hpp"
+
+// The rows go in blocks. A block meets all the other points in a fast log-sum in which its own weights are 0, and meets
+// itself pair by pair.
+
+namespace mercer {
+namespace {
+
+constexpr Index block_size = 256;
+
+double log_of_sum(double a, double b) {
+    const auto [low, high] = std::minmax(a, b);
+    return low == -infinity ? high : high + std::log1p(std::exp(low - high));
+}
+
+std::vector<double> sums_within(const Backend& backend, const KernelTerm& term, const Matrix& block,
+                                std::span<const double> weights) {
+    const PointSet set(backend, term, block, {"X"});
+    std::vector<Index> rows(block.rows());
+    std::iota(rows.begin(), rows.end(), 0);
+    const DeviceArray<double> logs(backend, block.rows());
+    backend.densities().leave_one_out(set.profile(), set.own().coordinates, DeviceArray(backend, weights).data(), rows,
+                                      logs.data());
+    return logs.download(backend);
+}
+
+}  // namespace
+
+std::vector<double> left_out_log_sums(const Backend& backend, const Kernel& kernel, MatrixView points,
+                                      std::span<const double> weights, std::span<const Index> rows,
+                                      const ProgressCallback& progress) {
+    const PairOperator all(kernel, points, {"X"}, DType::float64);
+    std::vector<double> logs(rows.size());
+    std::vector<double> other_weights(weights.begin(), weights.end());
+    for (Index first = 0; first < std::ssize(rows); first += block_size) {
+        const std::span own = rows.subspan(first, piece_at(first, block_size, std::ssize(rows)).count);
+        Matrix block = backend.scratch_matrix(DType::float64, std::ssize(own), points.cols());
+        backend.gather(points, own, block.mutable_view());
+
+        std::vector<double> own_weights;
+        for (const Index row : own) own_weights.push_back(std::exchange(other_weights[row], 0));
+        all.reduce(backend, Reduction::log_sum, {block, {"X"}}, {other_weights.data(), points.rows(), 1},
+                   {&logs[first], block.rows(), 1},
+                   [&](double done) { progress((first + done * block.rows()) / std::ssize(rows)); });
+        for (const Index row : own) other_weights[row] = weights[row];
+
+        const std::vector<double> within = sums_within(backend, kernel.impl().terms.front(), block, own_weights);
+        for (Index i = 0; i < block.rows(); ++i) logs[first + i] = log_of_sum(logs[first + i], within[i]);
+    }
+    return logs;
+}
+
+}  // namespace mercer
