@@ -8,6 +8,7 @@ from pathlib import Path
 
 import density
 import gp
+import neighbours
 import nets
 import reading
 import sparse_grid
@@ -28,6 +29,7 @@ GROUPS = {
     "grid": sparse_grid,
     "net": nets,
     "reading": reading,
+    "neighbours": neighbours,
 }
 
 

@@ -48,7 +48,7 @@ def redshifts(data: Path) -> tuple[Rows, Rows]:
 def fit_steps(x: Rows, y: Rows, steps: int, **parameters: Any) -> mercer.SparseGridRegressor:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return mercer.SparseGridRegressor(tol=0, max_iter=steps, **parameters).fit(x, y)
+        return mercer.SparseGridRegressor(tol=0, max_iter=steps, center_y=False, **parameters).fit(x, y)
 
 
 @functools.cache
