@@ -20,7 +20,7 @@ _SECONDS_PER_ROW = {"cuda": 0.5, "cpu": 2.5}  # Of warm calls. A GPU's times var
 
 
 def _compare(case: Case, name: str, settings: Settings, report: Report) -> None:
-    get_problem = cache(partial(Problem, case, settings.device))
+    get_problem = cache(partial(Problem, case, settings.device, settings.data))
 
     def time(get_form: Callable[[Case], Form]) -> Row:
         form, problem = get_form(case), get_problem()

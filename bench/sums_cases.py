@@ -7,6 +7,8 @@ scale 1/√2, and the weights are one normal column.
 import math
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from mercer import kernels
 
 
@@ -17,8 +19,10 @@ class Case(NamedTuple):
     kernel: kernels.Kernel = kernels.Gaussian(math.sqrt(0.5))
     dtype: str = "float32"
     columns: int = 1
-    points: Literal["unit", "standard", "histograms"] = "unit"
-    """N(0, I/d), N(0, I) or Dirichlet(1)."""
+    points: Literal["unit", "standard", "histograms", "mnist", "standard-mnist", "california"] = "unit"
+    """N(0, I/d), N(0, I), Dirichlet(1), or rows of a data set. California Housing is standardised and resampled."""
+    outliers: tuple[int, float] = (0, 1)
+    """How many rows on each side are multiplied, and by what."""
     symmetric: bool = False
     tol: float = 0
     narrow: bool = False
@@ -55,6 +59,9 @@ _OTHER_KERNELS = {
     "matern12": kernels.Matern(nu=0.5),
     "matern32": kernels.Matern(nu=1.5),
     "matern52": kernels.Matern(nu=2.5),
+    "rational": kernels.RationalQuadratic(alpha=1.5),
+    "laplacian": kernels.Laplacian(4),
+    "chi2": kernels.Chi2(),
     "periodic": kernels.Periodic(scale=4),
     "epanechnikov": kernels.Epanechnikov(1.5),
     "tophat": kernels.Tophat(1.5),
@@ -67,10 +74,44 @@ _OTHER_KERNELS = {
 
 
 def _other_kernel(name: str, dimension: int) -> Case:
-    points: Literal["unit", "histograms"] = "histograms" if name == "sentropic" else "unit"
+    points: Literal["unit", "histograms"] = "histograms" if name in ("sentropic", "chi2") else "unit"
     peers = ("keops", "pytorch") if name == "linear" else ("keops",)
     return Case(dimension, square(18), _OTHER_KERNELS[name], points=points, peers=peers)
 
+
+def _gamma(gamma: float) -> kernels.Kernel:
+    return kernels.Gaussian(math.sqrt(0.5 / gamma))
+
+
+_REAL = (200_000, 200_000)
+_MNIST = Case(784, (60_000, 60_000), peers=("pytorch", "numpy"), cpu_shape=(10_000, 10_000))
+_HEAVY_TAILS = {name: _OTHER_KERNELS[name] for name in ("matern12", "matern32", "matern52", "rational")}
+_MATERN52 = kernels.Radial(lambda r: (1 + math.sqrt(5) * r + 5 * r**2 / 3) * np.exp(-math.sqrt(5) * r))
+
+# What people bring. Each real-tidy case is the yardstick of the others at its dimension.
+_REAL_CASES = {
+    **{f"real-tidy-d{d}": Case(d, _REAL, peers=()) for d in (8, 16, 64)},
+    **{
+        f"real-{rows}-rows-x{factor}-d{d}": Case(d, _REAL, outliers=(rows, factor), peers=())
+        for d in (16, 64)
+        for rows in (1, 2000)
+        for factor in (6, 1000)
+    },
+    "real-california": Case(8, _REAL, _gamma(1 / 8), points="california", peers=()),
+    "real-third-scale-d64": Case(64, _REAL, _gamma(9), peers=_ALL_PEERS),
+    "real-mnist": _MNIST._replace(kernel=_gamma(0.02), points="mnist"),
+    "real-mnist-standard": _MNIST._replace(kernel=_gamma(1 / 784), points="standard-mnist"),
+    "real-mnist-narrow": _MNIST._replace(kernel=_gamma(0.1), points="mnist"),
+    "real-mnist-matern12": _MNIST._replace(kernel=kernels.Matern(10, nu=0.5), points="mnist", peers=("pytorch",)),
+    **{f"real-{name}-d{d}": Case(d, _REAL, kernel) for name, kernel in _HEAVY_TAILS.items() for d in (16, 64)},
+    "real-matern52-d3": Case(3, _REAL, _OTHER_KERNELS["matern52"], peers=()),
+    **{f"real-radial-d{d}": Case(d, _REAL, _MATERN52, peers=()) for d in (3, 64)},
+    **{
+        f"real-w256-{name}-{dtype}": Case(16, (100_000, 100_000), kernel, dtype, columns=256, peers=("pytorch",))
+        for name, kernel in [("gaussian", _gamma(1)), ("matern32", _OTHER_KERNELS["matern32"])]
+        for dtype in ("float32", "float64")
+    },
+}
 
 TOL_CASES = {
     f"tol-s{scale}": Case(3, (10**6, 10**6), kernels.Gaussian(scale), points="standard", tol=1e-4, narrow=scale < 0.1)
@@ -79,6 +120,7 @@ TOL_CASES = {
 
 CASES = {
     **_GAUSSIAN,
+    **_REAL_CASES,
     "narrow-d3": Case(3, square(19), kernels.Gaussian(0.02), narrow=True),
     **{f"kernel-{name}-d{d}": _other_kernel(name, d) for name in _OTHER_KERNELS for d in (3, 32)},
     "sentropic-d150": Case(150, square(16), kernels.Sentropic(), points="histograms", peers=_ALL_PEERS),

@@ -43,13 +43,22 @@ def pytorch(case: Case) -> Form:
     torch.set_float32_matmul_precision("highest")  # No TF32.
     if isinstance(case.kernel, kernels.Linear):
         return lambda targets, sources, weights: targets @ (sources.T @ weights)
-    _require_exponential(case)
+    if not isinstance(case.kernel, kernels.Matern) or case.kernel.nu not in (0.5, 1.5):
+        _require_exponential(case)
+
+    def curve(u: Any) -> Any:
+        if not isinstance(case.kernel, kernels.Matern):
+            return u.exp_()
+        negated = u.relu_().sqrt_().neg_()
+        return (
+            negated.exp_() if case.kernel.nu == 0.5 else (values := negated.exp()).addcmul_(values, negated, value=-1)
+        )
 
     def chunked(targets: Any, sources: Any, weights: Any) -> Any:
         x, y, a, b = _expansion(torch, case.kernel, targets, sources)
         rows = max(1, _TORCH_CHUNK_VALUES // len(sources))
         chunks = zip(x.split(rows), a.split(rows), strict=True)
-        return torch.cat([torch.addmm(b[:, 0], chunk, y.T).add_(terms).exp_() @ weights for chunk, terms in chunks])
+        return torch.cat([curve(torch.addmm(b[:, 0], chunk, y.T).add_(terms)) @ weights for chunk, terms in chunks])
 
     return chunked
 
@@ -76,7 +85,8 @@ def _require_exponential(case: Case) -> None:
 
 
 def _expansion(xp: Any, kernel: Any, targets: Any, sources: Any) -> tuple[Any, Any, Any, Any]:
-    """x, y, a and b such that u is ln k for `_EXPONENTIALS`, (1 - r²) for compact kernels and 2 nu r² for Matérn."""
+    """x, y, a and b such that u is ln k for `_EXPONENTIALS`, 1 - r² for compact kernels, 2 nu r² for Matérn, and the
+    base of the rational quadratic."""
     factor = -1 / kernel.scale**2
     if isinstance(kernel, kernels.Sentropic):
         x, y = targets.clip(min=SMALLEST_BIN), sources.clip(min=SMALLEST_BIN)
@@ -88,9 +98,11 @@ def _expansion(xp: Any, kernel: Any, targets: Any, sources: Any) -> tuple[Any, A
         targets, sources = (xp.hstack([xp.cos(angle), xp.sin(angle)]) for angle in angles)
     if isinstance(kernel, kernels.Matern):
         factor *= -2 * kernel.nu
+    elif isinstance(kernel, kernels.RationalQuadratic):
+        factor /= -2 * float(kernel.alpha)
     elif isinstance(kernel, _EXPONENTIALS):
         factor /= 2
-    constant = 1 if isinstance(kernel, kernels.Epanechnikov | kernels.Tophat) else 0
+    constant = 1 if isinstance(kernel, kernels.Epanechnikov | kernels.Tophat | kernels.RationalQuadratic) else 0
     a, b = (factor * (points**2).sum(1)[:, None] for points in (targets, sources))
     return -2 * factor * targets, sources, a + constant, b
 
@@ -105,6 +117,10 @@ def _keops_formula(torch: Any, case: Case, targets: Any, sources: Any) -> tuple[
         case kernels.Absdiff(scale):
             factor = 1 / (2 * scale**2) ** 2
             return "Exp(-Sqrt(Sum(Abs(x-y))))", {"x": factor * targets}, {"y": factor * sources}
+        case kernels.Laplacian(scale):
+            return "Exp(-Sum(Abs(x-y)))", {"x": targets / scale}, {"y": sources / scale}
+        case kernels.Chi2(gamma):
+            return "Exp(-Sum(Square(x-y)/(x+y)))", {"x": gamma * targets}, {"y": gamma * sources}
         case kernels.Linear():
             return "(x|y)", {"x": targets}, {"y": sources}
         case kernels.Polynomial(degree=3, gamma=gamma, coef0=1):  # Pow would call powf.
@@ -121,6 +137,8 @@ def _keops_formula(torch: Any, case: Case, targets: Any, sources: Any) -> tuple[
             formula = f"(IntCst(1)+{s})*Exp(-{s})"
         case kernels.Matern(nu=2.5):
             formula = f"(IntCst(1)+{s}+IntInv(3)*({u}))*Exp(-{s})"
+        case kernels.RationalQuadratic(alpha=1.5):
+            formula = f"Square(Rsqrt({u}))*Rsqrt({u})"
         case kernels.Epanechnikov():
             formula = f"ReLU({u})"
         case kernels.Tophat():

@@ -7,12 +7,14 @@ import importlib
 import math
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from report import Row
 from sums_cases import Case
 
+import mercer
 from mercer import kernels
 
 Form = Callable[[Any, Any, Any], Any]
@@ -26,8 +28,9 @@ _WARM_UP_POINTS = 256
 
 
 class Problem:
-    def __init__(self, case: Case, device: str) -> None:
+    def __init__(self, case: Case, device: str, data: Path = Path()) -> None:
         self.case = case
+        self._data = data
         self._on_gpu = device == "cuda"
         self._xp: Any = importlib.import_module("torch") if self._on_gpu else np
         self._random = self._xp.Generator("cuda").manual_seed(0) if self._on_gpu else np.random.default_rng(0)
@@ -72,8 +75,14 @@ class Problem:
         return sums[:, 0], sums[:, 1]
 
     def _points(self, count: int) -> Any:
+        if self.case.points in ("mnist", "standard-mnist", "california"):
+            rows = _real_rows(self._data, self.case.points, count).astype(self.case.dtype)
+            return self._xp.asarray(rows, device="cuda") if self._on_gpu else rows
         dimension = self.case.dimension
         points = self._normal(count, dimension)
+        outliers, factor = self.case.outliers
+        share = outliers / self.case.gpu_shape[0]
+        points[np.random.default_rng(0).choice(count, math.ceil(share * count), replace=False).tolist()] *= factor
         if self.case.points == "histograms":
             exponentials = points**2 + self._normal(count, dimension) ** 2
             return exponentials / exponentials.sum(1)[:, None]
@@ -84,6 +93,14 @@ class Problem:
         if self._on_gpu:
             return self._xp.randn(shape, generator=self._random, dtype=dtype, device="cuda")
         return self._random.standard_normal(shape, dtype)
+
+
+def _real_rows(data: Path, name: str, count: int) -> Any:
+    if name == "california":
+        rows = np.asarray(mercer.read_table(data / "tables/california_housing.csv.gz").X, float)
+        return ((rows - rows.mean(0)) / rows.std(0))[np.random.default_rng(0).integers(len(rows), size=count)]
+    rows = np.asarray(mercer.read_table(data / "mnist/train-images-idx3-ubyte.gz").X[:count], float)
+    return rows if name == "mnist" else (rows - rows.mean(0)) / np.where(rows.std(0) > 0, rows.std(0), 1)
 
 
 def to_host(array: Any) -> Any:
@@ -98,8 +115,12 @@ def _kernel_row(xp: Any, kernel: Any, target: Any, sources: Any) -> Any:
             return (gamma * (sources @ target) + coef0) ** degree
         case kernels.Sigmoid(gamma, coef0):
             return xp.tanh(gamma * (sources @ target) + coef0)
+        case kernels.Chi2(gamma):
+            return xp.exp(-float(gamma) * ((sources - target) ** 2 / (sources + target)).sum(1))
     scale = kernel.scale
     match kernel:
+        case kernels.Laplacian():
+            return xp.exp(-abs(sources - target).sum(1) / scale)
         case kernels.Periodic():
             return xp.exp(-2 * (xp.sin(math.pi * (sources - target) / kernel.period) ** 2).sum(1) / scale**2)
         case kernels.Absdiff():
@@ -112,6 +133,10 @@ def _kernel_row(xp: Any, kernel: Any, target: Any, sources: Any) -> Any:
         case kernels.Matern(_, nu):
             s = xp.sqrt(2 * nu * squares)
             return {0.5: 1, 1.5: 1 + s, 2.5: 1 + s + s**2 / 3}[nu] * xp.exp(-s)
+        case kernels.RationalQuadratic(_, alpha):
+            return (1 + squares / (2 * float(alpha))) ** -float(alpha)
+        case kernels.Radial(function):
+            return xp.asarray(function(np.sqrt(to_host(squares))), device=squares.device)
         case kernels.Epanechnikov():
             return (1 - squares).clip(min=0)
         case kernels.Tophat():

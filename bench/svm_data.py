@@ -59,6 +59,13 @@ def _standardised(table: mercer.Table, target_too: bool = False) -> Split:
     return Split(X[~held_out], y[~held_out], X[held_out], y[held_out])
 
 
+def _standard_mnist(data: Path) -> Split:
+    X, y, X_test, y_test = _mnist(data)
+    mean, deviation = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
+    deviation[deviation == 0] = 1
+    return Split((X - mean) / deviation, y, (X_test - mean) / deviation, y_test)
+
+
 def _letter(data: Path) -> Split:
     return _standardised(mercer.read_table(data / "tables/letter.csv.gz", target=1))
 
@@ -92,6 +99,7 @@ def _w8a(data: Path) -> Split:
 
 CASES = {
     "mnist": Case(_mnist, C=10, gamma=0.02, accuracy=0.9853),
+    "mnist-standard": Case(_standard_mnist, C=10, gamma=1 / 784, has_peers=False, needs_gpu=True),
     "letter": Case(_letter, C=10, gamma=0.25, accuracy=0.9745),
     "a9a": Case(_a9a, C=1, gamma=0.05, accuracy=0.8509),
     "w8a": Case(_w8a, C=10, gamma=0.05),
