@@ -16,6 +16,12 @@ add_library(mercer_objects OBJECT
   core/sparse.cpp
   core/thread_pool.cpp
   ops/approximate_sum.cpp
+  ops/curve_guard.cpp
+  ops/kernel_families.cpp
+  ops/point_samples.cpp
+  ops/special_curves.cpp
+  ops/tabulated_curve.cpp
+  ops/term_blocks.cpp
   ops/basis_matrix.cpp
   ops/basis_plan.cpp
   ops/basis_schedule.cpp
@@ -73,6 +79,7 @@ add_library(mercer_objects OBJECT
   models/density/outlier_threshold.cpp
   models/density/pair_moments.cpp
   models/density/sheather_jones.cpp
+  models/gp/curve_slopes.cpp
   models/gp/free_parameters.cpp
   models/gp/gp_fit.cpp
   models/gp/learning.cpp

@@ -6,11 +6,13 @@ add_executable(mercer_tests
   core/communicator_test.cpp
   core/parallel_test.cpp
   ops/approximate_sum_test.cpp
+  ops/guarded_products_test.cpp
   ops/kernel_accuracy_test.cpp
   ops/kernel_cases.cpp
   ops/kernel_expression_test.cpp
   ops/kernel_gradient_test.cpp
   ops/kernel_sum_test.cpp
+  ops/tensor_core_test.cpp
   ops/workers_test.cpp
   models/density_test.cpp
   models/net_test.cpp
@@ -26,7 +28,7 @@ target_include_directories(mercer_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mercer_tests PRIVATE mercer_private hwy::hwy GTest::gmock GTest::gtest_main)
 # Tests are slow to optimise and gain nothing by it; their plain reference does.
 target_compile_options(mercer_tests PRIVATE -O0)
-set_source_files_properties(support/reference.cpp ops/kernel_cases.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(support/reference.cpp ops/kernel_cases.cpp ops/tensor_core_test.cpp PROPERTIES COMPILE_OPTIONS -O2)
 add_subdirectory(io)
 add_subdirectory(simulated_card)
 

@@ -5,7 +5,9 @@
 #include "console.hpp"
 #include "kinds/file_units.hpp"
 #include "kinds/kernel_regression.hpp"
-#include "models/gp/likelihood.hpp"
+#include "models/gp/free_parameters.hpp"
+#include "models/regression/solver_choice.hpp"
+#include "ops/point_set.hpp"
 #include "option_values.hpp"
 
 namespace mercer::cli {
@@ -17,7 +19,7 @@ Kernel stretched(const Kernel& kernel, const std::vector<double>& factors) {
     std::vector<KernelTerm> terms = kernel.impl().terms;
     for (KernelTerm& term : terms) {
         for (BasicKernel& part : term.parts) {
-            if (!has_learnable_scales(term)) continue;
+            if (std::ranges::count(roles_of(part), FreeParameter::Role::scale) == 0) continue;
             part.scale.resize(factors.size(), double{part.scale.front()});
             if (part.family == Family::periodic) part.period.resize(factors.size(), double{part.period.front()});
             std::vector<double>& lengths = part.family == Family::periodic ? part.period : part.scale;
@@ -70,7 +72,7 @@ Trainer gp_trainer(Command& command) {
                            own.in_file_units =
                                text.find("periodic") != std::string::npos || text.find('(') != std::string::npos;
                        });
-    command.add_list("--fixed", "What not to learn, of factor, scale and period", options.fixed);
+    command.add_list("--fixed", "What not to learn, of factor, scale, period, alpha and gamma", options.fixed);
     command.add_option(
         "--optimizer", "fmin_l_bfgs_b|none", "none keeps the kernel as it is (default: fmin_l_bfgs_b)",
         [&](const std::string& text) { options.learn_kernel = to_choice(text, {"none", "fmin_l_bfgs_b"}) == 1; });
@@ -86,7 +88,7 @@ Trainer gp_trainer(Command& command) {
             .check_options =
                 [arguments] {
                     for (const std::string& name : arguments->options.fixed)
-                        to_choice(name, {"factor", "scale", "period"});
+                        to_choice(name, {"factor", "scale", "period", "alpha", "gamma"});
                 },
             .fit = [arguments](const Context& context,
                                const Training& training) { return fit_gp(*arguments, context, training); },
@@ -106,7 +108,7 @@ public:
 
     void describe(Report& report) const override {
         const GaussianProcessParts& parts = model_.parts();
-        report.add("kernel", kernel_.to_string());
+        report.add("kernel", readable_text(kernel_));
         report.add("noise_deviation", std::sqrt(parts.noise) * target_scale_);
         if (parts.likelihood) report.add("log_marginal_likelihood", parts.likelihood->value);
         add_summary(report, parts.summary);

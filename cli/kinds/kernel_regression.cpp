@@ -8,6 +8,7 @@
 #include "kinds/kernel_options.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/solver_choice.hpp"
+#include "ops/kernel_impl.hpp"
 #include "option_values.hpp"
 
 namespace mercer::cli {
@@ -88,7 +89,7 @@ public:
         : ExpansionPredictor(model.parts().expansion, schema), model_(model) {}
 
     void describe(Report& report) const override {
-        report.add("kernel", model_.parts().expansion.kernel.to_string());
+        report.add("kernel", readable_text(model_.parts().expansion.kernel));
         add_summary(report, model_.parts().summary);
     }
 

@@ -9,6 +9,7 @@
 #include "kinds/regressor.hpp"
 #include "kinds/svm_arguments.hpp"
 #include "models/svm/prediction.hpp"
+#include "ops/kernel_impl.hpp"
 
 namespace mercer::cli {
 namespace {
@@ -48,7 +49,7 @@ public:
     void describe(Report& report) const override {
         const Support& support = parts().support;
         const FitSummary& fit = parts().summary;
-        report.add("kernel", support.kernel ? support.kernel->to_string() : "precomputed");
+        report.add("kernel", support.kernel ? readable_text(*support.kernel) : "precomputed");
         report.add("support_vectors", support.count());
         report.add("objective", std::accumulate(fit.objectives.begin(), fit.objectives.end(), 0.0));
         report.add("iterations", std::accumulate(fit.iterations.begin(), fit.iterations.end(), Index{0}));

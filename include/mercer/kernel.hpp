@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <string>
@@ -31,8 +32,15 @@ public:
     static Kernel gaussian(const PerFeature& scale = 1);
     /// exp(-gamma |x - y|²): the Gaussian as LIBSVM writes it.
     static Kernel rbf(double gamma);
-    /// e^-r, (1 + √3 r) e^(-√3 r) or (1 + √5 r + 5r²/3) e^(-√5 r), for nu = 0.5, 1.5 or 2.5.
+    /// 2^(1 - nu) z^nu K_nu(z) / Γ(nu) with z = √(2 nu) r, for any nu > 0. It is fastest for 0.5, 1.5 and 2.5.
     static Kernel matern(const PerFeature& scale = 1, double nu = 1.5);
+    /// (1 + r² / (2 alpha))^-alpha.
+    static Kernel rational_quadratic(const PerFeature& scale = 1, double alpha = 1);
+    /// function(r). It is called here alone, to make a table. Throws `InvalidArgument` if no table can follow it to the
+    /// promised accuracy.
+    static Kernel radial(const std::function<double(double)>& function, const PerFeature& scale = 1);
+    /// exp(-Σ |x_k - y_k| / scale_k).
+    static Kernel laplacian(const PerFeature& scale = 1);
     /// exp(-2 Σ sin²(π (x_k - y_k) / period_k) / scale_k²).
     static Kernel periodic(const PerFeature& scale = 1, const PerFeature& period = 1);
     /// max(0, 1 - r²).
@@ -41,9 +49,13 @@ public:
     static Kernel tophat(const PerFeature& scale = 1);
     /// exp(-√(Σ |x_k - y_k|) / (2 scale²)).
     static Kernel absdiff(double scale = 1);
+    /// exp(-gamma Σ (x_k - y_k)² / (x_k + y_k)). For histograms: negative entries are an error.
+    static Kernel chi2(double gamma = 1);
     /// exp(-D / scale²) with D = Σ (x_k - y_k) ln(x_k / y_k), or with √D for D if `root`. For histograms:
     /// entries under 1e-6 count as 1e-6, and negative ones are an error.
     static Kernel sentropic(double scale = 1, bool root = false);
+    /// The value must be positive.
+    static Kernel constant(double value = 1);
     /// x·y.
     static Kernel linear();
     /// (gamma x·y + coef0)^degree.
@@ -52,11 +64,14 @@ public:
     static Kernel sigmoid(double gamma = 1, double coef0 = 0);
 
     friend Kernel operator+(const Kernel& a, const Kernel& b);
+    friend Kernel operator+(const Kernel& kernel, double value) { return kernel + constant(value); }
+    friend Kernel operator+(double value, const Kernel& kernel) { return constant(value) + kernel; }
     /// The factor must be positive.
     friend Kernel operator*(double factor, const Kernel& kernel);
     friend Kernel operator*(const Kernel& kernel, double factor) { return factor * kernel; }
-    /// For Gaussian and periodic kernels, and their sums and multiples.
     friend Kernel operator*(const Kernel& a, const Kernel& b);
+    /// The product of `exponent` copies.
+    Kernel pow(int exponent) const;
 
     /// Reads an expression such as "linear", "matern([1, 2], nu=2.5)" or "gaussian(50) + 2*periodic(period=365.25)".
     static Kernel parse(std::string_view expression);

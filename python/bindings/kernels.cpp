@@ -1,5 +1,6 @@
 #include <nanobind/operators.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <new>
@@ -8,6 +9,8 @@
 
 #include "arrays.hpp"
 #include "mercer/kernel_sum.hpp"
+#include "ops/kernel_families.hpp"
+#include "ops/tabulated_curve.hpp"
 #include "resources.hpp"
 
 namespace mercer::python {
@@ -53,24 +56,31 @@ nb::object product(const KernelOperator& self, const Resources& resources, const
     return to_python(run(resources, [&](const Context& context) { return (self.*Apply)(context, weights.view()); }));
 }
 
+/// `function` takes a column of distances, and gives a `BorrowedMatrix` of as many values.
+Kernel radial(const nb::callable& function, const std::vector<double>& scale) {
+    const auto call = [&](std::span<const double> r, std::span<double> values) {
+        const nb::object answer = function(to_python(Matrix::copy_of({r.data(), std::ssize(r), 1})));
+        const MatrixView given = nb::cast<const BorrowedMatrix&>(answer).view();
+        for (Index i = 0; i < std::ssize(values); ++i) values[i] = given(i, 0);
+    };
+    return radial_kernel(TabulatedCurve::of(call), scale);
+}
+
 void bind_kernel(nb::module_& module) {
-    using Values = const std::vector<double>&;
     nb::class_<Kernel>(module, "Kernel")
-        .def_static("gaussian", [](Values scale) { return Kernel::gaussian(scale); })
+        .def_static("named", &named_kernel)
+        .def_static("radial", &radial)
         .def_static("rbf", &Kernel::rbf)
-        .def_static("matern", [](Values scale, double nu) { return Kernel::matern(scale, nu); })
-        .def_static("periodic", [](Values scale, Values period) { return Kernel::periodic(scale, period); })
-        .def_static("epanechnikov", [](Values scale) { return Kernel::epanechnikov(scale); })
-        .def_static("tophat", [](Values scale) { return Kernel::tophat(scale); })
-        .def_static("absdiff", &Kernel::absdiff)
-        .def_static("sentropic", &Kernel::sentropic)
-        .def_static("linear", &Kernel::linear)
-        .def_static("polynomial", &Kernel::polynomial)
-        .def_static("sigmoid", &Kernel::sigmoid)
+        .def("pow", &Kernel::pow)
         .def(nb::self + nb::self)
         .def(nb::self * nb::self)
         .def(double() * nb::self)
         .def("__str__", &Kernel::to_string);
+    module.def("tabulated_values", [](const std::vector<double>& numbers, std::vector<double> r) {
+        const TabulatedCurve curve = TabulatedCurve::from_numbers(numbers);
+        for (double& value : r) value = curve(value);
+        return r;
+    });
 }
 
 }  // namespace

@@ -14,9 +14,22 @@ from sklearn.base import clone
 
 from mercer import _checks, _core, kernels
 
-_ROLES = {"factor": 0, "scale": 1, "period": 2, "noise": 3}
+_ROLES = {"factor": 0, "scale": 1, "period": 2, "noise": 3, "alpha": 4, "gamma": 5}
+# A kernel's learnable parameters, and their roles.
+_LEARNT = {
+    "factor": "factor",
+    "value": "factor",
+    "scale": "scale",
+    "period": "period",
+    "alpha": "alpha",
+    "gamma": "gamma",
+}
 _DEFAULT_BOUNDS = (1e-5, 1e5)
-_TAKEN = "RBF, Matern, ExpSineSquared, DotProduct, ConstantKernel and WhiteKernel, with their sums and products"
+_HIGHEST_POWER = 10
+_TAKEN = (
+    "RBF, Matern, RationalQuadratic, ExpSineSquared, DotProduct, ConstantKernel and WhiteKernel, with their sums, "
+    "products and whole powers"
+)
 
 
 @dataclasses.dataclass
@@ -56,7 +69,7 @@ class _Term:
         return _Term(self.factor * other.factor, self.in_factor + other.in_factor, self.parts + other.parts)
 
     def to_core(self) -> _core.Kernel:
-        parts = [part._to_core() for part, _ in self.parts] or [_core.Kernel.gaussian([math.inf])]
+        parts = [part._to_core() for part, _ in self.parts] or [kernels.Constant()._to_core()]
         product: _core.Kernel = functools.reduce(operator.mul, parts)
         return self.factor * product
 
@@ -118,13 +131,17 @@ class Covariance:
             return self._own_terms(kernel.k1) + self._own_terms(kernel.k2)
         if isinstance(kernel, kernels.Product):
             return _products(self._own_terms(kernel.k1), self._own_terms(kernel.k2))
+        if isinstance(kernel, kernels.Power):
+            return _power(self._own_terms(kernel.kernel), kernel.exponent)
         free = self._own_parameters(kernel) if isinstance(kernel, kernels._Learnable) else []
         if isinstance(kernel, kernels.Scaled):
             return _products([_Term(float(kernel.factor), tuple(free))], self._own_terms(kernel.kernel))
+        if isinstance(kernel, kernels.Constant):
+            return [_Term(float(kernel.value), tuple(free))]
         return [_Term(parts=((kernel, free),))]
 
     def _own_parameters(self, kernel: kernels._Learnable) -> list[Parameter]:
-        names = [name for name in ("factor", "scale", "period") if hasattr(kernel, name)]
+        names = [name for name in _LEARNT if hasattr(kernel, name)]
         fixed = [kernel.fixed] if isinstance(kernel.fixed, str) else list(kernel.fixed)
         bounds = {} if kernel.bounds is None else kernel.bounds
         if not isinstance(bounds, Mapping):
@@ -138,7 +155,9 @@ class Covariance:
             return bounds.get(name, (_DEFAULT_BOUNDS[0] * min(value, 1), _DEFAULT_BOUNDS[1] * max(value, 1)))
 
         free = [
-            self._free(kernel, name, name, functools.partial(bounds_of, name)) for name in names if name not in fixed
+            self._free(kernel, name, _LEARNT[name], functools.partial(bounds_of, name))
+            for name in names
+            if name not in fixed
         ]
         return [parameter for group in free for parameter in group]
 
@@ -155,6 +174,8 @@ class Covariance:
             return self._scikit_learn_terms(kernel.k1) + self._scikit_learn_terms(kernel.k2)
         if kind is theirs.Product:
             return _products(self._scikit_learn_terms(kernel.k1), self._scikit_learn_terms(kernel.k2))
+        if kind is theirs.Exponentiation and kernel.exponent in range(1, _HIGHEST_POWER + 1):
+            return _power(self._scikit_learn_terms(kernel.kernel), int(kernel.exponent))
         if kind is theirs.ConstantKernel:
             return [_Term(kernel.constant_value, tuple(free("constant_value", "factor")))]
         if kind is theirs.WhiteKernel:
@@ -173,17 +194,22 @@ class Covariance:
                 )
             part = kernels.Periodic(kernel.length_scale, kernel.periodicity)
             return [_Term(parts=((part, free("length_scale", "scale") + free("periodicity", "period")),))]
-        if kind is theirs.RBF or (kind is theirs.Matern and kernel.nu in (0.5, 1.5, 2.5, math.inf)):
+        if kind is theirs.RationalQuadratic:
+            part = kernels.RationalQuadratic(kernel.length_scale, kernel.alpha)
+            return [_Term(parts=((part, free("alpha", "alpha") + free("length_scale", "scale")),))]
+        if kind in (theirs.RBF, theirs.Matern):
             nu = getattr(kernel, "nu", math.inf)
             part = kernels.Gaussian(kernel.length_scale) if nu == math.inf else kernels.Matern(kernel.length_scale, nu)
             return [_Term(parts=((part, free("length_scale", "scale")),))]
-        raise _checks.ParameterError(
-            f"{kind.__name__} is not supported as in {kernel}: Mercer takes {_TAKEN}, and nu of 0.5, 1.5, 2.5 or inf"
-        )
+        raise _checks.ParameterError(f"{kind.__name__} is not supported as in {kernel}: Mercer takes {_TAKEN}")
 
 
 def _products(left: list[_Term], right: list[_Term]) -> list[_Term]:
     return [one * other for one in left for other in right]
+
+
+def _power(terms: list[_Term], exponent: int) -> list[_Term]:
+    return functools.reduce(_products, [terms] * exponent, [_Term()])
 
 
 def _checked_bounds(name: str, bounds: Any) -> tuple[float, float]:

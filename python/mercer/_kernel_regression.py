@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from mercer import _checks, _core, _validation
+from mercer import _checks, _core, _validation, kernels
 from mercer._arrays import Array, Input, adopt, borrow
 from mercer._distributed import Comm, require_alone, together
 from mercer._estimator import Regressor
@@ -216,20 +216,25 @@ class KernelRidge(SolvedRegressor):
     def _core_kernel(self, features: int) -> _core.Kernel:
         if isinstance(self.kernel, Kernel):
             return self.kernel._to_core()
-        if self.kernel not in ("linear", "rbf", "poly", "polynomial", "sigmoid"):
-            expected = "'linear', 'rbf', 'poly', 'sigmoid' or an object from mercer.kernels"
+        if self.kernel not in ("linear", "rbf", "poly", "polynomial", "sigmoid", "laplacian", "chi2"):
+            expected = "'linear', 'rbf', 'poly', 'sigmoid', 'laplacian', 'chi2' or an object from mercer.kernels"
             raise _checks.refusal("kernel", expected, self.kernel)
-        gamma = 1 / max(features, 1) if self.gamma is None else _checks.number("gamma", self.gamma)
+        default_gamma = 1 if self.kernel == "chi2" else 1 / max(features, 1)
+        gamma = default_gamma if self.gamma is None else _checks.number("gamma", self.gamma)
         coef0, degree = _checks.number("coef0", self.coef0), _checks.number("degree", self.degree)
         if self.kernel == "linear":
-            return _core.Kernel.linear()
+            return kernels.Linear()._to_core()
         if self.kernel == "rbf":
             return _core.Kernel.rbf(gamma)
+        if self.kernel == "laplacian":
+            return kernels.Laplacian(1 / gamma if gamma else np.inf)._to_core()
+        if self.kernel == "chi2":
+            return kernels.Chi2(gamma)._to_core()
         if self.kernel == "sigmoid":
-            return _core.Kernel.sigmoid(gamma, coef0)
+            return kernels.Sigmoid(gamma, coef0)._to_core()
         if not (degree.is_integer() and 0 <= degree <= _checks.INT32_MAX):
             raise _checks.refusal("degree", "a whole number of at least 0", self.degree)
-        return _core.Kernel.polynomial(int(degree), gamma, coef0)
+        return kernels.Polynomial(int(degree), gamma, coef0)._to_core()
 
     def _restore(self, extras: dict[str, Any]) -> None:
         super()._restore(extras)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mercer import kernels
+from mercer import _radial, kernels
 
 # These say where and how a call runs, which is for the machine that loads the file to decide.
 _NOT_STORED = ("device", "n_jobs", "max_memory", "verbose")
@@ -67,10 +67,13 @@ def _parse_term(term: str) -> kernels.Kernel:
 
 def _parse_call(call: str) -> Any:
     name, _, arguments = call.removesuffix(")").partition("(")
-    if name.capitalize() not in kernels.__all__:
+    kind = name.title().replace("_", "")
+    if kind not in kernels.__all__:
         raise ValueError(f"the file names the kernel {name!r}, which this version lacks")
-    members = re.sub(r"(\w+)=", r'"\1":', arguments).replace("inf", "Infinity")
-    return getattr(kernels, name.capitalize())(**json.loads("{" + members + "}"))
+    members = json.loads("{" + re.sub(r"([a-z]\w*)=", r'"\1":', arguments).replace("inf", "Infinity") + "}")
+    if kind == "Radial":
+        members["function"] = _radial.Table(members.pop("table"))
+    return getattr(kernels, kind)(**members)
 
 
 def _is_json(value: object) -> bool:

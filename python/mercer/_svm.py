@@ -201,7 +201,7 @@ class Svm(Estimator):
         return np.array([self._fitted().intercept])
 
     def _is_linear(self) -> bool:
-        return bool(self._fitted().kernel == str(_core.Kernel.linear()))
+        return bool(self._fitted().kernel == str(Linear()._to_core()))
 
     def _primal_weights(self) -> Array:
         return self._in_training_form(self._scaled_dual_coefficients()) @ self._scaled_support_vectors()

@@ -84,6 +84,12 @@ class Units:
                 return self._stretched(kernel.k1) * self._stretched(kernel.k2)
             case kernels.Periodic():
                 return dataclasses.replace(kernel, period=self.lengths(kernel.period))
-            case kernels.Gaussian() | kernels.Matern() | kernels.Epanechnikov() | kernels.Tophat():
+            case (
+                kernels.Gaussian()
+                | kernels.Matern()
+                | kernels.RationalQuadratic()
+                | kernels.Radial()
+                | kernels.Laplacian()
+            ):
                 return dataclasses.replace(kernel, scale=self.lengths(kernel.scale))
         return kernel

@@ -1,37 +1,44 @@
 """Kernel functions k(x, y), for the ``kernel`` parameter of every function and estimator.
 
-Below, r = |(x - y) / scale|. Kernels add and take a positive factor, and Gaussian and periodic ones also multiply:
-``2 * Gaussian(50) + Gaussian(300) * Periodic(period=365.25)``.
+Below, r = |(x - y) / scale|. Kernels add, multiply, and take whole powers and positive numbers:
+``2 * Matern(50) * Periodic(period=365.25) + Linear() ** 2 + 1``.
 
-A Gaussian process learns every factor, and the scales and periods of Gaussian, Matern and Periodic. Those three and
-Scaled take ``fixed=("period",)`` to hold a parameter, and ``bounds={"scale": (0.1, 10)}`` to confine one.
+A Gaussian process learns the parameters of the kernels that take ``fixed`` and ``bounds``, but for Matérn's nu.
+``fixed=("period",)`` holds a parameter, and ``bounds={"scale": (0.1, 10)}`` confines one.
 """
 
 from __future__ import annotations
 
 import abc
+import copy
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from mercer import _checks, _core
+from mercer import _checks, _core, _radial
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 __all__ = [
     "Absdiff",
+    "Chi2",
+    "Constant",
     "Epanechnikov",
     "Gaussian",
     "Kernel",
+    "Laplacian",
     "Linear",
     "Matern",
     "Periodic",
     "Polynomial",
+    "Power",
     "Product",
+    "Radial",
+    "RationalQuadratic",
     "Scaled",
     "Sentropic",
     "Sigmoid",
@@ -75,8 +82,18 @@ class Kernel(abc.ABC):
         pairs = zip(self.get_params(deep=False).values(), other.get_params(deep=False).values(), strict=True)
         return all(np.array_equal(ours, theirs) for ours, theirs in pairs)
 
-    def __add__(self, other: Kernel) -> Kernel:
-        return Sum(self._copy(), other._copy()) if isinstance(other, Kernel) else NotImplemented
+    def __add__(self, other: Kernel | SupportsFloat) -> Kernel:
+        if isinstance(other, Kernel):
+            return Sum(self._copy(), other._copy())
+        return Sum(self._copy(), Constant(other)) if isinstance(other, SupportsFloat) else NotImplemented
+
+    def __radd__(self, value: SupportsFloat) -> Kernel:
+        if isinstance(value, int) and value == 0:  # Where sum() starts.
+            return self._copy()
+        return Sum(Constant(value), self._copy()) if isinstance(value, SupportsFloat) else NotImplemented
+
+    def __pow__(self, exponent: int) -> Kernel:
+        return Power(self._copy(), exponent)
 
     def __mul__(self, other: Kernel | SupportsFloat) -> Kernel:
         return Product(self._copy(), other._copy()) if isinstance(other, Kernel) else self.__rmul__(other)
@@ -100,9 +117,13 @@ def _checked(name: str, kernel: object) -> _core.Kernel:
     return kernel._to_core()
 
 
+def _named(name: str, *arguments: float | list[float]) -> _core.Kernel:
+    return _core.Kernel.named(name, [values if isinstance(values, list) else [values] for values in arguments])
+
+
 @dataclasses.dataclass(eq=False)
 class _Learnable(Kernel):
-    """A Gaussian process learns its factor, scale or period: unless `fixed` names it, and within its `bounds`."""
+    """A Gaussian process learns its parameters: unless `fixed` names them, and within their `bounds`."""
 
     fixed: Sequence[str] = dataclasses.field(default=(), kw_only=True, repr=False)
     bounds: Mapping[str, tuple[float, float]] | None = dataclasses.field(default=None, kw_only=True, repr=False)
@@ -115,18 +136,81 @@ class Gaussian(_Learnable):
     scale: _PerFeature = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _core.Kernel.gaussian(_checks.per_feature("scale", self.scale))
+        return _named("gaussian", _checks.per_feature("scale", self.scale))
 
 
 @dataclasses.dataclass(eq=False)
 class Matern(_Learnable):
-    """e^-r, (1 + √3 r) e^(-√3 r) or (1 + √5 r + 5r²/3) e^(-√5 r), for nu = 0.5, 1.5 or 2.5."""
+    """2^(1 - nu) z^nu K_nu(z) / Γ(nu) with z = √(2 nu) r, for any nu > 0. It is fastest for 0.5, 1.5 and 2.5."""
 
     scale: _PerFeature = 1.0
     nu: float = 1.5
 
     def _to_core(self) -> _core.Kernel:
-        return _core.Kernel.matern(_checks.per_feature("scale", self.scale), _checks.number("nu", self.nu))
+        return _named("matern", _checks.per_feature("scale", self.scale), _checks.number("nu", self.nu))
+
+
+@dataclasses.dataclass(eq=False)
+class RationalQuadratic(_Learnable):
+    """(1 + r² / (2 alpha))^-alpha."""
+
+    scale: _PerFeature = 1.0
+    alpha: SupportsFloat = 1.0
+
+    def _to_core(self) -> _core.Kernel:
+        alpha = _checks.number("alpha", self.alpha)
+        return _named("rational_quadratic", _checks.per_feature("scale", self.scale), alpha)
+
+
+@dataclasses.dataclass(eq=False)
+class Radial(_Learnable):
+    """function(r), for a function of NumPy arrays.
+
+    Mercer makes a table of it, and refuses one that the table cannot follow to the promised accuracy. Pickles and
+    model files hold the table, never the function.
+    """
+
+    function: Callable[[NDArray[np.float64]], ArrayLike]
+    scale: _PerFeature = 1.0
+
+    def _to_core(self) -> _core.Kernel:
+        return _radial.tabulated(self.function, _checks.per_feature("scale", self.scale))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"function": _radial.Table.of(self.function)}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return type(self)(**copy.deepcopy(self.get_params(deep=False), memo))
+
+
+@dataclasses.dataclass(eq=False)
+class Laplacian(_Learnable):
+    """exp(-Σ |x_k - y_k| / scale_k). scikit-learn's gamma is 1 / scale."""
+
+    scale: _PerFeature = 1.0
+
+    def _to_core(self) -> _core.Kernel:
+        return _named("laplacian", _checks.per_feature("scale", self.scale))
+
+
+@dataclasses.dataclass(eq=False)
+class Chi2(_Learnable):
+    """exp(-gamma Σ (x_k - y_k)² / (x_k + y_k)). For histograms: negative entries are an error."""
+
+    gamma: SupportsFloat = 1.0
+
+    def _to_core(self) -> _core.Kernel:
+        return _named("chi2", _checks.number("gamma", self.gamma))
+
+
+@dataclasses.dataclass(eq=False)
+class Constant(_Learnable):
+    """The same positive value for every pair. ``kernel + 1.0`` adds one."""
+
+    value: SupportsFloat = 1.0
+
+    def _to_core(self) -> _core.Kernel:
+        return _named("constant", _checks.number("value", self.value))
 
 
 @dataclasses.dataclass(eq=False)
@@ -137,9 +221,7 @@ class Periodic(_Learnable):
     period: _PerFeature = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _core.Kernel.periodic(
-            _checks.per_feature("scale", self.scale), _checks.per_feature("period", self.period)
-        )
+        return _named("periodic", _checks.per_feature("scale", self.scale), _checks.per_feature("period", self.period))
 
 
 @dataclasses.dataclass(eq=False)
@@ -149,7 +231,7 @@ class Epanechnikov(Kernel):
     scale: _PerFeature = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _core.Kernel.epanechnikov(_checks.per_feature("scale", self.scale))
+        return _named("epanechnikov", _checks.per_feature("scale", self.scale))
 
 
 @dataclasses.dataclass(eq=False)
@@ -159,7 +241,7 @@ class Tophat(Kernel):
     scale: _PerFeature = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _core.Kernel.tophat(_checks.per_feature("scale", self.scale))
+        return _named("tophat", _checks.per_feature("scale", self.scale))
 
 
 @dataclasses.dataclass(eq=False)
@@ -169,7 +251,7 @@ class Absdiff(Kernel):
     scale: float = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _core.Kernel.absdiff(_checks.number("scale", self.scale))
+        return _named("absdiff", _checks.number("scale", self.scale))
 
 
 @dataclasses.dataclass(eq=False)
@@ -183,7 +265,7 @@ class Sentropic(Kernel):
     root: bool = False
 
     def _to_core(self) -> _core.Kernel:
-        return _core.Kernel.sentropic(_checks.number("scale", self.scale), _checks.boolean("root", self.root))
+        return _named("sentropic", _checks.number("scale", self.scale), _checks.boolean("root", self.root))
 
 
 @dataclasses.dataclass(eq=False)
@@ -191,7 +273,7 @@ class Linear(Kernel):
     """x·y."""
 
     def _to_core(self) -> _core.Kernel:
-        return _core.Kernel.linear()
+        return _named("linear")
 
 
 @dataclasses.dataclass(eq=False)
@@ -203,7 +285,8 @@ class Polynomial(Kernel):
     coef0: float = 0.0
 
     def _to_core(self) -> _core.Kernel:
-        return _core.Kernel.polynomial(
+        return _named(
+            "polynomial",
             _checks.integer("degree", self.degree, minimum=0, maximum=_checks.INT32_MAX),
             _checks.number("gamma", self.gamma),
             _checks.number("coef0", self.coef0),
@@ -218,7 +301,7 @@ class Sigmoid(Kernel):
     coef0: float = 0.0
 
     def _to_core(self) -> _core.Kernel:
-        return _core.Kernel.sigmoid(_checks.number("gamma", self.gamma), _checks.number("coef0", self.coef0))
+        return _named("sigmoid", _checks.number("gamma", self.gamma), _checks.number("coef0", self.coef0))
 
 
 @dataclasses.dataclass(eq=False)
@@ -234,13 +317,25 @@ class Sum(Kernel):
 
 @dataclasses.dataclass(eq=False)
 class Product(Kernel):
-    """What ``k1 * k2`` gives. Both must be made of Gaussian and periodic kernels."""
+    """What ``k1 * k2`` gives."""
 
     k1: Kernel
     k2: Kernel
 
     def _to_core(self) -> _core.Kernel:
         return _checked("k1", self.k1) * _checked("k2", self.k2)
+
+
+@dataclasses.dataclass(eq=False)
+class Power(Kernel):
+    """What ``kernel ** exponent`` gives. The exponent must be a whole number."""
+
+    kernel: Kernel
+    exponent: int
+
+    def _to_core(self) -> _core.Kernel:
+        exponent = _checks.integer("exponent", self.exponent, minimum=0, maximum=_checks.INT32_MAX)
+        return _checked("kernel", self.kernel).pow(exponent)
 
 
 @dataclasses.dataclass(eq=False)

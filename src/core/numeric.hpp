@@ -32,6 +32,8 @@ constexpr Range share_of(Index count, Index ways, Index index) {
     return {first, count * (index + 1) / ways - first};
 }
 
+constexpr double epsilon_of(DType dtype) { return dtype == DType::float32 ? 0x1p-23 : 0x1p-52; }
+
 /// float32 only if both are.
 constexpr DType common_dtype(DType a, DType b) { return a == b ? a : DType::float64; }
 

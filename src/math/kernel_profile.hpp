@@ -6,18 +6,13 @@
 #include <numbers>
 #include <type_traits>
 
-#include "math/exp2.hpp"
+#include "math/curve_table.hpp"
+#include "math/log2.hpp"
+#include "math/metric.hpp"
 
 // A kernel is a curve applied to one number s per pair of packed points a and b.
 
 namespace mercer {
-
-enum class Metric : std::uint8_t {
-    squared,   ///< s = Σ (a_k - b_k)²
-    absolute,  ///< s = Σ |a_k - b_k|
-    crossed,   ///< s = Σ (a_2k - b_2k)(a_2k+1 - b_2k+1)
-    product,   ///< s = Σ a_k b_k
-};
 
 /// With t = gain × s, and u = √t:
 enum class Curve : std::uint8_t {
@@ -25,6 +20,9 @@ enum class Curve : std::uint8_t {
     exponential,  ///< 2^-u
     matern32,     ///< (1 + u ln 2) 2^-u
     matern52,     ///< (1 + u ln 2 + (u ln 2)²/3) 2^-u
+    rational,     ///< (1 + t)^-offset
+    log_table,    ///< 2^table(t)
+    table,        ///< table(t)
     parabola,     ///< max(0, 1 - t)
     cone,         ///< max(0, 1 - u)
     cosine,       ///< cos(π u / 2) if u < 1, else 0
@@ -34,10 +32,11 @@ enum class Curve : std::uint8_t {
     sigmoid,      ///< tanh(t + offset)
 };
 
-/// Whether a curve falls from 1 towards 0 as a distance grows. The others act on products.
+/// Whether a curve acts on a distance, as which it falls from 1 towards 0 unless it is a user's. The others act on
+/// products.
 constexpr bool decays(Curve curve) { return curve <= Curve::step; }
 /// Whether it gets small without ever reaching 0.
-constexpr bool has_tail(Curve curve) { return curve <= Curve::matern52; }
+constexpr bool has_tail(Curve curve) { return curve <= Curve::log_table; }
 
 struct Profile {
     Metric metric = Metric::squared;
@@ -45,6 +44,7 @@ struct Profile {
     int degree = 0;
     double gain = 1;
     double offset = 0;
+    CurveTable table = {};
 };
 
 template <class T>
@@ -76,10 +76,14 @@ public:
     static constexpr Curve shape = Shape;
 
     MERCER_PORTABLE explicit CurveOf(const Profile& profile)
-        : gain_(static_cast<T>(profile.gain)), offset_(static_cast<T>(profile.offset)), degree_(profile.degree) {}
+        : gain_(static_cast<T>(profile.gain)),
+          offset_(static_cast<T>(profile.offset)),
+          degree_(profile.degree),
+          table_(profile.table) {}
 
     MERCER_PORTABLE T value(T s) const {
         if (has_tail(Shape)) return factor(exponent(s)) * fast_exp2(exponent(s));
+        if (Shape == Curve::table) return table_.value(gain_ * s);
         if (Shape == Curve::parabola) return largest(1 - gain_ * s, 0);
         if (Shape == Curve::cone) return largest(1 - fast_sqrt(gain_ * s), 0);
         if (Shape == Curve::cosine) return quarter_wave(-largest(-gain_ * s, -1));
@@ -92,6 +96,8 @@ public:
     /// A curve with a tail is factor(e) 2^e for e = exponent(s), which keeps its digits where the value underflows.
     MERCER_PORTABLE T exponent(T s) const {
         if (Shape == Curve::gaussian) return -gain_ * s;
+        if (Shape == Curve::rational) return -offset_ * fast_log2(1 + gain_ * s);
+        if (Shape == Curve::log_table) return table_.value(gain_ * s);
         // Rounded logarithms can leave the crossed metric just below 0.
         return Shape == Curve::exponential ? -fast_sqrt(std::abs(gain_ * s)) : -bounded_root(s);
     }
@@ -100,14 +106,22 @@ public:
         return Shape == Curve::matern52 ? 1 + e * (ln2 * ln2 / 3 * e - ln2) : 1;
     }
 
+    /// The logarithm of a distance's curve, which keeps its digits where the value underflows.
+    MERCER_PORTABLE T logarithm(T s) const {
+        return has_tail(Shape) ? std::log(factor(exponent(s))) + ln2 * exponent(s) : std::log(value(s));
+    }
+
     /// The derivative by t; 0 at a cusp. The cone and the cosine serve densities alone, which take no gradient.
     MERCER_PORTABLE T slope(T s) const {
         if (has_tail(Shape)) {
             const T e = exponent(s);
             if (Shape == Curve::gaussian) return -ln2 * fast_exp2(e);
+            if (Shape == Curve::rational) return -offset_ * fast_exp2(e) / (1 + gain_ * s);
+            if (Shape == Curve::log_table) return ln2 * fast_exp2(e) * table_slope(s);
             if (Shape == Curve::exponential) return e < 0 ? ln2 / 2 * fast_exp2(e) / e : 0;
             return -ln2 * ln2 * (Shape == Curve::matern32 ? T(0.5) : (1 - ln2 * e) / 6) * fast_exp2(e);
         }
+        if (Shape == Curve::table) return table_slope(s);
         if (Shape == Curve::parabola) return gain_ * s < 1 ? -1 : 0;
         if (Shape == Curve::polynomial) return degree_ * integer_power(gain_ * s + offset_, degree_ - 1);
         if (Shape == Curve::sigmoid) {
@@ -128,6 +142,9 @@ private:
         return a > b ? a : b;  // Unlike fmax, this vectorises.
 #endif
     }
+
+    /// A cubic has too few digits for this.
+    MERCER_PORTABLE T table_slope(T s) const { return static_cast<T>(table_.fine.slope(gain_ * s)); }
 
     /// cos(π √t / 2) for t ≤ 1, as (1 - t) times a Taylor series, which keeps its digits near the root.
     MERCER_PORTABLE static T quarter_wave(T t) {
@@ -152,6 +169,7 @@ private:
     T gain_;
     T offset_;
     int degree_;
+    CurveTable table_;
 };
 
 /// Calls `use(CurveOf<curve, T>(profile))` for the profile's curve, which must be one of those listed.
@@ -168,14 +186,15 @@ MERCER_EITHER_SIDE
 template <class T, class Use>
 MERCER_PORTABLE decltype(auto) with_tailed_curve(const Profile& profile, Use&& use) {
     using enum Curve;
-    return with_curve_among<T, gaussian, exponential, matern32, matern52>(profile, use);
+    return with_curve_among<T, gaussian, exponential, matern32, matern52, rational, log_table>(profile, use);
 }
 
 MERCER_EITHER_SIDE
 template <class T, class Use>
 MERCER_PORTABLE decltype(auto) with_decaying_curve(const Profile& profile, Use&& use) {
     using enum Curve;
-    return with_curve_among<T, gaussian, exponential, matern32, matern52, parabola, cone, cosine, step>(profile, use);
+    return with_curve_among<T, gaussian, exponential, matern32, matern52, rational, log_table, table, parabola, cone,
+                            cosine, step>(profile, use);
 }
 
 MERCER_EITHER_SIDE
@@ -194,6 +213,10 @@ MERCER_PORTABLE double log_add(double a, double b) {
 /// The value of any decaying curve, in float64.
 MERCER_PORTABLE double decaying_value(const Profile& profile, double s) {
     return with_decaying_curve<double>(profile, [s](auto curve) { return curve.value(s); });
+}
+
+MERCER_PORTABLE double decaying_logarithm(const Profile& profile, double s) {
+    return with_decaying_curve<double>(profile, [s](auto curve) { return curve.logarithm(s); });
 }
 
 }  // namespace mercer

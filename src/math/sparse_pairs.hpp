@@ -32,6 +32,7 @@ struct SparseLists {
 /// What two entries that meet add to s.
 MERCER_PORTABLE double shared_term(Metric metric, double a, double b) {
     if (metric == Metric::absolute) return std::abs(a - b) - (std::abs(a) + std::abs(b));
+    if (metric == Metric::chi2) return a + b > 0 ? -4 * a * (b / (a + b)) : 0;
     return (metric == Metric::product ? 1 : metric == Metric::crossed ? -1 : -2) * (a * b);
 }
 

@@ -127,18 +127,15 @@ std::vector<std::string> kernel_sum_devices(const Context& context, MatrixView t
 
 Matrix kernel_sum_gradient(const Context& context, MatrixView targets, MatrixView sources,
                            std::optional<MatrixView> weights, const Kernel& kernel) {
-    for (const KernelTerm& term : kernel.impl().terms) {
-        require(term.family() != Family::tophat && term.family() != Family::absdiff,
-                "{} is not differentiable: the tophat and absdiff kernels have no gradient", kernel.to_string());
-    }
+    require(!kernel.impl().has_family(Family::tophat) && !kernel.impl().has_family(Family::absdiff),
+            "{} is not differentiable: the tophat and absdiff kernels have no gradient", readable_text(kernel));
     return reduce(context, Reduction::gradient, targets, sources, weights, kernel);
 }
 
 Matrix kernel_logsumexp(const Context& context, MatrixView targets, MatrixView sources,
                         std::optional<MatrixView> weights, const Kernel& kernel) {
-    for (const KernelTerm& term : kernel.impl().terms) {
-        require(!is_dot_product(term.family()), "{} can be negative, so its sum has no logarithm", kernel.to_string());
-    }
+    require(!kernel.impl().has_part(&BasicKernel::can_be_negative), "{} can be negative, so its sum has no logarithm",
+            readable_text(kernel));
     return reduce(context, Reduction::log_sum, targets, sources, weights, kernel);
 }
 

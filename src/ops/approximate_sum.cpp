@@ -54,6 +54,11 @@ struct Chunk {
     Origin origin;
 };
 
+/// Whether the distance between two boxes bounds its values.
+bool can_be_cut_off(const KernelTerm& term) {
+    return term.parts.front().falls_from_one() && term.family() != Family::chi2;
+}
+
 /// One term over a chunk of targets and a chunk of sources, with the method chosen for it.
 class TermSum {
 public:
@@ -62,11 +67,10 @@ public:
         : backend_(backend),
           sources_(backend, term, sources.values, sources.origin),
           targets_(sources_.map(backend, targets.values, targets.origin)),
-          weights_(weights),
-          plan_(sources_.plan(backend, targets_)) {
-        if (is_dot_product(term.family())) return;
-        sorted_.emplace(backend, plan_, sources_.profile(), targets_.coordinates, sources_.own().coordinates, weights,
-                        tol, poll);
+          weights_(weights) {
+        if (!can_be_cut_off(term)) return;
+        sorted_.emplace(backend, sources_.unguarded_plan(backend, targets_), sources_.profile(), targets_.coordinates,
+                        sources_.own().coordinates, weights, tol, poll);
         if (sorted_->can_be_bounded()) choose(*sorted_, preferred);
         if (method() == SumMethod::exact) sorted_.reset();
     }
@@ -80,7 +84,8 @@ public:
 
     void add_to(MutableMatrixView sums, const ProgressCallback& progress) const {
         if (!sorted_) {
-            add_exact_sums(backend_, plan_, targets_.coordinates, sources_.own().coordinates, weights_, sums, progress);
+            add_exact_sums(backend_, sources_.plan(backend_, targets_), targets_.coordinates,
+                           sources_.own().coordinates, weights_, sums, progress);
             return;
         }
         Matrix in_order = backend_.scratch_matrix(DType::float64, sums.rows(), sums.cols());
@@ -101,7 +106,7 @@ private:
         // Lists of tiles share out less evenly than all pairs do.
         constexpr double list_overhead = 1.2;
         const double by_tiles = list_overhead * tiles.cost();
-        const double exact = exact_cost(sum.targets.points.rows(), weights_.rows(), plan_.dims, weights_.cols());
+        const double exact = exact_cost(sum.targets.points.rows(), weights_.rows(), sum.plan.dims, weights_.cols());
         if (grid && (preferred == SumMethod::grid || grid->cost(backend_) < std::min(by_tiles, exact))) grid_ = grid;
         if (grid_ || exact <= by_tiles) tiles_.reset();
     }
@@ -110,7 +115,6 @@ private:
     PointSet sources_;
     MappedPoints targets_;
     MatrixView weights_;
-    KernelPlan plan_;
     std::optional<SortedSum> sorted_;
     std::optional<GridSum> grid_;
     std::optional<TileSum> tiles_;
@@ -121,10 +125,11 @@ std::set<SumMethod> sum_by_chunks(const Backend& backend, const Kernel& kernel, 
                                   MatrixView sources, MatrixView weights, MutableMatrixView out, double tol,
                                   const ProgressCallback& progress, std::optional<SumMethod> preferred) {
     const MatrixView targets = given.points;
-    const std::vector<KernelTerm>& terms = kernel.impl().terms;
-    const Index decaying =
-        std::ranges::count_if(terms, [](const auto& term) { return !is_dot_product(term.family()); });
-    if (decaying == 0 || sources.empty() || out.empty() || preferred == SumMethod::exact) return {};
+    const Factors factors(kernel);
+    const std::vector<KernelTerm>& terms = factors.all;
+    const Index decaying = std::ranges::count_if(terms, can_be_cut_off);
+    if (decaying == 0 || factors.has_products() || sources.empty() || out.empty() || preferred == SumMethod::exact)
+        return {};
     const ChunkRows step = chunk_rows(backend, kernel, targets, sources, out);
     if (step.sources == 0 || !(preferred || worth_sorting(backend, step, sources.cols(), out.cols()))) return {};
 

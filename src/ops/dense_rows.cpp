@@ -1,24 +1,29 @@
 #include "core/checks.hpp"
 #include "ops/kernel_rows.hpp"
 #include "ops/point_set.hpp"
+#include "ops/term_blocks.hpp"
 
 namespace mercer {
 namespace {
 
-/// One term of the kernel. The plan is valid while the set lives.
-struct Term {
-    std::shared_ptr<const PointSet> set;
-    KernelPlan plan;
-    Matrix coordinates;
+/// What the subsets of some rows share. The plans are valid while the sets live.
+struct Planned {
+    Factors factors;
+    std::vector<PointSet> sets;
+    std::vector<KernelPlan> plans;
 };
 
 class DenseRows final : public KernelRows {
 public:
-    DenseRows(const Backend& backend, std::vector<Term> terms, DType dtype) : terms_(std::move(terms)) {
-        costs_ = {.dtype = terms_.size() == 1 ? terms_.front().plan.dtype : dtype, .fuses_sums = true};
-        for (const auto& [set, plan, coordinates] : terms_) {
+    /// `coordinates` are the rows as each factor sees them.
+    DenseRows(const Backend& backend, std::shared_ptr<const Planned> planned, std::vector<Matrix> coordinates,
+              DType dtype)
+        : planned_(std::move(planned)), plans_(planned_->plans), coordinates_(std::move(coordinates)) {
+        costs_ = {.dtype = plans_.size() == 1 ? plans_.front().dtype : dtype,
+                  .fuses_sums = !planned_->factors.has_products()};
+        for (const Matrix& own : coordinates_) costs_.held_bytes += own.rows() * own.cols() * size_of(own.dtype());
+        for (const KernelPlan& plan : plans_) {
             costs_.dims += plan.dims;
-            costs_.held_bytes += coordinates.rows() * coordinates.cols() * size_of(coordinates.dtype());
             costs_.bytes_per_chosen_row +=
                 backend.kernels().bytes_per_point(plan.dtype, (plan.swaps_coordinates() ? 2 : 1) * plan.dims, 1);
         }
@@ -26,22 +31,18 @@ public:
 
     RowCosts costs() const override { return costs_; }
 
-    double largest_value() const override {
-        double largest = 0;
-        for (const Term& term : terms_) largest += term.plan.factor * term.set->largest_value();
-        return largest;
-    }
+    double largest_value() const override { return mercer::largest_value(planned_->factors, planned_->sets); }
 
     const KernelPlan* only_plan() const override {
-        return terms_.size() == 1 && terms_.front().plan.factor == 1 ? &terms_.front().plan : nullptr;
+        return plans_.size() == 1 && plans_.front().factor == 1 ? &plans_.front() : nullptr;
     }
 
     Choice choose(const Backend& backend, RowChoice rows, Index first) const override {
         auto chosen = std::make_unique<ChosenRows>();
         chosen->count = rows.count;
-        for (const auto& [set, plan, coordinates] : terms_) {
-            const MatrixView from_first = coordinates.view().row_range(first, coordinates.rows() - first);
-            chosen->packed.push_back(backend.kernels().pack(plan, from_first, rows));
+        for (std::size_t f = 0; f < plans_.size(); ++f) {
+            const MatrixView from_first = coordinates_[f].view().row_range(first, coordinates_[f].rows() - first);
+            chosen->packed.push_back(backend.kernels().pack(plans_[f], from_first, rows));
         }
         return chosen;
     }
@@ -52,33 +53,38 @@ public:
             return;
         }
         backend.fill(out, 0);
-        for (std::size_t t = 0; t < terms_.size(); ++t) {
-            const KernelPlan& plan = terms_[t].plan;
-            Matrix own = backend.scratch_matrix(plan.dtype, a.count, b.count);
-            backend.kernels().block(plan, a.packed[t], b.packed[t], own.mutable_view());
-            backend.add_scaled(own, plan.factor, out);
-        }
+        for (const Range term : planned_->factors.terms) add_term_block(backend, pairs_of(term, a, b), out);
     }
 
     void add_sums(const Backend& backend, const ChosenRows& targets, const ChosenRows& sources, MatrixView weights,
                   MutableMatrixView out) const override {
-        for (std::size_t t = 0; t < terms_.size(); ++t) {
-            backend.kernels().add_sums(terms_[t].plan, targets.packed[t], sources.packed[t], weights, out, {});
+        for (const Range term : planned_->factors.terms) {
+            const Index f = term.first;
+            term.count > 1
+                ? add_term_sums(backend, pairs_of(term, sources, targets), weights, out)
+                : backend.kernels().add_sums(plans_[f], targets.packed[f], sources.packed[f], weights, out, {});
         }
     }
 
     std::unique_ptr<KernelRows> subset(const Backend& backend, std::span<const Index> rows) const override {
-        std::vector<Term> terms = terms_;
-        for (Term& term : terms) {
-            Matrix fewer = backend.scratch_matrix(term.coordinates.dtype(), std::ssize(rows), term.coordinates.cols());
-            backend.gather(term.coordinates, rows, fewer.mutable_view());
-            term.coordinates = fewer;
+        std::vector<Matrix> fewer;
+        for (const Matrix& own : coordinates_) {
+            fewer.push_back(backend.scratch_matrix(own.dtype(), std::ssize(rows), own.cols()));
+            backend.gather(own, rows, fewer.back().mutable_view());
         }
-        return std::make_unique<DenseRows>(backend, std::move(terms), costs_.dtype);
+        return std::make_unique<DenseRows>(backend, planned_, std::move(fewer), costs_.dtype);
     }
 
 private:
-    std::vector<Term> terms_;
+    std::vector<FactorPair> pairs_of(Range term, const ChosenRows& a, const ChosenRows& b) const {
+        std::vector<FactorPair> pairs;
+        for (Index f = term.first; f < term.end(); ++f) pairs.push_back({plans_[f], a.packed[f], b.packed[f]});
+        return pairs;
+    }
+
+    std::shared_ptr<const Planned> planned_;
+    std::span<const KernelPlan> plans_;
+    std::vector<Matrix> coordinates_;
     RowCosts costs_;
 };
 
@@ -94,12 +100,14 @@ std::unique_ptr<KernelRows> dense_rows(const Backend& backend, const Kernel& ker
     Matrix points = backend.scratch_matrix(dtype, x.rows(), x.cols());
     backend.gather(x, order, points.mutable_view());
 
-    std::vector<Term> terms;
-    for (const KernelTerm& term : kernel.impl().terms) {
-        auto set = std::make_shared<const PointSet>(backend, term, points, Origin{.name = "X", .rows = order});
-        terms.push_back({set, set->plan(backend, set->own()), set->own().coordinates});
+    auto planned = std::make_shared<Planned>(Planned{Factors(kernel), {}, {}});
+    planned->sets = point_sets(backend, planned->factors, points, {.name = "X", .rows = order});
+    std::vector<Matrix> coordinates;
+    for (const PointSet& set : planned->sets) {
+        planned->plans.push_back(set.plan(backend, set.own()));
+        coordinates.push_back(set.own().coordinates);
     }
-    return std::make_unique<DenseRows>(backend, std::move(terms), dtype);
+    return std::make_unique<DenseRows>(backend, std::move(planned), std::move(coordinates), dtype);
 }
 
 }  // namespace mercer

@@ -1,7 +1,8 @@
 // Kernels as text.
 //
 //     sum      = product { "+" product }
-//     product  = factor { "*" factor }
+//     product  = power { "*" power }
+//     power    = factor [ ( "**" | "^" ) number ]
 //     factor   = number | "(" sum ")" | name [ "(" [ argument { "," argument } ] ")" ]
 //     argument = [ name "=" ] ( number | "true" | "false" | "[" number { "," number } "]" )
 
@@ -12,74 +13,23 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <optional>
 #include <vector>
 
 #include "core/checks.hpp"
-#include "ops/kernel_impl.hpp"
+#include "ops/kernel_families.hpp"
 
 namespace mercer {
 namespace {
 
 using Value = std::vector<double>;
-using Values = std::vector<Value>;
+using Values = FamilyRow::Arguments;
 
-struct Signature {
-    std::string_view name;
-    std::vector<std::string_view> parameters;
-    Kernel (*make)(const Values& arguments);
-};
-
-double single(const Value& value) {
-    require(value.size() == 1, "[{}] stands where this kernel takes a single number", fmt::join(value, ", "));
-    return value.front();
-}
-
-int whole_degree(double degree) {
-    require(degree == std::floor(degree) && std::abs(degree) < 1e9, "degree must be a whole number, not {}", degree);
-    return static_cast<int>(degree);
-}
-
-bool flag(double root) {
-    require(root == 0 || root == 1, "root must be true or false, not {}", root);
-    return root == 1;
-}
-
-/// In the order of `Family`.
-const std::vector<Signature>& signatures() {
-    static const std::vector<Signature> all = {
-        {"gaussian", {"scale"}, [](const Values& x) { return Kernel::gaussian(x[0]); }},
-        {"matern", {"scale", "nu"}, [](const Values& x) { return Kernel::matern(x[0], single(x[1])); }},
-        {"periodic", {"scale", "period"}, [](const Values& x) { return Kernel::periodic(x[0], x[1]); }},
-        {"epanechnikov", {"scale"}, [](const Values& x) { return Kernel::epanechnikov(x[0]); }},
-        {"tophat", {"scale"}, [](const Values& x) { return Kernel::tophat(x[0]); }},
-        {"absdiff", {"scale"}, [](const Values& x) { return Kernel::absdiff(single(x[0])); }},
-        {"sentropic",
-         {"scale", "root"},
-         [](const Values& x) { return Kernel::sentropic(single(x[0]), flag(single(x[1]))); }},
-        {"linear", {}, [](const Values&) { return Kernel::linear(); }},
-        {"polynomial",
-         {"degree", "gamma", "coef0"},
-         [](const Values& x) { return Kernel::polynomial(whole_degree(single(x[0])), single(x[1]), single(x[2])); }},
-        {"sigmoid", {"gamma", "coef0"}, [](const Values& x) { return Kernel::sigmoid(single(x[0]), single(x[1])); }},
-    };
-    return all;
-}
-
-Value value_of(const BasicKernel& kernel, std::string_view parameter) {
-    if (parameter == "scale") return kernel.scale;
-    if (parameter == "period") return kernel.period;
-    if (parameter == "nu") return {kernel.nu};
-    if (parameter == "root") return {kernel.root ? 1.0 : 0.0};
-    if (parameter == "degree") return {static_cast<double>(kernel.degree)};
-    return {parameter == "gamma" ? kernel.gamma : kernel.coef0};
-}
-
-std::string call_text(const BasicKernel& kernel) {
-    const Signature& signature = signatures().at(static_cast<int>(kernel.family));
+std::string call_text(const BasicKernel& kernel, bool with_table) {
+    const FamilyRow& row = row_of(kernel.family);
     std::vector<std::string> arguments;
-    for (const std::string_view parameter : signature.parameters) {
-        const Value value = value_of(kernel, parameter);
+    for (const std::string_view parameter : row.parameters) {
+        if (parameter == "table" && !with_table) continue;
+        const Value value = parameter_of(kernel, parameter);
         if (parameter == "root") {
             arguments.push_back(fmt::format("root={}", kernel.root));
         } else if (value.size() == 1) {
@@ -88,7 +38,29 @@ std::string call_text(const BasicKernel& kernel) {
             arguments.push_back(fmt::format("{}=[{}]", parameter, fmt::join(value, ", ")));
         }
     }
-    return fmt::format("{}({})", signature.name, fmt::join(arguments, ", "));
+    return fmt::format("{}({})", row.name, fmt::join(arguments, ", "));
+}
+
+std::string term_text(const KernelTerm& term, bool with_tables) {
+    if (term.family() == Family::constant) return fmt::format("constant(value={})", term.factor);
+    std::vector<std::string> factors;
+    if (term.factor != 1) factors.push_back(fmt::to_string(term.factor));
+    for (const BasicKernel& part : term.parts) factors.push_back(call_text(part, with_tables));
+    return fmt::to_string(fmt::join(factors, "*"));
+}
+
+std::string sum_text(const Kernel& kernel, bool with_tables) {
+    std::vector<std::string> terms;
+    for (const KernelTerm& term : kernel.impl().terms) terms.push_back(term_text(term, with_tables));
+    return fmt::to_string(fmt::join(terms, " + "));
+}
+
+/// Python writes RationalQuadratic.
+bool is_spelling_of(std::string_view name, std::string word) {
+    std::string plain(name);
+    std::erase(plain, '_');
+    std::erase(word, '_');
+    return plain == word;
 }
 
 // NOLINTBEGIN(misc-no-recursion): parentheses nest, to a limited depth.
@@ -107,61 +79,66 @@ private:
     Kernel sum(int depth) {
         if (depth > 32) fail("its parentheses nest too deeply");
         Kernel kernel = product(depth);
-        while (accept('+')) kernel = kernel + product(depth);
+        while (accept("+")) kernel = kernel + product(depth);
         return kernel;
     }
 
     Kernel product(int depth) {
-        double factor = 1;
-        std::optional<Kernel> kernel;
-        for (bool more = true; more; more = accept('*')) {
-            skip_spaces();
-            if (rest_.find_first_of("0123456789.-") == 0) {
-                factor *= number();
-                continue;
-            }
-            const bool nested = accept('(');
-            const Kernel next = nested ? sum(depth + 1) : call();
-            if (nested && !accept(')')) fail("expected ')'");
-            kernel = kernel ? *kernel * next : next;
-        }
-        if (!kernel) fail("a number must multiply a kernel");
-        return factor * *kernel;
+        Kernel kernel = power(depth);
+        while (accept("*")) kernel = kernel * power(depth);
+        return kernel;
+    }
+
+    Kernel power(int depth) {
+        Kernel base = factor(depth);
+        if (!accept("**") && !accept("^")) return base;
+        const double exponent = number();
+        if (!(exponent == std::floor(exponent) && std::abs(exponent) < 1e9)) fail("an exponent must be a whole number");
+        return base.pow(static_cast<int>(exponent));
+    }
+
+    Kernel factor(int depth) {
+        skip_spaces();
+        if (rest_.find_first_of("0123456789.-") == 0) return number() * Kernel::constant();
+        if (!accept("(")) return call();
+        Kernel nested = sum(depth + 1);
+        if (!accept(")")) fail("expected ')'");
+        return nested;
     }
 
     Kernel call() {
-        const Signature& signature = find_signature(name());
+        const FamilyRow& row = find_family(name());
         Values values;
-        for (const std::string_view parameter : signature.parameters) values.push_back(value_of({}, parameter));
-        if (accept('(') && !accept(')')) {
-            read_arguments(signature, values);
-            if (!accept(')')) fail("expected ',' or ')'");
+        for (const std::string_view parameter : row.parameters) values.push_back(parameter_of({}, parameter));
+        if (accept("(") && !accept(")")) {
+            read_arguments(row, values);
+            if (!accept(")")) fail("expected ',' or ')'");
         }
-        return signature.make(values);
+        return row.make(values);
     }
 
-    const Signature& find_signature(std::string_view wanted) const {
+    const FamilyRow& find_family(const std::string& wanted) const {
         std::vector<std::string_view> names;
-        for (const Signature& signature : signatures()) {
-            if (signature.name == wanted) return signature;
-            names.push_back(signature.name);
+        for (const FamilyRow& row : named_families()) {
+            if (is_spelling_of(row.name, wanted)) return row;
+            if (row.family != Family::radial) names.push_back(row.name);
         }
         fail(fmt::format("there is no kernel '{}'; choose from {}", wanted, fmt::join(names, ", ")));
     }
 
-    void read_arguments(const Signature& signature, Values& values) {
-        const auto& parameters = signature.parameters;
+    void read_arguments(const FamilyRow& row, Values& values) {
+        const auto& parameters = row.parameters;
         std::vector<bool> given(parameters.size());
-        for (std::size_t position = 0; position == 0 || accept(','); ++position) {
+        for (std::size_t position = 0; position == 0 || accept(","); ++position) {
             std::size_t slot = position;
             const std::string_view before = rest_;
-            if (const std::string keyword = name(); accept('=')) {
+            if (const std::string keyword = name(); accept("=")) {
                 slot = std::ranges::find(parameters, keyword) - parameters.begin();
             } else {
                 rest_ = before;
             }
             if (slot >= parameters.size()) {
-                fail(fmt::format("the form is {}({})", signature.name, fmt::join(parameters, ", ")));
+                fail(fmt::format("the form is {}({})", row.name, fmt::join(parameters, ", ")));
             }
             if (given[slot]) fail(fmt::format("{} is given twice", parameters[slot]));
             given[slot] = true;
@@ -173,10 +150,10 @@ private:
         const std::string_view before = rest_;
         if (const std::string word = name(); word == "true" || word == "false") return {word == "true" ? 1.0 : 0.0};
         rest_ = before;
-        if (!accept('[')) return {number()};
+        if (!accept("[")) return {number()};
         Value numbers = {number()};
-        while (accept(',')) numbers.push_back(number());
-        if (!accept(']')) fail("expected ',' or ']'");
+        while (accept(",")) numbers.push_back(number());
+        if (!accept("]")) fail("expected ',' or ']'");
         return numbers;
     }
 
@@ -193,7 +170,7 @@ private:
     }
 
     double number() {
-        accept('+');
+        accept("+");
         double value = 0;
         const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
         if (error != std::errc()) fail(fmt::format("expected a number at '{}'", rest_));
@@ -201,17 +178,17 @@ private:
         return value;
     }
 
-    bool accept(char symbol) {
+    bool accept(std::string_view symbol) {
         skip_spaces();
         if (!rest_.starts_with(symbol)) return false;
-        rest_.remove_prefix(1);
+        rest_.remove_prefix(symbol.size());
         return true;
     }
 
     void skip_spaces() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t"), rest_.size())); }
 
     [[noreturn]] void fail(std::string_view cause) const {
-        throw InvalidArgument(fmt::format("cannot read the kernel '{}': {}", text_, cause));
+        throw InvalidArgument(fmt::format("cannot read the kernel '{:.500}': {:.500}", text_, cause));
     }
 
     std::string_view text_;
@@ -223,15 +200,8 @@ private:
 
 Kernel Kernel::parse(std::string_view expression) { return Parser(expression).parse(); }
 
-std::string Kernel::to_string() const {
-    std::vector<std::string> terms;
-    for (const KernelTerm& term : impl().terms) {
-        std::vector<std::string> factors;
-        if (term.factor != 1) factors.push_back(fmt::to_string(term.factor));
-        for (const BasicKernel& part : term.parts) factors.push_back(call_text(part));
-        terms.push_back(fmt::to_string(fmt::join(factors, "*")));
-    }
-    return fmt::to_string(fmt::join(terms, " + "));
-}
+std::string Kernel::to_string() const { return sum_text(*this, true); }
+
+std::string readable_text(const Kernel& kernel) { return sum_text(kernel, false); }
 
 }  // namespace mercer

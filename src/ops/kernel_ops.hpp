@@ -2,44 +2,72 @@
 
 #include <cstdint>
 #include <memory>
+#include <tuple>
 #include <vector>
 
 #include "core/numeric.hpp"
 #include "math/features.hpp"
+#include "math/guard.hpp"
 #include "math/kernel_profile.hpp"
 #include "mercer/matrix.hpp"
 
 namespace mercer {
 
-/// How the number s of a pair (see math/kernel_profile.hpp) is computed. By products, a Gaussian curve is
-/// 2^(<a, b> - <a, a>/2 - <b, b>/2) with the metric's bilinear form, which loses digits as |a| grows.
+/// How the number s of a pair (see math/metric.hpp) is computed. A distance by products loses digits as |a| grows.
 enum class Method : std::uint8_t {
     differences,     ///< As the metric is written. Accurate at any offset and scale.
     products,        ///< From Σ a_k b_k.
     split_products,  ///< The same on tensor cores, each float32 coordinate being a sum of two float16 parts.
 };
 
-/// One term of a kernel, made concrete for one device and one region of space.
+/// How a device multiplies points of some type and dimension, with the bounds of math/product_errors.hpp as plain
+/// ratios. They are infinite where differences would be as fast.
+struct ProductErrors {
+    Method method = Method::products;
+    double factored = infinity;
+    double guarded = infinity;
+};
+
+/// One factor of a kernel, made concrete for one device and one region of space.
 /// A packed point is (x - centre) × stretch, rounded to `dtype`.
 struct KernelPlan {
     Profile profile;
     Method method = Method::differences;
     DType dtype = DType::float64;
-    Index dims = 0;
+    Index dims = 0;                  ///< Of a packed point.
     const double* centre = nullptr;  ///< On the device; null for the origin.
     double stretch = 1;
     double factor = 1;  ///< Multiplies sums and gradients, but not blocks.
+    Guard guard = {};
 
-    /// Whether a decaying kernel is computed as a product of three factors.
-    constexpr bool is_factored() const { return decays(profile.curve) && method != Method::differences; }
+    /// Whether s is half the squared distance, by products where the guard allows and by differences elsewhere.
+    constexpr bool is_guarded() const { return guard.error > 0; }
+    /// Whether a Gaussian curve is 2^<a, b> times a factor for each point, with the metric's bilinear form.
+    constexpr bool is_factored() const {
+        return decays(profile.curve) && method != Method::differences && !is_guarded();
+    }
     constexpr bool swaps_coordinates() const { return is_factored() && profile.metric == Metric::crossed; }
+    constexpr bool splits_coordinates() const { return profile.metric == Metric::split_squared; }
+    /// The columns of a point before it is packed.
+    constexpr Index features() const { return splits_coordinates() ? dims / 2 : dims; }
 
-    /// The derivative of a term by coordinate k of a target a is gradient_factor() × slope(s) × δ[partner(k)],
-    /// where δ is a - b, or b for the product metric.
+    /// Two plans of one `PointSet` that agree in this are equal.
+    constexpr auto kind() const { return std::tuple(method, dtype, profile.metric, is_guarded()); }
+
+    /// The derivative of a term by feature k of a target a is gradient_factor() × slope(s) × δ[partner(k)], where δ is
+    /// a - b, or b for the product metric, or the `term_slope` of a metric that has one.
     constexpr double gradient_factor() const {
-        return factor * profile.gain * stretch * (profile.metric == Metric::squared ? 2 : 1);
+        return factor * profile.gain * stretch * (is_euclidean(profile.metric) ? 2 : 1);
     }
     constexpr Index partner(Index k) const { return profile.metric == Metric::crossed ? k ^ 1 : k; }
+};
+
+/// Where packed points came from: point i is row list[i] of `points`, or row i.
+struct Originals {
+    MatrixView points;
+    const Index* list = nullptr;
+
+    MERCER_PORTABLE Index row(Index i) const { return list == nullptr ? i : list[i]; }
 };
 
 /// Points in the layout that a back end wants for one plan. The same packing serves targets and sources.
@@ -47,7 +75,14 @@ struct PackedPoints {
     Index count = 0;
     std::shared_ptr<void> coordinates;
     std::shared_ptr<void> swapped = {};  ///< For the crossed metric by products: neighbouring coordinates exchanged.
-    std::shared_ptr<void> norms = {};    ///< What a Gaussian by products needs of each |a|².
+    std::shared_ptr<void> norms = {};    ///< What a distance by products needs of each |a|².
+
+    // For a guarded plan.
+    std::shared_ptr<void> thresholds = {};
+    MatrixView points = {};
+    std::shared_ptr<void> list = {};
+
+    Originals originals() const { return {points, static_cast<const Index*>(list.get())}; }
 };
 
 /// The squared distances of some points from a centre.
@@ -112,16 +147,17 @@ public:
     virtual void add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
                                  MutableMatrixView out) const = 0;
 
-    /// The fastest method whose error bound keeps the accuracy promise for a Gaussian curve, if no point lies
-    /// further than √`reach` length scales from the centre.
-    virtual Method gaussian_method(DType dtype, Index dims, double reach) const = 0;
+    virtual ProductErrors product_errors(DType dtype, Index dims) const = 0;
     /// Whether `Method::split_products` is on offer.
     virtual bool can_split(DType dtype) const = 0;
     /// Whether `add_mutual_sums` is faster than two calls of `add_sums`.
     virtual bool mutual_sums_pay(const KernelPlan& plan) const = 0;
+    /// Whether BLAS, on stored blocks of values, is faster than `add_sums` with this many weight columns.
+    virtual bool stored_blocks_pay(DType dtype, Index columns) const = 0;
     /// The most working memory that one packed point takes in a sum with this many weight columns.
     virtual Index bytes_per_point(DType dtype, Index dims, Index columns) const = 0;
 
+    /// `points` must outlive the result, since a guarded plan reads them again.
     virtual PackedPoints pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const = 0;
 
     /// out(j, r) += Σ_i weights(i, r) k(sources_i, targets_j).
@@ -137,9 +173,10 @@ public:
                               MatrixView weights, MutableMatrixView out) const = 0;
 
     /// out(j, k) += the derivative of the sum with one column of weights by coordinate k of target j, before
-    /// packing. The plan is one from `PointSet::gradient_plan`.
+    /// packing. The plan is one from `PointSet::gradient_plan`. Unless it is empty, cofactors(i, j) multiplies the
+    /// weight of source i for target j.
     virtual void add_gradients(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
-                               MatrixView weights, MutableMatrixView out) const = 0;
+                               MatrixView weights, MatrixView cofactors, MutableMatrixView out) const = 0;
 
     /// out(i, j) = k(a_i, b_j), in the plan's type and with contiguous rows. Passing one object as both
     /// `a` and `b` gives an exactly symmetric block, and may halve the work.

@@ -27,7 +27,7 @@ struct ChosenRows {
     virtual ~ChosenRows() = default;
 
     Index count = 0;
-    std::vector<PackedPoints> packed;  ///< For dense rows: one for each term of the kernel.
+    std::vector<PackedPoints> packed;  ///< For dense rows: one for each factor of the kernel.
 };
 
 /// Training rows under a kernel, on one device, whatever their form: dense, sparse or known only by their values.
@@ -43,7 +43,7 @@ public:
     /// Null unless every value comes straight from this plan, with no memory beside the block that takes it.
     virtual const KernelPlan* only_plan() const { return nullptr; }
 
-    /// The rows `first` + rows.list[i], or `first` + i.
+    /// The rows `first` + rows.list[i], or `first` + i. They are of use while this lives.
     virtual Choice choose(const Backend& backend, RowChoice rows, Index first) const = 0;
     /// out(i, j) = k(a_i, b_j), in the type of `costs`. `a` should have at most `rows_per_block` rows.
     virtual void block(const Backend& backend, const ChosenRows& a, const ChosenRows& b,

@@ -4,7 +4,8 @@
 #include <tuple>
 
 #include "core/checks.hpp"
-#include "ops/term_geometry.hpp"
+#include "ops/block_ops.hpp"
+#include "ops/term_blocks.hpp"
 
 namespace mercer {
 namespace {
@@ -12,20 +13,26 @@ namespace {
 /// Checking, mapping and packing a point takes up to as long as this many of its kernel values.
 constexpr Index pairs_per_preparation = 384;
 
-/// The sources of one group within one chunk.
+/// Sums by stored blocks take this many sources at a time.
+constexpr Index sources_per_block = 5 * TileLists::size;
+
+/// Sources of one group within one chunk.
 struct Part {
     Index group = 0;
     Range rows;  ///< Within the chunk.
     PackedPoints packed;
 };
 
-/// One term of the kernel, ready for a chunk of targets against a chunk of sources.
-struct PreparedTerm {
+/// One factor of the kernel, ready for a chunk of targets against a chunk of sources.
+struct PreparedFactor {
     const PointSet& set;
     KernelPlan plan;
     const std::vector<Part>& parts;
+    Matrix coordinates;  ///< Of the targets.
     std::shared_ptr<const PackedPoints> targets;
 };
+
+using PreparedTerm = std::span<const PreparedFactor>;
 
 /// The most rows, at `bytes` and `operations` each, that fit half the budget and one slice of time.
 Index rows_per_chunk(const Backend& backend, Index bytes, double operations) {
@@ -38,20 +45,53 @@ Index rows_per_chunk(const Backend& backend, Index bytes, double operations) {
     return std::min(by_memory, round_up(static_cast<Index>(by_time) + 1, TileLists::size));
 }
 
-void add_gradients(const Backend& backend, const PreparedTerm& term, MatrixView targets, const PackedPoints& sources,
-                   MatrixView weights, MutableMatrixView out) {
+/// With the sources down each block.
+std::vector<FactorPair> pairs_of(PreparedTerm term, std::size_t part) {
+    std::vector<FactorPair> pairs;
+    for (const PreparedFactor& own : term) pairs.push_back({own.plan, own.parts[part].packed, *own.targets});
+    return pairs;
+}
+
+/// By the product rule: each factor's gradient, weighed by the values of the others.
+void add_gradients(const Backend& backend, PreparedTerm term, std::size_t part, MatrixView targets, MatrixView weights,
+                   MutableMatrixView out) {
     const KernelOps& ops = backend.kernels();
-    for (Index r = 0; r < weights.cols(); ++r) {
-        const MutableMatrixView own = out.col_range(r * targets.cols(), targets.cols());
-        if (term.set.features() == nullptr) {
-            ops.add_gradients(term.plan, *term.targets, sources, weights.col_range(r, 1), own);
-            continue;
+    for (std::size_t f = 0; f < term.size(); ++f) {
+        const Matrix cofactors = cofactors_of(backend, pairs_of(term, part), f);
+        const PreparedFactor& factor = term[f];
+        const PackedPoints& sources = factor.parts[part].packed;
+        KernelPlan plan = factor.plan;
+        plan.factor = term.front().plan.factor;
+        for (Index r = 0; r < weights.cols(); ++r) {
+            const MutableMatrixView own = out.col_range(r * targets.cols(), targets.cols());
+            if (factor.set.features() == nullptr) {
+                ops.add_gradients(plan, *factor.targets, sources, weights.col_range(r, 1), cofactors, own);
+                continue;
+            }
+            Matrix slopes = backend.scratch_matrix(DType::float64, targets.rows(), plan.features());
+            backend.fill(slopes.mutable_view(), 0);
+            ops.add_gradients(plan, *factor.targets, sources, weights.col_range(r, 1), cofactors,
+                              slopes.mutable_view());
+            ops.add_pulled_back(factor.set.features(), targets, slopes, own);
         }
-        Matrix slopes = backend.scratch_matrix(DType::float64, targets.rows(), term.plan.dims);
-        backend.fill(slopes.mutable_view(), 0);
-        ops.add_gradients(term.plan, *term.targets, sources, weights.col_range(r, 1), slopes.mutable_view());
-        ops.add_pulled_back(term.set.features(), targets, slopes, own);
     }
+}
+
+void add_log_sums(const Backend& backend, PreparedTerm term, std::size_t part, MatrixView weights,
+                  MutableMatrixView out) {
+    const PreparedFactor& first = term.front();
+    if (term.size() == 1) {
+        backend.kernels().add_log_sums(first.plan, *first.targets, first.parts[part].packed, weights, out);
+        return;
+    }
+    const Range rows = first.parts[part].rows;
+    std::vector<PlainFactor> factors;
+    for (const PreparedFactor& own : term) {
+        factors.push_back(
+            {own.set.profile(), own.coordinates, own.set.own().coordinates.view().row_range(rows.first, rows.count)});
+    }
+    const DeviceArray<PlainFactor> on_device(backend, factors);
+    backend.blocks().add_log_sums_of_products(on_device.data(), on_device.size(), first.plan.factor, weights, out);
 }
 
 }  // namespace
@@ -77,27 +117,31 @@ void on_device(const Backend& backend, MutableMatrixView out, bool keep_contents
 class PairOperator::Chunk {
 public:
     Chunk(const Backend& backend, const PairOperator& owner, Range own_rows)
-        : rows(own_rows), points(backend.resident(owner.sources_.row_range(rows.first, rows.count), owner.dtype_)) {
-        for (const KernelTerm& term : owner.kernel_.impl().terms) {
-            sets.emplace_back(backend, term, points, owner.origin_.from_row(rows.first));
-        }
+        : rows(own_rows),
+          points(backend.resident(owner.sources_.row_range(rows.first, rows.count), owner.dtype_)),
+          sets(point_sets(backend, owner.factors_, points, owner.origin_.from_row(rows.first))) {
         Index group_first = 0;
         for (Index group = 0; group < std::ssize(owner.group_sizes_); ++group) {
             const Index first = std::max(group_first, rows.first);
             group_first += owner.group_sizes_[group];
             const Index end = std::min(group_first, rows.end());
-            if (first < end) unpacked_.push_back({group, {first - rows.first, end - first}, {}});
+            if (first < end) groups_.push_back({group, {first - rows.first, end - first}, {}});
         }
     }
 
-    const std::vector<Part>& parts(const Backend& backend, const PointSet& set, const KernelPlan& plan) const {
+    /// Each group, in runs of at most `most_rows`.
+    const std::vector<Part>& parts(const Backend& backend, const PointSet& set, const KernelPlan& plan,
+                                   Index most_rows) const {
         const std::scoped_lock lock(mutex_);
-        const std::tuple key(&set, plan.method, plan.dtype);
+        const Key key(&set, plan.kind(), most_rows);
         if (const auto found = packed_.find(key); found != packed_.end()) return found->second;
-        std::vector<Part> parts = unpacked_;
-        for (Part& part : parts) {
-            const MatrixView own = set.own().coordinates.view().row_range(part.rows.first, part.rows.count);
-            part.packed = backend.kernels().pack(plan, own, {own.rows()});
+        std::vector<Part> parts;
+        for (const Part& group : groups_) {
+            for (Index first = group.rows.first; first < group.rows.end(); first += most_rows) {
+                const Range run = piece_at(first, most_rows, group.rows.end());
+                const MatrixView own = set.own().coordinates.view().row_range(run.first, run.count);
+                parts.push_back({group.group, run, backend.kernels().pack(plan, own, {run.count})});
+            }
         }
         backend.finish();  // Another thread's queue may read them next.
         return packed_[key] = std::move(parts);
@@ -105,12 +149,14 @@ public:
 
     Range rows;
     Matrix points;
-    std::vector<PointSet> sets;  ///< One per term.
+    std::vector<PointSet> sets;  ///< One per factor.
 
 private:
-    std::vector<Part> unpacked_;
+    using Key = std::tuple<const PointSet*, decltype(KernelPlan().kind()), Index>;
+
+    std::vector<Part> groups_;
     mutable std::mutex mutex_;
-    mutable std::map<std::tuple<const PointSet*, Method, DType>, std::vector<Part>> packed_;
+    mutable std::map<Key, std::vector<Part>> packed_;
 };
 
 /// A chunk of targets against a chunk of sources.
@@ -118,7 +164,9 @@ struct PairOperator::Slice {
     std::shared_ptr<const Chunk> sources;
     Range rows;
     Matrix points;
-    std::vector<PreparedTerm> terms;
+    std::vector<PreparedFactor> factors;
+
+    PreparedTerm term(Range run) const { return std::span(factors).subspan(run.first, run.count); }
 };
 
 /// What a piece of work takes, beside the points.
@@ -128,11 +176,13 @@ struct PairOperator::Demand {
     Index bytes_per_pair = 0;
     double passes = 1;  ///< Over the pairs, for each term.
     bool gradient = false;
+    bool by_blocks = false;  ///< Whether sums pass through stored blocks of values.
 };
 
 PairOperator::PairOperator(Kernel kernel, MatrixView sources, const Origin& origin, DType dtype,
                            std::vector<Index> group_sizes)
     : kernel_(std::move(kernel)),
+      factors_(kernel_),
       sources_(sources),
       origin_(origin),
       dtype_(dtype),
@@ -146,14 +196,25 @@ void PairOperator::reduce(const Backend& backend, Reduction reduction, const Tar
     if (reduction != Reduction::sum) demand.passes = 4 * static_cast<double>(std::max<Index>(weights.cols(), 1));
     if (reduction == Reduction::gradient) {
         demand.gradient = true;
-        for (const KernelTerm& term : kernel_.impl().terms) {
+        for (const KernelTerm& term : factors_.all) {
             demand.columns = std::max({demand.columns, sources_.cols(), feature_count(term, sources_.cols())});
         }
     }
+    const bool wide = reduction == Reduction::sum && backend.kernels().stored_blocks_pay(dtype_, weights.cols()) &&
+                      std::min(sources_.rows(), targets.points.rows()) >= sources_per_block;
+    demand.by_blocks = wide || factors_.has_products();
+    if (demand.by_blocks) {
+        demand.bytes_per_target += std::min(sources_per_block, sources_.rows()) * block_bytes_per_pair +
+                                   weights.cols() * size_of(DType::float64);
+        // A value that is stored and read again costs as much as some in a fused loop.
+        if (factors_.has_products()) demand.passes *= 16;
+    }
 
-    // Each chunk of sources rounds the result once more, so a long stream of them is added up in float64.
+    // Each run of sources rounds the result once more, so a long stream of them is added up in float64.
+    const Index run =
+        std::min(sources_per_chunk(backend, demand), demand.by_blocks ? sources_per_block : sources_.rows());
     constexpr Index most_roundings = 16;
-    if (out.dtype() == DType::float32 && sources_.rows() > most_roundings * sources_per_chunk(backend, demand)) {
+    if (out.dtype() == DType::float32 && sources_.rows() > most_roundings * run) {
         Matrix exact = out.space().is_host() ? Matrix(DType::float64, out.rows(), out.cols())
                                              : backend.scratch_matrix(DType::float64, out.rows(), out.cols());
         reduce(backend, reduction, targets, weights, exact.mutable_view(), progress);
@@ -177,16 +238,21 @@ void PairOperator::reduce(const Backend& backend, Reduction reduction, const Tar
         on_device(
             backend, out.row_range(slice.rows.first, slice.rows.count), has_begun, [&](MutableMatrixView results) {
                 if (!has_begun) backend.fill(results, reduction == Reduction::log_sum ? -infinity : 0);
-                for (const PreparedTerm& term : slice.terms) {
-                    for (const Part& part : term.parts) {
+                for (const Range factors : factors_.terms) {
+                    const PreparedTerm term = slice.term(factors);
+                    const PreparedFactor& first = term.front();
+                    for (std::size_t p = 0; p < first.parts.size(); ++p) {
+                        const Part& part = first.parts[p];
                         const MatrixView own_weights = chunk_weights.view().row_range(part.rows.first, part.rows.count);
                         const MutableMatrixView own = results.col_range(part.group * width, width);
-                        if (reduction == Reduction::sum) {
-                            backend.kernels().add_sums(term.plan, *term.targets, part.packed, own_weights, own, {});
+                        if (reduction == Reduction::gradient) {
+                            add_gradients(backend, term, p, slice.points, own_weights, own);
                         } else if (reduction == Reduction::log_sum) {
-                            backend.kernels().add_log_sums(term.plan, *term.targets, part.packed, own_weights, own);
+                            add_log_sums(backend, term, p, own_weights, own);
+                        } else if (wide || term.size() > 1) {
+                            add_term_sums(backend, pairs_of(term, p), own_weights, own);
                         } else {
-                            add_gradients(backend, term, slice.points, part.packed, own_weights, own);
+                            backend.kernels().add_sums(first.plan, *first.targets, part.packed, own_weights, own, {});
                         }
                     }
                 }
@@ -196,11 +262,12 @@ void PairOperator::reduce(const Backend& backend, Reduction reduction, const Tar
 
 void PairOperator::matrix(const Backend& backend, const Targets& targets, MutableMatrixView out,
                           const ProgressCallback& progress) const {
-    const std::vector<KernelTerm>& terms = kernel_.impl().terms;
-    const bool plain = terms.size() == 1 && terms.front().factor == 1;
+    const KernelTerm& first = factors_.all.front();
+    const bool plain = factors_.all.size() == 1 && first.factor == 1;
     // Terms that are added up, or may be computed in float64, pass through a block of their own.
-    const bool direct = plain && feature_count(terms.front(), sources_.cols()) == 0;
-    const Demand demand{.bytes_per_pair = (out.space() == backend.space() ? 0 : size_of(dtype_)) + (direct ? 0 : 8)};
+    const bool direct = plain && feature_count(first, sources_.cols()) == 0;
+    const Index own_bytes = direct ? 0 : factors_.has_products() ? block_bytes_per_pair : size_of(DType::float64);
+    const Demand demand{.bytes_per_pair = (out.space() == backend.space() ? 0 : size_of(dtype_)) + own_bytes};
 
     for_each_slice(backend, targets, demand, progress, [&](const Slice& slice) {
         const Range sources = slice.sources->rows;
@@ -208,15 +275,16 @@ void PairOperator::matrix(const Backend& backend, const Targets& targets, Mutabl
         const MutableMatrixView block =
             out.row_range(slice.rows.first, slice.rows.count).col_range(sources.first, sources.count);
         on_device(backend, block, false, [&](MutableMatrixView values) {
-            if (const PreparedTerm& only = slice.terms.front(); plain && only.plan.dtype == dtype_) {
+            if (const PreparedFactor& only = slice.factors.front(); plain && only.plan.dtype == dtype_) {
                 backend.kernels().block(only.plan, *only.targets, only.parts.front().packed, values);
                 return;
             }
             backend.fill(values, 0);
-            for (const PreparedTerm& term : slice.terms) {
-                Matrix own = backend.scratch_matrix(term.plan.dtype, values.rows(), values.cols());
-                backend.kernels().block(term.plan, *term.targets, term.parts.front().packed, own.mutable_view());
-                backend.add_scaled(own, term.plan.factor, values);
+            for (const Range term : factors_.terms) {
+                std::vector<FactorPair> pairs;
+                for (const PreparedFactor& own : slice.term(term))
+                    pairs.push_back({own.plan, *own.targets, own.parts.front().packed});
+                add_term_block(backend, pairs, values);
             }
         });
     });
@@ -238,19 +306,24 @@ void PairOperator::for_each_slice(const Backend& backend, const Targets& targets
     const Index source_step = sources_per_chunk(backend, demand);
     const Index half_budget = backend.memory_budget() / 2;
     const bool keep_sources = source_count <= half_budget / point_bytes;
-    const bool keep_targets = targets.recurring && !demand.gradient && source_count <= source_step &&
+    const bool keep_targets = targets.recurring && !demand.gradient && !demand.by_blocks &&
+                              source_count <= source_step &&
                               target_count <= half_budget / (point_bytes + demand.bytes_per_target);
 
     // With no sources there is still one round, which checks the targets and writes their results.
     for (Index first_source = 0; first_source < std::max<Index>(source_count, 1); first_source += source_step) {
         const Range sources = piece_at(first_source, source_step, source_count);
         const std::shared_ptr<const Chunk> prepared = chunk(backend, sources, keep_sources);
-        const Index target_step =
+        Index target_step =
             rows_per_chunk(backend, point_bytes + demand.bytes_per_target + sources.count * demand.bytes_per_pair,
                            static_cast<double>(sources.count + pairs_per_preparation) * pair_cost);
+        // A block should stay in the processor's cache, or fill the card.
+        if (demand.by_blocks) {
+            target_step = std::min(target_step, TileLists::size * (backend.space().is_host() ? backend.threads() : 44));
+        }
         for (Index first_target = 0; first_target < target_count; first_target += target_step) {
             const Range rows = piece_at(first_target, target_step, target_count);
-            work(*slice(backend, prepared, targets, rows, demand.gradient, keep_targets));
+            work(*slice(backend, prepared, targets, rows, demand, keep_targets));
             backend.finish();
             const double share = static_cast<double>(rows.end()) / static_cast<double>(target_count);
             progress(source_count == 0 ? share : (sources.first + share * sources.count) / source_count);
@@ -260,22 +333,23 @@ void PairOperator::for_each_slice(const Backend& backend, const Targets& targets
 
 std::shared_ptr<const PairOperator::Slice> PairOperator::slice(const Backend& backend,
                                                                const std::shared_ptr<const Chunk>& sources,
-                                                               const Targets& targets, Range rows, bool gradient,
+                                                               const Targets& targets, Range rows, const Demand& demand,
                                                                bool keep) const {
     const auto make = [&] {
         const MatrixView view = targets.points.row_range(rows.first, rows.count);
-        const bool own =
-            group_sizes_.size() == 1 && same_points(view, sources_.row_range(sources->rows.first, sources->rows.count));
+        const bool own = !demand.by_blocks && group_sizes_.size() == 1 &&
+                         same_points(view, sources_.row_range(sources->rows.first, sources->rows.count));
         Slice made{sources, rows, own ? sources->points : backend.resident(view, dtype_), {}};
         for (const PointSet& set : sources->sets) {
             const MappedPoints points =
                 own ? set.own() : set.map(backend, made.points, targets.origin.from_row(rows.first));
-            const KernelPlan plan = gradient ? set.gradient_plan() : set.plan(backend, points);
-            const std::vector<Part>& parts = sources->parts(backend, set, plan);
-            made.terms.push_back({set, plan, parts,
-                                  own ? std::shared_ptr<const PackedPoints>(sources, &parts.front().packed)
-                                      : std::make_shared<const PackedPoints>(
-                                            backend.kernels().pack(plan, points.coordinates, {rows.count}))});
+            const KernelPlan plan = demand.gradient ? set.gradient_plan() : set.plan(backend, points);
+            const std::vector<Part>& parts =
+                sources->parts(backend, set, plan, demand.by_blocks ? sources_per_block : sources->rows.count);
+            made.factors.push_back({set, plan, parts, points.coordinates,
+                                    own ? std::shared_ptr<const PackedPoints>(sources, &parts.front().packed)
+                                        : std::make_shared<const PackedPoints>(
+                                              backend.kernels().pack(plan, points.coordinates, {rows.count}))});
         }
         if (keep) backend.finish();
         return std::make_shared<const Slice>(std::move(made));

@@ -55,10 +55,11 @@ private:
     void for_each_slice(const Backend& backend, const Targets& targets, const Demand& demand,
                         const ProgressCallback& progress, const std::function<void(const Slice&)>& work) const;
     std::shared_ptr<const Slice> slice(const Backend& backend, const std::shared_ptr<const Chunk>& sources,
-                                       const Targets& targets, Range rows, bool gradient, bool keep) const;
+                                       const Targets& targets, Range rows, const Demand& demand, bool keep) const;
     std::shared_ptr<const Chunk> chunk(const Backend& backend, Range rows, bool keep) const;
 
     Kernel kernel_;
+    Factors factors_;
     MatrixView sources_;
     Origin origin_;
     DType dtype_;

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <numeric>
-#include <tuple>
 
 #include "core/checks.hpp"
 #include "math/balanced_order.hpp"
 #include "ops/block_ops.hpp"
 #include "ops/point_set.hpp"
 #include "ops/sparse_points.hpp"
+#include "ops/term_blocks.hpp"
 
 namespace mercer {
 
@@ -28,6 +28,7 @@ class DenseTargets final : public RowShard::Targets {
 public:
     DenseTargets(const Backend& backend, const Kernel& kernel, MatrixView x, std::span<const Index> rows, DType dtype)
         : backend_(backend),
+          factors_(kernel),
           operations_per_source_(operations_per_pair(kernel, x.cols(), 1) * static_cast<double>(rows.size())) {
         const Index bytes = std::ssize(rows) * bytes_per_point(backend, kernel, dtype, x.cols(), 1);
         if (bytes > backend.budget().limit) {
@@ -37,17 +38,15 @@ public:
         }
         Matrix points = backend.scratch_matrix(dtype, std::ssize(rows), x.cols());
         backend.gather(x, rows, points.mutable_view());
-        for (const KernelTerm& term : kernel.impl().terms)
-            terms_.push_back({PointSet(backend, term, points, {.name = "X", .rows = rows}), {}, {}});
+        sets_ = point_sets(backend, factors_, points, {.name = "X", .rows = rows});
+        packed_.resize(sets_.size());
     }
 
-    double largest_value() const override {
-        double largest = 0;
-        for (const Term& term : terms_) largest += term.set.gradient_plan().factor * term.set.largest_value();
-        return largest;
-    }
+    double largest_value() const override { return mercer::largest_value(factors_, sets_); }
 
     Index sources_at_once() const override {
+        const Matrix& points = sets_.front().own().coordinates;
+        if (factors_.has_products()) return rows_per_block(backend_, points.rows(), std::ssize(sets_) * points.cols());
         return 1 + static_cast<Index>(backend_.operations_per_slice() / operations_per_source_);
     }
 
@@ -55,30 +54,39 @@ public:
         const KernelOps& ops = backend_.kernels();
         const auto& on_host = std::get<Matrix>(sources);
         const Matrix points = backend_.resident(on_host, on_host.dtype());
-        for (Term& term : terms_) {
-            // Sources that lie further out than these rows may need a more careful plan.
-            const MappedPoints mapped = term.set.map(backend_, points, {"X"});
-            const KernelPlan plan = term.set.plan(backend_, mapped);
-            if (term.packed.count == 0 ||
-                std::tie(plan.method, plan.dtype) != std::tie(term.plan.method, term.plan.dtype)) {
-                term.plan = plan;
-                term.packed = {};
-                term.packed = ops.pack(plan, term.set.own().coordinates, {out.rows()});
+        for (const Range term : factors_.terms) {
+            std::vector<MappedPoints> mapped(term.count);
+            std::vector<PackedPoints> packed(term.count);
+            std::vector<FactorPair> pairs;
+            for (Index f = 0; f < term.count; ++f) {
+                const PointSet& set = sets_[term.first + f];
+                Packed& own = packed_[term.first + f];
+                // Sources that lie further out than these rows may need a more careful plan.
+                mapped[f] = set.map(backend_, points, {"X"});
+                if (const KernelPlan plan = set.plan(backend_, mapped[f]);
+                    own.points.count == 0 || plan.kind() != own.plan.kind()) {
+                    own = {plan, {}};
+                    own.points = ops.pack(plan, set.own().coordinates, {out.rows()});
+                }
+                packed[f] = ops.pack(own.plan, mapped[f].coordinates, {points.rows()});
+                pairs.push_back({own.plan, packed[f], own.points});
             }
-            ops.add_sums(plan, term.packed, ops.pack(plan, mapped.coordinates, {points.rows()}), weights, out, {});
+            term.count > 1 ? add_term_sums(backend_, pairs, weights, out)
+                           : ops.add_sums(pairs[0].plan, pairs[0].b, pairs[0].a, weights, out, {});
         }
     }
 
 private:
-    struct Term {
-        PointSet set;
-        KernelPlan plan;  ///< That of `packed`.
-        PackedPoints packed;
+    struct Packed {
+        KernelPlan plan;
+        PackedPoints points;
     };
 
     const Backend& backend_;
+    Factors factors_;
     double operations_per_source_;
-    std::vector<Term> terms_;
+    std::vector<PointSet> sets_;
+    std::vector<Packed> packed_;  ///< For each set, by the plan last used.
 };
 
 class SparseTargets final : public RowShard::Targets {

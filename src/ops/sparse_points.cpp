@@ -7,7 +7,6 @@
 
 #include "core/checks.hpp"
 #include "ops/block_ops.hpp"
-#include "ops/term_geometry.hpp"
 
 namespace mercer {
 namespace {
@@ -20,15 +19,15 @@ struct HostLists {
     std::vector<double> from_zero;
 };
 
-HostLists list_by_point(const SparseKernel::Term& term, const SparseView& x, std::span<const Index> rows) {
-    const Index columns = std::ssize(term.features) / term.per_entry;
-    const Metric metric = term.profile.metric;
+HostLists list_by_point(const SparseKernel::Factor& factor, const SparseView& x, std::span<const Index> rows) {
+    const Index columns = std::ssize(factor.features) / factor.per_entry;
+    const Metric metric = factor.geometry.profile.metric;
     HostLists lists;
     for (const Index row : rows) {
         for (Index e = x.row_starts[row]; e < x.row_starts[row + 1]; ++e) {
-            for (Index f = 0; f < term.per_entry; ++f) {
-                const Feature& feature = term.features[f * columns + (columns == 1 ? 0 : x.columns[e])];
-                lists.keys.push_back(x.columns[e] * term.per_entry + f);
+            for (Index f = 0; f < factor.per_entry; ++f) {
+                const Feature& feature = factor.features[f * columns + (columns == 1 ? 0 : x.columns[e])];
+                lists.keys.push_back(x.columns[e] * factor.per_entry + f);
                 lists.values.push_back(feature.value(x.values(e, 0)) - feature.value(0));
             }
         }
@@ -44,12 +43,12 @@ HostLists list_by_point(const SparseKernel::Term& term, const SparseView& x, std
 }
 
 /// Periodic features are bounded, and left out.
-double squared_size(const SparseKernel::Term& term, const SparseView& x, Index row) {
-    const Index columns = std::ssize(term.features) / term.per_entry;
+double squared_size(const SparseKernel::Factor& factor, const SparseView& x, Index row) {
+    const Index columns = std::ssize(factor.features) / factor.per_entry;
     double square = 0;
     for (Index e = x.row_starts[row]; e < x.row_starts[row + 1]; ++e) {
-        for (Index f = 0; f < term.per_entry; ++f) {
-            const Feature& feature = term.features[f * columns + (columns == 1 ? 0 : x.columns[e])];
+        for (Index f = 0; f < factor.per_entry; ++f) {
+            const Feature& feature = factor.features[f * columns + (columns == 1 ? 0 : x.columns[e])];
             if (feature.map == Feature::Map::scaled) square += std::pow(feature.amplitude * x.values(e, 0), 2);
         }
     }
@@ -88,48 +87,60 @@ HostLists list_by_feature(const HostLists& points) {
 }  // namespace
 
 SparseKernel::SparseKernel(const Backend& backend, const Kernel& kernel, Index cols) {
-    for (const KernelTerm& term : kernel.impl().terms) {
+    const Factors factors(kernel);
+    terms_ = factors.terms;
+    for (const KernelTerm& own : factors.all) {
         const bool alike = std::ranges::all_of(
-            term.parts, [](const BasicKernel& part) { return part.scale.size() == 1 && part.period.size() == 1; });
+            own.parts, [](const BasicKernel& part) { return part.scale.size() == 1 && part.period.size() == 1; });
         Matrix zero = backend.scratch_matrix(DType::float64, 1, alike ? 1 : cols);
         backend.fill(zero.mutable_view(), 0);
-        TermGeometry geometry = geometry_of(backend, term, zero);
-        if (geometry.features.empty()) geometry.features.resize(zero.cols());
-        for (Feature& feature : geometry.features)
-            feature.amplitude /= is_dot_product(term.family()) ? 1 : geometry.unit;
-        const Index per_entry = std::ssize(geometry.features) / zero.cols();
-        terms_.push_back({geometry.profile, term.factor, std::move(geometry.features), per_entry});
+        const TermGeometry geometry = geometry_of(backend, own, zero);
+        std::vector<Feature> features = geometry.features;
+        if (features.empty()) features.resize(zero.cols());
+        for (Feature& feature : features) feature.amplitude /= own.parts.front().is_dot_product() ? 1 : geometry.unit;
+        const Index per_entry = std::ssize(features) / zero.cols();
+        factors_.push_back({geometry, own.factor, std::move(features), per_entry});
     }
 }
 
 Index SparseKernel::features_per_entry() const {
-    return std::transform_reduce(terms_.begin(), terms_.end(), Index{0}, std::plus(), std::mem_fn(&Term::per_entry));
+    return std::transform_reduce(factors_.begin(), factors_.end(), Index{0}, std::plus(),
+                                 std::mem_fn(&Factor::per_entry));
 }
 
 double SparseKernel::largest_value(const SparseView& x) const {
-    const bool histograms =
-        std::ranges::any_of(terms_, [](const Term& term) { return term.profile.metric == Metric::crossed; });
+    const bool histograms = std::ranges::any_of(factors_, [](const Factor& own) {
+        return own.geometry.profile.metric == Metric::crossed || own.geometry.profile.metric == Metric::chi2;
+    });
     double largest_square = 0;
     for (Index row = 0; row < x.rows(); ++row) {
         double square = 0;
         for (Index e = x.row_starts[row]; e < x.row_starts[row + 1]; ++e) {
             const double value = x.values(e, 0);
             require(std::isfinite(value), "X contains NaN or infinity, in the row with index {}", row);
-            require(!histograms || value >= 0, "X has a negative entry, and the sentropic kernel is for histograms");
+            require(!histograms || value >= 0,
+                    "X has a negative entry, and the sentropic and chi2 kernels are for histograms");
             square += value * value;
         }
         largest_square = std::max(largest_square, square);
-        for (const Term& term : terms_) {
+        for (const Factor& factor : factors_) {
             // A distance is a difference of norms, and keeps only the digits that they leave it.
             constexpr double furthest_square = 1e9;
-            require(term.profile.metric != Metric::squared || squared_size(term, x, row) <= furthest_square,
-                    "the sparse row with index {} lies over 30,000 length scales from 0, where distances lose their "
-                    "digits; scale its largest features",
-                    row);
+            require(
+                factor.geometry.profile.metric != Metric::squared || squared_size(factor, x, row) <= furthest_square,
+                "the sparse row with index {} lies over 30,000 length scales from 0, where distances lose their "
+                "digits; scale its largest features",
+                row);
         }
     }
     double largest = 0;
-    for (const Term& term : terms_) largest += term.factor * largest_value_of(term.profile, largest_square);
+    for (const Range term : terms_) {
+        double product = 1;
+        for (const Factor& own : std::span(factors_).subspan(term.first, term.count)) {
+            product *= own.multiple * own.geometry.largest_value(largest_square);
+        }
+        largest += product;
+    }
     return largest;
 }
 
@@ -145,27 +156,34 @@ const std::vector<SparseLists>& SparsePoints::lists(const Backend& backend, bool
             backend.upload(values.data(), memory, bytes);
             return static_cast<const T*>(memory);
         };
-        placed.terms.clear();
-        for (const SparseKernel::Term& term : kernel_->terms()) {
-            HostLists host = list_by_point(term, x_, rows_);
+        placed.factors.clear();
+        for (const SparseKernel::Factor& factor : kernel_->factors()) {
+            HostLists host = list_by_point(factor, x_, rows_);
             if (by_feature) host = list_by_feature(host);
-            placed.terms.push_back({std::ssize(host.starts) - 1, upload(host.starts), upload(host.keys),
-                                    upload(host.values), upload(host.features), upload(host.from_zero)});
+            placed.factors.push_back({std::ssize(host.starts) - 1, upload(host.starts), upload(host.keys),
+                                      upload(host.values), upload(host.features), upload(host.from_zero)});
         }
         backend.finish();  // Another thread's queue may read them next.
     });
-    return placed.terms;
+    return placed.factors;
 }
 
 void SparsePoints::block(const Backend& backend, const SparsePoints& others, MutableMatrixView out) const {
     if (out.empty()) return;
     Matrix own = backend.scratch_matrix(DType::float64, out.rows(), out.cols());
     backend.fill(out, 0);
-    for (std::size_t t = 0; const SparseKernel::Term& term : kernel_->terms()) {
-        backend.blocks().sparse_block(term.profile, lists(backend, false)[t], others.lists(backend, true)[t],
-                                      own.mutable_view());
-        backend.add_scaled(own, term.factor, out);
-        ++t;
+    const auto fill = [&](Index f, Matrix& values) {
+        backend.blocks().sparse_block(kernel_->factors()[f].geometry.profile, lists(backend, false)[f],
+                                      others.lists(backend, true)[f], values.mutable_view());
+    };
+    for (const Range term : kernel_->terms()) {
+        fill(term.first, own);
+        for (Index f = term.first + 1; f < term.end(); ++f) {
+            Matrix next = backend.scratch_matrix(DType::float64, out.rows(), out.cols());
+            fill(f, next);
+            backend.blocks().multiply_values(next, own.mutable_view());
+        }
+        backend.add_scaled(own, kernel_->factors()[term.first].multiple, out);
     }
 }
 

@@ -9,16 +9,16 @@
 #include "math/sparse_pairs.hpp"
 #include "mercer/kernel.hpp"
 #include "mercer/sparse.hpp"
-#include "ops/backend.hpp"
+#include "ops/term_geometry.hpp"
 
 namespace mercer {
 
 /// A kernel for sparse rows. Measuring each feature from its value at 0 changes no distance, and keeps zeros zero.
 class SparseKernel {
 public:
-    struct Term {
-        Profile profile;
-        double factor = 1;
+    struct Factor {
+        TermGeometry geometry;
+        double multiple = 1;
         /// What becomes of an entry: `per_entry` features for each column, or for all columns alike.
         std::vector<Feature> features;
         Index per_entry = 1;
@@ -26,13 +26,16 @@ public:
 
     SparseKernel(const Backend& backend, const Kernel& kernel, Index cols);
 
-    const std::vector<Term>& terms() const { return terms_; }
+    const std::vector<Factor>& factors() const { return factors_; }
+    /// The run of factors that each term multiplies.
+    const std::vector<Range>& terms() const { return terms_; }
     Index features_per_entry() const;
     /// An upper bound on the kernel within `x`. Throws `InvalidArgument` for an entry that the kernel cannot take.
     double largest_value(const SparseView& x) const;
 
 private:
-    std::vector<Term> terms_;
+    std::vector<Factor> factors_;
+    std::vector<Range> terms_;
 };
 
 /// Some sparse rows under a kernel, which like `x` must outlive them. They go to the device when first used, in the
@@ -50,7 +53,7 @@ public:
 private:
     struct Placed {
         std::once_flag once;
-        std::vector<SparseLists> terms;
+        std::vector<SparseLists> factors;
         std::vector<std::shared_ptr<void>> memory;
     };
 

@@ -11,7 +11,7 @@ bool SymmetricSum::suits(const Backend& backend, const Kernel& kernel, MatrixVie
     const Index partial_sums = backend.space().is_host() ? Index{4} * backend.threads() : 0;
     const Index bytes = bytes_per_point(backend, kernel, dtype, points.cols(), 2) + partial_sums * sizeof(double);
     return points.rows() >= fewest_rows && points.rows() <= backend.memory_budget() / bytes &&
-           std::ranges::none_of(kernel.impl().terms, is_dot_product, &KernelTerm::family);
+           kernel.impl().falls_from_one() && !Factors(kernel).has_products();
 }
 
 SymmetricSum::SymmetricSum(const Backend& backend, const Kernel& kernel, MatrixView points, DType dtype)

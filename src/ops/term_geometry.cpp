@@ -2,49 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "core/checks.hpp"
+#include "ops/kernel_families.hpp"
+#include "ops/tabulated_curve.hpp"
 
 namespace mercer {
 namespace {
 
-using std::numbers::log2e;
 using Map = Feature::Map;
-
-Profile profile_at_unit_scale(const BasicKernel& kernel) {
-    const auto curve = [](Metric metric, Curve shape, double gain) { return Profile{metric, shape, 0, gain}; };
-    switch (kernel.family) {
-        case Family::gaussian:
-        case Family::periodic:
-            return curve(Metric::squared, Curve::gaussian, log2e / 2);
-        case Family::matern: {
-            const Curve smooth = kernel.nu == 1.5 ? Curve::matern32 : Curve::matern52;
-            return curve(Metric::squared, kernel.nu == 0.5 ? Curve::exponential : smooth,
-                         2 * kernel.nu * log2e * log2e);
-        }
-        case Family::epanechnikov:
-            return curve(Metric::squared, Curve::parabola, 1);
-        case Family::cone:
-            return curve(Metric::squared, Curve::cone, 1);
-        case Family::cosine:
-            return curve(Metric::squared, Curve::cosine, 1);
-        case Family::tophat:
-            return {Metric::squared, Curve::step, 0, 1, 1};
-        case Family::absdiff:
-            return curve(Metric::absolute, Curve::exponential, log2e * log2e);
-        case Family::sentropic:
-            return kernel.root ? curve(Metric::crossed, Curve::exponential, log2e * log2e)
-                               : curve(Metric::crossed, Curve::gaussian, log2e);
-        case Family::linear:
-            return curve(Metric::product, Curve::linear, 1);
-        case Family::polynomial:
-            return {Metric::product, Curve::polynomial, kernel.degree, kernel.gamma, kernel.coef0};
-        case Family::sigmoid:
-            break;
-    }
-    return {Metric::product, Curve::sigmoid, 0, kernel.gamma, kernel.coef0};
-}
 
 double for_column(const std::vector<double>& values, Index column) { return values[values.size() == 1 ? 0 : column]; }
 
@@ -115,10 +81,18 @@ Index feature_count(const KernelTerm& term, Index dims) {
 
 TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixView points) {
     const BasicKernel& first = term.parts.front();
-    TermGeometry geometry{profile_at_unit_scale(first)};
+    const UnitProfile own = row_of(first.family).profile(first);
+    TermGeometry geometry{.profile = own.profile, .table = own.table};
+    if (own.table && !backend.space().is_host()) {
+        geometry.rough_on_card = DeviceArray(backend, own.table->rough());
+        geometry.fine_on_card = DeviceArray(backend, own.table->fine());
+        geometry.profile.table.rough.on_card = geometry.rough_on_card.data();
+        geometry.profile.table.fine.on_card = geometry.fine_on_card.data();
+        backend.finish();  // Another thread's queue may read them next.
+    }
     if (feature_count(term, points.cols()) == 0) {
+        const double scale = first.family == Family::chi2 ? 1 / first.gamma : first.scale.front();
         // √(Σ |Δx|) / (2 scale²) = √(Σ |Δx| / (4 scale⁴)).
-        const double scale = first.scale.front();
         geometry.unit = first.family == Family::absdiff ? std::max(4 * std::pow(scale, 4), 0x1p-1000) : scale;
     } else if (first.family == Family::sentropic) {
         geometry.features = histogram_features(backend, first, points);
@@ -129,10 +103,11 @@ TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixV
     return geometry;
 }
 
-double largest_value_of(const Profile& profile, double squared_norm) {
-    if (profile.curve == Curve::linear) return squared_norm;
+double TermGeometry::largest_value(double squared_radius) const {
+    if (table && !table->falls_from_one()) return table->largest_up_to(4 * squared_radius / unit / unit);
+    if (profile.curve == Curve::linear) return squared_radius;
     if (profile.curve != Curve::polynomial) return 1;
-    return integer_power(std::abs(profile.gain) * squared_norm + std::abs(profile.offset), profile.degree);
+    return integer_power(std::abs(profile.gain) * squared_radius + std::abs(profile.offset), profile.degree);
 }
 
 Matrix mapped(const Backend& backend, const DeviceArray<Feature>& features, MatrixView points) {

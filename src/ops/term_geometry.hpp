@@ -8,11 +8,19 @@
 
 namespace mercer {
 
-/// One term of a kernel as a profile on coordinates: the points, or else their features, divided by `unit`.
+/// One of a kernel's `Factors` as a profile on coordinates: the points, or else their features, divided by `unit`.
 struct TermGeometry {
     Profile profile;
     double unit = 1;
     std::vector<Feature> features = {};
+    // What the profile points to.
+    std::shared_ptr<const TabulatedCurve> table = {};
+    DeviceArray<Piece<float>> rough_on_card = {};
+    DeviceArray<Piece<double>> fine_on_card = {};
+
+    /// An upper bound on the profile between coordinates within √`squared_radius` of a point, which for a dot product
+    /// is the origin.
+    double largest_value(double squared_radius) const;
 };
 
 /// `points` are on the device and finite. They only choose among maps that give the same kernel.
@@ -20,9 +28,6 @@ TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixV
 
 /// How many features a term maps points of `dims` columns to; 0 if it takes them as they are.
 Index feature_count(const KernelTerm& term, Index dims);
-
-/// An upper bound on a profile between points whose squared norms are at most `squared_norm`.
-double largest_value_of(const Profile& profile, double squared_norm);
 
 Matrix mapped(const Backend& backend, const DeviceArray<Feature>& features, MatrixView points);
 

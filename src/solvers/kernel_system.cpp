@@ -6,6 +6,7 @@
 #include "core/checks.hpp"
 #include "core/random.hpp"
 #include "ops/sharded_rows.hpp"
+#include "ops/tabulated_curve.hpp"
 
 namespace mercer {
 
@@ -22,10 +23,8 @@ KernelSystem::KernelSystem(std::shared_ptr<const Backend> backend, std::shared_p
       rows_(kernel, points_, {"X"}, DType::float64),
       rows_of_share_(kernel, own_points(), {"X", own_rows().first}, DType::float64),
       product_(kernel, own_points(), points_, true) {
-    for (const KernelTerm& term : kernel.impl().terms) {
-        require(term.family() != Family::epanechnikov && term.family() != Family::tophat,
-                "{} is not positive definite; choose a Gaussian or Matérn kernel", kernel.to_string());
-    }
+    require(!kernel.impl().has_family(Family::epanechnikov) && !kernel.impl().has_family(Family::tophat),
+            "{} is not positive definite; choose a Gaussian or Matérn kernel", readable_text(kernel));
 }
 
 void KernelSystem::apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const {
@@ -82,17 +81,19 @@ Matrix kernel_diagonal(const Vectors& vectors, const Kernel& kernel, MatrixView 
     const auto at = [&](double squared_norm) {
         double sum = 0;
         for (const KernelTerm& term : terms) {
-            const BasicKernel& own = term.parts.front();
-            const double inner = own.gamma * squared_norm + own.coef0;
-            sum += term.factor * (own.family == Family::linear       ? squared_norm
-                                  : own.family == Family::polynomial ? integer_power(inner, own.degree)
-                                  : own.family == Family::sigmoid    ? std::tanh(inner)
-                                                                     : 1);
+            double product = term.factor;
+            for (const BasicKernel& own : term.parts) {
+                const double inner = own.gamma * squared_norm + own.coef0;
+                if (own.family == Family::linear) product *= squared_norm;
+                if (own.family == Family::polynomial) product *= integer_power(inner, own.degree);
+                if (own.family == Family::sigmoid) product *= std::tanh(inner);
+                if (own.family == Family::radial) product *= (*own.table)(0);
+            }
+            sum += product;
         }
         return sum;
     };
-    if (std::ranges::none_of(terms, is_dot_product, &KernelTerm::family))
-        return vectors.filled(points.rows(), 1, at(0));
+    if (!kernel.impl().has_part(&BasicKernel::is_dot_product)) return vectors.filled(points.rows(), 1, at(0));
     std::vector<double> values = vectors.whole().dots(transposed(points), transposed(points));
     std::ranges::transform(values, values.begin(), at);
     return vectors.column_of(values);

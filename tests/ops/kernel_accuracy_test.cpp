@@ -80,7 +80,7 @@ TEST_P(KernelAccuracy, SumsOfOneSetUseEachValueTwice) {
 
 TEST_P(KernelAccuracy, LogarithmsOfSumsKeepThePromise) {
     for_each_case([&](const KernelInput& in, DType dtype) {
-        if (std::ranges::any_of(in.kernel.kernel.impl().terms, is_dot_product, &KernelTerm::family)) return;
+        if (in.kernel.kernel.impl().has_part(&BasicKernel::can_be_negative)) return;
         const Matrix weights = generate(dtype, in.weights.rows(), std::min<Index>(in.weights.cols(), 2),
                                         [&](Index i, Index r) { return i % 5 == 4 ? 0 : std::abs(in.weights(i, r)); });
         const Matrix logs = kernel_logsumexp(context(), in.targets, in.sources, weights, in.kernel.kernel);
@@ -91,11 +91,24 @@ TEST_P(KernelAccuracy, LogarithmsOfSumsKeepThePromise) {
     });
 }
 
+TEST_P(KernelAccuracy, LongSumsOfManyColumnsKeepThePromise) {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+        const Matrix targets = normal(dtype, 2000, 2, 1, 0.3);
+        const Matrix sources = normal(dtype, device() == "cuda" ? 40'000 : 2500, 2, 2, 0.3);
+        const Matrix weights = normal(dtype, sources.rows(), 70, 3, 0.01, 1);
+        for (const ReferenceKernel& kernel : {gaussian(1), 2 * matern(1, 1.5) * gaussian(3)}) {
+            const Matrix sums = kernel_sum(context(), targets, sources, weights, {kernel.kernel});
+            EXPECT_LE(sum_error(kernel, every(333, targets), sources, weights, every(333, sums)).promised,
+                      promise(dtype));
+        }
+    }
+}
+
 // Few enough to run under compute-sanitizer, and enough to launch every engine with every output.
 TEST_P(KernelAccuracy, SanitizeEveryKernel) {
     for (const DType dtype : {DType::float32, DType::float64}) {
         for (const ReferenceKernel& kernel : {gaussian(20), matern({0.4}, 1.5), polynomial(9, 0.01, 1)}) {
-            for (const auto& [dims, columns] : {std::pair(3, 1), {3, 9}, {70, 1}, {70, 9}}) {
+            for (const auto& [dims, columns] : {std::pair(3, 1), {3, 9}, {3, 40}, {70, 1}, {70, 9}, {70, 40}}) {
                 const Matrix points = normal(dtype, 200, dims, 1);
                 const KernelInput in{kernel, points, points, normal(dtype, 200, columns, 2)};
                 expect_right_sums(context(), in, dtype);

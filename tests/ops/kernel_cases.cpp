@@ -43,16 +43,27 @@ void add_shapes(Cases& cases) {
         cases.push_back(random_case(fmt::format("gaussian_far_targets_d{}", dims), gaussian(0.22), shape));
         cases.push_back(random_case(fmt::format("linear_d{}", dims), linear(), shape));
     }
-    for (const Index columns : {2, 8, 9, 16, 17, 35}) {
+    for (const Index columns : {2, 8, 9, 16, 17, 35, 64, 65, 129, 256, 273}) {
         cases.push_back(random_case(fmt::format("columns_{}", columns), gaussian(1), {200, 300, 8, columns}));
     }
     for (const Index dims : {3, 70}) {
         const Shape shape{150, 210, dims, 11};
+        for (const ReferenceKernel& kernel : {gaussian(1), gaussian(0.2), matern(1, 1.5), polynomial(3, 0.7, -1)}) {
+            cases.push_back(random_case(fmt::format("100_columns_{}_d{}", kernel.kernel.to_string(), dims), kernel,
+                                        {150, 210, dims, 100}));
+        }
         cases.push_back(random_case(fmt::format("columns_wide_d{}", dims), gaussian(1), shape));
         cases.push_back(random_case(fmt::format("columns_narrow_d{}", dims), gaussian(0.2), shape));
         cases.push_back(random_case(fmt::format("columns_polynomial_d{}", dims), polynomial(3, 0.7, 1), shape));
         cases.push_back(random_case(fmt::format("columns_sigmoid_d{}", dims), sigmoid(0.5, -0.2), shape));
     }
+    // Each column's weights lie on one class, and the targets far from most of the classes.
+    cases.push_back({"columns_of_far_classes", [](DType dtype) -> KernelInput {
+                         return {
+                             gaussian(1), normal(dtype, 70, 1, 1, 0.01),
+                             generate(dtype, 200, 1, [](Index i, Index) { return 0.5 * static_cast<double>(i % 20); }),
+                             generate(dtype, 200, 20, [](Index i, Index r) { return i % 20 == r ? 1 : 0; })};
+                     }});
     cases.push_back(random_case("one_of_each", gaussian(1), {1, 1, 4}));
     cases.push_back(random_case("one_target", gaussian(1), {1, 5000, 4}));
     cases.push_back(random_case("one_source", gaussian(1), {5000, 1, 4}));
@@ -101,6 +112,14 @@ void add_other_kernels(Cases& cases) {
             {"epanechnikov", epanechnikov(1.7)},
             {"tophat", tophat(rising(dims, 1.2, 1.6))},
             {"absdiff", absdiff(0.9)},
+            {"matern_rough", matern(0.7, 0.2)},
+            {"matern_smooth", matern(rising(dims, 0.4, 2), 7.3)},
+            {"rational_quadratic", rational_quadratic(0.5, 0.3) + rational_quadratic(rising(dims, 0.4, 2), 8)},
+            {"rational_quadratic_steep", rational_quadratic(0.6, 500)},
+            {"radial", radial([](double r) { return 3 * std::exp(-std::pow(r, 1.5)); }, 0.8)},
+            {"radial_compact", radial([](double r) { return r < 1 ? std::pow(1 - r, 4) * (4 * r + 1) : 0; }, 2.5)},
+            {"laplacian", laplacian(std::sqrt(dims)) + laplacian(rising(dims, 1, 5))},
+            {"product", 2 * matern(1, 1.5) * periodic(std::sqrt(dims), 0.4) * linear() * linear()},
             {"trend_and_season", 3 * gaussian(2) * periodic(std::sqrt(dims), 0.4) + 0.5 * matern(0.3, 1.5) + linear()},
         };
         for (const auto& [name, kernel] : kernels)
@@ -108,6 +127,8 @@ void add_other_kernels(Cases& cases) {
     }
     for (const Index dims : {2, 3, 20, 150}) {
         for (const double scale : {3.0, 1.0, 0.35}) {
+            cases.push_back(with_itself(fmt::format("chi2_d{}_gamma{}", dims, scale), chi2(scale),
+                                        [=](DType dtype) { return histograms(dtype, 75, dims, 1); }));
             for (const bool root : {false, true}) {
                 cases.push_back(
                     {fmt::format("sentropic_d{}_scale{}_root_{}", dims, scale, root), [=](DType dtype) -> KernelInput {
@@ -163,6 +184,17 @@ void add_offsets_and_scales(Cases& cases) {
                              generate(dtype, 3, dims, [](Index i, Index) { return 0.7 * static_cast<double>(i - 1); }),
                              column(dtype, {0, 1, reach < 40 ? 1.0 : 0.0})};
                  }});
+        }
+    }
+    for (const Index dims : {64, 128}) {
+        for (int step = 0; step < 12; ++step) {
+            const double scale = 38.333134 * std::pow(1.06, step - 6);
+            cases.push_back(with_itself(fmt::format("one_large_feature_d{}_scale{}", dims, scale), gaussian(scale),
+                                        [=](DType dtype) {
+                                            return generate(dtype, 2, dims, [&](Index i, Index k) {
+                                                return (i == 0 ? 1 : -1) * (k == (dims == 64 ? 0 : 17) ? 100 : 1);
+                                            });
+                                        }));
         }
     }
     for (const double size : {1e-30, 1e30}) {

@@ -19,6 +19,10 @@ TEST(KernelExpression, ReadsNamesPositionsAndKeywords) {
         {"gaussian(50) + 2*periodic(period=365.25)", "gaussian(scale=50) + 2*periodic(scale=1, period=365.25)"},
         {"3 * (gaussian + periodic * 2) * gaussian(2)",
          "3*gaussian(scale=1)*gaussian(scale=2) + 6*periodic(scale=1, period=1)*gaussian(scale=2)"},
+        {"RationalQuadratic(alpha=3) * laplacian", "rational_quadratic(scale=1, alpha=3)*laplacian(scale=1)"},
+        {"2 * linear^2 + 1.5", "2*linear()*linear() + constant(value=1.5)"},
+        {"(chi2(3) + 2) ** 2", "chi2(gamma=3)*chi2(gamma=3) + 2*chi2(gamma=3) + 2*chi2(gamma=3) + constant(value=4)"},
+        {"constant(3) * matern(nu=0.8) * tophat^0", "3*matern(scale=1, nu=0.8)"},
         {"sigmoid(coef0=2, gamma=0.25)", "sigmoid(gamma=0.25, coef0=2)"},
     };
     for (const auto& [text, meaning] : cases) EXPECT_EQ(Kernel::parse(text).to_string(), meaning);
@@ -28,7 +32,7 @@ TEST(KernelExpression, KeepsEveryDigit) {
     EXPECT_EQ(Kernel::rbf(0.25).to_string(), "gaussian(scale=1.4142135623730951)");
     for (const Kernel& kernel :
          {Kernel::rbf(0.3), Kernel::rbf(0), 1e20 * Kernel::absdiff(0.1) + Kernel::tophat({1.0 / 7, 1e-9}),
-          Kernel::sigmoid(1e-300, 1.0 / 3)}) {
+          Kernel::sigmoid(1e-300, 1.0 / 3) + 0.1, Kernel::radial([](double r) { return std::exp(-r); }, 0.3)}) {
         EXPECT_EQ(Kernel::parse(kernel.to_string()).to_string(), kernel.to_string());
     }
 }
@@ -46,11 +50,14 @@ TEST(KernelExpression, NamesWhatIsWrong) {
         {"linear linear", "unexpected 'linear'"},
         {"polynomial(2.5)", "degree must be a whole number"},
         {"polynomial(-1)", "degree must not be negative"},
-        {"matern(nu=2)", "nu must be 0.5, 1.5 or 2.5"},
+        {"matern(nu=0)", "nu must be positive"},
         {"absdiff([1, 2])", "takes a single number"},
-        {"gaussian * matern", "only Gaussian and periodic kernels multiply"},
+        {"matern ^ 1.5", "an exponent must be a whole number"},
+        {"matern ^ -1", "exponent must be from 0 to 64"},
+        {"(matern + linear) ^ 20", "the limit is 1024"},
+        {"radial", "made from a function"},
+        {"radial(1, [1, 0, 2, 0, 0, 7])", "damaged"},
         {"-2 * gaussian", "factor must be positive"},
-        {"gaussian + 1", "a number must multiply a kernel"},
         {"(gaussian", "expected ')'"},
         {"sigmoid(inf)", "gamma must be finite"},
     };

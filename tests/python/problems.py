@@ -9,13 +9,17 @@ from hypothesis import strategies as st
 
 from mercer.kernels import (
     Absdiff,
+    Chi2,
     Epanechnikov,
     Gaussian,
     Kernel,
+    Laplacian,
     Linear,
     Matern,
     Periodic,
     Polynomial,
+    Radial,
+    RationalQuadratic,
     Sentropic,
     Sigmoid,
     Tophat,
@@ -30,6 +34,13 @@ SMOOTH_KERNELS = [
     Matern(0.7, nu=2.5),
     Periodic(1.5, period=0.6),
     Periodic([1, 2, 3], period=[0.5, 0.7, 3]),
+    Matern([0.3, 1, 2], nu=0.8),
+    RationalQuadratic([0.3, 1, 2], alpha=0.7),
+    RationalQuadratic(0.5, alpha=30),
+    Laplacian(0.8),
+    Laplacian([0.5, 1, 2]),
+    Chi2(0.7),
+    2 * Matern([0.5, 1, 2]) * Periodic(2, period=0.7) * Laplacian(3) + RationalQuadratic() ** 2 + 0.5,
     Epanechnikov(0.9),
     Sentropic(0.9),
     Sentropic(0.9, root=True),
@@ -37,7 +48,13 @@ SMOOTH_KERNELS = [
     Gaussian([0.5, 1, 2]) * (Periodic(2, period=0.7) + 3 * Gaussian(0.9)),
 ]
 DECAYING_KERNELS = [*SMOOTH_KERNELS, Tophat([0.5, 0.6, 2]), Absdiff(0.6)]
-DOT_KERNELS = [Linear(), Polynomial(2, gamma=0.5, coef0=1), Sigmoid(gamma=0.1, coef0=-0.3), Linear() + Gaussian(0.5)]
+DOT_KERNELS = [
+    Linear(),
+    Polynomial(2, gamma=0.5, coef0=1),
+    Sigmoid(gamma=0.1, coef0=-0.3),
+    Linear() + Gaussian(0.5),
+    (Linear() + 1) ** 2 * Matern(0.9),
+]
 
 LAYOUTS = {
     "rows": np.ascontiguousarray,
@@ -56,6 +73,11 @@ _FAMILIES = {
     "matern-1/2": lambda scale, one: Matern(scale(), nu=0.5),
     "matern-3/2": lambda scale, one: Matern(scale(), nu=1.5),
     "matern-5/2": lambda scale, one: Matern(scale(), nu=2.5),
+    "matern-0.7": lambda scale, one: Matern(scale(), nu=0.7),
+    "rational-quadratic": lambda scale, one: RationalQuadratic(scale(), alpha=2.5),
+    "radial": lambda scale, one: Radial(lambda r: np.exp(-(r**1.5)), scale()),
+    "laplacian": lambda scale, one: Laplacian(4 * scale()),
+    "curves": lambda scale, one: Matern(scale()) * RationalQuadratic(scale()),
     "periodic": lambda scale, one: Periodic(4 * scale(), period=3 * scale()),
     "product": lambda scale, one: Gaussian(scale()) * Periodic(4 * scale(), period=3 * scale()),
     "sentropic": lambda scale, one: Sentropic(one),

@@ -1,16 +1,23 @@
 """The kernels in plain float64 NumPy."""
 
 import numpy as np
+from scipy.special import gammaln, kve
 
 from mercer.kernels import (
     Absdiff,
+    Chi2,
+    Constant,
     Epanechnikov,
     Gaussian,
+    Laplacian,
     Linear,
     Matern,
     Periodic,
     Polynomial,
+    Power,
     Product,
+    Radial,
+    RationalQuadratic,
     Scaled,
     Sentropic,
     Sigmoid,
@@ -31,6 +38,10 @@ def kernel_matrix(kernel, a, b):
             return factor * kernel_matrix(inner, a, b)
         case Product(k1, k2):
             return kernel_matrix(k1, a, b) * kernel_matrix(k2, a, b)
+        case Power(inner, exponent):
+            return kernel_matrix(inner, a, b) ** exponent
+        case Radial(function, scale):
+            return function(distances(a, b, scale))
         case Linear():
             return a @ b.T
         case Polynomial(degree, gamma, coef0):
@@ -52,6 +63,22 @@ def log_kernel_matrix(kernel, a, b):
             return log_kernel_matrix(k1, a, b) + log_kernel_matrix(k2, a, b)
         case Gaussian(scale):
             return -(distances(a, b, scale) ** 2) / 2
+        case Power(inner, exponent):
+            return exponent * log_kernel_matrix(inner, a, b)
+        case Constant(value):
+            return np.full((len(a), len(b)), np.log(value))
+        case Radial():
+            return np.log(kernel_matrix(kernel, a, b))
+        case RationalQuadratic(scale, alpha):
+            return -alpha * np.log1p(distances(a, b, scale) ** 2 / (2 * alpha))
+        case Laplacian(scale):
+            return -np.abs((a[:, None] - b) / scale).sum(axis=2)
+        case Chi2(gamma):
+            return -gamma * ((a[:, None] - b) ** 2 / np.maximum(a[:, None] + b, 1e-300)).sum(axis=2)
+        case Matern(scale, nu) if nu not in (0.5, 1.5, 2.5):
+            s = np.sqrt(2 * nu) * distances(a, b, scale)
+            z = np.where(s > 0, s, 1)
+            return np.where(s > 0, np.log(2 * (z / 2) ** nu * kve(nu, z)) - gammaln(nu) - z, 0)
         case Matern(scale, nu):
             s = np.sqrt(2 * nu) * distances(a, b, scale)
             return np.log1p({0.5: 0 * s, 1.5: s, 2.5: s + s**2 / 3}[nu]) - s
@@ -95,6 +122,11 @@ def allowed_errors(kernel, a, b, dtype):
             return allowed_errors(k1, a, b, dtype) + allowed_errors(k2, a, b, dtype)
         case Scaled(factor, inner):
             return factor * allowed_errors(inner, a, b, dtype)
+        case Product(k1, k2):
+            product = allowed_errors(k1, a, b, dtype) * allowed_errors(k2, a, b, dtype) / EPSILON[dtype]
+            return product + float(precision.tiny) / float(precision.eps)
+        case Power(inner, exponent):
+            return EPSILON[dtype] * (allowed_errors(inner, a, b, dtype) / EPSILON[dtype]) ** exponent
         case Tophat(scale):
             on_edge = np.abs(distances(a, b, scale) - 1) < 8 * precision.eps
             return EPSILON[dtype] * kernel_matrix(kernel, a, b) + on_edge
@@ -103,7 +135,7 @@ def allowed_errors(kernel, a, b, dtype):
                 kernel = type(kernel)(**kernel.get_params() | {"coef0": abs(kernel.coef0)})
             a, b = (np.linalg.norm(np.asarray(points, np.float64), axis=1, keepdims=True) for points in (a, b))
     underflow = float(precision.tiny) / float(precision.eps)
-    return EPSILON[dtype] * kernel_matrix(kernel, a, b) + underflow
+    return EPSILON[dtype] * np.abs(kernel_matrix(kernel, a, b)) + underflow
 
 
 def assert_sum_is_accurate(result, kernel, targets, sources, weights):

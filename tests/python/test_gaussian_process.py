@@ -54,6 +54,8 @@ def test_scikit_learns_estimator_checks(estimator, check, device):
         ),
         (TheirMatern(2, nu=1.5) + ConstantKernel(0.1) * DotProduct(2), 2),
         (ConstantKernel(1.5) * (RBF(3) + ConstantKernel(0.2)) * (ExpSineSquared(1.2, 3) + RBF(1)), 1),
+        (ConstantKernel(2) * RationalQuadratic(1.5, 0.7) + RationalQuadratic(3, 40), 3),
+        (TheirMatern(2, nu=1.5) * ExpSineSquared(1.2, 3) * ConstantKernel(2) + DotProduct(0.5) ** 2 * RBF(2), 1),
     ],
 )
 def test_equals_scikit_learn_at_fixed_parameters(kernel, dims, device, random):
@@ -215,8 +217,7 @@ def test_too_little_noise_for_cg_is_said_or_avoided(device, random):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"kernel": RBF() + RationalQuadratic()}, "RationalQuadratic is not supported"),
-        ({"kernel": TheirMatern(nu=1.2)}, "nu=1.2"),
+        ({"kernel": RBF() ** 0.5}, "Exponentiation is not supported"),
         ({"kernel": ExpSineSquared()}, "not positive definite for 3 features"),
         ({"kernel": RBF() * WhiteKernel()}, "WhiteKernel can be added"),
         ({"kernel": RBF() + WhiteKernel(), "learn_noise": True}, "not both"),

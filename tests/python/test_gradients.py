@@ -32,10 +32,13 @@ def test_every_kernel_matches_finite_differences(kernel, dtype, device, random):
     assert_matches_finite_differences(gradient, kernel, targets, sources, weights)
 
 
-# Differences would straddle the edge of the Epanechnikov kernel, and at an offset of 0 the floor of the sentropic one.
+# Differences would straddle the corners of two kernels, and at an offset of 0 the floor of the sentropic one.
 @seeded(60)
 @given(
-    problems(families_except("tophat", "absdiff", "epanechnikov", "sentropic", "root-sentropic"), scales=(0.3, 1, 30))
+    problems(
+        families_except("tophat", "absdiff", "epanechnikov", "laplacian", "sentropic", "root-sentropic"),
+        scales=(0.3, 1, 30),
+    )
     | problems(["sentropic", "root-sentropic"], offsets=(8, 1000), scales=(0.3, 1))
 )
 def test_any_problem_matches_finite_differences(device, problem):

@@ -97,7 +97,7 @@ def test_moving_centres_find_the_network_that_made_the_data(device, random):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (KernelRidge(kernel="chi2"), "not 'chi2'"),
+        (KernelRidge(kernel="cosine"), "not 'cosine'"),
         (KernelRidge([1, 2]), "each of the 1 targets"),
         (KernelRidge(kernel="poly", degree=2.5), "degree"),
         (RBFRegressor(kernel=Matern()), "one Gaussian kernel"),

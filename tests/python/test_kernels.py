@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
+import scipy.sparse
+import sklearn.kernel_ridge
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import DECAYING_KERNELS, DOT_KERNELS
@@ -14,14 +16,29 @@ from sklearn.gaussian_process import kernels as theirs
 
 import mercer
 from mercer import SVC, kernel_matrix
-from mercer.kernels import Absdiff, Gaussian, Linear, Matern, Periodic, Scaled, Sentropic, Sum
+from mercer.kernels import (
+    Absdiff,
+    Chi2,
+    Constant,
+    Gaussian,
+    Laplacian,
+    Linear,
+    Matern,
+    Periodic,
+    RationalQuadratic,
+    Scaled,
+    Sentropic,
+    Sum,
+)
 
 
 @pytest.mark.parametrize(
     ("kernel", "expected"),
     [
         (Gaussian([0.5]), theirs.RBF(0.5)),
-        *[(Matern(0.7, nu), theirs.Matern(0.7, nu=nu)) for nu in (0.5, 1.5, 2.5)],
+        *[(Matern(0.7, nu), theirs.Matern(0.7, nu=nu)) for nu in (0.5, 1, 1.5, 2.5, 6.1, np.inf)],
+        *[(RationalQuadratic(0.7, alpha), theirs.RationalQuadratic(0.7, alpha)) for alpha in (0.01, 1, 8, 9, 1000)],
+        ((Matern() * Linear() + 1) ** 2, (theirs.Matern() * theirs.DotProduct(0) + 1) ** 2),
         (Periodic(0.8, period=1.3), theirs.ExpSineSquared(0.8, 1.3)),
         (
             np.float64(2) * Gaussian(3) * Periodic() + Matern(),
@@ -73,7 +90,10 @@ def test_a_kernel_used_twice_gives_two_parameters():
 @pytest.mark.parametrize(
     ("kernel", "message"),
     [
-        (Matern(nu=2), "nu"),
+        (Matern(nu=0), "nu"),
+        (RationalQuadratic(alpha=-1), "alpha"),
+        (Chi2(0), "gamma"),
+        (Gaussian() + -1, "positive"),
         (Periodic(period=0), "period"),
         (Gaussian([1, -1]), "scale"),
         (Gaussian([1, 2, 3]), "features"),
@@ -82,7 +102,7 @@ def test_a_kernel_used_twice_gives_two_parameters():
         (Absdiff([1, 2]), "scale must be a number"),
         (Sentropic(root="yes"), "root must be True or False"),
         (-1 * Gaussian(), "positive"),
-        (Gaussian() * Linear(), "periodic"),
+        (Gaussian() ** 0.5, "exponent"),
         (Sum(Gaussian(), "rbf"), "k2 must be an object from mercer.kernels"),
     ],
     ids=str,
@@ -93,8 +113,10 @@ def test_bad_parameters_are_named(kernel, message):
 
 
 def test_only_kernels_and_numbers_combine():
+    assert 1.5 + Gaussian() == Sum(Constant(1.5), Gaussian())
+    assert sum([Gaussian(), Matern()]) == Gaussian() + Matern()
     with pytest.raises(TypeError):
-        Gaussian() + 1
+        Gaussian() + "1"
     with pytest.raises(TypeError):
         Gaussian() * None
 
@@ -108,18 +130,53 @@ def test_only_kernels_and_numbers_combine():
         Absdiff(1),
         Sentropic(2),
         Sentropic(2, root=True),
+        Matern(2, nu=0.9),
+        RationalQuadratic(2, alpha=20),
+        Laplacian([5, 6, 7, 8, 9]),
+        Chi2(0.5),
+        0.01 * (Matern(3) * Linear()) + Laplacian(9) * Gaussian(4) + 1,
     ],
     ids=str,
 )
-def test_svc_takes_any_single_kernel(kernel, device, blobs, tmp_path):
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_svc_takes_any_kernel(kernel, form, device, blobs, tmp_path):
     X, y = blobs(rows=120)
     X += 1 - X.min()
     gram = reference.kernel_matrix(kernel, X, X)
     expected = sklearn.svm.SVC(kernel="precomputed", tol=1e-7).fit(gram, y)
-    model = SVC(kernel=kernel, tol=1e-7, device=device).fit(X, y)
-    assert_allclose(model.decision_function(X), expected.decision_function(gram), atol=1e-4)
+    model = SVC(kernel=kernel, tol=1e-7, device=device).fit(form(X), y)
+    assert_allclose(model.decision_function(form(X)), expected.decision_function(gram), atol=1e-4)
 
     mercer.save(model, tmp_path / "model")
     for loaded in (mercer.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert loaded.kernel == kernel
         assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("gamma", [None, 0.3])
+@pytest.mark.parametrize("name", ["laplacian", "chi2"])
+def test_kernel_ridge_takes_scikit_learns_names(name, gamma, device, random):
+    X, y = random.random((60, 4)).round(1), random.normal(size=60)
+    expected = sklearn.kernel_ridge.KernelRidge(kernel=name, gamma=gamma or (1 if name == "chi2" else None)).fit(X, y)
+    model = mercer.KernelRidge(kernel=name, gamma=gamma, device=device).fit(X, y)
+    assert_allclose(model.predict(X), expected.predict(X), atol=1e-9)
+
+
+def test_chi2_refuses_negative_entries(device):
+    for a, b in [([[1.0]], [[-1.0]]), ([[-1.0]], [[1.0]])]:
+        with pytest.raises(ValueError, match="negative entry"):
+            kernel_matrix(a, b, kernel=Chi2(), device=device)
+
+
+@pytest.mark.parametrize("nu", [0.01, 0.3, 1, 2, 4.7, 30])
+def test_matern_of_any_nu_keeps_the_digits_of_every_value(nu, device):
+    r = np.geomspace(1e-8, 1e6, 3000)[:, None]
+    logs = mercer.kernel_logsumexp(r, [[0.0]], kernel=Matern(nu=nu), device=device)
+    assert_allclose(logs, reference.log_kernel_matrix(Matern(nu=nu), r, [[0.0]])[:, 0], rtol=1e-13, atol=5e-13)
+
+
+@pytest.mark.parametrize("nu", [1e6, 1e12])
+def test_matern_tends_to_the_gaussian(nu, device):
+    t = np.linspace(0, 4, 50) ** 2
+    found = kernel_matrix([[0.0]], np.sqrt(t)[:, None], kernel=Matern(nu=nu), device=device)[0]
+    assert_allclose(found, np.exp(-t / 2) * (1 + t * (t - 4) / (8 * nu)), rtol=1e3 / nu**2 + 1e-12)

@@ -28,8 +28,9 @@ def test_every_kernel_matches_scipy(kernel, dtype, device, random):
 
 
 # At the edge of a compact kernel, the logarithm magnifies rounding without bound.
+# A radial function ends where it underflows.
 @seeded(80)
-@given(problems(families_except(*DOT_FAMILIES, "tophat", "epanechnikov"), scales=(0.01, 0.3, 1, 30)))
+@given(problems(families_except(*DOT_FAMILIES, "tophat", "epanechnikov", "radial"), scales=(0.01, 0.3, 1, 30)))
 def test_any_problem_matches_scipy(device, problem):
     problem = problem._replace(weights=np.abs(problem.weights))
     logs = kernel_logsumexp(*problem.laid_out(), kernel=problem.kernel, device=device)

@@ -10,11 +10,12 @@ import mercer
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("size", [1, 1e-3])
-@pytest.mark.parametrize("count", [5, 30])
-def test_draws_from_a_process_that_knows_a_line_exactly(count, size, device):
+@pytest.mark.parametrize(("count", "allowed"), [(5, 1e-3), (30, 5e-3)])
+def test_draws_from_a_process_that_knows_a_line_exactly(count, allowed, size, device):
+    """With 30 rows the system is singular but for its rounding, which sets the spread."""
     x, new = np.linspace(0, 1, count)[:, None], np.linspace(0, 1, 50)[:, None]
     model = mercer.GaussianProcessRegressor(normalize_y=size != 1, device=device).fit(x, size * (2 * x[:, 0] + 1))
-    assert_allclose(model.sample_y(new, 20) / size, np.repeat(2 * new + 1, 20, axis=1), atol=1e-3)
+    assert_allclose(model.sample_y(new, 20) / size, np.repeat(2 * new + 1, 20, axis=1), atol=allowed)
 
 
 @pytest.mark.parametrize("bandwidth", [None, 3, 8])

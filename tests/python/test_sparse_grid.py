@@ -269,4 +269,4 @@ def test_rows_on_the_gpu_give_answers_there(place, wave):
     answers = model.predict(on_card)
     assert answers.is_cuda
     expected, matrix = solve(model, x, y, np.arange(600) % 3)
-    assert_allclose(answers.cpu().numpy(), matrix @ expected, atol=1e-6)
+    assert_allclose(answers.cpu().numpy(), matrix @ expected + model.intercept_, atol=1e-6)

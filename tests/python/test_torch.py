@@ -24,7 +24,11 @@ def variable(torch, device):
 
 
 def learnable(kernel):
-    return {path: value for path, value in kernel.get_params().items() if path.endswith(("scale", "period", "factor"))}
+    return {
+        path: value
+        for path, value in kernel.get_params().items()
+        if path.endswith(("scale", "period", "factor", "value", "alpha", "gamma"))
+    }
 
 
 def numpy_of(tensor):
@@ -58,7 +62,7 @@ def test_gradcheck_by_points_and_weights(kernel, columns, torch, variable, devic
     assert torch.autograd.gradcheck(function, tensors)
 
 
-@pytest.mark.parametrize("kernel", [*SMOOTH_KERNELS, DOT_KERNELS[-1]], ids=str)
+@pytest.mark.parametrize("kernel", [*SMOOTH_KERNELS, *DOT_KERNELS[1:]], ids=str)
 def test_gradcheck_by_the_kernel_too(kernel, torch, variable, device, random):
     arrays = random.uniform(0.05, 1, (4, 3)), random.uniform(0.05, 1, (5, 3)), random.normal(size=(5, 2))
     parameters = learnable(kernel)
@@ -133,7 +137,7 @@ def test_bad_input_is_named(torch):
         (points, Gaussian(-value), "scale"),
         (points, -value * Gaussian(), "positive"),
         (-points, Sentropic(value), "negative"),
-        (points, Polynomial(gamma=value), "gamma must be a number"),
+        (points, Polynomial(coef0=value), "coef0 must be a number"),
     ]:
         with pytest.raises(ValueError, match=message):
             mercer.torch.kernel_sum(targets, points, kernel=kernel)

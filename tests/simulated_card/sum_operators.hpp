@@ -27,11 +27,10 @@ public:
                          MutableMatrixView out) const override {
         launch(cpu, &KernelOps::add_pulled_back, features, points, slopes, out);
     }
-    Method gaussian_method(DType dtype, Index dims, double reach) const override {
-        return cpu.gaussian_method(dtype, dims, reach);
-    }
+    ProductErrors product_errors(DType dtype, Index dims) const override { return cpu.product_errors(dtype, dims); }
     bool can_split(DType dtype) const override { return cpu.can_split(dtype); }
     bool mutual_sums_pay(const KernelPlan& plan) const override { return cpu.mutual_sums_pay(plan); }
+    bool stored_blocks_pay(DType dtype, Index columns) const override { return cpu.stored_blocks_pay(dtype, columns); }
     Index bytes_per_point(DType dtype, Index dims, Index columns) const override {
         return cpu.bytes_per_point(dtype, dims, columns);
     }
@@ -53,8 +52,8 @@ public:
         launch(cpu, &KernelOps::add_log_sums, plan, targets, sources, weights, out);
     }
     void add_gradients(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
-                       MatrixView weights, MutableMatrixView out) const override {
-        launch(cpu, &KernelOps::add_gradients, plan, targets, sources, weights, out);
+                       MatrixView weights, MatrixView cofactors, MutableMatrixView out) const override {
+        launch(cpu, &KernelOps::add_gradients, plan, targets, sources, weights, cofactors, out);
     }
     void block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
                MutableMatrixView out) const override {
@@ -70,6 +69,13 @@ public:
                       MutableMatrixView out) const override {
         require_blocks(out.rows());
         launch(cpu, &BlockOps::sparse_block, profile, a, b, out);
+    }
+    void multiply_values(MatrixView from, MutableMatrixView to) const override {
+        launch(cpu, &BlockOps::multiply_values, from, to);
+    }
+    void add_log_sums_of_products(const PlainFactor* factors, Index count, double scale, MatrixView weights,
+                                  MutableMatrixView out) const override {
+        launch(cpu, &BlockOps::add_log_sums_of_products, factors, count, scale, weights, out);
     }
     void add_weighted_rows(MatrixView values, MatrixView weights, MutableMatrixView out) const override {
         launch(cpu, &BlockOps::add_weighted_rows, values, weights, out);

@@ -17,12 +17,12 @@ ReferenceKernel of_terms(Kernel kernel, const Term& term, const Value& value) {
                 double sum = 0;
                 for (Index k = 0; k < a.cols(); ++k) sum += term(a(i, k), b(j, k), k);
                 const double result = value(sum);
-                return {result, result};
+                return {result, std::abs(result)};
             }};
 }
 
 template <class Value>
-ReferenceKernel radial(Kernel kernel, const PerFeature& scale, const Value& value) {
+ReferenceKernel of_distance(Kernel kernel, const PerFeature& scale, const Value& value) {
     const auto term = [=](double x, double y, Index k) { return std::pow((x - y) / entry(scale, k), 2); };
     return of_terms(std::move(kernel), term, [=](double sum) { return value(std::sqrt(sum)); });
 }
@@ -68,22 +68,46 @@ double worse(double a, double b) { return std::isnan(a) || a > b ? a : b; }
 }  // namespace
 
 ReferenceKernel gaussian(const PerFeature& scale) {
-    return radial(Kernel::gaussian(scale), scale, [](double r) { return std::exp(-r * r / 2); });
+    return of_distance(Kernel::gaussian(scale), scale, [](double r) { return std::exp(-r * r / 2); });
 }
 
 ReferenceKernel matern(const PerFeature& scale, double nu) {
-    return radial(Kernel::matern(scale, nu), scale, [=](double r) {
+    return of_distance(Kernel::matern(scale, nu), scale, [=](double r) -> double {
         const double z = std::min(std::sqrt(2 * nu) * r, 1e4);
+        if (nu != 0.5 && nu != 1.5 && nu != 2.5 && z > 0) {
+            return z > 700 ? 0 : 2 * std::pow(z / 2, nu) * std::cyl_bessel_k(nu, z) / std::tgamma(nu);
+        }
         return (1 + (nu > 1 ? z : 0) + (nu > 2 ? z * z / 3 : 0)) * std::exp(-z);
     });
 }
 
+ReferenceKernel rational_quadratic(const PerFeature& scale, double alpha) {
+    return of_distance(Kernel::rational_quadratic(scale, alpha), scale,
+                       [=](double r) { return static_cast<double>(std::pow(1 + r * r / (2.0L * alpha), -alpha)); });
+}
+
+ReferenceKernel radial(const std::function<double(double)>& function, const PerFeature& scale) {
+    return of_distance(Kernel::radial(function, scale), scale, function);
+}
+
+ReferenceKernel laplacian(const PerFeature& scale) {
+    return of_terms(
+        Kernel::laplacian(scale), [=](double x, double y, Index k) { return std::abs(x - y) / entry(scale, k); },
+        [](double sum) { return std::exp(-sum); });
+}
+
+ReferenceKernel chi2(double gamma) {
+    return of_terms(
+        Kernel::chi2(gamma), [](double x, double y, Index) { return x + y > 0 ? (x - y) * (x - y) / (x + y) : 0; },
+        [=](double sum) { return std::exp(-gamma * sum); });
+}
+
 ReferenceKernel epanechnikov(const PerFeature& scale) {
-    return radial(Kernel::epanechnikov(scale), scale, [](double r) { return std::max(0.0, 1 - r * r); });
+    return of_distance(Kernel::epanechnikov(scale), scale, [](double r) { return std::max(0.0, 1 - r * r); });
 }
 
 ReferenceKernel tophat(const PerFeature& scale) {
-    return radial(Kernel::tophat(scale), scale, [](double r) { return r <= 1 ? 1 : 0; });
+    return of_distance(Kernel::tophat(scale), scale, [](double r) { return r <= 1 ? 1 : 0; });
 }
 
 ReferenceKernel periodic(const PerFeature& scale, const PerFeature& period) {

@@ -22,6 +22,10 @@ struct ReferenceKernel {
 
 ReferenceKernel gaussian(const PerFeature& scale);
 ReferenceKernel matern(const PerFeature& scale, double nu);
+ReferenceKernel rational_quadratic(const PerFeature& scale, double alpha);
+ReferenceKernel radial(const std::function<double(double)>& function, const PerFeature& scale);
+ReferenceKernel laplacian(const PerFeature& scale);
+ReferenceKernel chi2(double gamma);
 ReferenceKernel periodic(const PerFeature& scale, const PerFeature& period);
 ReferenceKernel epanechnikov(const PerFeature& scale);
 ReferenceKernel tophat(const PerFeature& scale);

@@ -41,4 +41,27 @@ void CpuBlockOps::add_weighted_rows(MatrixView values, MatrixView weights, Mutab
     });
 }
 
+void CpuBlockOps::multiply_values(MatrixView from, MutableMatrixView to) const {
+    with_type(from.dtype(), [&]<class From>(From) {
+        with_type(to.dtype(), [&]<class To>(To) {
+            const From* factors = &from.at<From>(0, 0);
+            To* values = &to.at<To>(0, 0);
+            parallel_ranges(threads_, to.rows() * to.cols(), rows_per_task(1), [&](Range run) {
+                for (Index e = run.first; e < run.end(); ++e) values[e] *= factors[e];
+            });
+        });
+    });
+}
+
+void CpuBlockOps::add_log_sums_of_products(const PlainFactor* factors, Index count, double scale, MatrixView weights,
+                                           MutableMatrixView out) const {
+    parallel_for(threads_, out.rows() * out.cols(), [&](Index e) {
+        const Index j = e / out.cols();
+        const Index r = e % out.cols();
+        const double sum =
+            log_add(out(j, r), std::log(scale) + log_sum_of_products(factors, count, weights, r, j, 0, 1));
+        with_type(out.dtype(), [&]<class T>(T) { out.at<T>(j, r) = static_cast<T>(sum); });
+    });
+}
+
 }  // namespace mercer::cpu

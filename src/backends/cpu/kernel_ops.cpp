@@ -8,6 +8,7 @@
 #include "backends/cpu/pair_loops.hpp"
 #include "core/host_copy.hpp"
 #include "core/parallel.hpp"
+#include "math/product_errors.hpp"
 
 namespace mercer::cpu {
 namespace {
@@ -113,20 +114,20 @@ void store_block(int threads, const KernelPlan& plan, const PackedPoints& a, con
 
 }  // namespace
 
-Method CpuKernelOps::gaussian_method(DType dtype, Index dims, double reach) const {
-    // The exponent is a difference of terms as large as `reach`. Rounding the norms and their sum costs three
-    // half-units in their last place. The n additions of a run, and of the runs, cost n / 6 if their terms are equal,
-    // as in quantised data, and less otherwise.
-    const double half_unit = dtype == DType::float32 ? 0x1p-24 : 0x1p-53;
+ProductErrors CpuKernelOps::product_errors(DType dtype, Index dims) const {
+    // The additions of one run, which stand for all the runs' since their sizes add up to at most |a| |b|, and those
+    // that join the runs.
     const Index run = dims_per_run(Metric::product);
-    const double additions = static_cast<double>(std::min(dims, run) + divide_up(dims, run));
-    const bool accurate = (3 + additions / 6) * half_unit * reach <= 0.9 * promised_accuracy(dtype);
-    constexpr Index fewest_dims_that_gain = 4;
-    return accurate && dims >= fewest_dims_that_gain ? Method::products : Method::differences;
+    const double error =
+        (norm_error + addition_error(std::min(dims, run) + divide_up(dims, run) - 1)) * epsilon_of(dtype);
+    ProductErrors errors;
+    if (dims >= 4) errors.factored = error;
+    if (dims >= 10) errors.guarded = error;
+    return errors;
 }
 
 Index CpuKernelOps::bytes_per_point(DType dtype, Index dims, Index columns) const {
-    return (dims + 1 + columns) * size_of(dtype) + columns * Index{sizeof(double)};
+    return (dims + 2 + columns) * size_of(dtype) + columns * Index{sizeof(double)};
 }
 
 void CpuKernelOps::add_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
@@ -205,12 +206,12 @@ void CpuKernelOps::add_log_sums(const KernelPlan& plan, const PackedPoints& targ
 }
 
 void CpuKernelOps::add_gradients(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
-                                 MatrixView weights, MutableMatrixView out) const {
+                                 MatrixView weights, MatrixView cofactors, MutableMatrixView out) const {
     if (out.empty() || sources.count == 0) return;
     const Matrix own = padded_weights(plan, weights, threads_);
     reduce(
-        threads_, plan, targets, sources, std::vector<double>(plan.dims), true,
-        [&](const PairBlock& pairs, Totals totals) { add_pair_gradients(pairs, as_weights(own), totals); },
+        threads_, plan, targets, sources, std::vector<double>(plan.features()), true,
+        [&](const PairBlock& pairs, Totals totals) { add_pair_gradients(pairs, as_weights(own), cofactors, totals); },
         [&](Range rows, Totals totals) {
             update(out, rows, [&](double old, Index j, Index k) {
                 return old + plan.gradient_factor() * totals.values[plan.partner(k) * totals.stride + j];

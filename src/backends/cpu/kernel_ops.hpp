@@ -17,9 +17,10 @@ public:
     void add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
                          MutableMatrixView out) const override;
 
-    Method gaussian_method(DType dtype, Index dims, double reach) const override;
+    ProductErrors product_errors(DType dtype, Index dims) const override;
     bool can_split(DType /*dtype*/) const override { return false; }
     bool mutual_sums_pay(const KernelPlan& /*plan*/) const override { return true; }
+    bool stored_blocks_pay(DType /*dtype*/, Index /*columns*/) const override { return false; }
     Index bytes_per_point(DType dtype, Index dims, Index columns) const override;
 
     PackedPoints pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const override;
@@ -29,7 +30,7 @@ public:
     void add_log_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
                       MatrixView weights, MutableMatrixView out) const override;
     void add_gradients(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
-                       MatrixView weights, MutableMatrixView out) const override;
+                       MatrixView weights, MatrixView cofactors, MutableMatrixView out) const override;
     void block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
                MutableMatrixView out) const override;
 

@@ -74,8 +74,8 @@ public:
         });
     }
 
-    void add_gradients(Weights weights, Totals totals) {
-        const bool product = pairs_.plan.profile.metric == Metric::product;
+    void add_gradients(Weights weights, MatrixView cofactors, Totals totals) {
+        const Metric metric = pairs_.plan.profile.metric;
         for_each_tile([&](Range rows, Index j) {
             tile_.to_slopes();
             for (Index i = 0; i < rows.count; ++i) {
@@ -83,23 +83,16 @@ public:
                 for (T* place = tile_.row(i); place < tile_.row(i) + width; place += lanes) {
                     hn::Store(hn::Mul(weight, hn::Load(d, place)), d, place);
                 }
-            }
-            for (Index k = 0; k < pairs_.plan.dims; ++k) {
-                V sums[panels_per_tile];
-                V columns[panels_per_tile];
-                for (Index p = 0; p < panels_per_tile; ++p) {
-                    sums[p] = hn::Zero(d);
-                    columns[p] = product ? hn::Zero(d) : hn::Load(d, tile_.column_coordinates(p, k));
+                for (Index p = 0; p < std::min(width, cofactors.cols() - pairs_.columns.first - j); ++p) {
+                    tile_.row(i)[p] *= static_cast<T>(cofactors(rows.first + i, pairs_.columns.first + j + p));
                 }
-                for (Index i = 0; i < rows.count; ++i) {
-                    const V other = hn::Set(d, product ? -tile_.row_coordinate(i, k) : tile_.row_coordinate(i, k));
-                    for (Index p = 0; p < panels_per_tile; ++p) {
-                        sums[p] =
-                            hn::MulAdd(hn::Load(d, tile_.row(i) + p * lanes), hn::Sub(columns[p], other), sums[p]);
-                    }
-                }
-                add_to(totals.values + k * totals.stride + j, sums);
             }
+            const Totals own{totals.values + j, totals.stride};
+            if (metric == Metric::squared || metric == Metric::crossed) add_deltas<Metric::squared>(rows.count, own);
+            if (metric == Metric::split_squared) add_deltas<Metric::split_squared>(rows.count, own);
+            if (metric == Metric::absolute) add_deltas<Metric::absolute>(rows.count, own);
+            if (metric == Metric::chi2) add_deltas<Metric::chi2>(rows.count, own);
+            if (metric == Metric::product) add_deltas<Metric::product>(rows.count, own);
         });
     }
 
@@ -154,6 +147,45 @@ private:
         for (int r = 0; r < Columns; ++r) add_to(totals + r * stride, sums[r]);
     }
 
+    /// The δ of one coordinate.
+    template <Metric metric>
+    HWY_INLINE static V delta(V target, V source) {
+        if constexpr (metric == Metric::product) {
+            return source;
+        } else if constexpr (metric == Metric::absolute) {
+            return hn::IfThenZeroElse(hn::Eq(target, source), hn::CopySign(hn::Set(d, 1), hn::Sub(target, source)));
+        } else if constexpr (metric == Metric::chi2) {
+            const V ratio = Tile<T>::contrast(target, source);
+            return hn::Mul(ratio, hn::Sub(hn::Set(d, 2), ratio));
+        } else {
+            return hn::Sub(target, source);
+        }
+    }
+
+    /// The tile holds each pair's weight times its slope.
+    template <Metric metric>
+    void add_deltas(Index rows, Totals totals) {
+        constexpr Index parts = metric == Metric::split_squared ? 2 : 1;
+        for (Index k = 0; k < pairs_.plan.dims; k += parts) {
+            V sums[panels_per_tile];
+            V columns[panels_per_tile][parts];
+            for (Index p = 0; p < panels_per_tile; ++p) {
+                sums[p] = hn::Zero(d);
+                for (Index part = 0; part < parts; ++part)
+                    columns[p][part] = hn::Load(d, tile_.column_coordinates(p, k + part));
+            }
+            for (Index i = 0; i < rows; ++i) {
+                for (Index p = 0; p < panels_per_tile; ++p) {
+                    V own = delta<metric>(columns[p][0], hn::Set(d, tile_.row_coordinate(i, k)));
+                    if constexpr (parts == 2)
+                        own = hn::Add(own, hn::Sub(columns[p][1], hn::Set(d, tile_.row_coordinate(i, k + 1))));
+                    sums[p] = hn::MulAdd(hn::Load(d, tile_.row(i) + p * lanes), own, sums[p]);
+                }
+            }
+            add_to(totals.values + k / parts * totals.stride, sums);
+        }
+    }
+
     /// The tile holds exponents. Each column's terms are measured from the largest that it has met.
     template <class Shape>
     void add_powers(Index rows, const T* log_weights, double* totals, double* shifts) {
@@ -203,8 +235,8 @@ void add_log_sums_here(const PairBlock& pairs, Weights log_weights, Totals total
     with_loops(pairs, [&](auto&& loops) { loops.add_log_sums(log_weights, totals); });
 }
 
-void add_gradients_here(const PairBlock& pairs, Weights weights, Totals totals) {
-    with_loops(pairs, [&](auto&& loops) { loops.add_gradients(weights, totals); });
+void add_gradients_here(const PairBlock& pairs, Weights weights, MatrixView cofactors, Totals totals) {
+    with_loops(pairs, [&](auto&& loops) { loops.add_gradients(weights, cofactors, totals); });
 }
 
 void store_here(const PairBlock& pairs, std::span<void* const> out) {
@@ -246,8 +278,8 @@ void add_pair_log_sums(const PairBlock& pairs, Weights log_weights, Totals total
     HWY_DYNAMIC_DISPATCH(add_log_sums_here)(pairs, log_weights, totals);
 }
 
-void add_pair_gradients(const PairBlock& pairs, Weights weights, Totals totals) {
-    HWY_DYNAMIC_DISPATCH(add_gradients_here)(pairs, weights, totals);
+void add_pair_gradients(const PairBlock& pairs, Weights weights, MatrixView cofactors, Totals totals) {
+    HWY_DYNAMIC_DISPATCH(add_gradients_here)(pairs, weights, cofactors, totals);
 }
 
 void store_pairs(const PairBlock& pairs, std::span<void* const> out) { HWY_DYNAMIC_DISPATCH(store_here)(pairs, out); }

@@ -65,9 +65,9 @@ void add_mutual_pair_sums(const PairBlock& pairs, Weights weights, Totals totals
 /// For a curve with a tail, and one column of log₂ weights: adds the sum to totals(0, j) × 2^totals(1, j).
 void add_pair_log_sums(const PairBlock& pairs, Weights log_weights, Totals totals);
 
-/// For one weight column: totals(k, j) += Σ_i weights(i) slope(s_ij) δ_k, where δ is column j - row i, or for
-/// the product metric row i itself.
-void add_pair_gradients(const PairBlock& pairs, Weights weights, Totals totals);
+/// For one weight column: totals(k, j) += Σ_i weights(i) cofactors(i, j) slope(s_ij) δ_k, with the δ of
+/// `KernelPlan::gradient_factor`. Empty cofactors are 1.
+void add_pair_gradients(const PairBlock& pairs, Weights weights, MatrixView cofactors, Totals totals);
 
 /// out[i][j] = k(row i, column j), in the plan's type.
 void store_pairs(const PairBlock& pairs, std::span<void* const> out);

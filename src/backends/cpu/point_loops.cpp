@@ -36,10 +36,16 @@ template <class In, class T>
 double pack_point(const KernelPlan& plan, const In* point, T* lane, T* swapped, Index lane_count) {
     constexpr double limit = std::numeric_limits<T>::max() / 2;
     double form = 0;
-    for (Index k = 0; k < plan.dims; ++k) {
+    for (Index k = 0; k < plan.features(); ++k) {
         const double offset = plan.centre == nullptr ? point[k] : point[k] - plan.centre[k];
-        const auto packed = static_cast<T>(std::clamp(offset * plan.stretch, -limit, limit));
-        lane[k * lane_count] = packed;
+        const double value = std::clamp(offset * plan.stretch, -limit, limit);
+        const auto packed = static_cast<T>(value);
+        if (plan.splits_coordinates()) {
+            lane[2 * k * lane_count] = packed;
+            lane[(2 * k + 1) * lane_count] = static_cast<T>(value - packed);
+        } else {
+            lane[k * lane_count] = packed;
+        }
         form += static_cast<double>(packed) * packed;
     }
     if (swapped == nullptr) return form;
@@ -60,8 +66,17 @@ void pack_range(const KernelPlan& plan, MatrixView points, RowChoice rows, Range
         const In* point = &points.at<In>(rows.list == nullptr ? chosen : rows.list[chosen], 0);
         const Index lane = (i - i % width) * plan.dims + i % width;
         T* swapped = packed.swapped ? static_cast<T*>(packed.swapped.get()) + lane : nullptr;
-        const double form = pack_point(plan, point, static_cast<T*>(packed.coordinates.get()) + lane, swapped, width);
-        static_cast<T*>(packed.norms.get())[i] = static_cast<T>(-form / 2);
+        T* coordinates = static_cast<T*>(packed.coordinates.get()) + lane;
+        double norm = pack_point(plan, point, coordinates, swapped, width) / 2;
+        if (plan.is_guarded()) {
+            static_cast<T*>(packed.thresholds.get())[i] =
+                static_cast<T>(i < rows.count ? plan.guard.threshold(norm) : -infinity);
+            if (!(norm <= Guard::largest_norm)) {
+                for (Index k = 0; k < plan.dims; ++k) coordinates[k * width] = 0;
+                norm = 0;
+            }
+        }
+        static_cast<T*>(packed.norms.get())[i] = static_cast<T>(-norm);
     }
 }
 
@@ -133,6 +148,14 @@ PackedPoints CpuKernelOps::pack(const KernelPlan& plan, MatrixView points, RowCh
     const Index bytes = padded * size_of(plan.dtype);
     PackedPoints packed{rows.count, allocate_host(bytes * plan.dims),
                         plan.swaps_coordinates() ? allocate_host(bytes * plan.dims) : nullptr, allocate_host(bytes)};
+    if (plan.is_guarded()) {
+        packed.thresholds = allocate_host(bytes);
+        packed.points = points;
+        if (rows.list != nullptr) {
+            packed.list = allocate_host(rows.count * Index{sizeof(Index)});
+            std::copy_n(rows.list, rows.count, static_cast<Index*>(packed.list.get()));
+        }
+    }
     with_type(points.dtype(), [&]<class In>(In) {
         with_type(plan.dtype, [&]<class T>(T) {
             parallel_ranges(threads_, padded, round_up(rows_per_task(4 * plan.dims), width),

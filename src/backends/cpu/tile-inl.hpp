@@ -10,6 +10,8 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <functional>
+#include <limits>
 
 #include "backends/cpu/pair_loops.hpp"
 
@@ -35,12 +37,16 @@ public:
     void measure(Range rows, Index first_column) {
         rows_ = rows;
         first_column_ = first_column;
-        if (pairs_.short_rows != nullptr) return accumulate_short(*pairs_.short_rows);
         const Metric metric = plan_.method == Method::differences ? plan_.profile.metric : Metric::product;
         if (metric == Metric::squared) accumulate<Metric::squared>();
+        if (metric == Metric::split_squared) accumulate<Metric::split_squared>();
         if (metric == Metric::absolute) accumulate<Metric::absolute>();
+        if (metric == Metric::chi2) accumulate<Metric::chi2>();
         if (metric == Metric::crossed) accumulate<Metric::crossed>();
-        if (metric == Metric::product) accumulate<Metric::product>();
+        if (metric == Metric::product) {
+            pairs_.short_rows == nullptr ? accumulate<Metric::product>() : accumulate_short(*pairs_.short_rows);
+        }
+        if (plan_.is_guarded()) to_guarded_distances();
     }
 
     void to_values() {
@@ -87,6 +93,11 @@ public:
     T row_coordinate(Index i, Index k) const { return row_panels()[(i / lanes * plan_.dims + k) * lanes + i % lanes]; }
     const T* column_coordinates(Index p, Index k) const { return column_panels() + (p * plan_.dims + k) * lanes; }
 
+    /// As in math/metric.hpp.
+    HWY_INLINE static V contrast(V a, V b) {
+        return hn::Div(hn::Sub(a, b), hn::Add(hn::Add(a, b), hn::Set(d, std::numeric_limits<T>::min())));
+    }
+
 private:
     /// Rows in registers at once: 12 accumulators of 16 registers, or 24 of 32.
     static constexpr Index group = std::min<Index>(lanes, HWY_TARGET == HWY_AVX3 ? 8 : 4);
@@ -122,7 +133,7 @@ private:
         for (auto& own : sums) {
             for (V& sum : own) sum = hn::Zero(d);
         }
-        for (Index k = 0; k < count; k += metric == Metric::crossed ? 2 : 1) {
+        for (Index k = 0; k < count; k += takes_pairs(metric) ? 2 : 1) {
             V columns[panels_per_tile];
             for (Index p = 0; p < panels_per_tile; ++p) columns[p] = hn::Load(d, panels + p * panel_size + k * lanes);
 #pragma GCC unroll 8
@@ -134,9 +145,14 @@ private:
                     if constexpr (metric == Metric::squared) sum = hn::MulAdd(difference, difference, sum);
                     if constexpr (metric == Metric::absolute) sum = hn::Add(hn::Abs(difference), sum);
                     if constexpr (metric == Metric::product) sum = hn::MulAdd(coordinate, columns[p], sum);
-                    if constexpr (metric == Metric::crossed) {
-                        const V next = hn::Load(d, panels + p * panel_size + (k + 1) * lanes);
-                        sum = hn::MulAdd(difference, hn::Sub(hn::Set(d, broadcast[(k + 1) * lanes + i]), next), sum);
+                    if constexpr (metric == Metric::chi2)
+                        sum = hn::MulAdd(difference, contrast(coordinate, columns[p]), sum);
+                    if constexpr (takes_pairs(metric)) {
+                        const V next = hn::Sub(hn::Set(d, broadcast[(k + 1) * lanes + i]),
+                                               hn::Load(d, panels + p * panel_size + (k + 1) * lanes));
+                        const V whole = hn::Add(difference, next);
+                        sum = metric == Metric::crossed ? hn::MulAdd(difference, next, sum)
+                                                        : hn::MulAdd(whole, whole, sum);
                     }
                 }
             }
@@ -153,23 +169,76 @@ private:
     HWY_NOINLINE void accumulate_short(const ShortRows& rows) {
         const T* panels = column_panels();
         const Index panel_size = plan_.dims * lanes;
-        const auto add = [&](V(&sums)[panels_per_tile], double value, Index k) HWY_ATTR {
-            const V factor = hn::Set(d, static_cast<T>(value));
-            for (Index p = 0; p < panels_per_tile; ++p) {
-                sums[p] = hn::MulAdd(factor, hn::Load(d, panels + p * panel_size + k * lanes), sums[p]);
+        // totals += Σ_e value(e) × coordinate(e) of the columns, in runs.
+        const auto add = [&](V(&totals)[panels_per_tile], Range entries, auto value, auto coordinate) HWY_ATTR {
+            constexpr Index run = dims_per_run(Metric::product);
+            for (Index first = entries.first; first < entries.end(); first += run) {
+                V sums[panels_per_tile];
+                for (V& sum : sums) sum = hn::Zero(d);
+                for (Index e = first, end = std::min(first + run, entries.end()); e < end; ++e) {
+                    const V factor = hn::Set(d, static_cast<T>(value(e)));
+                    for (Index p = 0; p < panels_per_tile; ++p) {
+                        sums[p] =
+                            hn::MulAdd(factor, hn::Load(d, panels + p * panel_size + coordinate(e) * lanes), sums[p]);
+                    }
+                }
+                for (Index p = 0; p < panels_per_tile; ++p) totals[p] = hn::Add(totals[p], sums[p]);
             }
         };
         V shared[panels_per_tile];
         for (V& sum : shared) sum = hn::Zero(d);
-        for (Index k = 0; k < plan_.dims; ++k) add(shared, rows.origin[k], k);
+        add(shared, {0, plan_.dims}, [&](Index k) { return rows.origin[k]; }, std::identity());
         for (Index i = 0; i < rows_.count; ++i) {
             V sums[panels_per_tile];
-            for (V& sum : sums) sum = hn::Zero(d);
-            for (Index e = rows.starts[rows_.first + i]; e < rows.starts[rows_.first + i + 1]; ++e) {
-                add(sums, rows.values[e], rows.coordinates[e]);
-            }
-            for (Index p = 0; p < panels_per_tile; ++p) hn::Store(hn::Add(sums[p], shared[p]), d, row(i) + p * lanes);
+            std::copy_n(shared, panels_per_tile, sums);
+            const Index first = rows.starts[rows_.first + i];
+            add(
+                sums, {first, rows.starts[rows_.first + i + 1] - first}, [&](Index e) { return rows.values[e]; },
+                [&](Index e) { return rows.coordinates[e]; });
+            for (Index p = 0; p < panels_per_tile; ++p) hn::Store(sums[p], d, row(i) + p * lanes);
         }
+    }
+
+    /// s = n_a + n_b - <a, b>, where the norms hold -n. It is the same to the bit for (a, b) and (b, a).
+    HWY_NOINLINE void to_guarded_distances() {
+        const auto of = [](const std::shared_ptr<void>& values) { return static_cast<const T*>(values.get()); };
+        const T* row_norms = of(pairs_.row_points.norms) + rows_.first;
+        const T* row_thresholds = of(pairs_.row_points.thresholds) + rows_.first;
+        const T* column_norms = of(pairs_.column_points.norms) + first_column_;
+        const T* column_thresholds = of(pairs_.column_points.thresholds) + first_column_;
+        for (Index i = 0, count = rows_.count; i < count; ++i) {
+            const V own_norm = hn::Set(d, row_norms[i]);
+            const V own_threshold = hn::Set(d, row_thresholds[i]);
+            auto unsafe = hn::FirstN(d, 0);
+            for (Index j = 0; j < width; j += lanes) {
+                const V s = hn::Abs(hn::Add(hn::Load(d, row(i) + j), hn::Add(own_norm, hn::Load(d, column_norms + j))));
+                hn::Store(s, d, row(i) + j);
+                unsafe = hn::Or(unsafe, hn::Lt(s, hn::Add(own_threshold, hn::Load(d, column_thresholds + j))));
+            }
+            if (HWY_LIKELY(hn::AllFalse(d, unsafe))) continue;
+            for (Index j = 0; j < width; ++j) {
+                if (!(row(i)[j] < row_thresholds[i] + column_thresholds[j])) continue;
+                const bool narrow = pairs_.row_points.points.dtype() == DType::float32;
+                row(i)[j] = narrow ? by_differences<float>(i, j) : by_differences<double>(i, j);
+            }
+        }
+    }
+
+    template <class Original>
+    HWY_NOINLINE T by_differences(Index i, Index j) const {
+        const Originals rows = pairs_.row_points.originals();
+        const Originals columns = pairs_.column_points.originals();
+        const Original* a = &rows.points.at<Original>(rows.row(rows_.first + i), 0);
+        const Original* b = &columns.points.at<Original>(columns.row(first_column_ + j), 0);
+        const double stretch = plan_.stretch;
+        const Index dims = plan_.dims;
+        double sum = 0;
+#pragma omp simd reduction(+ : sum)
+        for (Index k = 0; k < dims; ++k) {
+            const double difference = (static_cast<double>(a[k]) - b[k]) * stretch;
+            sum += difference * difference;
+        }
+        return static_cast<T>(sum / 2);
     }
 
     /// A loop over the degree, and the library's tanh, would keep the compiler from vectorising these.

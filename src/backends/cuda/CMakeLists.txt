@@ -15,6 +15,7 @@ target_sources(mercer_objects PRIVATE
   basis_subspaces.cu
   block_ops.cu
   elementwise.cu
+  far_rows.cu
   gram_values.cu
   grid_ops.cu
   image_ops.cu
@@ -25,12 +26,15 @@ target_sources(mercer_objects PRIVATE
   net_top.cu
   pack.cu
   pairs_double_tensor.cu
+  pairs_double_guarded.cu
   pairs_hopper.cu
+  pairs_hopper_guarded.cu
   pairs_few_dims.cu
   pairs_scalar_double.cu
   pairs_scalar_float.cu
   pairs_short_split.cu
   pairs_split.cu
+  pairs_wide.cu
   shift_ops.cu
   smo_optimise.cu
   smo_passes.cu

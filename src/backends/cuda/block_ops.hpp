@@ -12,6 +12,9 @@ public:
     void sparse_block(const Profile& profile, const SparseLists& a, const SparseLists& b,
                       MutableMatrixView out) const override;
     void add_weighted_rows(MatrixView values, MatrixView weights, MutableMatrixView out) const override;
+    void multiply_values(MatrixView from, MutableMatrixView to) const override;
+    void add_log_sums_of_products(const PlainFactor* factors, Index count, double scale, MatrixView weights,
+                                  MutableMatrixView out) const override;
 
 private:
     const Card& card_;

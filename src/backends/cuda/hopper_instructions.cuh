@@ -41,8 +41,18 @@ __device__ inline void arrive_at(int barrier, int threads) {
     asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
-/// Makes new barriers visible to the copy engine.
-__device__ inline void publish_barriers() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+/// Four warps lower or raise their registers per thread to this many.
+template <int Registers>
+__device__ void give_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+template <int Registers>
+__device__ void take_registers() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+
+/// Makes this thread's writes to shared memory visible to the copy engine and the tensor cores.
+__device__ inline void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 /// Has the copy engine bring `bytes` to shared memory, and count them in at `barrier`.
 __device__ inline void bulk_copy(char* shared, const char* global, int bytes, Barrier& barrier) {
@@ -93,6 +103,47 @@ __device__ __forceinline__ void finish_products(float (&c)[16][4]) {
     asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" : MERCER_TILE("+f")::"memory");
 }
 
+#define MERCER_HALF_TILE(mode)                                                                                    \
+    MERCER_QUAD(mode, 0), MERCER_QUAD(mode, 1), MERCER_QUAD(mode, 2), MERCER_QUAD(mode, 3), MERCER_QUAD(mode, 4), \
+        MERCER_QUAD(mode, 5), MERCER_QUAD(mode, 6), MERCER_QUAD(mode, 7)
+#define MERCER_HELD_PRODUCT                                                                                 \
+    "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 "                                                   \
+    "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, " \
+    "%22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, {%32, %33, %34, %35}, %36, "
+
+// The same for 64 columns, where the warps hold `a` in registers.
+
+__device__ __forceinline__ void start_product(float (&c)[8][4], uint4 a, std::uint64_t b) {
+    asm volatile(MERCER_HELD_PRODUCT "0, 1, 1, 0;"
+                 : MERCER_HALF_TILE("=f")
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b)
+                 : "memory");
+}
+
+__device__ __forceinline__ void add_product(float (&c)[8][4], uint4 a, std::uint64_t b) {
+    asm volatile(MERCER_HELD_PRODUCT "1, 1, 1, 0;"
+                 : MERCER_HALF_TILE("+f")
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b));
+}
+
+/// Keeps the compiler from computing these operands any later.
+__device__ __forceinline__ void settle(uint4 (&operands)[4]) {
+#pragma unroll
+    for (uint4& a : operands) asm volatile("" : "+r"(a.x), "+r"(a.y), "+r"(a.z), "+r"(a.w));
+}
+
+// A batch of such products lies between these two.
+__device__ __forceinline__ void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ __forceinline__ void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+/// Waits for all but the last `Later` batches, of which one made `c`.
+template <int Later>
+__device__ __forceinline__ void await_products(float (&c)[8][4]) {
+    asm volatile("wgmma.wait_group.sync.aligned %32;" : MERCER_HALF_TILE("+f") : "n"(Later) : "memory");
+}
+
+#undef MERCER_HELD_PRODUCT
+#undef MERCER_HALF_TILE
 #undef MERCER_PRODUCT
 #undef MERCER_TILE
 #undef MERCER_QUAD

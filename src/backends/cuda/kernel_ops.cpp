@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "backends/cuda/elementwise.hpp"
+#include "backends/cuda/far_rows.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "backends/cuda/statistics.hpp"
 
@@ -31,6 +32,11 @@ PairJob job_for(const KernelPlan& plan, const PackedPoints& targets, const Packe
             .targets = static_cast<const char*>(targets.coordinates.get()),
             .sources = static_cast<const char*>(sources.swapped ? sources.swapped.get() : sources.coordinates.get()),
             .target_factors = targets.norms.get(),
+            .target_thresholds = static_cast<const char*>(targets.thresholds.get()),
+            .source_thresholds = static_cast<const char*>(sources.thresholds.get()),
+            .original_targets = targets.originals(),
+            .original_sources = sources.originals(),
+            .stretch = plan.stretch,
             .source_factors = sources.norms.get()};
 }
 
@@ -41,7 +47,7 @@ bool has_few_dims(const PairJob& job) {
 }
 
 Index partial_count(const PairJob& job, Index splits) {
-    return Packing::padded(job.target_count) * job.columns * splits;
+    return Packing::padded(job.target_count) * job.partial_columns() * splits;
 }
 
 /// The number of splits that ends soonest, when `slots` blocks run at once and each starts with a tile's delay.
@@ -53,7 +59,8 @@ int best_splits(const PairJob& job, const PairKernel& kernel, Index slots, Index
     // Targets that stream are read once per tile of sources. They stay in cache if few tiles of them run at once.
     // Walks of uneven length are cut finely too, so that no block runs on alone.
     // So is the work of small blocks, which speed up as their neighbours end and so keep no common step.
-    const bool uneven = job.symmetric || job.lists.starts != nullptr || kernel.shared_bytes == 0;
+    const bool uneven = job.symmetric || job.lists.starts != nullptr || kernel.shared_bytes == 0 ||
+                        (has_few_dims(job) && job.output == Output::one_sum);
     const Index fewest = uneven ? most : std::min(most, job.packing.chunks() > 1 ? usual_splits : 1);
 
     const auto duration = [&](Index splits) {
@@ -76,7 +83,10 @@ void launch(const PairKernel& kernel, PairJob job) {
 }  // namespace
 
 CudaKernelOps::CudaKernelOps(const Card& card, Index memory_budget)
-    : card_(card), hopper_(uses_hopper_code(card)), spare_partials_(std::min(memory_budget / 256, Index{1} << 24)) {}
+    : card_(card),
+      hopper_(uses_hopper_code(card)),
+      spare_bytes_(memory_budget / 8),
+      spare_partials_(std::min(memory_budget / 256, Index{1} << 24)) {}
 
 std::vector<double> CudaKernelOps::column_means(MatrixView points) const {
     const OnCard current(card_);
@@ -101,47 +111,61 @@ void CudaKernelOps::add_pulled_back(const Feature* features, MatrixView points, 
 
 bool CudaKernelOps::mutual_sums_pay(const KernelPlan& plan) const {
     // The second direction costs a few instructions a pair, which is all that the fastest kernels spend.
-    return plan.method != Method::split_products || plan.dims > 32;
+    return plan.method != Method::split_products || plan.dims > 32 ||
+           (plan.is_guarded() && plan.profile.curve != Curve::gaussian);
 }
 
-Method CudaKernelOps::gaussian_method(DType dtype, Index dims, double reach) const {
-    const double allowed = 0.9 * promised_accuracy(dtype);
+bool CudaKernelOps::stored_blocks_pay(DType dtype, Index columns) const {
+    return dtype == DType::float64 && columns > 2 * columns_at_once;
+}
+
+ProductErrors CudaKernelOps::product_errors(DType dtype, Index dims) const {
+    const double epsilon = epsilon_of(dtype);
+    ProductErrors errors;
     if (dtype == DType::float64) {
-        // Roundings in a product as large as `reach`, which line up if its terms are equal. The points' factors must
-        // stay in range too.
-        const double error = (3 + static_cast<double>(dims) / 6) * 0x1p-53 * reach;
-        return error <= allowed && reach <= 300 ? Method::products : Method::differences;
+        errors = {Method::products, (norm_error + addition_error(dims)) * epsilon};
+        errors.guarded = errors.factored;
+    } else {
+        errors = {Method::split_products, three_product_error(core(), dims) * epsilon,
+                  four_product_error(dims) * epsilon};
     }
-    // In units of the product's last place: the dropped low × low term, and what the tensor cores truncate in each
-    // of the up to four instructions of a chunk.
-    const double units = 2 + static_cast<double>(std::min<Index>(divide_up(dims, 16), 4));
-    return units * 0x1p-23 * reach <= allowed ? Method::split_products : Method::differences;
+    constexpr Index fewest_guarded_dims = 7;
+    if (dims < fewest_guarded_dims) errors.guarded = infinity;
+    return errors;
 }
 
 Index CudaKernelOps::bytes_per_point(DType dtype, Index dims, Index columns) const {
     const Index width = columns > 1 ? std::max<Index>(columns, columns_at_once) : columns;
-    return (round_up(dims, 16) + 1) * size_of(dtype) + (usual_splits * width + columns) * Index{sizeof(double)};
+    return (round_up(dims, 16) + 3) * size_of(dtype) + (usual_splits * width + columns + 1) * Index{sizeof(double)};
 }
 
 PackedPoints CudaKernelOps::pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const {
     const OnCard current(card_);
-    return cuda::pack(card_, plan, points, rows);
+    // Where no power multiplies a product's error, each coordinate may keep its own digits.
+    SplitGrid grid = decays(plan.profile.curve) || plan.profile.degree > 1 ? SplitGrid::for_three_products(core())
+                                                                           : SplitGrid::none();
+    if (plan.is_guarded()) grid = SplitGrid::for_four_products();
+    return cuda::pack(card_, plan, grid, points, rows);
 }
 
 PairKernel CudaKernelOps::prepare(PairJob& job) const {
     const PairKernel kernel = [&] {
+        if (job.output == Output::wide_sums) return wide_kernel(job);
         if (has_few_dims(job) && job.output == Output::one_sum) return few_dims_kernel(job);
         if (job.packing.engine == Engine::scalar) {
             return job.dtype == DType::float32 ? scalar_float_kernel(job) : scalar_double_kernel(job);
         }
-        if (job.packing.engine == Engine::double_tensor) return double_tensor_kernel(job, hopper_);
+        if (job.packing.engine == Engine::double_tensor) {
+            return job.is_guarded() ? double_guarded_kernel(job) : double_tensor_kernel(job, hopper_);
+        }
+        if (job.is_guarded()) return hopper_ ? hopper_guarded_kernel(job, card_) : split_tensor_kernel(job);
         const bool costly_curve = job.profile.curve == Curve::gaussian || job.profile.curve == Curve::sigmoid;
         if (job.dims <= 8 && job.output == Output::one_sum && costly_curve) return short_split_kernel(job);
         return hopper_ ? hopper_split_kernel(job, card_) : split_tensor_kernel(job);
     }();
     if (kernel.shared_bytes > 0) {
         // The limit is the card's, not this launch's, since other threads may launch the same kernel.
-        constexpr int static_bytes = 1024;
+        constexpr int static_bytes = 2048;
         check(cudaFuncSetAttribute(kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                    card_.shared_bytes - static_bytes),
               "loading its code");
@@ -157,9 +181,9 @@ PairKernel CudaKernelOps::prepare(PairJob& job) const {
 CudaKernelOps::Sums CudaKernelOps::start_sums(PairJob job, MatrixView weights) const {
     const PairKernel kernel = prepare(job);
     const Index count = partial_count(job, job.splits);
-    Sums sums{
-        job, pack_weights(card_, job, weights, job.source_factors),
-        job.output == Output::gradient ? allocate_zeros<double>(card_, count) : allocate_array<double>(card_, count)};
+    const bool adds_in_place = job.output == Output::gradient || job.output == Output::wide_sums;
+    Sums sums{job, pack_weights(card_, job, weights, job.source_factors),
+              adds_in_place ? allocate_zeros<double>(card_, count) : allocate_array<double>(card_, count)};
     sums.job.extras = static_cast<const char*>(sums.weights.values.get());
     sums.job.partials = sums.partials.get();
     launch(kernel, sums.job);
@@ -170,14 +194,32 @@ void CudaKernelOps::add_sums(const KernelPlan& plan, const PackedPoints& targets
                              MatrixView weights, MutableMatrixView out, TileLists lists) const {
     if (out.empty() || sources.count == 0) return;
     const OnCard current(card_);
-    for (Index first = 0; first < weights.cols(); first += columns_at_once) {
-        const Index columns = piece_at(first, columns_at_once, weights.cols()).count;
-        PairJob job = job_for(plan, targets, sources, columns == 1 ? Output::one_sum : Output::many_sums);
-        job.columns = static_cast<int>(columns);
-        job.lists = lists;
-        const Sums sums = start_sums(job, weights.col_range(first, columns));
-        add_partials(sums.job, sums.weights, out.col_range(first, columns));
+    if (lists.starts == nullptr &&
+        try_sums_with_far_rows_aside(*this, card_, spare_bytes_, plan, targets, sources, weights, out))
+        return;
+    PairJob job = job_for(plan, targets, sources, Output::one_sum);
+    job.lists = lists;
+    for (Index start = 0; start < weights.cols(); start += Wide::most_columns) {
+        const Range batch = piece_at(start, Wide::most_columns, weights.cols());
+        if (try_wide_sums(job, weights.col_range(start, batch.count), out.col_range(start, batch.count))) continue;
+        for (Index first = start; first < batch.end(); first += columns_at_once) {
+            job.columns = static_cast<int>(piece_at(first, columns_at_once, batch.end()).count);
+            job.output = job.columns == 1 ? Output::one_sum : Output::many_sums;
+            const Sums sums = start_sums(job, weights.col_range(first, job.columns));
+            add_partials(sums.job, sums.weights, out.col_range(first, job.columns));
+        }
     }
+}
+
+bool CudaKernelOps::try_wide_sums(PairJob job, MatrixView weights, MutableMatrixView out) const {
+    const bool has_engine = job.packing.engine == Engine::split_tensor || decays(job.profile.curve);
+    if (!hopper_ || job.dtype != DType::float32 || !has_engine || weights.cols() <= columns_at_once) return false;
+    job.output = Output::wide_sums;
+    job.columns = static_cast<int>(weights.cols());
+    const Sums sums = start_sums(job, weights);
+    if (!underflow_is_harmless(card_, sums.job, sums.weights)) return false;
+    add_partials(sums.job, sums.weights, out);
+    return true;
 }
 
 void CudaKernelOps::add_mutual_sums(const KernelPlan& plan, const WeightedPoints& a, const WeightedPoints& b) const {
@@ -210,12 +252,13 @@ void CudaKernelOps::add_log_sums(const KernelPlan& plan, const PackedPoints& tar
 }
 
 void CudaKernelOps::add_gradients(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
-                                  MatrixView weights, MutableMatrixView out) const {
+                                  MatrixView weights, MatrixView cofactors, MutableMatrixView out) const {
     if (out.empty() || sources.count == 0) return;
     const OnCard current(card_);
     PairJob job = job_for(plan, targets, sources, Output::gradient);
+    job.cofactors = cofactors;
     job.factor = plan.gradient_factor();
-    job.columns = static_cast<int>(plan.dims);
+    job.columns = static_cast<int>(plan.features());
     const Sums sums = start_sums(job, weights);
     add_partials(sums.job, sums.weights, out, plan.partner(0) != 0);
 }

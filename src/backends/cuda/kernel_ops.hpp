@@ -15,9 +15,10 @@ public:
     void add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
                          MutableMatrixView out) const override;
 
-    Method gaussian_method(DType dtype, Index dims, double reach) const override;
+    ProductErrors product_errors(DType dtype, Index dims) const override;
     bool can_split(DType dtype) const override { return dtype == DType::float32; }
     bool mutual_sums_pay(const KernelPlan& plan) const override;
+    bool stored_blocks_pay(DType dtype, Index columns) const override;
     Index bytes_per_point(DType dtype, Index dims, Index columns) const override;
 
     PackedPoints pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const override;
@@ -27,7 +28,7 @@ public:
     void add_log_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
                       MatrixView weights, MutableMatrixView out) const override;
     void add_gradients(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
-                       MatrixView weights, MutableMatrixView out) const override;
+                       MatrixView weights, MatrixView cofactors, MutableMatrixView out) const override;
     void block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
                MutableMatrixView out) const override;
 
@@ -39,12 +40,18 @@ private:
         std::shared_ptr<double> partials;
     };
 
+    /// Ampere's bounds hold on every later card too.
+    TensorCore core() const { return hopper_ ? hopper_core : ampere_core; }
+
     Sums start_sums(PairJob job, MatrixView weights) const;
+    /// Returns false, and adds nothing, if the job has no wide form or that would miss the accuracy.
+    bool try_wide_sums(PairJob job, MatrixView weights, MutableMatrixView out) const;
     /// Picks the kernel for a job, and sets its `splits`.
     PairKernel prepare(PairJob& job) const;
 
     const Card& card_;
     bool hopper_;
+    Index spare_bytes_;
     Index spare_partials_;  ///< How many partial sums a job with few targets may spend on filling the card.
 };
 

@@ -77,10 +77,8 @@ double CudaLossOps::weigh_by_slopes(const Profile& profile, MatrixView a, Matrix
     const OnCard current(card_);
     const Index tasks = a.rows() * divide_up(b.rows(), partners_per_warp);
     const auto totals = allocate_array<double>(card_, tasks + 1);
-    const auto kernel = profile.curve == Curve::gaussian      ? weigh_pairs<Curve::gaussian>
-                        : profile.curve == Curve::exponential ? weigh_pairs<Curve::exponential>
-                        : profile.curve == Curve::matern32    ? weigh_pairs<Curve::matern32>
-                                                              : weigh_pairs<Curve::matern52>;
+    const auto kernel =
+        with_tailed_curve<double>(profile, []<class Shape>(Shape) { return weigh_pairs<Shape::shape>; });
     kernel<<<blocks_for(tasks * warp_size), default_threads, 0, stream()>>>(profile, a, b, weights, slopes, tasks,
                                                                             totals.get());
     check_launch("differentiating a kernel");

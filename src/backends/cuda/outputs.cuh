@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cuda/block_output.cuh"
+#include "backends/cuda/log_output.cuh"
 #include "backends/cuda/sum_outputs.cuh"
 
 namespace mercer::cuda {
@@ -12,6 +13,9 @@ PairKernel with_output(const PairJob& job, Use use) {
     if (job.output == Output::block) return use(std::type_identity<StoredBlock<Tile>>{});
     if constexpr (Tile::kind != Kind::dot_product) {
         if (job.output == Output::mutual_sum) return use(std::type_identity<MutualSum<Tile>>{});
+    }
+    if constexpr (Tile::kind == Kind::distance || Tile::kind == Kind::guarded) {
+        if (job.output == Output::log_sum) return use(std::type_identity<LogSum<Tile>>{});
     }
     return use(std::type_identity<OneSum<Tile>>{});
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "backends/cuda/card.hpp"
+#include "math/product_errors.hpp"
 #include "ops/kernel_ops.hpp"
 
 namespace mercer::cuda {
@@ -23,7 +24,8 @@ struct Packing {
     static constexpr Index padded(Index points) { return round_up(points, TileLists::size); }
 
     static constexpr Packing of(Method method, DType dtype, Index dims) {
-        if (method == Method::split_products) return {Engine::split_tensor, 64, 4, round_up(dims, 16)};
+        if (method == Method::split_products)
+            return {Engine::split_tensor, SplitGrid::chunk_dims, 4, round_up(dims, 16)};
         if (dtype == DType::float32) return {Engine::scalar, 32, 4, dims};
         if (method == Method::products) return {Engine::double_tensor, 16, 8, round_up(dims, 4)};
         return {Engine::scalar, 16, 8, dims};
@@ -42,7 +44,19 @@ struct Packing {
 /// Where the scalar engine keeps point p of a group, so that a thread's four columns lie side by side.
 constexpr int scalar_slot(int p) { return p % 8 / 2 * 4 + p / 8 * 2 + p % 2; }
 
+/// Where the high part of coordinate k of point p lies among the float16 values of a split chunk. Per 8 points and 16
+/// coordinates there are four 8 × 8 matrices: two of high parts, then two of low parts.
+constexpr int split_slot(int chunk_dims, int p, int k) {
+    return p / 8 * chunk_dims * 16 + k / 16 * 256 + k % 16 / 8 * 64 + p % 8 * 8 + k % 8;
+}
+inline constexpr int high_to_low = 128;
+
+/// Where a guarded point's norm lies. Its threshold lies one group further on.
+constexpr Index guard_slot(Index i) {
+    return i / Packing::group * 2 * Packing::group + scalar_slot(static_cast<int>(i % Packing::group));
+}
+
 /// `KernelOps::pack`. The norms hold each point's factor: 2^(-<a, a>/2) if the plan is factored, else 1.
-PackedPoints pack(const Card& card, const KernelPlan& plan, MatrixView points, RowChoice rows);
+PackedPoints pack(const Card& card, const KernelPlan& plan, SplitGrid grid, MatrixView points, RowChoice rows);
 
 }  // namespace mercer::cuda

@@ -9,10 +9,25 @@
 
 namespace mercer::cuda {
 
-enum class Output : std::uint8_t { one_sum, many_sums, mutual_sum, log_sum, gradient, block };
+enum class Output : std::uint8_t { one_sum, many_sums, wide_sums, mutual_sum, log_sum, gradient, block };
 
 /// `Output::many_sums` takes this many weight columns at once.
 inline constexpr int columns_at_once = 16;
+
+/// `Output::wide_sums` is for float32 on Hopper. It splits values and weights into float16 parts.
+struct Wide {
+    static constexpr int most_columns = 256;
+    static constexpr int group_columns = 64;
+    static constexpr int tile_sources = 64;
+    /// The largest weight of a column, and the largest value in a row of a tile, are brought to this octave.
+    static constexpr int octave = 14;
+    /// Low parts are multiplied by this, so that they underflow later.
+    static constexpr float low_scale = 2048;
+    /// What underflow may cost a sum of packed weights, over the sum of its tiles' largest values.
+    static constexpr double underflow_error = 0x1p-42;
+
+    static constexpr int width(int columns) { return columns <= 64 ? 64 : columns <= 128 ? 128 : most_columns; }
+};
 
 /// A unit of a fixed-point sum's first word, in those of its second.
 inline constexpr double second_word_scale = 0x1p32;
@@ -37,9 +52,18 @@ struct PairJob {
     bool symmetric = false;  ///< The targets are the sources, and only the upper triangle is computed.
     const void* target_factors = nullptr;
 
-    // Sums: partials[(split × columns + column) × padded targets + target].
+    // A guarded plan.
+    const char* target_thresholds = nullptr;
+    const char* source_thresholds = nullptr;
+    Originals original_targets = {};
+    Originals original_sources = {};
+    double stretch = 1;
+
+    // Sums: partials[(split × partial_columns() + column) × padded targets + target].
     int columns = 1;
     double* partials = nullptr;
+
+    MatrixView cofactors = {};  ///< For a gradient.
 
     // Mutual sums: the sources' own, times `fixed_point_scale`. A second word per source follows all the first.
     const void* target_weights = nullptr;
@@ -50,6 +74,10 @@ struct PairJob {
     // Blocks.
     void* out = nullptr;
     Index out_stride = 0;
+
+    constexpr bool is_guarded() const { return target_thresholds != nullptr; }
+    /// Wide sums add up their tiles' largest values in one more.
+    constexpr int partial_columns() const { return output == Output::wide_sums ? columns + 1 : columns; }
 };
 
 /// A kernel that is ready to launch, and the shape of its work.
@@ -70,8 +98,12 @@ PairKernel short_split_kernel(const PairJob& job);
 PairKernel scalar_float_kernel(const PairJob& job);
 PairKernel scalar_double_kernel(const PairJob& job);
 PairKernel double_tensor_kernel(const PairJob& job, bool hopper);
+PairKernel double_guarded_kernel(const PairJob& job);
 PairKernel split_tensor_kernel(const PairJob& job);
 PairKernel hopper_split_kernel(const PairJob& job, const Card& card);
+PairKernel hopper_guarded_kernel(const PairJob& job, const Card& card);
+/// For split products, and for distances by differences.
+PairKernel wide_kernel(const PairJob& job);
 
 /// Whether the current card runs this build's sm_90a code.
 bool hopper_code_is_loaded();

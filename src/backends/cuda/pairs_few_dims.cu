@@ -21,14 +21,59 @@ __device__ float distance(const float (&target)[Dims], const FourColumns<float> 
     return sum;
 }
 
+/// A table in shared memory. Eight lanes read at once, so each piece has up to eight copies, in different banks.
+template <Curve Shape>
+class SharedTable {
+public:
+    static constexpr Curve shape = Shape;
+
+    /// 0 if the table is too large.
+    static constexpr int copies(const Profile& profile) {
+        // Four blocks then share a multiprocessor of Hopper.
+        constexpr int most_pieces = 55 * 1024 / sizeof(Piece<float>);
+        int count = 8;
+        while (count * (profile.table.rough.last + 1) > most_pieces) count /= 2;
+        return count;
+    }
+    static constexpr int bytes(const Profile& profile) {
+        return copies(profile) * (profile.table.rough.last + 1) * sizeof(Piece<float>);
+    }
+
+    /// It is ready after the block's next barrier.
+    __device__ explicit SharedTable(const Profile& profile)
+        : table_(profile.table.rough), gain_(static_cast<float>(profile.gain)), copies_(copies(profile)) {
+        extern __shared__ Piece<float> pieces[];
+        for (int i = threadIdx.x; i < copies_ * (table_.last + 1); i += blockDim.x)
+            pieces[i] = table_.on_card[i / copies_];
+        own_ = pieces + threadIdx.x % copies_;
+    }
+
+    __device__ float value(float s) const {
+        const float t = gain_ * s;
+        const float4 piece = reinterpret_cast<const float4&>(own_[table_.index_of(t) * copies_]);
+        const float held = table_.polynomial({piece.x, piece.y, piece.z, piece.w}, table_.place_of(t));
+        return has_tail(Shape) ? fast_exp2(held) : held;
+    }
+
+private:
+    Pieces<float> table_;
+    float gain_;
+    int copies_;
+    const Piece<float>* own_;
+};
+
 /// An exponential of a root takes two special-function operations and little else, so the multiply-add units take one
 /// exponential in six.
 template <class Shape>
 __device__ __forceinline__ float value_of(const Shape& curve, float s, int turn) {
-    if (Shape::shape != Curve::exponential || turn % 6 != 5) return curve.value(s);
-    const float exponent = curve.exponent(s);
-    const float power = series_exp2(exponent);
-    return exponent < Exp2<float>::lowest ? 0 : power;
+    if constexpr (Shape::shape == Curve::exponential) {
+        if (turn % 6 == 5) {
+            const float exponent = curve.exponent(s);
+            const float power = series_exp2(exponent);
+            return exponent < Exp2<float>::lowest ? 0 : power;
+        }
+    }
+    return curve.value(s);
 }
 
 template <int Dims, int threads, int per_thread, Metric metric, class Shape>
@@ -85,19 +130,30 @@ __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ 
         partial_sum(job, 0, walk.first_target + t * threads + threadIdx.x) = totals[t].value();
 }
 
+template <int Dims, int threads, int per_thread, Metric metric, class Shape>
+PairKernel kernel_of(const Profile& profile) {
+    constexpr int targets = threads * per_thread;
+    if constexpr (Shape::shape == Curve::log_table || Shape::shape == Curve::table) {
+        using Shared = SharedTable<Shape::shape>;
+        const auto* function = reinterpret_cast<const void*>(few_dims_sum<Dims, threads, per_thread, metric, Shared>);
+        if (Shared::copies(profile) > 0) return {function, threads, Shared::bytes(profile), targets, tile_sources};
+    }
+    return {reinterpret_cast<const void*>(few_dims_sum<Dims, threads, per_thread, metric, Shape>), threads, 0, targets,
+            tile_sources};
+}
+
 template <int Dims, int threads, int per_thread>
 PairKernel kernel_for(const PairJob& job) {
     if constexpr (Dims < few_dims) {
         if (job.packing.dims > Dims) return kernel_for<Dims + 1, threads, per_thread>(job);
     }
-    const auto kernel = [](auto* function) -> PairKernel {
-        return {reinterpret_cast<const void*>(function), threads, 0, threads * per_thread, tile_sources};
-    };
     if (job.profile.metric == Metric::absolute) {
-        return kernel(few_dims_sum<Dims, threads, per_thread, Metric::absolute, CurveOf<Curve::exponential, float>>);
+        return with_curve_among<float, Curve::gaussian, Curve::exponential>(job.profile, [&]<class Shape>(Shape) {
+            return kernel_of<Dims, threads, per_thread, Metric::absolute, Shape>(job.profile);
+        });
     }
     return with_decaying_curve<float>(job.profile, [&]<class Shape>(Shape) {
-        return kernel(few_dims_sum<Dims, threads, per_thread, Metric::squared, Shape>);
+        return kernel_of<Dims, threads, per_thread, Metric::squared, Shape>(job.profile);
     });
 }
 

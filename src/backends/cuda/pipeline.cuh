@@ -3,8 +3,9 @@
 #include <cuda_pipeline_primitives.h>
 
 #include "backends/cuda/outputs.cuh"
+#include "backends/cuda/tile_guard.cuh"
 
-// The kernel over pairs for any card. A block owns a tile of targets, and each of its four warps a quarter of them.
+// The kernel over pairs for any card. A block owns a tile of targets, and each of its warps an equal share of them.
 // It walks over tiles of sources and chunks of coordinates, copying the next into shared memory while it works on
 // the present one. Targets that fit one chunk are copied once.
 //
@@ -13,15 +14,20 @@
 
 namespace mercer::cuda {
 
-inline constexpr int pipeline_warps = 4;
-inline constexpr int pipeline_threads = pipeline_warps * warp_size;
+/// See wide_output.cuh.
+template <class Out>
+inline constexpr bool is_wide = false;
 
 template <class Engine, class Out>
 struct PipelineShape {
+    static constexpr int warps = is_wide<Out> ? 8 : 4;
+    static constexpr int threads = warps * warp_size;
+    static constexpr int blocks_per_multiprocessor = is_wide<Out> ? 1 : Engine::blocks_per_multiprocessor;
     static constexpr int warp_targets = 16 * Engine::Tile::row_tiles;
-    static constexpr int targets = pipeline_warps * warp_targets;
+    static constexpr int targets = warps * warp_targets;
     static constexpr int sources = 8 * Engine::Tile::column_tiles;
     static constexpr int extra_bytes = sources * Out::extra_bytes;
+    static constexpr int guard_bytes = sources * TileGuard<typename Engine::Tile>::source_bytes;
 
     int target_bytes;
     int stage_bytes;
@@ -29,23 +35,26 @@ struct PipelineShape {
 
     constexpr explicit PipelineShape(const Packing& packing)
         : target_bytes(targets * packing.dims_in(0) * packing.value_bytes),
-          stage_bytes(extra_bytes + sources * packing.dims_in(0) * packing.value_bytes),
+          stage_bytes(extra_bytes + guard_bytes + sources * packing.dims_in(0) * packing.value_bytes),
           target_buffers(packing.chunks() == 1 ? 1 : 2) {}
 
     constexpr int shared_bytes() const { return 2 * stage_bytes + target_buffers * target_bytes; }
 };
 
-__device__ inline void copy_async(char* shared, const char* global, int bytes) {
+template <int Threads>
+__device__ void copy_async(char* shared, const char* global, int bytes) {
 #pragma unroll 1
-    for (int at = 16 * threadIdx.x; at < bytes; at += 16 * pipeline_threads) {
+    for (int at = 16 * threadIdx.x; at < bytes; at += 16 * Threads) {
         __pipeline_memcpy_async(shared + at, global + at, 16);
     }
 }
 
 template <class Engine, class Out>
-__global__ void __launch_bounds__(pipeline_threads, Engine::blocks_per_multiprocessor)
+__global__ void __launch_bounds__(PipelineShape<Engine, Out>::threads,
+                                  PipelineShape<Engine, Out>::blocks_per_multiprocessor)
     pipelined_pairs(const __grid_constant__ PairJob job) {
     using Shape = PipelineShape<Engine, Out>;
+    using Guard = TileGuard<typename Engine::Tile>;
     extern __shared__ __align__(128) char shared[];
     const Packing& packing = job.packing;
     const Shape shape(packing);
@@ -54,20 +63,34 @@ __global__ void __launch_bounds__(pipeline_threads, Engine::blocks_per_multiproc
     const int warp_offset = threadIdx.x / warp_size * Shape::warp_targets;
 
     const auto extras = [&](int stage) { return shared + stage * shape.stage_bytes; };
-    const auto sources = [&](int stage) { return extras(stage) + Shape::extra_bytes; };
+    const auto thresholds = [&](int stage) { return extras(stage) + Shape::extra_bytes; };
+    const auto sources = [&](int stage) { return thresholds(stage) + Shape::guard_bytes; };
     const auto targets = [&](int stage) { return extras(2) + (chunks == 1 ? 0 : stage * shape.target_bytes); };
+    Out out;
     const auto fetch = [&](int stage, int turn, int chunk) {
         if (turn >= walk.turns) return;
         const Index source = walk.first_source(turn);
         const int point_bytes = packing.dims_in(chunk) * packing.value_bytes;
-        copy_async(sources(stage), job.sources + packing.offset(Packing::padded(job.source_count), chunk, source),
-                   Shape::sources * point_bytes);
+        copy_async<Shape::threads>(sources(stage),
+                                   job.sources + packing.offset(Packing::padded(job.source_count), chunk, source),
+                                   Shape::sources * point_bytes);
         if (chunks > 1 || turn == 0) {
-            copy_async(targets(stage),
-                       job.targets + packing.offset(Packing::padded(job.target_count), chunk, walk.first_target),
-                       Shape::targets * point_bytes);
+            copy_async<Shape::threads>(
+                targets(stage),
+                job.targets + packing.offset(Packing::padded(job.target_count), chunk, walk.first_target),
+                Shape::targets * point_bytes);
         }
-        if (chunk == chunks - 1) copy_async(extras(stage), job.extras + source * Out::extra_bytes, Shape::extra_bytes);
+        if (chunk == chunks - 1) {
+            if constexpr (is_wide<Out>) {
+                out.fetch(job, extras(stage), turn, source);
+            } else {
+                copy_async<Shape::threads>(extras(stage), job.extras + source * Out::extra_bytes, Shape::extra_bytes);
+            }
+            if constexpr (Shape::guard_bytes > 0) {
+                copy_async<Shape::threads>(thresholds(stage), job.source_thresholds + source * Guard::source_bytes,
+                                           Shape::guard_bytes);
+            }
+        }
         __pipeline_commit();
     };
 
@@ -83,7 +106,7 @@ __global__ void __launch_bounds__(pipeline_threads, Engine::blocks_per_multiproc
         Engine::multiply(job, tile, targets(stage) + warp_offset * dims * packing.value_bytes, sources(stage), dims);
     };
 
-    Out out;
+    const Guard guard(job, walk.first_target + warp_offset);
     fetch(0, 0, 0);
     for (int turn = 0; turn < walk.turns; ++turn) {
         typename Engine::Tile tile;
@@ -99,6 +122,9 @@ __global__ void __launch_bounds__(pipeline_threads, Engine::blocks_per_multiproc
         } else {
             for (int chunk = 0; chunk < chunks; ++chunk) add_chunk(tile, turn, chunk);
         }
+        if (guard.to_distances(tile, thresholds(stage))) {
+            guard.redo(job, tile, thresholds(stage), walk.first_target + warp_offset, walk.first_source(turn));
+        }
         out.take(job, tile, extras(stage), walk.first_target + warp_offset, walk.first_source(turn));
     }
     out.finish(job, walk.first_target + warp_offset);
@@ -107,7 +133,7 @@ __global__ void __launch_bounds__(pipeline_threads, Engine::blocks_per_multiproc
 template <class Engine, class Out>
 PairKernel pipelined_kernel_for(const PairJob& job) {
     using Shape = PipelineShape<Engine, Out>;
-    return {reinterpret_cast<const void*>(pipelined_pairs<Engine, Out>), pipeline_threads,
+    return {reinterpret_cast<const void*>(pipelined_pairs<Engine, Out>), Shape::threads,
             Shape(job.packing).shared_bytes(), Shape::targets, Shape::sources};
 }
 

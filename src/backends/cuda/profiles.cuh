@@ -67,7 +67,7 @@ struct RationalSigmoid {
 };
 
 /// Which profiles a kernel is compiled for. The factored Gaussian stands alone: a choice at run time costs registers.
-enum class Kind : std::uint8_t { distance, pair_factor, dot_product };
+enum class Kind : std::uint8_t { distance, guarded, pair_factor, dot_product };
 
 /// Calls `use(profile)` with the job's profile as a function object. With `OneSum` the curve is most of the work.
 template <class T, Kind kind, bool OneSum = false, class Use>
@@ -79,6 +79,13 @@ __device__ __forceinline__ void with_profile(const Profile& profile, Use use) {
     };
     if constexpr (kind == Kind::distance) {
         with_decaying_curve<T>(profile, each);
+    } else if constexpr (kind == Kind::guarded) {
+        // A distance from a product may lie just below 0. Here its magnitude costs no instruction.
+        with_decaying_curve<T>(profile, [&](auto curve) {
+            use([=](T(&s)[4]) {
+                for (T& value : s) value = curve.value(fabs(value));
+            });
+        });
     } else if constexpr (kind == Kind::pair_factor) {
         use(PairFactor<OneSum>{});
     } else if (profile.curve == Curve::linear) {

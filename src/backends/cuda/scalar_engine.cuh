@@ -1,16 +1,16 @@
 #pragma once
 
+#include "backends/cuda/gradient_output.cuh"
 #include "backends/cuda/pipeline.cuh"
-#include "backends/cuda/scalar_outputs.cuh"
 
 // Pairs on the multiply-add units, by any metric as it is written. A thread owns 4 targets and 16 sources
 // (8 in float64). Bound by instruction issue: two per coordinate for a distance.
 
 namespace mercer::cuda {
 
-template <class T, Kind kind>
+template <class T, Kind kind, int RowTiles = 2>
 struct ScalarEngine {
-    using Tile = WarpTile<T, 2, sizeof(T) == 4 ? 8 : 4, kind>;
+    using Tile = WarpTile<T, RowTiles, sizeof(T) == 4 ? 8 : 4, kind>;
     static constexpr bool adds_by_chunk = sizeof(T) == 4;
     static constexpr int blocks_per_multiprocessor = 2;
 
@@ -28,19 +28,33 @@ struct ScalarEngine {
                     [&](T& sum, int row, int column) { sum = term(x.target(row), x.source(column), sum); });
             }
         };
+        // For the metrics whose terms take two differences.
+        const auto add_paired_terms = [&](auto term) {
+#pragma unroll 1
+            for (int k = 0; k < dims; k += 2) {
+                const Coordinates<Tile> x = at(k);
+                const Coordinates<Tile> y = at(k + 1);
+                tile.for_each_pair([&](T& sum, int row, int column) {
+                    sum = term(x.target(row) - x.source(column), y.target(row) - y.source(column), sum);
+                });
+            }
+        };
         if constexpr (kind == Kind::dot_product) {
             add_terms([](T a, T b, T sum) { return fma(a, b, sum); });
         } else if (job.profile.metric == Metric::squared) {
             add_terms([](T a, T b, T sum) { return fma(a - b, a - b, sum); });
         } else if (job.profile.metric == Metric::absolute) {
             add_terms([](T a, T b, T sum) { return sum + fabs(a - b); });
+        } else if (job.profile.metric == Metric::crossed) {
+            add_paired_terms([](T x, T y, T sum) { return fma(x, y, sum); });
+        } else if (job.profile.metric == Metric::split_squared) {
+            add_paired_terms([](T x, T y, T sum) { return fma(x + y, x + y, sum); });
         } else {
 #pragma unroll 1
-            for (int k = 0; k < dims; k += 2) {
+            for (int k = 0; k < dims; ++k) {
                 const Coordinates<Tile> x = at(k);
-                const Coordinates<Tile> y = at(k + 1);
                 tile.for_each_pair([&](T& sum, int row, int column) {
-                    sum = fma(x.target(row) - x.source(column), y.target(row) - y.source(column), sum);
+                    sum = fma(x.target(row) - x.source(column), contrast(x.target(row), x.source(column)), sum);
                 });
             }
         }
@@ -52,17 +66,12 @@ PairKernel scalar_kernel(const PairJob& job) {
     using Distances = ScalarEngine<T, Kind::distance>;
     using Products = ScalarEngine<T, Kind::dot_product>;
     if (decays(job.profile.curve)) {
-        if (job.output == Output::log_sum)
-            return pipelined_kernel_for<Distances, LogSum<typename Distances::Tile>>(job);
         if (job.output == Output::gradient)
             return pipelined_kernel_for<Distances, Gradient<typename Distances::Tile>>(job);
         return pipelined_kernel<Distances>(job);
     }
-    // Other products of float64 go to the tensor cores.
-    if constexpr (sizeof(T) == 4) {
-        if (job.output != Output::gradient) return pipelined_kernel<Products>(job);
-    }
-    return pipelined_kernel_for<Products, Gradient<typename Products::Tile>>(job);
+    if (job.output == Output::gradient) return pipelined_kernel_for<Products, Gradient<typename Products::Tile>>(job);
+    return pipelined_kernel<Products>(job);
 }
 
 }  // namespace mercer::cuda

@@ -15,6 +15,10 @@ namespace mercer::cuda {
 __device__ inline int lane_row() { return threadIdx.x % warp_size / 4; }
 __device__ inline int lane_column() { return threadIdx.x % 4 * 2; }
 
+/// Where a thread's own rows and columns lie in its warp's tile.
+__device__ inline int tile_row(int row) { return 8 * row + lane_row(); }
+__device__ inline int tile_column(int column) { return column / 2 * 8 + lane_column() + column % 2; }
+
 /// A thread's four columns of a group of 16 points that is stored by `scalar_slot`.
 template <class T>
 struct alignas(16) FourColumns {
@@ -132,7 +136,7 @@ __device__ __forceinline__ T transposed_sum(T (&values)[N], int stride) {
 
 __device__ inline double& partial_sum(const PairJob& job, int column, Index target) {
     const Index split = blockIdx.x % job.splits;
-    return job.partials[(split * job.columns + column) * Packing::padded(job.target_count) + target];
+    return job.partials[(split * job.partial_columns() + column) * Packing::padded(job.target_count) + target];
 }
 
 /// The tiles of sources that a block meets: every `splits`-th of its list, or of all. A symmetric job leaves out

@@ -2,20 +2,28 @@
 
 #include "backends/cuda/weights.hpp"
 
+#include <cuda_fp16.h>
+
 #include "backends/cuda/launch.cuh"
 #include "backends/cuda/tensor_instructions.cuh"
 
 namespace mercer::cuda {
 namespace {
 
-// blockIdx.y is the column. Magnitudes order as their bits do, and a maximum is the same in any order.
+/// Neighbouring lanes take this many columns, which fill a sector of a row.
+constexpr int column_run(Index columns) { return columns > columns_at_once ? 8 : 1; }
+
+// blockIdx.y is a run of columns. Magnitudes order as their bits do, and a maximum is the same in any order.
 __global__ void find_largest(MatrixView weights, unsigned long long* largest) {
+    const int run = column_run(weights.cols());
+    const Index column = min(Index{blockIdx.y} * run + threadIdx.x % run, weights.cols() - 1);
     double own = 0;
-    for (Index i = grid_index(); i < weights.rows(); i += grid_stride()) own = fmax(own, fabs(weights(i, blockIdx.y)));
-    for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+    for (Index i = grid_index() / run; i < weights.rows(); i += grid_stride() / run)
+        own = fmax(own, fabs(weights(i, column)));
+    for (int distance = warp_size / 2; distance >= run; distance /= 2) {
         own = fmax(own, __shfl_xor_sync(all_lanes, own, distance));
     }
-    if (threadIdx.x % warp_size == 0) atomicMax(largest + blockIdx.y, __double_as_longlong(own));
+    if (threadIdx.x % warp_size < run) atomicMax(largest + column, __double_as_longlong(own));
 }
 
 __device__ int exponent_of(unsigned long long largest) {
@@ -50,19 +58,57 @@ __global__ void pack(MatrixView weights, const T* factors, const unsigned long l
     }
 }
 
+/// A tile of sources is laid out as a chunk of split points, whose coordinates are the sources.
+__global__ void pack_wide(MatrixView weights, const float* factors, const unsigned long long* largest, int width,
+                          __half* out) {
+    for (Index e = grid_index(); e < Packing::padded(weights.rows()) * width; e += grid_stride()) {
+        // Neighbouring threads fill an 8 × 8 matrix.
+        const Index source = e / 8 / width * 8 + e % 8;
+        const int column = static_cast<int>(e / 8 % width);
+        float value = 0;
+        if (source < weights.rows() && column < weights.cols()) {
+            value = scalbn(weights(source, column), Wide::octave - exponent_of(largest[column])) * factors[source];
+        }
+        const int k = static_cast<int>(source % Wide::tile_sources);
+        __half* place = out + (source - k) * width * 2 + split_slot(Wide::tile_sources, column, k);
+        const __half high = __float2half(value);
+        place[0] = high;
+        place[high_to_low] = __float2half((value - __half2float(high)) * Wide::low_scale);
+    }
+}
+
 /// The partial sums of one target and column, times the target's factor.
 __device__ double total_of(const PairJob& job, Index column, Index target) {
     const Index padded = Packing::padded(job.target_count);
     double sum = 0;
     for (Index split = 0; split < job.splits; ++split)
-        sum += job.partials[(split * job.columns + column) * padded + target];
+        sum += job.partials[(split * job.partial_columns() + column) * padded + target];
     return sum * MatrixView(job.target_factors, job.dtype, padded, 1, 1, 1)(target, 0);
 }
 
+// A block owns a column. One with no weight counts as infinitely large.
+__global__ void add_squares(PairJob job, const unsigned long long* largest, double* squares) {
+    __shared__ double by_warp[warp_size];
+    double own = 0;
+    for (Index target = threadIdx.x; target < job.target_count; target += blockDim.x) {
+        const double total = total_of(job, blockIdx.x, target);
+        own += total * total;
+    }
+    own = lane_sum(own);
+    if (threadIdx.x % warp_size == 0) by_warp[threadIdx.x / warp_size] = own;
+    __syncthreads();
+    own = lane_sum(by_warp[threadIdx.x % warp_size]);
+    if (threadIdx.x == 0) squares[blockIdx.x] = blockIdx.x < job.columns && largest[blockIdx.x] == 0 ? INFINITY : own;
+}
+
 __global__ void finish(PairJob job, const unsigned long long* largest, MutableMatrixView out, bool swap_columns) {
-    for (Index e = grid_index(); e < job.target_count * job.columns; e += grid_stride()) {
-        const Index column = e / job.target_count;
-        const Index target = e - column * job.target_count;
+    const int run = column_run(job.columns);
+    for (Index e = grid_index(); e < job.target_count * round_up(job.columns, run); e += grid_stride()) {
+        const Index runs = e / (run * job.target_count);
+        const auto place = static_cast<std::uint64_t>(e - runs * run * job.target_count);
+        const Index target = run == 1 ? place : place / 8;
+        const Index column = runs * run + (place & (run - 1));
+        if (column >= job.columns) continue;
         const double sum = job.factor * total_of(job, swap_columns ? column ^ 1 : column, target);
         const int exponent = exponent_of(largest[job.output == Output::gradient ? 0 : column]);
         write(out, target, column, out(target, column) + scalbn(sum, exponent));
@@ -98,19 +144,38 @@ __global__ void finish_sources(PairJob job, const unsigned long long* largest, M
 }  // namespace
 
 PackedWeights pack_weights(const Card& card, const PairJob& job, MatrixView weights, const void* factors) {
-    const int width = job.output == Output::many_sums ? columns_at_once : 1;
+    const bool wide = job.output == Output::wide_sums;
+    const int width = wide ? Wide::width(job.columns) : job.output == Output::many_sums ? columns_at_once : 1;
     const Index count = Packing::padded(weights.rows()) * width;
-    PackedWeights packed{allocate(card, count * (width == 1 ? size_of(job.dtype) : 8)),
+    PackedWeights packed{allocate(card, count * (width == 1 || wide ? size_of(job.dtype) : 8)),
                          allocate_zeros<unsigned long long>(card, weights.cols())};
-    const dim3 grid(std::min(blocks_for(weights.rows()), 512U), weights.cols());
+    const dim3 grid(std::min(blocks_for(weights.rows()), 512U), divide_up(weights.cols(), column_run(weights.cols())));
     find_largest<<<grid, default_threads, 0, stream()>>>(weights, packed.largest.get());
     with_type(job.dtype, [&]<class T>(T) {
+        if (wide) {
+            pack_wide<<<blocks_for(count), default_threads, 0, stream()>>>(weights, static_cast<const float*>(factors),
+                                                                           packed.largest.get(), width,
+                                                                           static_cast<__half*>(packed.values.get()));
+            return;
+        }
         pack<T><<<blocks_for(count), default_threads, 0, stream()>>>(
             weights, static_cast<const T*>(factors), packed.largest.get(), width, job.output == Output::log_sum,
             static_cast<T*>(packed.values.get()));
     });
     check_launch("packing weights");
     return packed;
+}
+
+bool underflow_is_harmless(const Card& card, const PairJob& job, const PackedWeights& weights) {
+    const auto on_card = allocate_array<double>(card, job.partial_columns());
+    add_squares<<<job.partial_columns(), warp_size * warp_size, 0, stream()>>>(job, weights.largest.get(),
+                                                                               on_card.get());
+    check_launch("measuring sums");
+    std::vector<double> squares(job.partial_columns());
+    download(on_card.get(), squares.data(), std::ssize(squares) * sizeof(double));
+    constexpr double allowed = promised_accuracy(DType::float32) / 20;
+    const double least = std::pow(Wide::underflow_error / allowed, 2) * squares.back();
+    return std::all_of(squares.begin(), squares.end() - 1, [&](double square) { return square >= least; });
 }
 
 void add_partials(const PairJob& job, const PackedWeights& weights, MutableMatrixView out, bool swap_columns) {

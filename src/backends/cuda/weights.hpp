@@ -6,7 +6,7 @@
 
 namespace mercer::cuda {
 
-/// Up to `columns_at_once` weight columns in the order that the sum outputs read, times their sources' factors.
+/// A job's weight columns in the order that the sum outputs read, times their sources' factors.
 /// Each column is divided by a power of two near its largest entry, so that the factors cannot push it out of range.
 struct PackedWeights {
     std::shared_ptr<void> values;
@@ -15,6 +15,9 @@ struct PackedWeights {
 
 /// For `Output::log_sum` the values are the log₂ of that.
 PackedWeights pack_weights(const Card& card, const PairJob& job, MatrixView weights, const void* factors);
+
+/// Whether what float16's range cost a wide job is far below the norm of each column of its sums. Waits for the job.
+bool underflow_is_harmless(const Card& card, const PairJob& job, const PackedWeights& weights);
 
 /// out += the job's partial sums, added in order, with the factors and the columns' scales put back.
 /// With `swap_columns`, each column of `out` takes its neighbour's sums.

@@ -5,11 +5,22 @@
 #include <cmath>
 
 #include "core/checks.hpp"
-#include "models/gp/likelihood.hpp"
 
 namespace mercer {
 
 using Role = FreeParameter::Role;
+
+std::vector<Role> roles_of(const BasicKernel& part) {
+    if (part.family == Family::periodic) return {Role::scale, Role::period};
+    if (part.family == Family::rational_quadratic) return {Role::scale, Role::alpha};
+    if (part.family == Family::chi2) return {Role::gamma};
+    return part.family < Family::periodic ? std::vector{Role::scale} : std::vector<Role>();
+}
+
+std::span<double> values_of(BasicKernel& part, Role role) {
+    if (role == Role::alpha || role == Role::gamma) return {role == Role::alpha ? &part.alpha : &part.gamma, 1};
+    return role == Role::scale ? part.scale : part.period;
+}
 
 Covariance Covariance::moved(std::span<const FreeParameter> parameters, std::span<const double> logs) const {
     Kernel::Impl changed = kernel.impl();
@@ -24,9 +35,9 @@ Covariance Covariance::moved(std::span<const FreeParameter> parameters, std::spa
                 term.factor *= ratio;
                 continue;
             }
-            BasicKernel& part = term.parts.at(place.part);
-            std::vector<double>& values = own.role == Role::scale ? part.scale : part.period;
-            values.at(std::max<Index>(own.feature, 0)) *= ratio;
+            const std::span<double> values = values_of(term.parts.at(place.part), own.role);
+            require(own.feature < std::ssize(values), "the kernel has no parameter for feature {}", own.feature);
+            values[std::max<Index>(own.feature, 0)] *= ratio;
         }
     }
     return {kernel_of(changed.terms), new_noise};
@@ -45,9 +56,10 @@ Kernel kernel_of(std::span<const KernelTerm> terms) {
 }
 
 std::vector<FreeParameter> free_parameters(const GaussianProcessOptions& options) {
-    constexpr std::array<std::string_view, 3> names = {"factor", "scale", "period"};
+    constexpr std::array<std::string_view, 6> names = {"factor", "scale", "period", "", "alpha", "gamma"};  // By role.
     for (const std::string& name : options.fixed) {
-        require(std::ranges::count(names, name) > 0, "fixed takes 'factor', 'scale' and 'period', not '{}'", name);
+        require(!name.empty() && std::ranges::count(names, name) > 0,
+                "fixed takes 'factor', 'scale', 'period', 'alpha' and 'gamma', not '{}'", name);
     }
     std::vector<FreeParameter> parameters;
     const auto add = [&](Role role, std::span<const double> values, FreeParameter::Place place) {
@@ -62,12 +74,11 @@ std::vector<FreeParameter> free_parameters(const GaussianProcessOptions& options
                                   values.size() == 1 ? FreeParameter::all_features : k});
         }
     };
-    const std::vector<KernelTerm>& terms = options.kernel.impl().terms;
+    std::vector<KernelTerm> terms = options.kernel.impl().terms;
     for (Index t = 0; t < std::ssize(terms); ++t) {
         add(Role::factor, {&terms[t].factor, 1}, {t, 0});
-        for (Index p = 0; p < std::ssize(terms[t].parts) && has_learnable_scales(terms[t]); ++p) {
-            add(Role::scale, terms[t].parts[p].scale, {t, p});
-            if (terms[t].parts[p].family == Family::periodic) add(Role::period, terms[t].parts[p].period, {t, p});
+        for (Index p = 0; p < std::ssize(terms[t].parts); ++p) {
+            for (const Role role : roles_of(terms[t].parts[p])) add(role, values_of(terms[t].parts[p], role), {t, p});
         }
     }
     return parameters;

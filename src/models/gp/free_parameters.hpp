@@ -11,7 +11,7 @@ namespace mercer {
 
 /// One positive number to learn. It may stand in several places, since products of sums are multiplied out.
 struct FreeParameter {
-    enum class Role : std::uint8_t { factor, scale, period, noise };
+    enum class Role : std::uint8_t { factor, scale, period, noise, alpha, gamma };
     struct Place {
         Index term = 0;
         Index part = 0;
@@ -35,6 +35,11 @@ struct Covariance {
     /// The same, with each parameter moved from its `value` to e^logs[p].
     Covariance moved(std::span<const FreeParameter> parameters, std::span<const double> logs) const;
 };
+
+/// What a process can learn of a part, beside its term's factor.
+std::vector<FreeParameter::Role> roles_of(const BasicKernel& part);
+/// The numbers that such a role stands for.
+std::span<double> values_of(BasicKernel& part, FreeParameter::Role role);
 
 /// The sum of some terms.
 Kernel kernel_of(std::span<const KernelTerm> terms);

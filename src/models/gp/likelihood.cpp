@@ -21,12 +21,16 @@ std::vector<double> gradient_of(const KernelSystem& system, double noise, const 
     const Communicator& ranks = system.ranks();
     const Index n = system.size();
     std::vector<TermSlopes> terms;
-    for (const KernelTerm& term : system.kernel().impl().terms) terms.emplace_back(vectors, term, system.points());
+    for (Index t = 0; t < std::ssize(system.kernel().impl().terms); ++t) {
+        terms.emplace_back(vectors, system.kernel(), t, parameters, system.points());
+    }
+    // A product of curves holds a third strip.
+    const Index bytes_per_value = Factors(system.kernel()).has_products() ? 24 : 16;
 
     constexpr Index strip_values = Index{1} << 25;
     const Index own_step =
         std::min({std::max(divide_up(n, 8), Index{256}), vectors.dense().panel_width(),
-                  std::max(strip_values / n, Index{64}), rows_at_once(vectors.backend(), 16 * n), n});
+                  std::max(strip_values / n, Index{64}), rows_at_once(vectors.backend(), bytes_per_value * n), n});
     const Index step = std::ranges::min(ranks.each(own_step));
     Matrix storage = vectors.empty(2 * step, n);
     double trace = 0;

@@ -43,6 +43,4 @@ Likelihood likelihood_of(const Observations& data, const Covariance& covariance,
 /// The log-density of n × R targets y whose columns have covariance A, from Σ y·A⁻¹y.
 double gaussian_log_density(double quadratic_form, double log_determinant, Index rows, Index targets);
 
-inline bool has_learnable_scales(const KernelTerm& term) { return term.parts.front().family <= Family::periodic; }
-
 }  // namespace mercer

@@ -1,101 +1,85 @@
 #include "models/gp/term_slopes.hpp"
 
-#include <numbers>
-#include <numeric>
+#include <algorithm>
+#include <cmath>
 
 #include "core/checks.hpp"
-#include "models/gp/likelihood.hpp"
-#include "ops/loss_ops.hpp"
-#include "ops/term_geometry.hpp"
 
 namespace mercer {
-namespace {
 
-using Map = Feature::Map;
+using Role = FreeParameter::Role;
 
-double for_feature(const std::vector<double>& values, Index k) { return values[values.size() == 1 ? 0 : k]; }
-
-}  // namespace
-
-TermSlopes::TermSlopes(const Vectors& vectors, const KernelTerm& term, MatrixView points)
-    : vectors_(vectors), term_(term), points_(points) {
-    if (!has_learnable_scales(term)) return;
-    const Backend& backend = vectors.backend();
-    means_ = backend.kernels().column_means(points);
-    profile_ = geometry_of(backend, term, points).profile;
-    std::vector<Feature> maps;
-    for (const BasicKernel& part : term.parts) {
-        const bool periodic = part.family == Family::periodic;
-        for (const Map map : periodic ? std::vector{Map::cosine, Map::sine} : std::vector{Map::scaled}) {
-            for (Index k = 0; k < points.cols(); ++k) {
-                maps.push_back(
-                    {map, k, 1 / for_feature(part.scale, k), periodic ? for_feature(part.period, k) : means_[k]});
+TermSlopes::TermSlopes(const Vectors& vectors, const Kernel& kernel, Index index,
+                       std::span<const FreeParameter> parameters, MatrixView points)
+    : vectors_(vectors), points_(points) {
+    const KernelTerm& term = kernel.impl().terms.at(index);
+    for (const std::vector<Index>& parts : fused_parts(term)) {
+        Factor& factor = factors_.emplace_back(Factor{parts, {term.factor, {}}});
+        for (const Index part : parts) factor.own.parts.push_back(term.parts[part]);
+        if (CurveSlopes::suits(factor.own)) factor.closed.emplace(vectors, factor.own, points);
+        for (const FreeParameter& parameter : parameters) {
+            const auto is_here = [&](FreeParameter::Place place) {
+                return place.term == index && place.part == parts[0];
+            };
+            const bool has_closed_form =
+                parameter.role == Role::factor || (factor.closed && parameter.role != Role::alpha);
+            if (!has_closed_form && std::ranges::any_of(parameter.places, is_here)) {
+                factor.differenced.push_back({parameter.role, parameter.feature});
             }
         }
     }
-    const Matrix values = mapped(backend, DeviceArray<Feature>(backend, maps), points);
-    ones_and_features_ = vectors.filled(points.rows(), 1 + values.cols(), 1);
-    vectors.combine(1, values, 0, ones_and_features_.mutable_view().col_range(1, values.cols()));
-    by_feature_ = vectors.copy_of(transposed(values.view()));
-    sums_ = vectors.filled(points.rows(), 1 + values.cols(), 0);
 }
 
 void TermSlopes::add_strip(Range rows, MatrixView weights, MutableMatrixView scratch,
                            const ProgressCallback& progress) {
-    const Backend& backend = vectors_.backend();
-    const auto own = [&](auto view) { return view.row_range(rows.first, rows.count); };
-    const auto onwards = [&](auto view) { return view.row_range(rows.first, weights.cols()); };
-    if (!has_learnable_scales(term_)) {
-        PairOperator(kernel_of({&term_, 1}), onwards(points_), {"X"}, DType::float64)
-            .matrix(backend, {own(points_), {"X"}}, scratch, progress);
-        by_factor_ += vectors_.dot(weights, scratch);
-        return;
-    }
-    by_factor_ +=
-        term_.factor * backend.losses().weigh_by_slopes(profile_, own(features()),
-                                                        onwards(transposed(by_feature_.view())), weights, scratch);
-    vectors_.dense().multiply(1, scratch, onwards(ones_and_features_.view()), 1, own(sums_.mutable_view()));
-    vectors_.dense().multiply(1, transposed(scratch), own(ones_and_features_.view()), 1, onwards(sums_.mutable_view()));
-}
-
-// The derivative by φ_i is 2 gain Σ_j (M + Mᵀ)_ij (φ_i - φ_j). By the logarithm of its scale, φ changes as -φ. By that
-// of a period, (cos, sin) changes as angle × (sin, -cos).
-void TermSlopes::finish() {
-    if (!has_learnable_scales(term_)) return;
-    const Index d = points_.cols();
-    const MutableMatrixView slopes = sums_.mutable_view().col_range(1, features().cols());
-    vectors_.apply(Rule::product, sums_.view().col_range(0, 1), features(), slopes, -1);
-    vectors_.combine(2 * profile_.gain * term_.factor, slopes, 0, slopes);
-    const std::vector<double> stretches = vectors_.dots(slopes, features());
-
-    Index first = 0;
-    for (const BasicKernel& part : term_.parts) {
-        const bool periodic = part.family == Family::periodic;
-        std::vector<double>& by_scale = by_scale_.emplace_back(d);
-        for (Index k = 0; k < d; ++k) by_scale[k] = -stretches[first + k] - (periodic ? stretches[first + d + k] : 0);
-        by_period_.emplace_back();
-        if (periodic) {
-            std::vector<Feature> angles(d);
-            for (Index k = 0; k < d; ++k) {
-                angles[k] = {Map::scaled, k, 2 * std::numbers::pi / for_feature(part.period, k), means_[k]};
-            }
-            Matrix turns = vectors_.empty(points_.rows(), d);
-            vectors_.apply(Rule::product, slopes.col_range(first + d, d), features().col_range(first, d),
-                           turns.mutable_view());
-            vectors_.apply(Rule::product, slopes.col_range(first, d), features().col_range(first + d, d),
-                           turns.mutable_view(), -1);
-            const Backend& backend = vectors_.backend();
-            by_period_.back() = vectors_.dots(turns, mapped(backend, DeviceArray<Feature>(backend, angles), points_));
+    const auto values_in_scratch = [&](const KernelTerm& term) {
+        PairOperator(kernel_of({&term, 1}), points_.row_range(rows.first, weights.cols()), {"X"}, DType::float64)
+            .matrix(vectors_.backend(), {points_.row_range(rows.first, rows.count), {"X"}}, scratch, progress);
+        return scratch;
+    };
+    for (Factor& factor : factors_) {
+        const bool gives_multiple = &factor == &factors_.front() && !factor.closed;
+        if (!factor.closed && factor.differenced.empty() && !gives_multiple) continue;
+        Matrix product;
+        for (const Factor& other : factors_) {
+            if (&other == &factor) continue;
+            if (product.view().empty()) product = vectors_.copy_of(weights);
+            vectors_.apply(Rule::product, product, values_in_scratch({1, other.own.parts}), product.mutable_view());
         }
-        first += periodic ? 2 * d : d;
+        const MatrixView own_weights = factors_.size() > 1 ? product.view() : weights;
+
+        if (factor.closed) factor.closed->add_strip(rows, own_weights, scratch);
+        if (gives_multiple) by_factor_ += vectors_.dot(own_weights, values_in_scratch(factor.own));
+        for (Differenced& parameter : factor.differenced) {
+            // Truncation and rounding are both about 1e-9 of the derivative.
+            constexpr double step = 1e-4;
+            for (const double sign : {1.0, -1.0}) {
+                KernelTerm moved = factor.own;
+                values_of(moved.parts.front(), parameter.role)[std::max<Index>(parameter.feature, 0)] *=
+                    std::exp(sign * step);
+                parameter.slope += sign * vectors_.dot(own_weights, values_in_scratch(moved)) / (2 * step);
+            }
+        }
     }
 }
 
-double TermSlopes::by(FreeParameter::Role role, Index part, Index feature) const {
-    if (role == FreeParameter::Role::factor) return by_factor_;
-    const std::vector<double>& slopes = (role == FreeParameter::Role::scale ? by_scale_ : by_period_).at(part);
-    return feature == FreeParameter::all_features ? std::accumulate(slopes.begin(), slopes.end(), 0.0)
-                                                  : slopes.at(feature);
+void TermSlopes::finish() {
+    for (Factor& factor : factors_) {
+        if (factor.closed) factor.closed->finish();
+    }
+}
+
+double TermSlopes::by(Role role, Index part, Index feature) const {
+    for (const Factor& factor : factors_) {
+        if (role == Role::factor) return factor.closed ? factor.closed->by(role, 0, feature) : by_factor_;
+        const auto place = std::ranges::find(factor.parts, part);
+        if (place == factor.parts.end()) continue;
+        for (const Differenced& parameter : factor.differenced) {
+            if (parameter.role == role && parameter.feature == feature) return parameter.slope;
+        }
+        if (factor.closed) return factor.closed->by(role, place - factor.parts.begin(), feature);
+    }
+    throw InvalidArgument("a parameter has no place in the kernel");
 }
 
 }  // namespace mercer

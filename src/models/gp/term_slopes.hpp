@@ -1,18 +1,20 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "models/gp/free_parameters.hpp"
+#include "models/gp/curve_slopes.hpp"
 #include "ops/pair_operator.hpp"
-#include "ops/vectors.hpp"
 
 namespace mercer {
 
 /// The derivatives of Σ_ij W_ij K_ij by the logarithms of one term's parameters, for a W that comes in strips.
+/// By the product rule, each factor's are those for W times the values of the others.
 class TermSlopes {
 public:
-    /// `points` are float64 on the device, and must outlive this.
-    TermSlopes(const Vectors& vectors, const KernelTerm& term, MatrixView points);
+    /// For term `index` of a kernel with these parameters. `points` are float64 on the device, and must outlive this.
+    TermSlopes(const Vectors& vectors, const Kernel& kernel, Index index, std::span<const FreeParameter> parameters,
+               MatrixView points);
 
     /// `weights` is W(rows, rows.first onwards), and `scratch` has its shape.
     void add_strip(Range rows, MatrixView weights, MutableMatrixView scratch, const ProgressCallback& progress);
@@ -21,20 +23,24 @@ public:
     double by(FreeParameter::Role role, Index part, Index feature) const;
 
 private:
-    MatrixView features() const { return ones_and_features_.view().col_range(1, ones_and_features_.cols() - 1); }
+    /// A parameter whose derivative has no closed form here, and is taken by central differences.
+    struct Differenced {
+        FreeParameter::Role role;
+        Index feature;
+        double slope = 0;
+    };
+
+    struct Factor {
+        std::vector<Index> parts;  ///< Of the term.
+        KernelTerm own;            ///< With the term's multiple.
+        std::optional<CurveSlopes> closed = {};
+        std::vector<Differenced> differenced = {};
+    };
 
     const Vectors& vectors_;
-    KernelTerm term_;
     MatrixView points_;
-    std::vector<double> means_;
-    Profile profile_;
-    Matrix ones_and_features_;  ///< (1, φ), where the term is a curve of |φ_i - φ_j|².
-    Matrix by_feature_;         ///< φᵀ.
-    Matrix sums_;               ///< (M + Mᵀ) (1, φ), where M is W times the curve's slope.
-
-    double by_factor_ = 0;
-    std::vector<std::vector<double>> by_scale_;  ///< For each part and feature.
-    std::vector<std::vector<double>> by_period_;
+    std::vector<Factor> factors_;
+    double by_factor_ = 0;  ///< Unless a closed form gives it.
 };
 
 }  // namespace mercer

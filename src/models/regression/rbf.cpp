@@ -144,7 +144,7 @@ std::vector<double> gaussian_scales(const Kernel& kernel, Index dims) {
     const std::vector<KernelTerm>& terms = kernel.impl().terms;
     require(terms.size() == 1 && terms[0].parts.size() == 1 && terms[0].factor == 1 &&
                 terms[0].family() == Family::gaussian,
-            "a radial basis network takes one Gaussian kernel, not {}", kernel.to_string());
+            "a radial basis network takes one Gaussian kernel, not {}", readable_text(kernel));
     operations_per_pair(kernel, dims, 1);  // Checks the number of scales.
     const std::vector<double>& scale = terms[0].parts[0].scale;
     require(std::isfinite(std::ranges::max(scale)), "a radial basis network needs finite scales");

@@ -47,12 +47,10 @@ auto probe(const Support& support, const Samples& x, Index count, const Answer& 
 Collapse check_reach(const Context& context, const Support& support, const Samples& x,
                      std::span<const double> sample_weight) {
     const Index rows = context.impl().communicator->total(x.rows() - std::ranges::count(sample_weight, 0.0));
-    if (!support.kernel || 10 * support.count() < 9 * rows) return Collapse::none;
+    if (!support.kernel || !support.kernel->impl().falls_from_one() || 10 * support.count() < 9 * rows)
+        return Collapse::none;
     double own_value = 0;  // k(x, x)
-    for (const KernelTerm& term : support.kernel->impl().terms) {
-        if (is_dot_product(term.family())) return Collapse::none;
-        own_value += term.factor;
-    }
+    for (const KernelTerm& term : support.kernel->impl().terms) own_value += term.factor;
     const OneClassModel density({.support = support, .coefficients = std::vector(support.count(), 1 / own_value)});
     const std::vector<double> sums =
         probe(support, x, most_probes, [&](const Samples& some) { return decision_function(context, density, some); });
