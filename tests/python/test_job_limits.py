@@ -122,8 +122,10 @@ def test_a_crowded_gpu_gives_the_same_models(environment, run_python):
 
         leave_free(20_000_000)
         with warnings.catch_warnings(record=True) as caught:
-            wide = random.normal(size=(4000, 100_000)).astype("float32")
-            print(mercer.SVC(gamma=1e-5).fit(wide, wide[:, 0] > 0).device_, "using the CPU" in str(caught[0].message))
+            odd = numpy.arange(4000) % 2
+            wide = random.random((4000, 100_000), "float32")
+            wide[1::2] += 1
+            print(mercer.SVC(gamma=1e-5).fit(wide, odd).device_, "using the CPU" in str(caught[0].message))
     """
     printed = run_python(script, MERCER_DEVICE="auto", **environment)
     assert printed.splitlines() == ["cuda:0 cuda:0", "cuda:0 cuda:0", "cpu True"]
