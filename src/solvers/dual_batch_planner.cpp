@@ -83,6 +83,7 @@ void take_turns_in_cache(const Backend& backend, const BatchShape& shape, BatchP
     plan.problems_per_wave = divide_up(shape.problems, divide_up(shape.problems, most));
 
     std::vector<std::pair<Index, DualLayout>> all;
+    all.reserve(shape.problems);
     for (Index i = 0; i < shape.problems; ++i) all.emplace_back(plan.problems[i], plan.layouts[i]);
     std::ranges::stable_sort(all, {},
                              [](const auto& own) { return std::abs(own.second.segments[1] - own.second.segments[0]); });

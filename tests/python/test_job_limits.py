@@ -104,7 +104,7 @@ def test_a_crowded_gpu_gives_the_same_models(environment, run_python):
         y = numpy.sin(X[:, 0]) + 0.3 * random.normal(size=len(X))
 
         def results():
-            svm = mercer.SVC().fit(X, y > 0)
+            svm = mercer.SVC(device="cuda").fit(X, y > 0)
             process = mercer.GaussianProcessRegressor(mercer.kernels.Gaussian(3), alpha=0.1, optimizer=None).fit(X, y)
             print(svm.device_, process.device_)
             return svm.decision_function(X[:99]), process.predict(X[:99], return_std=True)[1]

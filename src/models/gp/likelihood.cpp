@@ -21,6 +21,7 @@ std::vector<double> gradient_of(const KernelSystem& system, double noise, const 
     const Communicator& ranks = system.ranks();
     const Index n = system.size();
     std::vector<TermSlopes> terms;
+    terms.reserve(system.kernel().impl().terms.size());
     for (Index t = 0; t < std::ssize(system.kernel().impl().terms); ++t) {
         terms.emplace_back(vectors, system.kernel(), t, parameters, system.points());
     }
