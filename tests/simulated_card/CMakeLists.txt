@@ -20,8 +20,9 @@ target_include_directories(simulated_tests PRIVATE ..)
 target_compile_options(simulated_tests PRIVATE -O0)
 link_again(simulated_tests mercer_tests bin mercer_tests)
 # One test's size is meant for a real card.
+# The simulation adds as the CPU does, so it cannot give a tensor core's bits.
 add_test(NAME simulated_card COMMAND simulated_tests --gtest_brief=1
-  --gtest_filter=SimulatedCard*:*/cuda*-*general*:*SpanSeveralSlices*)
+  --gtest_filter=SimulatedCard*:*/cuda*-*general*:*SpanSeveralSlices*:RealTensorCores*)
 
 if(MERCER_CLI)
   add_executable(simulated_cli)
