@@ -15,7 +15,7 @@ LINT_PACKAGES := git clang-format-19 clang-tidy-19 libomp-19-dev
 FUZZ_PACKAGES := clang-19 libclang-rt-19-dev
 FUZZ_SECONDS ?= 20
 
-# The other GPU tests are sized for a real card.
+# The other GPU tests are sized for a real GPU.
 SIMULATED_TESTS := tests/simulated_card tests/python/test_gpu_arrays.py tests/python/test_net*.py \
     tests/python/test_distributed.py tests/python/test_chunks_and_checkpoints.py \
     tests/cli/test_nets.py tests/cli/test_mpirun.py tests/cli/test_failures.py
@@ -30,7 +30,7 @@ CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*
 help:
 	@echo "make demo              build, then train and test an SVM on Fashion-MNIST"
 	@echo "make test              build, then run the C++, Python and command-line tests"
-	@echo "make test-simulated    run Python and command-line GPU tests on a card that the CPU plays"
+	@echo "make test-simulated    run Python and command-line GPU tests on a GPU that the CPU plays"
 	@echo "make wheel             build the sdist and a self-contained wheel, in dist/"
 	@echo "make test-wheel        also install that wheel afresh, and use it"
 	@echo "make record-interface  add new names, flags and kinds to the compatibility records"

@@ -72,7 +72,7 @@ def _keops_log_density(by_products: bool, sources: Any, targets: Any, bandwidth:
     return logs - _log_normaliser(sources, bandwidth)
 
 
-def _density_on_card(dims: int, bandwidth: float, name: str, settings: Settings, report: Report) -> None:
+def _density_on_gpu(dims: int, bandwidth: float, name: str, settings: Settings, report: Report) -> None:
     def time(form: Callable[[Any, Any, float], Any]) -> Row:
         if settings.device != "cuda":
             raise NotImplementedError("this case is for the GPU")
@@ -163,9 +163,9 @@ def _segment(height: int, width: int, name: str, settings: Settings, report: Rep
 CASES: dict[str, Callable[[str, Settings, Report], None]] = {
     "kde-10k": partial(_density_on_host, 10_000),
     "kde-20k": partial(_density_on_host, 20_000),
-    "log-density-d3": partial(_density_on_card, 3, math.sqrt(0.5)),
-    "log-density-d16": partial(_density_on_card, 16, math.sqrt(0.5)),
-    "log-density-narrow-d3": partial(_density_on_card, 3, 0.1),
+    "log-density-d3": partial(_density_on_gpu, 3, math.sqrt(0.5)),
+    "log-density-d16": partial(_density_on_gpu, 16, math.sqrt(0.5)),
+    "log-density-narrow-d3": partial(_density_on_gpu, 3, 0.1),
     "sheather-jones-10k": _sheather_jones_exact,
     "sheather-jones-1m": _sheather_jones_fast,
     "mean-shift": _mean_shift,

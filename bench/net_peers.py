@@ -1,4 +1,4 @@
-"""The net group's peers on the GPU, in full float32. Each moves the rows to the card, and returns the call to time."""
+"""The net group's peers on the GPU, in full float32. Each moves the rows to the GPU, and returns the call to time."""
 
 import os
 from collections.abc import Callable
@@ -101,8 +101,8 @@ def torch_probabilities(arrays: Arrays) -> Callable[[Any], Any]:
     return lambda X: _logits(tensors, X).softmax(dim=1)
 
 
-def on_card(function: Callable[[Any], Any], X: NDArray[Any]) -> Callable[[], Any]:
-    """Moves the rows now. The call waits for the card."""
+def on_gpu(function: Callable[[Any], Any], X: NDArray[Any]) -> Callable[[], Any]:
+    """Moves the rows now. The call waits for the GPU."""
     import torch
 
     rows = torch.from_numpy(X).cuda()

@@ -67,7 +67,7 @@ def _time_training(name: str, settings: Settings, report: Report) -> None:
         def fit(rows: Any) -> Arrays:
             return _arrays(_estimator(kind, hidden, batch, epochs=epochs, **more).fit(rows, y))
 
-        return net_peers.on_card(fit, X) if more.get("device") == "cuda" else partial(fit, X)
+        return net_peers.on_gpu(fit, X) if more.get("device") == "cuda" else partial(fit, X)
 
     problem = Problem(X.reshape(steps, batch, -1), y.reshape(steps, batch), start, epochs)
     peers: dict[str, Callable[[], Callable[[], Arrays]]] = {
@@ -89,7 +89,7 @@ def _time_prediction(name: str, settings: Settings, report: Report) -> None:
     expected = net_peers.probabilities(_arrays(model), X[-64:])
 
     def time(prepare: Callable[[], Callable[[Any], Any]]) -> Row:
-        timing = measure(net_peers.on_card(prepare(), X) if on_gpu else partial(prepare(), X), settings.repeats)
+        timing = measure(net_peers.on_gpu(prepare(), X) if on_gpu else partial(prepare(), X), settings.repeats)
         error = float(np.abs(np.array(timing.result[-64:].tolist()) - expected).max())
         status = "ok" if error <= 1e-5 else "wrong"
         return timing.fields() | {"rate": len(X) / timing.warm, "error": error, "status": status}

@@ -43,7 +43,7 @@ def _per_step(call: Callable[[], Any], steps: int, settings: Settings) -> tuple[
 
 
 def _product_row(x: Rows, level: int | None, settings: Settings, **options: Any) -> Row:
-    """Ten products B Bᵀ v, checked against the operator by subspace in float64 with all rows on the card."""
+    """Ten products B Bᵀ v, checked against the operator by subspace in float64 with all rows on the GPU."""
     _require_gpu(settings)
     operators = Operators(x, level, "cuda", **options)
     v = np.random.default_rng(0).normal(size=operators.points)

@@ -6,7 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include "console.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "ranks.hpp"
 
 namespace mercer::cli {

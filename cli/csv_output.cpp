@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "interrupt.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace mercer::cli {
 namespace {

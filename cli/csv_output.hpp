@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "io/frame.hpp"
+#include "io/table/frame.hpp"
 
 namespace mercer::cli {
 

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "console.hpp"
-#include "io/readers.hpp"
-#include "io/sharded_reading.hpp"
-#include "io/statistics.hpp"
-#include "io/tabulate.hpp"
-#include "io/text.hpp"
+#include "io/table/readers.hpp"
+#include "io/table/sharded_reading.hpp"
+#include "io/table/statistics.hpp"
+#include "io/table/tabulate.hpp"
+#include "io/text/text.hpp"
 #include "mercer/error.hpp"
 #include "ranks.hpp"
 

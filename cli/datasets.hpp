@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/communicator.hpp"
-#include "io/frame.hpp"
+#include "io/table/frame.hpp"
 #include "mercer/table.hpp"
 
 namespace mercer::cli {

@@ -8,7 +8,7 @@
 
 #include "command_line.hpp"
 #include "io/files.hpp"
-#include "io/readers.hpp"
+#include "io/table/readers.hpp"
 #include "ranks.hpp"
 
 namespace mercer::cli {

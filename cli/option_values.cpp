@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "command_line.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer::cli {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace mercer::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "console.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace mercer::cli {
 namespace {

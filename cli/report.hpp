@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/json.hpp"
+#include "io/archive/json.hpp"
 
 namespace mercer::cli {
 

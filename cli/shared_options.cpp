@@ -1,9 +1,9 @@
 #include "shared_options.hpp"
 
 #include "console.hpp"
-#include "core/cpus.hpp"
+#include "core/system/cpus.hpp"
 #include "interrupt.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "mercer/error.hpp"
 #include "option_values.hpp"
 

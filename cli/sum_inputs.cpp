@@ -7,8 +7,8 @@
 
 #include "console.hpp"
 #include "core/host_copy.hpp"
-#include "io/readers.hpp"
-#include "io/tabulate.hpp"
+#include "io/table/readers.hpp"
+#include "io/table/tabulate.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer::cli {

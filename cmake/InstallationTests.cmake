@@ -10,20 +10,20 @@ endif()
 
 if(MERCER_HAS_CUDA)
   find_package(CUDAToolkit REQUIRED)
-  add_executable(mock_card_tests ${folder}/mock_card_test.cpp)
-  target_include_directories(mock_card_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  target_link_libraries(mock_card_tests PRIVATE mercer_private GTest::gmock GTest::gtest_main)
-  target_compile_options(mock_card_tests PRIVATE -O0)
+  add_executable(mock_gpu_tests ${folder}/mock_gpu_test.cpp)
+  target_include_directories(mock_gpu_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(mock_gpu_tests PRIVATE mercer_private GTest::gmock GTest::gtest_main)
+  target_compile_options(mock_gpu_tests PRIVATE -O0)
   foreach(function cudaDriverGetVersion cudaGetDeviceCount cudaGetDeviceProperties cudaGetDeviceProperties_v2
                    cudaDeviceGetAttribute cudaSetDevice cudaMemGetInfo cudaMalloc dlopen)
-    target_link_options(mock_card_tests PRIVATE LINKER:--wrap=${function})
+    target_link_options(mock_gpu_tests PRIVATE LINKER:--wrap=${function})
   endforeach()
 
   add_library(mock_cuda_library MODULE ${folder}/mock_cuda_library.cpp)
-  add_dependencies(mock_card_tests mock_cuda_library)
-  target_compile_definitions(mock_card_tests PRIVATE MOCK_LIBRARY="$<TARGET_FILE:mock_cuda_library>")
+  add_dependencies(mock_gpu_tests mock_cuda_library)
+  target_compile_definitions(mock_gpu_tests PRIVATE MOCK_LIBRARY="$<TARGET_FILE:mock_cuda_library>")
 
-  # A process takes its inventory of cards once, so each test has its own.
+  # A process takes its inventory of GPUs once, so each test has its own.
   include(GoogleTest)
-  gtest_add_tests(TARGET mock_card_tests)
+  gtest_add_tests(TARGET mock_gpu_tests)
 endif()

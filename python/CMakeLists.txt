@@ -6,23 +6,8 @@ if(NOT nanobind_FOUND OR nanobind_VERSION VERSION_LESS 2.10)
   message(FATAL_ERROR "MERCER_PYTHON needs nanobind 2.10 or later: ${Python_EXECUTABLE} -m pip install -U nanobind")
 endif()
 
-nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN mercer
-  bindings/arrays.cpp
-  bindings/basis_matrix.cpp
-  bindings/density.cpp
-  bindings/files.cpp
-  bindings/kernels.cpp
-  bindings/mean_shift.cpp
-  bindings/module.cpp
-  bindings/net.cpp
-  bindings/ranking.cpp
-  bindings/ranks.cpp
-  bindings/regression.cpp
-  bindings/resources.cpp
-  bindings/schema.cpp
-  bindings/sparse_grid.cpp
-  bindings/svm.cpp
-  bindings/svm_models.cpp)
+file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN mercer ${bindings})
 get_target_property(nanobind_library _core LINK_LIBRARIES)
 list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
 target_compile_options(${nanobind_library} PRIVATE -w)  # It is compiled here, but its warnings are not ours.

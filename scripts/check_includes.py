@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # From the bottom up.
-LAYERS = ["core", "math", "ops", "solvers", "models", "runtime", "io", "front ends"]
+LAYERS = ["core", "math", "kernels", "ops", "solvers", "models", "runtime", "io", "estimators", "front ends"]
 # A back end implements the operators, so it sees what they see.
 HIGHEST_LAYER_FOR_BACKENDS = "ops"
 
@@ -19,7 +19,7 @@ PUBLIC_HEADER_LAYERS = {
     "label.hpp": "core",
     "matrix.hpp": "core",
     "network_shape.hpp": "core",
-    "kernel.hpp": "ops",
+    "kernel.hpp": "kernels",
     "kernel_sum.hpp": "models",
     "sparse.hpp": "core",
     "density.hpp": "models",
@@ -32,7 +32,7 @@ PUBLIC_HEADER_LAYERS = {
     "sparse_grid.hpp": "models",
     "svm.hpp": "models",
     "svm_validation.hpp": "models",
-    "model_file.hpp": "io",
+    "model_file.hpp": "estimators",
     "table.hpp": "io",
     "mercer.hpp": "front ends",
 }

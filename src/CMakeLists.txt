@@ -1,126 +1,10 @@
 # The layers are compiled once. The front ends and tests link them statically, with the private
 # headers (mercer_private); C++ users get a shared library that hides every dependency (mercer::mercer).
 
-add_library(mercer_objects OBJECT
-  core/cgroup.cpp
-  core/checkpoint.cpp
-  core/communicator.cpp
-  core/cpus.cpp
-  core/host_copy.cpp
-  core/host_memory.cpp
-  core/matrix.cpp
-  core/parallel.cpp
-  core/retry.cpp
-  core/selection.cpp
-  core/shared_library.cpp
-  core/sparse.cpp
-  core/thread_pool.cpp
-  ops/approximate_sum.cpp
-  ops/curve_guard.cpp
-  ops/kernel_families.cpp
-  ops/point_samples.cpp
-  ops/special_curves.cpp
-  ops/tabulated_curve.cpp
-  ops/term_blocks.cpp
-  ops/basis_matrix.cpp
-  ops/basis_plan.cpp
-  ops/basis_schedule.cpp
-  ops/dense_rows.cpp
-  ops/grid_sum.cpp
-  ops/kernel.cpp
-  ops/kernel_expression.cpp
-  ops/kernel_product.cpp
-  ops/kernel_rows.cpp
-  ops/listed_rows.cpp
-  ops/near_tiles.cpp
-  ops/net_ops.cpp
-  ops/pair_operator.cpp
-  ops/point_set.cpp
-  ops/recomputed_values.cpp
-  ops/row_shard.cpp
-  ops/sharded_rows.cpp
-  ops/symmetric_sum.cpp
-  ops/term_geometry.cpp
-  ops/vectors.cpp
-  ops/workers.cpp
-  ops/sorted_points.cpp
-  ops/sorted_sum.cpp
-  ops/sparse_points.cpp
-  ops/tile_sum.cpp
-  solvers/cholesky.cpp
-  solvers/chunked_start.cpp
-  solvers/conjugate_gradients.cpp
-  solvers/direct_inverse.cpp
-  solvers/dual_batch_planner.cpp
-  solvers/dual_convergence.cpp
-  solvers/dual_part.cpp
-  solvers/dual_solver.cpp
-  solvers/dual_state.cpp
-  solvers/iterative_inverse.cpp
-  solvers/kernel_system.cpp
-  solvers/lanczos.cpp
-  solvers/lbfgs.cpp
-  solvers/levenberg_marquardt.cpp
-  solvers/preconditioner.cpp
-  solvers/sharded_rounds.cpp
-  solvers/shared_working_set.cpp
-  solvers/unsettled.cpp
-  solvers/working_set_solver.cpp
-  models/class_labels.cpp
-  models/host_rows.cpp
-  models/kernel_sum.cpp
-  models/density/bandwidth.cpp
-  models/density/column.cpp
-  models/density/density_fit.cpp
-  models/density/density_kernel.cpp
-  models/density/density_model.cpp
-  models/density/left_out_likelihood.cpp
-  models/density/left_out_sums.cpp
-  models/density/outlier_threshold.cpp
-  models/density/pair_moments.cpp
-  models/density/sheather_jones.cpp
-  models/gp/curve_slopes.cpp
-  models/gp/free_parameters.cpp
-  models/gp/gp_fit.cpp
-  models/gp/learning.cpp
-  models/gp/likelihood.cpp
-  models/gp/posterior.cpp
-  models/gp/term_slopes.cpp
-  models/mean_shift/binned_seeds.cpp
-  models/mean_shift/distinct_modes.cpp
-  models/mean_shift/mean_shift.cpp
-  models/mean_shift/modes.cpp
-  models/mean_shift/regions.cpp
-  models/mean_shift/segmentation.cpp
-  models/ranking/preferences.cpp
-  models/ranking/ranker.cpp
-  models/regression/expansion.cpp
-  models/regression/kernel_ridge.cpp
-  models/regression/rbf.cpp
-  models/regression/solver_choice.cpp
-  models/scores.cpp
-  models/sharded_sum.cpp
-  models/sparse_grid/adaptivity.cpp
-  models/sparse_grid/fit.cpp
-  models/sparse_grid/grid.cpp
-  models/sparse_grid/least_squares.cpp
-  models/sparse_grid/model.cpp
-  models/svm/calibration.cpp
-  models/svm/collapse.cpp
-  models/svm/fit.cpp
-  models/svm/folds.cpp
-  models/svm/formulations.cpp
-  models/svm/held_out_answers.cpp
-  models/svm/model.cpp
-  models/svm/prediction.cpp
-  models/svm/prepared_support.cpp
-  models/svm/scale_gamma.cpp
-  models/svm/solve_machines.cpp
-  models/svm/training_set.cpp
-  models/svm/validation.cpp
-  models/svm/validation_scores.cpp
-  runtime/budget.cpp
-  runtime/context.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+# These depend on what the machine has, and are added below.
+list(FILTER sources EXCLUDE REGEX "^(backends/(cuda|mpi)/|io/images/|runtime/gpu_)")
+add_library(mercer_objects OBJECT ${sources})
 target_include_directories(mercer_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mercer_objects
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
@@ -128,9 +12,8 @@ target_link_libraries(mercer_objects
 set_source_files_properties(runtime/context.cpp PROPERTIES COMPILE_DEFINITIONS MERCER_VERSION="${PROJECT_VERSION}")
 # These let loops with comparisons and roots vectorise, and small functions inline. No result changes.
 target_compile_options(mercer_objects PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-trapping-math;-fno-math-errno;-fno-semantic-interposition>")
-add_subdirectory(models/net)
-add_subdirectory(backends/cpu)
-add_subdirectory(io)
+set_source_files_properties(backends/cpu/device/blas.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${MERCER_OPENBLAS_HEADERS} COMPILE_DEFINITIONS MERCER_OPENBLAS_FILE="${MERCER_OPENBLAS_FILE}")
 include(${PROJECT_SOURCE_DIR}/cmake/Mpi.cmake)
 
 if(MERCER_HAS_CUDA)
@@ -145,7 +28,7 @@ target_link_libraries(mercer_private PUBLIC mercer_objects)
 
 # Only the program reads images, so the library and the wheel need neither libpng nor libjpeg.
 if(MERCER_CLI)
-  add_library(mercer_images STATIC io/image.cpp io/jpeg.cpp io/png.cpp)
+  add_library(mercer_images STATIC io/images/image.cpp io/images/jpeg.cpp io/images/png.cpp)
   target_link_libraries(mercer_images PUBLIC mercer_private PRIVATE PNG::PNG JPEG::JPEG)
 endif()
 

@@ -1,35 +1,11 @@
-add_executable(mercer_tests
-  support/backends.cpp
-  support/reference.cpp
-  core/cgroup_test.cpp
-  core/checkpoint_test.cpp
-  core/communicator_test.cpp
-  core/parallel_test.cpp
-  ops/approximate_sum_test.cpp
-  ops/guarded_products_test.cpp
-  ops/kernel_accuracy_test.cpp
-  ops/kernel_cases.cpp
-  ops/kernel_expression_test.cpp
-  ops/kernel_gradient_test.cpp
-  ops/kernel_sum_test.cpp
-  ops/tensor_core_test.cpp
-  ops/workers_test.cpp
-  models/density_test.cpp
-  models/net_test.cpp
-  models/sparse_grid_test.cpp
-  solvers/conjugate_gradients_test.cpp
-  solvers/dual_solver_test.cpp
-  solvers/lbfgs_test.cpp
-  solvers/slices_test.cpp
-  models/svc_test.cpp
-  runtime/budget_test.cpp
-  runtime/context_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp core/*.cpp ops/*.cpp solvers/*.cpp models/*.cpp runtime/*.cpp io/*.cpp
+     estimators/*.cpp)
+add_executable(mercer_tests ${sources})
 target_include_directories(mercer_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mercer_tests PRIVATE mercer_private hwy::hwy GTest::gmock GTest::gtest_main)
 # Tests are slow to optimise and gain nothing by it; their plain reference does.
 target_compile_options(mercer_tests PRIVATE -O0)
 set_source_files_properties(support/reference.cpp ops/kernel_cases.cpp ops/tensor_core_test.cpp PROPERTIES COMPILE_OPTIONS -O2)
-add_subdirectory(io)
 add_subdirectory(simulated_card)
 
 add_test(NAME mercer_tests COMMAND mercer_tests --gtest_brief=1)

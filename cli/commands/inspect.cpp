@@ -3,9 +3,9 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "file_checks.hpp"
-#include "io/readers.hpp"
-#include "io/statistics.hpp"
-#include "io/tabulate.hpp"
+#include "io/table/readers.hpp"
+#include "io/table/statistics.hpp"
+#include "io/table/tabulate.hpp"
 #include "kinds/kind.hpp"
 #include "shared_options.hpp"
 

@@ -13,10 +13,10 @@
 #include "file_checks.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
-#include "io/readers.hpp"
-#include "io/sharded_reading.hpp"
-#include "io/tabulate.hpp"
-#include "io/text.hpp"
+#include "io/table/readers.hpp"
+#include "io/table/sharded_reading.hpp"
+#include "io/table/tabulate.hpp"
+#include "io/text/text.hpp"
 #include "kinds/kind.hpp"
 #include "ranks.hpp"
 #include "shared_options.hpp"
@@ -171,7 +171,7 @@ void write_predictions(const PredictArguments& arguments) {
     check_shared_inputs(inputs);
     if (to_file) check_output(arguments.output, inputs);
     RunOptions run = arguments.run;
-    run.context.transport = transport();  // So that each rank takes its own card.
+    run.context.transport = transport();  // So that each rank takes its own GPU.
     const Context context = make_context(run).impl().alone();
 
     const io::StoredModel stored = io::load_model(arguments.model);

@@ -10,7 +10,7 @@
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "kinds/kind.hpp"
-#include "ops/sharded_rows.hpp"
+#include "ops/device/sharded_rows.hpp"
 #include "option_values.hpp"
 #include "ranks.hpp"
 #include "shared_options.hpp"

@@ -6,7 +6,7 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "datasets.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "kinds/svm_arguments.hpp"
 #include "mercer/svm_validation.hpp"
 #include "models/svm/validation_scores.hpp"

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "console.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "mercer/error.hpp"
 #include "option_values.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "io/schema.hpp"
+#include "io/table/schema.hpp"
 
 namespace mercer::cli {
 

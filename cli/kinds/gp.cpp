@@ -7,7 +7,7 @@
 #include "kinds/kernel_regression.hpp"
 #include "models/gp/free_parameters.hpp"
 #include "models/regression/solver_choice.hpp"
-#include "ops/point_set.hpp"
+#include "ops/pairs/point_set.hpp"
 #include "option_values.hpp"
 
 namespace mercer::cli {

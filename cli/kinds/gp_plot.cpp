@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/statistics.hpp"
+#include "io/table/statistics.hpp"
 #include "kinds/file_units.hpp"
 #include "kinds/kernel_regression.hpp"
 #include "mercer/gaussian_process.hpp"

@@ -9,8 +9,8 @@
 #include <optional>
 
 #include "console.hpp"
-#include "io/statistics.hpp"
-#include "io/text.hpp"
+#include "io/table/statistics.hpp"
+#include "io/text/text.hpp"
 #include "kinds/file_units.hpp"
 #include "models/density/density_kernel.hpp"
 #include "models/density/density_model.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/statistics.hpp"
+#include "io/table/statistics.hpp"
 #include "kinds/file_units.hpp"
 #include "kinds/kde.hpp"
 #include "models/density/density_kernel.hpp"

@@ -6,7 +6,7 @@
 #include <limits>
 #include <vector>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "mercer/error.hpp"
 #include "option_values.hpp"
 

@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "console.hpp"
+#include "kernels/kernel_impl.hpp"
 #include "kinds/kernel_options.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/solver_choice.hpp"
-#include "ops/kernel_impl.hpp"
 #include "option_values.hpp"
 
 namespace mercer::cli {

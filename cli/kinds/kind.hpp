@@ -8,7 +8,7 @@
 
 #include "command_line.hpp"
 #include "csv_output.hpp"
-#include "io/stored_model.hpp"
+#include "estimators/codecs/stored_model.hpp"
 #include "mercer/context.hpp"
 #include "mercer/table.hpp"
 #include "report.hpp"

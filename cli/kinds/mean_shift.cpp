@@ -9,7 +9,7 @@
 
 #include "console.hpp"
 #include "datasets.hpp"
-#include "io/readers.hpp"
+#include "io/table/readers.hpp"
 #include "kinds/file_units.hpp"
 #include "kinds/kde.hpp"
 #include "kinds/kind.hpp"

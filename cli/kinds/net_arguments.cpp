@@ -8,7 +8,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "models/net/options.hpp"
 #include "option_values.hpp"
 

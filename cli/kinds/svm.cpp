@@ -5,11 +5,11 @@
 #include <numbers>
 #include <numeric>
 
+#include "kernels/kernel_impl.hpp"
 #include "kinds/classifier.hpp"
 #include "kinds/regressor.hpp"
 #include "kinds/svm_arguments.hpp"
 #include "models/svm/prediction.hpp"
-#include "ops/kernel_impl.hpp"
 
 namespace mercer::cli {
 namespace {

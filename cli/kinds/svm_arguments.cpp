@@ -10,14 +10,14 @@
 namespace mercer::cli {
 namespace {
 
-/// `mend` is for a constant fit. `find` runs only if the fit converged.
+/// `fix` is for a constant fit. `find` runs only if the fit converged.
 template <class Find>
-void warn_of_poor_fit(const FitSummary& summary, std::string_view mend, const Find& find) {
+void warn_of_poor_fit(const FitSummary& summary, std::string_view fix, const Find& find) {
     if (!summary.converged) return warn_of_violation(summary.violation);
     const Collapse collapse = find();
     if (collapse == Collapse::constant) {
         warn(fmt::format(
-            "the fit collapsed to a constant: it answers all training rows alike; try --normalize standard, {}", mend));
+            "the fit collapsed to a constant: it answers all training rows alike; try --normalize standard, {}", fix));
     } else if (collapse == Collapse::narrow_kernel) {
         warn(
             "the fit collapsed to a constant away from the training rows, as the kernel is too narrow to reach from "

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "io/libsvm_training.hpp"
+#include "estimators/libsvm/libsvm_training.hpp"
 
 // What svm-train and svm-predict print, in LIBSVM's words, as scripts search for them.
 

@@ -6,8 +6,8 @@
 #include "command_line.hpp"
 #include "console.hpp"
 #include "file_checks.hpp"
-#include "io/libsvm_ranges.hpp"
-#include "io/text.hpp"
+#include "io/libsvm/libsvm_ranges.hpp"
+#include "io/text/text.hpp"
 #include "libsvm/tools.hpp"
 #include "option_values.hpp"
 

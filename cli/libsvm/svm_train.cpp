@@ -7,7 +7,7 @@
 #include "console.hpp"
 #include "file_checks.hpp"
 #include "interrupt.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "libsvm/messages.hpp"
 #include "libsvm/tools.hpp"
 #include "option_values.hpp"

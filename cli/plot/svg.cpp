@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace mercer::cli::svg {
 namespace {

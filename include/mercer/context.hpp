@@ -27,7 +27,7 @@ public:
 
     virtual int rank() const = 0;
     virtual int size() const = 0;
-    /// The same among the ranks of this machine, which divide its cards, cores and memory.
+    /// The same among the ranks of this machine, which divide its GPUs, cores and memory.
     virtual int local_rank() const = 0;
     virtual int local_size() const = 0;
 
@@ -102,7 +102,7 @@ private:
 
 struct DeviceInfo {
     std::string name;         ///< As `ContextOptions::device` takes it.
-    std::string description;  ///< The processor or card, and the instructions used on it.
+    std::string description;  ///< The processor or GPU, and the instructions used on it.
     std::int64_t memory = 0;  ///< Total bytes.
 };
 

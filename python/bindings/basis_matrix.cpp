@@ -1,4 +1,4 @@
-#include "ops/basis_matrix.hpp"
+#include "ops/sparse_grid/basis_matrix.hpp"
 
 #include <nanobind/stl/string.h>
 

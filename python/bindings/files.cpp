@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "arrays.hpp"
-#include "io/cell.hpp"
-#include "io/csv_columns.hpp"
-#include "io/text.hpp"
+#include "io/csv/csv_columns.hpp"
+#include "io/text/cell.hpp"
+#include "io/text/text.hpp"
 #include "mercer/table.hpp"
 #include "models.hpp"
 #include "resources.hpp"

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "arrays.hpp"
+#include "kernels/kernel_families.hpp"
+#include "kernels/tabulated_curve.hpp"
 #include "mercer/kernel_sum.hpp"
-#include "ops/kernel_families.hpp"
-#include "ops/tabulated_curve.hpp"
 #include "resources.hpp"
 
 namespace mercer::python {

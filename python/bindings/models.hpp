@@ -9,7 +9,7 @@
 
 #include "arrays.hpp"
 #include "bindings.hpp"
-#include "io/stored_model.hpp"
+#include "estimators/codecs/stored_model.hpp"
 #include "mercer/label.hpp"
 #include "resources.hpp"
 

@@ -4,8 +4,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "core/cpus.hpp"
-#include "core/host_memory.hpp"
+#include "core/system/cpus.hpp"
+#include "core/system/host_memory.hpp"
 
 namespace mercer::python {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bindings.hpp"
-#include "io/schema.hpp"
+#include "io/table/schema.hpp"
 
 // In Python a schema is a dict of plain values (`Schema` in _schema.py), so it pickles with its model.
 

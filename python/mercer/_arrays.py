@@ -36,8 +36,8 @@ def borrow(name: str, array: Array, *, allow_vector: bool = False) -> Input:
     shape = tuple(array.shape)
     if len(shape) != 2 and not (allow_vector and len(shape) == 1):
         expected = "one or two dimensions" if allow_vector else "two dimensions, with a row for each point"
-        mend = f": for points on a line, pass {name}.reshape(-1, 1)" if len(shape) == 1 else ""
-        raise ValueError(f"{name} has shape {shape}, but must have {expected}{mend}")
+        fix = f": for points on a line, pass {name}.reshape(-1, 1)" if len(shape) == 1 else ""
+        raise ValueError(f"{name} has shape {shape}, but must have {expected}{fix}")
 
     dtype = str(array.dtype).removeprefix("torch.")
     if dtype.startswith("complex"):

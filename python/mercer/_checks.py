@@ -15,8 +15,8 @@ class ParameterError(ValueError, TypeError):
 
 
 def refusal(name: str, expected: str, value: object) -> ParameterError:
-    mend = "; mercer.torch takes a tensor as a scale, period or factor" if hasattr(value, "requires_grad") else ""
-    return ParameterError(f"{name} must be {expected}, not {value!r}{mend}")
+    fix = "; mercer.torch takes a tensor as a scale, period or factor" if hasattr(value, "requires_grad") else ""
+    return ParameterError(f"{name} must be {expected}, not {value!r}{fix}")
 
 
 def number(name: str, value: object) -> float:

@@ -52,8 +52,8 @@ class ConvNetClassifier(NetClassifier, _ConvolutionsFirst):
             options.set_image_shape(self._model.image_shape)
         elif self.image_shape is None and (image := _image_of(X)):
             if image[0] <= _MOST_USUAL_CHANNELS < image[2]:
-                mend = "pass them last, as np.moveaxis(X, 1, 3) does, or else give image_shape"
-                raise ValueError(f"X has the shape {tuple(X.shape)}, which seems to have its channels first: {mend}")
+                fix = "pass them last, as np.moveaxis(X, 1, 3) does, or else give image_shape"
+                raise ValueError(f"X has the shape {tuple(X.shape)}, which seems to have its channels first: {fix}")
             options.set_image_shape(image)
         return options
 

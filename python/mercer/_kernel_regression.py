@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 SOLVERS = ("auto", "cholesky", "cg")
 
 
-def warn_unless_solved(summary: _core.SolveSummary, mend: str) -> None:
+def warn_unless_solved(summary: _core.SolveSummary, fix: str) -> None:
     if not summary.converged:
-        message = f"the solve by {summary.solver} reached a residual of {summary.residual:.2g}, above tol: {mend}"
+        message = f"the solve by {summary.solver} reached a residual of {summary.residual:.2g}, above tol: {fix}"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 

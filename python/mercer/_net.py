@@ -75,8 +75,8 @@ class Net(NetParameters, Estimator):
             self._model = self._train(options, rows, call, weights)
         self._lent = None
         if self._model.collapsed:
-            mend = "scale the features, or lower learning_rate_init"
-            warnings.warn(f"the network gives every row the same answer: {mend}", stacklevel=3)
+            fix = "scale the features, or lower learning_rate_init"
+            warnings.warn(f"the network gives every row the same answer: {fix}", stacklevel=3)
         if not self._model.converged:
             limit = f"max_iter={self.max_iter}" + (f" or max_fun={self.max_fun}" if self.solver == "lbfgs" else "")
             message = f"Maximum iterations ({limit}) reached and the optimization hasn't converged yet"

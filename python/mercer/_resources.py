@@ -18,7 +18,7 @@ class Device:
     name: str
     """As the ``device`` parameter takes it: "cpu" or "cuda:0"."""
     description: str
-    """The processor or card, and the instructions used on it."""
+    """The processor or GPU, and the instructions used on it."""
     memory: int
     """Total bytes."""
 

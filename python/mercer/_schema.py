@@ -22,7 +22,7 @@ class Column(TypedDict):
 
 
 class Schema(TypedDict):
-    """The fields of src/io/schema.hpp."""
+    """The fields of src/io/table/schema.hpp."""
 
     columns: list[Column]  # Empty if all `width` columns are numbers.
     target_name: str

@@ -43,8 +43,8 @@ def segment_image(
     if image.ndim == 2:
         image = image[:, :, None][:, :, [0, 0, 0]]
     if image.ndim != 3 or image.shape[2] != 3:
-        mend = ": drop the alpha channel with rgb[..., :3]" if image.ndim == 3 and image.shape[2] == 4 else ""
-        raise ValueError(f"rgb has shape {tuple(image.shape)}, but must be (height, width, 3) or (height, width){mend}")
+        fix = ": drop the alpha channel with rgb[..., :3]" if image.ndim == 3 and image.shape[2] == 4 else ""
+        raise ValueError(f"rgb has shape {tuple(image.shape)}, but must be (height, width, 3) or (height, width){fix}")
     height, width, _ = image.shape
 
     dtype = image.dtype.name if gpu is None else str(image.dtype).removeprefix("torch.")

@@ -118,8 +118,8 @@ class SparseGridEstimator(Estimator):
             cause = "hats vanish at the edges of a feature's range, where a binary feature always lies"
             warnings.warn(f'the model is constant: {cause}. Try basis="modified"', stacklevel=2)
         if not self._model.converged:
-            mend = "raise max_iter or alpha" + (", or pass float64 rows" if rows.is_float32 else "")
-            message = f"the solve ended at a residual of {self.residual_:.2g}, above tol={self.tol}: {mend}"
+            fix = "raise max_iter or alpha" + (", or pass float64 rows" if rows.is_float32 else "")
+            message = f"the solve ended at a residual of {self.residual_:.2g}, above tol={self.tol}: {fix}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 

@@ -247,9 +247,9 @@ class Svm(Estimator):
         self._warn_unless_converged(model)
         if collapse:
             answer = "one class" if hasattr(model, "classes") else "one value"
-            mend = "a larger C" if collapse == "constant" else "a smaller gamma"
+            fix = "a larger C" if collapse == "constant" else "a smaller gamma"
             warnings.warn(
-                f"the model gives {answer} to nearly every input: scale the data with StandardScaler, or try {mend}",
+                f"the model gives {answer} to nearly every input: scale the data with StandardScaler, or try {fix}",
                 stacklevel=3,
             )
         return self

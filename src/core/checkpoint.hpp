@@ -29,7 +29,7 @@ public:
     Fingerprint& add_array(const Values& values) {
         return add_bytes(std::as_bytes(std::span(values)));
     }
-    /// On the host, with any strides. For rows on a device, see `add_rows` in ops/sharded_rows.hpp.
+    /// On the host, with any strides. For rows on a device, see `add_rows` in ops/device/sharded_rows.hpp.
     Fingerprint& add_matrix(MatrixView values);
 
     std::uint64_t value() const { return hash_; }

@@ -2,7 +2,7 @@
 
 #include "core/checks.hpp"
 #include "core/host_copy.hpp"
-#include "core/host_memory.hpp"
+#include "core/system/host_memory.hpp"
 
 namespace mercer {
 namespace {

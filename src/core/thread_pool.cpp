@@ -3,7 +3,7 @@
 #include <chrono>
 #include <system_error>
 
-#include "core/cpus.hpp"
+#include "core/system/cpus.hpp"
 
 namespace mercer {
 namespace {

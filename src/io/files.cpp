@@ -10,7 +10,7 @@
 #include <system_error>
 #include <utility>
 
-#include "io/input.hpp"
+#include "io/text/input.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer::io {

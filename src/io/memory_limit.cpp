@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
-#include "core/host_memory.hpp"
+#include "core/system/host_memory.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer::io {

@@ -25,7 +25,7 @@ struct Pieces {
 
     /// The first and the last are constants, which serve every t beyond them.
     const Piece<T>* on_host = nullptr;
-    const Piece<T>* on_card = nullptr;
+    const Piece<T>* on_gpu = nullptr;
     int piece_bits = 0;  ///< An octave has 2^piece_bits pieces.
     int first = 0;       ///< The leading bits of the first piece.
     int last = 0;        ///< The index of the last.
@@ -75,7 +75,7 @@ private:
         struct {
             Word words[sizeof(Piece<T>) / sizeof(Word)];
         } loaded;
-        const auto* from = reinterpret_cast<const Word*>(on_card + index);
+        const auto* from = reinterpret_cast<const Word*>(on_gpu + index);
         for (Word& word : loaded.words) word = __ldg(from++);
         return std::bit_cast<Piece<T>>(loaded);
     }

@@ -7,7 +7,7 @@
 
 #include "math/portable.hpp"
 
-// The scalar rules of sequential minimal optimisation, for the signed dual of solvers/dual_solver.hpp.
+// The scalar rules of sequential minimal optimisation, for the signed dual of solvers/smo/dual_solver.hpp.
 // A coefficient lies between 0 and its bound, which may be negative.
 
 namespace mercer::smo {

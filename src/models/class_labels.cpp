@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/checks.hpp"
-#include "ops/sharded_rows.hpp"
+#include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/numeric.hpp"
-#include "ops/sharded_rows.hpp"
+#include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
 

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "core/context_impl.hpp"
-#include "ops/backend.hpp"
+#include "ops/device/backend.hpp"
 
 namespace mercer {
 

@@ -10,9 +10,9 @@
 #include "models/kernel_sum_devices.hpp"
 #include "models/results.hpp"
 #include "models/sharded_sum.hpp"
-#include "ops/approximate_sum.hpp"
-#include "ops/kernel_product.hpp"
-#include "ops/workers.hpp"
+#include "ops/approximate/approximate_sum.hpp"
+#include "ops/device/workers.hpp"
+#include "ops/pairs/kernel_product.hpp"
 
 namespace mercer {
 namespace {

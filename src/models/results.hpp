@@ -3,7 +3,7 @@
 #include <initializer_list>
 
 #include "core/checks.hpp"
-#include "ops/backend.hpp"
+#include "ops/device/backend.hpp"
 
 // A result lives on the GPU if an input does.
 

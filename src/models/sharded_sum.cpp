@@ -2,8 +2,8 @@
 
 #include "core/checks.hpp"
 #include "models/host_rows.hpp"
-#include "ops/kernel_product.hpp"
-#include "ops/sharded_rows.hpp"
+#include "ops/device/sharded_rows.hpp"
+#include "ops/pairs/kernel_product.hpp"
 
 namespace mercer {
 namespace {

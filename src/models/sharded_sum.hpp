@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/context_impl.hpp"
-#include "ops/pair_operator.hpp"
+#include "ops/pairs/pair_operator.hpp"
 
 namespace mercer {
 

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <map>
 
-#include "core/cpus.hpp"
-#include "core/host_memory.hpp"
+#include "core/system/cpus.hpp"
+#include "core/system/host_memory.hpp"
 #include "runtime/gpu.hpp"
 
 namespace mercer {

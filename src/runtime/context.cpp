@@ -8,12 +8,12 @@
 #include <cstdlib>
 #include <optional>
 
-#include "backends/cpu/backend.hpp"
+#include "backends/cpu/device/backend.hpp"
 #include "backends/mpi/transport.hpp"
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
-#include "core/cpus.hpp"
-#include "core/host_memory.hpp"
+#include "core/system/cpus.hpp"
+#include "core/system/host_memory.hpp"
 #include "runtime/budget.hpp"
 #include "runtime/gpu.hpp"
 
@@ -42,8 +42,8 @@ struct Neighbours {
         require(place >= 0 && place < count, "the transport gives local rank {} of {}", place, count);
     }
 
-    /// How many of them take the same card as this one, when they take `cards` in turn.
-    int on_own_card(int cards) const { return static_cast<int>(divide_up(count - place % cards, cards)); }
+    /// How many of them take the same GPU as this one, when they take `gpus` in turn.
+    int on_own_gpu(int gpus) const { return static_cast<int>(divide_up(count - place % gpus, gpus)); }
 
     bool has_ranks = false;
     int place = 0;
@@ -69,15 +69,15 @@ public:
             for (const int ordinal : ordinals_in(name))
                 spaces_.push_back(MemorySpace::cuda(find_gpu(ordinal, request_)));
         }
-        if (neighbours.has_ranks) take_own_card(neighbours);
+        if (neighbours.has_ranks) take_own_gpu(neighbours);
     }
 
-    /// How many ranks use this one's card.
-    int ranks_on_card() const { return ranks_on_card_; }
+    /// How many ranks use this one's GPU.
+    int ranks_on_gpu() const { return ranks_on_gpu_; }
 
     std::vector<MemorySpace> spaces_for(const Workload& work, int threads, Attempt& attempt) const {
         if (!work.space.is_host()) {
-            // Input on a card stays there, whatever other cards are listed.
+            // Input on a GPU stays there, whatever other GPUs are listed.
             const auto listed = std::ranges::count(spaces_, work.space);
             require(automatic_ || any_gpu_ || listed > 0,
                     "the input is on cuda:{}, which conflicts with {}; move the input or change the device",
@@ -88,7 +88,7 @@ public:
         }
         if (automatic_ && (work.prefers_cpu || attempt.avoids_gpu)) return {MemorySpace()};
         // Starting CUDA takes about as long as one slice of the CPU's work.
-        if (!automatic_ || has_own_card_ || work.operations < cpu::operations_per_slice(threads)) return spaces_;
+        if (!automatic_ || has_own_gpu_ || work.operations < cpu::operations_per_slice(threads)) return spaces_;
         const std::vector<int> ordinals = automatic_ordinals();
         if (ordinals.empty()) return spaces_;
         attempt.took_gpu_by_choice = true;
@@ -96,18 +96,18 @@ public:
     }
 
 private:
-    /// Ranks take the cards in turn, however small the job: they work in step, so all need the same kind of device.
-    void take_own_card(const Neighbours& neighbours) {
+    /// Ranks take the GPUs in turn, however small the job: they work in step, so all need the same kind of device.
+    void take_own_gpu(const Neighbours& neighbours) {
         if (automatic_ || any_gpu_) {
             spaces_.clear();
             for (const int ordinal : automatic_ ? automatic_ordinals() : survey_gpus().ordinals)
                 spaces_.push_back(MemorySpace::cuda(ordinal));
             if (spaces_.empty()) spaces_.emplace_back();
         }
-        const auto cards = static_cast<int>(spaces_.size());
-        ranks_on_card_ = neighbours.on_own_card(cards);
-        spaces_ = {spaces_[neighbours.place % cards]};
-        has_own_card_ = true;
+        const auto gpus = static_cast<int>(spaces_.size());
+        ranks_on_gpu_ = neighbours.on_own_gpu(gpus);
+        spaces_ = {spaces_[neighbours.place % gpus]};
+        has_own_gpu_ = true;
     }
 
     std::vector<int> automatic_ordinals() const {
@@ -137,8 +137,8 @@ private:
     std::shared_ptr<std::atomic_flag> warned_ = std::make_shared<std::atomic_flag>();
     bool automatic_ = false;
     bool any_gpu_ = false;
-    bool has_own_card_ = false;
-    int ranks_on_card_ = 1;
+    bool has_own_gpu_ = false;
+    int ranks_on_gpu_ = 1;
     std::vector<MemorySpace> spaces_ = {MemorySpace()};
 };
 
@@ -166,7 +166,7 @@ Context::Context(ContextOptions options) {
         const std::vector<MemorySpace> spaces = choice.spaces_for(work, options.threads, attempt);
         Backends backends;
         for (const MemorySpace space : spaces) {
-            const int ranks = space.is_host() ? neighbours.count : choice.ranks_on_card();
+            const int ranks = space.is_host() ? neighbours.count : choice.ranks_on_gpu();
             auto backend = backend_on(space, {options, ranks, attempt.failed_allocations});
             const auto ways = static_cast<int>(std::ranges::count(spaces, space));
             backends.push_back(ways == 1 ? backend : backend->shared_among(ways));

@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "mercer/context.hpp"
-#include "ops/backend.hpp"
+#include "ops/device/backend.hpp"
 
 // The build compiles one of two definitions of these: gpu_cuda.cpp or gpu_absent.cpp.
 
 namespace mercer {
 
 struct GpuSurvey {
-    std::vector<int> ordinals;        ///< Of the usable cards.
+    std::vector<int> ordinals;        ///< Of the usable GPUs.
     std::vector<DeviceInfo> devices;  ///< One for each ordinal.
     std::string problem;              ///< Why there is none.
 };
@@ -20,10 +20,10 @@ struct GpuSurvey {
 /// Loads the driver on first use.
 GpuSurvey survey_gpus();
 
-/// What `device="auto"` may take: the usable cards, if the libraries that some models need are installed.
+/// What `device="auto"` may take: the usable GPUs, if the libraries that some models need are installed.
 struct AutomaticGpus {
     std::vector<int> ordinals;
-    std::string warning;  ///< Why there is none, unless the machine has no card.
+    std::string warning;  ///< Why there is none, unless the machine has no GPU.
 };
 
 AutomaticGpus automatic_gpus();

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "backends/cuda/backend.hpp"
-#include "backends/cuda/card.hpp"
-#include "backends/cuda/installation.hpp"
+#include "backends/cuda/device/backend.hpp"
+#include "backends/cuda/device/gpu.hpp"
+#include "backends/cuda/device/installation.hpp"
 #include "runtime/gpu.hpp"
 
 namespace mercer {
@@ -11,11 +11,11 @@ GpuSurvey survey_gpus() {
     GpuSurvey survey;
     const cuda::Inventory& inventory = cuda::inventory();
     survey.problem = inventory.problem;
-    for (const cuda::Card& card : inventory.cards) {
-        survey.ordinals.push_back(card.ordinal);
-        survey.devices.push_back({fmt::format("cuda:{}", card.ordinal),
-                                  fmt::format("{}, compute capability {}.{}", card.model, card.major, card.minor),
-                                  card.memory});
+    for (const cuda::Gpu& gpu : inventory.gpus) {
+        survey.ordinals.push_back(gpu.ordinal);
+        survey.devices.push_back({fmt::format("cuda:{}", gpu.ordinal),
+                                  fmt::format("{}, compute capability {}.{}", gpu.model, gpu.major, gpu.minor),
+                                  gpu.memory});
     }
     return survey;
 }
@@ -25,7 +25,7 @@ AutomaticGpus automatic_gpus() {
         return AutomaticGpus{{}, "using the CPU, since " + problem};
     };
     const GpuSurvey survey = survey_gpus();
-    if (survey.ordinals.empty()) return cuda::may_have_card() ? none_since(survey.problem) : AutomaticGpus{};
+    if (survey.ordinals.empty()) return cuda::may_have_gpu() ? none_since(survey.problem) : AutomaticGpus{};
     static const std::string missing = cuda::missing_library();
     if (!missing.empty()) return none_since(fmt::format("the GPU needs {}; {}", missing, cuda::library_advice));
     return {survey.ordinals, ""};

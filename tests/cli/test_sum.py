@@ -107,7 +107,7 @@ def test_weights_take_the_decimal_mark_that_the_features_show(program):
 
 
 @pytest.mark.gpu
-def test_a_list_of_cards(program, sources, gpu):
+def test_a_list_of_gpus(program, sources, gpu):
     result = table(program, "sources.csv", "--device", "cuda:0,0")
     assert_allclose(result["sum"], reference.kernel_matrix(Gaussian(), sources, sources).sum(axis=1), 1e-11)
 

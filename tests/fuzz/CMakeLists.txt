@@ -11,8 +11,9 @@ find_package(hwy REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(CUDAToolkit QUIET)
 
-file(GLOB readers CONFIGURE_DEPENDS ${root}/src/io/*.cpp)
-list(FILTER readers EXCLUDE REGEX "/(image|png|jpeg|libsvm_folds|libsvm_training)\\.cpp$")
+file(GLOB_RECURSE readers CONFIGURE_DEPENDS ${root}/src/io/*.cpp ${root}/src/estimators/codecs/*.cpp
+     ${root}/src/estimators/libsvm/libsvm_model*.cpp)
+list(FILTER readers EXCLUDE REGEX "/io/images/")
 add_library(readers OBJECT ${readers} ${root}/src/core/sparse.cpp)
 target_include_directories(readers PUBLIC ${root}/include ${root}/src)
 target_compile_definitions(readers PUBLIC _GLIBCXX_ASSERTIONS)

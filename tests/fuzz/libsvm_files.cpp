@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <string>
 
-#include "io/libsvm_model.hpp"
-#include "io/libsvm_ranges.hpp"
+#include "estimators/libsvm/libsvm_model.hpp"
+#include "io/libsvm/libsvm_ranges.hpp"
 #include "target.hpp"
 
 void read_bytes(std::string_view bytes) {

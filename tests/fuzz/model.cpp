@@ -1,23 +1,23 @@
-// The model loader. The checksum is mended first, so that the fuzzer reaches what lies behind it.
+// The model loader. The checksum is fixed first, so that the fuzzer reaches what lies behind it.
 
 #include <fmt/format.h>
 
 #include <string>
 
-#include "io/archive.hpp"
-#include "io/json.hpp"
-#include "io/stored_model.hpp"
+#include "estimators/codecs/stored_model.hpp"
+#include "io/archive/archive.hpp"
+#include "io/archive/json.hpp"
 #include "target.hpp"
 
 void read_bytes(std::string_view bytes) {
     namespace io = mercer::io;
-    std::string mended(bytes);
+    std::string fixed(bytes);
     try {
         const std::string checksum = fmt::format("crc32:{:08x}", io::Archive::parse(bytes).checksum("checksum"));
-        if (const std::size_t at = mended.find("crc32:"); at != std::string::npos)
-            mended.replace(at, checksum.size(), checksum);
+        if (const std::size_t at = fixed.find("crc32:"); at != std::string::npos)
+            fixed.replace(at, checksum.size(), checksum);
     } catch (const io::Json::exception&) {
-        mended = bytes;
+        fixed = bytes;
     }
-    io::parse_model(mended, "model");
+    io::parse_model(fixed, "model");
 }

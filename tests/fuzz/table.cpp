@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "io/readers.hpp"
-#include "io/tabulate.hpp"
+#include "io/table/readers.hpp"
+#include "io/table/tabulate.hpp"
 #include "target.hpp"
 
 void read_bytes(std::string_view bytes) {

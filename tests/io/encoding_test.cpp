@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "io/file_test.hpp"
-#include "io/schema.hpp"
+#include "io/table/schema.hpp"
 
 namespace mercer::io_test {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "io/file_test.hpp"
-#include "io/readers.hpp"
+#include "io/table/readers.hpp"
 
 namespace mercer::io_test {
 namespace {
@@ -69,7 +69,7 @@ TEST_P(LargeFile, CsvNeverTakesQuotedLinesForRows) {
     EXPECT_EQ(table.lines.back(), rows + 1 + 3 * (rows / 2 - 2));
 }
 
-TEST_P(LargeFile, CsvReadsLateGapsAndDressedNumbers) {
+TEST_P(LargeFile, CsvReadsLateGapsAndFormattedNumbers) {
     const auto row = [](Index i) {
         return i == 500'000 ? "\"500,000.0\",-500000.25,odd\n" : i == 500'002 ? "500002,NA,odd\n" : csv_row(i);
     };

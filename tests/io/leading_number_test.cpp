@@ -1,6 +1,6 @@
 // The quick number parser against the C library's, bit for bit.
 
-#include "io/leading_number.hpp"
+#include "io/text/leading_number.hpp"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "io/archive.hpp"
+#include "estimators/codecs/stored_model.hpp"
+#include "io/archive/archive.hpp"
 #include "io/file_test.hpp"
-#include "io/stored_model.hpp"
 
 namespace mercer::io_test {
 namespace {

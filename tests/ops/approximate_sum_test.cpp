@@ -1,4 +1,4 @@
-#include "ops/approximate_sum.hpp"
+#include "ops/approximate/approximate_sum.hpp"
 
 #include <gmock/gmock.h>
 

@@ -7,7 +7,7 @@
 
 #include "core/context_impl.hpp"
 #include "mercer/kernel_sum.hpp"
-#include "ops/point_set.hpp"
+#include "ops/pairs/point_set.hpp"
 #include "support/arrays.hpp"
 #include "support/backends.hpp"
 #include "support/reference.hpp"

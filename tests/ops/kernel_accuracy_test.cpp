@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/kernel_impl.hpp"
 #include "mercer/kernel_sum.hpp"
 #include "ops/kernel_cases.hpp"
-#include "ops/kernel_impl.hpp"
 #include "support/arrays.hpp"
 #include "support/backends.hpp"
 

@@ -171,7 +171,7 @@ double worst_error(const Engine& engine, SplitGrid grid, Index dims) {
 constexpr std::array<Index, 7> dimensions = {3, 8, 16, 33, 64, 128, 300};
 
 TEST(TensorCores, ThreeProductsKeepTheirBound) {
-    // The general engine has Ampere's grid and bound on any card.
+    // The general engine has Ampere's grid and bound on any GPU.
     for (const auto& [engine, planned] : {std::pair(Engine{ampere_core, false}, ampere_core),
                                           {{hopper_core, false}, ampere_core},
                                           {{hopper_core, true}, hopper_core}}) {

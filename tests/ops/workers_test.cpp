@@ -1,10 +1,10 @@
-#include "ops/workers.hpp"
+#include "ops/device/workers.hpp"
 
 #include <gmock/gmock.h>
 
 #include <thread>
 
-#include "backends/cpu/backend.hpp"
+#include "backends/cpu/device/backend.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer {

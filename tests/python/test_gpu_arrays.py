@@ -23,7 +23,7 @@ from mercer.kernels import Gaussian
 
 pytestmark = pytest.mark.gpu
 
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Else JAX takes most of the card.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Else JAX takes most of the GPU.
 
 
 def import_or_skip(name):
@@ -80,7 +80,7 @@ def test_an_operator_answers_in_the_kind_of_its_weights(points_on_gpu, library, 
     assert_sum_is_accurate(operator @ right, Gaussian(), targets, sources, right)
 
 
-def test_a_list_of_cards_takes_gpu_arrays(library, random):
+def test_a_list_of_gpus_takes_gpu_arrays(library, random):
     arrays = [random.normal(size=shape) for shape in [(700, 6), (300, 6), 300]]
     sums = library.download(kernel_sum(*map(library.upload, arrays), device="cuda:0,0"))
     assert_sum_is_accurate(sums, Gaussian(), *arrays)
@@ -155,8 +155,8 @@ def test_the_other_svms_take_and_give_gpu_arrays(name, kernel, library, blobs):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_estimator_fits_and_answers_on_gpu_arrays(name, order, library):
     X, y = every_model.rows(name)
-    on_card = library.upload(X) if order == "C" else library.upload(X.T.copy()).T
-    found = answers(make(name).fit(on_card, library.upload(y)), on_card)
+    on_gpu = library.upload(X) if order == "C" else library.upload(X.T.copy()).T
+    found = answers(make(name).fit(on_gpu, library.upload(y)), on_gpu)
     expected = answers(make(name, device="cpu").fit(X, y), X)
     assert_allclose(library.download(found), expected, atol=0.01 * np.abs(expected).max())
 

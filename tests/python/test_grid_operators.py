@@ -91,7 +91,7 @@ def test_rows_stream_through_a_small_budget(form, random, device):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(("count", "max_memory"), [(1, None), (5001, None), (5001, 60_000)])
-def test_cards_split_the_rows(count, max_memory, random):
+def test_gpus_split_the_rows(count, max_memory, random):
     x = rows(random, count, 3, "float64")
     assert_products_are_right(
         "modified", regular_grid("modified", 3, 4), x, random, device="cuda:0,0", max_memory=max_memory

@@ -1,4 +1,4 @@
-"""What only larger inputs reach: tol, streaming within max_memory, several cards, and lopsided shapes."""
+"""What only larger inputs reach: tol, streaming within max_memory, several GPUs, and lopsided shapes."""
 
 import numpy as np
 import pytest
@@ -54,6 +54,6 @@ def test_targets_that_are_the_sources(device, random):
 @pytest.mark.gpu
 @pytest.mark.parametrize("shape", [(1, 20_000), (20_001, 300), (5000, 5000)])
 @pytest.mark.parametrize("function", [kernel_sum, kernel_sum_gradient, kernel_logsumexp])
-def test_a_list_of_cards_agrees_with_the_cpu(function, shape, random):
+def test_a_list_of_gpus_agrees_with_the_cpu(function, shape, random):
     arrays = random.normal(size=(shape[0], 4)), random.normal(size=(shape[1], 4)), random.uniform(size=(shape[1], 2))
     assert_allclose(function(*arrays, device="cuda:0,0"), function(*arrays, device="cpu"), rtol=1e-10, atol=1e-9)

@@ -264,9 +264,9 @@ def test_a_model_survives_a_pickle_and_a_file(kind, wave, tmp_path, device):
 def test_rows_on_the_gpu_give_answers_there(place, wave):
     torch = pytest.importorskip("torch", reason="needs PyTorch")
     x, y = wave
-    on_card = torch.tensor(np.asfortranarray(x), device="cuda")
-    model = SparseGridRegressor(tol=1e-11, device=place).fit(on_card, y, np.arange(600) % 3)
-    answers = model.predict(on_card)
+    on_gpu = torch.tensor(np.asfortranarray(x), device="cuda")
+    model = SparseGridRegressor(tol=1e-11, device=place).fit(on_gpu, y, np.arange(600) % 3)
+    answers = model.predict(on_gpu)
     assert answers.is_cuda
     expected, matrix = solve(model, x, y, np.arange(600) % 3)
     assert_allclose(answers.cpu().numpy(), matrix @ expected + model.intercept_, atol=1e-6)

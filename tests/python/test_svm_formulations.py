@@ -184,7 +184,7 @@ def test_the_seed_decides_the_calibration(device, blobs):
 
 
 @pytest.mark.parametrize(
-    ("estimator", "scale", "mend"),
+    ("estimator", "scale", "fix"),
     [
         (mercer.SVR(), 1e6, "larger C"),
         (mercer.SVR(), 1e-3, "larger C"),
@@ -193,9 +193,9 @@ def test_the_seed_decides_the_calibration(device, blobs):
     ],
     ids=str,
 )
-def test_a_collapse_to_a_constant_suggests_scaling(estimator, scale, mend, device, blobs):
+def test_a_collapse_to_a_constant_suggests_scaling(estimator, scale, fix, device, blobs):
     X, _ = blobs()
-    with pytest.warns(UserWarning, match=f"one value.*StandardScaler.*{mend}"):
+    with pytest.warns(UserWarning, match=f"one value.*StandardScaler.*{fix}"):
         estimator.set_params(device=device).fit(X, scale * X[:, 0])
 
 

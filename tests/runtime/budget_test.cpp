@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/retry.hpp"
-#include "ops/backend.hpp"
+#include "ops/device/backend.hpp"
 #include "support/thread_ranks.hpp"
 
 namespace mercer {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "core/context_impl.hpp"
-#include "ops/backend.hpp"
+#include "ops/device/backend.hpp"
 
 namespace mercer {
 namespace {

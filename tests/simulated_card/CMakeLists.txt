@@ -1,4 +1,4 @@
-# The tests, the program and the Python package, linked again in BUILD/simulated with a card that the CPU plays.
+# The tests, the program and the Python package, linked again in BUILD/simulated with a GPU that the CPU plays.
 # The linker meets its definitions of runtime/gpu.hpp first, and so leaves out the library's.
 
 set(folder ${PROJECT_BINARY_DIR}/simulated)
@@ -19,7 +19,7 @@ add_executable(simulated_tests memory_test.cpp workers_test.cpp)
 target_include_directories(simulated_tests PRIVATE ..)
 target_compile_options(simulated_tests PRIVATE -O0)
 link_again(simulated_tests mercer_tests bin mercer_tests)
-# One test's size is meant for a real card.
+# One test's size is meant for a real GPU.
 # The simulation adds as the CPU does, so it cannot give a tensor core's bits.
 add_test(NAME simulated_card COMMAND simulated_tests --gtest_brief=1
   --gtest_filter=SimulatedCard*:*/cuda*-*general*:*SpanSeveralSlices*:RealTensorCores*)

@@ -4,16 +4,16 @@
 #include <functional>
 #include <type_traits>
 
-#include "ops/basis_ops.hpp"
-#include "ops/block_ops.hpp"
-#include "ops/image_ops.hpp"
-#include "ops/kernel_ops.hpp"
-#include "ops/net_ops.hpp"
-#include "ops/shift_ops.hpp"
-#include "ops/vote_ops.hpp"
+#include "ops/density/image_ops.hpp"
+#include "ops/density/shift_ops.hpp"
+#include "ops/net/net_ops.hpp"
+#include "ops/pairs/block_ops.hpp"
+#include "ops/pairs/kernel_ops.hpp"
+#include "ops/sparse_grid/basis_ops.hpp"
+#include "ops/svm/vote_ops.hpp"
 #include "simulated_card/memory.hpp"
 
-// The card's memory that each kind of argument names. Whatever is not const counts as written.
+// The GPU's memory that each kind of argument names. Whatever is not const counts as written.
 
 namespace mercer::simulated {
 
@@ -78,12 +78,12 @@ void use_each(const Members&... members) {
     (use(members), ...);
 }
 
-/// Runs one of the CPU's operators as the card's. One that returns a value waits for the thread's work.
+/// Runs one of the CPU's operators as the GPU's. One that returns a value waits for the thread's work.
 template <class Ops, class Result, class... Parameters>
 Result launch(const Ops& cpu, Result (Ops::*method)(Parameters...) const,
               const std::type_identity_t<Parameters>&... arguments) {
-    const OnCard card;
-    if (!card.is_nested()) {
+    const OnGpu gpu;
+    if (!gpu.is_nested()) {
         use_each(arguments...);
         if (!std::is_void_v<Result> && !std::is_same_v<Result, PackedPoints>) wait();
     }

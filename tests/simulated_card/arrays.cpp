@@ -1,4 +1,4 @@
-// What Python needs of the card.
+// What Python needs of the GPU.
 
 #include <cstring>
 #include <thread>
@@ -19,8 +19,8 @@ Index simulated_bytes_in_use() { return bytes_in_use(); }
 void simulated_copy(void* to, const void* from, Index bytes) {
     if (bytes == 0) return;
     const std::jthread stream([=] {
-        const OnCard card;
-        queue_use(is_on_card(to) ? to : from, bytes, is_on_card(to));
+        const OnGpu gpu;
+        queue_use(is_on_gpu(to) ? to : from, bytes, is_on_gpu(to));
         std::memcpy(to, from, bytes);
         wait();
     });

@@ -1,6 +1,6 @@
-// A card that the CPU plays, in place of runtime/gpu_cuda.cpp. It runs none of the CUDA back end's code.
+// A GPU that the CPU plays, in place of runtime/gpu_cuda.cpp. It runs none of the CUDA back end's code.
 
-#include "backends/cpu/backend.hpp"
+#include "backends/cpu/device/backend.hpp"
 
 #include <unistd.h>
 
@@ -16,10 +16,10 @@ namespace mercer {
 namespace simulated {
 namespace {
 
-class CardBackend final : public Backend {
+class GpuBackend final : public Backend {
 public:
-    // Only the calling thread may touch the card's memory, so it does all the work.
-    CardBackend(int threads, const MemoryBudget& budget) : threads_(threads), cpu_(cpu::make_backend(1, budget)) {}
+    // Only the calling thread may touch the GPU's memory, so it does all the work.
+    GpuBackend(int threads, const MemoryBudget& budget) : threads_(threads), cpu_(cpu::make_backend(1, budget)) {}
 
     std::string name() const override { return "cuda:0"; }
     MemorySpace space() const override { return MemorySpace::cuda(0); }
@@ -39,7 +39,7 @@ public:
     const SmoOps& smo() const override { return smo_; }
     const VoteOps& votes() const override { return votes_; }
     const SpatialOps& spatial() const override { return spatial_; }
-    const GridOps& grids() const override { return grids_; }
+    const GaussTransformOps& grids() const override { return grids_; }
     const DensityOps& densities() const override { return densities_; }
     const BasisOps& bases() const override { return bases_; }
     const ShiftOps& shifts() const override { return shifts_; }
@@ -52,21 +52,21 @@ public:
     }
 
     void zero(void* memory, Index bytes) const override {
-        const OnCard card;
-        if (!card.is_nested() && bytes > 0) queue_use(memory, bytes, true);
+        const OnGpu gpu;
+        if (!gpu.is_nested() && bytes > 0) queue_use(memory, bytes, true);
         cpu_->zero(memory, bytes);
     }
     void upload(const void* host, void* device, Index bytes) const override {
-        const OnCard card;
-        if (!card.is_nested() && bytes > 0) {
+        const OnGpu gpu;
+        if (!gpu.is_nested() && bytes > 0) {
             require_host(host);
             queue_use(device, bytes, true);
         }
         cpu_->upload(host, device, bytes);
     }
     void download(const void* device, void* host, Index bytes) const override {
-        const OnCard card;
-        if (!card.is_nested() && bytes > 0) {
+        const OnGpu gpu;
+        if (!gpu.is_nested() && bytes > 0) {
             require_host(host);
             queue_use(device, bytes, false);
         }
@@ -75,8 +75,8 @@ public:
     }
     void gather(MatrixView from, std::span<const Index> rows, MutableMatrixView to) const override {
         if (to.empty()) return;
-        const OnCard card;
-        if (!card.is_nested()) {
+        const OnGpu gpu;
+        if (!gpu.is_nested()) {
             require_host(rows.data());
             from.space().is_host() ? require_host(from.data()) : use(from);
             to.space().is_host() ? require_host(to.data()) : use(to);
@@ -92,24 +92,24 @@ public:
 
 private:
     static void require_host(const void* pointer) {
-        if (is_on_card(pointer)) fail("the card's memory is passed as the host's");
+        if (is_on_gpu(pointer)) fail("the GPU's memory is passed as the host's");
     }
 
     int threads_;
     std::shared_ptr<const Backend> cpu_;
-    CardKernelOps kernels_{cpu_->kernels()};
-    CardBlockOps blocks_{cpu_->blocks()};
-    CardDenseOps dense_{cpu_->dense()};
-    CardLossOps losses_{cpu_->losses()};
-    CardSmoOps smo_{*cpu_};
-    CardVoteOps votes_{cpu_->votes()};
-    CardSpatialOps spatial_{cpu_->spatial()};
-    CardGridOps grids_{cpu_->grids()};
-    CardDensityOps densities_{cpu_->densities()};
-    CardBasisOps bases_{cpu_->bases()};
-    CardShiftOps shifts_{cpu_->shifts()};
-    CardImageOps images_{cpu_->images()};
-    CardNetOps nets_{cpu_->nets()};
+    GpuKernelOps kernels_{cpu_->kernels()};
+    GpuBlockOps blocks_{cpu_->blocks()};
+    GpuDenseOps dense_{cpu_->dense()};
+    GpuLossOps losses_{cpu_->losses()};
+    GpuSmoOps smo_{*cpu_};
+    GpuVoteOps votes_{cpu_->votes()};
+    GpuSpatialOps spatial_{cpu_->spatial()};
+    GpuGaussTransformOps grids_{cpu_->grids()};
+    GpuDensityOps densities_{cpu_->densities()};
+    GpuBasisOps bases_{cpu_->bases()};
+    GpuShiftOps shifts_{cpu_->shifts()};
+    GpuImageOps images_{cpu_->images()};
+    GpuNetOps nets_{cpu_->nets()};
 };
 
 }  // namespace
@@ -118,17 +118,17 @@ private:
 GpuSurvey survey_gpus() {
     static const pid_t owner = getpid();
     const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-    if (visible != nullptr && *visible == 0) return {{}, {}, "CUDA_VISIBLE_DEVICES hides the simulated card"};
+    if (visible != nullptr && *visible == 0) return {{}, {}, "CUDA_VISIBLE_DEVICES hides the simulated GPU"};
     if (getpid() != owner) return {{}, {}, "CUDA does not work in a process forked after it started"};
-    return {{0}, {{"cuda:0", "A card that the CPU simulates", simulated::card_bytes}}, ""};
+    return {{0}, {{"cuda:0", "A GPU that the CPU simulates", simulated::gpu_bytes}}, ""};
 }
 
 AutomaticGpus automatic_gpus() { return {survey_gpus().ordinals, ""}; }
 
 std::shared_ptr<const Backend> make_gpu_backend(int /*ordinal*/, int threads, const MemoryBudget& budget) {
-    return std::make_shared<const simulated::CardBackend>(threads, budget);
+    return std::make_shared<const simulated::GpuBackend>(threads, budget);
 }
 
-DeviceMemory gpu_memory(int /*ordinal*/) { return {simulated::card_bytes, simulated::card_bytes}; }
+DeviceMemory gpu_memory(int /*ordinal*/) { return {simulated::gpu_bytes, simulated::gpu_bytes}; }
 
 }  // namespace mercer

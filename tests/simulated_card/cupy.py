@@ -1,4 +1,4 @@
-"""As much of CuPy as Mercer and its tests use, on the simulated card. NumPy computes, on copies."""
+"""As much of CuPy as Mercer and its tests use, on the simulated GPU. NumPy computes, on copies."""
 
 import contextlib
 import ctypes
@@ -17,11 +17,11 @@ def _function(library, name, result, *arguments):
     return ctypes.PYFUNCTYPE(result, *arguments)((name, library))
 
 
-_card, _pointer = ctypes.CDLL(_core.__file__), ctypes.c_void_p
-_allocate = _function(_card, "simulated_allocate", _pointer, ctypes.c_int64)
-_free = _function(_card, "simulated_free", None, _pointer)
-_address = _function(_card, "simulated_address", _pointer, _pointer)
-_copy = _function(_card, "simulated_copy", None, _pointer, _pointer, ctypes.c_int64)
+_gpu, _pointer = ctypes.CDLL(_core.__file__), ctypes.c_void_p
+_allocate = _function(_gpu, "simulated_allocate", _pointer, ctypes.c_int64)
+_free = _function(_gpu, "simulated_free", None, _pointer)
+_address = _function(_gpu, "simulated_address", _pointer, _pointer)
+_copy = _function(_gpu, "simulated_copy", None, _pointer, _pointer, ctypes.c_int64)
 _tensor_in = _function(ctypes.pythonapi, "PyCapsule_GetPointer", _pointer, ctypes.py_object, ctypes.c_char_p)
 
 

@@ -68,7 +68,7 @@ const std::shared_ptr<Queue>& own_queue() {
     return queue;
 }
 
-thread_local bool on_card = false;
+thread_local bool on_gpu = false;
 /// An address in each block that the running operator has touched.
 thread_local std::vector<char*> opened;
 
@@ -93,10 +93,10 @@ void handle_faults() {
         auto* const touched = static_cast<char*>(fault->si_addr);
         if (!protect(touched, PROT_READ | PROT_WRITE)) {
             sigaction(SIGSEGV, &earlier, nullptr);
-        } else if (on_card) {
+        } else if (on_gpu) {
             opened.push_back(touched);
         } else {
-            fail("the host touches the card's memory");
+            fail("the host touches the GPU's memory");
         }
     };
     sigaction(SIGSEGV, &action, &earlier);
@@ -136,13 +136,13 @@ bool grants(Index bytes) {
     const std::scoped_lock lock(ledger().mutex);
     if (ledger().ration == 0) return false;
     --ledger().ration;
-    return bytes <= card_bytes - ledger().bytes;
+    return bytes <= gpu_bytes - ledger().bytes;
 }
 
 }  // namespace
 
 void fail(std::string_view reason) {
-    fmt::print(stderr, "simulated card: {}\n", reason);
+    fmt::print(stderr, "simulated GPU: {}\n", reason);
     std::abort();
 }
 
@@ -174,7 +174,7 @@ Index bytes_in_use() {
     return ledger().bytes;
 }
 
-bool is_on_card(const void* pointer) {
+bool is_on_gpu(const void* pointer) {
     const std::scoped_lock lock(ledger().mutex);
     return ledger().holding(address_of(pointer)) != nullptr;
 }
@@ -183,7 +183,7 @@ void queue_use(const void* first, Index bytes, bool writes) {
     const Use use{address_of(first), address_of(first) + bytes, writes};
     const std::scoped_lock lock(ledger().mutex);
     Block* const block = ledger().holding(use.first);
-    if (block == nullptr) fail("an operator is given memory that is not the card's");
+    if (block == nullptr) fail("an operator is given memory that is not the GPU's");
     if (use.end > block->whole.end) fail("a view runs past the end of its memory");
     add_use(*block, use);
 }
@@ -193,10 +193,10 @@ void wait() {
     ++own_queue()->waits;
 }
 
-OnCard::OnCard() : nested_(std::exchange(on_card, true)) {}
+OnGpu::OnGpu() : nested_(std::exchange(on_gpu, true)) {}
 
-OnCard::~OnCard() {
-    on_card = nested_;
+OnGpu::~OnGpu() {
+    on_gpu = nested_;
     if (nested_) return;
     for (char* touched : opened) protect(touched, PROT_NONE);
     opened.clear();

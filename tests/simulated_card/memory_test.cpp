@@ -1,10 +1,10 @@
-// Each fault that the simulated card is there to catch, made on purpose.
+// Each fault that the simulated GPU is there to catch, made on purpose.
 
 #include <gtest/gtest.h>
 
 #include <thread>
 
-#include "ops/shift_ops.hpp"
+#include "ops/density/shift_ops.hpp"
 #include "runtime/gpu.hpp"
 #include "simulated_card/memory.hpp"
 
@@ -17,35 +17,35 @@ protected:
 
     void fill_from_another_thread() {
         std::jthread([&] {
-            card->fill(matrix.mutable_view(), 1);
-            card->finish();
+            gpu->fill(matrix.mutable_view(), 1);
+            gpu->finish();
         }).join();
     }
 
-    std::shared_ptr<const Backend> card = make_gpu_backend(0, 1, MemoryBudget::of(1 << 20));
-    Matrix matrix = card->scratch_matrix(DType::float64, 2, 3);
+    std::shared_ptr<const Backend> gpu = make_gpu_backend(0, 1, MemoryBudget::of(1 << 20));
+    Matrix matrix = gpu->scratch_matrix(DType::float64, 2, 3);
 };
 
-TEST_F(SimulatedCardDeathTest, TheHostReadsTheCard) {
-    card->fill(matrix.mutable_view(), 1);
+TEST_F(SimulatedCardDeathTest, TheHostReadsTheGpu) {
+    gpu->fill(matrix.mutable_view(), 1);
     EXPECT_DEATH(std::exit(matrix(0, 0) > 0), "the host touches");
 }
 
 TEST_F(SimulatedCardDeathTest, AnOperatorIsGivenTheHostsMemory) {
-    EXPECT_DEATH(card->fill(Matrix(DType::float64, 2, 3).mutable_view(), 1), "not the card's");
+    EXPECT_DEATH(gpu->fill(Matrix(DType::float64, 2, 3).mutable_view(), 1), "not the GPU's");
 }
 
 TEST_F(SimulatedCardDeathTest, AViewRunsPastItsMemory) {
-    EXPECT_DEATH(card->fill(matrix.mutable_view().row_range(1, 2), 1), "past the end");
+    EXPECT_DEATH(gpu->fill(matrix.mutable_view().row_range(1, 2), 1), "past the end");
 }
 
 TEST_F(SimulatedCardDeathTest, ALaunchHasNoBlocks) {
-    EXPECT_DEATH(card->shifts().ranked_distances(matrix, {}, 0, nullptr), "no blocks");
+    EXPECT_DEATH(gpu->shifts().ranked_distances(matrix, {}, 0, nullptr), "no blocks");
 }
 
 TEST_F(SimulatedCardDeathTest, AThreadMeetsWorkThatAnotherHasNotWaitedFor) {
     EXPECT_DEATH(fill_from_another_thread(), "has not waited");
-    card->finish();
+    gpu->finish();
     fill_from_another_thread();
 }
 

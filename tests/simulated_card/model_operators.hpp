@@ -1,17 +1,17 @@
 #pragma once
 
-#include "ops/density_ops.hpp"
-#include "ops/smo_ops.hpp"
+#include "ops/density/density_ops.hpp"
+#include "ops/svm/smo_ops.hpp"
 #include "simulated_card/arguments.hpp"
 
-// The card's operators for SVMs, densities, sparse grids and mean shift.
+// The GPU's operators for SVMs, densities, sparse grids and mean shift.
 
 namespace mercer::simulated {
 
-/// The CPU's cache of kernel values, which the solver must treat as a card's.
-class CardKernelValues final : public KernelValues {
+/// The CPU's cache of kernel values, which the solver must treat as a GPU's.
+class GpuKernelValues final : public KernelValues {
 public:
-    CardKernelValues(const KernelSource& source, std::unique_ptr<KernelValues> cpu)
+    GpuKernelValues(const KernelSource& source, std::unique_ptr<KernelValues> cpu)
         : KernelValues(source), cpu_(std::move(cpu)) {}
 
     int rounds_at_once() const override { return 4; }
@@ -21,7 +21,7 @@ public:
 
 private:
     void run(void (KernelValues::*method)(const DualBatch&), const DualBatch& batch) {
-        const OnCard card;
+        const OnGpu gpu;
         use(batch);
         std::invoke(method, cpu_, batch);
     }
@@ -29,9 +29,9 @@ private:
     std::unique_ptr<KernelValues> cpu_;
 };
 
-class CardSmoOps final : public Forwarder<SmoOps> {
+class GpuSmoOps final : public Forwarder<SmoOps> {
 public:
-    explicit CardSmoOps(const Backend& backend) : Forwarder(backend.smo()), backend_(backend) {}
+    explicit GpuSmoOps(const Backend& backend) : Forwarder(backend.smo()), backend_(backend) {}
 
     int preferred_capacity(Index problems, bool stored) const override {
         return cpu.preferred_capacity(problems, stored);
@@ -41,9 +41,9 @@ public:
     double bytes_to_store(const BatchShape& shape) const override { return cpu.bytes_to_store(shape); }
     std::unique_ptr<KernelValues> store_values(const KernelSource& source, std::span<const DualLayout> layouts,
                                                int capacity, Index budget) const override {
-        const OnCard card;
+        const OnGpu gpu;
         const KernelSource inner{backend_, source.rows, source.segments, source.poll};
-        return std::make_unique<CardKernelValues>(source, cpu.store_values(inner, layouts, capacity, budget));
+        return std::make_unique<GpuKernelValues>(source, cpu.store_values(inner, layouts, capacity, budget));
     }
     void measure(const DualBatch& batch) const override { launch(cpu, &SmoOps::measure, batch); }
     void select(const DualBatch& batch) const override { launch(cpu, &SmoOps::select, batch); }
@@ -60,14 +60,14 @@ private:
     const Backend& backend_;
 };
 
-class CardVoteOps final : public Forwarder<VoteOps> {
+class GpuVoteOps final : public Forwarder<VoteOps> {
 public:
     using Forwarder::Forwarder;
 
     void run(const Task& task) const override { launch(cpu, &VoteOps::run, task); }
 };
 
-class CardDensityOps final : public Forwarder<DensityOps> {
+class GpuDensityOps final : public Forwarder<DensityOps> {
 public:
     using Forwarder::Forwarder;
 
@@ -83,7 +83,7 @@ public:
     }
 };
 
-class CardBasisOps final : public Forwarder<BasisOps> {
+class GpuBasisOps final : public Forwarder<BasisOps> {
 public:
     using Forwarder::Forwarder;
 
@@ -107,7 +107,7 @@ public:
     }
 };
 
-class CardShiftOps final : public Forwarder<ShiftOps> {
+class GpuShiftOps final : public Forwarder<ShiftOps> {
 public:
     using Forwarder::Forwarder;
 
@@ -123,7 +123,7 @@ public:
     }
 };
 
-class CardImageOps final : public Forwarder<ImageOps> {
+class GpuImageOps final : public Forwarder<ImageOps> {
 public:
     using Forwarder::Forwarder;
 

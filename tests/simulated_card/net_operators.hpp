@@ -2,11 +2,11 @@
 
 #include "simulated_card/arguments.hpp"
 
-// The card's operators for networks.
+// The GPU's operators for networks.
 
 namespace mercer::simulated {
 
-class CardNetOps final : public Forwarder<NetOps> {
+class GpuNetOps final : public Forwarder<NetOps> {
 public:
     using Forwarder::Forwarder;
 

@@ -1,16 +1,16 @@
 #pragma once
 
-#include "ops/dense_ops.hpp"
-#include "ops/grid_ops.hpp"
-#include "ops/loss_ops.hpp"
-#include "ops/spatial_ops.hpp"
+#include "ops/approximate/gauss_transform_ops.hpp"
+#include "ops/approximate/spatial_ops.hpp"
+#include "ops/device/dense_ops.hpp"
+#include "ops/regression/loss_ops.hpp"
 #include "simulated_card/arguments.hpp"
 
-// The card's operators for kernel sums and dense algebra.
+// The GPU's operators for kernel sums and dense algebra.
 
 namespace mercer::simulated {
 
-class CardKernelOps final : public Forwarder<KernelOps> {
+class GpuKernelOps final : public Forwarder<KernelOps> {
 public:
     using Forwarder::Forwarder;
 
@@ -61,7 +61,7 @@ public:
     }
 };
 
-class CardBlockOps final : public Forwarder<BlockOps> {
+class GpuBlockOps final : public Forwarder<BlockOps> {
 public:
     using Forwarder::Forwarder;
 
@@ -82,7 +82,7 @@ public:
     }
 };
 
-class CardSpatialOps final : public Forwarder<SpatialOps> {
+class GpuSpatialOps final : public Forwarder<SpatialOps> {
 public:
     using Forwarder::Forwarder;
 
@@ -105,7 +105,7 @@ public:
     }
 };
 
-class CardGridOps final : public Forwarder<GridOps> {
+class GpuGaussTransformOps final : public Forwarder<GaussTransformOps> {
 public:
     using Forwarder::Forwarder;
 
@@ -113,15 +113,15 @@ public:
     void spread(const GaussianGrid& grid, MatrixView points, MatrixView weights, double mass,
                 void* nodes) const override {
         require_blocks(points.rows());
-        launch(cpu, &GridOps::spread, grid, points, weights, mass, nodes);
+        launch(cpu, &GaussTransformOps::spread, grid, points, weights, mass, nodes);
     }
     void collect(const GaussianGrid& grid, const void* nodes, MatrixView points, double factor,
                  MutableMatrixView sums) const override {
-        launch(cpu, &GridOps::collect, grid, nodes, points, factor, sums);
+        launch(cpu, &GaussTransformOps::collect, grid, nodes, points, factor, sums);
     }
 };
 
-class CardDenseOps final : public Forwarder<DenseOps> {
+class GpuDenseOps final : public Forwarder<DenseOps> {
 public:
     using Forwarder::Forwarder;
 
@@ -150,7 +150,7 @@ public:
     Index panel_width() const override { return cpu.panel_width(); }
 };
 
-class CardLossOps final : public Forwarder<LossOps> {
+class GpuLossOps final : public Forwarder<LossOps> {
 public:
     using Forwarder::Forwarder;
 

@@ -1,4 +1,4 @@
-"""The card's memory runs out at one allocation after another. Each run ends in `MemoryError`, and leaks nothing."""
+"""The GPU's memory runs out at one allocation after another. Each run ends in `MemoryError`, and leaks nothing."""
 
 import ctypes
 import gc
@@ -11,11 +11,11 @@ from numpy.testing import assert_array_equal
 import mercer
 from mercer import _core
 
-card = ctypes.CDLL(_core.__file__)
-if not hasattr(card, "simulated_ration"):
-    pytest.skip("needs the simulated card", allow_module_level=True)
-card.simulated_ration.argtypes = [ctypes.c_int64]
-card.simulated_ration.restype = card.simulated_bytes_in_use.restype = ctypes.c_int64
+gpu = ctypes.CDLL(_core.__file__)
+if not hasattr(gpu, "simulated_ration"):
+    pytest.skip("needs the simulated GPU", allow_module_level=True)
+gpu.simulated_ration.argtypes = [ctypes.c_int64]
+gpu.simulated_ration.restype = gpu.simulated_bytes_in_use.restype = ctypes.c_int64
 
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")]
 
@@ -34,24 +34,24 @@ FUNCTIONS = {
 @pytest.fixture(params=[{"device": "cuda"}, {"device": "cuda:0,0"}, {"device": "cuda", "max_memory": 400_000}], ids=str)
 def where(request):
     yield request.param
-    card.simulated_ration(-1)
+    gpu.simulated_ration(-1)
 
 
 def assert_survives_running_out(call):
     gc.collect()
-    held = card.simulated_bytes_in_use()
-    card.simulated_ration(PLENTY)
+    held = gpu.simulated_bytes_in_use()
+    gpu.simulated_ration(PLENTY)
     expected = call()
-    allocations = PLENTY - card.simulated_ration(-1)
+    allocations = PLENTY - gpu.simulated_ration(-1)
     assert allocations > 0
     for allowed in np.unique(np.geomspace(1, allocations, 40).round()).astype(int) - 1:
-        card.simulated_ration(allowed)
+        gpu.simulated_ration(allowed)
         with pytest.raises(MemoryError, match="the GPU ran out of memory"):
             call()
-    card.simulated_ration(-1)
+    gpu.simulated_ration(-1)
     assert_array_equal(call(), expected)
     gc.collect()
-    assert card.simulated_bytes_in_use() == held
+    assert gpu.simulated_bytes_in_use() == held
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
@@ -66,7 +66,7 @@ def test_a_model_outlives_a_prediction_that_runs_out(name, where):
     model = make(name, **where).fit(X[:100], y[:100])
     expected = answers(make(name, **where).fit(X[:100], y[:100]), X)
     for allowed in range(PLENTY):
-        card.simulated_ration(allowed)
+        gpu.simulated_ration(allowed)
         try:
             assert_array_equal(answers(model, X), expected)
             break

@@ -1,4 +1,4 @@
-#include "ops/workers.hpp"
+#include "ops/device/workers.hpp"
 
 #include <gtest/gtest.h>
 
@@ -9,17 +9,17 @@ namespace mercer::simulated {
 namespace {
 
 TEST(SimulatedCard, WorkersThatFailLeaveNoWorkQueued) {
-    const std::shared_ptr<const Backend> card = make_gpu_backend(0, 1, MemoryBudget::of(1 << 20));
-    Matrix shared = card->scratch_matrix(DType::float64, 2, 1);
-    card->finish();
+    const std::shared_ptr<const Backend> gpu = make_gpu_backend(0, 1, MemoryBudget::of(1 << 20));
+    Matrix shared = gpu->scratch_matrix(DType::float64, 2, 1);
+    gpu->finish();
     const auto work = [&](int worker, const ProgressCallback&) {
-        card->fill(shared.mutable_view().row_range(worker, 1), worker + 1);
+        gpu->fill(shared.mutable_view().row_range(worker, 1), worker + 1);
         throw Cancelled();
     };
-    EXPECT_THROW(run_workers({card, card}, work, [](double) {}), Cancelled);
+    EXPECT_THROW(run_workers({gpu, gpu}, work, [](double) {}), Cancelled);
 
     Matrix on_host(DType::float64, 2, 1);
-    card->copy(shared, on_host.mutable_view());
+    gpu->copy(shared, on_host.mutable_view());
     EXPECT_EQ(on_host(0, 0), 1);
     EXPECT_EQ(on_host(1, 0), 2);
 }

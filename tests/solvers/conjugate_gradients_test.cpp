@@ -1,4 +1,4 @@
-#include "solvers/conjugate_gradients.hpp"
+#include "solvers/linear/conjugate_gradients.hpp"
 
 #include <cmath>
 

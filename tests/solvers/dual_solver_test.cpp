@@ -1,6 +1,6 @@
 // The solver is judged by the optimality conditions, recomputed with the plain reference kernel.
 
-#include "solvers/dual_solver.hpp"
+#include "solvers/smo/dual_solver.hpp"
 
 #include <gmock/gmock.h>
 

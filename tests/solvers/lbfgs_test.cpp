@@ -1,4 +1,4 @@
-#include "solvers/lbfgs.hpp"
+#include "solvers/optimize/lbfgs.hpp"
 
 #include <cmath>
 

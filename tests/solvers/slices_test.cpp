@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "core/context_impl.hpp"
-#include "solvers/kernel_inverse.hpp"
+#include "solvers/linear/kernel_inverse.hpp"
 #include "support/arrays.hpp"
 
 namespace mercer::test {
@@ -35,7 +35,7 @@ public:
     const SmoOps& smo() const override { return cpu_->smo(); }
     const VoteOps& votes() const override { return cpu_->votes(); }
     const SpatialOps& spatial() const override { return cpu_->spatial(); }
-    const GridOps& grids() const override { return cpu_->grids(); }
+    const GaussTransformOps& grids() const override { return cpu_->grids(); }
     const DensityOps& densities() const override { return cpu_->densities(); }
     const BasisOps& bases() const override { return cpu_->bases(); }
     const ShiftOps& shifts() const override { return cpu_->shifts(); }

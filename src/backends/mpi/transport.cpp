@@ -9,7 +9,7 @@
 #include <numeric>
 #include <vector>
 
-#include "core/shared_library.hpp"
+#include "core/system/shared_library.hpp"
 
 #define MERCER_MPI_CALL(name, ...) check(library().function<decltype(name)>(#name)(__VA_ARGS__), #name)
 

@@ -8,7 +8,7 @@
 #include "models/density/density_kernel.hpp"
 #include "models/density/left_out_likelihood.hpp"
 #include "models/density/sheather_jones.hpp"
-#include "ops/kernel_ops.hpp"
+#include "ops/pairs/kernel_ops.hpp"
 
 namespace mercer {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/context_impl.hpp"
 #include "mercer/density.hpp"
-#include "ops/backend.hpp"
+#include "ops/device/backend.hpp"
 
 namespace mercer {
 

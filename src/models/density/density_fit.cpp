@@ -10,8 +10,8 @@
 #include "models/density/outlier_threshold.hpp"
 #include "models/host_rows.hpp"
 #include "models/sample_weights.hpp"
-#include "ops/kernel_ops.hpp"
-#include "ops/sharded_rows.hpp"
+#include "ops/device/sharded_rows.hpp"
+#include "ops/pairs/kernel_ops.hpp"
 
 namespace mercer {
 namespace {

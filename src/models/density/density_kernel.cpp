@@ -8,7 +8,7 @@
 #include <numbers>
 
 #include "core/checks.hpp"
-#include "ops/kernel_impl.hpp"
+#include "kernels/kernel_impl.hpp"
 
 namespace mercer {
 namespace {

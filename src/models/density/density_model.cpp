@@ -12,11 +12,11 @@
 #include "models/density/density_kernel.hpp"
 #include "models/host_rows.hpp"
 #include "models/results.hpp"
-#include "ops/approximate_sum.hpp"
-#include "ops/density_ops.hpp"
-#include "ops/kernel_product.hpp"
-#include "ops/spatial_ops.hpp"
-#include "ops/workers.hpp"
+#include "ops/approximate/approximate_sum.hpp"
+#include "ops/approximate/spatial_ops.hpp"
+#include "ops/density/density_ops.hpp"
+#include "ops/device/workers.hpp"
+#include "ops/pairs/kernel_product.hpp"
 
 // The density is a kernel sum over its total weight and the kernel's volume. Plain sums come first, since they are the
 // fastest, and the few that are too small to trust are computed again in the logarithm.

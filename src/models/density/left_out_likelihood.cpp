@@ -9,7 +9,7 @@
 #include "models/density/column.hpp"
 #include "models/density/density_kernel.hpp"
 #include "models/density/left_out_sums.hpp"
-#include "ops/kernel_product.hpp"
+#include "ops/pairs/kernel_product.hpp"
 
 namespace mercer {
 

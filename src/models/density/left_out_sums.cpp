@@ -5,8 +5,8 @@
 #include <numeric>
 #include <utility>
 
-#include "ops/density_ops.hpp"
-#include "ops/kernel_impl.hpp"
+#include "kernels/kernel_impl.hpp"
+#include "ops/density/density_ops.hpp"
 
 // The rows go in blocks. A block meets all the other points in a fast log-sum in which its own weights are 0, and meets
 // itself pair by pair.

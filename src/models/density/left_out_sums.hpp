@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/pair_operator.hpp"
+#include "ops/pairs/pair_operator.hpp"
 
 namespace mercer {
 

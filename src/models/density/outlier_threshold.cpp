@@ -8,7 +8,7 @@
 #include "core/context_impl.hpp"
 #include "models/density/density_kernel.hpp"
 #include "models/density/left_out_sums.hpp"
-#include "ops/kernel_ops.hpp"
+#include "ops/pairs/kernel_ops.hpp"
 
 namespace mercer {
 namespace {

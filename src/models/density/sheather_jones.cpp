@@ -14,7 +14,7 @@
 #include "models/density/column.hpp"
 #include "models/density/pair_moments.hpp"
 #include "models/host_rows.hpp"
-#include "ops/density_ops.hpp"
+#include "ops/density/density_ops.hpp"
 
 // Sheather and Jones (1991). With φ⁽ʳ⁾ a derivative of the normal density, and sums over all i and j,
 //

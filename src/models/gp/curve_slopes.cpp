@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "core/checks.hpp"
-#include "ops/kernel_families.hpp"
-#include "ops/loss_ops.hpp"
+#include "kernels/kernel_families.hpp"
+#include "ops/regression/loss_ops.hpp"
 
 namespace mercer {
 namespace {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "models/gp/free_parameters.hpp"
-#include "ops/term_geometry.hpp"
-#include "ops/vectors.hpp"
+#include "ops/device/vectors.hpp"
+#include "ops/pairs/term_geometry.hpp"
 
 namespace mercer {
 

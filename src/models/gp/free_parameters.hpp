@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "kernels/kernel_impl.hpp"
 #include "mercer/gaussian_process.hpp"
-#include "ops/kernel_impl.hpp"
 
 namespace mercer {
 

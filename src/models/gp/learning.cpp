@@ -7,7 +7,7 @@
 #include "core/checkpoint.hpp"
 #include "core/checks.hpp"
 #include "core/random.hpp"
-#include "solvers/lbfgs.hpp"
+#include "solvers/optimize/lbfgs.hpp"
 
 // The search ends on all the rows. It begins on a random sixteenth, quarter or the like, where a step costs next to
 // nothing, and hands on both the place and the curvature that it found.

@@ -7,7 +7,7 @@
 #include "core/checks.hpp"
 #include "models/gp/term_slopes.hpp"
 #include "models/host_rows.hpp"
-#include "solvers/cholesky.hpp"
+#include "solvers/linear/cholesky.hpp"
 
 namespace mercer {
 namespace {

@@ -10,7 +10,7 @@
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/results.hpp"
-#include "solvers/cholesky.hpp"
+#include "solvers/linear/cholesky.hpp"
 
 namespace mercer {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "models/gp/curve_slopes.hpp"
-#include "ops/pair_operator.hpp"
+#include "ops/pairs/pair_operator.hpp"
 
 namespace mercer {
 

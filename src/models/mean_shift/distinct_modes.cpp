@@ -9,7 +9,7 @@
 #include "core/host_copy.hpp"
 #include "math/shift_rules.hpp"
 #include "models/mean_shift/modes.hpp"
-#include "ops/spatial_ops.hpp"
+#include "ops/approximate/spatial_ops.hpp"
 
 namespace mercer {
 namespace {

@@ -10,8 +10,8 @@
 #include "models/host_rows.hpp"
 #include "models/mean_shift/binned_seeds.hpp"
 #include "models/mean_shift/modes.hpp"
-#include "ops/point_set.hpp"
-#include "ops/shift_ops.hpp"
+#include "ops/density/shift_ops.hpp"
+#include "ops/pairs/point_set.hpp"
 
 namespace mercer {
 namespace {

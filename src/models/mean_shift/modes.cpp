@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "models/host_rows.hpp"
-#include "ops/approximate_sum.hpp"
-#include "ops/shift_ops.hpp"
-#include "ops/spatial_ops.hpp"
+#include "ops/approximate/approximate_sum.hpp"
+#include "ops/approximate/spatial_ops.hpp"
+#include "ops/density/shift_ops.hpp"
 
 namespace mercer {
 namespace {

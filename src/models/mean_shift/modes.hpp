@@ -4,7 +4,7 @@
 
 #include "core/context_impl.hpp"
 #include "mercer/mean_shift.hpp"
-#include "ops/backend.hpp"
+#include "ops/device/backend.hpp"
 
 namespace mercer {
 

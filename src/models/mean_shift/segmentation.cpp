@@ -6,14 +6,14 @@
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
-#include "core/host_memory.hpp"
 #include "core/retry.hpp"
+#include "core/system/host_memory.hpp"
 #include "models/host_rows.hpp"
 #include "models/mean_shift/regions.hpp"
 #include "models/results.hpp"
-#include "ops/image_ops.hpp"
-#include "ops/pair_operator.hpp"
-#include "ops/spatial_ops.hpp"
+#include "ops/approximate/spatial_ops.hpp"
+#include "ops/density/image_ops.hpp"
+#include "ops/pairs/pair_operator.hpp"
 
 namespace mercer {
 namespace {

@@ -7,7 +7,7 @@
 #include "core/checks.hpp"
 #include "models/net/solvers.hpp"
 #include "models/net/stepper.hpp"
-#include "ops/vectors.hpp"
+#include "ops/device/vectors.hpp"
 
 namespace mercer {
 namespace {

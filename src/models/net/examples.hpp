@@ -6,8 +6,8 @@
 #include "core/communicator.hpp"
 #include "mercer/network.hpp"
 #include "models/net/numpy_random.hpp"
-#include "ops/backend.hpp"
-#include "ops/net_ops.hpp"
+#include "ops/device/backend.hpp"
+#include "ops/net/net_ops.hpp"
 
 namespace mercer {
 

@@ -8,7 +8,7 @@
 #include "core/checks.hpp"
 #include "models/host_rows.hpp"
 #include "models/net/layout.hpp"
-#include "ops/dense_ops.hpp"
+#include "ops/device/dense_ops.hpp"
 
 namespace mercer {
 namespace {

@@ -10,7 +10,7 @@
 #include "models/net/solvers.hpp"
 #include "models/net/stepper.hpp"
 #include "models/sample_weights.hpp"
-#include "ops/sharded_rows.hpp"
+#include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "models/net/numpy_random.hpp"
-#include "ops/net_ops.hpp"
+#include "ops/net/net_ops.hpp"
 
 namespace mercer {
 

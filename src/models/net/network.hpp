@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "models/net/layout.hpp"
-#include "ops/backend.hpp"
+#include "ops/device/backend.hpp"
 
 namespace mercer {
 

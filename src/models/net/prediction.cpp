@@ -10,7 +10,7 @@
 #include "models/net/examples.hpp"
 #include "models/net/network.hpp"
 #include "models/results.hpp"
-#include "ops/workers.hpp"
+#include "ops/device/workers.hpp"
 
 namespace mercer {
 namespace {
@@ -68,7 +68,7 @@ private:
         return std::max<Index>(std::min(std::min(backend.nets().group_bytes(), spare) / row_bytes(), by_time), 1);
     }
 
-    /// Rows that must cross to a card get a worker for each stream, so that one copies while another works.
+    /// Rows that must cross to a GPU get a worker for each stream, so that one copies while another works.
     Backends shared_out() const {
         if (x_.rows() <= rows_per_group(*devices_.front())) return {devices_.front()};
         Backends workers;

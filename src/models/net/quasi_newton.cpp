@@ -3,7 +3,7 @@
 
 #include "core/checks.hpp"
 #include "models/net/solvers.hpp"
-#include "solvers/lbfgs.hpp"
+#include "solvers/optimize/lbfgs.hpp"
 
 namespace mercer {
 

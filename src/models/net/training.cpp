@@ -7,7 +7,7 @@
 
 #include "core/checks.hpp"
 #include "models/host_rows.hpp"
-#include "ops/vectors.hpp"
+#include "ops/device/vectors.hpp"
 
 namespace mercer {
 namespace {

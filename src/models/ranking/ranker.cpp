@@ -8,10 +8,10 @@
 #include "models/host_rows.hpp"
 #include "models/ranking/preferences.hpp"
 #include "models/results.hpp"
-#include "ops/loss_ops.hpp"
-#include "ops/point_set.hpp"
-#include "solvers/cholesky.hpp"
-#include "solvers/lbfgs.hpp"
+#include "ops/pairs/point_set.hpp"
+#include "ops/regression/loss_ops.hpp"
+#include "solvers/linear/cholesky.hpp"
+#include "solvers/optimize/lbfgs.hpp"
 
 namespace mercer {
 namespace {

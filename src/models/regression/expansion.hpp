@@ -6,8 +6,8 @@
 
 #include "core/context_impl.hpp"
 #include "mercer/kernel_regression.hpp"
-#include "ops/pair_operator.hpp"
-#include "ops/vectors.hpp"
+#include "ops/device/vectors.hpp"
+#include "ops/pairs/pair_operator.hpp"
 
 namespace mercer {
 

@@ -8,7 +8,7 @@
 #include "models/regression/solver_choice.hpp"
 #include "models/results.hpp"
 #include "models/sample_weights.hpp"
-#include "ops/sharded_rows.hpp"
+#include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
 namespace {
@@ -18,7 +18,7 @@ KernelSolution solve_all_rows(const Context& context, MatrixView points, MatrixV
     require_tolerance(options.tol);
     require_one_or_each({&options.ridge, 1}, "ridge", 1, "");
     require(points.cols() > 0, "the points have no features");
-    const SolveTask task{.solver = options.solver, .columns = rhs.cols(), .mend = "raise ridge"};
+    const SolveTask task{.solver = options.solver, .columns = rhs.cols(), .fix = "raise ridge"};
     const MemorySpace space = common_space({points, rhs});
     const DType dtype = common_dtype(points.dtype(), rhs.dtype());
     const auto backend = backend_for_system(context.impl(), points.rows(), space, task);

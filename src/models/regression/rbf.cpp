@@ -8,8 +8,8 @@
 #include "models/regression/expansion.hpp"
 #include "models/regression/solver_choice.hpp"
 #include "models/results.hpp"
-#include "solvers/cholesky.hpp"
-#include "solvers/levenberg_marquardt.hpp"
+#include "solvers/linear/cholesky.hpp"
+#include "solvers/optimize/levenberg_marquardt.hpp"
 
 // The fit works on centred rows in units of the kernel's scale, and on a target of mean square 1. There
 // ∂k(z, x)/∂z = (x - z) k(z, x), so a product with the Jacobian or its transpose is one kernel sum of 1 + d columns.

@@ -90,7 +90,7 @@ void with_inverse(const std::shared_ptr<const KernelSystem>& system, const Solve
         } catch (const IllConditioned& error) {
             if (!has_second_choice) {
                 throw IllConditioned(fmt::format("{}; {}, or let Cholesky have the {} that it needs", error.what(),
-                                                 task.mend, readable_size(cholesky_bytes(system->size()))));
+                                                 task.fix, readable_size(cholesky_bytes(system->size()))));
             }
         }
     }
@@ -98,7 +98,7 @@ void with_inverse(const std::shared_ptr<const KernelSystem>& system, const Solve
     try {
         work(direct_inverse(system, progress));
     } catch (const IllConditioned& error) {
-        throw IllConditioned(fmt::format("{}; {}", error.what(), task.mend));
+        throw IllConditioned(fmt::format("{}; {}", error.what(), task.fix));
     }
 }
 

@@ -7,7 +7,7 @@
 
 #include "core/context_impl.hpp"
 #include "mercer/kernel_regression.hpp"
-#include "solvers/kernel_inverse.hpp"
+#include "solvers/linear/kernel_inverse.hpp"
 
 namespace mercer {
 
@@ -22,8 +22,8 @@ struct SolveTask {
     LinearSolver solver = LinearSolver::automatic;
     Index columns = 1;
     bool determinant = false;
-    std::string_view mend = "raise alpha";  ///< For a system with too little on its diagonal.
-    Checkpoint* checkpoint = nullptr;       ///< If set, `solve_system` keeps the progress of CG there.
+    std::string_view fix = "raise alpha";  ///< For a system with too little on its diagonal.
+    Checkpoint* checkpoint = nullptr;      ///< If set, `solve_system` keeps the progress of CG there.
     /// CG aims at this fraction of `tol`, so that an offset in the targets does not hide the error in what varies.
     double varying_fraction = 1;
 };
@@ -38,7 +38,7 @@ void require_room_for_solver(const Backend& backend, Index rows, LinearSolver so
 bool prefers_cholesky(const KernelSystem& system, const SolveTask& task);
 
 /// Runs `work` with the system's inverse. Where the choice is ours and CG fails, which `work` may say by returning
-/// false, it runs again with Cholesky if that fits. Throws `IllConditioned`, with the mend, if there is no inverse.
+/// false, it runs again with Cholesky if that fits. Throws `IllConditioned`, with the fix, if there is no inverse.
 void with_inverse(const std::shared_ptr<const KernelSystem>& system, const SolveTask& task,
                   const ProgressCallback& progress,
                   const std::function<bool(const std::shared_ptr<const KernelInverse>&)>& work);

@@ -10,7 +10,7 @@
 #include "models/sample_weights.hpp"
 #include "models/sparse_grid/grid.hpp"
 #include "models/sparse_grid/least_squares.hpp"
-#include "ops/sharded_rows.hpp"
+#include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
 namespace {

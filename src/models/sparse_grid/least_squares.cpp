@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "core/checks.hpp"
-#include "core/host_memory.hpp"
+#include "core/system/host_memory.hpp"
 #include "models/sparse_grid/grid.hpp"
-#include "solvers/conjugate_gradients.hpp"
+#include "solvers/linear/conjugate_gradients.hpp"
 
 namespace mercer {
 namespace {

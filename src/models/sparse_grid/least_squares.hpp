@@ -6,7 +6,7 @@
 
 #include "core/context_impl.hpp"
 #include "mercer/sparse_grid.hpp"
-#include "ops/basis_matrix.hpp"
+#include "ops/sparse_grid/basis_matrix.hpp"
 
 namespace mercer {
 

@@ -8,8 +8,8 @@
 #include "core/retry.hpp"
 #include "models/results.hpp"
 #include "models/sparse_grid/grid.hpp"
-#include "ops/basis_matrix.hpp"
-#include "ops/vectors.hpp"
+#include "ops/device/vectors.hpp"
+#include "ops/sparse_grid/basis_matrix.hpp"
 
 namespace mercer {
 

@@ -6,7 +6,7 @@
 #include "core/context_impl.hpp"
 #include "core/host_copy.hpp"
 #include "core/sparse.hpp"
-#include "ops/kernel_impl.hpp"
+#include "kernels/kernel_impl.hpp"
 
 namespace mercer {
 namespace {

@@ -10,12 +10,12 @@
 #include <numeric>
 
 #include "core/checks.hpp"
-#include "core/host_memory.hpp"
 #include "core/selection.hpp"
+#include "core/system/host_memory.hpp"
 #include "models/class_labels.hpp"
 #include "models/sample_weights.hpp"
 #include "models/svm/class_index.hpp"
-#include "ops/sharded_rows.hpp"
+#include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "mercer/svm.hpp"
-#include "solvers/dual_solver.hpp"
+#include "solvers/smo/dual_solver.hpp"
 
 namespace mercer {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/block_ops.hpp"
-#include "ops/vote_ops.hpp"
+#include "ops/pairs/block_ops.hpp"
+#include "ops/svm/vote_ops.hpp"
 
 namespace mercer {
 namespace {

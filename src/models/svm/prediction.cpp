@@ -8,7 +8,7 @@
 #include "core/retry.hpp"
 #include "models/svm/calibration.hpp"
 #include "models/svm/prepared_support.hpp"
-#include "ops/vote_ops.hpp"
+#include "ops/svm/vote_ops.hpp"
 
 namespace mercer {
 namespace {

@@ -5,11 +5,11 @@
 
 #include "core/checks.hpp"
 #include "core/sparse.hpp"
-#include "ops/block_ops.hpp"
-#include "ops/kernel_product.hpp"
-#include "ops/kernel_rows.hpp"
-#include "ops/sparse_points.hpp"
-#include "ops/workers.hpp"
+#include "ops/device/workers.hpp"
+#include "ops/pairs/block_ops.hpp"
+#include "ops/pairs/kernel_product.hpp"
+#include "ops/pairs/sparse_points.hpp"
+#include "ops/svm/kernel_rows.hpp"
 
 namespace mercer {
 namespace {

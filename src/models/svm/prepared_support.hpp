@@ -8,7 +8,7 @@
 
 #include "core/context_impl.hpp"
 #include "mercer/svm.hpp"
-#include "ops/pair_operator.hpp"
+#include "ops/pairs/pair_operator.hpp"
 
 namespace mercer {
 

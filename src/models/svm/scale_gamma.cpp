@@ -7,8 +7,8 @@
 #include "core/retry.hpp"
 #include "core/sparse.hpp"
 #include "mercer/svm.hpp"
-#include "ops/point_set.hpp"
-#include "ops/sharded_rows.hpp"
+#include "ops/device/sharded_rows.hpp"
+#include "ops/pairs/point_set.hpp"
 
 namespace mercer {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/checks.hpp"
-#include "solvers/chunked_start.hpp"
+#include "solvers/smo/chunked_start.hpp"
 
 namespace mercer {
 namespace {

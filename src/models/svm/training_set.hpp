@@ -8,7 +8,7 @@
 
 #include "core/context_impl.hpp"
 #include "models/svm/formulations.hpp"
-#include "ops/row_shard.hpp"
+#include "ops/svm/row_shard.hpp"
 
 namespace mercer {
 

@@ -11,7 +11,7 @@
 #include "models/svm/held_out_answers.hpp"
 #include "models/svm/training_set.hpp"
 #include "models/svm/validation_scores.hpp"
-#include "ops/workers.hpp"
+#include "ops/device/workers.hpp"
 
 namespace mercer {
 namespace {

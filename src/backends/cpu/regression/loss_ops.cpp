@@ -1,0 +1,108 @@
+#include "backends/cpu/regression/loss_ops.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <vector>
+
+#include "backends/cpu/device/simd_targets.hpp"
+#include "core/parallel.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/regression/loss_ops.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace mercer::cpu::HWY_NAMESPACE {
+
+template <Curve Shape>
+double weigh_run(const Profile& profile, const double* distances, const double* weights, Index count, double* slopes) {
+    const CurveOf<Shape, double> curve(profile);
+    double total = 0;
+#pragma omp simd reduction(+ : total)
+    for (Index j = 0; j < count; ++j) {
+        const double value = curve.value(distances[j]);
+        const double slope = curve.slope(distances[j]);
+        total += weights[j] * value;
+        slopes[j] = weights[j] * slope;
+    }
+    return total;
+}
+
+double weigh_rows(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights, MutableMatrixView slopes) {
+    constexpr Index run = 256;
+    const auto weigh = with_tailed_curve<double>(profile, [](auto curve) { return &weigh_run<curve.shape>; });
+    double total = 0;
+    for (Index first = 0; first < b.rows(); first += run) {
+        const Index count = std::min(run, b.rows() - first);
+        for (Index i = 0; i < a.rows(); ++i) {
+            std::array<double, run> distances{};
+            for (Index f = 0; f < a.cols(); ++f) {
+                const double own = a.at<double>(i, f);
+                const double* others = &b.at<double>(first, f);
+                for (Index j = 0; j < count; ++j) distances[j] += (own - others[j]) * (own - others[j]);
+            }
+            total +=
+                weigh(profile, distances.data(), &weights.at<double>(i, first), count, &slopes.at<double>(i, first));
+        }
+    }
+    return total;
+}
+
+void rank_row(const double* scores, Index row, const RankedPartners& partners, double* loss, double* slope) {
+    const double own = scores[row];
+    double sum = 0;
+    double pull = 0;
+    for (Index first = partners.lower.first; first < partners.lower.end(); first += PairLoss::longest_run) {
+        const Index end = std::min(first + PairLoss::longest_run, partners.lower.end());
+        double product = 1;
+#pragma omp simd reduction(+ : sum, pull) reduction(* : product)
+        for (Index j = first; j < end; ++j) {
+            sum += PairLoss::of(own - scores[j]).hinge;
+            product *= PairLoss::of(own - scores[j]).factor;
+            pull -= PairLoss::of(own - scores[j]).pull;
+        }
+        sum += std::log(product);
+    }
+    const Index end = partners.higher.end();
+#pragma omp simd reduction(+ : pull)
+    for (Index j = partners.higher.first; j < end; ++j) pull += PairLoss::of(scores[j] - own).pull;
+    *loss = sum;
+    *slope = pull;
+}
+
+}  // namespace mercer::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace mercer::cpu {
+
+HWY_EXPORT(weigh_rows);
+HWY_EXPORT(rank_row);
+
+double CpuLossOps::weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
+                                   MutableMatrixView slopes) const {
+    const Index grain = std::max<Index>(rows_per_task(b.rows()), 8);
+    std::vector<double> partials(divide_up(a.rows(), grain));
+    parallel_ranges(threads_, a.rows(), grain, [&](Range rows) {
+        partials[rows.first / grain] = HWY_DYNAMIC_DISPATCH(weigh_rows)(profile, a.row_range(rows.first, rows.count), b,
+                                                                        weights.row_range(rows.first, rows.count),
+                                                                        slopes.row_range(rows.first, rows.count));
+    });
+    return std::accumulate(partials.begin(), partials.end(), 0.0);
+}
+
+void CpuLossOps::rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
+                             double* slopes) const {
+    constexpr Index grain = 256;
+    parallel_ranges(threads_, rows.count, grain, [&](Range piece) {
+        for (Index i = rows.first + piece.first; i < rows.first + piece.end(); ++i) {
+            HWY_DYNAMIC_DISPATCH(rank_row)(scores, i, partners[i], losses + i, slopes + i);
+        }
+    });
+}
+
+}  // namespace mercer::cpu
+#endif

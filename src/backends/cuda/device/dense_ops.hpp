@@ -1,0 +1,30 @@
+#pragma once
+
+#include "backends/cuda/device/gpu.hpp"
+#include "ops/device/dense_ops.hpp"
+
+namespace mercer::cuda {
+
+class CudaDenseOps final : public DenseOps {
+public:
+    explicit CudaDenseOps(const Gpu& gpu) : gpu_(gpu) {}
+
+    void column_dots(MatrixView a, MatrixView b, MutableMatrixView out) const override;
+    void combine(std::span<const double> factors, MatrixView x, std::span<const double> keeps,
+                 MutableMatrixView out) const override;
+    void apply(Rule rule, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override;
+
+    void multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override;
+    void add_gram(double factor, MatrixView a, MutableMatrixView out) const override;
+    bool factorise(MutableMatrixView matrix) const override;
+    void solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const override;
+    Index panel_width() const override { return gpu_.float64_slowdown > 2 ? 4096 : 24576; }
+
+    /// a b as `parts` terms, each over an equal run of a's columns, one below another in `out`. All are contiguous.
+    void multiply_in_parts(MatrixView a, MatrixView b, int parts, MutableMatrixView out) const;
+
+private:
+    const Gpu& gpu_;
+};
+
+}  // namespace mercer::cuda

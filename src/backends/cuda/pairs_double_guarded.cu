@@ -1,9 +1,0 @@
-#include "backends/cuda/double_engine.cuh"
-
-namespace mercer::cuda {
-
-PairKernel double_guarded_kernel(const PairJob& job) {
-    return pipelined_kernel<DoubleEngine<Kind::guarded, true>>(job);
-}
-
-}  // namespace mercer::cuda

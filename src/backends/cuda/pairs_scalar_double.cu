@@ -1,7 +1,0 @@
-#include "backends/cuda/scalar_engine.cuh"
-
-namespace mercer::cuda {
-
-PairKernel scalar_double_kernel(const PairJob& job) { return scalar_kernel<double>(job); }
-
-}  // namespace mercer::cuda

@@ -1,0 +1,100 @@
+// A warp owns a row, and its lanes take every 32nd partner. The warps of a block walk the same partners, which they
+// share through the cache. Both kernels are bound by float64 arithmetic.
+
+#include "backends/cuda/regression/loss_ops.hpp"
+
+#include "backends/cuda/device/dense_ops.hpp"
+#include "backends/cuda/device/launch.cuh"
+
+namespace mercer::cuda {
+namespace {
+
+constexpr Index partners_per_warp = 1024;
+
+/// Task t is row t % rows against run t / rows of the partners.
+template <Curve Shape>
+__global__ void weigh_pairs(Profile profile, MatrixView a, MatrixView b, MatrixView weights, MutableMatrixView slopes,
+                            Index tasks, double* totals) {
+    const CurveOf<Shape, double> curve(profile);
+    const int lane = threadIdx.x % warp_size;
+    for (Index task = grid_index() / warp_size; task < tasks; task += grid_stride() / warp_size) {
+        const Index i = task % a.rows();
+        const Range run = piece_at(task / a.rows() * partners_per_warp, partners_per_warp, b.rows());
+        double total = 0;
+        for (Index j = run.first + lane; j < run.end(); j += warp_size) {
+            const double weight = weights.at<double>(i, j);
+            double distance = 0;
+#pragma unroll 4
+            for (Index f = 0; f < a.cols(); ++f) {
+                const double step = a.at<double>(i, f) - b.at<double>(j, f);
+                distance += step * step;
+            }
+            total += weight * curve.value(distance);
+            slopes.at<double>(i, j) = weight * curve.slope(distance);
+        }
+        total = lane_sum(total);
+        if (lane == 0) totals[task] = total;
+    }
+}
+
+__global__ void rank_rows(const double* scores, const RankedPartners* partners, Range rows, double* losses,
+                          double* slopes) {
+    constexpr Index run = PairLoss::longest_run * warp_size;
+    const int lane = threadIdx.x % warp_size;
+    for (Index i = rows.first + grid_index() / warp_size; i < rows.end(); i += grid_stride() / warp_size) {
+        const auto [lower, higher] = partners[i];
+        const double own = scores[i];
+        double sum = 0;
+        double pull = 0;
+        for (Index first = lower.first; first < lower.end(); first += run) {
+            const Index end = piece_at(first, run, lower.end()).end();
+            double product = 1;
+#pragma unroll 2
+            for (Index j = first + lane; j < end; j += warp_size) {
+                const PairLoss pair = PairLoss::of(own - scores[j]);
+                sum += pair.hinge;
+                product *= pair.factor;
+                pull -= pair.pull;
+            }
+            sum += log(product);
+        }
+#pragma unroll 2
+        for (Index j = higher.first + lane; j < higher.end(); j += warp_size)
+            pull += PairLoss::of(scores[j] - own).pull;
+        sum = lane_sum(sum);
+        pull = lane_sum(pull);
+        if (lane == 0) {
+            losses[i] = sum;
+            slopes[i] = pull;
+        }
+    }
+}
+
+}  // namespace
+
+double CudaLossOps::weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
+                                    MutableMatrixView slopes) const {
+    const OnGpu current(gpu_);
+    const Index tasks = a.rows() * divide_up(b.rows(), partners_per_warp);
+    const auto totals = allocate_array<double>(gpu_, tasks + 1);
+    const auto kernel =
+        with_tailed_curve<double>(profile, []<class Shape>(Shape) { return weigh_pairs<Shape::shape>; });
+    kernel<<<blocks_for(tasks * warp_size), default_threads, 0, stream()>>>(profile, a, b, weights, slopes, tasks,
+                                                                            totals.get());
+    check_launch("differentiating a kernel");
+    double* const sum = totals.get() + tasks;
+    CudaDenseOps(gpu_).column_dots(MatrixView(totals.get(), tasks, 1), {}, MutableMatrixView(sum, 1, 1));
+    double total = 0;
+    download(sum, &total, sizeof(total));
+    return total;
+}
+
+void CudaLossOps::rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
+                              double* slopes) const {
+    const OnGpu current(gpu_);
+    rank_rows<<<blocks_for(rows.count * warp_size), default_threads, 0, stream()>>>(scores, partners, rows, losses,
+                                                                                    slopes);
+    check_launch("comparing ranked pairs");
+}
+
+}  // namespace mercer::cuda

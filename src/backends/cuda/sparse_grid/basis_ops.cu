@@ -1,0 +1,153 @@
+// The passes over single rows and points that surround a product with a grid's functions. All are bound by memory.
+
+#include "backends/cuda/sparse_grid/basis_ops.hpp"
+
+#include <bit>
+
+#include "backends/cuda/sparse_grid/basis_kernels.cuh"
+
+namespace mercer::cuda {
+namespace {
+
+struct CudaBasis final : PreparedBasis {
+    std::shared_ptr<const BasisPlan> plan;
+    std::shared_ptr<std::int32_t> slot_of_point;
+    std::shared_ptr<double> gains;
+    std::unique_ptr<const BasisKernels> kernels;
+};
+
+/// A warp takes one feature of one part of the rows.
+__global__ void survey_parts(MatrixView rows, Index parts, FeatureRange* ranges) {
+    const int lane = threadIdx.x % warp_size;
+    for (Index task = grid_index() / warp_size; task < parts * rows.cols(); task += grid_stride() / warp_size) {
+        FeatureRange own;
+        for (Index j = task / rows.cols() * warp_size + lane; j < rows.rows(); j += parts * warp_size) {
+            own.include(rows(j, task % rows.cols()), j);
+        }
+        for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+            own.include({__shfl_xor_sync(all_lanes, own.low, distance), __shfl_xor_sync(all_lanes, own.high, distance),
+                         __shfl_xor_sync(all_lanes, own.first_bad_row, distance)});
+        }
+        if (lane == 0) ranges[task] = own;
+    }
+}
+
+__global__ void pack_rows(MatrixView rows, const FeatureRange* ranges, const double* scales, MutableMatrixView packed) {
+    for (Index j = grid_index(); j < rows.rows(); j += grid_stride()) {
+        for (Index k = 0; k < rows.cols(); ++k) write(packed, k, j, ranges[k].to_unit(rows(j, k)));
+        write(packed, rows.cols(), j, scales == nullptr ? 1 : scales[j]);
+    }
+}
+
+__global__ void fill_slots(MatrixView coefficients, const std::int32_t* slot_of_point, const double* gains,
+                           MutableMatrixView slots) {
+    for (Index p = grid_index(); p < coefficients.rows(); p += grid_stride()) {
+        write(slots, blockIdx.y, slot_of_point[p], gains[p] * coefficients(p, blockIdx.y));
+    }
+}
+
+struct Weighing {
+    GridBasis basis;
+    bool by_subspace;
+    double height;
+    double growth;
+};
+
+/// Also finds `FixedSums::bounds`. Numbers without a sign, NaN among them, are ordered as their bits are.
+__global__ void weigh_rows(Weighing how, MatrixView packed, MatrixView values, MutableMatrixView weights,
+                           unsigned long long* bounds) {
+    unsigned long long largest = 0;
+    for (Index j = grid_index(); j < values.rows(); j += grid_stride()) {
+        const double weight = values(j, blockIdx.y) * packed(packed.rows() - 1, j);
+        const double level_one = level_one_product(how.basis, packed, j);
+        write(weights, blockIdx.y, j, how.by_subspace ? weight * level_one : weight);
+        const double bound = fabs(weight * fmin(how.height, how.growth * level_one));
+        largest = max(largest, static_cast<unsigned long long>(__double_as_longlong(bound)));
+    }
+    for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+        largest = max(largest, __shfl_xor_sync(all_lanes, largest, distance));
+    }
+    if (threadIdx.x % warp_size == 0) atomicMax(bounds + blockIdx.y, largest);
+}
+
+__global__ void add_totals(FixedSums fixed, DType dtype, const std::int32_t* slot_of_point, const double* gains,
+                           double factor, MutableMatrixView sums) {
+    for (Index p = grid_index(); p < sums.rows(); p += grid_stride()) {
+        sums.at<double>(p, blockIdx.y) += factor * gains[p] * fixed.total(blockIdx.y, slot_of_point[p], dtype);
+    }
+}
+
+dim3 blocks_by_column(MatrixView view) { return {blocks_for(view.rows()), static_cast<unsigned>(view.cols())}; }
+
+}  // namespace
+
+std::vector<FeatureRange> CudaBasisOps::survey(MatrixView rows) const {
+    const OnGpu current(gpu_);
+    const Index parts = std::min(divide_up(rows.rows(), 1024), divide_up(4096, rows.cols()));
+    std::vector<FeatureRange> ranges(parts * rows.cols());
+    const auto on_gpu = allocate_array<FeatureRange>(gpu_, std::ssize(ranges));
+    survey_parts<<<blocks_for(std::ssize(ranges) * warp_size), default_threads, 0, stream()>>>(rows, parts,
+                                                                                               on_gpu.get());
+    check_launch("finding the features' ranges");
+    download(on_gpu.get(), ranges.data(), std::ssize(ranges) * sizeof(FeatureRange));
+    for (Index task = rows.cols(); task < std::ssize(ranges); ++task) ranges[task % rows.cols()].include(ranges[task]);
+    ranges.resize(rows.cols());
+    return ranges;
+}
+
+void CudaBasisOps::pack(MatrixView rows, const FeatureRange* ranges, const double* scales,
+                        MutableMatrixView packed) const {
+    const OnGpu current(gpu_);
+    pack_rows<<<blocks_for(rows.rows()), default_threads, 0, stream()>>>(rows, ranges, scales, packed);
+    check_launch("packing rows for a sparse grid");
+}
+
+std::shared_ptr<const PreparedBasis> CudaBasisOps::prepare(std::shared_ptr<const BasisPlan> plan, DType dtype) const {
+    const OnGpu current(gpu_);
+    const auto basis = std::make_shared<CudaBasis>();
+    basis->slot_of_point = copy_to_gpu(gpu_, plan->slot_of_point);
+    basis->gains = copy_to_gpu(gpu_, plan->gains);
+    basis->kernels =
+        (plan->form == BasisForm::by_subspace ? make_subspace_kernels : make_point_kernels)(gpu_, *plan, dtype);
+    basis->plan = std::move(plan);
+    wait();
+    return basis;
+}
+
+void CudaBasisOps::evaluate(const PreparedBasis& basis, MatrixView packed, MatrixView coefficients,
+                            MutableMatrixView values) const {
+    const OnGpu current(gpu_);
+    const auto& own = static_cast<const CudaBasis&>(basis);
+    const Index count = own.plan->slots;
+    const auto slots = allocate_zeros<std::byte>(gpu_, values.cols() * count * size_of(packed.dtype()));
+    fill_slots<<<blocks_by_column(coefficients), default_threads, 0, stream()>>>(
+        coefficients, own.slot_of_point.get(), own.gains.get(),
+        {slots.get(), packed.dtype(), values.cols(), count, count, 1});
+    own.kernels->evaluate(packed, slots.get(), values);
+    check_launch("evaluating a sparse grid");
+}
+
+void CudaBasisOps::accumulate(const PreparedBasis& basis, MatrixView packed, MatrixView values, double factor,
+                              MutableMatrixView sums) const {
+    const OnGpu current(gpu_);
+    const auto& own = static_cast<const CudaBasis&>(basis);
+    const BasisPlan& plan = *own.plan;
+    const DType dtype = packed.dtype();
+    const Index rows = values.rows();
+    const Index columns = values.cols();
+    // The bounds, and then the limbs.
+    const auto words =
+        allocate_zeros<unsigned long long>(gpu_, columns * (1 + plan.slots * FixedSums::limbs_for(dtype)));
+    const FixedSums fixed{words.get() + columns, reinterpret_cast<const double*>(words.get()), plan.slots,
+                          static_cast<int>(std::bit_width(static_cast<std::uint64_t>(rows)))};
+    const auto weights = allocate(gpu_, columns * rows * size_of(dtype));
+    weigh_rows<<<blocks_by_column(values), default_threads, 0, stream()>>>(
+        {plan.basis, plan.form == BasisForm::by_subspace, plan.height, plan.growth}, packed, values,
+        {weights.get(), dtype, columns, rows, rows, 1}, words.get());
+    own.kernels->accumulate(packed, weights.get(), columns, fixed);
+    add_totals<<<blocks_by_column(sums), default_threads, 0, stream()>>>(fixed, dtype, own.slot_of_point.get(),
+                                                                         own.gains.get(), factor, sums);
+    check_launch("summing rows onto a sparse grid");
+}
+
+}  // namespace mercer::cuda

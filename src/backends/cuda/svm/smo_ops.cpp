@@ -1,0 +1,60 @@
+#include "backends/cuda/svm/smo_ops.hpp"
+
+#include "backends/cuda/device/runtime.hpp"
+#include "backends/cuda/svm/gram_values.hpp"
+#include "backends/cuda/svm/smo_kernels.hpp"
+
+namespace mercer::cuda {
+
+int CudaSmoOps::preferred_capacity(Index problems, bool /*stored*/) const {
+    // Large sets save rounds, but once the problems fill the GPU, gathering their blocks costs more than that.
+    return problems > gpu_.multiprocessors ? 512 : largest_working_set;
+}
+
+bool CudaSmoOps::storing_pays(const BatchShape& shape) const {
+    // One large problem reads only a part of the matrix, and a fused sum outruns memory in few dimensions.
+    return shape.problems > 1 || shape.costs.dims > 256 || shape.rows <= 50'000;
+}
+
+double CudaSmoOps::bytes_to_store(const BatchShape& shape) const {
+    const Index per_row = GramValues::stride_for(shape.rows) * size_of(shape.costs.dtype) +
+                          shape.costs.bytes_per_chosen_row + Index{sizeof(Index)};
+    return static_cast<double>(shape.rows) * static_cast<double>(per_row);
+}
+
+std::unique_ptr<KernelValues> CudaSmoOps::store_values(const KernelSource& source, std::span<const DualLayout> layouts,
+                                                       int /*capacity*/, Index /*budget*/) const {
+    return std::make_unique<GramValues>(gpu_, source, layouts);
+}
+
+void CudaSmoOps::measure(const DualBatch& batch) const {
+    const OnGpu current(gpu_);
+    launch_measure(batch);
+}
+
+void CudaSmoOps::select(const DualBatch& batch) const {
+    const OnGpu current(gpu_);
+    launch_select(batch);
+}
+
+void CudaSmoOps::optimise(const DualBatch& batch) const {
+    const OnGpu current(gpu_);
+    launch_optimise(batch);
+}
+
+void CudaSmoOps::list_coefficients(const DualBatch& batch, int piece, int pieces) const {
+    const OnGpu current(gpu_);
+    launch_list_coefficients(batch, piece, pieces);
+}
+
+void CudaSmoOps::add_up(const DualBatch& batch, DualSums* sums) const {
+    const OnGpu current(gpu_);
+    launch_add_up(batch, sums);
+}
+
+void CudaSmoOps::rescale(const DualBatch& batch, double factor, const double* scales) const {
+    const OnGpu current(gpu_);
+    launch_rescale(batch, factor, scales);
+}
+
+}  // namespace mercer::cuda

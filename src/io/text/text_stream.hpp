@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "io/text/input.hpp"
+#include "mercer/matrix.hpp"
+
+namespace mercer::io {
+
+/// A text file as UTF-8 with no byte-order mark, seen through a window of whole lines.
+/// It may be UTF-8, UTF-16 or Windows-1252. Throws `FormatError` for binary data, a mixture, and too long a row.
+class TextStream {
+public:
+    /// The first window holds enough lines to tell the format by.
+    explicit TextStream(Input& input);
+
+    Input& input() const { return input_; }
+    std::string_view window() const { return std::string_view(text_).substr(consumed_); }
+    /// The number of the window's first line.
+    Index line() const { return line_; }
+    /// Whether the file ends with the window.
+    bool is_last() const { return ended_; }
+    bool is_spent() const { return ended_ && window().empty(); }
+
+    /// Moves the window's start to `rest`, which is its tail, on the line `line`.
+    void advance_to(std::string_view rest, Index line);
+    /// Adds at least one line, unless the file ends.
+    void extend();
+    /// Extends the window to about the text of one batch of rows.
+    void extend_to_batch();
+    void rewind();
+
+private:
+    enum class Charset : std::uint8_t { ascii, utf8, windows1252, utf16_little, utf16_big };
+
+    void read_chunk();
+    void decode_utf16();
+    void accept(std::string_view lines);
+    [[noreturn]] void fail_at_pending(std::size_t offset, std::string_view cause) const;
+
+    Input& input_;
+    Charset charset_ = Charset::ascii;
+    std::string text_;
+    std::size_t consumed_ = 0;
+    std::string pending_;  ///< Read, but not yet a whole line.
+    std::string units_;    ///< Of UTF-16, not yet a whole character.
+    Index line_ = 1;
+    bool at_start_ = true;
+    bool ended_ = false;
+};
+
+/// A whole file, as `TextStream` gives it.
+std::string read_text(Input& input);
+/// The same for a format whose writers end every line, so that a last line without an end has been cut.
+std::string read_whole_lines(Input& input);
+
+}  // namespace mercer::io

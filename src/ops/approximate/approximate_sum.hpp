@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+
+#include "ops/pairs/pair_operator.hpp"
+
+namespace mercer {
+
+enum class SumMethod : std::uint8_t {
+    exact,  ///< All pairs.
+    tiles,  ///< The pairs in nearby tiles, for any decaying kernel.
+    grid,   ///< Through a grid, for a Gaussian in up to three dimensions.
+};
+
+/// out(j, r) = Σ_i weights(i, r) k(sources_i, targets_j), to within tol × max_j Σ_i |weights(i, r)| k(...) in each
+/// column. The views may live on the host or on the device, and `out` has the precision to work in.
+///
+/// Each term and pair of chunks takes the method that is estimated to be fastest, or the `preferred` one wherever
+/// that keeps the bound. Returns those that were used.
+std::set<SumMethod> approximate_sum(const Backend& backend, const Kernel& kernel, const PairOperator::Targets& targets,
+                                    MatrixView sources, MatrixView weights, MutableMatrixView out, double tol,
+                                    const ProgressCallback& progress, std::optional<SumMethod> preferred = {});
+
+}  // namespace mercer

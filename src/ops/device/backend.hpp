@@ -1,0 +1,144 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/memory_budget.hpp"
+#include "mercer/matrix.hpp"
+
+namespace mercer {
+
+class DenseOps;
+class DensityOps;
+class BasisOps;
+class BlockOps;
+class GaussTransformOps;
+class ImageOps;
+class KernelOps;
+class LossOps;
+class NetOps;
+class ShiftOps;
+class SmoOps;
+class SpatialOps;
+class VoteOps;
+
+/// One device: its memory and its families of operators.
+///
+/// Work is queued in the order of the calling thread's calls. Whatever writes to host memory has finished on return.
+class Backend {
+public:
+    virtual ~Backend() = default;
+
+    /// "cpu" or "cuda:N".
+    virtual std::string name() const = 0;
+    virtual MemorySpace space() const = 0;
+    virtual MemoryBudget budget() const = 0;
+    /// The multiply-adds that take about a quarter of a second: longer work is cut up, so that it can be stopped.
+    virtual double operations_per_slice() const = 0;
+
+    /// The CPU threads that a call may use, whichever the device.
+    virtual int threads() const = 0;
+    /// How many host threads it takes to keep the device busy while data streams through it.
+    virtual int streams() const = 0;
+    /// The same device, for one of `ways` host threads that divide its budget and CPU threads among them.
+    virtual std::shared_ptr<const Backend> shared_among(int ways) const = 0;
+
+    virtual const KernelOps& kernels() const = 0;
+    virtual const BlockOps& blocks() const = 0;
+    virtual const DenseOps& dense() const = 0;
+    virtual const LossOps& losses() const = 0;
+    virtual const SmoOps& smo() const = 0;
+    virtual const VoteOps& votes() const = 0;
+    virtual const SpatialOps& spatial() const = 0;
+    virtual const GaussTransformOps& grids() const = 0;
+    virtual const DensityOps& densities() const = 0;
+    virtual const BasisOps& bases() const = 0;
+    virtual const ShiftOps& shifts() const = 0;
+    virtual const ImageOps& images() const = 0;
+    virtual const NetOps& nets() const = 0;
+
+    /// Uninitialised working memory.
+    virtual std::shared_ptr<void> allocate(Index bytes) const = 0;
+    /// An uninitialised matrix for the caller to keep, which other libraries may use on any stream.
+    virtual Matrix allocate_result(DType dtype, Index rows, Index cols) const = 0;
+
+    virtual void zero(void* memory, Index bytes) const = 0;
+    virtual void upload(const void* host, void* device, Index bytes) const = 0;
+    virtual void download(const void* device, void* host, Index bytes) const = 0;
+    /// to(i, :) = from(rows[i], :), or from(i, :) if `rows` (on the host) is empty. Converts the type and follows
+    /// any strides. Each view is on the host or on this device.
+    virtual void gather(MatrixView from, std::span<const Index> rows, MutableMatrixView to) const = 0;
+    /// to = value, and to += factor × from, for views on this device of any type and strides.
+    virtual void fill(MutableMatrixView to, double value) const = 0;
+    virtual void add_scaled(MatrixView from, double factor, MutableMatrixView to) const = 0;
+    /// Waits for the calling thread's work.
+    virtual void finish() const = 0;
+
+    /// Runs `work` and waits for what it has queued, even if it throws, as another thread may free that memory next.
+    template <class Work>
+    void finish_after(const Work& work) const {
+        try {
+            work();
+        } catch (...) {
+            finish();
+            throw;
+        }
+        finish();
+    }
+
+    /// The bytes that a plan should stay within.
+    Index memory_budget() const { return budget().working; }
+
+    void copy(MatrixView from, MutableMatrixView to) const { gather(from, {}, to); }
+
+    Matrix scratch_matrix(DType dtype, Index rows, Index cols) const {
+        return {allocate(rows * cols * size_of(dtype)), dtype, rows, cols, space()};
+    }
+
+    /// `view` as a contiguous matrix of this type on this device. If it is one already, it is borrowed, not copied.
+    Matrix resident(MatrixView view, DType dtype) const {
+        if (view.space() == space() && view.dtype() == dtype && view.is_contiguous()) {
+            // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): a borrowed matrix is only read.
+            std::shared_ptr<void> borrowed(std::shared_ptr<void>(), const_cast<void*>(view.data()));
+            return {std::move(borrowed), dtype, view.rows(), view.cols(), space()};
+        }
+        Matrix matrix = scratch_matrix(dtype, view.rows(), view.cols());
+        copy(view, matrix.mutable_view());
+        return matrix;
+    }
+};
+
+using Backends = std::vector<std::shared_ptr<const Backend>>;
+
+/// A plain array in a device's memory. Copies share it.
+template <class T>
+class DeviceArray {
+public:
+    DeviceArray() = default;
+    DeviceArray(const Backend& backend, Index size) : memory_(backend.allocate(size * sizeof(T))), size_(size) {}
+    DeviceArray(const Backend& backend, std::span<const T> values) : DeviceArray(backend, std::ssize(values)) {
+        upload(backend, values);
+    }
+
+    T* data() const { return static_cast<T*>(memory_.get()); }
+    Index size() const { return size_; }
+
+    void zero(const Backend& backend) const { backend.zero(data(), size_ * sizeof(T)); }
+    /// Fills the front of the array.
+    void upload(const Backend& backend, std::span<const T> values) const {
+        backend.upload(values.data(), data(), values.size_bytes());
+    }
+    std::vector<T> download(const Backend& backend) const {
+        std::vector<T> values(size_);
+        backend.download(data(), values.data(), size_ * sizeof(T));
+        return values;
+    }
+
+private:
+    std::shared_ptr<void> memory_;
+    Index size_ = 0;
+};
+
+}  // namespace mercer

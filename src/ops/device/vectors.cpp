@@ -1,0 +1,72 @@
+#include "ops/device/vectors.hpp"
+
+#include <numeric>
+
+namespace mercer {
+
+Matrix Vectors::filled(Index rows, Index cols, double value) const {
+    Matrix matrix = empty(rows, cols);
+    backend_->fill(matrix.mutable_view(), value);
+    return matrix;
+}
+
+Matrix Vectors::copy_of(MatrixView view) const {
+    Matrix matrix = empty(view.rows(), view.cols());
+    backend_->copy(view, matrix.mutable_view());
+    return matrix;
+}
+
+Matrix Vectors::column_of(std::span<const double> values) const {
+    Matrix column = empty(std::ssize(values), 1);
+    backend_->upload(values.data(), column.mutable_view().data(), std::ssize(values) * Index{sizeof(double)});
+    return column;
+}
+
+std::vector<double> Vectors::values_of(MatrixView view) const {
+    std::vector<double> values(view.rows() * view.cols());
+    const Matrix contiguous = backend_->resident(view, DType::float64);
+    backend_->download(contiguous.view().data(), values.data(), std::ssize(values) * Index{sizeof(double)});
+    return values;
+}
+
+std::vector<double> Vectors::dots(MatrixView a, MatrixView b) const {
+    Matrix own = empty(1, a.cols());
+    dense().column_dots(a, b, own.mutable_view());
+    std::vector<double> totals = values_of(own);
+    add_across_ranks(totals);
+    if (copies_ != nullptr) copies_->max(totals);
+    return totals;
+}
+
+double Vectors::dot(MatrixView a, MatrixView b) const {
+    const std::vector<double> columns = dots(a, b);
+    return std::accumulate(columns.begin(), columns.end(), 0.0);
+}
+
+void Vectors::add_across_ranks(std::span<double> parts) const {
+    if (rows_ != nullptr) rows_->sum(parts);
+}
+
+void Vectors::add_across_ranks(MutableMatrixView parts) const {
+    if (rows_ == nullptr || rows_->is_alone()) return;
+    std::vector<double> values = values_of(parts);
+    rows_->sum(values);
+    backend_->copy(MatrixView(values.data(), parts.rows(), parts.cols()), parts);
+}
+
+void Vectors::combine(double factor, MatrixView x, double keep, MutableMatrixView out) const {
+    dense().combine(std::vector(out.cols(), factor), repeated(x, out.rows(), out.cols()), std::vector(out.cols(), keep),
+                    out);
+}
+
+void Vectors::apply(Rule rule, MatrixView a, MatrixView b, MutableMatrixView out, double keep) const {
+    dense().apply(rule, repeated(a, out.rows(), out.cols()), repeated(b, out.rows(), out.cols()), keep, out);
+}
+
+Matrix Vectors::product(MatrixView a, MatrixView b) const {
+    Matrix out = empty(a.rows(), b.cols());
+    dense().multiply(1, a, b, 0, out.mutable_view());
+    return out;
+}
+
+}  // namespace mercer

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/kernel_impl.hpp"
+#include "ops/device/backend.hpp"
+#include "ops/pairs/kernel_ops.hpp"
+
+namespace mercer {
+
+/// One of a kernel's `Factors` as a profile on coordinates: the points, or else their features, divided by `unit`.
+struct TermGeometry {
+    Profile profile;
+    double unit = 1;
+    std::vector<Feature> features = {};
+    // What the profile points to.
+    std::shared_ptr<const TabulatedCurve> table = {};
+    DeviceArray<Piece<float>> rough_on_gpu = {};
+    DeviceArray<Piece<double>> fine_on_gpu = {};
+
+    /// An upper bound on the profile between coordinates within √`squared_radius` of a point, which for a dot product
+    /// is the origin.
+    double largest_value(double squared_radius) const;
+};
+
+/// `points` are on the device and finite. They only choose among maps that give the same kernel.
+TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixView points);
+
+/// How many features a term maps points of `dims` columns to; 0 if it takes them as they are.
+Index feature_count(const KernelTerm& term, Index dims);
+
+Matrix mapped(const Backend& backend, const DeviceArray<Feature>& features, MatrixView points);
+
+}  // namespace mercer

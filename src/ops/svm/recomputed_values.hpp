@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+
+#include "ops/svm/smo_ops.hpp"
+
+namespace mercer {
+
+/// Kernel values for one problem, none of them stored: each update of the gradient is a kernel sum over the rows that
+/// moved.
+class RecomputedValues final : public KernelValues {
+public:
+    RecomputedValues(const KernelSource& source, const DualLayout& layout);
+
+    static double bytes_needed(const BatchShape& shape);
+
+    void fill_blocks(const DualBatch& batch) override;
+    void update_gradient(const DualBatch& batch) override;
+    void subtract_product(const DualBatch& batch) override;
+
+private:
+    /// gradient[v] += Σ_m weights[m] k(rows[m], row of v), for arrays on the device.
+    void add_sums(const DualBatch& batch, RowChoice rows, const double* weights) const;
+
+    DualLayout layout_;
+    RowCosts costs_;
+    /// Runs of variables whose rows are consecutive. Twins have the first side's alone.
+    std::vector<KernelRows::Choice> targets_;
+};
+
+}  // namespace mercer

@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/checks.hpp"
+#include "solvers/linear/cholesky.hpp"
+#include "solvers/linear/conjugate_gradients.hpp"
+#include "solvers/linear/kernel_inverse.hpp"
+#include "solvers/linear/preconditioner.hpp"
+
+namespace mercer {
+namespace {
+
+constexpr Index most_steps = 2000;
+
+class IterativeInverse final : public KernelInverse {
+public:
+    IterativeInverse(std::shared_ptr<const KernelSystem> system, Index columns, const ProgressCallback& progress)
+        : system_(std::move(system)),
+          vectors_(system_->vectors()),
+          preconditioner_(*system_, columns, progress),
+          rough_(system_->suits_float32(staying_at(progress, 1))) {
+        // The condition number of P⁻¹A is at least their ratio, and the steps go with its root.
+        constexpr double hopeless_ratio = 2e4;
+        if (preconditioner_.unexplained() <= hopeless_ratio * system_->least_noise()) return;
+        throw IllConditioned(fmt::format(
+            "{:.3g} on the diagonal is too small for conjugate gradients, which need about {:.1g} or more here",
+            system_->least_noise(), preconditioner_.unexplained() / 1000));
+    }
+
+    bool is_direct() const override { return false; }
+
+    SolveReport solve(MatrixView b, MutableMatrixView x, double tol, const Resumption& resumption,
+                      const ProgressCallback& progress) const override {
+        const CgResult result = iterate(b, x, tol, resumption, progress);
+        return {result.steps, result.residual};
+    }
+
+    // log det A = log det P + tr log(P⁻¹A). For probes z of covariance P, the trace is the mean of z·P⁻¹z times the
+    // quadrature, and A⁻¹ the mean of (A⁻¹z)(P⁻¹z)ᵀ.
+    Determinant determinant(MatrixView b, MutableMatrixView x, double wanted_error,
+                            const ProgressCallback& progress) const override {
+        constexpr Index columns_per_pass = 16;
+        constexpr Index fewest_probes = 12;
+        constexpr Index most_passes = 16;
+        const Index n = system_->size();
+        // The error of a quadratic form is at most |residual|² / noise.
+        const double tol =
+            0.01 * std::sqrt(system_->least_noise() / (preconditioner_.amplitude() + system_->least_noise()));
+        std::vector<double> traces;
+        Determinant found{.standard_error = infinity, .inverse_strip = {}};
+        for (Index pass = 0; pass == 0 || (pass < most_passes && found.standard_error > wanted_error); ++pass) {
+            const Index targets = pass == 0 ? b.cols() : 0;
+            const Index count = round_up(targets + fewest_probes, columns_per_pass) - targets;
+            const Matrix probes = preconditioner_.probes(count, pass, staying_at(progress, 0));
+            Matrix sides = vectors_.empty(n, count + targets);
+            Matrix solved = vectors_.empty(n, count + targets);
+            vectors_.combine(1, probes, 0, sides.mutable_view().col_range(0, count));
+            if (pass == 0) vectors_.combine(1, b, 0, sides.mutable_view().col_range(count, targets));
+            const CgResult result = iterate(sides, solved.mutable_view(), tol, {}, progress);
+            require_convergence(result);
+
+            Matrix whitened = vectors_.empty(n, count);
+            preconditioner_.solve(probes, whitened.mutable_view(), staying_at(progress, 1));
+            const std::vector<double> norms = vectors_.dots(probes, whitened);
+            for (Index r = 0; r < count; ++r) traces.push_back(norms[r] * result.lanczos[r].log_quadrature());
+            summarise(traces, found);
+            if (pass > 0) continue;
+            vectors_.combine(1, solved.view().col_range(count, targets), 0, x);
+            found.inverse_strip = outer_products(solved.mutable_view().col_range(0, count), whitened);
+        }
+        return found;
+    }
+
+    // For any v with residual r = k - A v, k·v + v·r falls short of k·A⁻¹k by r·A⁻¹r, which is at most r·P⁻¹r.
+    void condition(MutableMatrixView rows, MutableMatrixView prior, double tol,
+                   const ProgressCallback& progress) const override {
+        const Matrix k = vectors_.copy_of(transposed(rows));
+        Matrix v = vectors_.empty(k.rows(), k.cols());
+        Matrix whitened = vectors_.empty(k.rows(), k.cols());
+        const std::vector<double> before = vectors_.values_of(prior.cols() == 1 ? prior : diagonal_of(prior));
+        double aim = 1e-3;
+        for (bool warm = false;; warm = true) {
+            const CgResult result = iterate(k, v.mutable_view(), aim, {warm}, progress);
+            preconditioner_.solve(result.residuals, whitened.mutable_view(), staying_at(progress, 1));
+            const std::vector<double> bounds = vectors_.dots(result.residuals, whitened);
+            const std::vector<double> explained = vectors_.dots(k, v);
+            const std::vector<double> corrections = vectors_.dots(result.residuals, v);
+            double excess = 0;
+            for (Index r = 0; r < k.cols(); ++r) {
+                const double left = std::max(before[r] - explained[r] - corrections[r], 1e-12 * before[r]);
+                if (bounds[r] > 0) excess = std::max(excess, bounds[r] / (tol * left));
+            }
+            if (excess <= 1) {
+                subtract_products(vectors_, k, v, prior, staying_at(progress, 1));
+                subtract_products(vectors_, v, result.residuals, prior, staying_at(progress, 1));
+                return;
+            }
+            require_convergence(result);
+            aim = result.residual / std::sqrt(excess) / 2;
+        }
+    }
+
+private:
+    CgResult iterate(MatrixView b, MutableMatrixView x, double tol, const Resumption& resumption,
+                     const ProgressCallback& progress) const {
+        double done = 0;
+        const ProgressCallback poll = [&](double) { progress(done); };
+        const auto product_in = [&](DType dtype) -> LinearMap {
+            return [&, dtype](MatrixView in, MutableMatrixView out) { system_->apply(dtype, in, out, poll); };
+        };
+        const LinearSystem system{product_in(DType::float64), rough_ ? product_in(DType::float32) : nullptr,
+                                  [&](MatrixView in, MutableMatrixView out) { preconditioner_.solve(in, out, poll); }};
+        const auto on_step = [&](Index, std::span<const double> residuals) {
+            done = std::max(done, share_done(residuals, tol));
+            resumption.after_step();
+        };
+        CgResult result =
+            conjugate_gradients(vectors_, system, b, x, {tol, most_steps, resumption.warm_start, on_step});
+        if (result.indefinite) throw IllConditioned("the kernel matrix plus its diagonal is not positive definite");
+        return result;
+    }
+
+    static void require_convergence(const CgResult& result) {
+        if (result.converged) return;
+        throw IllConditioned(fmt::format("conjugate gradients got no further than a residual of {:.2g} in {} steps",
+                                         result.residual, result.steps));
+    }
+
+    void summarise(std::span<const double> traces, Determinant& found) const {
+        const auto count = static_cast<double>(traces.size());
+        const double mean = std::accumulate(traces.begin(), traces.end(), 0.0) / count;
+        double squares = 0;
+        for (const double trace : traces) squares += (trace - mean) * (trace - mean);
+        found.logarithm = preconditioner_.log_determinant() + mean;
+        found.standard_error = std::sqrt(squares / (count - 1) / count);
+    }
+
+    /// Strips of the mean of (u vᵀ + v uᵀ) / 2 over the columns. Where P is close to A, the probes estimate only
+    /// A⁻¹ - P⁻¹, which takes away nearly all their noise. That needs the whole of P in one place.
+    decltype(Determinant::inverse_strip) outer_products(MutableMatrixView u, MatrixView v) const {
+        const bool is_close =
+            system_->ranks().is_alone() && preconditioner_.unexplained() <= 0.05 * system_->least_noise();
+        if (is_close) vectors_.combine(-1, v, 1, u);
+        const auto side_by_side = [&](MatrixView first, MatrixView second) {
+            Matrix both = vectors_.empty(u.rows(), 2 * u.cols());
+            vectors_.combine(1, first, 0, both.mutable_view().col_range(0, u.cols()));
+            vectors_.combine(1, second, 0, both.mutable_view().col_range(u.cols(), u.cols()));
+            return both;
+        };
+        return [this, is_close, left = side_by_side(u, v), right = side_by_side(v, u)](
+                   Range rows, double factor, MutableMatrixView out, const ProgressCallback& /*progress*/) {
+            vectors_.dense().multiply(factor / static_cast<double>(left.cols()),
+                                      left.view().row_range(rows.first, rows.count),
+                                      transposed(right.view().row_range(rows.first, out.cols())), 0, out);
+            if (is_close) preconditioner_.add_inverse_strip(rows, factor, out);
+        };
+    }
+
+    std::shared_ptr<const KernelSystem> system_;
+    const Vectors& vectors_;
+    LowRankPreconditioner preconditioner_;
+    bool rough_;
+};
+
+}  // namespace
+
+std::unique_ptr<KernelInverse> iterative_inverse(std::shared_ptr<const KernelSystem> system, Index columns,
+                                                 const ProgressCallback& progress) {
+    if (system->least_noise() <= 0) throw IllConditioned("conjugate gradients need more than 0 on the diagonal");
+    return std::make_unique<IterativeInverse>(std::move(system), columns, progress);
+}
+
+}  // namespace mercer

@@ -1,0 +1,113 @@
+#include "solvers/linear/kernel_system.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "core/random.hpp"
+#include "kernels/tabulated_curve.hpp"
+#include "ops/device/sharded_rows.hpp"
+
+namespace mercer {
+
+KernelSystem::KernelSystem(std::shared_ptr<const Backend> backend, std::shared_ptr<const Communicator> ranks,
+                           const Kernel& kernel, MatrixView points, std::span<const double> noise)
+    : devices_{std::move(backend)},
+      // With fewer points than ranks, each works alone.
+      ranks_(points.rows() >= ranks->size() ? std::move(ranks) : std::make_shared<const Communicator>()),
+      vectors_(Vectors::in_step(*devices_.front(), *ranks_)),
+      kernel_(kernel),
+      points_(vectors_.copy_of(points)),
+      noise_(vectors_.column_of(noise)),
+      least_noise_(std::ranges::min(noise)),
+      rows_(kernel, points_, {"X"}, DType::float64),
+      rows_of_share_(kernel, own_points(), {"X", own_rows().first}, DType::float64),
+      product_(kernel, own_points(), points_, true) {
+    require(!kernel.impl().has_family(Family::epanechnikov) && !kernel.impl().has_family(Family::tophat),
+            "{} is not positive definite; choose a Gaussian or Matérn kernel", readable_text(kernel));
+}
+
+void KernelSystem::apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const {
+    const MutableMatrixView own = out.row_range(own_rows().first, own_rows().count);
+    if (dtype == DType::float64) {
+        product_.reduce(devices_, Reduction::sum, in, own, progress);
+    } else {
+        Matrix rough = vectors_.backend().scratch_matrix(dtype, own.rows(), own.cols());
+        product_.reduce(devices_, Reduction::sum, in, rough.mutable_view(), progress);
+        vectors_.backend().copy(rough, own);
+    }
+    complete_shares(*ranks_, vectors_.backend(), out);
+    vectors_.apply(Rule::product, noise_, in, out, 1);
+}
+
+// With random signs for weights, the error of a sum is about the norm of that row of the matrix's error.
+bool KernelSystem::suits_float32(const ProgressCallback& progress) const {
+    constexpr double share_of_noise = 0.03;
+    const Backend& backend = vectors_.backend();
+    if (!(backend.kernels().spread(points_, nullptr).largest < 1e30)) return false;
+    const MatrixView targets = points().row_range(0, std::min<Index>(size(), 128));
+    const Matrix signs = random_signs(vectors_, size(), 1, 0);
+    Matrix exact = vectors_.empty(targets.rows(), 1);
+    Matrix error = vectors_.empty(targets.rows(), 1);
+    rows_.reduce(backend, Reduction::sum, {targets, {"X"}}, signs, exact.mutable_view(), progress);
+    PairOperator(kernel_, points_, {"X"}, DType::float32)
+        .reduce(backend, Reduction::sum, {targets, {"X"}}, signs, error.mutable_view(), progress);
+    vectors_.combine(-1, exact, 1, error.mutable_view());
+    return std::sqrt(vectors_.dot(error, error) / static_cast<double>(targets.rows())) <= share_of_noise * least_noise_;
+}
+
+void KernelSystem::kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const {
+    rows_.matrix(vectors_.backend(), {targets, {"X"}}, out, progress);
+}
+
+void KernelSystem::own_kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const {
+    (ranks_->is_alone() ? rows_ : rows_of_share_).matrix(vectors_.backend(), {targets, {"X"}}, out, progress);
+}
+
+Matrix KernelSystem::stored(const ProgressCallback& progress) const {
+    // A sum or a multiple of kernels passes through working memory, which strips keep small.
+    const Index strip = divide_up(vectors_.dense().panel_width(), 8);
+    Matrix matrix = vectors_.empty(size(), size());
+    for (Index first = 0; first < size(); first += strip) {
+        const Index count = piece_at(first, strip, size()).count;
+        kernel_rows(points().row_range(first, count), matrix.mutable_view().row_range(first, count), progress);
+    }
+    vectors_.combine(1, noise_, 1, diagonal_of(matrix.mutable_view()));
+    return matrix;
+}
+
+Matrix kernel_diagonal(const Vectors& vectors, const Kernel& kernel, MatrixView points) {
+    const std::vector<KernelTerm>& terms = kernel.impl().terms;
+    const auto at = [&](double squared_norm) {
+        double sum = 0;
+        for (const KernelTerm& term : terms) {
+            double product = term.factor;
+            for (const BasicKernel& own : term.parts) {
+                const double inner = own.gamma * squared_norm + own.coef0;
+                if (own.family == Family::linear) product *= squared_norm;
+                if (own.family == Family::polynomial) product *= integer_power(inner, own.degree);
+                if (own.family == Family::sigmoid) product *= std::tanh(inner);
+                if (own.family == Family::radial) product *= (*own.table)(0);
+            }
+            sum += product;
+        }
+        return sum;
+    };
+    if (!kernel.impl().has_part(&BasicKernel::is_dot_product)) return vectors.filled(points.rows(), 1, at(0));
+    std::vector<double> values = vectors.whole().dots(transposed(points), transposed(points));
+    std::ranges::transform(values, values.begin(), at);
+    return vectors.column_of(values);
+}
+
+Matrix random_signs(const Vectors& vectors, Index rows, Index cols, std::uint64_t seed) {
+    RandomBits bits(seed);
+    std::vector<double> signs(rows * cols);
+    std::uint64_t word = 0;
+    for (std::size_t i = 0; i < signs.size(); ++i, word >>= 1) {
+        if (i % 64 == 0) word = bits();
+        signs[i] = 2 * static_cast<double>(word & 1) - 1;
+    }
+    return vectors.copy_of(MatrixView(signs.data(), rows, cols));
+}
+
+}  // namespace mercer

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "ops/device/vectors.hpp"
+#include "ops/pairs/kernel_product.hpp"
+
+namespace mercer {
+
+/// A = K + diag(noise), never stored. Every rank has all the points and whole vectors, and computes its share of the
+/// rows of each product. In one process, threads may share it.
+class KernelSystem {
+public:
+    /// `points` are finite, and `noise` has one value for all of them or one for each.
+    KernelSystem(std::shared_ptr<const Backend> backend, std::shared_ptr<const Communicator> ranks,
+                 const Kernel& kernel, MatrixView points, std::span<const double> noise);
+
+    const Vectors& vectors() const { return vectors_; }
+    const Communicator& ranks() const { return *ranks_; }
+    Range own_rows() const { return ranks_->share_of(size()); }
+    const Kernel& kernel() const { return kernel_; }
+    Index size() const { return points_.rows(); }
+    /// Float64, on the device.
+    MatrixView points() const { return points_; }
+    MatrixView own_points() const { return points().row_range(own_rows().first, own_rows().count); }
+    MatrixView noise() const { return repeated(noise_, size(), 1); }
+    double least_noise() const { return least_noise_; }
+
+    /// out = A in, with kernel values of this precision.
+    void apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const;
+    /// Whether float32 products err by far less than the noise, as measured on a few rows.
+    bool suits_float32(const ProgressCallback& progress) const;
+
+    /// out(j, i) = k(targets_j, points_i).
+    void kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const;
+    /// The same for `own_points` alone.
+    void own_kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const;
+    /// The whole of A.
+    Matrix stored(const ProgressCallback& progress) const;
+
+private:
+    Backends devices_;
+    std::shared_ptr<const Communicator> ranks_;
+    Vectors vectors_;
+    Kernel kernel_;
+    Matrix points_;
+    Matrix noise_;
+    double least_noise_;
+    PairOperator rows_;
+    PairOperator rows_of_share_;
+    KernelProduct product_;
+};
+
+/// k(x, x) at each of some float64 rows on the device.
+Matrix kernel_diagonal(const Vectors& vectors, const Kernel& kernel, MatrixView points);
+
+/// Entries of ±1 on the device, the same for every device.
+Matrix random_signs(const Vectors& vectors, Index rows, Index cols, std::uint64_t seed);
+
+}  // namespace mercer

@@ -1,0 +1,207 @@
+// The choice of a device on machines that this one is not. The linker's --wrap sends the library's calls of the CUDA
+// runtime and of dlopen here. CTest gives each test a process of its own.
+
+#include <cublas_api.h>
+#include <cuda_runtime_api.h>
+#include <cusolver_common.h>
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/retry.hpp"
+#include "ops/device/backend.hpp"
+#include "ops/device/dense_ops.hpp"
+
+namespace {
+
+namespace fs = std::filesystem;
+
+int driver_version = CUDART_VERSION;
+cudaError_t start_status = cudaSuccess;
+std::size_t free_bytes = std::size_t{8} << 30;
+int allocations = 0;
+
+/// The only place that has NVIDIA's libraries.
+fs::path package_folder() { return fs::temp_directory_path() / fmt::format("mercer-mock-{}", getpid()); }
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker chooses these names.
+extern "C" {
+
+cudaError_t __wrap_cudaDriverGetVersion(int* version) {
+    *version = driver_version;
+    return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaGetDeviceCount(int* count) {
+    *count = start_status == cudaSuccess ? 1 : 0;
+    return start_status;
+}
+
+cudaError_t __wrap_cudaGetDeviceProperties(cudaDeviceProp* gpu, int /*ordinal*/) {
+    gpu->major = 8;
+    gpu->multiProcessorCount = 100;
+    gpu->totalGlobalMem = std::size_t{8} << 30;
+    return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaGetDeviceProperties_v2(cudaDeviceProp* gpu, int ordinal) {  // CUDA 12's name.
+    return __wrap_cudaGetDeviceProperties(gpu, ordinal);
+}
+
+cudaError_t __wrap_cudaSetDevice(int /*ordinal*/) { return cudaSuccess; }
+cudaError_t __wrap_cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+    *free = free_bytes;
+    *total = std::size_t{8} << 30;
+    return cudaSuccess;
+}
+
+/// The driver has no memory pools.
+cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*ordinal*/) {
+    *value = 0;
+    return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaMalloc(void** /*memory*/, std::size_t /*bytes*/) {
+    ++allocations;
+    return cudaErrorMemoryAllocation;
+}
+
+void* __real_dlopen(const char* file, int mode);
+void* __wrap_dlopen(const char* file, int mode) {
+    const fs::path path = file == nullptr ? "" : file;
+    const bool hidden = path.filename().string().starts_with("libcu") && path.parent_path() != package_folder();
+    return __real_dlopen(hidden ? (package_folder() / "hidden" / path.filename()).c_str() : file, mode);
+}
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+namespace mercer {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::ThrowsMessage;
+
+const std::string cublas = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
+const std::string cusolver = fmt::format("libcusolver.so.{}", CUSOLVER_VER_MAJOR);
+
+class MockGpu : public testing::Test {
+protected:
+    void SetUp() override {
+        fs::create_directories(package_folder());
+        setenv("MERCER_LIBRARY_PATH", ("/absent::" + package_folder().string()).c_str(), 1);
+        setenv("MERCER_GENERAL_GPU_CODE", "1", 1);  // So that a back end does not ask the GPU about its code.
+        unsetenv("MERCER_DEVICE");
+    }
+    void TearDown() override { fs::remove_all(package_folder()); }
+
+    static void install(const std::string& file) { fs::copy_file(MOCK_LIBRARY, package_folder() / file); }
+
+    /// Asks twice, as a fit and its predictions do.
+    std::shared_ptr<const Backend> choose(const std::string& device = "auto", double operations = 1e18) {
+        const Context context(
+            {.device = device, .on_warning = [this](std::string_view message) { warnings.emplace_back(message); }});
+        context.impl().backend_for({operations, {}});
+        return context.impl().backend_for({operations, {}});
+    }
+
+    static void factorise_on(const Backend& backend) {
+        double entry = 1;
+        backend.dense().factorise({&entry, 1, 1});
+    }
+
+    std::vector<std::string> warnings;
+};
+
+TEST_F(MockGpu, AnOldDriverDrawsOneWarningAndOnlyFromALargeJob) {
+    driver_version = 11040;
+    start_status = cudaErrorInsufficientDriver;
+    EXPECT_EQ(choose("auto", 1)->name(), "cpu");
+    EXPECT_EQ(choose("cpu")->name(), "cpu");
+    EXPECT_THAT(warnings, IsEmpty());
+    EXPECT_EQ(choose()->name(), "cpu");
+    EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("supports CUDA 11.4"), HasSubstr("update the driver"))));
+    EXPECT_THAT([&] { choose("cuda"); }, ThrowsMessage<DeviceError>(HasSubstr("update the driver")));
+}
+
+TEST_F(MockGpu, NoDriverDrawsNoWarning) {
+    driver_version = 0;
+    start_status = cudaErrorInsufficientDriver;
+    EXPECT_EQ(choose()->name(), "cpu");
+    EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(MockGpu, HiddenGpusDrawNoWarning) {
+    start_status = cudaErrorNoDevice;
+    EXPECT_EQ(choose()->name(), "cpu");
+    EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(MockGpu, AMissingLibraryDrawsOneWarning) {
+    install(cublas);
+    EXPECT_EQ(choose()->name(), "cpu");
+    EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr(cusolver), HasSubstr("mercer[cuda]"))));
+}
+
+TEST_F(MockGpu, AGpuThatIsAskedForServesUntilALibraryIsNeeded) {
+    const auto backend = choose("cuda");
+    EXPECT_EQ(backend->name(), "cuda:0");
+    EXPECT_THAT(warnings, IsEmpty());
+    EXPECT_THAT([&] { factorise_on(*backend); }, ThrowsMessage<DeviceError>(HasSubstr("mercer[cuda]")));
+}
+
+TEST_F(MockGpu, LibrariesAreTakenFromTheLibraryPath) {
+    install(cublas);
+    install(cusolver);
+    const auto backend = choose();
+    EXPECT_EQ(backend->name(), "cuda:0");
+    EXPECT_THAT(warnings, IsEmpty());
+    EXPECT_THAT([&] { factorise_on(*backend); },
+                ThrowsMessage<DeviceError>(HasSubstr((package_folder() / cusolver).string() + " lacks the function")));
+}
+
+TEST_F(MockGpu, AFullGpuIsAnErrorThatNamesTheSizeAndTheFix) {
+    EXPECT_THAT([&] { choose("cuda")->allocate(3'000'000'000); },
+                ThrowsMessage<OutOfMemory>(AllOf(HasSubstr("allocating 3.0 GB"), HasSubstr("lower max_memory"))));
+}
+
+TEST_F(MockGpu, WithoutPoolsSmallArraysComeFromPlainAllocations) {
+    const auto backend = choose("cuda");
+    EXPECT_THROW(backend->allocate(100), OutOfMemory);
+    EXPECT_EQ(allocations, 1);
+}
+
+TEST_F(MockGpu, ThePlanFollowsTheMemoryThatIsFree) {
+    free_bytes = std::size_t{1} << 30;
+    EXPECT_EQ(choose("cuda")->memory_budget(), Index{768} << 20);
+    free_bytes = std::size_t{7} << 30;
+    EXPECT_EQ(choose("cuda")->memory_budget(), Index{4} << 30);
+}
+
+TEST_F(MockGpu, AutoTriesSmallerPlansAndThenTheCpu) {
+    install(cublas);
+    install(cusolver);
+    const Context context({.on_warning = [this](std::string_view message) { warnings.emplace_back(message); }});
+    std::vector<Index> budgets;
+    const std::string device = with_retries(context, [&](const Context& attempt) {
+        const auto backend = attempt.impl().backend_for({1e18, {}});
+        if (!backend->space().is_host()) budgets.push_back(backend->memory_budget() >> 20);
+        backend->allocate(100);
+        return backend->name();
+    });
+    EXPECT_EQ(device, "cpu");
+    EXPECT_THAT(budgets, ElementsAre(4096, 2048, 512, 64));
+    EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("using the CPU"), HasSubstr("out of memory"))));
+}
+
+}  // namespace
+}  // namespace mercer
