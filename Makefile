@@ -84,6 +84,8 @@ lint: configure-tests
 	$(VENV)/bin/python scripts/check_includes.py
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
+	cmake --build $(BUILD) --parallel $(JOBS) --target core_stub
+	cp $(BUILD)/python/mercer/_core.pyi python/mercer/
 	$(VENV)/bin/mypy
 	@echo clang-format-19 && clang-format-19 --dry-run --Werror $(CPP_FILES)
 	@JOBS=$(JOBS) scripts/tidy.sh $(BUILD) $(filter %.cpp,$(CPP_FILES))

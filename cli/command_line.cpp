@@ -59,6 +59,12 @@ void Command::add_flag(const std::string& names, const std::string& help, bool& 
     state_->app->add_flag(names, value, help)->group(state_->group);
 }
 
+void Command::add_flag(const std::string& names, const std::string& help, std::string& value) {
+    state_->app->add_flag(names, value, help)->group(state_->group);
+}
+
+bool Command::has_option(const std::string& name) const { return state_->app->get_option_no_throw(name) != nullptr; }
+
 void Command::add_option(const std::string& names, const std::string& placeholder, const std::string& help,
                          Setter set) {
     const auto set_or_blame = [name = names.substr(names.rfind("--")), set = std::move(set)](const std::string& text) {

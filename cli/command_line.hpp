@@ -38,6 +38,9 @@ public:
     void add_argument(const std::string& name, const std::string& help, std::string& value);
     void add_optional_argument(const std::string& name, const std::string& help, std::string& value);
     void add_flag(const std::string& names, const std::string& help, bool& value);
+    /// "true" if it is present, or the text after its equals sign.
+    void add_flag(const std::string& names, const std::string& help, std::string& value);
+    bool has_option(const std::string& name) const;
     /// `set` may throw `UsageError`, whose message then follows the option's name.
     void add_option(const std::string& names, const std::string& placeholder, const std::string& help, Setter set);
     /// Takes names between commas, and may be repeated.

@@ -43,10 +43,6 @@ std::vector<TextColumn> number_columns(std::span<const std::string> names, Matri
     return columns;
 }
 
-TextColumn number_column(const std::string& name, std::span<const double> values) {
-    return std::move(number_columns({&name, 1}, MatrixView(values.data(), std::ssize(values), 1)).front());
-}
-
 std::string to_csv(std::span<const TextColumn> columns, bool with_header) {
     std::string csv;
     const auto append_row = [&](auto cell_of) {

@@ -12,7 +12,6 @@ using TextColumn = io::KeptColumn;
 
 /// Each number in the fewest digits that read back as itself, in the precision of `values`.
 std::vector<TextColumn> number_columns(std::span<const std::string> names, MatrixView values);
-TextColumn number_column(const std::string& name, std::span<const double> values);
 
 /// A header and the rows, quoted as RFC 4180 says. Text that a spreadsheet would run as a formula gets a leading
 /// apostrophe, which spreadsheets take to mean text.

@@ -9,6 +9,7 @@
 #include "libsvm/tools.hpp"
 #include "mercer/context.hpp"
 #include "mercer/error.hpp"
+#include "parameter_flags.hpp"
 #include "ranks.hpp"
 
 namespace {
@@ -47,6 +48,9 @@ int main(int argc, char** argv) {
             } catch (const cli::UsageError&) {
                 failure = wrong_usage;
                 throw;
+            } catch (const mercer::ParameterError& error) {
+                failure = wrong_usage;
+                throw cli::UsageError(cli::with_flags(error.what()));
             }
         });
         return 0;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "console.hpp"
 #include "io/text/text.hpp"
@@ -85,9 +86,56 @@ void Report::add_table(const std::string& key, const Json& rows) {
     if (rows.size() > most_rows_shown) tables_ += fmt::format("... --json lists all {}\n", rows.size());
 }
 
-void Report::add_grid(const std::string& key, const Json& value, const std::vector<std::vector<std::string>>& cells) {
-    object_[key] = value;
-    if (!cells.empty()) tables_ += fmt::format("\n{}", align(cells));
+void Report::add_all(const Record& record) {
+    for (const auto& [name, value] : record) {
+        const bool is_table = value.is<Value::List>() && !value.list().empty() && value.list().front().is<Record>();
+        is_table ? add_table(name, to_json(value)) : add(name, to_json(value));
+    }
+}
+
+void Report::add_scores(const Record& scores, Index rows) {
+    const bool has_classes = scores.contains("accuracy");
+    const std::string scope =
+        scores.contains("positive") ? to_text(to_json(scores["positive"])) + " is positive" : "mean of the classes";
+    for (const auto& [name, value] : scores) {
+        std::string text = has_classes && value.is<double>() ? fmt::format("{:.4f}", value.number()) : "";
+        if (name == "accuracy")
+            text += fmt::format(" ({:.0f} of {})", value.number() * static_cast<double>(rows), rows);
+        if (name == "outliers") text = fmt::format("{} of {}", value.integer(), rows);
+        if (!text.empty() && (name == "sensitivity" || name == "specificity" || name == "f1" || name == "roc_auc"))
+            text += fmt::format(" ({})", scope);
+        if (name == "confusion_matrix") add_confusion_matrix(to_json(scores["classes"]), to_json(value));
+        if (name == "positive") object_[name] = value.text();
+        add(name, to_json(value), text);
+    }
+}
+
+void Report::add_confusion_matrix(const Json& classes, const Json& counts) {
+    constexpr std::size_t most_classes_shown = 30;
+    object_["confusion_matrix"] = counts;
+    if (classes.size() > most_classes_shown) return;
+    std::vector<std::vector<std::string>> cells = {{"true \\ predicted"}};
+    for (std::size_t i = 0; i < classes.size(); ++i) {
+        cells.front().push_back(to_text(classes[i]));
+        cells.push_back({to_text(classes[i])});
+        for (const Json& count : counts[i]) cells.back().push_back(to_text(count));
+    }
+    tables_ += fmt::format("\n{}", align(cells));
+}
+
+Json to_json(const Value& value) {  // NOLINT(misc-no-recursion)
+    if (value.is<bool>()) return value.boolean();
+    if (value.is<Index>()) return value.integer();
+    if (value.is<double>()) return std::isnan(value.number()) ? Json() : Json(value.number());
+    if (value.is<std::string>()) return value.text();
+    if (value.is_null()) return {};
+    Json json = value.is<Record>() ? Json::object() : Json::array();
+    if (value.is<Record>()) {
+        for (const auto& [name, item] : value.record()) json[name] = to_json(item);
+    } else {
+        for (const Value& item : value.list()) json.push_back(to_json(item));
+    }
+    return json;
 }
 
 void Report::print(bool as_json) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "io/archive/json.hpp"
+#include "mercer/parameters.hpp"
 
 namespace mercer::cli {
 
@@ -17,19 +18,25 @@ public:
     /// The line is headed by the key, with spaces for underscores, and shows `text` or else the value. A key
     /// that is there already keeps its first value.
     void add(const std::string& key, const Json& value, const std::string& text = {});
+    /// A list of records becomes a table.
+    void add_all(const Record& record);
+    /// As `mercer::score` gives them for so many rows.
+    void add_scores(const Record& scores, Index rows);
     void add_seconds(double seconds);
     /// A list of objects with the same keys, shown as a table below the lines.
     void add_table(const std::string& key, const Json& rows);
-    /// Any value, shown below the lines as these rows of cells, if there are any.
-    void add_grid(const std::string& key, const Json& value, const std::vector<std::vector<std::string>>& cells);
 
     void print(bool as_json) const;
 
 private:
+    void add_confusion_matrix(const Json& classes, const Json& counts);
+
     Json object_ = Json::object();
     std::vector<std::vector<std::string>> lines_;
     std::string tables_;
 };
+
+Json to_json(const Value& value);
 
 /// A value for a reader: bare text, short numbers, and only the start of a long list.
 std::string to_text(const Json& value);

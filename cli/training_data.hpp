@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "kinds/kind.hpp"
+#include "command_line.hpp"
+#include "mercer/estimator.hpp"
 
 // The files that a training run reads, and the options that choose them.
 
@@ -16,8 +17,8 @@ struct DataArguments {
     std::string test_labels;
     std::optional<double> holdout;
     std::string weight_column;
-    bool normalize_target = true;
-    Index seed = 0;
+    bool standardize_y = false;
+    std::optional<Index> seed;
     ReadOptions read;
 
     /// The names of this rank's files, some of them empty.
@@ -26,18 +27,23 @@ struct DataArguments {
 
 /// DATA, --test, --test-labels, --holdout and --seed.
 void add_data_options(Command& command, DataArguments& arguments);
-/// How the columns are read, with the defaults and the choices that `trainer` has.
-void add_reading_options(Command& command, DataArguments& arguments, const Trainer& trainer);
+
+/// How the columns are read, with the first-try defaults of the kind.
+void add_reading_options(Command& command, DataArguments& arguments, const KindInfo& kind);
+
 void check_data_options(const DataArguments& arguments);
 
-/// This rank's share of the training rows.
 struct TrainingData {
-    Training training;          ///< With the target scaled, if the trainer asks for that.
-    Table unscaled;             ///< The same rows with the target as the file has it.
-    std::optional<Table> test;  ///< Whole, on rank 0.
+    /// Another file's rows, encoded as the table's are, as a list of lists.
+    Value rows_of(const Context& context, const std::string& file) const;
+
+    Table table;  ///< This rank's part of the training rows.
+    ReadOptions like;
+    std::vector<double> sample_weight = {};
+    std::optional<Table> test = {};  ///< Whole, on rank 0.
 };
 
-/// Also checks that the targets suit `target`, and prints the warnings.
-TrainingData read_training_data(const Context& context, const DataArguments& arguments, Target target);
+/// It prints the warnings.
+TrainingData read_training_data(const Context& context, const DataArguments& arguments, const KindInfo& kind);
 
 }  // namespace mercer::cli

@@ -15,18 +15,22 @@ target_link_libraries(_core PRIVATE mercer_private)
 # Our copy of the CUDA runtime must not meet PyTorch's.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mercer)
+set(stub ${CMAKE_CURRENT_BINARY_DIR}/mercer/_core.pyi)
+nanobind_add_stub(core_stub MODULE _core OUTPUT ${stub} PYTHON_PATH $<TARGET_FILE_DIR:_core> DEPENDS _core)
+
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION mercer COMPONENT python)
+  install(FILES ${stub} DESTINATION mercer COMPONENT python)
   return()
 endif()
 
 # A plain build assembles the package in this folder, so that PYTHONPATH=BUILD_DIR/python imports it.
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mercer)
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} mercer/*.py mercer/*.pyi mercer/py.typed)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} mercer/*.py mercer/py.typed)
 foreach(source IN LISTS sources)
   add_custom_command(OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/${source}
     COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${source}
     DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${source} VERBATIM)
 endforeach()
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
-add_custom_target(mercer_python ALL DEPENDS _core ${sources})
+add_custom_target(mercer_python ALL DEPENDS core_stub ${sources})

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Checks the include rule: each layer includes only those below it, and only src/runtime/ names a back end."""
+"""Checks the tree: each layer includes only those below it, the front ends are thin, and no folder is crowded."""
 
 import posixpath
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,30 +13,30 @@ LAYERS = ["core", "math", "kernels", "ops", "solvers", "models", "runtime", "io"
 # A back end implements the operators, so it sees what they see.
 HIGHEST_LAYER_FOR_BACKENDS = "ops"
 
-PUBLIC_HEADER_LAYERS = {
-    "context.hpp": "core",
-    "error.hpp": "core",
-    "grid_points.hpp": "core",
-    "label.hpp": "core",
-    "matrix.hpp": "core",
-    "network_shape.hpp": "core",
-    "kernel.hpp": "kernels",
-    "kernel_sum.hpp": "models",
-    "sparse.hpp": "core",
-    "density.hpp": "models",
-    "gaussian_process.hpp": "models",
-    "kernel_regression.hpp": "models",
-    "network.hpp": "models",
-    "ranking.hpp": "models",
-    "mean_shift.hpp": "models",
-    "segmentation.hpp": "models",
-    "sparse_grid.hpp": "models",
-    "svm.hpp": "models",
-    "svm_validation.hpp": "models",
-    "model_file.hpp": "estimators",
-    "table.hpp": "io",
-    "mercer.hpp": "front ends",
+# Any other public header is a family of models.
+PUBLIC_HEADERS = {
+    "core": "context error folds grid_points label matrix network_shape parameters samples sparse",
+    "kernels": "kernel",
+    "io": "table",
+    "estimators": "estimator evaluation kinds mercer model_file",
 }
+# All that the front ends may include beside the public headers.
+PRIVATE_HEADERS = {
+    "cli": {
+        *("core/communicator.hpp", "io/files.hpp", "io/text/text.hpp", "io/images/image.hpp"),
+        *(
+            f"io/table/{name}.hpp"
+            for name in ("frame", "readers", "schema", "sharded_reading", "statistics", "tabulate")
+        ),
+        *("estimators/model_file.hpp", "estimators/tables.hpp"),
+        *("estimators/libsvm/libsvm_training.hpp", "io/libsvm/libsvm_ranges.hpp"),
+    },
+    "python": {
+        *("core/communicator.hpp", "core/host_copy.hpp", "kernels/kernel_families.hpp", "estimators/front_end.hpp"),
+        "io/table/schema.hpp",
+    },
+}
+MOST_FILES_IN_A_FOLDER = 32
 DEVICE_FREE_LAYERS = {"solvers", "models"}
 
 SOURCE_FOLDERS = ["include", "src", "cli", "python/bindings"]
@@ -50,7 +51,8 @@ def layer_of(path: str) -> str | None:
     """One of LAYERS, a back end such as "backends/cpu", or None for a place that has no layer."""
     match path.split("/"):
         case ["include", "mercer", name]:
-            return PUBLIC_HEADER_LAYERS.get(name)
+            listed = (layer for layer, names in PUBLIC_HEADERS.items() if name.removesuffix(".hpp") in names.split())
+            return next(listed, "models")
         case ["src", "backends", backend, _, *_]:
             return f"backends/{backend}"
         case ["src", layer, _, *_] if layer in LAYERS:
@@ -76,6 +78,8 @@ def include_fault(root: Path, path: str, layer: str, header: str) -> str | None:
     if ours is None:
         misplaced = BACKEND_LIBRARY.match(header) and not layer.startswith("backends/")
         return f"only a back end may include {header}" if misplaced else None
+    if layer == "front ends" and ours.startswith("src/") and ours[4:] not in PRIVATE_HEADERS[path.split("/")[0]]:
+        return f"front ends may not include {header}: they take public headers, and those listed in this script"
     other = layer_of(ours)
     return f"{layer} may not include {header}, which is in {other}" if other and not may_include(layer, other) else None
 
@@ -97,6 +101,9 @@ def main() -> int:
     sources = (path for folder in SOURCE_FOLDERS for path in (root / folder).rglob("*"))
     paths = sorted(path.relative_to(root).as_posix() for path in sources if path.suffix in SOURCE_SUFFIXES)
     faults = [fault for path in paths for fault in file_faults(root, path)]
+    files = (path for top in ("src", "cli", "python") for path in (root / top).rglob("*.*") if path.suffix != ".pyc")
+    sizes = Counter(path.parent.relative_to(root) for path in files)
+    faults += [f"{folder}: {size} files; split it" for folder, size in sizes.items() if size > MOST_FILES_IN_A_FOLDER]
     for fault in faults:
         print(fault, file=sys.stderr)
     return 1 if faults else 0

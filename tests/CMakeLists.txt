@@ -10,6 +10,14 @@ add_subdirectory(simulated_card)
 
 add_test(NAME mercer_tests COMMAND mercer_tests --gtest_brief=1)
 
+# These see only what a user does. The first need only compile and link, and tests/cli runs the second.
+foreach(source IN ITEMS compatibility/documented_names.cpp estimators/programs/fit_typed.cpp)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE mercer::mercer)
+  target_compile_options(${name} PRIVATE -O0)
+endforeach()
+
 # The example sees only what a user does: the public headers and the shared library. 200 (e^-0.5 + e^-2) = 148.37.
 add_executable(classify ${PROJECT_SOURCE_DIR}/examples/classify.cpp)
 target_link_libraries(classify PRIVATE mercer::mercer)

@@ -2,10 +2,11 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
+#include "estimators/tables.hpp"
 #include "file_checks.hpp"
 #include "interrupt.hpp"
-#include "kinds/kde.hpp"
-#include "models/density/sheather_jones.hpp"
+#include "mercer/density.hpp"
+#include "report.hpp"
 #include "shared_options.hpp"
 
 namespace mercer::cli {
@@ -26,7 +27,7 @@ void report_bandwidth(const BandwidthArguments& arguments) {
     options.has_target = !options.target.empty();
     const Table table = read_table(arguments.data, options);
     warn_all(table.warnings);
-    refuse_constant_features(table);
+    estimators::refuse_constant_features(context, table.x, table.encoding);
 
     defer_interrupts();
     const Stopwatch stopwatch;
@@ -36,8 +37,8 @@ void report_bandwidth(const BandwidthArguments& arguments) {
     Report report;
     report.add("rows", table.rows());
     report.add("features", table.features());
-    report.add("bandwidth", one_or_all(bandwidths));
-    report.add("device", sheather_jones_backend(context, table.x, arguments.options)->name());
+    report.add("bandwidth", bandwidths.size() == 1 ? Json(bandwidths.front()) : Json(bandwidths));
+    report.add("device", sheather_jones_device(context, table.x, arguments.options));
     report.add_seconds(seconds);
     if (table.features() > 1) {
         Json columns = Json::array();

@@ -6,11 +6,6 @@
 
 namespace mercer::cli {
 
-struct Trainer;
-
-/// Makes `command` read data, train, score and save, with the options that all kinds share.
-void add_training(Command& command, Trainer (*make_trainer)(Command&));
-
 void add_train(Command& program);
 void add_tune(Command& program);
 void add_predict(Command& program);

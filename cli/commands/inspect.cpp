@@ -2,11 +2,12 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
+#include "estimators/model_file.hpp"
 #include "file_checks.hpp"
 #include "io/table/readers.hpp"
 #include "io/table/statistics.hpp"
 #include "io/table/tabulate.hpp"
-#include "kinds/kind.hpp"
+#include "report.hpp"
 #include "shared_options.hpp"
 
 namespace mercer::cli {
@@ -24,15 +25,15 @@ std::string_view type_of(const io::InputColumn& column) {
     return column.categories.empty() ? "number" : "text";
 }
 
-Report model_report(const io::StoredModel& stored) {
-    const io::Schema& schema = stored.schema;
+Report model_report(const Estimator& estimator) {
+    const io::Schema& schema = estimator.encoding().impl();
     Report report;
-    report.add("kind", io::kind_of(stored.model));
+    report.add("kind", estimator.kind().name);
     report.add("target", schema.target.name.empty() ? Json() : Json(schema.target.name));
     report.add("features", io::feature_count(schema));
     report.add("dtype", name_of(schema.dtype));
-    report.add("parameters", Json::parse(stored.parameters));
-    predictor_for(stored)->describe(report);
+    report.add("parameters", to_json(estimator.parameters()));
+    report.add_all(estimator.summary());
 
     Json columns = Json::array();
     std::size_t feature = 0;
@@ -87,7 +88,7 @@ void inspect(const InspectArguments& arguments) {
     check_inputs(std::vector{arguments.file, arguments.read.labels.string()});
     io::Input input(arguments.file);
     const Report report = io::is_safetensors(input.peek(16))
-                              ? model_report(io::parse_model(input.read_rest(), input.source()))
+                              ? model_report(estimators::parse_model(input.read_rest(), input.source()))
                               : data_report(io::read_frame({input, arguments.read}), arguments.read);
     report.print(arguments.json);
 }

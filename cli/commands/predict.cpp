@@ -8,8 +8,8 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "core/context_impl.hpp"
-#include "datasets.hpp"
+#include "csv_output.hpp"
+#include "estimators/tables.hpp"
 #include "file_checks.hpp"
 #include "interrupt.hpp"
 #include "io/files.hpp"
@@ -17,8 +17,9 @@
 #include "io/table/sharded_reading.hpp"
 #include "io/table/tabulate.hpp"
 #include "io/text/text.hpp"
-#include "kinds/kind.hpp"
+#include "mercer/model_file.hpp"
 #include "ranks.hpp"
+#include "report.hpp"
 #include "shared_options.hpp"
 
 namespace mercer::cli {
@@ -82,21 +83,42 @@ private:
     bool has_header_ = false;
 };
 
+/// The first is "prediction".
+std::vector<TextColumn> columns_of(const Estimator& estimator, const Predictions& found) {
+    std::vector<TextColumn> columns;
+    const auto add_numbers = [&](std::vector<std::string> names, MatrixView values) {
+        if (values.cols() > 0) std::ranges::move(number_columns(names, values), std::back_inserter(columns));
+    };
+    add_numbers({"prediction"}, found.values);
+    // Beside a log-density, the labels flag the outliers.
+    TextColumn labels{columns.empty() ? "prediction" : "outlier", {}};
+    for (const Label label : found.labels)
+        labels.cells.push_back(columns.empty() ? estimator.name_of(label) : label < 0 ? "1" : "0");
+    if (!labels.cells.empty()) columns.push_back(std::move(labels));
+    if (estimator.kind().task == Task::outlier_detection) add_numbers({"decision"}, found.decisions);
+    std::vector<std::string> classes;
+    for (const Label label : estimator.classes()) classes.push_back("proba_" + estimator.name_of(label));
+    add_numbers(classes, found.probabilities);
+    add_numbers({"std"}, found.deviations);
+    return columns;
+}
+
 /// Turns this rank's rows into CSV, and keeps count.
 struct Answers {
     std::string csv_of(const Table& table, std::vector<TextColumn> kept) {
         if (table.rows() == 0) return {};
         if (rows == 0) {
             defer_interrupts();
-            device = predictor.device(context, table);
+            device = prediction_device(context, estimator, table);
         }
         const Stopwatch stopwatch;
-        std::vector<TextColumn> columns = predictor.predictions(context, table);
-        const auto append = [&](std::vector<TextColumn> more) { std::ranges::move(more, std::back_inserter(columns)); };
-        if (arguments.probabilities) append(predictor.probability_columns(context, table));
-        if (arguments.deviations) append(predictor.deviation_columns(context, table));
+        const bool is_clustering = estimator.kind().task == Task::clustering;
+        const Predictions found = predict(
+            context, estimator, table,
+            {.values = !is_clustering, .probabilities = arguments.probabilities, .deviations = arguments.deviations});
         seconds += stopwatch.seconds();
-        append(std::move(kept));
+        std::vector<TextColumn> columns = columns_of(estimator, found);
+        std::ranges::move(kept, std::back_inserter(columns));
         rows += table.rows();
         features = std::max(features, table.features());
 
@@ -109,7 +131,7 @@ struct Answers {
 
     const PredictArguments& arguments;
     const Context& context;
-    const Predictor& predictor;
+    const Estimator& estimator;
     std::string header = {};
     std::string device = {};
     Index rows = 0;
@@ -118,7 +140,7 @@ struct Answers {
 };
 
 /// Every rank reads each batch of the file, and answers for its share.
-void predict_shared_file(const ReadOptions& options, Answers& answers, Output& output) {
+void predict_shared_file(const Context& shared, const ReadOptions& options, Answers& answers, Output& output) {
     io::Input input(answers.arguments.data);
     io::FrameStream frames({input, options, answers.arguments.keep});
     WarningsOnce warnings;
@@ -129,7 +151,7 @@ void predict_shared_file(const ReadOptions& options, Answers& answers, Output& o
             std::iota(rows.begin(), rows.end(), share.first);
             frame = io::take_rows(*frame, rows);
         }
-        const Table table = tabulate_for_model(*frame, options, ranks());
+        const Table table = estimators::tabulate_for_model(shared, *frame, options);
         warnings.give(io::all_warnings(ranks(), table.warnings));
         const std::string csv = answers.csv_of(table, std::move(frame->kept));
         output.write(answers.header, csv);
@@ -138,7 +160,7 @@ void predict_shared_file(const ReadOptions& options, Answers& answers, Output& o
 }
 
 /// Each rank answers for its own file, and holds the text until its turn to be written.
-void predict_own_file(const ReadOptions& options, Answers& answers, Output& output) {
+void predict_own_file(const Context& shared, const ReadOptions& options, Answers& answers, Output& output) {
     io::require_a_rank_per_file(ranks(), answers.arguments.data);
     std::string csv;
     std::vector<std::string> warnings;
@@ -147,7 +169,7 @@ void predict_own_file(const ReadOptions& options, Answers& answers, Output& outp
         io::Input input(io::file_of_rank(answers.arguments.data, ranks().rank()));
         io::FrameStream frames({input, options, answers.arguments.keep});
         while (std::optional<io::Frame> frame = frames.read_batch()) {
-            const Table table = tabulate_for_model(*frame, options);
+            const Table table = estimators::tabulate_for_model(shared.alone(), *frame, options);
             std::ranges::copy(table.warnings, std::back_inserter(warnings));
             csv += answers.csv_of(table, std::move(frame->kept));
         }
@@ -172,21 +194,20 @@ void write_predictions(const PredictArguments& arguments) {
     if (to_file) check_output(arguments.output, inputs);
     RunOptions run = arguments.run;
     run.context.transport = transport();  // So that each rank takes its own GPU.
-    const Context context = make_context(run).impl().alone();
-
-    const io::StoredModel stored = io::load_model(arguments.model);
-    const std::unique_ptr<Predictor> predictor = predictor_for(stored);
-    ReadOptions options = arguments.read;
+    const Context shared = make_context(run);
+    const Context context = shared.alone();
+    const Estimator estimator = load(arguments.model);
+    estimators::require_one_target(estimator);
+    ReadOptions options = estimator.read_options(arguments.read);
     options.context = context;
-    options.like = Encoding(stored.schema);
-    options.allow_sparse = predictor->takes_sparse();
     options.has_target = false;
     // Dropping a row would put the predictions out of step with the file, so that has to be asked for again.
-    if (!options.missing && stored.schema.missing == Missing::drop) options.missing = Missing::error;
+    if (!options.missing && estimator.encoding().impl().missing == Missing::drop) options.missing = Missing::error;
 
-    Answers answers{arguments, context, *predictor};
+    Answers answers{arguments, context, estimator};
     Output output(arguments.output);
-    (io::names_a_file_per_rank(arguments.data) ? predict_own_file : predict_shared_file)(options, answers, output);
+    (io::names_a_file_per_rank(arguments.data) ? predict_own_file : predict_shared_file)(shared, options, answers,
+                                                                                         output);
     if (!to_file) return;
     Report report;
     report.add("rows", ranks().total(answers.rows));

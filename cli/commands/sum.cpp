@@ -13,7 +13,6 @@
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "mercer/kernel_sum.hpp"
-#include "models/kernel_sum_devices.hpp"
 #include "option_values.hpp"
 #include "report.hpp"
 #include "shared_options.hpp"

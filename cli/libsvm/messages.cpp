@@ -6,7 +6,7 @@
 #include <functional>
 #include <numeric>
 
-#include "models/scores.hpp"
+#include "mercer/metrics.hpp"
 
 namespace mercer::cli {
 namespace {

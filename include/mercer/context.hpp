@@ -80,7 +80,7 @@ struct ContextOptions {
     std::shared_ptr<const CheckpointStore> checkpoint = {};
     /// The least time between two saves.
     double checkpoint_seconds = 60;
-    /// Told why "auto" leaves a GPU idle.
+    /// Told why "auto" leaves a GPU idle, and of what makes a score doubtful.
     std::function<void(std::string_view)> on_warning = {};
     /// Bytes for an SVM's cache of kernel values on the CPU. 0 takes `max_memory`, or without it under 1 GB a thread.
     std::int64_t max_cache = 0;
@@ -91,6 +91,9 @@ class Context {
 public:
     /// Throws `DeviceError` if the options name a GPU that is not there.
     explicit Context(ContextOptions options = {});
+
+    /// The same devices and callbacks, for work that this rank does by itself.
+    Context alone() const;
 
     class Impl;
     explicit Context(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
@@ -111,6 +114,12 @@ std::vector<DeviceInfo> devices();
 
 /// Why `devices()` lists no GPU, or an empty string if it lists one.
 std::string why_no_gpu();
+
+/// The cores that the process's affinity and quota allow.
+int usable_cpu_count();
+
+/// How many more bytes this process can take now, within its limits and without swapping.
+std::int64_t available_host_memory();
 
 /// The library's version, such as "0.1.0".
 std::string_view version();

@@ -11,6 +11,7 @@
 #include "mercer/context.hpp"
 #include "mercer/kernel.hpp"
 #include "mercer/matrix.hpp"
+#include "mercer/parameters.hpp"
 
 namespace mercer {
 
@@ -61,7 +62,7 @@ struct KernelDensityParts {
 };
 
 /// A kernel density estimate. Immutable, cheap to copy and safe to share between threads.
-class KernelDensityModel {
+class KernelDensityModel : public Parameterized {
 public:
     /// Throws `InvalidArgument` unless the parts fit together and are finite.
     explicit KernelDensityModel(KernelDensityParts parts);
@@ -84,6 +85,13 @@ Matrix predict(const Context& context, const KernelDensityModel& model, MatrixVi
 /// Random rows from the density, on the host and in the model's precision.
 Matrix sample(const KernelDensityModel& model, Index count, std::uint64_t seed);
 
+/// The estimate of the first `count` features alone, whose kernel is as wide along each. For the Gaussian it is their
+/// marginal density. It has no offset, threshold or tolerance.
+KernelDensityModel leading_features(const KernelDensityModel& model, Index count);
+
+/// The kernel's standard deviation along one of so many features, at a bandwidth of 1.
+double axis_deviation(DensityKernel kernel, Index features);
+
 struct SheatherJonesOptions {
     /// Sums over all pairs whatever their number. Otherwise more than 10,000 rows take a route in linear time, whose
     /// result is within 1e-4 of that.
@@ -93,5 +101,11 @@ struct SheatherJonesOptions {
 /// For each column, the standard deviation of a Gaussian kernel by Sheather and Jones's solve-the-equation rule.
 /// For d columns it is multiplied by n^(1/5 - 1/(d+4)), as suits their joint density.
 std::vector<double> sheather_jones(const Context& context, MatrixView x, const SheatherJonesOptions& options = {});
+
+/// That factor.
+double joint_factor(Index rows, Index cols);
+
+/// Where `sheather_jones` runs, such as "cuda:0".
+std::string sheather_jones_device(const Context& context, MatrixView x, const SheatherJonesOptions& options = {});
 
 }  // namespace mercer

@@ -1,14 +1,21 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "mercer/kernel_regression.hpp"
+#include "mercer/parameters.hpp"
 
 namespace mercer {
+
+struct Bounds {
+    double lower = 0;
+    double upper = 0;
+};
 
 struct GaussianProcessOptions {
     Kernel kernel = Kernel::gaussian();
@@ -19,7 +26,7 @@ struct GaussianProcessOptions {
 
     /// Learns each term's factor, and every scale and period of its Gaussian, Matérn and periodic kernels.
     bool learn_kernel = true;
-    std::vector<std::string> fixed = {};  ///< Those not to learn, of "factor", "scale" and "period".
+    std::vector<std::string> fixed = {};  ///< Those not to learn, of "factor", "scale", "period", "alpha" and "gamma".
     bool learn_noise = false;
     /// A variance beside `alpha`, which new rows have too. Unset, it is 0, or if learnt starts at a tenth of the
     /// targets' mean square.
@@ -29,6 +36,9 @@ struct GaussianProcessOptions {
 
     LinearSolver solver = LinearSolver::automatic;
     double tol = 1e-4;  ///< On the relative residual of the weights. CG gives variances to ten times this.
+    /// Confines what is learnt, by the names that `fixed` takes. The rest stay from 1e-5 to 1e5, or within that factor
+    /// of a start outside those.
+    std::map<std::string, Bounds> bounds = {};
 };
 
 struct LogLikelihood {
@@ -53,7 +63,7 @@ struct GaussianProcessParts {
 
 /// Immutable, cheap to copy and safe to share between threads. The first call for deviations prepares a factor or a
 /// preconditioner, which the model then keeps on that device.
-class GaussianProcessModel {
+class GaussianProcessModel : public Parameterized {
 public:
     /// Throws `InvalidArgument` unless the parts fit together and are finite.
     explicit GaussianProcessModel(GaussianProcessParts parts);

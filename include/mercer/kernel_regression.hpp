@@ -9,6 +9,7 @@
 #include "mercer/context.hpp"
 #include "mercer/kernel.hpp"
 #include "mercer/matrix.hpp"
+#include "mercer/parameters.hpp"
 
 // Kernel systems, and regressors that are a weighted sum of kernels. Points are rows, and each column of `y` is a
 // target. A result is float32 if every input is, and lives on the GPU if an input does.
@@ -69,7 +70,7 @@ struct KernelRidgeParts {
 };
 
 /// Minimises Σ_i sample_weight_i (f(x_i) - y_i)² + alpha |f|². Immutable, cheap to copy and safe to share.
-class KernelRidgeModel {
+class KernelRidgeModel : public Parameterized {
 public:
     /// Throws `InvalidArgument` unless the parts fit together and are finite.
     explicit KernelRidgeModel(KernelRidgeParts parts);
@@ -106,7 +107,7 @@ struct RbfParts {
 
 /// A radial basis network, whose weights and centres minimise Σ_i (f(x_i) - y_i)² + alpha |weights|² for one target.
 /// Immutable, cheap to copy and safe to share.
-class RbfModel {
+class RbfModel : public Parameterized {
 public:
     /// Throws `InvalidArgument` unless the parts fit together and are finite.
     explicit RbfModel(RbfParts parts);

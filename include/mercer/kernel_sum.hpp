@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "mercer/context.hpp"
 #include "mercer/kernel.hpp"
@@ -33,6 +35,10 @@ Matrix kernel_sum_gradient(const Context& context, MatrixView targets, MatrixVie
 /// Weights must not be negative, and so the linear, polynomial and sigmoid kernels are refused too.
 Matrix kernel_logsumexp(const Context& context, MatrixView targets, MatrixView sources,
                         std::optional<MatrixView> weights = std::nullopt, const Kernel& kernel = Kernel::gaussian());
+
+/// Where a sum, its gradient or its logarithm runs for these inputs, such as "cuda:0".
+std::vector<std::string> kernel_sum_devices(const Context& context, MatrixView targets, MatrixView sources,
+                                            std::optional<MatrixView> weights, const Kernel& kernel);
 
 /// result(i, j) = k(a_i, b_j).
 Matrix kernel_matrix(const Context& context, MatrixView a, MatrixView b, const Kernel& kernel = Kernel::gaussian());

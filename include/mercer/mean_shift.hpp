@@ -8,6 +8,7 @@
 
 #include "mercer/context.hpp"
 #include "mercer/matrix.hpp"
+#include "mercer/parameters.hpp"
 
 namespace mercer {
 
@@ -43,7 +44,7 @@ struct MeanShiftParts {
 };
 
 /// The modes of a density, as clusters. Immutable, cheap to copy and safe to share between threads.
-class MeanShiftModel {
+class MeanShiftModel : public Parameterized {
 public:
     /// Throws `InvalidArgument` unless the parts fit together and are finite.
     explicit MeanShiftModel(MeanShiftParts parts);

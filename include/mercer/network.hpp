@@ -14,6 +14,7 @@
 #include "mercer/label.hpp"
 #include "mercer/matrix.hpp"
 #include "mercer/network_shape.hpp"
+#include "mercer/parameters.hpp"
 
 // Feed-forward networks. A step on b rows descends (Σ w_i loss_i + alpha |W|² / 2) / (b × mean(w)), where w are the
 // sample weights and W leaves out the biases.
@@ -53,7 +54,7 @@ struct NetParts {
 };
 
 /// What the two models share. They are immutable, cheap to copy and safe to share between threads.
-class NetModel {
+class NetModel : public Parameterized {
 public:
     const NetParts& parts() const { return *parts_; }
 

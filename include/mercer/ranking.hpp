@@ -8,6 +8,7 @@
 
 #include "mercer/context.hpp"
 #include "mercer/matrix.hpp"
+#include "mercer/parameters.hpp"
 
 // Row i is preferred to row j if y[i] > y[j] and they have the same `qid`. An empty `qid` makes all rows one query.
 
@@ -35,7 +36,7 @@ struct RankerParts {
 
 /// Scores w·x, where w maximises Σ log sigmoid(w·(x_i - x_j)) - alpha |w|²/2 over all preferred pairs.
 /// Immutable, cheap to copy and safe to share between threads.
-class RankerModel {
+class RankerModel : public Parameterized {
 public:
     /// Throws `InvalidArgument` unless the parts are finite.
     explicit RankerModel(RankerParts parts);

@@ -12,6 +12,7 @@
 #include "mercer/grid_points.hpp"
 #include "mercer/label.hpp"
 #include "mercer/matrix.hpp"
+#include "mercer/parameters.hpp"
 
 // Least squares on a sparse grid. Features are mapped to [0, 1] by their training range, and clipped there. With
 // B_ij = φ_i(x_j) and the sample weights W scaled to sum to 1, a fit solves (B W Bᵀ + alpha Λ) v = B W (y - m).
@@ -71,7 +72,7 @@ struct SparseGridParts {
 };
 
 /// What the two models share. They are immutable, cheap to copy and safe to share between threads.
-class SparseGridModel {
+class SparseGridModel : public Parameterized {
 public:
     const SparseGridParts& parts() const;
 

@@ -13,45 +13,14 @@
 #include "mercer/kernel.hpp"
 #include "mercer/label.hpp"
 #include "mercer/matrix.hpp"
+#include "mercer/parameters.hpp"
+#include "mercer/samples.hpp"
 #include "mercer/sparse.hpp"
 
 // The five formulations, their stopping rule, voting and calibration are LIBSVM's. A fit that misses its tolerance
 // still returns a model: see `FitSummary::converged`. A sample weight multiplies the bound on its row's coefficient.
 
 namespace mercer {
-
-/// Kernel values in place of features: entry (i, j) is the kernel of row i and training row j.
-struct Precomputed {
-    MatrixView values;
-};
-
-/// The rows that an SVM learns from or answers for. It borrows them.
-/// In prediction, sparse rows may be narrower or wider than the training rows: an absent entry is 0 on either side.
-class Samples {
-public:
-    Samples(MatrixView dense) : rows_(dense) {}
-    Samples(MutableMatrixView dense) : rows_(MatrixView(dense)) {}
-    Samples(const Matrix& dense) : rows_(dense.view()) {}
-    Samples(const SparseView& sparse) : rows_(sparse) {}
-    Samples(const SparseMatrix& sparse) : rows_(sparse.view()) {}
-    Samples(Precomputed kernel) : rows_(kernel) {}
-
-    /// Null unless the rows have that form.
-    const MatrixView* dense() const { return std::get_if<MatrixView>(&rows_); }
-    const SparseView* sparse() const { return std::get_if<SparseView>(&rows_); }
-    const Precomputed* precomputed() const { return std::get_if<Precomputed>(&rows_); }
-
-    Index rows() const { return sparse() != nullptr ? sparse()->rows() : values().rows(); }
-    Index cols() const { return sparse() != nullptr ? sparse()->cols : values().cols(); }
-    /// All the numbers that are stored.
-    MatrixView values() const {
-        if (dense() != nullptr) return *dense();
-        return sparse() != nullptr ? sparse()->values : precomputed()->values;
-    }
-
-private:
-    std::variant<MatrixView, SparseView, Precomputed> rows_;
-};
 
 /// Chunked training solves class-balanced chunks of the rows apart, pools their support vectors with a share of the
 /// other rows, and repeats that until one chunk is left or the pool stops shrinking. The exact solver goes on from
@@ -177,7 +146,7 @@ class PreparedSupport;
 
 /// A fitted SVM. Immutable, cheap to copy and safe to share between threads.
 template <class Parts>
-class SvmModel {
+class SvmModel : public Parameterized {
 public:
     /// Throws `InvalidArgument` unless the parts fit together and are finite.
     explicit SvmModel(Parts parts);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "mercer/folds.hpp"
 #include "mercer/svm.hpp"
 
 // Cross-validation over a grid. The folds and class pairs of one kernel are solved together on the same kernel values,
@@ -15,22 +16,6 @@
 // another. Every rank then holds all the rows, and takes its share of the kernels and folds.
 
 namespace mercer {
-
-struct Fold {
-    std::vector<Index> training_rows;
-    std::vector<Index> test_rows;  ///< None of them a training row.
-};
-
-/// Deals rows into `count` folds that each test a different share and train on the rest: in runs, or shuffled by
-/// `seed`.
-std::vector<Fold> make_folds(Index rows, int count, std::optional<std::uint64_t> seed = {});
-/// The same within each class, so that every fold has the classes in proportion.
-std::vector<Fold> make_stratified_folds(std::span<const Label> labels, int count,
-                                        std::optional<std::uint64_t> seed = {});
-
-/// Folds of about equal size that keep the rows of a group together, such as those of one ranking query.
-std::vector<Fold> make_group_folds(std::span<const std::int64_t> groups, int count,
-                                   std::optional<std::uint64_t> seed = {});
 
 /// Its points are every kernel with every C: point k × Cs.size() + c has kernel k and C c.
 struct SvmGrid {
@@ -49,6 +34,8 @@ struct Validation {
     double violation = 0;   ///< The worst of all the fits.
     bool converged = true;  ///< Whether `violation` met `tol`.
     std::string device;
+    /// For two classes, in the layout of `answers`: the decision function, positive for the second.
+    Matrix decisions = {};
 };
 
 /// `options.probability` is not used.

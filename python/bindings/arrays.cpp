@@ -40,53 +40,49 @@ nb::dlpack::dtype dlpack_type_of(DType dtype) {
 }
 
 template <class Array, class Void>
-nb::object wrap(BasicMatrixView<Void> view, nb::handle owner) {
+nb::any wrap(BasicMatrixView<Void> view, nb::handle owner) {
     const std::array shape = {static_cast<std::size_t>(view.rows()), static_cast<std::size_t>(view.cols())};
     const auto dtype = dlpack_type_of(view.dtype());
     const MemorySpace space = view.space();
     const int device_type = space.is_host() ? nb::device::cpu::value : nb::device::cuda::value;
-    return Array(view.data(), shape.size(), shape.data(), owner, nullptr, dtype, device_type,
-                 space.is_host() ? 0 : space.gpu())
-        .cast();
+    return untyped(Array(view.data(), shape.size(), shape.data(), owner, nullptr, dtype, device_type,
+                         space.is_host() ? 0 : space.gpu())
+                       .cast());
 }
 
 }  // namespace
 
 BorrowedMatrix::BorrowedMatrix(nb::ndarray<nb::ro> array) : array_(std::move(array)), view_(view_of(array_)) {}
 
-nb::object to_python(Matrix matrix) {
+nb::any to_python(Matrix matrix) {
     const auto [owned, owner] = into_capsule(std::move(matrix));
     return owned->space().is_host() ? wrap<nb::ndarray<nb::numpy>>(owned->mutable_view(), owner)
                                     : wrap<nb::ndarray<nb::array_api>>(owned->mutable_view(), owner);
 }
 
-nb::object to_python(SparseMatrix matrix) {
+nb::any to_python(SparseMatrix matrix) {
     const auto [owned, capsule] = into_capsule(std::move(matrix));
     const SparseView& view = owned->view();
     const nb::handle owner = capsule;
     const auto vector = [owner](const void* data, std::size_t size, nb::dlpack::dtype dtype) {
         return nb::ndarray<nb::numpy>(const_cast<void*>(data), {size}, owner, {}, dtype).cast();
     };
-    return nb::make_tuple(vector(view.values.data(), view.columns.size(), dlpack_type_of(view.values.dtype())),
-                          vector(view.columns.data(), view.columns.size(), nb::dtype<std::int32_t>()),
-                          vector(view.row_starts.data(), view.row_starts.size(), nb::dtype<Index>()));
+    return untyped(nb::make_tuple(vector(view.values.data(), view.columns.size(), dlpack_type_of(view.values.dtype())),
+                                  vector(view.columns.data(), view.columns.size(), nb::dtype<std::int32_t>()),
+                                  vector(view.row_starts.data(), view.row_starts.size(), nb::dtype<Index>())));
 }
 
-nb::object read_only_view(MatrixView matrix, nb::handle owner) {
+nb::any read_only_view(MatrixView matrix, nb::handle owner) {
     return wrap<nb::ndarray<nb::numpy, nb::ro>>(matrix, owner);
-}
-
-nb::object read_only_view(const SparseMatrix& matrix, nb::handle owner) {
-    const auto vector = [owner]<class T>(std::span<const T> values) {
-        return nb::ndarray<nb::numpy, const T>(values.data(), {values.size()}, owner).cast();
-    };
-    const SparseView& view = matrix.view();
-    return nb::make_tuple(read_only_view(view.values, owner), vector(view.columns), vector(view.row_starts));
 }
 
 void bind_arrays(nb::module_& module) {
     nb::class_<BorrowedMatrix>(module, "BorrowedMatrix")
-        .def(nb::init<nb::ndarray<nb::ro>>(), nb::arg("array").noconvert());
+        .def(nb::init<nb::ndarray<nb::ro>>(), nb::arg("array").noconvert(),
+             nb::sig("def __init__(self, array: object) -> None"));
+    nb::class_<BorrowedSamples>(module, "BorrowedSamples")
+        .def(nb::init<const BorrowedMatrix&>())
+        .def(nb::init<const HostVector<Index>&, const HostVector<std::int32_t>&, const BorrowedMatrix&, Index>());
 }
 
 }  // namespace mercer::python

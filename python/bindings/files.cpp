@@ -10,7 +10,6 @@
 #include "io/text/cell.hpp"
 #include "io/text/text.hpp"
 #include "mercer/table.hpp"
-#include "models.hpp"
 #include "resources.hpp"
 #include "schema.hpp"
 
@@ -93,45 +92,8 @@ void bind_tables(nb::module_& module) {
     });
 }
 
-std::vector<ModelCaster>& model_casters() {
-    static std::vector<ModelCaster> casters;
-    return casters;
-}
-
-io::AnyModel model_from_python(nb::handle model) {
-    for (const ModelCaster& caster : model_casters()) {
-        if (model.type().is(caster.python_type)) return caster.from_python(model);
-    }
-    throw nb::type_error("no file holds this type of model");
-}
-
-nb::object model_to_python(const io::AnyModel& model) {
-    for (const ModelCaster& caster : model_casters()) {
-        if (model.type() == *caster.type) return caster.to_python(model);
-    }
-    throw FormatError("Python cannot use a model of kind " + std::string(io::kind_of(model)));
-}
-
-void bind_model_files(nb::module_& module) {
-    module.def("save_model", [](const Path& path, nb::handle model, const nb::dict& schema,
-                                const std::string& parameters, const std::string& extras) {
-        const io::StoredModel stored{model_from_python(model), schema_from_dict(schema), parameters, extras};
-        without_gil([&] { io::save_model(stored, path); });
-    });
-    module.def("load_model", [](const Path& path) {
-        const io::StoredModel stored = without_gil([&] { return io::load_model(path); });
-        return nb::make_tuple(model_to_python(stored.model), schema_to_dict(stored.schema), stored.parameters,
-                              stored.extras);
-    });
-}
-
 }  // namespace
 
-void add_model_caster(const ModelCaster& caster) { model_casters().push_back(caster); }
-
-void bind_files(nb::module_& module) {
-    bind_tables(module);
-    bind_model_files(module);
-}
+void bind_files(nb::module_& module) { bind_tables(module); }
 
 }  // namespace mercer::python

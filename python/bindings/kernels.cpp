@@ -12,6 +12,7 @@
 #include "kernels/tabulated_curve.hpp"
 #include "mercer/kernel_sum.hpp"
 #include "resources.hpp"
+#include "values.hpp"
 
 namespace mercer::python {
 namespace {
@@ -20,8 +21,8 @@ std::optional<MatrixView> optional_view(const BorrowedMatrix* matrix) {
     return matrix ? std::optional(matrix->view()) : std::nullopt;
 }
 
-nb::object sum(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& targets,
-               const BorrowedMatrix& sources, const BorrowedMatrix* weights, double tol) {
+nb::any sum(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& targets,
+            const BorrowedMatrix& sources, const BorrowedMatrix* weights, double tol) {
     return to_python(run(resources, [&](const Context& context) {
         return kernel_sum(context, targets.view(), sources.view(), optional_view(weights),
                           {.kernel = kernel, .tol = tol});
@@ -30,14 +31,14 @@ nb::object sum(const Resources& resources, const Kernel& kernel, const BorrowedM
 
 /// `kernel_sum_gradient` or `kernel_logsumexp`.
 template <auto Function>
-nb::object sum_like(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& targets,
-                    const BorrowedMatrix& sources, const BorrowedMatrix* weights) {
+nb::any sum_like(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& targets,
+                 const BorrowedMatrix& sources, const BorrowedMatrix* weights) {
     return to_python(run(resources, [&](const Context& context) {
         return Function(context, targets.view(), sources.view(), optional_view(weights), kernel);
     }));
 }
 
-nb::object matrix(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& a, const BorrowedMatrix* b) {
+nb::any matrix(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& a, const BorrowedMatrix* b) {
     return to_python(run(resources, [&](const Context& context) {
         return b ? kernel_matrix(context, a.view(), b->view(), kernel) : kernel_matrix(context, a.view(), kernel);
     }));
@@ -52,7 +53,7 @@ void make_operator(KernelOperator* self, const Resources& resources, const Kerne
 }
 
 template <auto Apply>
-nb::object product(const KernelOperator& self, const Resources& resources, const BorrowedMatrix& weights) {
+nb::any product(const KernelOperator& self, const Resources& resources, const BorrowedMatrix& weights) {
     return to_python(run(resources, [&](const Context& context) { return (self.*Apply)(context, weights.view()); }));
 }
 
@@ -66,11 +67,30 @@ Kernel radial(const nb::callable& function, const std::vector<double>& scale) {
     return radial_kernel(TabulatedCurve::of(call), scale);
 }
 
+/// For each term, its factor and the name and arguments of each kernel in it.
+Value terms_of(const Kernel& kernel) {
+    Value::List terms;
+    for (const KernelTerm& term : kernel.impl().terms) {
+        Value::List calls;
+        for (const BasicKernel& part : term.parts) {
+            Record arguments;
+            for (const std::string_view name : row_of(part.family).parameters) {
+                const std::vector<double> numbers = parameter_of(part, name);
+                arguments.set(name, numbers.size() == 1 ? Value(numbers.front()) : numbers);
+            }
+            calls.emplace_back(Value::List{row_of(part.family).name, arguments});
+        }
+        terms.emplace_back(Value::List{term.factor, calls});
+    }
+    return terms;
+}
+
 void bind_kernel(nb::module_& module) {
     nb::class_<Kernel>(module, "Kernel")
         .def_static("named", &named_kernel)
         .def_static("radial", &radial)
-        .def_static("rbf", &Kernel::rbf)
+        .def_static("parse", &Kernel::parse)
+        .def("terms", [](const Kernel& self) { return value_to_python(terms_of(self)); })
         .def("pow", &Kernel::pow)
         .def(nb::self + nb::self)
         .def(nb::self * nb::self)

@@ -1,4 +1,4 @@
-// mercer._core: the C++ interface, one to one. The Python package checks parameters and shapes results.
+// mercer._core: the C++ interface. The Python package handles arrays, and shapes results as scikit-learn does.
 
 #include <nanobind/stl/string_view.h>
 
@@ -8,6 +8,7 @@
 #include "bindings.hpp"
 #include "mercer/context.hpp"
 #include "mercer/error.hpp"
+#include "mercer/parameters.hpp"
 
 namespace mercer::python {
 namespace {
@@ -21,6 +22,10 @@ void raise(PyObject* type, const std::string& message) {
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     try {
         std::rethrow_exception(thrown);
+    } catch (const ParameterError& error) {
+        std::string message = error.what();
+        std::erase(message, '`');
+        raise(nb::module_::import_("mercer._checks").attr("ParameterError").ptr(), message);
     } catch (const InvalidArgument& error) {
         raise(PyExc_ValueError, error.what());
     } catch (const FormatError& error) {
@@ -47,13 +52,9 @@ NB_MODULE(_core, module) {
     python::bind_arrays(module);
     python::bind_resources(module);
     python::bind_kernels(module);
-    python::bind_density(module);
-    python::bind_regression(module);
-    python::bind_ranking(module);
-    python::bind_mean_shift(module);
-    python::bind_sparse_grid(module);
+    python::bind_estimators(module);
+    python::bind_gaussian_processes(module);
+    python::bind_functions(module);
     python::bind_basis_matrix(module);
-    python::bind_nets(module);
-    python::bind_svm(module);
     python::bind_files(module);
 }

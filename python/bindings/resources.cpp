@@ -4,9 +4,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "core/system/cpus.hpp"
-#include "core/system/host_memory.hpp"
-
 namespace mercer::python {
 
 Context PythonPoller::make_context() {

@@ -23,6 +23,12 @@ class Input:
     shape: tuple[int, ...]
     is_float32: bool
     gpu: GpuLibrary | None
+    sparse: _core.BorrowedSamples | None = None
+    """Set for sparse rows, whose `matrix` holds the numbers that are stored."""
+
+    @property
+    def samples(self) -> _core.BorrowedSamples:
+        return self.sparse or _core.BorrowedSamples(self.matrix)
 
 
 def borrow(name: str, array: Array, *, allow_vector: bool = False) -> Input:

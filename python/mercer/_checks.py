@@ -1,4 +1,4 @@
-"""Checks of parameter types. The ranges of a model's own parameters are checked once, in C++."""
+"""Checks of parameter types. An estimator's own parameters are checked by the C++ side's table."""
 
 import numbers
 from collections.abc import Sequence

@@ -7,12 +7,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from mercer import _checks, _core
+from mercer import _core
 from mercer._arrays import Array, Input
 from mercer._mlp import NetClassifier
-from mercer._net_parameters import image_sizes, sizes
+from mercer._parameters import plain
 
 _MOST_USUAL_CHANNELS = 4
 
@@ -41,37 +39,28 @@ class ConvNetClassifier(NetClassifier, _ConvolutionsFirst):
     hidden_layer_sizes: Sequence[int] | int = (100,)
     activation: str = "relu"
 
-    def _options(self, X: Array) -> _core.NetClassifierOptions:
-        options = super()._options(X)
-        layers = [sizes("conv_layers", layer) for layer in self.conv_layers] if np.iterable(self.conv_layers) else []
-        if not layers or any(len(layer) != 3 for layer in layers):
-            raise _checks.refusal("conv_layers", "one or more (maps, size, stride)", self.conv_layers)
-        for layer in layers:
-            options.add_conv_layer(layer)
-        if self.image_shape is None and self.__sklearn_is_fitted__():
-            options.set_image_shape(self._model.image_shape)
-        elif self.image_shape is None and (image := _image_of(X)):
-            if image[0] <= _MOST_USUAL_CHANNELS < image[2]:
-                fix = "pass them last, as np.moveaxis(X, 1, 3) does, or else give image_shape"
-                raise ValueError(f"X has the shape {tuple(X.shape)}, which seems to have its channels first: {fix}")
-            options.set_image_shape(image)
-        return options
+    def _image_parameters(self, X: Array) -> dict[str, Any]:
+        if self.image_shape is not None:
+            return {}
+        image = self._model.image if self.__sklearn_is_fitted__() else _image_of(X)
+        if image and not self.__sklearn_is_fitted__() and image[0] <= _MOST_USUAL_CHANNELS < image[2]:
+            fix = "pass them last, as np.moveaxis(X, 1, 3) does, or else give image_shape"
+            raise ValueError(f"X has the shape {tuple(X.shape)}, which seems to have its channels first: {fix}")
+        return {"image_shape": image}
 
     def _rows_to_fit(self, X: Array) -> Input:
-        return super()._rows_to_fit(_as_rows(X, None if self.image_shape is None else image_sizes(self.image_shape)))
+        return super()._rows_to_fit(
+            _as_rows(X, _core.complete_parameters(self._kind, plain({"image_shape": self.image_shape}))["image_shape"])
+        )
 
     def _rows_to_predict(self, X: Array) -> Input:
-        return super()._rows_to_predict(_as_rows(X, self._fitted().image_shape))
-
-    def _restore(self, extras: dict[str, Any]) -> None:
-        super()._restore(extras)
-        self.conv_layers = tuple(map(tuple, self._model.conv_layers))
+        return super()._rows_to_predict(_as_rows(X, self._fitted().image))
 
 
 def _image_of(X: Array) -> list[int] | None:
     """Height, width and channels, if X is a stack of images."""
     shape = getattr(X, "shape", ())
-    return image_sizes(shape[1:]) if len(shape) in (3, 4) else None
+    return [*shape[1:], 1][:3] if len(shape) in (3, 4) else None
 
 
 def _as_rows(X: Array, expected: list[int] | None) -> Array:

@@ -1,12 +1,9 @@
-"""A Gaussian process's kernel, Mercer's or scikit-learn's, as the C++ side learns it: terms and free parameters."""
+"""A Gaussian process's kernel object, Mercer's or scikit-learn's, as the C++ side learns it."""
 
 from __future__ import annotations
 
-import dataclasses
-import functools
 import math
-import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,17 +11,8 @@ from sklearn.base import clone
 
 from mercer import _checks, _core, kernels
 
-_ROLES = {"factor": 0, "scale": 1, "period": 2, "noise": 3, "alpha": 4, "gamma": 5}
-# A kernel's learnable parameters, and their roles.
-_LEARNT = {
-    "factor": "factor",
-    "value": "factor",
-    "scale": "scale",
-    "period": "period",
-    "alpha": "alpha",
-    "gamma": "gamma",
-}
-_DEFAULT_BOUNDS = (1e-5, 1e5)
+# A kernel's learnable attributes, in the order of theta.
+_LEARNT = ("factor", "value", "scale", "period", "alpha", "gamma")
 _HIGHEST_POWER = 10
 _TAKEN = (
     "RBF, Matern, RationalQuadratic, ExpSineSquared, DotProduct, ConstantKernel and WhiteKernel, with their sums, "
@@ -32,188 +20,122 @@ _TAKEN = (
 )
 
 
-@dataclasses.dataclass
-class Parameter:
-    """One number to learn: `owner`'s attribute `name`, or one feature's entry in it."""
-
-    owner: Any
-    name: str
-    role: str
-    value: float
-    bounds: tuple[float, float]
-    feature: int = -1
-    power: float = 1
-    places: list[tuple[int, int]] = dataclasses.field(default_factory=list)
-
-    def set(self, value: float) -> None:
-        if self.feature < 0:
-            setattr(self.owner, self.name, float(value))
-            return
-        values = np.array(getattr(self.owner, self.name), dtype=float)
-        values[self.feature] = value
-        setattr(self.owner, self.name, values)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Term:
-    """A factor times some kernels, each with the parameters that stand in it. With no kernel it is a constant."""
-
-    factor: float = 1
-    in_factor: tuple[Parameter, ...] = ()
-    parts: tuple[tuple[kernels.Kernel, list[Parameter]], ...] = ()
-    is_noise: bool = False
-
-    def __mul__(self, other: _Term) -> _Term:
-        if self.is_noise or other.is_noise:
-            raise _checks.ParameterError("a WhiteKernel can be added to the kernel, but not multiplied")
-        return _Term(self.factor * other.factor, self.in_factor + other.in_factor, self.parts + other.parts)
-
-    def to_core(self) -> _core.Kernel:
-        parts = [part._to_core() for part, _ in self.parts] or [kernels.Constant()._to_core()]
-        product: _core.Kernel = functools.reduce(operator.mul, parts)
-        return self.factor * product
-
-
 class Covariance:
-    """`kernel` is a copy of the object given, which `Parameter.set` changes. `parameters` are in the order of
-    scikit-learn's theta."""
+    """`kernel` is a copy of the object given, into which `set` writes the learnt values."""
 
     def __init__(self, kernel: Any, features: int) -> None:
-        self.parameters: list[Parameter] = []
         self._features = features
+        self._attributes: list[tuple[Any, str]] = []  # Of each parameter, in the order of scikit-learn's theta.
         if isinstance(kernel, kernels.Kernel):
             kernel._to_core()
             self.kernel: Any = kernel._copy()
-            terms = self._own_terms(self.kernel)
+            self.core = self._from_mercer(self.kernel)
         elif hasattr(kernel, "hyperparameters"):
             self.kernel = clone(kernel)
-            terms = self._scikit_learn_terms(self.kernel)
+            self.core = self._from_scikit_learn(self.kernel)
         else:
             raise _checks.refusal("kernel", "None, or a kernel from mercer.kernels or from scikit-learn", kernel)
-
-        noises = [term.factor for term in terms if term.is_noise]
-        terms = [term for term in terms if not term.is_noise]
-        if len(noises) > 1 or not terms:
-            raise _checks.ParameterError(f"{kernel} must have at most one WhiteKernel, and something beside it")
-        self.has_noise = bool(noises)
-        self.noise = sum(noises, 0.0)
-        self.core: _core.Kernel = functools.reduce(operator.add, [term.to_core() for term in terms])
-        for index, term in enumerate(terms):
-            for parameter in term.in_factor:
-                parameter.places.append((index, 0))
-            for part, (_, parameters) in enumerate(term.parts):
-                for parameter in parameters:
-                    parameter.places.append((index, part))
-
-    def fields(self) -> list[_core.ParameterFields]:
-        return [(_ROLES[p.role], p.value, *p.bounds, p.places, p.feature, p.power) for p in self.parameters]
+        if self.core.kernel is None:
+            raise _checks.ParameterError(f"{kernel} must have something beside its WhiteKernel")
+        self.signal = self.core.kernel
+        self.count = len(self._attributes)
 
     def set(self, values: Sequence[float]) -> None:
-        for parameter, value in zip(self.parameters, values, strict=True):
-            parameter.set(value)
+        for (owner, name), feature, value in zip(self._attributes, self.core.features, values, strict=True):
+            if feature < 0:
+                setattr(owner, name, float(value))
+            else:
+                setattr(owner, name, np.array(getattr(owner, name), dtype=float))
+                getattr(owner, name)[feature] = value
 
-    @staticmethod
-    def noise_fields(noise: float) -> _core.ParameterFields:
-        return (_ROLES["noise"], noise, noise, noise, [], -1, 1)
+    def _learn(
+        self, core: _core.LearnableKernel, owner: Any, name: str, role: str, bounds: Any, power: int = 1
+    ) -> None:
+        """`bounds` is None, a pair, or a pair for each feature."""
+        numbers = [] if bounds is None else _checks.per_feature(f"the bounds of {name}", np.ravel(bounds))
+        if len(numbers) % 2:
+            raise _checks.refusal(f"the bounds of {name}", "a positive pair (lower, upper)", bounds)
+        before, values = len(core.features), _checks.per_feature(name, getattr(owner, name))
+        core.learn(
+            role, f"{name} of {type(owner).__name__}", values, [*zip(numbers[::2], numbers[1::2], strict=True)], power
+        )
+        self._attributes += [(owner, name)] * (len(core.features) - before)
 
-    def _free(self, owner: Any, name: str, role: str, bounds: Callable[[int, float], Any]) -> list[Parameter]:
-        values = _checks.per_feature(name, getattr(owner, name))
-        added = [
-            Parameter(owner, name, role, value, _checked_bounds(name, bounds(k, value)), k if len(values) > 1 else -1)
-            for k, value in enumerate(values)
-            if math.isfinite(value)
-        ]
-        self.parameters += added
-        return added
+    def _from_mercer(self, kernel: kernels.Kernel) -> _core.LearnableKernel:
+        match kernel:
+            case kernels.Sum():
+                return self._from_mercer(kernel.k1) + self._from_mercer(kernel.k2)
+            case kernels.Product():
+                return self._from_mercer(kernel.k1) * self._from_mercer(kernel.k2)
+            case kernels.Power():
+                return self._from_mercer(kernel.kernel).pow(kernel.exponent)
+            case kernels.Scaled():
+                return self._learning(kernel, kernels.Constant(kernel.factor)) * self._from_mercer(kernel.kernel)
+            case kernels._Learnable():
+                return self._learning(kernel, kernel)
+        return _core.LearnableKernel(kernel._to_core())
 
-    def _own_terms(self, kernel: kernels.Kernel) -> list[_Term]:
-        if isinstance(kernel, kernels.Sum):
-            return self._own_terms(kernel.k1) + self._own_terms(kernel.k2)
-        if isinstance(kernel, kernels.Product):
-            return _products(self._own_terms(kernel.k1), self._own_terms(kernel.k2))
-        if isinstance(kernel, kernels.Power):
-            return _power(self._own_terms(kernel.kernel), kernel.exponent)
-        free = self._own_parameters(kernel) if isinstance(kernel, kernels._Learnable) else []
-        if isinstance(kernel, kernels.Scaled):
-            return _products([_Term(float(kernel.factor), tuple(free))], self._own_terms(kernel.kernel))
-        if isinstance(kernel, kernels.Constant):
-            return [_Term(float(kernel.value), tuple(free))]
-        return [_Term(parts=((kernel, free),))]
-
-    def _own_parameters(self, kernel: kernels._Learnable) -> list[Parameter]:
-        names = [name for name in _LEARNT if hasattr(kernel, name)]
-        fixed = [kernel.fixed] if isinstance(kernel.fixed, str) else list(kernel.fixed)
-        bounds = {} if kernel.bounds is None else kernel.bounds
+    def _learning(self, owner: kernels._Learnable, kernel: kernels.Kernel) -> _core.LearnableKernel:
+        """`kernel`, with what the `fixed` and `bounds` of `owner` leave free."""
+        names = [name for name in _LEARNT if hasattr(owner, name)]
+        fixed = [owner.fixed] if isinstance(owner.fixed, str) else list(owner.fixed)
+        bounds = {} if owner.bounds is None else owner.bounds
         if not isinstance(bounds, Mapping):
             raise _checks.refusal("bounds", 'a dict such as {"scale": (0.1, 10)}', bounds)
         if unknown := [name for name in [*fixed, *bounds] if name not in names]:
-            raise _checks.ParameterError(
-                f"fixed and bounds of {type(kernel).__name__} take {names}, not {unknown[0]!r}"
-            )
+            raise _checks.ParameterError(f"fixed and bounds of {type(owner).__name__} take {names}, not {unknown[0]!r}")
+        core = _core.LearnableKernel(kernel._to_core())
+        for name in names:
+            if name not in fixed:
+                self._learn(core, owner, name, "factor" if name == "value" else name, bounds.get(name))
+        return core
 
-        def bounds_of(name: str, _: int, value: float) -> Any:
-            return bounds.get(name, (_DEFAULT_BOUNDS[0] * min(value, 1), _DEFAULT_BOUNDS[1] * max(value, 1)))
-
-        free = [
-            self._free(kernel, name, _LEARNT[name], functools.partial(bounds_of, name))
-            for name in names
-            if name not in fixed
-        ]
-        return [parameter for group in free for parameter in group]
-
-    def _scikit_learn_terms(self, kernel: Any) -> list[_Term]:
+    def _from_scikit_learn(self, kernel: Any) -> _core.LearnableKernel:
         from sklearn.gaussian_process import kernels as theirs
 
-        def free(name: str, role: str) -> list[Parameter]:
-            setting = getattr(kernel, "hyperparameter_" + name)
-            return [] if setting.fixed else self._free(kernel, name, role, lambda k, _: setting.bounds[k])
+        def learning(part: kernels.Kernel | None, power: int = 1, **roles: str) -> _core.LearnableKernel:
+            core = (
+                _core.LearnableKernel(None, kernel.noise_level)
+                if part is None
+                else _core.LearnableKernel(part._to_core())
+            )
+            for name, role in roles.items():
+                if not (setting := getattr(kernel, "hyperparameter_" + name)).fixed:
+                    self._learn(core, kernel, name, role, setting.bounds, power)
+            return core
 
         kind = type(kernel)
-        part: kernels.Kernel
         if kind is theirs.Sum:
-            return self._scikit_learn_terms(kernel.k1) + self._scikit_learn_terms(kernel.k2)
+            return self._from_scikit_learn(kernel.k1) + self._from_scikit_learn(kernel.k2)
         if kind is theirs.Product:
-            return _products(self._scikit_learn_terms(kernel.k1), self._scikit_learn_terms(kernel.k2))
+            return self._from_scikit_learn(kernel.k1) * self._from_scikit_learn(kernel.k2)
         if kind is theirs.Exponentiation and kernel.exponent in range(1, _HIGHEST_POWER + 1):
-            return _power(self._scikit_learn_terms(kernel.kernel), int(kernel.exponent))
+            return self._from_scikit_learn(kernel.kernel).pow(int(kernel.exponent))
         if kind is theirs.ConstantKernel:
-            return [_Term(kernel.constant_value, tuple(free("constant_value", "factor")))]
+            return learning(kernels.Constant(kernel.constant_value), constant_value="factor")
         if kind is theirs.WhiteKernel:
-            free("noise_level", "noise")
-            return [_Term(kernel.noise_level, is_noise=True)]
+            return learning(None, noise_level="noise")
         if kind is theirs.DotProduct:
-            linear = _Term(parts=((kernels.Linear(), []),))
-            offsets = free("sigma_0", "factor") if kernel.sigma_0 else []
-            for parameter in offsets:
-                parameter.power = 2
-            return [linear, _Term(kernel.sigma_0**2, tuple(offsets))] if kernel.sigma_0 else [linear]
+            linear = learning(kernels.Linear())
+            return (
+                linear + learning(kernels.Constant(kernel.sigma_0**2), 2, sigma_0="factor")
+                if kernel.sigma_0
+                else linear
+            )
         if kind is theirs.ExpSineSquared:
             if self._features > 1:
                 raise _checks.ParameterError(
                     f"{kernel} is not positive definite for {self._features} features: use mercer.kernels.Periodic"
                 )
-            part = kernels.Periodic(kernel.length_scale, kernel.periodicity)
-            return [_Term(parts=((part, free("length_scale", "scale") + free("periodicity", "period")),))]
+            return learning(
+                kernels.Periodic(kernel.length_scale, kernel.periodicity), length_scale="scale", periodicity="period"
+            )
         if kind is theirs.RationalQuadratic:
-            part = kernels.RationalQuadratic(kernel.length_scale, kernel.alpha)
-            return [_Term(parts=((part, free("alpha", "alpha") + free("length_scale", "scale")),))]
+            return learning(
+                kernels.RationalQuadratic(kernel.length_scale, kernel.alpha), alpha="alpha", length_scale="scale"
+            )
         if kind in (theirs.RBF, theirs.Matern):
             nu = getattr(kernel, "nu", math.inf)
             part = kernels.Gaussian(kernel.length_scale) if nu == math.inf else kernels.Matern(kernel.length_scale, nu)
-            return [_Term(parts=((part, free("length_scale", "scale")),))]
+            return learning(part, length_scale="scale")
         raise _checks.ParameterError(f"{kind.__name__} is not supported as in {kernel}: Mercer takes {_TAKEN}")
-
-
-def _products(left: list[_Term], right: list[_Term]) -> list[_Term]:
-    return [one * other for one in left for other in right]
-
-
-def _power(terms: list[_Term], exponent: int) -> list[_Term]:
-    return functools.reduce(_products, [terms] * exponent, [_Term()])
-
-
-def _checked_bounds(name: str, bounds: Any) -> tuple[float, float]:
-    pair = _checks.per_feature(f"the bounds of {name}", bounds)
-    if len(pair) != 2 or not 0 <= pair[0] <= pair[1] or pair[1] == 0:
-        raise _checks.refusal(f"the bounds of {name}", "a positive pair (lower, upper)", bounds)
-    return max(pair[0], 1e-100), pair[1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,18 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mercer import _checks, _core, _validation
-from mercer._arrays import Array, adopt, borrow, on_host
+from mercer._arrays import Array, borrow, on_host
 from mercer._distributed import Comm, together
 from mercer._estimator import Estimator
 from mercer._resources import resources
-from mercer.kernels import Kernel, Matern
+from mercer._units import Units
+from mercer.kernels import Kernel
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-KERNEL_NAMES = ("gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine", "matern")
 
-
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class KernelDensity(Estimator):
     """An exact kernel density estimate, and a drop-in for ``sklearn.neighbors.KernelDensity``.
 
@@ -53,38 +54,16 @@ class KernelDensity(Estimator):
     """
 
     _kind = "kde"
-    _model: _core.KernelDensityModel
 
-    def __init__(
-        self,
-        *,
-        bandwidth: float | str | Sequence[float] | NDArray[Any] = 1.0,
-        algorithm: str = "auto",
-        kernel: str | Kernel = "gaussian",
-        metric: str = "euclidean",
-        atol: float = 0,
-        rtol: float = 0,
-        breadth_first: bool = True,
-        leaf_size: int = 40,
-        metric_params: dict[str, Any] | None = None,
-        device: str = "auto",
-        n_jobs: int | None = None,
-        max_memory: float | None = None,
-        verbose: int = False,
-    ) -> None:
-        self.bandwidth = bandwidth
-        self.algorithm = algorithm
-        self.kernel = kernel
-        self.metric = metric
-        self.atol = atol
-        self.rtol = rtol
-        self.breadth_first = breadth_first
-        self.leaf_size = leaf_size
-        self.metric_params = metric_params
-        self.device = device
-        self.n_jobs = n_jobs
-        self.max_memory = max_memory
-        self.verbose = verbose
+    bandwidth: float | str | Sequence[float] | NDArray[Any] = 1.0
+    algorithm: str = "auto"
+    kernel: str | Kernel = "gaussian"
+    metric: str = "euclidean"
+    atol: float = 0
+    rtol: float = 0
+    breadth_first: bool = True
+    leaf_size: int = 40
+    metric_params: dict[str, Any] | None = None
 
     def fit(self, X: Array, y: object = None, sample_weight: Array | None = None, *, comm: Comm = None) -> Self:
         """Keeps a copy of the rows of `X`, and chooses the bandwidth if that is a rule. `y` is ignored.
@@ -92,25 +71,16 @@ class KernelDensity(Estimator):
         With `comm`, an mpi4py communicator, each rank passes its own rows and gets the whole model.
         """
         self._check_metric()
-        kernel = self.kernel
-        name = str(kernel._to_core()) if isinstance(kernel, Kernel) else _checks.choice("kernel", kernel, KERNEL_NAMES)
-        bandwidth = (
-            self.bandwidth if isinstance(self.bandwidth, str) else _checks.per_feature("bandwidth", self.bandwidth)
-        )
-        atol, rtol = _checks.number("atol", self.atol), _checks.number("rtol", self.rtol)
         with together(comm, self):
-            self._forget_model()
-            rows = _validation.features(self, X, reset=True)
-            weights = _validation.sample_weights(sample_weight, rows.shape[0])
-            with self._running() as running:
-                self._model = _core.fit_density(running, rows.matrix, weights, name, bandwidth, atol, rtol)
+            rows = self._rows_to_fit(X)
+            self._train(
+                _core.Dataset(rows.samples, sample_weight=_validation.sample_weights(sample_weight, rows.shape[0]))
+            )
         return self
 
     def score_samples(self, X: Array) -> Array:
         """The log-density at each row. It is finite however far the row is, unless the kernel is compact."""
-        rows = self._rows_to_predict(X)
-        with self._running() as running:
-            return adopt(self._model.predict(running, rows.matrix), rows)[:, 0]
+        return self._answer(X, "values")[:, 0]
 
     def score(self, X: Array, y: object = None) -> float:
         """The log-likelihood: the sum of `score_samples`."""
@@ -119,11 +89,9 @@ class KernelDensity(Estimator):
     def sample(self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None) -> NDArray[Any]:
         """Random rows from the density, for any kernel."""
         seed = _validation.seed(random_state)
-        rows: NDArray[Any] = self._fitted().sample(_checks.integer("n_samples", n_samples, minimum=0), seed)
-        if self._schema is not None and self._schema["factors"]:
-            rows /= self._schema["factors"]
-            rows += self._schema["offsets"]
-        return rows
+        count = _checks.integer("n_samples", n_samples, minimum=0)
+        rows: NDArray[Any] = _core.sample_density(self._fitted(), count, seed)
+        return rows if self._schema is None else np.asarray(Units.of(self._schema).points(rows))
 
     @property
     def bandwidth_(self) -> float | NDArray[np.float64]:
@@ -138,13 +106,6 @@ class KernelDensity(Estimator):
                 f"metric={self.metric!r} with metric_params={self.metric_params!r} is not supported: the distance is "
                 "Euclidean. To weigh the features, give a bandwidth for each"
             )
-
-    def _restore(self, extras: dict[str, Any]) -> None:
-        """C++ stores no parameters, so the model says what the defaults should be."""
-        if self.kernel == "gaussian":
-            self.kernel = self._model.kernel if self._model.kernel in KERNEL_NAMES else Matern(nu=2.5)
-        if self.bandwidth == 1:
-            self.bandwidth = self.bandwidth_
 
 
 def sheather_jones(

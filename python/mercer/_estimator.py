@@ -1,20 +1,25 @@
-"""What all estimators share: the resources of a call, the fitted model, and its way into and out of a file."""
+"""What all estimators share: their way to the C++ side's `fit` and `predict`, and into and out of a file."""
 
 from __future__ import annotations
 
+import dataclasses
+import inspect
+import numbers
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from mercer import _core, _validation
+from mercer import _checks, _core, _validation
 from mercer._arrays import Array, Input, adopt, borrow, on_host
+from mercer._parameters import plain, table_of
 from mercer._resources import ProgressCallback, byte_budget, progress_line, resources
 from mercer._schema import Schema, encode
 from mercer._units import Units
@@ -22,18 +27,21 @@ from mercer._units import Units
 ESTIMATORS_BY_KIND: dict[str, type[Estimator]] = {}
 
 
-class Estimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no annotations
-    """A subclass sets `_model` in `fit`. If it names a `_kind`, `load` gives that class for files of that kind."""
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class RunParameters:
+    device: str = "auto"
+    n_jobs: int | None = None
+    max_memory: float | None = None
+    verbose: int = False
+
+
+class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-learn has no annotations
+    """A subclass is a dataclass of its parameters. If it names a `_kind`, `load` gives it for files of that kind."""
 
     _kind: ClassVar[str]
-    _model: Any  # A class that `bind_model` made.
+    _model: _core.Model
     _schema: Schema | None = None  # Set by `load`: how raw rows become the model's features.
     _units = Units()  # Set by `load`: how the model's own arrays become the fitted attributes.
-
-    device: str
-    n_jobs: int | None
-    max_memory: float | None
-    verbose: int
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -50,18 +58,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no ann
 
     @property
     def device_(self) -> str:
-        """Where the fit ran, such as "cuda:0"."""
+        """Where the fit ran, such as "cuda:0". With ``device="auto"``, each later call chooses for itself."""
         return str(self._fitted().device)
 
-    def _fitted(self) -> Any:
+    def _fitted(self) -> _core.Model:
         check_is_fitted(self)
         return self._model
-
-    def _forget_model(self) -> None:
-        """A fit starts with this, so that one that fails does not leave the old model under new attributes."""
-        self.__dict__.pop("_model", None)
-        self.__dict__.pop("_schema", None)
-        self.__dict__.pop("_units", None)
 
     def _resources(self, on_progress: ProgressCallback | None = None) -> _core.Resources:
         return resources(self.device, self.n_jobs, self.max_memory, on_progress)
@@ -72,6 +74,55 @@ class Estimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no ann
         with progress_line(self.verbose) as on_progress:
             yield self._resources(on_progress)
 
+    # Fitting.
+
+    def _forget_model(self) -> None:
+        """A fit starts with this, so that one that fails does not leave the old model under new attributes."""
+        for name in ("_model", "_schema", "_units"):
+            self.__dict__.pop(name, None)
+
+    def _rows_to_fit(self, X: Array) -> Input:
+        self._forget_model()
+        return _validation.features(self, X, reset=True)
+
+    def _parameters(self) -> dict[str, Any]:
+        """Those of the kind's table that this class has, with None for what only Python can hold."""
+        table = table_of(self._kind)
+        given = {name: getattr(self, name) for name in table if hasattr(self, name)}
+        if "random_state" in given and not isinstance(given["random_state"], numbers.Integral):
+            given["random_state"] = None
+        if isinstance(given.get("kernel"), str):  # An expression is an object here.
+            _checks.choice("kernel", given["kernel"], table["kernel"].choices)
+        return given
+
+    def _draw_seed(self) -> int | None:
+        """From a `random_state` that is no integer, if this fit makes a random choice."""
+        return None
+
+    def _train(self, data: _core.Dataset, extra: object = None, **parameters: Any) -> Any:
+        """Sets the model, and returns what the fit noted."""
+        parameters = self._parameters() | parameters
+        if parameters.get("random_state", 0) is None:
+            parameters["random_state"] = self._draw_seed()
+        with self._running() as running:
+            self._model, problems, notes = _core.fit(running, self._kind, data, plain(parameters), extra)
+        self._warn(problems)
+        return notes
+
+    def _warn(self, problems: Iterable[_core.FitWarning], convergence_prefix: str = "") -> None:
+        """They point to the first caller outside this package."""
+        frame, level = inspect.currentframe(), 1
+        while frame is not None and frame.f_globals.get("__package__") == __package__:
+            frame, level = frame.f_back, level + 1
+        for problem in problems:
+            message = problem.message.replace("`normalize=standard`", "StandardScaler").replace("`", "")
+            if problem.cause == _core.Cause.not_converged:
+                warnings.warn(convergence_prefix + message, ConvergenceWarning, stacklevel=level)
+            elif problem.cause == _core.Cause.poor_fit:
+                warnings.warn(message, stacklevel=level)
+
+    # Predicting.
+
     def _rows_to_predict(self, X: Array) -> Input:
         check_is_fitted(self)
         if self._schema is None:
@@ -81,6 +132,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no ann
             warnings.warn(f"X has {features.shape[1]} features, and those beyond {known} are left out", stacklevel=3)
             features = features[:, :known]
         return borrow("X", features)
+
+    def _output(self, rows: Input, name: str) -> Any:
+        """One member of the C++ side's `Predictions`, where it left it."""
+        with self._running() as running:
+            return getattr(self._model.predict(running, rows.samples, **{name: True}), name)
+
+    def _answer(self, X: Array, name: str) -> Array:
+        """That member, as the same kind of array as `X`."""
+        rows = self._rows_to_predict(X)
+        return adopt(self._output(rows, name), rows)
+
+    # Files.
 
     def _to_save(self) -> Estimator:
         """The estimator that a file holds in place of this one."""
@@ -95,7 +158,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no ann
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
-    """Its `_model` has `classes`, ascending integers, and `with_classes`, which gives a copy with others."""
+    """Its model's `classes` are ascending integers, which stand for `classes_`."""
 
     classes_: NDArray[Any]
 
@@ -113,28 +176,49 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _class_indices(self, rows: Input) -> NDArray[np.intp]:
         """Each row's answer, as a place in `classes_`."""
-        with self._running() as running:
-            labels: NDArray[np.int64] = self._model.predict(running, rows.matrix)
+        labels: NDArray[np.int64] = self._output(rows, "labels")
         return np.searchsorted(self._model.classes, labels)
+
+    def _parameters(self) -> dict[str, Any]:
+        given = super()._parameters()
+        return given | {"class_weight": self._class_weight()} if "class_weight" in given else given
+
+    def _class_weight(self) -> Any:
+        """The C++ side knows the classes by their text."""
+        weights = getattr(self, "class_weight", None)
+        if not isinstance(weights, dict):
+            return weights
+        text = _validation.label_text(getattr(self, "classes_", np.empty(0)))
+        return {text.get(label, label): weight for label, weight in weights.items()}
+
+    def _label_names(self, codes: Iterable[int]) -> dict[int, str] | None:
+        """The text of each class by its integer, if the weights need it."""
+        if not isinstance(getattr(self, "class_weight", None), dict):
+            return None
+        return dict(zip(codes, _validation.label_text(self.classes_).values(), strict=True))
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
-    """The program may have trained a loaded model on a scaled target, which `_in_target_units` undoes."""
+    """The program may have trained a loaded model on a scaled target, which `_target_units` undoes."""
 
     def predict(self, X: Array) -> Array:
         """The estimate for each row."""
-        rows = self._rows_to_predict(X)
-        with self._running() as running:
-            return self._in_target_units(adopt(self._model.predict(running, rows.matrix), rows))
+        return self._shaped(self._target_units.targets(self._answer(X, "values")))
 
     def score(self, X: Array, y: Array, sample_weight: Array | None = None) -> float:
         """R² of `predict`."""
         predicted = on_host("the prediction", self.predict(X))
         return float(r2_score(on_host("y", y), predicted, sample_weight=on_host("sample_weight", sample_weight)))
 
-    @property
-    def _target_scale(self) -> float:
-        return 1.0 if self._schema is None else self._schema["target_scale"]
+    def _shaped(self, columns: Array) -> Array:
+        return columns[:, 0] if columns.shape[1] == 1 else columns
 
-    def _in_target_units(self, answers: Array) -> Array:
-        return answers if self._schema is None else answers * self._target_scale + self._schema["target_offset"]
+    @property
+    def _target_units(self) -> Units:
+        schema = self._schema
+        return Units() if schema is None else Units(None, None, schema["target_offset"], schema["target_scale"])
+
+
+def column(values: NDArray[Any]) -> _core.BorrowedMatrix:
+    """Targets as a `Dataset` takes them."""
+    return borrow("y", values, allow_vector=True).matrix

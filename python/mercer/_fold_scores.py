@@ -2,14 +2,15 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing, indexable
 
+from mercer import _core
 from mercer._arrays import Array
 from mercer._svm import Svm
 
@@ -19,11 +20,17 @@ Fold = tuple[NDArray[np.int64], NDArray[np.int64]]
 class FoldModel:
     """Stands for a model fitted on one fold. It is fitted only if a scorer wants more than the test rows' answers."""
 
-    def __init__(self, estimator: Svm, fit: Callable[[Svm], Svm], test_rows: Array, answers: NDArray[Any]) -> None:
-        self._estimator, self._fit, self._test_rows, self._answers = estimator, fit, test_rows, answers
+    def __init__(self, estimator: Svm, fit: Callable[[Svm], Svm], test_rows: Array, found: _core.Predictions) -> None:
+        self._estimator, self._fit, self._test_rows, self._found = estimator, fit, test_rows, found
 
     def predict(self, X: Array) -> Array:
-        return self._answers if X is self._test_rows else self._model.predict(X)
+        if X is not self._test_rows:
+            return self._model.predict(X)
+        return self.classes_[self._found.labels] if is_classifier(self._estimator) else self._found.values[:, 0]
+
+    def decision_function(self, X: Array) -> Array:
+        decisions = self._found.decisions
+        return decisions[:, 0] if X is self._test_rows and decisions.size else self._model.decision_function(X)
 
     def __sklearn_tags__(self) -> Any:
         return self._estimator.__sklearn_tags__()
@@ -42,9 +49,9 @@ def fold_scores(
     estimators: list[Svm],
     data: tuple[Array, NDArray[Any], NDArray[np.float64]],
     fold: Fold,
-    answers: NDArray[Any],
+    predictions: Sequence[_core.Predictions],
 ) -> list[float]:
-    """The score of each estimator, given its row of `answers`. `data` is X, y and the weights, which may be empty."""
+    """The score of each estimator, given its predictions. `data` is X, y and the weights, which may be empty."""
     X, y, weights = data
     training, test = fold
     (X,) = indexable(X)
@@ -58,6 +65,6 @@ def fold_scores(
     takes_weights = not inspect.isfunction(scorer) or "sample_weight" in inspect.signature(scorer).parameters
     keywords = {"sample_weight": weights[test]} if weights.size and takes_weights else {}
     return [
-        scorer(FoldModel(estimator, fit, test_rows, row), test_rows, y[test], **keywords)
-        for estimator, row in zip(estimators, answers, strict=True)
+        scorer(FoldModel(estimator, fit, test_rows, found), test_rows, y[test], **keywords)
+        for estimator, found in zip(estimators, predictions, strict=True)
     ]

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import warnings
+import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, adopt, borrow, on_host
 from mercer._covariance import Covariance
 from mercer._distributed import Checkpoint, Comm, together
-from mercer._kernel_regression import SOLVERS, SolvedRegressor, warn_unless_solved
-from mercer._stored_parameters import parse_kernel
-from mercer.kernels import Gaussian
+from mercer._kernel_regression import SolvedRegressor
+from mercer._parameters import parse_kernel
+from mercer.kernels import Gaussian, Kernel
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
+@dataclasses.dataclass(eq=False, repr=False)
 class GaussianProcessRegressor(SolvedRegressor):
     """An exact Gaussian process, and a drop-in for ``sklearn.gaussian_process.GaussianProcessRegressor``.
 
@@ -58,87 +59,40 @@ class GaussianProcessRegressor(SolvedRegressor):
     """
 
     _kind = "gp"
-    _model: _core.GaussianProcessModel
-    _likelihood: tuple[float, float] | None = None
+    _likelihood = cast("tuple[float, float] | None", None)
 
-    def __init__(
-        self,
-        kernel: Any = None,
-        *,
-        alpha: float | Sequence[float] | NDArray[Any] = 1e-10,
-        optimizer: str | None = "fmin_l_bfgs_b",
-        n_restarts_optimizer: int = 0,
-        normalize_y: bool = False,
-        copy_X_train: bool = True,
-        n_targets: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        learn_noise: bool = False,
-        solver: str = "auto",
-        tol: float = 1e-4,
-        device: str = "auto",
-        n_jobs: int | None = None,
-        max_memory: float | None = None,
-        verbose: int = False,
-    ) -> None:
-        self.kernel = kernel
-        self.alpha = alpha
-        self.optimizer = optimizer
-        self.n_restarts_optimizer = n_restarts_optimizer
-        self.normalize_y = normalize_y
-        self.copy_X_train = copy_X_train
-        self.n_targets = n_targets
-        self.random_state = random_state
-        self.learn_noise = learn_noise
-        self.solver = solver
-        self.tol = tol
-        self.device = device
-        self.n_jobs = n_jobs
-        self.max_memory = max_memory
-        self.verbose = verbose
+    kernel: Any = None
+    _: dataclasses.KW_ONLY
+    alpha: float | Sequence[float] | NDArray[Any] = 1e-10
+    optimizer: str | None = "fmin_l_bfgs_b"
+    n_restarts_optimizer: int = 0
+    normalize_y: bool = False
+    copy_X_train: bool = True
+    n_targets: int | None = None
+    random_state: int | np.random.RandomState | None = None
+    learn_noise: bool = False
+    solver: str = "auto"
+    tol: float = 1e-4
 
     def fit(self, X: Array, y: Array, *, comm: Comm = None, checkpoint: Checkpoint = None) -> Self:
         """`y` has shape (n,) or (n, n_targets). The targets share the kernel and the noise.
 
         `comm` and `checkpoint` are as for `SVC.fit`. An array of `alpha` then has a value for each of this rank's rows.
         """
-        if self.optimizer not in ("fmin_l_bfgs_b", None):
-            raise _checks.refusal("optimizer", "'fmin_l_bfgs_b' or None", self.optimizer)
         with together(comm, self, checkpoint):
-            rows, targets = self._training_data(X, y)
+            data, targets = self._training_data(X, y)
             count = 1 if self._is_vector else targets.shape[1]
             if self.n_targets not in (None, count):
                 raise ValueError(f"y has {count} targets, but n_targets is {self.n_targets}")
             self._is_vector = count == 1
-            covariance = self._prior(rows.shape[1])
-            if _checks.boolean("learn_noise", self.learn_noise) and covariance.has_noise:
+            covariance = self._prior(self.n_features_in_)
+            if _checks.boolean("learn_noise", self.learn_noise) and covariance.core.noise is not None:
                 raise _checks.ParameterError("give learn_noise=True or a WhiteKernel, not both")
-            free = covariance.fields() if self.optimizer else []
-            restarts = _checks.integer("n_restarts_optimizer", self.n_restarts_optimizer, minimum=0)
-            with self._running() as running:
-                model, values = _core.fit_gaussian_process(
-                    running,
-                    rows.matrix,
-                    targets.matrix,
-                    covariance.core,
-                    free,
-                    _variances(self.alpha),
-                    _checks.boolean("normalize_y", self.normalize_y),
-                    bool(self.learn_noise),
-                    covariance.noise,
-                    restarts,
-                    _validation.seed(self.random_state) if restarts else 0,
-                    _checks.choice("solver", self.solver, SOLVERS),
-                    _checks.number("tol", self.tol),
-                )
-        if free:
-            covariance.set(values[: len(free)])
-        self._model, self.kernel_, self._likelihood = model, covariance.kernel, None
-        if not model.learning_converged:
-            message = "the search for the kernel's parameters stopped short of a maximum: try learn_noise=True"
-            warnings.warn(message + ", a larger alpha, or scaling the data", ConvergenceWarning, stacklevel=2)
-        _warn_at_bounds(covariance, values[: len(free)])
-        warn_unless_solved(model.summary, "raise alpha, or set learn_noise=True")
-        self._warn_if_collapsed()
+            self._likelihood = None
+            notes = self._train(data, covariance.core, kernel=str(covariance.signal), noise=covariance.core.noise)
+        if self.optimizer:
+            covariance.set(notes["learnt"][: covariance.count])
+        self.kernel_ = covariance.kernel
         return self
 
     def predict(
@@ -158,10 +112,10 @@ class GaussianProcessRegressor(SolvedRegressor):
         rows = self._rows_to_predict(X)
         with self._running() as running:
             if return_std:
-                deviation = adopt(self._model.deviation(running, rows.matrix, bool(include_noise)), rows)
-                return mean, self._shaped(deviation) * self._target_scale
-            covariance = adopt(self._model.covariance(running, rows.matrix, bool(include_noise)), rows)
-        return mean, covariance.reshape(rows.shape[0], *mean.shape) * self._target_scale**2
+                deviation = adopt(_core.predict_deviation(running, self._model, rows.matrix, bool(include_noise)), rows)
+                return mean, self._shaped(deviation) * self._target_units.target_scale
+            covariance = adopt(_core.predict_covariance(running, self._model, rows.matrix, bool(include_noise)), rows)
+        return mean, covariance.reshape(rows.shape[0], *mean.shape) * self._target_units.target_scale**2
 
     def sample_y(
         self,
@@ -180,8 +134,10 @@ class GaussianProcessRegressor(SolvedRegressor):
             return draws.reshape(*mean.shape, count)
         rows = self._rows_to_predict(X)
         with self._running() as running:
-            draws = adopt(self._model.sample(running, rows.matrix, count, seed, bool(include_noise)), rows)
-        return self._in_target_units(draws.reshape(rows.shape[0], *self.alpha_.shape[1:], count))
+            draws = adopt(
+                _core.sample_posterior(running, self._model, rows.matrix, count, seed, bool(include_noise)), rows
+            )
+        return self._target_units.targets(draws.reshape(rows.shape[0], *self.alpha_.shape[1:], count))
 
     def log_marginal_likelihood(
         self, theta: Array | None = None, eval_gradient: bool = False, clone_kernel: bool = True
@@ -197,16 +153,19 @@ class GaussianProcessRegressor(SolvedRegressor):
             return self.log_marginal_likelihood_value_
         model = self._fitted()
         given, values = Covariance(self.kernel_, model.features), np.exp(np.asarray(theta, float)).tolist()
-        if len(values) != (expected := len(given.parameters) + bool(self.learn_noise)):
+        if len(values) != (expected := given.count + bool(self.learn_noise)):
             raise ValueError(f"theta has {len(values)} values, but the model has {expected} free parameters")
         noise = values.pop() / self._units.target_scale**2 if self.learn_noise else model.noise
         given.set(values)
         moved = Covariance(self._units.inverse().covariance(given.kernel), model.features)
-        free = moved.fields() + [moved.noise_fields(noise)] * bool(self.learn_noise) if eval_gradient else []
+        covariance = moved.core
+        if covariance.noise is None:
+            added = _core.LearnableKernel(None, noise)
+            if self.learn_noise:
+                added.learn("noise", "the noise", [noise], [], 1)
+            covariance += added
         with self._running() as running:
-            value, gradient = model.likelihood_under(
-                running, moved.core, moved.noise if moved.has_noise else noise, free
-            )
+            value, gradient = _core.likelihood_under(running, model, covariance, bool(eval_gradient))
         return (value, np.array(gradient)) if eval_gradient else value
 
     @property
@@ -247,7 +206,7 @@ class GaussianProcessRegressor(SolvedRegressor):
         tags.requires_fit = False
         return tags
 
-    def _fitted(self) -> Any:
+    def _fitted(self) -> _core.Model:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This GaussianProcessRegressor instance is not fitted yet: call fit first")
         return self._model
@@ -255,8 +214,15 @@ class GaussianProcessRegressor(SolvedRegressor):
     def _fitted_likelihood(self) -> tuple[float, float]:
         if self._likelihood is None or not self.__sklearn_is_fitted__():
             with self._running() as running:
-                self._likelihood = self._fitted().likelihood(running)
+                self._likelihood = _core.log_marginal_likelihood(running, self._fitted())
         return self._likelihood
+
+    def _parameters(self) -> dict[str, Any]:
+        """A file holds none of scikit-learn's objects."""
+        return super()._parameters() | {"kernel": self.kernel if isinstance(self.kernel, Kernel) else None}
+
+    def _draw_seed(self) -> int | None:
+        return _validation.seed(self.random_state) if self.n_restarts_optimizer else None
 
     def _prior(self, features: int) -> Covariance:
         return Covariance(1.0 * Gaussian() if self.kernel is None else self.kernel, features)
@@ -267,8 +233,8 @@ class GaussianProcessRegressor(SolvedRegressor):
         targets = self.n_targets or 1
 
         def covariance(block: Array) -> Any:
-            values: Any = _core.kernel_matrix(self._resources(), prior.core, borrow("X", block).matrix)
-            return values + bool(include_noise) * prior.noise * np.eye(len(block))
+            values: Any = _core.kernel_matrix(self._resources(), prior.signal, borrow("X", block).matrix)
+            return values + bool(include_noise) * (prior.core.noise or 0) * np.eye(len(block))
 
         def for_each_target(values: Any) -> Any:
             return values if targets == 1 else np.repeat(values[..., None], targets, axis=-1)
@@ -280,30 +246,11 @@ class GaussianProcessRegressor(SolvedRegressor):
         return (mean, for_each_target(covariance(rows))) if return_cov else mean
 
     def _restore(self, extras: dict[str, Any]) -> None:
-        """A file holds the learnt kernel as an expression, and none of scikit-learn's objects."""
+        """The learnt kernel stands in for one that the file could not hold."""
         super()._restore(extras)
-        self.kernel_ = self._units.covariance(parse_kernel(str(self._model.kernel)))
+        self.kernel_ = self._units.covariance(parse_kernel(self._model.kernel))
         if self.kernel is None and extras.get("has_kernel", True):
             self.kernel, self.learn_noise = self.kernel_._copy(), self._model.noise > 0
 
     def _extras(self) -> dict[str, Any]:
         return super()._extras() | {"has_kernel": self.kernel is not None}
-
-
-def _variances(alpha: Array) -> NDArray[np.float64]:
-    values = np.asarray(on_host("alpha", alpha))
-    if values.dtype.kind not in "iuf" or values.ndim > 1:
-        raise _checks.refusal("alpha", "a number, or an array with one for each row", alpha)
-    return np.ascontiguousarray(values, np.float64)
-
-
-def _warn_at_bounds(covariance: Covariance, values: list[float]) -> None:
-    """A scale that grows to its upper bound is left alone: that is how a feature is found not to matter."""
-    for parameter, value in zip(covariance.parameters, values, strict=False):
-        lower, upper = parameter.bounds
-        if lower < upper and (value < 1.0001 * lower or (value > 0.9999 * upper and parameter.role != "scale")):
-            owner = type(parameter.owner).__name__
-            message = (
-                f"{parameter.name} of {owner} ended at its bound, {value:.3g}: scale the data, or widen the bounds"
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClusterMixin
-from sklearn.exceptions import ConvergenceWarning
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, Input, adopt, borrow, on_host
+from mercer import _core
+from mercer._arrays import Array, Input, adopt
 from mercer._distributed import Comm, require_alone
 from mercer._estimator import Estimator
 
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class MeanShift(ClusterMixin, Estimator):  # type: ignore[misc]  # scikit-learn has no annotations
     """Clusters around the modes of the density, and a drop-in for ``sklearn.cluster.MeanShift``.
 
@@ -56,34 +56,14 @@ class MeanShift(ClusterMixin, Estimator):  # type: ignore[misc]  # scikit-learn 
     """
 
     _kind = "mean-shift"
-    _model: _core.MeanShiftModel
 
-    def __init__(
-        self,
-        *,
-        bandwidth: float | None = None,
-        kernel: str = "tophat",
-        seeds: Array | None = None,
-        bin_seeding: bool = False,
-        min_bin_freq: int = 1,
-        cluster_all: bool = True,
-        max_iter: int = 300,
-        device: str = "auto",
-        n_jobs: int | None = None,
-        max_memory: float | None = None,
-        verbose: int = False,
-    ) -> None:
-        self.bandwidth = bandwidth
-        self.kernel = kernel
-        self.seeds = seeds
-        self.bin_seeding = bin_seeding
-        self.min_bin_freq = min_bin_freq
-        self.cluster_all = cluster_all
-        self.max_iter = max_iter
-        self.device = device
-        self.n_jobs = n_jobs
-        self.max_memory = max_memory
-        self.verbose = verbose
+    bandwidth: float | None = None
+    kernel: str = "tophat"
+    seeds: Array | None = None
+    bin_seeding: bool = False
+    min_bin_freq: int = 1
+    cluster_all: bool = True
+    max_iter: int = 300
 
     def fit(self, X: Array, y: object = None, *, comm: Comm = None) -> Self:
         """Finds the clusters of the rows of `X`. `y` is ignored, and a `comm` of several ranks is refused."""
@@ -98,40 +78,16 @@ class MeanShift(ClusterMixin, Estimator):  # type: ignore[misc]  # scikit-learn 
 
     def predict(self, X: Array) -> Array:
         """The nearest centre to each row."""
-        rows = self._rows_to_predict(X)
-        with self._running() as running:
-            return adopt(self._model.predict(running, rows.matrix), rows)
+        return self._answer(X, "labels")
 
     def _fit(self, X: Array) -> Input:
-        self._forget_model()
-        rows = _validation.features(self, X, reset=True)
-        with self._running() as running:
-            self._model = _core.fit_mean_shift(
-                running,
-                rows.matrix,
-                bandwidth=None if self.bandwidth is None else _checks.number("bandwidth", self.bandwidth),
-                kernel=_checks.choice("kernel", self.kernel, ["tophat", "gaussian"]),
-                seeds=None if self.seeds is None else borrow("seeds", on_host("seeds", self.seeds)).matrix,
-                bin_seeding=_checks.boolean("bin_seeding", self.bin_seeding),
-                min_bin_freq=_checks.integer("min_bin_freq", self.min_bin_freq, minimum=1),
-                cluster_all=_checks.boolean("cluster_all", self.cluster_all),
-                max_iter=_checks.integer("max_iter", self.max_iter, minimum=0),
-            )
-        self._set_attributes()
-        if self._model.unconverged:
-            warnings.warn(
-                f"{self._model.unconverged} of the seeds were still moving after max_iter={self.max_iter}: raise it",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+        rows = self._rows_to_fit(X)
+        self._train(_core.Dataset(rows.samples))
+        self._restore({})
         return rows
 
-    def _set_attributes(self) -> None:
-        self.cluster_centers_: NDArray[np.floating[Any]] = self._units.points(self._model.centres)
-        self.labels_: NDArray[np.int64] = self._model.labels
+    def _restore(self, extras: dict[str, Any]) -> None:
+        self.cluster_centers_: NDArray[np.floating[Any]] = self._units.points(self._model.centres.copy())
+        self.labels_: NDArray[np.int64] = self._model.labels.copy()
         self.n_iter_ = self._model.iterations
         self.bandwidth_ = self._units.lengths(self._model.bandwidth)
-
-    def _restore(self, extras: dict[str, Any]) -> None:
-        self.kernel = self._model.kernel  # C++ stores no parameters.
-        self._set_attributes()

@@ -14,10 +14,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, Input, adopt, borrow, on_host
+from mercer import _validation
+from mercer._arrays import Array, adopt, on_host
 from mercer._distributed import Comm
-from mercer._estimator import Classifier, Regressor
+from mercer._estimator import Classifier, Regressor, column
 from mercer._net import Call, Net
 
 if TYPE_CHECKING:
@@ -38,26 +38,24 @@ class NetClassifier(Classifier, Net):
 
     def predict(self, X: Array) -> Array:
         """The class of each row, or for labels that may occur together a column of 0 and 1 for each."""
-        if not self._fitted().is_multilabel:
+        if not self._is_multilabel():
             return super().predict(X)
         return (self.predict_proba(X) > 0.5) * 1
 
     def predict_proba(self, X: Array) -> Array:
         """A column for each of `classes_`."""
-        rows = self._rows_to_predict(X)
-        with self._running() as running:
-            return adopt(self._model.probabilities(running, rows.matrix), rows)
+        return self._answer(X, "probabilities")
 
     def predict_log_proba(self, X: Array) -> Array:
         """The logarithm of `predict_proba`."""
         rows = self._rows_to_predict(X)
-        with self._running() as running, np.errstate(divide="ignore"):
-            probabilities = adopt(self._model.probabilities(running, rows.matrix), rows)
+        probabilities = adopt(self._output(rows, "probabilities"), rows)
+        with np.errstate(divide="ignore"):
             return adopt(np.log(on_host("the probabilities", probabilities)), rows)
 
     def score(self, X: Array, y: Array, sample_weight: Array | None = None) -> float:
         """The share of rows that `predict` gets wholly right."""
-        if not self._fitted().is_multilabel:
+        if not self._is_multilabel():
             return super().score(X, y, sample_weight)
         predicted = on_host("the prediction", self.predict(X))
         return float(accuracy_score(on_host("y", y), predicted, sample_weight=on_host("sample_weight", sample_weight)))
@@ -67,25 +65,21 @@ class NetClassifier(Classifier, Net):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _options(self, X: Array) -> _core.NetClassifierOptions:
-        options = _core.NetClassifierOptions()
-        self._fill(options)
-        options.squared_error = _checks.choice("loss", self.loss, ["log_loss", "squared_error"]) == "squared_error"
-        return options
+    def _is_multilabel(self) -> bool:
+        return bool(self._fitted().link == "logistic" and self._model.outputs > 1)
 
-    def _train(self, options: _core.NetClassifierOptions, rows: Input, call: Call, weights: NDArray[np.float64]) -> Any:
+    def _targets(self, call: Call, rows: int) -> tuple[dict[str, Any], list[int]]:
         y = call.y.toarray() if scipy.sparse.issparse(call.y) else on_host("y", call.y)
         if y is not None and np.asarray(y).ndim == 2 and np.asarray(y).shape[1] > 1:
-            return self._train_on_indicators(options, rows, y, weights)
-        classes, places = self._class_places(call, y, rows.shape[0])
-        known = self._model.classes if self.__sklearn_is_fitted__() else np.arange(len(classes))
-        options.classes = known.tolist()
-        if self.class_weight is not None:
-            for label, weight in zip(known, self._class_weights(classes, places, call), strict=True):
-                options.weigh_class(int(label), weight)
-        model = self._run(options.fit, rows, known[places], weights)
-        self.classes_ = classes
-        return model
+            if (kind := type_of_target(y, input_name="y")) != "multilabel-indicator":
+                raise ValueError(f"Unknown label type: {kind}. A y of several columns must hold 0 and 1")
+            indicators = _validation.target_columns(self, y, rows)
+            if not self.__sklearn_is_fitted__():
+                self.classes_ = np.arange(indicators.shape[1])
+            return {"y": column(indicators)}, []
+        self.classes_, places = self._class_places(call, y, rows)
+        codes = self._model.classes if self.__sklearn_is_fitted__() else np.arange(len(self.classes_))
+        return {"labels": codes[places], "label_names": self._label_names(codes.tolist())}, codes.tolist()
 
     def _class_places(self, call: Call, y: Array, rows: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
         """All the classes, and each row's index among them."""
@@ -106,25 +100,6 @@ class NetClassifier(Classifier, Net):
         if not (is_known := np.isin(labels, known)).all():
             raise ValueError(f"y has classes not in classes_, such as {labels[~is_known][0]}, besides {known}")
         return known, np.searchsorted(known, labels)
-
-    def _class_weights(self, classes: NDArray[Any], places: NDArray[np.int64], call: Call) -> NDArray[np.float64]:
-        if not call.incremental:
-            return _validation.class_weights(self.class_weight, classes, places)
-        if not isinstance(self.class_weight, dict):
-            raise _checks.refusal("class_weight", "a dict, as partial_fit sees only some rows", self.class_weight)
-        return _validation.class_weights(self.class_weight, classes, np.arange(len(classes)))
-
-    def _train_on_indicators(
-        self, options: _core.NetClassifierOptions, rows: Input, y: Array, weights: NDArray[np.float64]
-    ) -> Any:
-        if (kind := type_of_target(y, input_name="y")) != "multilabel-indicator":
-            raise ValueError(f"Unknown label type: {kind}. A y of several columns must hold 0 and 1")
-        if self.class_weight is not None:
-            raise ValueError("class_weight needs one label for each row: use sample_weight")
-        indicators = borrow("y", _validation.target_columns(self, y, rows.shape[0]))
-        model = self._run(options.fit_indicators, rows, indicators.matrix, weights)
-        self.classes_ = model.classes
-        return model
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -172,24 +147,10 @@ class MLPRegressor(Regressor, Net, _LossFirst):
         """One epoch on these rows."""
         return self._fit(Call(X, y, sample_weight, incremental=True), comm)
 
-    def predict(self, X: Array) -> Array:
-        """The estimate for each row, with a column for each target if there are several."""
-        answers = super().predict(X)
-        return answers[:, 0] if answers.shape[1] == 1 else answers
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    def _options(self, X: Array) -> _core.NetRegressorOptions:
-        options = _core.NetRegressorOptions()
-        self._fill(options)
-        options.poisson = _checks.choice("loss", self.loss, ["squared_error", "poisson"]) == "poisson"
-        return options
-
-    def _train(self, options: _core.NetRegressorOptions, rows: Input, call: Call, weights: NDArray[np.float64]) -> Any:
-        targets = _validation.target_columns(self, call.y, rows.shape[0])
-        if self._schema is not None:
-            targets = (targets - self._schema["target_offset"]) / self._target_scale
-        return self._run(options.fit, rows, borrow("y", targets, allow_vector=True).matrix, weights)
+    def _targets(self, call: Call, rows: int) -> tuple[dict[str, Any], list[int]]:
+        return {"y": column(self._target_units.inverse().targets(_validation.target_columns(self, call.y, rows)))}, []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from mercer import _checks, _core
 from mercer._estimator import ESTIMATORS_BY_KIND, Classifier, Estimator
+from mercer._parameters import NOT_STORED, from_stored, is_plain, plain, table_of
 from mercer._schema import Schema, feature_count
-from mercer._stored_parameters import from_stored, to_stored
 from mercer._units import Units
+from mercer._validation import are_whole_numbers, label_text
 
 if TYPE_CHECKING:
     from mercer._table import Table
@@ -34,15 +34,16 @@ def save(model: Estimator | Pipeline, path: str | os.PathLike[str], *, like: Tab
         The table the model was trained on. Its encoding is stored, so that the saved model takes raw rows and files.
     """
     estimator, schema = describe(model, like)
-    fitted, extras, label_text = estimator._model, estimator._extras(), {}
+    fitted, extras, text = estimator._model, estimator._extras(), {}
     if isinstance(estimator, Classifier):
         classes = estimator.classes_
         fitted = fitted.with_classes(np.arange(len(classes)) if schema["labels"] else classes.astype(np.int64))
         extras["label_dtype"] = classes.dtype.str
-        label_text = _label_text(classes)
-    parameters = to_stored(estimator.get_params(deep=False), label_text)
+        text = label_text(classes)
+    stored = _core.complete_parameters(fitted.kind, plain(estimator._parameters()))
+    extras["parameters"] = _python_only(estimator, stored, text)
     Path(path).parent.stat()  # Raises FileNotFoundError, where the C++ side has one FileError.
-    _core.save_model(Path(path), fitted, schema, _to_json(parameters), _to_json(extras))
+    _core.save_model(Path(path), fitted, schema, stored, plain(extras))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -53,12 +54,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     units too.
     """
     Path(path).stat()
-    model, schema, parameters, extras_text = _core.load_model(Path(path))
-    extras = json.loads(extras_text)
+    model, schema, parameters, extras = _core.load_model(Path(path))
     kind = ESTIMATORS_BY_KIND[model.kind]
     classes = _classes(model.classes, schema, extras) if issubclass(kind, Classifier) else None
-
-    estimator = kind(**from_stored(json.loads(parameters), kind, {} if classes is None else _label_text(classes)))
+    text = {} if classes is None else label_text(classes)
+    estimator = kind(**from_stored(parameters, kind, model.kind, text))
+    estimator.set_params(**from_stored(extras.get("parameters", {}), kind, None, text))
     estimator._model = model
     estimator._schema, estimator._units = schema, Units.of(schema)
     if classes is not None:
@@ -72,10 +73,14 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def describe(model: object, like: Table | None = None) -> tuple[Estimator, Schema]:
     """A fitted model's estimator, and how its input becomes that estimator's features."""
-    *scalers, last = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
-    if not isinstance(last, Estimator) or len(scalers) > 1 or (scalers and last._schema is not None):
-        expected = "one of Mercer's estimators, such as mercer.SVC, or a Pipeline that fitted one scaler and then one"
-        raise _checks.refusal("the model", expected, model)
+    *steps, (_, last) = model.steps if isinstance(model, Pipeline) else [("", model)]
+    steps = [(name, step) for name, step in steps if step not in (None, "passthrough")]
+    if not isinstance(last, Estimator):
+        what = "the Pipeline's last step" if isinstance(model, Pipeline) else "the model"
+        raise _checks.refusal(what, "one of Mercer's estimators, such as mercer.SVC", last)
+    scalings = [_scaling(*step) for step in steps]
+    if len(steps) > (0 if last._schema is not None else 1):
+        raise _refused_step(*steps[-1], "a model file holds one scaling, and this model has one already")
     estimator = last._to_save()
     fitted, own = estimator._fitted(), estimator._schema
 
@@ -89,14 +94,14 @@ def describe(model: object, like: Table | None = None) -> tuple[Estimator, Schem
         )
     if like is not None and names != like.feature_names and sorted(names) == sorted(like.feature_names):
         raise ValueError(f"the model was trained on the table's columns in another order: {names}")
-    if scalers:
-        schema["offsets"], schema["factors"] = (values.tolist() for values in _scaling(scalers[0]))
+    if scalings:
+        schema["offsets"], schema["factors"] = (values.tolist() for values in scalings[0])
     elif own is not None:
         schema["offsets"], schema["factors"] = own["offsets"], own["factors"]
     schema["target_offset"], schema["target_scale"] = (own["target_offset"], own["target_scale"]) if own else (0, 1)
     if isinstance(estimator, Classifier):
         classes = estimator.classes_
-        schema["labels"] = [] if _are_whole_numbers(classes) else list(_label_text(classes).values())
+        schema["labels"] = [] if are_whole_numbers(classes) else list(label_text(classes).values())
     return estimator, schema
 
 
@@ -108,7 +113,7 @@ def _classes(stored: NDArray[np.int64], schema: Schema, extras: dict[str, Any]) 
     return classes == "True" if dtype.kind == "b" else classes.astype(dtype)
 
 
-def _scaling(scaler: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+def _scaling(name: str, scaler: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     """The offsets and factors of the scaler's (x - offset) × factor."""
     if type(scaler) is StandardScaler:
         check_is_fitted(scaler)
@@ -117,18 +122,24 @@ def _scaling(scaler: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     if type(scaler) is MinMaxScaler and not scaler.clip:
         check_is_fitted(scaler)
         return -scaler.min_ / scaler.scale_, scaler.scale_
-    raise _checks.refusal("the first step", "a StandardScaler, or a MinMaxScaler that does not clip", scaler)
+    raise _refused_step(name, scaler, "a model file holds a StandardScaler, or a MinMaxScaler that does not clip")
 
 
-def _are_whole_numbers(classes: NDArray[Any]) -> bool:
-    return classes.dtype.kind in "iuf" and all(abs(label) < _checks.INT64_MAX for label in classes.tolist())
+def _refused_step(name: str, step: object, reason: str) -> _checks.ParameterError:
+    return _checks.ParameterError(
+        f"the Pipeline's step {name!r}, {step!r}, cannot be saved: {reason}. Pickle the Pipeline, or save its last step"
+    )
 
 
-def _label_text(classes: NDArray[Any]) -> dict[Any, str]:
-    """Each class as a file writes it."""
-    written = classes.astype(np.int64) if _are_whole_numbers(classes) else classes
-    return dict(zip(classes.tolist(), map(str, written), strict=True))
-
-
-def _to_json(values: dict[str, Any]) -> str:
-    return json.dumps(values, default=lambda numpy_value: numpy_value.tolist(), allow_nan=False)
+def _python_only(estimator: Estimator, stored: dict[str, Any], text: dict[Any, str]) -> dict[str, Any]:
+    """The parameters that `stored` would not bring back as they are, such as ``cache_size``."""
+    kind = estimator._kind
+    back = ESTIMATORS_BY_KIND[kind](**from_stored(stored, ESTIMATORS_BY_KIND[kind], kind, text)).get_params(deep=False)
+    given = estimator.get_params(deep=False)
+    if isinstance(estimator, Classifier) and "class_weight" in given:
+        back["class_weight"] = given["class_weight"] if "class_weight" in stored else None
+        given["class_weight"] = given["class_weight"] if "class_weight" in stored else estimator._class_weight()
+    names = (back.keys() & given.keys()) - {*NOT_STORED, "kernel"} - (table_of(kind).keys() - stored.keys())
+    return {
+        name: given[name] for name in sorted(names) if is_plain(given[name]) and plain(given[name]) != plain(back[name])
+    }

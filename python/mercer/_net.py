@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
 
 from mercer import _checks, _core, _validation
 from mercer._arrays import Array, Input
@@ -34,8 +33,8 @@ class Call:
     classes: Array | None = None
 
 
-class Net(NetParameters, Estimator):
-    """A subclass gives `_options` and `_train`."""
+class Net(Estimator, NetParameters):
+    """A subclass gives `_targets`."""
 
     _lent: tuple[Arrays, Arrays] | None = None  # What `coefs_` and `intercepts_` gave out, and the user may change.
 
@@ -66,41 +65,33 @@ class Net(NetParameters, Estimator):
             continues = self.__sklearn_is_fitted__() and (call.incremental or warm_start)
             if not continues:
                 self._forget_model()
-            options = self._options(call.X)
-            options.incremental = call.incremental
-            if continues:
-                options.set_start(self._fitted())
+            start = self._fitted() if continues else None
+            images = self._image_parameters(call.X)
             rows = self._rows_to_predict(call.X) if continues else self._rows_to_fit(call.X)
             weights = _validation.sample_weights(call.sample_weight, rows.shape[0])
-            self._model = self._train(options, rows, call, weights)
-        self._lent = None
-        if self._model.collapsed:
-            fix = "scale the features, or lower learning_rate_init"
-            warnings.warn(f"the network gives every row the same answer: {fix}", stacklevel=3)
-        if not self._model.converged:
-            limit = f"max_iter={self.max_iter}" + (f" or max_fun={self.max_fun}" if self.solver == "lbfgs" else "")
-            message = f"Maximum iterations ({limit}) reached and the optimization hasn't converged yet"
-            warnings.warn(f"{message}: the loss is {self.loss_:.3g}", ConvergenceWarning, stacklevel=3)
+            targets, classes = self._targets(call, rows.shape[0])
+            extra = _core.NetExtra(self._transform(), start, call.incremental, classes)
+            self._lent = None  # `start` has any change that was made to them.
+            self._train(_core.Dataset(rows.samples, sample_weight=weights, **targets), extra, **images)
         return self
 
-    def _options(self, X: Array) -> Any:
+    def _targets(self, call: Call, rows: int) -> tuple[dict[str, Any], list[int]]:
+        """The arguments of a `Dataset`, and the integers of a classifier's classes. A fitted model is continued."""
         raise NotImplementedError
 
-    def _train(self, options: Any, rows: Input, call: Call, weights: NDArray[np.float64]) -> Any:
-        """The new model. If there is one already, this fit continues it."""
-        raise NotImplementedError
+    def _image_parameters(self, X: Array) -> dict[str, Any]:
+        return {}
 
-    def _run(self, fit: Any, rows: Input, targets: Any, weights: NDArray[np.float64]) -> Any:
-        with self._running() as running:
-            return fit(running, rows.matrix, targets, weights, self._transform())
+    def _parameters(self) -> dict[str, Any]:
+        return super()._parameters() | ({"augment": None} if callable(self.augment) else {})
+
+    def _draw_seed(self) -> int | None:
+        return int(check_random_state(self.random_state).randint(2**32 - 1, dtype=np.int64))
 
     def _takes_steps(self) -> bool:
         if self.solver == "lbfgs":
             raise AttributeError("partial_fit is only available for stochastic optimizers. lbfgs is not stochastic.")
         return True
-
-    def _rows_to_fit(self, X: Array) -> Input:
-        return _validation.features(self, X, reset=True)
 
     def _rows_to_predict(self, X: Array) -> Input:
         self._fitted()
@@ -110,23 +101,23 @@ class Net(NetParameters, Estimator):
         super()._forget_model()
         self.__dict__.pop("_lent", None)
 
-    def _fitted(self) -> Any:
+    def _fitted(self) -> _core.Model:
         """The model, with any change that was made to `coefs_` and `intercepts_`."""
         model = super()._fitted()
         if self._lent is None:
             return model
-        given, own = [*self._lent[0], *self._lent[1]], [array for arrays in self._layers_of(model) for array in arrays]
-        if [np.shape(array) for array in given] != [array.shape for array in own]:
-            raise ValueError(f"coefs_ and intercepts_ must keep the shapes {[array.shape for array in own]}")
-        if not all(map(np.array_equal, given, own)):
+        given, kept = [*self._lent[0], *self._lent[1]], [array for arrays in self._layers_of(model) for array in arrays]
+        if [np.shape(array) for array in given] != [array.shape for array in kept]:
+            raise ValueError(f"coefs_ and intercepts_ must keep the shapes {[array.shape for array in kept]}")
+        if not all(map(np.array_equal, given, kept)):
             weights, biases = _converted(model, *self._lent, self._units.inverse())
             row = np.concatenate([np.ravel(array) for array in weights + biases], dtype=model.dtype)
-            self._model = model.with_weights(_core.BorrowedMatrix(row[None]))
+            self._model = _core.net_with_weights(model, _core.BorrowedMatrix(row[None]))
         return self._model
 
     def _layers_of(self, model: Any) -> tuple[Arrays, Arrays]:
-        layers = range(model.layers)
-        weights, biases = [model.weights(layer) for layer in layers], [model.biases(layer)[0] for layer in layers]
+        layers = _core.net_layers(model)
+        weights, biases = [weights for weights, _ in layers], [biases[0] for _, biases in layers]
         return _converted(model, weights, biases, self._units)
 
     def _lend(self) -> tuple[Arrays, Arrays]:
@@ -161,7 +152,7 @@ class Net(NetParameters, Estimator):
     @property
     def loss_curve_(self) -> list[float]:
         """The loss of each epoch, or step of L-BFGS."""
-        return list(self._fitted().loss_curve)
+        return [*map(float, self._fitted().loss_curve)]
 
     @property
     def best_loss_(self) -> float | None:
@@ -171,7 +162,7 @@ class Net(NetParameters, Estimator):
     @property
     def validation_scores_(self) -> list[float] | None:
         """After early stopping, the accuracy or R² on the held-out rows at each epoch."""
-        return list(self._fitted().validation_scores) or None
+        return [*map(float, self._fitted().validation_scores)] or None
 
     @property
     def best_validation_score_(self) -> float | None:
@@ -192,7 +183,7 @@ class Net(NetParameters, Estimator):
     @property
     def n_layers_(self) -> int:
         """The input counts as one."""
-        return int(self._fitted().layers) + 1
+        return len(_core.net_layers(self._fitted())) + 1
 
     @property
     def n_outputs_(self) -> int:
@@ -204,18 +195,11 @@ class Net(NetParameters, Estimator):
         """One of "identity", "exp", "logistic" and "softmax"."""
         return str(self._fitted().link)
 
-    def _restore(self, extras: dict[str, Any]) -> None:
-        # C++ stores no parameters.
-        self.hidden_layer_sizes = tuple(self._model.hidden)
-        self.activation = self._model.activation.name
-        if self.image_shape is not None:
-            self.image_shape = tuple(self.image_shape)
-
 
 def _converted(model: Any, weights: Arrays, biases: Arrays, units: Units) -> tuple[Arrays, Arrays]:
     """Folds the features' scaling into the first layer, unless it has filters, and the target's into the last."""
     weights, biases = [*map(np.asarray, weights)], [*map(np.asarray, biases)]
-    if not model.conv_layers:
+    if not model.convolutions:
         weights[0], biases[0] = units.feature_weights(weights[0].T).T, units.biases(weights[0].T, biases[0])
     weights[-1], biases[-1] = units.target_differences(weights[-1]), units.targets(biases[-1])
     return weights, biases

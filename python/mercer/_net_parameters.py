@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-import math
-import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state
 
-from mercer import _checks, _core
+from mercer._estimator import RunParameters
 
 Transform = Callable[[NDArray[Any]], Any]
 
@@ -70,17 +67,9 @@ SHARED_DOC = """
         Where the fit ran, such as "cuda:0".
     """
 
-_NUMBERS = (
-    *("alpha", "learning_rate_init", "power_t", "decay", "tol", "validation_fraction"),
-    *("momentum", "beta_1", "beta_2", "epsilon"),
-    *("max_shift", "max_rotation", "max_scaling", "elastic_deviation", "elastic_factor"),
-)
-_AUTO_BATCH_SIZE = 200
-_MOST_SEED = 2**32 - 1
-
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
-class NetParameters:
+class NetParameters(RunParameters):
     """A subclass declares `hidden_layer_sizes` and `activation` again, since they may be passed by position."""
 
     hidden_layer_sizes: Sequence[int] | int = (100,)
@@ -115,33 +104,6 @@ class NetParameters:
     max_scaling: float = 0.1
     elastic_deviation: float = 4.0
     elastic_factor: float = 34.0
-    device: str = "auto"
-    n_jobs: int | None = None
-    max_memory: float | None = None
-    verbose: int = False
-
-    def _fill(self, options: _core.NetOptions) -> None:
-        options.hidden_layer_sizes = sizes("hidden_layer_sizes", self.hidden_layer_sizes)
-        options.activation = _member("activation", self.activation, _core.Activation)
-        options.solver = _member("solver", self.solver, _core.NetSolver)
-        options.learning_rate = _member("learning_rate", self.learning_rate, _core.Schedule)
-        for name in _NUMBERS:
-            setattr(options, name, _checks.number(name, getattr(self, name)))
-        for name in ("decay_every", "max_iter", "max_fun"):
-            setattr(options, name, _checks.integer(name, getattr(self, name), minimum=1))
-        for name in ("shuffle", "nesterovs_momentum", "early_stopping"):
-            setattr(options, name, _checks.boolean(name, getattr(self, name)))
-        batch_size = _AUTO_BATCH_SIZE if self.batch_size == "auto" else self.batch_size
-        options.batch_size = _checks.integer("batch_size", batch_size, minimum=1)
-        patience = _checks.INT64_MAX if self.n_iter_no_change == math.inf else self.n_iter_no_change
-        options.n_iter_no_change = _checks.integer("n_iter_no_change", patience, minimum=1)
-        options.seed = _seed(self.random_state)
-        if self.init_deviation is not None:
-            options.init_deviation = _checks.number("init_deviation", self.init_deviation)
-        if self.image_shape is not None:
-            options.set_image_shape(image_sizes(self.image_shape))
-        if self.augment is not None and not callable(self.augment):
-            options.augment = _member("augment", self.augment, _core.Augment)
 
     def _transform(self) -> Transform | None:
         """The user's function, as the C++ side calls it."""
@@ -156,26 +118,3 @@ class NetParameters:
             return np.require(changed.reshape(rows.shape), rows.dtype, ["ALIGNED"])
 
         return transform
-
-
-def sizes(name: str, value: Any) -> list[int]:
-    """One positive integer, or a sequence of them, as a list."""
-    return [_checks.integer(f"each of {name}", size, minimum=1) for size in (value if np.iterable(value) else [value])]
-
-
-def image_sizes(image_shape: object) -> list[int]:
-    """Height, width and channels."""
-    given = sizes("image_shape", image_shape)
-    if len(given) not in (2, 3):
-        raise _checks.refusal("image_shape", "(height, width) or (height, width, channels)", image_shape)
-    return [*given, 1][:3]
-
-
-def _member(name: str, value: object, enumeration: Any) -> Any:
-    return enumeration[_checks.choice(name, value, list(enumeration.__members__))]
-
-
-def _seed(random_state: object) -> int:
-    if isinstance(random_state, numbers.Integral):
-        return _checks.integer("random_state", random_state, minimum=0, maximum=_MOST_SEED)
-    return int(check_random_state(random_state).randint(_MOST_SEED, dtype=np.int64))

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import OutlierMixin
 
-from mercer import _checks, _core
-from mercer._arrays import Array, adopt
+from mercer._arrays import Array
 from mercer._distributed import Checkpoint, Comm, together
 from mercer._svm import Svm
-from mercer._svm_rows import Rows
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -44,15 +42,15 @@ class OneClassSVM(OutlierMixin, Svm):  # type: ignore[misc]  # scikit-learn has 
     ) -> Self:
         """Trains on the rows of `X`. `y` is ignored. `comm` and `checkpoint` are as for `SVC.fit`."""
         with together(comm, self, checkpoint):
-            return self._fit(*self._training_data(X, y, sample_weight))
+            return self._fit(self._training_data(X, y, sample_weight))
 
     def predict(self, X: Array) -> Array:
         """1 for an inlier and -1 for an outlier."""
-        return self._answer(X, "predict")
+        return self._answer(X, "labels")
 
     def decision_function(self, X: Array) -> Array:
         """Positive for an inlier."""
-        return self._answer(X, "decision_function")
+        return self._answer(X, "decisions")[:, 0]
 
     def score_samples(self, X: Array) -> Array:
         """`decision_function` without its intercept."""
@@ -62,13 +60,3 @@ class OneClassSVM(OutlierMixin, Svm):  # type: ignore[misc]  # scikit-learn has 
     def offset_(self) -> NDArray[np.float64]:
         """The value of `score_samples` at the region's edge."""
         return -self._scaled_intercepts()
-
-    def _answer(self, X: Array, method: str) -> Any:
-        rows = self._rows_to_predict(X)
-        with self._running() as resources:
-            return adopt(getattr(self._model, method)(resources, rows.samples), rows)
-
-    def _options(self, rows: Rows) -> _core.OneClassOptions:
-        options = self._with_shared_options(_core.OneClassOptions(), rows)
-        options.nu = _checks.number("nu", self.nu)
-        return options

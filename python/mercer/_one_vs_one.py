@@ -1,24 +1,10 @@
 """Views of a one-vs-one model. Pairs of classes come in the order (0, 1), (0, 2), ..., (1, 2), ..."""
 
-from itertools import combinations
-
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
 from mercer._arrays import Array
-
-
-def one_vs_rest(pair_scores: NDArray[np.float64], classes: int) -> NDArray[np.float64]:
-    """scikit-learn's score per class: its votes, plus its summed margins squeezed into (-1/3, 1/3) to break ties."""
-    votes = np.zeros((classes, len(pair_scores)))
-    margins = np.zeros_like(votes)
-    for (first, second), score in zip(combinations(range(classes), 2), pair_scores.T, strict=True):
-        votes[first] += score >= 0
-        votes[second] += score < 0
-        margins[first] += score
-        margins[second] -= score
-    return np.ascontiguousarray((votes + margins / (3 * (np.abs(margins) + 1))).T)
 
 
 def primal_weights(coefficients: NDArray[np.float64], counts: NDArray[np.int32], vectors: Array) -> Array:

@@ -19,8 +19,8 @@ class Table:
 
     @classmethod
     def of(cls, function: object) -> Table:
-        listed = str(tabulated(function, [1.0])).partition("table=[")[2].removesuffix("])")
-        return cls([float(number) for number in listed.split(",")])
+        [(_, [(_, arguments)])] = tabulated(function, [1.0]).terms()
+        return cls(arguments["table"])
 
     def __call__(self, r: ArrayLike) -> NDArray[np.float64]:
         return np.reshape(_core.tabulated_values(self.numbers, np.ravel(r).tolist()), np.shape(r))

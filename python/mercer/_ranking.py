@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import column_or_1d
 
 from mercer import _checks, _core, _validation
-from mercer._arrays import Array, adopt, on_host
+from mercer._arrays import Array, on_host
 from mercer._distributed import Comm, require_alone
-from mercer._estimator import Estimator
+from mercer._estimator import Estimator, column
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -37,6 +36,7 @@ def ndcg_score(y_true: Array, y_score: Array, *, qid: Array | None = None, k: in
     return _core.ndcg(_column("y_true", y_true), _column("y_score", y_score), _queries(qid), depth)
 
 
+@dataclasses.dataclass(eq=False, repr=False)
 class PairwiseRanker(Estimator):
     """A linear ranker. Its w maximises Σ log sigmoid(w·(x_i - x_j)) - alpha |w|²/2 over all pairs with y_i > y_j.
 
@@ -53,58 +53,29 @@ class PairwiseRanker(Estimator):
     """
 
     _kind = "rank"
-    _model: _core.RankerModel
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        grades: int | None = None,
-        tol: float = 1e-7,
-        max_iter: int = 500,
-        device: str = "auto",
-        n_jobs: int | None = None,
-        max_memory: float | None = None,
-        verbose: int = False,
-    ) -> None:
-        self.alpha = alpha
-        self.grades = grades
-        self.tol = tol
-        self.max_iter = max_iter
-        self.device = device
-        self.n_jobs = n_jobs
-        self.max_memory = max_memory
-        self.verbose = verbose
+    alpha: float = 1.0
+    _: dataclasses.KW_ONLY
+    grades: int | None = None
+    tol: float = 1e-7
+    max_iter: int = 500
 
     def fit(self, X: Array, y: Array, qid: Array | None = None, *, comm: Comm = None) -> Self:
         """With `qid`, only rows of one query are compared. They may stand in any order. Several ranks are refused."""
         require_alone(comm, self)
-        options = (
-            _checks.number("alpha", self.alpha),
-            0 if self.grades is None else _checks.integer("grades", self.grades, minimum=2),
-            _checks.number("tol", self.tol),
-            _checks.integer("max_iter", self.max_iter, minimum=1),
-        )
-        self._forget_model()
-        rows = _validation.features(self, X, reset=True)
-        grades = _validation.numeric_targets(self, y, rows.shape[0])
-        with self._running() as running:
-            self._model = _core.fit_ranker(running, rows.matrix, grades, _queries(qid), *options)
-        if not self._model.converged:
-            message = f"the gradient is {self._model.gradient:.2g} after {self.n_iter_} steps, which is above tol"
-            warnings.warn(message + ": raise max_iter or alpha", ConvergenceWarning, stacklevel=2)
+        rows = self._rows_to_fit(X)
+        grades = column(_validation.numeric_targets(self, y, rows.shape[0]))
+        self._train(_core.Dataset(rows.samples, y=grades, qid=_queries(qid)))
         return self
 
     def predict(self, X: Array) -> Array:
         """A score for each row. The higher should rank first."""
-        rows = self._rows_to_predict(X)
-        with self._running() as running:
-            return adopt(self._model.predict(running, rows.matrix), rows)[:, 0]
+        return self._answer(X, "values")[:, 0]
 
     def score(self, X: Array, y: Array, qid: Array | None = None) -> float:
         """`wmw_score` of `predict`."""
         scores = self.predict(X)
-        return wmw_score(self._model.grades_of(_column("y", y)), scores, qid=qid)
+        return wmw_score(self._model.graded(_column("y", y)), scores, qid=qid)
 
     @property
     def coef_(self) -> NDArray[np.float64]:

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, adopt
+from mercer import _core, _validation
+from mercer._arrays import Array
 from mercer._distributed import Comm, together
-from mercer._estimator import Classifier, Estimator, Regressor
+from mercer._estimator import Classifier, Estimator, Regressor, column
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -90,10 +87,6 @@ class SparseGridEstimator(Estimator):
     random_state: int | np.random.RandomState | None = None
     tol: float = 1e-6
     max_iter: int = 10000
-    device: str = "auto"
-    n_jobs: int | None = None
-    max_memory: float | None = None
-    verbose: int = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -106,21 +99,10 @@ class SparseGridEstimator(Estimator):
         With `comm`, an mpi4py communicator, each rank passes its own rows and gets the whole model.
         """
         with together(comm, self):
-            self._forget_model()
-            options = self._options()
-            rows = _validation.features(self, X, reset=True)
+            rows = self._rows_to_fit(X)
             targets = self._targets(y, rows.shape[0])
             weights = _validation.sample_weights(sample_weight, rows.shape[0])
-            fit = options.fit_classifier if isinstance(self, Classifier) else options.fit_regressor
-            with self._running() as running:
-                self._model = fit(running, rows.matrix, targets, weights)
-        if self._model.hats_missed_every_row:
-            cause = "hats vanish at the edges of a feature's range, where a binary feature always lies"
-            warnings.warn(f'the model is constant: {cause}. Try basis="modified"', stacklevel=2)
-        if not self._model.converged:
-            fix = "raise max_iter or alpha" + (", or pass float64 rows" if rows.is_float32 else "")
-            message = f"the solve ended at a residual of {self.residual_:.2g}, above tol={self.tol}: {fix}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            self._train(_core.Dataset(rows.samples, sample_weight=weights, **targets))
         return self
 
     @property
@@ -160,25 +142,11 @@ class SparseGridEstimator(Estimator):
         """With `early_stopping`, the held-out mean squared error of each grid that was tried."""
         return np.asarray(self._fitted().validation_errors)
 
-    def _targets(self, y: Array, rows: int) -> NDArray[Any]:
+    def _targets(self, y: Array, rows: int) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _options(self) -> _core.SparseGridOptions:
-        options = _core.SparseGridOptions()
-        options.set_basis(_checks.choice("basis", self.basis, ["modified", "hat", "boundary"]))
-        options.set_penalty(_checks.choice("penalty", self.penalty, ["identity", "level"]))
-        for name in ("alpha", "coarsen_threshold", "validation_fraction", "tol"):
-            setattr(options, name, _checks.number(name, getattr(self, name)))
-        for name in ("level", "refine_points", "n_iter_no_change", "max_iter"):
-            setattr(options, name, _checks.integer(name, getattr(self, name), minimum=1))
-        options.refinements = _checks.integer("refinements", self.refinements, minimum=0)
-        options.early_stopping = _checks.boolean("early_stopping", self.early_stopping)
-        if options.early_stopping:
-            options.seed = check_random_state(self.random_state).randint(_checks.INT32_MAX)
-        return options
-
-    def _restore(self, extras: dict[str, Any]) -> None:
-        self.basis = self._model.basis  # C++ stores no parameters.
+    def _draw_seed(self) -> int | None:
+        return _validation.seed(self.random_state) if self.early_stopping else None
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -195,23 +163,14 @@ class SparseGridRegressor(Regressor, SparseGridEstimator):
     @property
     def intercept_(self) -> float:
         """What is added to the grid's sum: the weighted mean of the training targets, or 0."""
-        return float(self._fitted().intercept or 0)
+        return float(getattr(self._fitted(), "intercept", 0))
 
     def predict(self, X: Array) -> Array:
         """The estimate for each row. Features are clipped to their training range."""
-        return super().predict(X)[:, 0]
+        return super().predict(X)
 
-    def _targets(self, y: Array, rows: int) -> NDArray[Any]:
-        return _validation.numeric_targets(self, y, rows)
-
-    def _options(self) -> _core.SparseGridOptions:
-        options = super()._options()
-        options.center_y = _checks.boolean("center_y", self.center_y)
-        return options
-
-    def _restore(self, extras: dict[str, Any]) -> None:
-        super()._restore(extras)
-        self.center_y = self._model.intercept is not None
+    def _targets(self, y: Array, rows: int) -> dict[str, Any]:
+        return {"y": column(_validation.numeric_targets(self, y, rows))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle of 0.1.0 has no `center_y`, and any model in it is uncentred."""
@@ -225,11 +184,9 @@ class SparseGridClassifier(Classifier, SparseGridEstimator):
 
     def decision_function(self, X: Array) -> Array:
         """For two classes, one score a row, positive for ``classes_[1]``. Otherwise a column for each class."""
-        rows = self._rows_to_predict(X)
-        with self._running() as running:
-            scores = adopt(self._model.decision_function(running, rows.matrix), rows)
+        scores = self._answer(X, "decisions")
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def _targets(self, y: Array, rows: int) -> NDArray[Any]:
+    def _targets(self, y: Array, rows: int) -> dict[str, Any]:
         self.classes_, labels = _validation.class_labels(self, y, rows)
-        return labels
+        return {"labels": labels}

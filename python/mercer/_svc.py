@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from mercer import _checks, _core, _one_vs_one, _validation
-from mercer._arrays import Array, adopt
+from mercer._arrays import Array, Input, adopt
 from mercer._distributed import all_rows, each
 from mercer._estimator import Classifier
+from mercer._parameters import plain
 from mercer._svm import Svm
-from mercer._svm_rows import Rows
 
 
 def _wants_probabilities(estimator: SvmClassifier) -> bool:
@@ -71,23 +70,26 @@ class SvmClassifier(Svm, Classifier):
         """The offset of each pair's sigmoid."""
         return np.asarray(self._fitted().sigmoid_offsets)
 
-    def _targets(self, y: Array, weights: NDArray[np.float64], rows: int) -> tuple[NDArray[Any], ...]:
+    def _targets(self, y: Array, weights: NDArray[np.float64], rows: int) -> dict[str, Any]:
         self.classes_, labels = _validation.class_labels(self, y, rows)
-        self.class_weight_ = _validation.class_weights(self.class_weight, self.classes_, labels)
         if any(each(weights.size > 0)) and np.ptp(all_rows(labels[weights > 0] if weights.size else labels)) == 0:
             consequence = ", so the specified nu is infeasible" if hasattr(self, "nu") else ""
             raise ValueError(f"Invalid input - all samples with positive weights belong to the same class{consequence}")
-        return (labels,)
+        return {"labels": labels, "label_names": self._label_names(range(len(self.classes_)))}
 
-    def _options(self, rows: Rows) -> _core.SvcOptions:
+    def _training_data(self, X: Array, y: Array, sample_weight: Array | None) -> _core.Dataset:
         _checks.choice("decision_function_shape", self.decision_function_shape, ["ovr", "ovo"])
-        _checks.boolean("break_ties", self.break_ties)
-        options = self._with_shared_options(_core.SvcOptions(), rows)
-        options.class_weight = dict(enumerate(self.class_weight_.tolist()))
-        options.probability = self.probability != "deprecated" and _checks.boolean("probability", self.probability)
-        if options.probability:
-            options.seed = check_random_state(self.random_state).randint(_checks.INT32_MAX)
-        return options
+        data = super()._training_data(X, y, sample_weight)
+        self.class_weight_ = np.ones(len(self.classes_))
+        if self.class_weight is not None:
+            self.class_weight_ = _core.class_weights(self._resources(), data, plain(self._class_weight()))
+        return data
+
+    def _parameters(self) -> dict[str, Any]:
+        return super()._parameters() | ({"probability": False} if self.probability == "deprecated" else {})
+
+    def _draw_seed(self) -> int | None:
+        return _validation.seed(self.random_state) if _wants_probabilities(self) else None
 
     def _scaled_dual_coefficients(self) -> NDArray[np.float64]:
         return self._signed(self._fitted().coefficients)
@@ -99,27 +101,23 @@ class SvmClassifier(Svm, Classifier):
         coefficients, vectors = self._scaled_dual_coefficients(), self._scaled_support_vectors()
         return _one_vs_one.primal_weights(coefficients, self.n_support_, vectors)
 
-    def _scores(self, rows: Rows) -> NDArray[np.float64]:
-        with self._running() as resources:
-            scores: NDArray[np.float64] = self._model.decision_function(resources, rows.samples)
+    def _scores(self, rows: Input) -> Any:
         if len(self.classes_) == 2:
-            return -scores[:, 0]
+            return self._output(rows, "decisions")[:, 0]
         if self.decision_function_shape == "ovr":
-            return _one_vs_one.one_vs_rest(scores, len(self.classes_))
-        return scores
+            return self._output(rows, "decisions")
+        with self._running() as running:
+            return _core.pairwise_decisions(running, self._model, rows.samples)
 
-    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
+    def _probabilities(self, rows: Input) -> NDArray[np.float64]:
         if not self.probA_.size:
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
-        with self._running() as resources:
-            return np.asarray(self._model.predict_proba(resources, rows.samples))
+        return np.asarray(self._output(rows, "probabilities"))
 
-    def _class_indices(self, rows: Any) -> NDArray[np.intp]:
+    def _class_indices(self, rows: Input) -> NDArray[np.intp]:
         if self.break_ties and len(self.classes_) > 2:
             return np.asarray(self._scores(rows).argmax(axis=1))
-        with self._running() as resources:
-            labels: NDArray[np.int64] = self._model.predict(resources, rows.samples)
-        return np.searchsorted(self._model.classes, labels)
+        return super()._class_indices(rows)
 
     def predict(self, X: Array) -> Array:
         """The class that wins the most pairs."""
@@ -148,8 +146,6 @@ class SvmClassifier(Svm, Classifier):
         super()._restore(extras)
         if "class_weights" in extras:
             self.class_weight_ = np.array(extras["class_weights"])
-        if self.probA_.size:
-            self.probability = True
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -174,11 +170,6 @@ class SVC(SvmClassifier):
     C: float = 1.0
     gamma: str | float = "scale"
 
-    def _options(self, rows: Rows) -> _core.SvcOptions:
-        options = super()._options(rows)
-        options.C = _checks.number("C", self.C)
-        return options
-
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class NuSVC(SvmClassifier):
@@ -197,8 +188,3 @@ class NuSVC(SvmClassifier):
     _kind = "nu-svc"
     nu: float = 0.5
     gamma: str | float = "scale"
-
-    def _options(self, rows: Rows) -> _core.SvcOptions:
-        options = super()._options(rows)
-        options.nu = _checks.number("nu", self.nu)
-        return options

@@ -5,30 +5,26 @@ from __future__ import annotations
 import dataclasses
 import sys
 import warnings
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, borrow
+from mercer import _core, _validation
+from mercer._arrays import Array, Input, borrow
 from mercer._distributed import Checkpoint, Comm, each, is_first_rank, is_sharded, together
 from mercer._estimator import Estimator
 from mercer._resources import byte_budget
 from mercer._schema import encode, takes_as_given
-from mercer._stored_parameters import parse_kernel
-from mercer._svm_rows import Rows, count_rows, dense_rows, kernel_values, sparse_rows
-from mercer.kernels import Kernel, Linear, Polynomial, Sigmoid
+from mercer._svm_rows import count_rows, kernel_values, sparse_rows
+from mercer.kernels import Kernel, Linear
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
-_Options = TypeVar("_Options", bound="_core.SvmOptions")
 
 _SHARED_DOCUMENTATION = """
     kernel : "rbf", "linear", "poly", "sigmoid", "precomputed", one of mercer.kernels or a callable, default="rbf"
@@ -85,11 +81,7 @@ class Svm(Estimator):
     chunk_size: int = 4096
     chunk_keep: float = 0.05
     cache_size: float = 200
-    verbose: int = False
     max_iter: int = -1
-    device: str = "auto"
-    n_jobs: int | None = None
-    max_memory: float | None = None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -111,7 +103,7 @@ class Svm(Estimator):
         a file in which the fit saves its progress, and from which it goes on.
         """
         with together(comm, self, checkpoint):
-            return self._fit(*self._training_data(X, y, sample_weight))
+            return self._fit(self._training_data(X, y, sample_weight))
 
     @property
     def support_(self) -> NDArray[np.int64]:
@@ -175,12 +167,9 @@ class Svm(Estimator):
 
     # What a formulation supplies.
 
-    def _targets(self, y: Array, weights: NDArray[np.float64], rows: int) -> tuple[NDArray[Any], ...]:
-        """`y` as the options' `fit` takes it, if it takes one."""
-        return ()
-
-    def _options(self, rows: Rows) -> Any:
-        raise NotImplementedError
+    def _targets(self, y: Array, weights: NDArray[np.float64], rows: int) -> dict[str, Any]:
+        """`y` as the arguments of a `Dataset`."""
+        return {}
 
     # The model's own arrays, before `_units`.
 
@@ -188,9 +177,11 @@ class Svm(Estimator):
         model = self._fitted()
         if model.kernel == "precomputed":
             return np.empty((0, 0))
-        if not isinstance(model.support_vectors, tuple):
+        if hasattr(model, "support_vectors"):
             return model.support_vectors
-        values, columns, starts = model.support_vectors
+        values, columns, starts = (
+            getattr(model, f"support_vectors.{part}") for part in ("values", "columns", "row_starts")
+        )
         return scipy.sparse.csr_matrix((values[:, 0], columns, starts), (len(starts) - 1, model.features), copy=True)
 
     def _scaled_dual_coefficients(self) -> NDArray[np.float64]:
@@ -212,9 +203,7 @@ class Svm(Estimator):
     def _is_precomputed(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "precomputed"
 
-    def _training_data(
-        self, X: Array, y: Array, sample_weight: Array | None
-    ) -> tuple[Rows, tuple[NDArray[Any], ...], NDArray[np.float64]]:
+    def _training_data(self, X: Array, y: Array, sample_weight: Array | None) -> _core.Dataset:
         self._forget_model()
         self.__dict__.pop("_training_input", None)
         if is_sharded() and (callable(self.kernel) or self._is_precomputed):
@@ -223,86 +212,43 @@ class Svm(Estimator):
             self._training_input = X
             rows = kernel_values(self.kernel(X, X), (count_rows(X),) * 2)
         else:
-            if not isinstance(self.kernel, Kernel):
-                _checks.choice("kernel", self.kernel, ["rbf", "linear", "poly", "sigmoid", "precomputed"])
             rows = self._validated_rows(X, reset=True)
         if self._is_precomputed and rows.shape[0] != rows.shape[1]:
             raise ValueError(f"Precomputed matrix must be a square matrix, but X has shape {rows.shape}")
-        own_rows, *widths = getattr(X, "shape", rows.shape[: 1 if callable(self.kernel) else 2])
-        self.shape_fit_ = (sum(each(own_rows)), *widths)
+        local_rows, *widths = getattr(X, "shape", rows.shape[: 1 if callable(self.kernel) else 2])
+        self.shape_fit_ = (sum(each(local_rows)), *widths)
         weights = _usable_weights(sample_weight, rows.shape[0])
-        return rows, self._targets(y, weights, rows.shape[0]), weights
+        return _core.Dataset(rows.samples, sample_weight=weights, **self._targets(y, weights, rows.shape[0]))
 
-    def _fit(self, rows: Rows, targets: tuple[NDArray[Any], ...], weights: NDArray[np.float64]) -> Self:
-        options = self._options(rows)
-        with self._running() as resources:
-            model, collapse = options.fit(resources, rows.samples, *targets, weights)
-        self._model = model
+    def _parameters(self) -> dict[str, Any]:
+        return super()._parameters() | ({"kernel": "precomputed"} if callable(self.kernel) else {})
+
+    def _fit(self, data: _core.Dataset) -> Self:
+        self._train(data)
         if self.verbose and is_first_rank():
+            model = self._model
             print(
                 f"{type(self).__name__} on {model.device}: {len(model.support_rows):,} support vectors, "
                 f"{model.iterations.sum():,} steps, objective {model.objectives.sum():.6g}",
                 file=sys.stderr,
             )
-        self._warn_unless_converged(model)
-        if collapse:
-            answer = "one class" if hasattr(model, "classes") else "one value"
-            fix = "a larger C" if collapse == "constant" else "a smaller gamma"
-            warnings.warn(
-                f"the model gives {answer} to nearly every input: scale the data with StandardScaler, or try {fix}",
-                stacklevel=3,
-            )
         return self
 
-    def _warn_unless_converged(self, result: Any) -> None:
-        if not result.converged:
-            warnings.warn(  # Filters that were written for scikit-learn match the start.
-                f"Solver terminated early (max_iter={self.max_iter}).  Consider pre-processing your data with "
-                f"StandardScaler or MinMaxScaler. It stopped at a violation of {result.violation:.3g}, "
-                f"above tol={self.tol}.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
-
-    def _with_shared_options(self, options: _Options, rows: Rows) -> _Options:
-        gamma = getattr(self, "gamma", "scale")
-        # The library's default is RBF with gamma="scale", which it finds once the rows are on its device.
-        is_default = self.kernel == "rbf" and isinstance(gamma, str) and gamma == "scale"
-        options.kernel = None if is_default else self._core_kernel(gamma, rows)
-        options.tol = _checks.number("tol", self.tol)
-        options.max_iter = _checks.integer("max_iter", self.max_iter, minimum=-1)
-        options.shrinking = _checks.boolean("shrinking", self.shrinking)
-        if _checks.choice("solver", self.solver, ["exact", "chunked"]) == "chunked":
-            size = _checks.integer("chunk_size", self.chunk_size, minimum=2)
-            options.set_chunking(size, _checks.number("chunk_keep", self.chunk_keep))
-        return options
-
-    def _core_kernel(self, gamma: object, rows: Rows) -> _core.Kernel | None:
-        if isinstance(self.kernel, Kernel):
-            return self.kernel._to_core()
-        if self.kernel not in KERNELS_WITH_GAMMA:
-            return Linear()._to_core() if self.kernel == "linear" else None
-        if not isinstance(gamma, str):
-            value = _checks.number("gamma", gamma)
-        elif _checks.choice("gamma", gamma, ["scale", "auto"]) == "auto":
-            value = 1 / rows.shape[1]
-        else:
-            value = _core.scale_gamma(self._resources(), rows.samples)
-        if self.kernel == "rbf":
-            return _core.Kernel.rbf(value)
-        kernel = Polynomial(self.degree, value, self.coef0) if self.kernel == "poly" else Sigmoid(value, self.coef0)
-        return kernel._to_core()
+    def _warn(self, problems: Iterable[_core.FitWarning], convergence_prefix: str = "") -> None:
+        """Filters that were written for scikit-learn match the start."""
+        advice = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
+        super()._warn(problems, f"Solver terminated early (max_iter={self.max_iter}).  {advice} Here ")
 
     # Predicting.
 
-    def _validated_rows(self, X: Array, *, reset: bool) -> Rows:
+    def _validated_rows(self, X: Array, *, reset: bool) -> Input:
         if not scipy.sparse.issparse(X):
-            return dense_rows(_validation.features(self, X, reset=reset), precomputed=self._is_precomputed)
+            return _validation.features(self, X, reset=reset)
         if self._is_precomputed:
             raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray()")
         return sparse_rows(_validation.host_features(self, X, reset=reset))
 
-    def _rows_to_predict(self, X: Array) -> Rows:
+    def _rows_to_predict(self, X: Array) -> Input:
         check_is_fitted(self)
         if callable(self.kernel):
             return kernel_values(self.kernel(X, self._training_input), (count_rows(X), self._model.features))
@@ -311,12 +257,10 @@ class Svm(Estimator):
         if scipy.sparse.issparse(X) and takes_as_given(self._schema, X.shape[1]) and not self._is_precomputed:
             return sparse_rows(X)
         features = encode(self._schema, X, byte_budget(self.max_memory))
-        if features.shape[1] > self._model.features:  # From a wider LIBSVM file. Only sparse rows may be wider.
-            return sparse_rows(scipy.sparse.csr_array(features))
-        return dense_rows(borrow("X", features), precomputed=self._is_precomputed)
+        return borrow("X", features)
 
     def _in_training_form(self, array: NDArray[Any]) -> Array:
-        return scipy.sparse.csr_matrix(array) if isinstance(self._model.support_vectors, tuple) else array
+        return array if hasattr(self._model, "support_vectors") else scipy.sparse.csr_matrix(array)
 
     # Files.
 
@@ -329,8 +273,5 @@ class Svm(Estimator):
         return {"training_rows": self.shape_fit_[0]} if hasattr(self, "shape_fit_") else {}
 
     def _restore(self, extras: dict[str, Any]) -> None:
-        fitted = self._model.kernel
-        if self.kernel == "rbf" and not fitted.startswith("gaussian"):  # C++ stores no parameters.
-            self.kernel = fitted if fitted == "precomputed" else parse_kernel(fitted)
         if "training_rows" in extras:
             self.shape_fit_ = (extras["training_rows"], self._model.features)

@@ -1,6 +1,5 @@
 """The rows that an SVM takes: dense, sparse, or kernel values."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,7 @@ from mercer import _checks, _core
 from mercer._arrays import Array, Input, borrow
 
 
-@dataclasses.dataclass(frozen=True)
-class Rows(Input):
-    """`matrix` holds the numbers that are stored."""
-
-    samples: _core.BorrowedSamples
-
-
-def dense_rows(rows: Input, *, precomputed: bool = False) -> Rows:
-    return Rows(rows.matrix, rows.shape, rows.is_float32, rows.gpu, _core.BorrowedSamples(rows.matrix, precomputed))
-
-
-def sparse_rows(X: Any) -> Rows:
+def sparse_rows(X: Any) -> Input:
     """Borrows a CSR matrix whose columns ascend. Any other is copied, and never changed."""
     X = X.tocsr()
     if X.shape[1] > _checks.INT32_MAX:
@@ -33,15 +21,15 @@ def sparse_rows(X: Any) -> Rows:
     starts = np.ascontiguousarray(X.indptr, np.int64)
     columns = np.ascontiguousarray(X.indices[: X.nnz], np.int32)
     samples = _core.BorrowedSamples(starts, columns, values.matrix, X.shape[1])
-    return Rows(values.matrix, X.shape, values.is_float32, None, samples)
+    return Input(values.matrix, X.shape, values.is_float32, None, samples)
 
 
-def kernel_values(values: Array, shape: tuple[int, int]) -> Rows:
+def kernel_values(values: Array, shape: tuple[int, int]) -> Input:
     """What a callable kernel returned, which must have this shape."""
     rows = borrow("the kernel's result", values.toarray() if scipy.sparse.issparse(values) else values)
     if rows.shape != shape:
         raise ValueError(f"the kernel returned shape {rows.shape}, where these rows need {shape}")
-    return dense_rows(rows, precomputed=True)
+    return rows
 
 
 def count_rows(X: Array) -> int:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
-import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,15 +13,17 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
+from sklearn.utils import column_or_1d
 
-from mercer import _checks, _core
-from mercer._arrays import Array, on_host
+from mercer import _checks, _core, _validation
+from mercer._arrays import Array, Input, on_host
 from mercer._distributed import Comm, all_rows, each, is_first_rank, is_sharded, together
 from mercer._estimator import Estimator
 from mercer._fold_scores import Fold, fold_scores
+from mercer._parameters import plain
 from mercer._svc import SVC, SvmClassifier
-from mercer._svm import KERNELS_WITH_GAMMA, Svm
-from mercer._svm_rows import Rows
+from mercer._svm import Svm
+from mercer._svm_rows import count_rows
 from mercer._svr import SVR, SvmRegressor
 
 if TYPE_CHECKING:
@@ -57,38 +57,31 @@ class SvmSearch(Svm):
         self.__dict__.pop("best_estimator_", None)
         refit = _checks.boolean("refit", self.refit)
         scorer = self._scorer(weighted=sample_weight is not None or getattr(self, "class_weight", None) is not None)
-        rows, targets, weights = self._training_data(X, y, sample_weight)
-        y = all_rows(self.classes_[targets[0]] if is_classifier(self) else targets[0])
+        data = self._training_data(X, y, sample_weight)
+        y = all_rows(column_or_1d(on_host("y", y)))
         folds = self._folds(
             None if is_sharded() else X, y, None if groups is None else all_rows(on_host("groups", groups))
         )
-        costs, gammas = self._axes(rows)
-        points = [
-            {"C": C} | ({} if gamma is None else {"gamma": gamma}) for C, gamma in itertools.product(costs, gammas)
-        ]
-
-        options = self._estimator_at({})._options(rows)
-        kernels = [self._core_kernel(gamma, rows) for gamma in gammas if gamma is not None]
-        with self._running() as resources:
-            result, means = options.cross_validate(resources, rows.samples, *targets, weights, folds, kernels, costs)
-        self._warn_unless_converged(result)
-
-        # The library varies C fastest, and scikit-learn gamma.
-        order = np.arange(len(points)).reshape(len(gammas), len(costs)).T.ravel()
-        if scorer is None:
-            scores = result.scores[order]
-        else:
-            data = all_rows(on_host("X", X)), y, all_rows(weights)
-            scores = self._score_with(scorer, points, data, folds, result.answers[order])
-        self._record(points, scores, {name: values[order] for name, values in means.items()})
-        if is_classifier(self) and result.answers_one_class(int(order[self.best_index_])):
-            warnings.warn(
-                "even the best point gave one class to every held-out row: scale the data with StandardScaler, or try "
-                'class_weight="balanced" or other Cs and gammas',
-                stacklevel=3,
+        grid = {"C": _as_list("Cs", self.Cs)} | (
+            {} if self.gammas is None else {"gamma": _as_list("gammas", self.gammas)}
+        )
+        fixed = self._estimator_at({})._parameters()
+        del fixed["C"], fixed["gamma"]
+        with self._running() as running:
+            result = _core.search(
+                running, self._searched._kind, data, plain(fixed), plain(grid), folds, scorer is not None
             )
+        self._warn(problem for problem in result.warnings if scorer is None or problem.cause != _core.Cause.poor_fit)
+
+        points, scores = [point | {"C": float(point["C"])} for point in result.points], result.scores
+        if scorer is not None:
+            weights = all_rows(np.maximum(_validation.given_weights(sample_weight, count_rows(X)), 0))
+            scores = self._score_with(
+                scorer, points, (all_rows(on_host("X", X)), y, weights), folds, result.predictions
+            )
+        self._record(points, scores, result.means)
         if refit:
-            self.best_estimator_ = self._estimator_at(self.best_params_)._fit(rows, targets, weights)
+            self.best_estimator_ = self._estimator_at(self.best_params_)._fit(data)
             self._model = self.best_estimator_._model
         return self
 
@@ -109,17 +102,6 @@ class SvmSearch(Svm):
         if not folds:
             raise ValueError("cv gave no folds: an iterator is used up by one fit, so pass a list")
         return each(folds if is_first_rank() else [])[0]  # Each rank would shuffle in its own way.
-
-    def _axes(self, rows: Rows) -> tuple[list[float], list[Any]]:
-        """The values of C and of gamma. A kernel without gamma has the one value None."""
-        costs = [_checks.number("each of Cs", C) for C in _as_list("Cs", self.Cs)]
-        if self.kernel in KERNELS_WITH_GAMMA:
-            if self.gammas is None:
-                return costs, _core.default_gammas(self._resources(), rows.samples)
-            return costs, _as_list("gammas", self.gammas)
-        if self.gammas is not None:
-            raise _checks.refusal("gammas", 'None unless the kernel is "rbf", "poly" or "sigmoid"', self.gammas)
-        return costs, [None]
 
     def _estimator_at(self, point: dict[str, Any]) -> Svm:
         """The plain estimator, knowing what this one has learnt of the training data."""
@@ -145,16 +127,15 @@ class SvmSearch(Svm):
         points: list[dict[str, Any]],
         data: tuple[Array, NDArray[Any], NDArray[np.float64]],
         folds: list[Fold],
-        answers: NDArray[np.float64],
+        predictions: list[list[_core.Predictions]],
     ) -> NDArray[np.float64]:
         estimators = [self._estimator_at(point) for point in points]
-        labels = self.classes_[answers.astype(np.intp)] if is_classifier(self) else answers
-        by_fold = np.split(labels, np.cumsum([len(test) for _, test in folds])[:-1], axis=1)
+        by_fold = zip(folds, zip(*predictions, strict=True), strict=True)
         with together(None):  # A scorer may fit and predict, which involves no other rank.
-            scores = [fold_scores(scorer, estimators, data, *pair) for pair in zip(folds, by_fold, strict=True)]
+            scores = [fold_scores(scorer, estimators, data, fold, found) for fold, found in by_fold]
         return np.array(each(scores)[0]).T
 
-    def _record(self, points: list[dict[str, Any]], scores: NDArray[np.float64], means: dict[str, Array]) -> None:
+    def _record(self, points: list[dict[str, Any]], scores: NDArray[np.float64], means: list[dict[str, float]]) -> None:
         mean = scores.mean(axis=1)
         ranks = scipy.stats.rankdata(-np.nan_to_num(mean, nan=-np.inf), method="min").astype(np.int32)
         self.cv_results_: dict[str, Any] = {
@@ -164,14 +145,18 @@ class SvmSearch(Svm):
             "mean_test_score": mean,
             "std_test_score": scores.std(axis=1),
             "rank_test_score": ranks,
-            **{f"mean_test_{name}": values for name, values in means.items()},
+            **{
+                f"mean_test_{name}": np.array([row[name] for row in means])
+                for name in means[0]
+                if "weighted" not in name
+            },
         }
         self.n_splits_ = scores.shape[1]
         self.best_index_ = int(ranks.argmin())
         self.best_params_ = points[self.best_index_]
         self.best_score_ = float(mean[self.best_index_])
 
-    def _rows_to_predict(self, X: Array) -> Rows:
+    def _rows_to_predict(self, X: Array) -> Input:
         if hasattr(self, "cv_results_") and not self.refit:
             raise NotFittedError("the search ran with refit=False, so it has no model: fit one with best_params_")
         return super()._rows_to_predict(X)
@@ -203,8 +188,8 @@ class SVCCV(SvmSearch, SvmClassifier):
     cv : int, splitter or list of (train, test) indices, default=5
         A number gives stratified folds without shuffling.
     scoring : str or callable, default=None
-        None is accuracy, in which a row counts by its sample weight times its class weight. A scorer that needs more
-        than `predict`, such as "roc_auc", costs a fit per fold and point.
+        None is accuracy, in which a row counts by its sample weight times its class weight. A scorer that needs
+        probabilities, or the decisions of over two classes, costs a fit per fold and point.
     refit : bool, default=True
         Whether to train the best point on all the rows.
     class_weight, probability, decision_function_shape, break_ties, random_state

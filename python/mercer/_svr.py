@@ -8,22 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, adopt
-from mercer._estimator import Regressor
+from mercer import _validation
+from mercer._arrays import Array
+from mercer._estimator import Regressor, column
 from mercer._svm import Svm
-from mercer._svm_rows import Rows
 
 
 class SvmRegressor(Svm, Regressor):
-    def predict(self, X: Array) -> Array:
-        """The estimate for each row."""
-        rows = self._rows_to_predict(X)
-        with self._running() as resources:
-            return adopt(self._in_target_units(self._model.predict(resources, rows.samples)), rows)
-
-    def _targets(self, y: Array, weights: NDArray[np.float64], rows: int) -> tuple[NDArray[Any], ...]:
-        return (_validation.numeric_targets(self, y, rows),)
+    def _targets(self, y: Array, weights: NDArray[np.float64], rows: int) -> dict[str, Any]:
+        return {"y": column(_validation.numeric_targets(self, y, rows))}
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -43,12 +36,6 @@ class SVR(SvmRegressor):
     epsilon: float = 0.1
     gamma: str | float = "scale"
 
-    def _options(self, rows: Rows) -> _core.SvrOptions:
-        options = self._with_shared_options(_core.SvrOptions(), rows)
-        options.C = _checks.number("C", self.C)
-        options.epsilon = _checks.number("epsilon", self.epsilon)
-        return options
-
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class NuSVR(SvmRegressor):
@@ -66,9 +53,3 @@ class NuSVR(SvmRegressor):
     nu: float = 0.5
     C: float = 1.0
     gamma: str | float = "scale"
-
-    def _options(self, rows: Rows) -> _core.SvrOptions:
-        options = self._with_shared_options(_core.SvrOptions(), rows)
-        options.C = _checks.number("C", self.C)
-        options.nu = _checks.number("nu", self.nu)
-        return options

@@ -11,7 +11,6 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
@@ -130,11 +129,14 @@ def require_known_label(y: Array, classes: NDArray[Any]) -> None:
         )
 
 
-def class_weights(class_weight: object, classes: NDArray[Any], labels: NDArray[np.int64]) -> NDArray[np.float64]:
-    """The factor on C for each class."""
-    if class_weight is None:
-        return np.ones(len(classes))
-    return np.asarray(compute_class_weight(class_weight, classes=classes, y=classes[all_rows(labels)]))
+def are_whole_numbers(classes: NDArray[Any]) -> bool:
+    return classes.dtype.kind in "iuf" and all(abs(label) < _checks.INT64_MAX for label in classes.tolist())
+
+
+def label_text(classes: NDArray[Any]) -> dict[Any, str]:
+    """Each class as a file writes it."""
+    written = classes.astype(np.int64) if are_whole_numbers(classes) else classes
+    return dict(zip(classes.tolist(), map(str, written), strict=True))
 
 
 def given_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]:

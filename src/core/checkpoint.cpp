@@ -7,12 +7,14 @@
 #include "core/checks.hpp"
 #include "core/parcel.hpp"
 
-// The bytes are the signature, a checksum of all that follows it, the fingerprint, and then each name and its array.
+// The bytes are the signature, a checksum of all that follows it, the fingerprint, from format 2 the parameters, and
+// then each name and its array.
 
 namespace mercer {
 namespace {
 
-constexpr std::string_view signature = "mercer checkpoint 1\n";
+constexpr std::string_view signature = "mercer checkpoint 2\n";
+constexpr std::string_view signature_1 = "mercer checkpoint 1\n";
 
 std::uint64_t checksum_of(std::string_view bytes) { return Fingerprint().add_array(bytes).value(); }
 
@@ -44,30 +46,42 @@ Fingerprint& Fingerprint::add_matrix(MatrixView values) {
     return *this;
 }
 
-Checkpoint::Checkpoint(const Context::Impl& context, const std::function<void(Fingerprint&)>& describe)
-    : ranks_(*context.communicator), store_(context.options.checkpoint), interval_(context.options.checkpoint_seconds) {
+Checkpoint::Checkpoint(const Context::Impl& context, const Describe& describe, const Describe& in_format_1)
+    : ranks_(*context.communicator),
+      store_(context.options.checkpoint),
+      interval_(context.options.checkpoint_seconds),
+      parameters_(context.parameters) {
     ranks_.require_same("whether there is a checkpoint", is_on() ? "yes" : "no");
     if (!is_on()) return;
-    Fingerprint own;
-    describe(own);
-    fingerprint_ = Fingerprint().add_array(ranks_.each(own.value())).value();
+    const auto hash_of = [&](const Describe& description) {
+        Fingerprint local;
+        description(local);
+        return Fingerprint().add_array(ranks_.each(local.value())).value();
+    };
+    fingerprint_ = hash_of(describe);
     const std::string bytes = ranks_.each_text(ranks_.rank() == 0 ? store_->load() : "").front();
-    if (!bytes.empty()) decode(bytes);
+    if (!bytes.empty())
+        decode(bytes, in_format_1 && bytes.starts_with(signature_1) ? hash_of(in_format_1) : fingerprint_);
 }
 
-void Checkpoint::decode(std::string_view bytes) {
+void Checkpoint::decode(std::string_view bytes, std::uint64_t other_fingerprint) {
     const std::size_t header = signature.size() + sizeof(std::uint64_t);
-    if (!bytes.starts_with(signature) || bytes.size() < header) {
+    const bool is_format_1 = bytes.starts_with(signature_1);
+    if ((!is_format_1 && !bytes.starts_with(signature)) || bytes.size() < header) {
         throw FormatError(store_->name() + ": this is not a checkpoint of this version of Mercer; choose another name");
     }
     ParcelReader reader(bytes.substr(signature.size()));
     if (reader.take<std::uint64_t>() != checksum_of(bytes.substr(header))) {
         throw FormatError(store_->name() + ": the checkpoint is damaged; delete it to start again");
     }
-    require(reader.take<std::uint64_t>() == fingerprint_,
-            "{}: the checkpoint is of a fit with other data, parameters or ranks; delete it to start again, or choose "
-            "another name",
-            store_->name());
+    const auto found = reader.take<std::uint64_t>();
+    const std::string parameters = is_format_1 ? parameters_ : std::string(reader.take_text());
+    require(
+        (found == fingerprint_ || found == other_fingerprint) && parameters == parameters_,
+        "{}: the checkpoint is of a fit with other data, parameters or ranks{}; delete it to start again, or choose "
+        "another name",
+        store_->name(),
+        parameters == parameters_ ? "" : fmt::format(" (it had {})", parameters.empty() ? "the defaults" : parameters));
     while (!reader.is_spent()) reader.take_onto(state_[std::string(reader.take_text())]);
 }
 
@@ -81,7 +95,7 @@ void Checkpoint::save(CheckpointState changes) {
     state_ = std::move(changes);
     if (ranks_.rank() != 0) return;
     Parcel body;
-    body.put(fingerprint_);
+    body.put(fingerprint_).put_array(parameters_);
     for (const auto& [name, values] : state_) body.put_array(name).put_array(values);
     store_->save(std::string(signature) + Parcel().put(checksum_of(body.bytes())).bytes() + body.bytes());
     saved_at_ = Clock::now();

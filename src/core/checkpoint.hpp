@@ -48,9 +48,13 @@ using CheckpointState = std::map<std::string, std::vector<double>>;
 /// reads and writes.
 class Checkpoint {
 public:
-    /// `describe` adds the kind of model, its parameters and this rank's data. It is called only if there is a store.
+    using Describe = std::function<void(Fingerprint&)>;
+
+    /// `describe` adds the kind of model, this rank's data, and the problem as format 1 hashes it. It is called only if
+    /// there is a store. Format 2 also holds the context's `parameters`, so a new option needs no line there.
+    /// `in_format_1` is another way in which such a file may describe this fit.
     /// Throws `InvalidArgument` if the store holds the state of another fit, and `FormatError` if it is damaged.
-    Checkpoint(const Context::Impl& context, const std::function<void(Fingerprint&)>& describe);
+    Checkpoint(const Context::Impl& context, const Describe& describe, const Describe& in_format_1 = {});
 
     bool is_on() const { return store_ != nullptr; }
     /// As it was last saved, by this run or an earlier one. Empty for a new fit.
@@ -63,13 +67,14 @@ public:
 private:
     using Clock = std::chrono::steady_clock;
 
-    void decode(std::string_view bytes);
+    void decode(std::string_view bytes, std::uint64_t other_fingerprint);
 
     const Communicator& ranks_;
     std::shared_ptr<const CheckpointStore> store_;
     std::chrono::duration<double> interval_;
     Clock::time_point saved_at_ = Clock::now();
     std::uint64_t fingerprint_ = 0;
+    std::string parameters_;
     CheckpointState state_;
 };
 

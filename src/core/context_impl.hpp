@@ -36,6 +36,8 @@ public:
     std::shared_ptr<const Communicator> communicator;
     std::function<Backends(const Workload&, Attempt&)> make_backends;
     std::shared_ptr<Attempt> attempt = {};  ///< Set within a call.
+    /// Those of the running fit that a checkpoint must agree on.
+    std::string parameters = {};
 
     /// One back end for each device that may share the work.
     Backends backends_for(const Workload& work) const {
@@ -50,6 +52,13 @@ public:
         own.options.transport = nullptr;
         own.communicator = std::make_shared<const Communicator>();
         return Context(std::make_shared<const Impl>(std::move(own)));
+    }
+
+    /// For the many short calls within one long one.
+    Context without_progress() const {
+        Impl quiet = *this;
+        quiet.options.on_progress = nullptr;
+        return Context(std::make_shared<const Impl>(std::move(quiet)));
     }
 
     /// Throws `Cancelled` if the caller wants to stop.

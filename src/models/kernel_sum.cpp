@@ -7,7 +7,6 @@
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
 #include "core/retry.hpp"
-#include "models/kernel_sum_devices.hpp"
 #include "models/results.hpp"
 #include "models/sharded_sum.hpp"
 #include "ops/approximate/approximate_sum.hpp"

@@ -181,6 +181,8 @@ std::shared_ptr<const Transport> mpi_transport() { return mpi::make_transport(st
 
 std::shared_ptr<const Transport> mpi_transport(int communicator) { return mpi::make_transport(communicator); }
 
+Context Context::alone() const { return impl_->alone(); }
+
 std::vector<DeviceInfo> devices() {
     std::vector<DeviceInfo> all = survey_gpus().devices;
     all.insert(all.begin(), {"cpu", cpu::describe(), total_host_memory()});

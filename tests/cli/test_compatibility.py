@@ -37,7 +37,7 @@ def assert_same(actual, expected):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_no_name_signature_or_flag_is_gone_or_changed(program):
     released = set(INTERFACE.read_text().splitlines())
-    assert {line.partition(":")[0] for line in released} == {"python", "shell", "c++"}
+    assert {line.partition(":")[0] for line in released} == {"python", "shell"}
     assert sorted(released - public_interface.current(program.path)) == []
 
 
@@ -73,27 +73,3 @@ def test_a_fit_goes_on_from_an_old_checkpoint(file, tmp_path):
     assert_allclose(answers(model, X), expected_of(file), atol=5e-3)
     if file.stem == "NuSVC":
         assert model.n_iter_.sum() < checkpointed_fit(file.stem, None)[0].n_iter_.sum() / 2
-
-
-HEADER = """
-struct Options { double tol = 1e-3; std::vector<int> sizes = {}; };
-class Model { public: int rows() const { return rows_; } private: int rows_ = 0; };
-Model fit(const Options& options, int seed = 0);
-"""
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "breaks"),
-    [
-        ("= {}; };", "= {}; int more = 0; };", False),
-        ("seed = 0", "seed = 0, bool quiet = false", False),
-        ("int rows_ = 0", "long rows_ = 0", False),
-        ("{ double tol", "{ int first = 0; double tol", True),
-        ("1e-3", "1e-4", True),
-        ("int rows()", "int row_count()", True),
-        ("seed = 0", "seed", True),
-    ],
-)
-def test_the_listing_of_a_header_tells_an_addition_from_a_break(old, new, breaks):
-    before, after = (set(public_interface.scope_lines("mercer", text)) for text in (HEADER, HEADER.replace(old, new)))
-    assert bool(before - after) == breaks

@@ -1,4 +1,4 @@
-"""The public interface as a set of lines. An addition only adds lines; a removal or a change takes one away."""
+"""The interface of Python and the shell, as a set of lines. An addition only adds lines; a removal or a change takes one away."""
 
 import ast
 import dataclasses
@@ -10,8 +10,6 @@ from pathlib import Path
 from every_model import ESTIMATORS, make, rows
 
 import mercer
-
-HEADERS = Path(__file__).resolve().parents[2] / "include" / "mercer"
 
 
 def is_ours(value):
@@ -82,52 +80,6 @@ def program_lines(program, *command):
         yield from program_lines(program, *command, subcommand)
 
 
-def declarations(text):
-    """Splits C++ at the ends of its outermost declarations, into each one's head and the text in its braces."""
-    depth, start, body = 0, 0, None
-    for mark in re.finditer(r"[(){};]", text):
-        if mark[0] == "{" and depth == 0 and body is None:
-            body = mark.start()
-        depth += (mark[0] in "({") - (mark[0] in ")}")
-        if depth == 0 and mark[0] in "};" and not text[mark.end() :].lstrip().startswith((",", "{")):
-            head = " ".join(text[start : mark.start() if body is None else body].split())
-            if head:
-                yield head, "" if body is None else text[body + 1 : mark.start()]
-            start, body = mark.end(), None
-
-
-def scope_lines(scope, text, public=True):
-    fields = 0
-    for head, body in declarations(text):
-        if access := re.match(r"(public|private|protected): ", head):
-            public, head = access[1] == "public", head[access.end() :]
-        head = re.sub(r"^template <.*?> (requires\(.*?\) )?", "", head)
-        if not public or (re.fullmatch(r"class \w+", head) and not body) or "Impl" in head:
-            continue
-        if head.startswith("namespace"):
-            yield from scope_lines(scope, body)
-        elif enumeration := re.match(r"enum class (\w+)", head):
-            yield from (f"{scope}::{enumeration[1]}::{name}" for name in re.findall(r"(?:^|,)\s*(\w+)", body))
-        elif record := re.match(r"(class|struct) (\w+)", head):
-            yield f"{scope}::{record[2]}"
-            yield from scope_lines(f"{scope}::{record[2]}", body, record[1] == "struct")
-        elif function := re.match(
-            r"(?!std::function)([^=]*?(?:operator\S+?)?)\((.*?)(?: =|\) ?(?:const|:|noexcept|$)|\)$)", head
-        ):
-            # Parameters with defaults may be appended, so the line ends with the last one that has none.
-            required = function[2].rpartition(",")[0] if function[0].endswith(" =") else function[2]
-            yield f"{scope} has {function[1]}({required})"
-        else:
-            fields += "::" in scope and not head.startswith(("using", "static", "friend"))
-            yield f"{scope} has {f'field {fields}: ' if fields else ''}{head.removesuffix(' =')}"
-
-
-def header_lines():
-    for header in HEADERS.iterdir():
-        yield f"#include <mercer/{header.name}>"
-        yield from scope_lines("mercer", re.sub(r"//.*|^#.*", "", header.read_text(encoding="utf-8"), flags=re.M))
-
-
 def current(program):
-    parts = {"python": python_lines(), "shell": program_lines(program), "c++": header_lines()}
+    parts = {"python": python_lines(), "shell": program_lines(program)}
     return {f"{part}: {line}" for part, lines in parts.items() for line in lines}

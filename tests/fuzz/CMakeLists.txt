@@ -11,7 +11,8 @@ find_package(hwy REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(CUDAToolkit QUIET)
 
-file(GLOB_RECURSE readers CONFIGURE_DEPENDS ${root}/src/io/*.cpp ${root}/src/estimators/codecs/*.cpp
+file(GLOB_RECURSE readers CONFIGURE_DEPENDS ${root}/src/io/*.cpp ${root}/src/estimators/model_file.cpp
+     ${root}/src/estimators/kinds/*_model.cpp ${root}/src/core/parameters.cpp
      ${root}/src/estimators/libsvm/libsvm_model*.cpp)
 list(FILTER readers EXCLUDE REGEX "/io/images/")
 add_library(readers OBJECT ${readers} ${root}/src/core/sparse.cpp)

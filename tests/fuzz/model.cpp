@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "estimators/codecs/stored_model.hpp"
+#include "estimators/model_file.hpp"
 #include "io/archive/archive.hpp"
 #include "io/archive/json.hpp"
 #include "target.hpp"
@@ -19,5 +19,5 @@ void read_bytes(std::string_view bytes) {
     } catch (const io::Json::exception&) {
         fixed = bytes;
     }
-    io::parse_model(fixed, "model");
+    mercer::estimators::parse_model(fixed, "model");
 }

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "estimators/codecs/stored_model.hpp"
+#include "estimators/model_file.hpp"
 #include "io/archive/archive.hpp"
 #include "io/file_test.hpp"
 
@@ -75,18 +75,6 @@ TEST_F(ModelFile, PredictsFromARawFileInItsOwnLabels) {
     EXPECT_THAT(answers, ElementsAre("dog", "ant", "cat"));
 }
 
-TEST_F(ModelFile, CarriesAFrontEndsJson) {
-    io::StoredModel stored = io::load_model(saved());
-    stored.parameters = R"({"C": 0.1, "class_weight": {"é\"": 2}})";
-    stored.extras = R"({"label_dtype": "<U3"})";
-    io::save_model(stored, folder() / "model");
-    EXPECT_EQ(io::load_model(folder() / "model").parameters, stored.parameters);
-    EXPECT_EQ(io::load_model(folder() / "model").extras, stored.extras);
-
-    stored.extras = "[1]";
-    EXPECT_THROW(io::save_model(stored, folder() / "model"), InvalidArgument);
-}
-
 TEST_F(ModelFile, RefusesToSaveWithAnotherTablesEncoding) {
     EXPECT_THAT([&] { save(trained_on(pets()), folder() / "model", read("1 1:1\n").encoding); },
                 ThrowsMessage<InvalidArgument>(HasSubstr("takes 3 features")));
@@ -96,10 +84,10 @@ TEST_F(ModelFile, RefusesToSaveWithAnotherTablesEncoding) {
 TEST_F(ModelFile, RefusesEveryTruncationAndEveryFlippedByte) {
     const std::string bytes = content_of(saved());
     for (std::size_t at = 0; at < bytes.size(); ++at) {
-        EXPECT_THROW(io::parse_model(bytes.substr(0, at), "model"), FormatError) << at;
+        EXPECT_THROW(estimators::parse_model(bytes.substr(0, at), "model"), FormatError) << at;
         std::string flipped = bytes;
         flipped[at] ^= 1;
-        EXPECT_THROW(io::parse_model(flipped, "model"), FormatError) << at;
+        EXPECT_THROW(estimators::parse_model(flipped, "model"), FormatError) << at;
     }
 }
 

@@ -38,7 +38,7 @@ def _on_each_device(device, monkeypatch):
 def _expect_the_exceptions(request):
     for pattern, reason in EXCEPTIONS.items():
         if re.search(pattern, request.node.name):
-            request.applymarker(pytest.mark.xfail(reason=reason, strict=False))
+            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
 
 
 @pytest.fixture

@@ -27,6 +27,10 @@ def check(root, files):
     return subprocess.run([sys.executable, SCRIPT, root], capture_output=True, text=True)
 
 
+def test_a_crowded_folder_is_named(tmp_path):
+    assert "src/ops: 40 files" in check(tmp_path, {f"src/ops/{i}.cpp": "" for i in range(40)}).stderr
+
+
 def test_a_lawful_tree_passes(tmp_path):
     done = check(tmp_path, LAWFUL_TREE)
     assert (done.returncode, done.stderr) == (0, "")
@@ -40,6 +44,8 @@ def test_a_lawful_tree_passes(tmp_path):
         ("src/core/new.cpp", "#  include <mercer/svm.hpp>", "which is in models"),
         ("src/models/new.cpp", '#include "backends/cpu/loops.hpp"', "models may not include"),
         ("cli/new.cpp", '#include "backends/cpu/loops.hpp"', "front ends may not include"),
+        ("cli/new.cpp", '#include "solvers/dual.hpp"', "they take public headers"),
+        ("python/bindings/new.cpp", '#include "core/memory.hpp"', "they take public headers"),
         ("src/backends/cuda/new.cu", '#include "backends/cpu/loops.hpp"', "backends/cuda may not include"),
         ("src/backends/cpu/new.cpp", '#include "solvers/dual.hpp"', "backends/cpu may not include"),
         ("src/solvers/new.cpp", "#include <cuda_runtime.h>", "only a back end"),

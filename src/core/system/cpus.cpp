@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "core/system/cgroup.hpp"
+#include "mercer/context.hpp"
 
 namespace mercer {
 namespace {

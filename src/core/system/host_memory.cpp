@@ -13,6 +13,7 @@
 #include "core/memory_budget.hpp"
 #include "core/numeric.hpp"
 #include "core/system/cgroup.hpp"
+#include "mercer/context.hpp"
 
 namespace mercer {
 namespace {

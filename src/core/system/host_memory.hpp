@@ -11,7 +11,5 @@ std::shared_ptr<void> allocate_host(Index bytes);
 
 /// Physical memory, or the limit of the cgroup, of `ulimit -v` or of `ulimit -d` if that is less.
 Index total_host_memory();
-/// How much more this process can take now, within the same limits and without swapping.
-Index available_host_memory();
 
 }  // namespace mercer

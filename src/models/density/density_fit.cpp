@@ -7,6 +7,7 @@
 #include "core/retry.hpp"
 #include "mercer/density.hpp"
 #include "models/density/bandwidth.hpp"
+#include "models/density/density_model.hpp"
 #include "models/density/outlier_threshold.hpp"
 #include "models/host_rows.hpp"
 #include "models/sample_weights.hpp"
@@ -35,9 +36,6 @@ void apply_weights(KernelDensityParts& parts, std::span<const double> weights, i
 
 KernelDensityModel fit_all_rows(const Context& context, MatrixView x, const KernelDensityOptions& options,
                                 std::span<const double> sample_weight) {
-    const double contamination = options.contamination.value_or(0.5);
-    require(contamination > 0 && contamination <= 0.5, "contamination must be above 0 and at most 0.5, not {}",
-            contamination);
     const auto* rule = std::get_if<BandwidthRule>(&options.bandwidth);
     const double all_pairs = std::pow(static_cast<double>(x.rows()), 2) * operations_per_pair(x.cols());
     const double operations =
@@ -56,14 +54,14 @@ KernelDensityModel fit_all_rows(const Context& context, MatrixView x, const Kern
     parts.bandwidth = rule != nullptr ? choose_bandwidth(context.impl(), backend, *rule, parts)
                                       : std::get<PerFeature>(options.bandwidth).values();
     if (options.contamination)
-        parts.outlier_threshold = outlier_threshold(context, KernelDensityModel(parts), contamination);
+        parts.outlier_threshold = outlier_threshold(context, KernelDensityModel(parts), *options.contamination);
     return KernelDensityModel(std::move(parts));
 }
 
 }  // namespace
 
-KernelDensityModel fit(const Context& context, MatrixView x, const KernelDensityOptions& options,
-                       std::span<const double> sample_weight) {
+KernelDensityModel train(const Context& context, MatrixView x, const KernelDensityOptions& options,
+                         std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         const PooledRows points(attempt.impl(), x, "X");
         if (ranks.is_alone()) return fit_all_rows(attempt, points, options, sample_weight);

@@ -32,7 +32,6 @@ constexpr std::array<Description, 8> descriptions = {{{"gaussian", Family::gauss
                                                       {"matern(nu=2.5)", Family::matern, 2.5}}};
 
 /// In the order of `BandwidthRule`.
-constexpr std::array<std::string_view, 4> rule_names = {"scott", "silverman", "sheather-jones", "cv"};
 
 const Description& description_of(DensityKernel kernel) { return descriptions.at(static_cast<std::size_t>(kernel)); }
 
@@ -86,15 +85,6 @@ DensityKernel parse_density_kernel(std::string_view text) {
 }
 
 std::string_view name_of(DensityKernel kernel) { return description_of(kernel).name; }
-
-BandwidthRule parse_bandwidth_rule(std::string_view name) {
-    const auto* found = std::ranges::find(rule_names, name);
-    require(found != rule_names.end(), "bandwidth must be a number, a number for each feature, or one of {}, not '{}'",
-            fmt::join(rule_names, ", "), name);
-    return static_cast<BandwidthRule>(found - rule_names.begin());
-}
-
-std::string_view name_of(BandwidthRule rule) { return rule_names.at(static_cast<std::size_t>(rule)); }
 
 bool is_compact(DensityKernel kernel) {
     return kernel != DensityKernel::gaussian && description_of(kernel).family != Family::matern;

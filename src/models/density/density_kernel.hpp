@@ -14,9 +14,6 @@ DensityKernel parse_density_kernel(std::string_view text);
 /// What `parse_density_kernel` reads back.
 std::string_view name_of(DensityKernel kernel);
 
-BandwidthRule parse_bandwidth_rule(std::string_view name);
-std::string_view name_of(BandwidthRule rule);
-
 /// Whether the kernel is 0 beyond one bandwidth.
 bool is_compact(DensityKernel kernel);
 
@@ -25,9 +22,6 @@ Kernel peaked_kernel(DensityKernel kernel, std::vector<double> bandwidth);
 
 /// The logarithm of that kernel's integral, with one bandwidth or `dims` of them.
 double log_volume(DensityKernel kernel, std::span<const double> bandwidth, Index dims);
-
-/// The standard deviation along one axis, at a bandwidth of 1.
-double axis_deviation(DensityKernel kernel, Index dims);
 
 /// The distance from the centre of a random point, at a bandwidth of 1.
 double random_radius(DensityKernel kernel, Index dims, std::mt19937_64& random);

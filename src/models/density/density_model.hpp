@@ -6,9 +6,9 @@
 
 namespace mercer {
 
-/// The estimate of the first `count` features alone, whose kernel is as wide along each. For the Gaussian it is their
-/// marginal density. It has no offset, threshold or tolerance.
-KernelDensityModel leading_features(const KernelDensityModel& model, Index count);
+/// The public `fit`, for options that have been checked.
+KernelDensityModel train(const Context& context, MatrixView x, const KernelDensityOptions& options,
+                         std::span<const double> sample_weight);
 
 /// Where `predict` runs for these rows.
 std::string prediction_device(const Context& context, const KernelDensityModel& model, MatrixView x);

@@ -135,9 +135,17 @@ double joint_factor(Index rows, Index cols) {
     return std::pow(static_cast<double>(rows), 1.0 / 5 - 1 / static_cast<double>(cols + 4));
 }
 
+namespace {
+
 std::shared_ptr<const Backend> sheather_jones_backend(const Context& context, MatrixView x,
                                                       const SheatherJonesOptions& options) {
     return context.impl().backend_for({sheather_jones_operations(x.rows(), x.cols(), options), x.space()});
+}
+
+}  // namespace
+
+std::string sheather_jones_device(const Context& context, MatrixView x, const SheatherJonesOptions& options) {
+    return sheather_jones_backend(context, x, options)->name();
 }
 
 std::vector<double> sheather_jones(const Context& context, MatrixView x, const SheatherJonesOptions& options) {

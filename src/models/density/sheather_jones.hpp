@@ -16,11 +16,4 @@ std::vector<double> sheather_jones(const Context::Impl& context, const Backend& 
 /// The multiply-adds that it takes on a device, roughly.
 double sheather_jones_operations(Index rows, Index cols, const SheatherJonesOptions& options);
 
-/// Where the public function runs.
-std::shared_ptr<const Backend> sheather_jones_backend(const Context& context, MatrixView x,
-                                                      const SheatherJonesOptions& options);
-
-/// For d columns: n^(1/5 - 1/(d+4)), by which a bandwidth for their joint density exceeds that for one alone.
-double joint_factor(Index rows, Index cols);
-
 }  // namespace mercer

@@ -10,6 +10,8 @@ namespace mercer {
 
 using Role = FreeParameter::Role;
 
+constexpr std::array named_roles = {Role::factor, Role::scale, Role::period, Role::alpha, Role::gamma, Role::noise};
+
 std::vector<Role> roles_of(const BasicKernel& part) {
     if (part.family == Family::periodic) return {Role::scale, Role::period};
     if (part.family == Family::rational_quadratic) return {Role::scale, Role::alpha};
@@ -55,24 +57,46 @@ Kernel kernel_of(std::span<const KernelTerm> terms) {
     return *sum;
 }
 
-std::vector<FreeParameter> free_parameters(const GaussianProcessOptions& options) {
-    constexpr std::array<std::string_view, 6> names = {"factor", "scale", "period", "", "alpha", "gamma"};  // By role.
-    for (const std::string& name : options.fixed) {
-        require(!name.empty() && std::ranges::count(names, name) > 0,
-                "fixed takes 'factor', 'scale', 'period', 'alpha' and 'gamma', not '{}'", name);
+Role role_named(std::string_view name) {
+    const auto* const found = std::ranges::find(role_names, name);
+    require(found != role_names.end(), "a kernel has no parameter '{}' to learn", name);
+    return named_roles.at(found - role_names.begin());
+}
+
+std::vector<FreeParameter> free_values(Role role, const std::string& name, std::span<const double> values,
+                                       std::span<const Bounds> bounds, FreeParameter::Place place) {
+    require(bounds.size() <= 1 || bounds.size() == values.size(), "{} has {} values and {} pairs of bounds", name,
+            values.size(), bounds.size());
+    std::vector<FreeParameter> parameters;
+    for (std::size_t k = 0; k < values.size(); ++k) {
+        if (std::isinf(values[k])) continue;
+        const auto [lower, upper] = bounds.empty()
+                                        ? Bounds{1e-5 * std::min(values[k], 1.0), 1e5 * std::max(values[k], 1.0)}
+                                        : bounds[std::min(k, bounds.size() - 1)];
+        require(lower >= 0 && lower <= upper && upper > 0,
+                "the bounds of {} must be a positive pair (lower, upper), not ({}, {})", name, lower, upper);
+        parameters.push_back({role,
+                              values[k],
+                              std::max(lower, 1e-100),
+                              upper,
+                              {place},
+                              values.size() == 1 ? FreeParameter::all_features : static_cast<Index>(k),
+                              1,
+                              name});
     }
+    return parameters;
+}
+
+std::vector<FreeParameter> free_parameters(const GaussianProcessOptions& options) {
     std::vector<FreeParameter> parameters;
     const auto add = [&](Role role, std::span<const double> values, FreeParameter::Place place) {
-        if (!options.learn_kernel || std::ranges::count(options.fixed, names.at(static_cast<int>(role))) > 0) return;
-        for (Index k = 0; k < std::ssize(values); ++k) {
-            if (std::isinf(values[k])) continue;
-            parameters.push_back({role,
-                                  values[k],
-                                  1e-5 * std::min(values[k], 1.0),
-                                  1e5 * std::max(values[k], 1.0),
-                                  {place},
-                                  values.size() == 1 ? FreeParameter::all_features : k});
-        }
+        const std::string name(role_names.at(std::ranges::find(named_roles, role) - named_roles.begin()));
+        if (!options.learn_kernel || std::ranges::count(options.fixed, name) > 0) return;
+        const auto given = options.bounds.find(name);
+        const std::span<const Bounds> bounds =
+            given == options.bounds.end() ? std::span<const Bounds>() : std::span(&given->second, 1);
+        std::ranges::move(free_values(role, "the kernel's " + name, values, bounds, place),
+                          std::back_inserter(parameters));
     };
     std::vector<KernelTerm> terms = options.kernel.impl().terms;
     for (Index t = 0; t < std::ssize(terms); ++t) {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "kernels/kernel_impl.hpp"
@@ -24,8 +27,19 @@ struct FreeParameter {
     double upper = 1e5;
     std::vector<Place> places = {};
     Index feature = all_features;
-    double power = 1;  ///< What stands in each place is in proportion to value^power.
+    double power = 1;       ///< What stands in each place is in proportion to value^power.
+    std::string name = {};  ///< For messages.
 };
+
+/// The noise, which is no part of a kernel, comes last.
+inline constexpr std::array<std::string_view, 6> role_names = {"factor", "scale", "period", "alpha", "gamma", "noise"};
+
+FreeParameter::Role role_named(std::string_view name);
+
+/// One parameter for each finite value. `bounds` has a pair for all of them, one for each, or none for the default.
+std::vector<FreeParameter> free_values(FreeParameter::Role role, const std::string& name,
+                                       std::span<const double> values, std::span<const Bounds> bounds,
+                                       FreeParameter::Place place);
 
 /// What the likelihood depends on, beside the data.
 struct Covariance {

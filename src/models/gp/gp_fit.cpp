@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "core/checkpoint.hpp"
 #include "core/checks.hpp"
@@ -45,22 +46,27 @@ Observations observations(const Context& context, const std::shared_ptr<const Ba
 }
 
 void describe(Fingerprint& fit, const RegressionData& data, const GaussianProcessOptions& options,
-              std::span<const FreeParameter> parameters) {
+              std::span<const FreeParameter> parameters, std::uint64_t seed) {
     fit.add_array("gp").add_matrix(data.x).add_matrix(data.y).add_array(options.kernel.to_string());
     fit.add_array(options.alpha).add(options.normalize_y, options.learn_noise, options.noise.value_or(-1));
-    fit.add(options.restarts, options.seed, options.solver, options.tol);
+    fit.add(options.restarts, seed, options.solver, options.tol);
     for (const FreeParameter& own : parameters) {
         fit.add(own.role, own.feature, own.value, own.lower, own.upper, own.power);
         for (const FreeParameter::Place place : own.places) fit.add(place.term, place.part);
     }
 }
 
+/// A checkpoint of format 1 from Python hashes no `random_state`, but the first draw of NumPy's generator from it.
+std::uint64_t python_seed_in_format_1(const GaussianProcessOptions& options) {
+    if (options.restarts == 0) return 0;
+    std::mt19937 generator(options.seed);
+    const std::uint64_t high = generator();
+    return (high << 32 | generator()) & INT64_MAX;
+}
+
 GaussianProcessFit fit_all_rows(const Context& context, MatrixView x, MatrixView y,
                                 const GaussianProcessOptions& options, std::vector<FreeParameter> parameters) {
-    require_tolerance(options.tol);
     require_one_or_each(options.alpha, "alpha", x.rows(), "rows");
-    require_one_or_each(std::vector{options.noise.value_or(0)}, "the noise", 1, "");
-    require(options.restarts >= 0, "the number of restarts must not be negative, not {}", options.restarts);
     const bool learns = options.learn_noise || !parameters.empty();
     const auto backend =
         backend_for_system(context.impl(), x.rows(), common_space({x, y}), {options.solver, y.cols(), learns});
@@ -68,7 +74,10 @@ GaussianProcessFit fit_all_rows(const Context& context, MatrixView x, MatrixView
     RegressionData given(*backend, x, y);
     operations_per_pair(options.kernel, x.cols(), 1);  // Checks the number of scales.
 
-    Checkpoint checkpoint(context.impl(), [&](Fingerprint& own) { describe(own, given, options, parameters); });
+    const auto with_seed = [&](std::uint64_t seed) {
+        return [&, seed](Fingerprint& fit) { describe(fit, given, options, parameters, seed); };
+    };
+    Checkpoint checkpoint(context.impl(), with_seed(options.seed), with_seed(python_seed_in_format_1(options)));
 
     GaussianProcessParts parts;
     parts.offsets.assign(y.cols(), 0);
@@ -109,9 +118,8 @@ GaussianProcessFit fit_all_rows(const Context& context, MatrixView x, MatrixView
 
 }  // namespace
 
-GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, MatrixView y,
-                                        const GaussianProcessOptions& options,
-                                        const std::vector<FreeParameter>& parameters) {
+GaussianProcessFit train(const Context& context, MatrixView x, MatrixView y, const GaussianProcessOptions& options,
+                         const std::vector<FreeParameter>& parameters) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         if (ranks.is_alone()) return fit_all_rows(attempt, x, y, options, parameters);
         require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
@@ -126,10 +134,6 @@ GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, Ma
         const PooledRows all_x(attempt.impl(), x, "X");
         return fit_all_rows(attempt, all_x, PooledRows(attempt.impl(), y, "y"), agreed, parameters);
     });
-}
-
-GaussianProcessModel fit(const Context& context, MatrixView x, MatrixView y, const GaussianProcessOptions& options) {
-    return fit_gaussian_process(context, x, y, options, free_parameters(options)).model;
 }
 
 Likelihood likelihood_under(const Context& context, const GaussianProcessModel& model, const Covariance& covariance,

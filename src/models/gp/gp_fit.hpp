@@ -5,8 +5,6 @@
 
 #include "models/gp/likelihood.hpp"
 
-// For a front end whose kernel objects say for themselves what is free.
-
 namespace mercer {
 
 struct GaussianProcessFit {
@@ -14,11 +12,10 @@ struct GaussianProcessFit {
     std::vector<double> values;  ///< Of the parameters, as learnt.
 };
 
-/// As `fit`, but it learns `parameters` in place of what `options.learn_kernel` says. If `options.learn_noise`, the
-/// noise joins them as the last.
-GaussianProcessFit fit_gaussian_process(const Context& context, MatrixView x, MatrixView y,
-                                        const GaussianProcessOptions& options,
-                                        const std::vector<FreeParameter>& parameters);
+/// As `fit`, for options that have been checked, but it learns `parameters` in place of what `options.learn_kernel`
+/// says. If `options.learn_noise`, the noise joins them as the last.
+GaussianProcessFit train(const Context& context, MatrixView x, MatrixView y, const GaussianProcessOptions& options,
+                         const std::vector<FreeParameter>& parameters);
 
 /// Of the model's training data under another covariance.
 Likelihood likelihood_under(const Context& context, const GaussianProcessModel& model, const Covariance& covariance,

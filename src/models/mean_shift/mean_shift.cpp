@@ -99,8 +99,6 @@ std::shared_ptr<const Backend> prediction_backend(const Context& context, const 
 MeanShiftModel find_clusters(const Context& context, MatrixView x, const MeanShiftOptions& options) {
     context.impl().communicator->require_alone("mean shift");
     require(!x.empty(), "X has {} rows and {} features, and needs at least one of each", x.rows(), x.cols());
-    require(options.max_iter >= 0, "max_iter must not be negative, not {}", options.max_iter);
-    require(options.min_bin_freq >= 1, "min_bin_freq must be at least 1, not {}", options.min_bin_freq);
     if (options.bandwidth) require_bandwidth(*options.bandwidth);
     const MatrixView given_seeds = options.seeds.value_or(x);
     require(given_seeds.cols() == x.cols(), "X has {} features, but the seeds have {}", x.cols(), given_seeds.cols());
@@ -139,28 +137,11 @@ MeanShiftModel find_clusters(const Context& context, MatrixView x, const MeanShi
 
 }  // namespace
 
-MeanShiftKernel parse_mean_shift_kernel(std::string_view name) {
-    require(name == "tophat" || name == "gaussian", "mean shift's kernel is tophat or gaussian, not '{}'", name);
-    return name == "tophat" ? MeanShiftKernel::tophat : MeanShiftKernel::gaussian;
-}
-
-std::string_view name_of(MeanShiftKernel kernel) { return kernel == MeanShiftKernel::tophat ? "tophat" : "gaussian"; }
-
 MeanShiftModel::MeanShiftModel(MeanShiftParts parts)
     : parts_(std::make_shared<const MeanShiftParts>(checked(std::move(parts)))) {}
 
-MeanShiftModel fit(const Context& context, MatrixView x, const MeanShiftOptions& options) {
+MeanShiftModel train(const Context& context, MatrixView x, const MeanShiftOptions& options) {
     return with_retries(context, [&](const Context& attempt) { return find_clusters(attempt, x, options); });
-}
-
-double mean_distance(const MeanShiftModel& model, MatrixView x, std::span<const Index> labels) {
-    double total = 0;
-    for (Index i = 0; i < x.rows(); ++i) {
-        double squares = 0;
-        for (Index k = 0; k < x.cols(); ++k) squares += std::pow(x(i, k) - model.parts().centres(labels[i], k), 2);
-        total += std::sqrt(squares);
-    }
-    return total / static_cast<double>(x.rows());
 }
 
 std::string prediction_device(const Context& context, const MeanShiftModel& model, MatrixView x) {

@@ -8,11 +8,8 @@
 
 namespace mercer {
 
-MeanShiftKernel parse_mean_shift_kernel(std::string_view name);
-std::string_view name_of(MeanShiftKernel kernel);
-
-/// From host rows to the centres that `predict` gave them.
-double mean_distance(const MeanShiftModel& model, MatrixView x, std::span<const Index> labels);
+/// The public `fit`, for options that have been checked.
+MeanShiftModel train(const Context& context, MatrixView x, const MeanShiftOptions& options);
 
 /// Where `predict` runs for these rows.
 std::string prediction_device(const Context& context, const MeanShiftModel& model, MatrixView x);

@@ -6,7 +6,7 @@
 #include "core/retry.hpp"
 #include "models/class_labels.hpp"
 #include "models/host_rows.hpp"
-#include "models/net/options.hpp"
+#include "models/net/fit.hpp"
 #include "models/net/solvers.hpp"
 #include "models/net/stepper.hpp"
 #include "models/sample_weights.hpp"
@@ -93,7 +93,7 @@ Workload workload_of(const NetLayout& layout, const NetOptions& options, Index r
 NetParts fit_parts(const Context::Impl& context, MatrixView x, const NetTargets& targets, NetShape shape,
                    std::vector<Label> classes, const NetOptions& given) {
     const Communicator& ranks = *context.communicator;
-    check_options(given);
+    check_combination(given);
     NetOptions options = given;
     const ShardedShape all = sharded_shape(ranks, x, "X");
     require(all.rows > 0, "X has 0 rows, and needs at least one");
@@ -146,8 +146,21 @@ std::vector<Label> classes_for(const Communicator& ranks, std::span<const Label>
 
 }  // namespace
 
-NetClassifierModel fit(const Context& context, MatrixView x, std::span<const Label> labels,
-                       const NetClassifierOptions& options, std::span<const double> sample_weight) {
+void check_combination(const NetOptions& options) {
+    const auto refuse_if = [](bool clashes, const char* message) {
+        if (clashes) throw ParameterError(message);
+    };
+    const bool is_lbfgs = options.solver == NetSolver::lbfgs;
+    refuse_if(is_lbfgs && (options.augment != Augment::none || options.transform),
+              "`augment` changes the loss in every epoch, which lbfgs cannot follow; take sgd or adam");
+    refuse_if(options.incremental && is_lbfgs, "partial_fit needs the solver sgd or adam, not lbfgs");
+    refuse_if(options.incremental && options.early_stopping, "partial_fit does not support early_stopping=True");
+    refuse_if(options.incremental && options.learning_rate == Schedule::cosine,
+              "the cosine schedule needs to know the last epoch, which partial_fit does not; take step");
+}
+
+NetClassifierModel train(const Context& context, MatrixView x, std::span<const Label> labels,
+                         const NetClassifierOptions& options, std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         const Index rows = std::ssize(labels);
         // One batch of an incremental fit says little of the classes.
@@ -174,8 +187,8 @@ NetClassifierModel fit(const Context& context, MatrixView x, std::span<const Lab
     });
 }
 
-NetClassifierModel fit(const Context& context, MatrixView x, MatrixView indicators, const NetClassifierOptions& options,
-                       std::span<const double> sample_weight) {
+NetClassifierModel train(const Context& context, MatrixView x, MatrixView indicators,
+                         const NetClassifierOptions& options, std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         sharded_shape(ranks, indicators, "y");
         require(indicators.cols() >= 2, "indicators need at least 2 columns, not {}", indicators.cols());
@@ -190,8 +203,8 @@ NetClassifierModel fit(const Context& context, MatrixView x, MatrixView indicato
     });
 }
 
-NetRegressorModel fit(const Context& context, MatrixView x, MatrixView targets, const NetRegressorOptions& options,
-                      std::span<const double> sample_weight) {
+NetRegressorModel train(const Context& context, MatrixView x, MatrixView targets, const NetRegressorOptions& options,
+                        std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         sharded_shape(ranks, targets, "y");
         check_targets(targets, [](double y) { return std::isfinite(y); }, "finite, not NaN or infinity");

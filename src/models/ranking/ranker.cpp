@@ -107,9 +107,6 @@ std::shared_ptr<const Backend> backend_to_score(const Context& context, MatrixVi
 RankerModel fit_ranker(const Context& context, MatrixView x, std::span<const double> y, const RankerOptions& options,
                        std::span<const std::int64_t> qid) {
     context.impl().communicator->require_alone("a ranker");
-    require(options.alpha >= 0 && std::isfinite(options.alpha), "alpha must be finite and not negative, not {}",
-            options.alpha);
-    require(options.tol > 0 && options.max_iterations > 0, "tol and max_iter must be positive");
     require(!x.empty() && x.rows() == std::ssize(y), "X has {} rows of {} features, and y has {} rows", x.rows(),
             x.cols(), y.size());
     require(options.grades == 0 || (options.grades >= 2 && options.grades <= x.rows()),
@@ -173,8 +170,8 @@ RankerModel::RankerModel(RankerParts parts) : parts_(std::make_shared<const Rank
 
 std::vector<double> RankerModel::grades_of(std::span<const double> y) const { return graded(y, parts_->grade_edges); }
 
-RankerModel fit(const Context& context, MatrixView x, std::span<const double> y, const RankerOptions& options,
-                std::span<const std::int64_t> qid) {
+RankerModel train(const Context& context, MatrixView x, std::span<const double> y, const RankerOptions& options,
+                  std::span<const std::int64_t> qid) {
     return with_retries(context, [&](const Context& attempt) { return fit_ranker(attempt, x, y, options, qid); });
 }
 

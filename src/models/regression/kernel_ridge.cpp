@@ -5,6 +5,7 @@
 #include "core/retry.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
+#include "models/regression/fit.hpp"
 #include "models/regression/solver_choice.hpp"
 #include "models/results.hpp"
 #include "models/sample_weights.hpp"
@@ -113,8 +114,8 @@ KernelRidgeModel::KernelRidgeModel(KernelRidgeParts parts) : impl_(std::make_sha
 
 const KernelRidgeParts& KernelRidgeModel::parts() const { return impl_->parts; }
 
-KernelRidgeModel fit(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
-                     std::span<const double> sample_weight) {
+KernelRidgeModel train(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
+                       std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         if (ranks.is_alone()) return fit_all_rows(attempt, x, y, options, sample_weight);
         require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());

@@ -6,6 +6,7 @@
 #include "core/retry.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
+#include "models/regression/fit.hpp"
 #include "models/regression/solver_choice.hpp"
 #include "models/results.hpp"
 #include "solvers/linear/cholesky.hpp"
@@ -160,11 +161,7 @@ std::vector<Index> random_rows(Index rows, Index count, std::uint64_t seed) {
 
 RbfModel fit_network(const Context& context, MatrixView x, MatrixView y, const RbfOptions& options) {
     context.impl().communicator->require_alone("a radial basis network");
-    require(options.centers > 0, "a network needs at least one centre, not {}", options.centers);
-    require(options.max_iterations >= 0, "max_iter must not be negative, not {}", options.max_iterations);
     require(y.cols() == 1, "a radial basis network takes one target, not {}", y.cols());
-    require_tolerance(options.tol);
-    require_one_or_each({&options.alpha, 1}, "alpha", 1, "");
     const std::vector<Index> starts = random_rows(x.rows(), options.centers, options.seed);
     constexpr double usual_sums = 500;
     const double pairs = static_cast<double>(x.rows()) * static_cast<double>(starts.size());
@@ -220,7 +217,7 @@ RbfModel::RbfModel(RbfParts parts) : impl_(std::make_shared<const Impl>(std::mov
 
 const RbfParts& RbfModel::parts() const { return impl_->parts; }
 
-RbfModel fit(const Context& context, MatrixView x, MatrixView y, const RbfOptions& options) {
+RbfModel train(const Context& context, MatrixView x, MatrixView y, const RbfOptions& options) {
     return with_retries(context, [&](const Context& attempt) { return fit_network(attempt, x, y, options); });
 }
 

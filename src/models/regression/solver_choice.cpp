@@ -11,8 +11,6 @@
 namespace mercer {
 namespace {
 
-constexpr std::array<std::string_view, 3> solver_names = {"auto", "cholesky", "cg"};
-
 // Costs are in the multiply-adds of a kernel sum, of which one in a float64 factorisation is worth about three.
 double direct_cost(Index rows, const SolveTask& task) {
     const auto n = static_cast<double>(rows);
@@ -46,14 +44,6 @@ Resumption resume(Checkpoint* checkpoint, const Vectors& vectors, MutableMatrixV
 }
 
 }  // namespace
-
-std::string_view name_of(LinearSolver solver) { return solver_names.at(static_cast<std::size_t>(solver)); }
-
-LinearSolver parse_linear_solver(std::string_view name) {
-    const auto* found = std::ranges::find(solver_names, name);
-    require(found != solver_names.end(), "solver must be 'auto', 'cholesky' or 'cg', not '{}'", name);
-    return static_cast<LinearSolver>(found - solver_names.begin());
-}
 
 std::shared_ptr<const Backend> backend_for_system(const Context::Impl& context, Index rows, MemorySpace space,
                                                   const SolveTask& task) {

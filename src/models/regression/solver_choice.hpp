@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,9 +14,11 @@ namespace mercer {
 
 class Checkpoint;
 
-/// "auto", "cholesky" or "cg".
-std::string_view name_of(LinearSolver solver);
-LinearSolver parse_linear_solver(std::string_view name);
+inline constexpr std::array<std::string_view, 3> linear_solver_names = {"auto", "cholesky", "cg"};
+
+constexpr std::string_view name_of(LinearSolver solver) {
+    return linear_solver_names.at(static_cast<std::size_t>(solver));
+}
 
 /// What is wanted of a kernel system.
 struct SolveTask {

@@ -10,27 +10,11 @@
 #include "models/sample_weights.hpp"
 #include "models/sparse_grid/grid.hpp"
 #include "models/sparse_grid/least_squares.hpp"
+#include "models/sparse_grid/model.hpp"
 #include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
 namespace {
-
-void check_options(const SparseGridOptions& options) {
-    require(options.level >= 1 && options.level <= most_level, "level must be from 1 to {}, not {}", most_level,
-            options.level);
-    for (const auto& [name, value] :
-         {std::pair{"alpha", options.alpha}, {"tol", options.tol}, {"coarsen_threshold", options.coarsen_threshold}}) {
-        require(value >= 0 && value < infinity, "{} must be finite and not negative, not {}", name, value);
-    }
-    for (const auto& [name, value] : {std::pair{"refine_points", options.refine_points},
-                                      {"max_iter", options.max_iter},
-                                      {"n_iter_no_change", options.n_iter_no_change}}) {
-        require(value >= 1, "{} must be at least 1, not {}", name, value);
-    }
-    require(options.refinements >= 0, "refinements must not be negative, not {}", options.refinements);
-    require(options.validation_fraction > 0 && options.validation_fraction < 1,
-            "validation_fraction must lie between 0 and 1, not {}", options.validation_fraction);
-}
 
 void check_rows(const Communicator& ranks, MatrixView x, std::size_t targets) {
     const Index rows = sharded_shape(ranks, x, "X").rows;
@@ -43,7 +27,7 @@ Backends devices_for(const Context::Impl& context, MatrixView x, Index columns, 
     const double points = regular_grid_size(options.basis, x.cols(), options.level);
     require(points <= most_grid_points,
             "the {} grid of level {} in {} features has {:.15g} points, and the limit is {}: {}",
-            name_of(options.basis), options.level, x.cols(), points, most_grid_points,
+            basis_names.at(static_cast<std::size_t>(options.basis)), options.level, x.cols(), points, most_grid_points,
             options.basis == GridBasis::boundary ? "take the modified basis" : "lower the level, and refine");
     // Some hundred products, each with a subspace for every few points.
     const double per_answer =
@@ -155,7 +139,6 @@ SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, Index colu
                           const std::function<GridTargets(const WeightedRows&)>& targets_for,
                           const SparseGridOptions& options, std::span<const double> sample_weight) {
     const Communicator& ranks = *context.communicator;
-    check_options(options);
     const Backends devices = devices_for(context, x, columns, options);
     WeightedRows rows = weighted_rows(ranks, x.rows(), sample_weight);
     const std::vector<FeatureRange> ranges = ranges_over_ranks(ranks, *devices.front(), x, rows);
@@ -215,8 +198,8 @@ SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, Index colu
 
 }  // namespace
 
-SparseGridRegressorModel fit(const Context& context, MatrixView x, std::span<const double> targets,
-                             const SparseGridRegressorOptions& options, std::span<const double> sample_weight) {
+SparseGridRegressorModel train(const Context& context, MatrixView x, std::span<const double> targets,
+                               const SparseGridRegressorOptions& options, std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         check_rows(ranks, x, targets.size());
         check_sample_weights(sample_weight, x.rows());
@@ -239,8 +222,8 @@ SparseGridRegressorModel fit(const Context& context, MatrixView x, std::span<con
     });
 }
 
-SparseGridClassifierModel fit(const Context& context, MatrixView x, std::span<const Label> labels,
-                              const SparseGridClassifierOptions& options, std::span<const double> sample_weight) {
+SparseGridClassifierModel train(const Context& context, MatrixView x, std::span<const Label> labels,
+                                const SparseGridClassifierOptions& options, std::span<const double> sample_weight) {
     constexpr Index most_classes = 65535;
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         check_rows(ranks, x, labels.size());

@@ -9,9 +9,6 @@
 namespace mercer {
 namespace {
 
-constexpr std::array<std::string_view, 3> basis_names = {"hat", "modified", "boundary"};
-constexpr std::array<std::string_view, 2> penalty_names = {"identity", "level"};
-
 std::int32_t first_index(std::int32_t level) { return level == 0 ? 0 : 1; }
 
 /// Moves to the next point of the subspace, or back to the first, and then returns false.
@@ -39,21 +36,6 @@ bool next_levels(std::span<std::int32_t> levels, std::int32_t lowest, Index& spa
 }
 
 }  // namespace
-
-GridBasis parse_grid_basis(std::string_view name) {
-    const auto found = std::ranges::find(basis_names, name);
-    require(found != basis_names.end(), "basis must be hat, modified or boundary, not '{}'", name);
-    return static_cast<GridBasis>(found - basis_names.begin());
-}
-
-GridPenalty parse_grid_penalty(std::string_view name) {
-    const auto found = std::ranges::find(penalty_names, name);
-    require(found != penalty_names.end(), "penalty must be identity or level, not '{}'", name);
-    return static_cast<GridPenalty>(found - penalty_names.begin());
-}
-
-std::string_view name_of(GridBasis basis) { return basis_names.at(static_cast<std::size_t>(basis)); }
-std::string_view name_of(GridPenalty penalty) { return penalty_names.at(static_cast<std::size_t>(penalty)); }
 
 double regular_grid_size(GridBasis basis, Index features, Index level) {
     // counts[j] is the number of points of depth under j + 1, in the features so far.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -13,10 +14,7 @@ namespace mercer {
 
 inline constexpr Index most_grid_points = Index{1} << 30;
 
-GridBasis parse_grid_basis(std::string_view name);
-std::string_view name_of(GridBasis basis);
-GridPenalty parse_grid_penalty(std::string_view name);
-std::string_view name_of(GridPenalty penalty);
+inline constexpr std::array<std::string_view, 3> basis_names = {"hat", "modified", "boundary"};
 
 /// Counted without making the grid.
 double regular_grid_size(GridBasis basis, Index features, Index level);

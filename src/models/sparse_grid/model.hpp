@@ -6,6 +6,12 @@
 
 namespace mercer {
 
+// The public `fit`, for options that have been checked.
+SparseGridRegressorModel train(const Context& context, MatrixView x, std::span<const double> targets,
+                               const SparseGridRegressorOptions& options, std::span<const double> sample_weight);
+SparseGridClassifierModel train(const Context& context, MatrixView x, std::span<const Label> labels,
+                                const SparseGridClassifierOptions& options, std::span<const double> sample_weight);
+
 /// Where predicting these rows runs.
 std::string prediction_device(const Context& context, const SparseGridModel& model, MatrixView x);
 

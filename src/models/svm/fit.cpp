@@ -6,6 +6,7 @@
 #include "core/retry.hpp"
 #include "mercer/svm_validation.hpp"
 #include "models/svm/calibration.hpp"
+#include "models/svm/fit.hpp"
 #include "models/svm/solve_machines.hpp"
 
 namespace mercer {
@@ -237,8 +238,8 @@ void calibrate(const Formulation& svc, MachineTable& held_out, int threads, SvcP
 
 }  // namespace
 
-SvcModel fit(const Context& context, const Samples& x, std::span<const Label> labels, const SvcOptions& options,
-             std::span<const double> sample_weight) {
+SvcModel train(const Context& context, const Samples& x, std::span<const Label> labels, const SvcOptions& options,
+               std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         const TrainingSet set(ranks, x);
         const std::unique_ptr<Formulation> svc = classification(ranks, x.rows(), labels, options, sample_weight);
@@ -257,8 +258,8 @@ SvcModel fit(const Context& context, const Samples& x, std::span<const Label> la
     });
 }
 
-SvrModel fit(const Context& context, const Samples& x, std::span<const double> targets, const SvrOptions& options,
-             std::span<const double> sample_weight) {
+SvrModel train(const Context& context, const Samples& x, std::span<const double> targets, const SvrOptions& options,
+               std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         const TrainingSet set(ranks, x);
         const std::unique_ptr<Formulation> svr = regression(ranks, x.rows(), targets, options, sample_weight);
@@ -281,8 +282,8 @@ SvrModel fit(const Context& context, const Samples& x, std::span<const double> t
     });
 }
 
-OneClassModel fit(const Context& context, const Samples& x, const OneClassOptions& options,
-                  std::span<const double> sample_weight) {
+OneClassModel train(const Context& context, const Samples& x, const OneClassOptions& options,
+                    std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         const TrainingSet set(ranks, x);
         const std::unique_ptr<Formulation> one_class = novelty_detection(ranks, x.rows(), options, sample_weight);

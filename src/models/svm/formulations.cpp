@@ -12,9 +12,9 @@
 #include "core/checks.hpp"
 #include "core/selection.hpp"
 #include "core/system/host_memory.hpp"
+#include "models/class_index.hpp"
 #include "models/class_labels.hpp"
 #include "models/sample_weights.hpp"
-#include "models/svm/class_index.hpp"
 #include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
@@ -160,16 +160,12 @@ private:
     double nu_;
 };
 
-void check_nu(double nu) { require(nu > 0 && nu <= 1, "nu must be above 0 and at most 1, not {}", nu); }
-
 /// What every formulation takes from its arguments. Without an order, the rows stay as they are.
 template <class Options>
 void set_up(Formulation& formulation, const Communicator& ranks, Index rows, const Options& options,
             std::span<const double> sample_weight) {
     formulation.ranks = &ranks;
     check_sample_weights(sample_weight, rows);
-    require(options.tol > 0 && std::isfinite(options.tol), "tol must be positive, not {}", options.tol);
-    require(formulation.cost > 0, "C must be positive, not {}", formulation.cost);
     formulation.options.tolerance = options.tol;
     formulation.options.max_steps = options.max_iter;
     formulation.options.shrinking = options.shrinking;
@@ -232,7 +228,6 @@ std::unique_ptr<Formulation> classification(const Communicator& ranks, Index row
 
     std::unique_ptr<Formulation> svc;
     if (options.nu) {
-        check_nu(*options.nu);
         svc = std::make_unique<NuSvc>(*options.nu);
         svc->options.groups = 2;
     } else {
@@ -264,13 +259,7 @@ std::unique_ptr<Formulation> regression(const Communicator& ranks, Index rows, s
     for (Index row = 0; row < rows; ++row) {
         require(std::isfinite(targets[row]), "the target contains NaN or infinity, in the row with index {}", row);
     }
-    if (options.nu) {
-        check_nu(*options.nu);
-        require(std::isfinite(options.C), "nu-SVR needs a finite C");
-    } else {
-        require(options.epsilon >= 0 && std::isfinite(options.epsilon),
-                "epsilon must be finite and not negative, not {}", options.epsilon);
-    }
+    require(!options.nu || std::isfinite(options.C), "nu-SVR needs a finite C");
     auto svr = std::make_unique<Svr>(targets, options);
     svr->segments = {{0, rows}};
     svr->machines = {{0, 0}};
@@ -284,7 +273,6 @@ std::unique_ptr<Formulation> regression(const Communicator& ranks, Index rows, s
 
 std::unique_ptr<Formulation> novelty_detection(const Communicator& ranks, Index rows, const OneClassOptions& options,
                                                std::span<const double> sample_weight) {
-    check_nu(options.nu);
     auto one_class = std::make_unique<OneClass>(options.nu);
     one_class->segments = {{0, rows}, {rows, 0}};
     one_class->machines = {{0, 1}};

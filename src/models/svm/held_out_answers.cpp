@@ -68,8 +68,6 @@ void HeldOutAnswers::record(const SolvedWave& wave) {
 
 std::vector<double> HeldOutAnswers::finish(const KernelRows& rows, const std::function<void()>& poll) const {
     std::vector<double> answers = results_.download(backend_);
-    if (classes_ == 2)
-        std::ranges::transform(answers, answers.begin(), [](double decision) { return decision > 0 ? 0 : 1; });
     if (classes_ <= 2) return answers;
 
     const KernelRows::Choice all = rows.choose(backend_, {std::ssize(formulation_.order)}, 0);

@@ -22,7 +22,7 @@ public:
     Index count() const { return std::ssize(test_rows_); }
     /// The wave's problems are numbered as `FoldProblems` does.
     void record(const SolvedWave& wave);
-    /// `count` answers for each factor in turn: a prediction, or the place of a class.
+    /// `count` answers for each factor in turn: a prediction, the decision of two classes, or the place of one of more.
     std::vector<double> finish(const KernelRows& rows, const std::function<void()>& poll) const;
 
 private:

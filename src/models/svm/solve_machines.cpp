@@ -106,9 +106,6 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
                     DualProblems& problems, const SolvePlan& plan) {
     const Communicator& ranks = *context.communicator;
     const Chunking chunking = plan.chunking.value_or(Chunking{most_rows_for_one_rank(problems.count())});
-    require(chunking.size >= 2, "the chunk size must be at least 2, not {}", chunking.size);
-    require(chunking.keep >= 0 && chunking.keep <= 1, "the share of rows to keep must be from 0 to 1, not {}",
-            chunking.keep);
     require(rows.shard || !plan.chunking, "chunked training needs the rows' features, not a precomputed kernel");
     std::vector<Index> sizes(formulation.segments.size());
     std::ranges::transform(formulation.segments, sizes.begin(), [&](Range own) { return ranks.total(own.count); });

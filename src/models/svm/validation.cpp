@@ -6,32 +6,16 @@
 #include "core/checkpoint.hpp"
 #include "core/checks.hpp"
 #include "core/retry.hpp"
+#include "mercer/metrics.hpp"
 #include "mercer/svm_validation.hpp"
-#include "models/scores.hpp"
+#include "models/folds.hpp"
+#include "models/svm/fit.hpp"
 #include "models/svm/held_out_answers.hpp"
 #include "models/svm/training_set.hpp"
-#include "models/svm/validation_scores.hpp"
 #include "ops/device/workers.hpp"
 
 namespace mercer {
 namespace {
-
-void check_folds(std::span<const Fold> folds, Index rows) {
-    require(!folds.empty(), "cross-validation needs at least one fold");
-    for (Index f = 0; const Fold& fold : folds) {
-        require(!fold.training_rows.empty() && !fold.test_rows.empty(), "fold {} needs training rows and test rows", f);
-        std::vector<bool> taken(rows);
-        for (const std::vector<Index>* list : {&fold.training_rows, &fold.test_rows}) {
-            for (const Index row : *list) {
-                require(row >= 0 && row < rows, "fold {} names the row with index {}, and there are {}", f, row, rows);
-                require(list == &fold.training_rows || !taken[row],
-                        "fold {} tests the row with index {}, which it also trains on or tests twice", f, row);
-                taken[row] = true;
-            }
-        }
-        ++f;
-    }
-}
 
 /// The rows of all the ranks, as a problem for each by itself.
 template <class Target>
@@ -121,6 +105,11 @@ public:
         };
         run_workers(backends, work, [&](double share) { context_.report("tuning", share); });
         ranks_.sum(all_answers);
+        if (formulation_.classes.size() == 2) {
+            std::ranges::transform(all_answers, all_answers.begin(), std::negate());  // LIBSVM's favour the first.
+            result_.decisions = Matrix::copy_of(result_.answers);
+            for (double& answer : all_answers) answer = answer < 0 ? 0 : 1;
+        }
         result_.violation = ranks_.max_of(result_.violation);
 
         score_points(score);
@@ -209,9 +198,8 @@ private:
 
 }  // namespace
 
-Validation cross_validate(const Context& context, const Samples& x, std::span<const Label> labels,
-                          const SvcOptions& options, std::span<const Fold> folds, const SvmGrid& grid,
-                          std::span<const double> sample_weight) {
+Validation validate(const Context& context, const Samples& x, std::span<const Label> labels, const SvcOptions& options,
+                    std::span<const Fold> folds, const SvmGrid& grid, std::span<const double> sample_weight) {
     require(!options.nu || grid.Cs.empty(), "nu-SVC has no C to search over");
     return together_with_retries(context, [&](const Context& attempt, const Communicator& /*ranks*/) {
         const PooledData data(attempt.impl(), x, labels, sample_weight);
@@ -228,9 +216,9 @@ Validation cross_validate(const Context& context, const Samples& x, std::span<co
     });
 }
 
-Validation cross_validate(const Context& context, const Samples& x, std::span<const double> targets,
-                          const SvrOptions& options, std::span<const Fold> folds, const SvmGrid& grid,
-                          std::span<const double> sample_weight) {
+Validation validate(const Context& context, const Samples& x, std::span<const double> targets,
+                    const SvrOptions& options, std::span<const Fold> folds, const SvmGrid& grid,
+                    std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& /*ranks*/) {
         const PooledData data(attempt.impl(), x, targets, sample_weight);
         const TrainingSet set(data.no_ranks(), data.x);

@@ -1,0 +1,89 @@
+// What a Gaussian process has beyond `fit` and `predict`.
+
+#include <nanobind/operators.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.hpp"
+#include "bindings.hpp"
+#include "model.hpp"
+#include "resources.hpp"
+
+namespace mercer::python {
+namespace {
+
+using estimators::LearnableKernel;
+using Rows = const BorrowedMatrix&;
+using Process = GaussianProcessModel;
+
+void bind_learnable_kernel(nb::module_& module) {
+    const auto learn = [](LearnableKernel& self, std::string_view role, const std::string& name,
+                          const std::vector<double>& values, const std::vector<std::pair<double, double>>& pairs,
+                          double power) {
+        std::vector<Bounds> bounds;
+        for (const auto& [lower, upper] : pairs) bounds.push_back({lower, upper});
+        self.learn(role, name, values, bounds, power);
+    };
+    const auto features = [](const LearnableKernel& self) {
+        std::vector<Index> list;
+        for (const FreeParameter& parameter : self.parameters) list.push_back(parameter.feature);
+        return list;
+    };
+    nb::class_<LearnableKernel>(module, "LearnableKernel")
+        .def(nb::init<std::optional<Kernel>, std::optional<double>>(), nb::arg("kernel").none(),
+             nb::arg("noise") = nb::none())
+        .def_ro("kernel", &LearnableKernel::kernel)
+        .def_ro("noise", &LearnableKernel::noise)
+        .def_prop_ro("features", features)
+        .def("learn", learn)
+        .def("pow", &LearnableKernel::pow)
+        .def(nb::self + nb::self)
+        .def(nb::self * nb::self);
+}
+
+/// `predict_deviation` or `predict_covariance`.
+template <auto Function>
+nb::any uncertainty(const Resources& resources, const BoundModel& model, Rows x, bool include_noise) {
+    return to_python(run(resources, [&](const Context& context) {
+        return Function(context, model.as<Process>(), x.view(), include_noise);
+    }));
+}
+
+}  // namespace
+
+void bind_gaussian_processes(nb::module_& module) {
+    bind_learnable_kernel(module);
+    module.def("predict_deviation", &uncertainty<predict_deviation>);
+    module.def("predict_covariance", &uncertainty<predict_covariance>);
+    module.def("sample_posterior", [](const Resources& resources, const BoundModel& model, Rows x, Index count,
+                                      std::uint64_t seed, bool include_noise) {
+        return to_python(run(resources, [&](const Context& context) {
+            return sample(context, model.as<Process>(), x.view(), count, seed, include_noise);
+        }));
+    });
+    module.def("correlated_normals", [](const Resources& resources, Rows covariance, Index count, std::uint64_t seed) {
+        return to_python(run(resources, [&](const Context& context) {
+            return correlated_normals(context, covariance.view(), count, seed);
+        }));
+    });
+    module.def("log_marginal_likelihood", [](const Resources& resources, const BoundModel& model) {
+        const LogLikelihood found = run(
+            resources, [&](const Context& context) { return log_marginal_likelihood(context, model.as<Process>()); });
+        return std::tuple(found.value, found.standard_error);
+    });
+    module.def("likelihood_under", [](const Resources& resources, const BoundModel& model, const LearnableKernel& given,
+                                      bool with_gradient) {
+        const Likelihood found = run(resources, [&](const Context& context) {
+            const Covariance covariance{given.kernel.value_or(Kernel::constant()), given.noise.value_or(0)};
+            return likelihood_under(context, model.as<Process>(), covariance,
+                                    std::span(given.parameters).first(with_gradient ? given.parameters.size() : 0));
+        });
+        return std::tuple(found.log.value, found.gradient);
+    });
+}
+
+}  // namespace mercer::python

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "mercer/kernel_regression.hpp"
+
+// The public `fit`, for options that have been checked.
+
+namespace mercer {
+
+KernelRidgeModel train(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
+                       std::span<const double> sample_weight);
+RbfModel train(const Context& context, MatrixView x, MatrixView y, const RbfOptions& options);
+
+}  // namespace mercer
