@@ -7,7 +7,7 @@
 
 namespace mercer {
 
-/// What `DenseOps::apply` makes of two elements a and b.
+/// What `Vectors::apply` makes of two elements a and b.
 enum class Rule : std::uint8_t {
     product,
     quotient,

@@ -46,18 +46,4 @@ private:
     }
 };
 
-/// The chain rule: the derivative by one column of a point, from the derivatives by its features.
-MERCER_PORTABLE double pull_back(const Feature* features, const MatrixView& points, const MatrixView& slopes, Index row,
-                                 Index column) {
-    // A column's features lie d apart, except that a histogram's two are neighbours.
-    const bool paired = features[0].map == Feature::Map::floored;
-    const Index first = paired ? 2 * column : column;
-    const Index end = paired ? first + 2 : slopes.cols();
-    double sum = 0;
-    for (Index f = first; f < end; f += paired ? 1 : points.cols()) {
-        sum += slopes(row, f) * features[f].slope(points(row, column));
-    }
-    return sum;
-}
-
 }  // namespace mercer

@@ -20,15 +20,6 @@ struct LuvImage {
     float* v = nullptr;
 
     MERCER_PORTABLE Luv operator[](Index pixel) const { return {l[pixel], u[pixel], v[pixel]}; }
-
-    /// From a row of sRGB values between 0 and `white`.
-    MERCER_PORTABLE void set(Index pixel, const MatrixView& rgb, Index row, double white) const {
-        const auto share = [&](Index channel) { return static_cast<float>(rgb(row, channel) / white); };
-        const Luv own = luv_of({share(0), share(1), share(2)});
-        l[pixel] = own.l;
-        u[pixel] = own.u;
-        v[pixel] = own.v;
-    }
 };
 
 /// The radii of the two flat kernels: in pixels, and in L*u*v*.

@@ -41,19 +41,4 @@ struct Climbers {
     }
 };
 
-struct Neighbour {
-    Index row = 0;
-    double squared_distance = infinity;
-};
-
-/// The first of the nearest centres to one of the points.
-MERCER_PORTABLE Neighbour nearest_of(const MatrixView& centres, const MatrixView& points, Index row) {
-    Neighbour best;
-    for (Index c = 0; c < centres.rows(); ++c) {
-        const double distance = squared_distance(points, row, centres, c);
-        if (distance < best.squared_distance) best = {c, distance};
-    }
-    return best;
-}
-
 }  // namespace mercer

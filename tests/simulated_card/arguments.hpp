@@ -4,13 +4,12 @@
 #include <functional>
 #include <type_traits>
 
-#include "ops/density/image_ops.hpp"
 #include "ops/density/shift_ops.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/net/net_ops.hpp"
 #include "ops/pairs/block_ops.hpp"
 #include "ops/pairs/kernel_ops.hpp"
 #include "ops/sparse_grid/basis_ops.hpp"
-#include "ops/svm/vote_ops.hpp"
 #include "simulated_card/memory.hpp"
 
 // The GPU's memory that each kind of argument names. Whatever is not const counts as written.
@@ -66,11 +65,17 @@ inline void use(const DualBatch& batch) {
              batch.scratch, batch.set, batch.set_rows, batch.moved_rows, batch.gradient_weights, batch.blocks);
 }
 
-inline void use(const VoteOps::Task& task) {
-    if (const auto* own = std::get_if<WriteDecisions>(&task)) use_each(own->from, own->decisions);
-    if (const auto* own = std::get_if<CountVotes>(&task)) use_each(own->from, own->votes);
-    if (const auto* own = std::get_if<Elect>(&task)) use_each(own->votes, own->winners);
-    if (const auto* own = std::get_if<RecordHeldOut>(&task)) use_each(own->batch, own->problems, own->results);
+inline void use(const tasks::Any& any) {
+    const auto use_views = [](const auto& task) {
+        if constexpr (requires { task.from; }) use(task.from);
+        if constexpr (requires { task.to; }) use(task.to);
+        if constexpr (requires { task.out; }) use(task.out);
+        if constexpr (requires { task.rows; }) use(task.rows);
+        if constexpr (requires { task.points; }) use(task.points);
+        if constexpr (requires { task.sums; }) use(task.sums);
+        if constexpr (requires { task.batch; }) use(task.batch);
+    };
+    std::visit(use_views, any.task);
 }
 
 template <class... Members>

@@ -19,7 +19,15 @@ namespace {
 class GpuBackend final : public Backend {
 public:
     // Only the calling thread may touch the GPU's memory, so it does all the work.
-    GpuBackend(int threads, const MemoryBudget& budget) : threads_(threads), cpu_(cpu::make_backend(1, budget)) {}
+    GpuBackend(int threads, const std::shared_ptr<const Backend>& cpu)
+        : Backend({std::make_shared<GpuKernelOps>(cpu->kernels()), std::make_shared<GpuBlockOps>(cpu->blocks()),
+                   std::make_shared<GpuDenseOps>(cpu->dense()), std::make_shared<GpuLossOps>(cpu->losses()),
+                   std::make_shared<GpuSmoOps>(*cpu), std::make_shared<GpuSpatialOps>(cpu->spatial()),
+                   std::make_shared<GpuGaussTransformOps>(cpu->gauss_transforms()),
+                   std::make_shared<GpuDensityOps>(cpu->densities()), std::make_shared<GpuBasisOps>(cpu->bases()),
+                   std::make_shared<GpuShiftOps>(cpu->shifts()), std::make_shared<GpuNetOps>(cpu->nets())}),
+          threads_(threads),
+          cpu_(cpu) {}
 
     std::string name() const override { return "cuda:0"; }
     MemorySpace space() const override { return MemorySpace::cuda(0); }
@@ -32,19 +40,7 @@ public:
         return make_gpu_backend(0, std::max(threads_ / ways, 1), budget().shared_among(ways));
     }
 
-    const KernelOps& kernels() const override { return kernels_; }
-    const BlockOps& blocks() const override { return blocks_; }
-    const DenseOps& dense() const override { return dense_; }
-    const LossOps& losses() const override { return losses_; }
-    const SmoOps& smo() const override { return smo_; }
-    const VoteOps& votes() const override { return votes_; }
-    const SpatialOps& spatial() const override { return spatial_; }
-    const GaussTransformOps& grids() const override { return grids_; }
-    const DensityOps& densities() const override { return densities_; }
-    const BasisOps& bases() const override { return bases_; }
-    const ShiftOps& shifts() const override { return shifts_; }
-    const ImageOps& images() const override { return images_; }
-    const NetOps& nets() const override { return nets_; }
+    void run(const tasks::Any& task) const override { launch(*cpu_, &Backend::run, task); }
 
     std::shared_ptr<void> allocate(Index bytes) const override { return simulated::allocate(bytes, true); }
     Matrix allocate_result(DType dtype, Index rows, Index cols) const override {
@@ -84,10 +80,6 @@ public:
         }
         cpu_->gather(from, rows, to);
     }
-    void fill(MutableMatrixView to, double value) const override { launch(*cpu_, &Backend::fill, to, value); }
-    void add_scaled(MatrixView from, double factor, MutableMatrixView to) const override {
-        launch(*cpu_, &Backend::add_scaled, from, factor, to);
-    }
     void finish() const override { wait(); }
 
 private:
@@ -97,19 +89,6 @@ private:
 
     int threads_;
     std::shared_ptr<const Backend> cpu_;
-    GpuKernelOps kernels_{cpu_->kernels()};
-    GpuBlockOps blocks_{cpu_->blocks()};
-    GpuDenseOps dense_{cpu_->dense()};
-    GpuLossOps losses_{cpu_->losses()};
-    GpuSmoOps smo_{*cpu_};
-    GpuVoteOps votes_{cpu_->votes()};
-    GpuSpatialOps spatial_{cpu_->spatial()};
-    GpuGaussTransformOps grids_{cpu_->grids()};
-    GpuDensityOps densities_{cpu_->densities()};
-    GpuBasisOps bases_{cpu_->bases()};
-    GpuShiftOps shifts_{cpu_->shifts()};
-    GpuImageOps images_{cpu_->images()};
-    GpuNetOps nets_{cpu_->nets()};
 };
 
 }  // namespace
@@ -126,7 +105,7 @@ GpuSurvey survey_gpus() {
 AutomaticGpus automatic_gpus() { return {survey_gpus().ordinals, ""}; }
 
 std::shared_ptr<const Backend> make_gpu_backend(int /*ordinal*/, int threads, const MemoryBudget& budget) {
-    return std::make_shared<const simulated::GpuBackend>(threads, budget);
+    return std::make_shared<const simulated::GpuBackend>(threads, cpu::make_backend(1, budget));
 }
 
 DeviceMemory gpu_memory(int /*ordinal*/) { return {simulated::gpu_bytes, simulated::gpu_bytes}; }

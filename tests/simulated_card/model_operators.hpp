@@ -52,19 +52,9 @@ public:
         launch(cpu, &SmoOps::list_coefficients, batch, piece, pieces);
     }
     void add_up(const DualBatch& batch, DualSums* sums) const override { launch(cpu, &SmoOps::add_up, batch, sums); }
-    void rescale(const DualBatch& batch, double factor, const double* scales) const override {
-        launch(cpu, &SmoOps::rescale, batch, factor, scales);
-    }
 
 private:
     const Backend& backend_;
-};
-
-class GpuVoteOps final : public Forwarder<VoteOps> {
-public:
-    using Forwarder::Forwarder;
-
-    void run(const Task& task) const override { launch(cpu, &VoteOps::run, task); }
 };
 
 class GpuDensityOps final : public Forwarder<DensityOps> {
@@ -73,10 +63,6 @@ public:
 
     std::vector<Index> take_logarithms(MatrixView sums, double least, double offset, double* logs) const override {
         return launch(cpu, &DensityOps::take_logarithms, sums, least, offset, logs);
-    }
-    void leave_one_out(const Profile& profile, MatrixView points, const double* weights, std::span<const Index> rows,
-                       double* logs) const override {
-        launch(cpu, &DensityOps::leave_one_out, profile, points, weights, rows, logs);
     }
     double hermite_sum(const double* values, Index count, Range rows, double scale, int order) const override {
         return launch(cpu, &DensityOps::hermite_sum, values, count, rows, scale, order);
@@ -88,10 +74,6 @@ public:
     using Forwarder::Forwarder;
 
     std::vector<FeatureRange> survey(MatrixView rows) const override { return launch(cpu, &BasisOps::survey, rows); }
-    void pack(MatrixView rows, const FeatureRange* ranges, const double* scales,
-              MutableMatrixView packed) const override {
-        launch(cpu, &BasisOps::pack, rows, ranges, scales, packed);
-    }
     std::shared_ptr<const PreparedBasis> prepare(std::shared_ptr<const BasisPlan> plan, DType dtype) const override {
         return launch(cpu, &BasisOps::prepare, plan, dtype);
     }
@@ -114,28 +96,13 @@ public:
     Index advance(const Climbers& climbers, const Index* active, MatrixView sums, Index* still_active) const override {
         return launch(cpu, &ShiftOps::advance, climbers, active, sums, still_active);
     }
-    void nearest(MatrixView points, MatrixView centres, Neighbour* neighbours) const override {
-        launch(cpu, &ShiftOps::nearest, points, centres, neighbours);
-    }
     void ranked_distances(MatrixView points, Range rows, Index rank, double* distances) const override {
         require_blocks(rows.count);
         launch(cpu, &ShiftOps::ranked_distances, points, rows, rank, distances);
     }
-};
-
-class GpuImageOps final : public Forwarder<ImageOps> {
-public:
-    using Forwarder::Forwarder;
-
-    void to_luv(MatrixView pixels, double white, const LuvImage& image, Index first) const override {
-        launch(cpu, &ImageOps::to_luv, pixels, white, image, first);
-    }
     void find_modes(const LuvImage& image, const PixelWindow& window, Range pixels, PixelMode* modes) const override {
         require_blocks(pixels.count);
-        launch(cpu, &ImageOps::find_modes, image, window, pixels, modes);
-    }
-    void to_rgb(const PixelMode* modes, double white, MutableMatrixView pixels) const override {
-        launch(cpu, &ImageOps::to_rgb, modes, white, pixels);
+        launch(cpu, &ShiftOps::find_modes, image, window, pixels, modes);
     }
 };
 

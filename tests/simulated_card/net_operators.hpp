@@ -38,14 +38,6 @@ public:
         require_plain({scoring.labels, sums});
         launch(cpu, &NetOps::score, scoring, sums);
     }
-    void link(OutputLink link, MutableMatrixView sums) const override {
-        require_plain({sums});
-        launch(cpu, &NetOps::link, link, sums);
-    }
-    void decide(MatrixView sums, std::int32_t* classes) const override {
-        require_plain({sums});
-        launch(cpu, &NetOps::decide, sums, classes);
-    }
     bool can_run_patterns(Index hidden, Index outputs) const override { return cpu.can_run_patterns(hidden, outputs); }
     void run_patterns(const PatternRun& run) const override {
         require_plain({run.x, run.scoring.labels, run.layers.hidden.weights, run.layers.output.weights});

@@ -20,13 +20,6 @@ public:
     Spread spread(MatrixView points, const double* centre) const override {
         return launch(cpu, &KernelOps::spread, points, centre);
     }
-    void map_features(const Feature* features, MatrixView points, MutableMatrixView mapped) const override {
-        launch(cpu, &KernelOps::map_features, features, points, mapped);
-    }
-    void add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
-                         MutableMatrixView out) const override {
-        launch(cpu, &KernelOps::add_pulled_back, features, points, slopes, out);
-    }
     ProductErrors product_errors(DType dtype, Index dims) const override { return cpu.product_errors(dtype, dims); }
     bool can_split(DType dtype) const override { return cpu.can_split(dtype); }
     bool mutual_sums_pay(const KernelPlan& plan) const override { return cpu.mutual_sums_pay(plan); }
@@ -70,13 +63,6 @@ public:
         require_blocks(out.rows());
         launch(cpu, &BlockOps::sparse_block, profile, a, b, out);
     }
-    void multiply_values(MatrixView from, MutableMatrixView to) const override {
-        launch(cpu, &BlockOps::multiply_values, from, to);
-    }
-    void add_log_sums_of_products(const PlainFactor* factors, Index count, double scale, MatrixView weights,
-                                  MutableMatrixView out) const override {
-        launch(cpu, &BlockOps::add_log_sums_of_products, factors, count, scale, weights, out);
-    }
     void add_weighted_rows(MatrixView values, MatrixView weights, MutableMatrixView out) const override {
         launch(cpu, &BlockOps::add_weighted_rows, values, weights, out);
     }
@@ -90,15 +76,6 @@ public:
     void sort(const HilbertCurve& curve, MatrixView points, Index* order,
               const std::function<void()>& poll) const override {
         launch(cpu, &SpatialOps::sort, curve, points, order, poll);
-    }
-    void permute(MatrixView from, const Index* order, MutableMatrixView to) const override {
-        launch(cpu, &SpatialOps::permute, from, order, to);
-    }
-    void add_unpermuted(MatrixView from, const Index* order, MutableMatrixView to) const override {
-        launch(cpu, &SpatialOps::add_unpermuted, from, order, to);
-    }
-    void magnitudes(MatrixView from, MutableMatrixView to) const override {
-        launch(cpu, &SpatialOps::magnitudes, from, to);
     }
     std::vector<Extent> extents(MatrixView values, Index run) const override {
         return launch(cpu, &SpatialOps::extents, values, run);
@@ -127,13 +104,6 @@ public:
 
     void column_dots(MatrixView a, MatrixView b, MutableMatrixView out) const override {
         launch(cpu, &DenseOps::column_dots, a, b, out);
-    }
-    void combine(std::span<const double> factors, MatrixView x, std::span<const double> keeps,
-                 MutableMatrixView out) const override {
-        launch(cpu, &DenseOps::combine, factors, x, keeps, out);
-    }
-    void apply(Rule rule, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override {
-        launch(cpu, &DenseOps::apply, rule, a, b, keep, out);
     }
     void multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override {
         if (!out.empty() && out.cols() == 1 && a.cols() > 1 && b.row_stride() == 0)

@@ -9,51 +9,17 @@
 #include "core/context_impl.hpp"
 #include "solvers/linear/kernel_inverse.hpp"
 #include "support/arrays.hpp"
+#include "support/forwarding_backend.hpp"
 
 namespace mercer::test {
 namespace {
 
 std::shared_ptr<const Backend> cpu() { return Context({.device = "cpu"}).impl().backend_for({}); }
 
-class WatchedCpu final : public Backend, private DenseOps {
+class WatchedProducts final : public DenseOps {
 public:
     mutable Index longest_side = 0;
     mutable Index most_operations = 0;
-
-    double operations_per_slice() const override { return 1; }
-    const DenseOps& dense() const override { return *this; }
-
-    std::string name() const override { return cpu_->name(); }
-    MemorySpace space() const override { return cpu_->space(); }
-    MemoryBudget budget() const override { return cpu_->budget(); }
-    int threads() const override { return cpu_->threads(); }
-    int streams() const override { return cpu_->streams(); }
-    std::shared_ptr<const Backend> shared_among(int ways) const override { return cpu_->shared_among(ways); }
-    const KernelOps& kernels() const override { return cpu_->kernels(); }
-    const BlockOps& blocks() const override { return cpu_->blocks(); }
-    const LossOps& losses() const override { return cpu_->losses(); }
-    const SmoOps& smo() const override { return cpu_->smo(); }
-    const VoteOps& votes() const override { return cpu_->votes(); }
-    const SpatialOps& spatial() const override { return cpu_->spatial(); }
-    const GaussTransformOps& grids() const override { return cpu_->grids(); }
-    const DensityOps& densities() const override { return cpu_->densities(); }
-    const BasisOps& bases() const override { return cpu_->bases(); }
-    const ShiftOps& shifts() const override { return cpu_->shifts(); }
-    const ImageOps& images() const override { return cpu_->images(); }
-    const NetOps& nets() const override { return cpu_->nets(); }
-    std::shared_ptr<void> allocate(Index bytes) const override { return cpu_->allocate(bytes); }
-    Matrix allocate_result(DType dtype, Index rows, Index cols) const override { return {dtype, rows, cols}; }
-    void zero(void* memory, Index bytes) const override { cpu_->zero(memory, bytes); }
-    void upload(const void* from, void* to, Index bytes) const override { cpu_->upload(from, to, bytes); }
-    void download(const void* from, void* to, Index bytes) const override { cpu_->download(from, to, bytes); }
-    void gather(MatrixView from, std::span<const Index> rows, MutableMatrixView to) const override {
-        cpu_->gather(from, rows, to);
-    }
-    void fill(MutableMatrixView to, double value) const override { cpu_->fill(to, value); }
-    void add_scaled(MatrixView from, double factor, MutableMatrixView to) const override {
-        cpu_->add_scaled(from, factor, to);
-    }
-    void finish() const override {}
 
 private:
     void note(MatrixView out, Index depth) const {
@@ -76,17 +42,24 @@ private:
     void column_dots(MatrixView a, MatrixView b, MutableMatrixView out) const override {
         cpu_->dense().column_dots(a, b, out);
     }
-    void combine(std::span<const double> factors, MatrixView x, std::span<const double> keeps,
-                 MutableMatrixView out) const override {
-        cpu_->dense().combine(factors, x, keeps, out);
-    }
-    void apply(Rule rule, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override {
-        cpu_->dense().apply(rule, a, b, keep, out);
-    }
     bool factorise(MutableMatrixView matrix) const override { return cpu_->dense().factorise(matrix); }
     Index panel_width() const override { return cpu_->dense().panel_width(); }
 
     std::shared_ptr<const Backend> cpu_ = cpu();
+};
+
+class WatchedCpu final : public ForwardingBackend {
+public:
+    explicit WatchedCpu(const std::shared_ptr<const DenseOps>& products) : ForwardingBackend(cpu(), with(products)) {}
+
+    double operations_per_slice() const override { return 1; }
+
+private:
+    static Operators with(const std::shared_ptr<const DenseOps>& products) {
+        Operators operators = cpu()->operators();
+        operators.dense = products;
+        return operators;
+    }
 };
 
 constexpr Index points = 6 * 256 + 1;  // The last slice has one.
@@ -116,8 +89,8 @@ TEST(Slices, ThePreconditionerNeverTakesAllThePointsAtOnce) {
     const auto direct = direct_inverse(system_on(cpu()), ignore);
     direct->solve(b, expected.mutable_view(), 0, {}, ignore);
 
-    const auto watched = std::make_shared<const WatchedCpu>();
-    const auto iterative = iterative_inverse(system_on(watched), 2, ignore);
+    const auto watched = std::make_shared<const WatchedProducts>();
+    const auto iterative = iterative_inverse(system_on(std::make_shared<const WatchedCpu>(watched)), 2, ignore);
     Matrix x(DType::float64, points, 2);
     EXPECT_LT(iterative->solve(b, x.mutable_view(), 1e-10, {}, ignore).steps, 15);
     expect_near(x, expected, 1e-7);
@@ -135,8 +108,8 @@ TEST(Slices, ACovarianceIsConditionedPieceByPiece) {
             ->condition(rows.mutable_view(), prior.mutable_view(), 0, ignore);
         return prior;
     };
-    const auto watched = std::make_shared<const WatchedCpu>();
-    expect_near(conditioned(watched), conditioned(cpu()), 1e-7);
+    const auto watched = std::make_shared<const WatchedProducts>();
+    expect_near(conditioned(std::make_shared<const WatchedCpu>(watched)), conditioned(cpu()), 1e-7);
     EXPECT_LE(watched->most_operations, 256 * targets * targets);
 }
 

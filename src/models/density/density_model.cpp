@@ -15,6 +15,7 @@
 #include "ops/approximate/approximate_sum.hpp"
 #include "ops/approximate/spatial_ops.hpp"
 #include "ops/density/density_ops.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/device/workers.hpp"
 #include "ops/pairs/kernel_product.hpp"
 
@@ -56,7 +57,7 @@ public:
             operator_for(backend, out.dtype())
                 .reduce(backend, Reduction::log_sum, {points, {"X"}}, weights(), exact.mutable_view(),
                         [&](double share) { progress(std::lerp(share_of_first_pass, 1.0, share)); });
-            backend.spatial().add_unpermuted(exact, DeviceArray<Index>(backend, doubtful).data(), results);
+            backend.run(tasks::ScatterAddRows{exact, DeviceArray<Index>(backend, doubtful).data(), results});
         }
         backend.copy(results, out);
         backend.finish();

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "kernels/kernel_impl.hpp"
-#include "ops/density/density_ops.hpp"
+#include "ops/device/tasks.hpp"
 
 // The rows go in blocks. A block meets all the other points in a fast log-sum in which its own weights are 0, and meets
 // itself pair by pair.
@@ -24,11 +23,9 @@ double log_of_sum(double a, double b) {
 std::vector<double> sums_within(const Backend& backend, const KernelTerm& term, const Matrix& block,
                                 std::span<const double> weights) {
     const PointSet set(backend, term, block, {"X"});
-    std::vector<Index> rows(block.rows());
-    std::iota(rows.begin(), rows.end(), 0);
     const DeviceArray<double> logs(backend, block.rows());
-    backend.densities().leave_one_out(set.profile(), set.own().coordinates, DeviceArray(backend, weights).data(), rows,
-                                      logs.data());
+    backend.run(
+        tasks::LeaveOneOut{set.profile(), set.own().coordinates, DeviceArray(backend, weights).data(), logs.data()});
     return logs.download(backend);
 }
 

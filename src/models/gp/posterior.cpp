@@ -136,7 +136,7 @@ namespace {
 Matrix means_of(const Context& context, const GaussianProcessModel& model, const Vectors& vectors, MatrixView x) {
     Matrix means = model.impl().mean.values(context.impl(), vectors.backend(), x);
     const Matrix offsets = vectors.column_of(model.parts().offsets);
-    vectors.dense().combine(std::vector(means.cols(), 1.0),
+    vectors.combine_columns(std::vector(means.cols(), 1.0),
                             repeated(transposed(offsets.view()), means.rows(), means.cols()), model.parts().scales,
                             means.mutable_view());
     return means;

@@ -11,6 +11,7 @@
 #include "models/mean_shift/binned_seeds.hpp"
 #include "models/mean_shift/modes.hpp"
 #include "ops/density/shift_ops.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/pairs/point_set.hpp"
 
 namespace mercer {
@@ -71,9 +72,9 @@ std::vector<Index> assign(const Context::Impl& context, const Backend& backend, 
     labels.reserve(x.rows());
     const double operations = static_cast<double>(centres.rows()) * operations_per_distance(x.cols());
     for_each_batch(backend, x, operations, [&](Range rows, MatrixView points) {
-        const DeviceArray<Neighbour> neighbours(backend, rows.count);
-        backend.shifts().nearest(points, centres, neighbours.data());
-        for (const Neighbour& own : neighbours.download(backend)) {
+        const DeviceArray<tasks::NearestCentres::Neighbour> neighbours(backend, rows.count);
+        backend.run(tasks::NearestCentres{points, centres, neighbours.data()});
+        for (const auto& own : neighbours.download(backend)) {
             labels.push_back(own.squared_distance <= radius * radius ? own.row : -1);
         }
         context.report("labelling", static_cast<double>(rows.end()) / static_cast<double>(x.rows()));

@@ -8,6 +8,7 @@
 #include "ops/approximate/approximate_sum.hpp"
 #include "ops/approximate/spatial_ops.hpp"
 #include "ops/density/shift_ops.hpp"
+#include "ops/device/tasks.hpp"
 
 namespace mercer {
 namespace {
@@ -82,7 +83,7 @@ void climb_batch(const Backend& backend, const WeightedMeans& means, MatrixView 
     DeviceArray<Index> still_active(backend, rows.count);
     Index count = rows.count;
     for (Index iteration = 0; count > 0 && iteration <= max_iter; ++iteration) {
-        backend.spatial().permute(positions, active.data(), places.mutable_view().row_range(0, count));
+        backend.run(tasks::GatherRows{positions, active.data(), places.mutable_view().row_range(0, count)});
         means.sum(places.view().row_range(0, count), sums.mutable_view().row_range(0, count),
                   [&](double) { progress(1 - static_cast<double>(count) / static_cast<double>(rows.count)); });
         count = backend.shifts().advance(climbers, active.data(), sums.view().row_range(0, count), still_active.data());

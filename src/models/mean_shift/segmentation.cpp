@@ -12,7 +12,8 @@
 #include "models/mean_shift/regions.hpp"
 #include "models/results.hpp"
 #include "ops/approximate/spatial_ops.hpp"
-#include "ops/density/image_ops.hpp"
+#include "ops/density/shift_ops.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/pairs/pair_operator.hpp"
 
 namespace mercer {
@@ -63,7 +64,7 @@ LuvImage to_luv(const Backend& backend, MatrixView pixels, Index width, double w
                     "the image's values must lie between 0 and {}, but one is {}: scale them", white,
                     extent.low < -slack ? extent.low : extent.high);
         }
-        backend.images().to_luv(own, white, image, first);
+        backend.run(tasks::ToLuv{own, white, image, first});
     }
     return image;
 }
@@ -101,9 +102,9 @@ Segmentation segment(const Context& context, MatrixView pixels, Index width, con
     for (Index first = 0; first < count; first += step) {
         const Range strip = piece_at(first, step, count);
         const DeviceArray<PixelMode> own(backend, strip.count);
-        backend.images().find_modes(image, window, strip, own.data());
+        backend.shifts().find_modes(image, window, strip, own.data());
         on_device(backend, filtered.mutable_view().row_range(first, strip.count), false,
-                  [&](MutableMatrixView rgb) { backend.images().to_rgb(own.data(), options.white, rgb); });
+                  [&](MutableMatrixView rgb) { backend.run(tasks::ToRgb{own.data(), options.white, rgb}); });
         backend.download(own.data(), modes.get() + first, strip.count * Index{sizeof(PixelMode)});
         context.impl().report("shifting", static_cast<double>(strip.end()) / static_cast<double>(count));
     }

@@ -10,6 +10,7 @@
 #include "models/net/examples.hpp"
 #include "models/net/network.hpp"
 #include "models/results.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/device/workers.hpp"
 
 namespace mercer {
@@ -101,10 +102,10 @@ Matrix answers(const Context& context, const NetModel& model, MatrixView x, bool
                 Matrix opposite = backend.scratch_matrix(sums.dtype(), sums.rows(), 1);
                 backend.fill(opposite.mutable_view(), 0);
                 backend.add_scaled(sums, -1, opposite.mutable_view());
-                backend.nets().link(shape.link, opposite.mutable_view());
+                backend.run(tasks::ApplyLink{shape.link, opposite.mutable_view()});
                 backend.copy(opposite, out.col_range(0, 1));
             }
-            backend.nets().link(shape.link, sums);
+            if (shape.link != OutputLink::identity) backend.run(tasks::ApplyLink{shape.link, sums});
             backend.copy(sums, out.col_range(both_classes ? 1 : 0, shape.outputs));
         });
         return result;
@@ -130,7 +131,7 @@ std::vector<Label> predict(const Context& context, const NetClassifierModel& mod
         std::vector<Label> labels(x.rows());
         Prediction(attempt, model, x).run([&](const Backend& backend, Index first, MutableMatrixView sums) {
             const DeviceArray<std::int32_t> indices(backend, sums.rows());
-            backend.nets().decide(sums, indices.data());
+            backend.run(tasks::ChooseClasses{sums, indices.data()});
             std::ranges::transform(indices.download(backend), labels.begin() + first,
                                    [&](std::int32_t index) { return model.parts().classes[index]; });
         });

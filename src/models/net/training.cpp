@@ -7,6 +7,7 @@
 
 #include "core/checks.hpp"
 #include "models/host_rows.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/device/vectors.hpp"
 
 namespace mercer {
@@ -101,7 +102,7 @@ double NetTraining::mean_loss(MutableMatrixView gradient) {
 void NetTraining::for_each_answer(std::span<const Index> rows, const std::function<void(Index, const double*)>& use) {
     feed.for_plain_groups(rows, [&](Index number, const Group& group) {
         const MutableMatrixView sums = network.forward(group.x);
-        backend.nets().link(head.link, sums);
+        backend.run(tasks::ApplyLink{head.link, sums});
         const std::vector<double> answers = Vectors(backend).values_of(sums);
         for (Index i = 0; i < group.rows(); ++i) use(rows[number * group_rows + i], &answers[i * sums.cols()]);
     });

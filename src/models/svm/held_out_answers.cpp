@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/device/tasks.hpp"
 #include "ops/pairs/block_ops.hpp"
-#include "ops/svm/vote_ops.hpp"
 
 namespace mercer {
 namespace {
@@ -51,7 +51,7 @@ MutableMatrixView HeldOutAnswers::table(Index model) const {
 
 void HeldOutAnswers::record(const SolvedWave& wave) {
     const Index machines = std::ssize(formulation_.machines);
-    std::vector<RecordHeldOut::Problem> problems;
+    std::vector<tasks::RecordHeldOut::Problem> problems;
     for (std::size_t i = 0; i < wave.problems.size(); ++i) {
         const Index fold = wave.problems[i] / machines;
         const Index model = wave.factor * std::ssize(folds_) + fold;
@@ -62,8 +62,8 @@ void HeldOutAnswers::record(const SolvedWave& wave) {
         const auto [a, b] = wave.layouts[i].segments;
         problems.back().coefficients = {&table(model).at<double>(b - 1, 0), &table(model).at<double>(a, 0)};
     }
-    const DeviceArray<RecordHeldOut::Problem> on_device(backend_, problems);
-    backend_.votes().run(RecordHeldOut{wave.batch, on_device.data(), results_.data() + wave.factor * count()});
+    const DeviceArray<tasks::RecordHeldOut::Problem> on_device(backend_, problems);
+    backend_.run(tasks::RecordHeldOut{wave.batch, on_device.data(), results_.data() + wave.factor * count()});
 }
 
 std::vector<double> HeldOutAnswers::finish(const KernelRows& rows, const std::function<void()>& poll) const {
@@ -81,7 +81,7 @@ std::vector<double> HeldOutAnswers::finish(const KernelRows& rows, const std::fu
         std::vector<Index> slots;
         std::vector<Index> contested;
         for (Index slot = fold.first; slot < fold.end(); ++slot) {
-            if (own[slot] == RecordHeldOut::contested) {
+            if (own[slot] == tasks::RecordHeldOut::contested) {
                 slots.push_back(slot);
                 contested.push_back(test_rows_[slot]);
             }

@@ -8,7 +8,7 @@
 #include "core/retry.hpp"
 #include "models/svm/calibration.hpp"
 #include "models/svm/prepared_support.hpp"
-#include "ops/svm/vote_ops.hpp"
+#include "ops/device/tasks.hpp"
 
 namespace mercer {
 namespace {
@@ -38,7 +38,7 @@ void for_each_pair_sums(const Context& context, const SvcModel& model, const Sam
 
 void write_decisions(const Backend& backend, Range rows, const PairSums& sums, MutableMatrixView out) {
     on_device(backend, out, false, [&](MutableMatrixView own) {
-        backend.votes().run(WriteDecisions{sums, static_cast<double*>(own.data())});
+        backend.run(tasks::WriteDecisions{sums, static_cast<double*>(own.data())});
     });
     require_finite(out, rows.first);
 }

@@ -4,6 +4,7 @@
 
 #include "ops/approximate/gauss_transform.hpp"
 #include "ops/approximate/tile_sum.hpp"
+#include "ops/device/tasks.hpp"
 
 // Half of the memory budget holds a chunk of targets and one of sources, and the rest a grid or lists of tiles.
 // Each decaying term and chunk of sources gets an equal share of the tolerance, and measures it against its own sums
@@ -92,7 +93,7 @@ public:
         backend_.fill(in_order.mutable_view(), 0);
         if (grid_) grid_->add_to(backend_, in_order.mutable_view(), progress);
         if (tiles_) tiles_->add_to(backend_, in_order.mutable_view(), progress);
-        backend_.spatial().add_unpermuted(in_order, sorted_->targets.order.data(), sums);
+        backend_.run(tasks::ScatterAddRows{in_order, sorted_->targets.order.data(), sums});
     }
 
 private:

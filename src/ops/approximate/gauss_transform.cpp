@@ -77,14 +77,14 @@ std::optional<GridSum> GridSum::plan(const SortedSum& sum, Index bytes) {
 }
 
 double GridSum::cost_per_point(const Backend& backend) const {
-    const GridCost costs = backend.grids().cost();
+    const GridCost costs = backend.gauss_transforms().cost();
     return costs.per_point + costs.per_window_node * grid_.axes[0].width * grid_.axes[1].width * grid_.axes[2].width;
 }
 
 double GridSum::cost(const Backend& backend) const {
     const Index points = sum_->sources.points.rows() + sum_->targets.points.rows();
     return sum_->weights.cols() *
-           (points * cost_per_point(backend) + grid_.places() * backend.grids().cost().per_grid_node);
+           (points * cost_per_point(backend) + grid_.places() * backend.gauss_transforms().cost().per_grid_node);
 }
 
 void GridSum::add_to(const Backend& backend, MutableMatrixView sums, const ProgressCallback& progress) const {
@@ -112,13 +112,13 @@ void GridSum::add_to(const Backend& backend, MutableMatrixView sums, const Progr
         const MatrixView weights = sum_->weights.view().col_range(r, 1);
         backend.zero(nodes.get(), bytes);
         in_slices(sources.rows(), [&](Index first, Index count) {
-            backend.grids().spread(grid_, sources.row_range(first, count), weights.row_range(first, count), mass,
-                                   nodes.get());
+            backend.gauss_transforms().spread(grid_, sources.row_range(first, count), weights.row_range(first, count),
+                                              mass, nodes.get());
         });
         in_slices(targets.rows(), [&](Index first, Index count) {
-            backend.grids().collect(grid_, nodes.get(), targets.row_range(first, count),
-                                    sum_->plan.factor * node_weight * mass,
-                                    sums.col_range(r, 1).row_range(first, count));
+            backend.gauss_transforms().collect(grid_, nodes.get(), targets.row_range(first, count),
+                                               sum_->plan.factor * node_weight * mass,
+                                               sums.col_range(r, 1).row_range(first, count));
         });
     }
 }

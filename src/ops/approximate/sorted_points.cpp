@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/device/tasks.hpp"
 #include "ops/pairs/kernel_ops.hpp"
 
 namespace mercer {
@@ -61,7 +62,7 @@ SortedPoints::SortedPoints(const Backend& backend, MatrixView unsorted, const st
       points(backend.scratch_matrix(unsorted.dtype(), unsorted.rows(), unsorted.cols())) {
     const SpatialOps& ops = backend.spatial();
     ops.sort(curve_through(backend, unsorted), unsorted, order.data(), poll);
-    ops.permute(unsorted, order.data(), points.mutable_view());
+    backend.run(tasks::GatherRows{unsorted, order.data(), points.mutable_view()});
     tiles = {points.cols(), ops.extents(points, TileLists::size)};
     poll();
 }

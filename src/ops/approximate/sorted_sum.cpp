@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "ops/device/tasks.hpp"
+
 namespace mercer {
 namespace {
 
@@ -11,7 +13,7 @@ std::vector<double> sampled_peaks(const Backend& backend, const SortedSum& sum, 
     constexpr Index sampled_targets = 64;
     const Matrix sample = sample_rows(backend, sum.targets.points, sampled_targets, backend.space());
     Matrix magnitudes = backend.scratch_matrix(sum.weights.dtype(), sum.weights.rows(), sum.weights.cols());
-    backend.spatial().magnitudes(sum.weights, magnitudes.mutable_view());
+    backend.run(tasks::Magnitudes{sum.weights, magnitudes.mutable_view()});
     Matrix sums = backend.scratch_matrix(DType::float64, sample.rows(), magnitudes.cols());
     backend.fill(sums.mutable_view(), 0);
     KernelPlan plan = sum.plan;
@@ -39,7 +41,7 @@ SortedSum::SortedSum(const Backend& backend, const KernelPlan& term_plan, const 
       targets(backend, target_points, poll),
       sources(backend, source_points, poll),
       weights(backend.scratch_matrix(source_weights.dtype(), source_weights.rows(), source_weights.cols())) {
-    backend.spatial().permute(source_weights, sources.order.data(), weights.mutable_view());
+    backend.run(tasks::GatherRows{source_weights, sources.order.data(), weights.mutable_view()});
     weight_tiles = {weights.cols(), backend.spatial().extents(weights, TileLists::size)};
     for (const Extent& column : weight_tiles.overall()) masses.push_back(column.mass);
 

@@ -43,12 +43,6 @@ public:
     /// Fills `order` with the rows as the curve meets them, ties by row. A long sort calls `poll`, which may throw.
     virtual void sort(const HilbertCurve& curve, MatrixView points, Index* order,
                       const std::function<void()>& poll) const = 0;
-    /// to(i, :) = from(order[i], :).
-    virtual void permute(MatrixView from, const Index* order, MutableMatrixView to) const = 0;
-    /// to(order[i], :) += from(i, :), for float64 sums.
-    virtual void add_unpermuted(MatrixView from, const Index* order, MutableMatrixView to) const = 0;
-    /// to = |from|.
-    virtual void magnitudes(MatrixView from, MutableMatrixView to) const = 0;
 
     /// The extent of every column, for one run of `run` rows after another.
     virtual std::vector<Extent> extents(MatrixView values, Index run) const = 0;

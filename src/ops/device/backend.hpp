@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/memory_budget.hpp"
@@ -15,20 +16,37 @@ class DensityOps;
 class BasisOps;
 class BlockOps;
 class GaussTransformOps;
-class ImageOps;
 class KernelOps;
 class LossOps;
 class NetOps;
 class ShiftOps;
 class SmoOps;
 class SpatialOps;
-class VoteOps;
+namespace tasks {
+struct Any;
+}
+
+/// The operators that each back end writes for its own hardware, by family.
+struct Operators {
+    std::shared_ptr<const KernelOps> kernels;
+    std::shared_ptr<const BlockOps> blocks;
+    std::shared_ptr<const DenseOps> dense;
+    std::shared_ptr<const LossOps> losses;
+    std::shared_ptr<const SmoOps> smo;
+    std::shared_ptr<const SpatialOps> spatial;
+    std::shared_ptr<const GaussTransformOps> gauss_transforms;
+    std::shared_ptr<const DensityOps> densities;
+    std::shared_ptr<const BasisOps> bases;
+    std::shared_ptr<const ShiftOps> shifts;
+    std::shared_ptr<const NetOps> nets;
+};
 
 /// One device: its memory and its families of operators.
 ///
 /// Work is queued in the order of the calling thread's calls. Whatever writes to host memory has finished on return.
 class Backend {
 public:
+    explicit Backend(Operators operators) : operators_(std::move(operators)) {}
     virtual ~Backend() = default;
 
     /// "cpu" or "cuda:N".
@@ -45,19 +63,21 @@ public:
     /// The same device, for one of `ways` host threads that divide its budget and CPU threads among them.
     virtual std::shared_ptr<const Backend> shared_among(int ways) const = 0;
 
-    virtual const KernelOps& kernels() const = 0;
-    virtual const BlockOps& blocks() const = 0;
-    virtual const DenseOps& dense() const = 0;
-    virtual const LossOps& losses() const = 0;
-    virtual const SmoOps& smo() const = 0;
-    virtual const VoteOps& votes() const = 0;
-    virtual const SpatialOps& spatial() const = 0;
-    virtual const GaussTransformOps& grids() const = 0;
-    virtual const DensityOps& densities() const = 0;
-    virtual const BasisOps& bases() const = 0;
-    virtual const ShiftOps& shifts() const = 0;
-    virtual const ImageOps& images() const = 0;
-    virtual const NetOps& nets() const = 0;
+    const Operators& operators() const { return operators_; }
+    const KernelOps& kernels() const { return *operators_.kernels; }
+    const BlockOps& blocks() const { return *operators_.blocks; }
+    const DenseOps& dense() const { return *operators_.dense; }
+    const LossOps& losses() const { return *operators_.losses; }
+    const SmoOps& smo() const { return *operators_.smo; }
+    const SpatialOps& spatial() const { return *operators_.spatial; }
+    const GaussTransformOps& gauss_transforms() const { return *operators_.gauss_transforms; }
+    const DensityOps& densities() const { return *operators_.densities; }
+    const BasisOps& bases() const { return *operators_.bases; }
+    const ShiftOps& shifts() const { return *operators_.shifts; }
+    const NetOps& nets() const { return *operators_.nets; }
+
+    /// Runs one of the element-wise operators of ops/device/tasks.hpp.
+    virtual void run(const tasks::Any& task) const = 0;
 
     /// Uninitialised working memory.
     virtual std::shared_ptr<void> allocate(Index bytes) const = 0;
@@ -71,8 +91,8 @@ public:
     /// any strides. Each view is on the host or on this device.
     virtual void gather(MatrixView from, std::span<const Index> rows, MutableMatrixView to) const = 0;
     /// to = value, and to += factor × from, for views on this device of any type and strides.
-    virtual void fill(MutableMatrixView to, double value) const = 0;
-    virtual void add_scaled(MatrixView from, double factor, MutableMatrixView to) const = 0;
+    void fill(MutableMatrixView to, double value) const;
+    void add_scaled(MatrixView from, double factor, MutableMatrixView to) const;
     /// Waits for the calling thread's work.
     virtual void finish() const = 0;
 
@@ -108,6 +128,9 @@ public:
         copy(view, matrix.mutable_view());
         return matrix;
     }
+
+private:
+    Operators operators_;
 };
 
 using Backends = std::vector<std::shared_ptr<const Backend>>;

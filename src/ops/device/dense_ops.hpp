@@ -1,26 +1,16 @@
 #pragma once
 
-#include <span>
-
-#include "math/element_rules.hpp"
 #include "ops/pairs/block_ops.hpp"
 
 namespace mercer {
 
-/// Plain linear algebra. Views are float64 and on the device, and spans on the host. Sums have a fixed order.
+/// Plain linear algebra. Views are float64 and on the device. Sums have a fixed order.
 class DenseOps {
 public:
     virtual ~DenseOps() = default;
 
-    // Vectors, which may have any strides: a stride of 0 repeats a row or a column. An input may be the output too.
-
-    /// out(0, r) = Σ_i a(i, r) b(i, r), or Σ_i a(i, r) if `b` is empty.
+    /// out(0, r) = Σ_i a(i, r) b(i, r), or Σ_i a(i, r) if `b` is empty. The views may have any strides.
     virtual void column_dots(MatrixView a, MatrixView b, MutableMatrixView out) const = 0;
-    /// out(i, r) = factors[r] x(i, r) + keeps[r] out(i, r).
-    virtual void combine(std::span<const double> factors, MatrixView x, std::span<const double> keeps,
-                         MutableMatrixView out) const = 0;
-    /// out(i, r) = rule(a(i, r), b(i, r)) + keep × out(i, r).
-    virtual void apply(Rule rule, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const = 0;
 
     // Matrices, whose rows or whose columns are contiguous. The first call loads the device's BLAS.
 

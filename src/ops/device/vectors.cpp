@@ -1,6 +1,9 @@
 #include "ops/device/vectors.hpp"
 
+#include <algorithm>
 #include <numeric>
+
+#include "ops/device/tasks.hpp"
 
 namespace mercer {
 
@@ -55,12 +58,24 @@ void Vectors::add_across_ranks(MutableMatrixView parts) const {
 }
 
 void Vectors::combine(double factor, MatrixView x, double keep, MutableMatrixView out) const {
-    dense().combine(std::vector(out.cols(), factor), repeated(x, out.rows(), out.cols()), std::vector(out.cols(), keep),
-                    out);
+    backend_->run(tasks::Combine{factor, repeated(x, out.rows(), out.cols()), keep, out});
+}
+
+void Vectors::combine_columns(std::span<const double> factors, MatrixView x, std::span<const double> keeps,
+                              MutableMatrixView out) const {
+    constexpr Index step = tasks::CombineColumns::most_columns;
+    for (Index first = 0; first < out.cols(); first += step) {
+        const Index count = piece_at(first, step, out.cols()).count;
+        tasks::CombineColumns task{x.col_range(first, count), out.col_range(first, count)};
+        std::copy_n(&factors[first], count, task.factors.begin());
+        std::copy_n(&keeps[first], count, task.keeps.begin());
+        backend_->run(task);
+    }
 }
 
 void Vectors::apply(Rule rule, MatrixView a, MatrixView b, MutableMatrixView out, double keep) const {
-    dense().apply(rule, repeated(a, out.rows(), out.cols()), repeated(b, out.rows(), out.cols()), keep, out);
+    backend_->run(
+        tasks::ApplyRule{rule, repeated(a, out.rows(), out.cols()), repeated(b, out.rows(), out.cols()), keep, out});
 }
 
 Matrix Vectors::product(MatrixView a, MatrixView b) const {

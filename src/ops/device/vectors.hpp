@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/communicator.hpp"
+#include "math/element_rules.hpp"
 #include "ops/device/backend.hpp"
 #include "ops/device/dense_ops.hpp"
 
@@ -48,6 +49,9 @@ public:
 
     /// out = factor × x + keep × out.
     void combine(double factor, MatrixView x, double keep, MutableMatrixView out) const;
+    /// out(:, r) = factors[r] x(:, r) + keeps[r] out(:, r).
+    void combine_columns(std::span<const double> factors, MatrixView x, std::span<const double> keeps,
+                         MutableMatrixView out) const;
     /// out = rule(a, b) + keep × out, where an input of one row or column is repeated.
     void apply(Rule rule, MatrixView a, MatrixView b, MutableMatrixView out, double keep = 0) const;
     Matrix product(MatrixView a, MatrixView b) const;

@@ -81,10 +81,8 @@ public:
     virtual void update(const StepRule& rule, MatrixView gradient, Index penalised, MutableMatrixView weights,
                         MutableMatrixView moments) const = 0;
 
-    /// `score_row`, `apply_link` and `likeliest` on each row of `sums`.
+    /// `score_row` on each row of `sums`.
     virtual void score(const Scoring& scoring, MutableMatrixView sums) const = 0;
-    virtual void link(OutputLink link, MutableMatrixView sums) const = 0;
-    virtual void decide(MatrixView sums, std::int32_t* classes) const = 0;
 
     /// These two are made of the steps above, unless a back end fuses them. `values` is working memory.
     virtual void forward_top(MatrixView in, const TopLayers& top, MutableMatrixView values,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "math/log_products.hpp"
 #include "math/sparse_pairs.hpp"
 #include "mercer/matrix.hpp"
 
@@ -21,11 +20,6 @@ public:
                               MutableMatrixView out) const = 0;
     /// out(j, r) += Σ_i weights(i, r) values(i, j), in order. `values` has contiguous rows, and `out` is float64.
     virtual void add_weighted_rows(MatrixView values, MatrixView weights, MutableMatrixView out) const = 0;
-    /// to(i, j) *= from(i, j), for contiguous blocks of any types.
-    virtual void multiply_values(MatrixView from, MutableMatrixView to) const = 0;
-    /// out(j, r) = log(exp out(j, r) + scale Σ_i weights(i, r) Π_f k_f(target j, source i)), pair by pair.
-    virtual void add_log_sums_of_products(const PlainFactor* factors, Index count, double scale, MatrixView weights,
-                                          MutableMatrixView out) const = 0;
 };
 
 }  // namespace mercer

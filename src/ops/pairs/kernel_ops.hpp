@@ -141,11 +141,6 @@ public:
     virtual std::vector<double> column_means(MatrixView points) const = 0;
     /// `centre` is on the device; null stands for the origin.
     virtual Spread spread(MatrixView points, const double* centre) const = 0;
-    /// mapped(i, f) = features[f].value(...) of point i. `features` is on the device.
-    virtual void map_features(const Feature* features, MatrixView points, MutableMatrixView mapped) const = 0;
-    /// out += the gradient by the points' columns, given `slopes`, the gradient by their features.
-    virtual void add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
-                                 MutableMatrixView out) const = 0;
 
     virtual ProductErrors product_errors(DType dtype, Index dims) const = 0;
     /// Whether `Method::split_products` is on offer.

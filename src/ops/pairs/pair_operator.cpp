@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "core/checks.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/pairs/block_ops.hpp"
 #include "ops/pairs/term_blocks.hpp"
 
@@ -72,7 +73,7 @@ void add_gradients(const Backend& backend, PreparedTerm term, std::size_t part, 
             backend.fill(slopes.mutable_view(), 0);
             ops.add_gradients(plan, *factor.targets, sources, weights.col_range(r, 1), cofactors,
                               slopes.mutable_view());
-            ops.add_pulled_back(factor.set.features(), targets, slopes, own);
+            backend.run(tasks::AddPulledBack{factor.set.features(), targets, slopes, own});
         }
     }
 }
@@ -85,13 +86,13 @@ void add_log_sums(const Backend& backend, PreparedTerm term, std::size_t part, M
         return;
     }
     const Range rows = first.parts[part].rows;
-    std::vector<PlainFactor> factors;
+    std::vector<tasks::AddLogSumsOfProducts::Factor> factors;
     for (const PreparedFactor& own : term) {
         factors.push_back(
             {own.set.profile(), own.coordinates, own.set.own().coordinates.view().row_range(rows.first, rows.count)});
     }
-    const DeviceArray<PlainFactor> on_device(backend, factors);
-    backend.blocks().add_log_sums_of_products(on_device.data(), on_device.size(), first.plan.factor, weights, out);
+    const DeviceArray<tasks::AddLogSumsOfProducts::Factor> on_device(backend, factors);
+    backend.run(tasks::AddLogSumsOfProducts{on_device.data(), on_device.size(), first.plan.factor, weights, out});
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/checks.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/pairs/block_ops.hpp"
 
 namespace mercer {
@@ -181,7 +182,7 @@ void SparsePoints::block(const Backend& backend, const SparsePoints& others, Mut
         for (Index f = term.first + 1; f < term.end(); ++f) {
             Matrix next = backend.scratch_matrix(DType::float64, out.rows(), out.cols());
             fill(f, next);
-            backend.blocks().multiply_values(next, own.mutable_view());
+            backend.run(tasks::MultiplyValues{next, own.mutable_view()});
         }
         backend.add_scaled(own, kernel_->factors()[term.first].multiple, out);
     }

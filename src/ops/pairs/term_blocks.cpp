@@ -1,6 +1,7 @@
 #include "ops/pairs/term_blocks.hpp"
 
 #include "ops/device/dense_ops.hpp"
+#include "ops/device/tasks.hpp"
 
 namespace mercer {
 namespace {
@@ -14,7 +15,7 @@ Matrix product_of(const Backend& backend, TermPairs term, std::size_t left_out =
         Matrix own = backend.scratch_matrix(plan.dtype, a.count, b.count);
         backend.kernels().block(plan, a, b, own.mutable_view());
         if (product.view().empty() || size_of(own.dtype()) > size_of(product.dtype())) std::swap(own, product);
-        if (!own.view().empty()) backend.blocks().multiply_values(own, product.mutable_view());
+        if (!own.view().empty()) backend.run(tasks::MultiplyValues{own, product.mutable_view()});
     }
     return product;
 }

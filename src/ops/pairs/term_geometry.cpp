@@ -6,6 +6,7 @@
 #include "core/checks.hpp"
 #include "kernels/kernel_families.hpp"
 #include "kernels/tabulated_curve.hpp"
+#include "ops/device/tasks.hpp"
 
 namespace mercer {
 namespace {
@@ -112,7 +113,7 @@ double TermGeometry::largest_value(double squared_radius) const {
 
 Matrix mapped(const Backend& backend, const DeviceArray<Feature>& features, MatrixView points) {
     Matrix values = backend.scratch_matrix(DType::float64, points.rows(), features.size());
-    backend.kernels().map_features(features.data(), points, values.mutable_view());
+    backend.run(tasks::MapFeatures{features.data(), points, values.mutable_view()});
     return values;
 }
 

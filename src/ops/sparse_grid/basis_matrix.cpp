@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/checks.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/device/workers.hpp"
 #include "ops/pairs/kernel_product.hpp"
 
@@ -104,7 +105,7 @@ void BasisMatrix::pack(const Share& share, Range rows, MutableMatrixView packed)
     if (!options_.recurring) checked_survey(backend, rows_, rows.first, chunk);
     DeviceArray<double> scales;
     if (!rows_.scales.empty()) scales = {backend, rows_.scales.subspan(rows.first, rows.count)};
-    backend.bases().pack(chunk, share.ranges.data(), scales.data(), packed);
+    backend.run(tasks::PackRows{chunk, share.ranges.data(), scales.data(), packed});
 }
 
 void BasisMatrix::for_each_slice(const Share& share, const Basis& basis, const Report& report,

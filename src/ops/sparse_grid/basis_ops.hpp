@@ -3,9 +3,27 @@
 #include <memory>
 #include <vector>
 
+#include "ops/device/matrix_tasks.hpp"
 #include "ops/sparse_grid/basis_plan.hpp"
 
 namespace mercer {
+namespace tasks {
+
+/// Column j of `packed` = the features of row j, each mapped to [0, 1], and then scales[j], or 1 if `scales` is null.
+struct PackRows {
+    MatrixView rows;
+    const FeatureRange* ranges;
+    const double* scales;
+    MutableMatrixView packed;
+
+    MERCER_PORTABLE Shape shape() const { return {rows.rows(), 1, rows.cols()}; }
+    MERCER_PORTABLE void operator()(Index j, Index /*col*/) const {
+        for (Index k = 0; k < rows.cols(); ++k) set_element(packed, k, j, ranges[k].to_unit(rows(j, k)));
+        set_element(packed, rows.cols(), j, scales == nullptr ? 1 : scales[j]);
+    }
+};
+
+}  // namespace tasks
 
 /// A plan in the form that one device needs.
 class PreparedBasis {
@@ -14,17 +32,12 @@ public:
 };
 
 /// Products with B_pj = scale_j × gain_p × φ_p(x_j), for the points p of a sparse grid and rows j.
-///
-/// Views and pointers are on the device, and no view is empty. *Packed* rows are (features + 1) × rows with a column
-/// stride of 1: each feature in [0, 1], and last the scales.
+/// Views are on the device and not empty. Packed rows come from `tasks::PackRows`, and have a column stride of 1.
 class BasisOps {
 public:
     virtual ~BasisOps() = default;
 
     virtual std::vector<FeatureRange> survey(MatrixView rows) const = 0;
-    /// Null `scales` are 1.
-    virtual void pack(MatrixView rows, const FeatureRange* ranges, const double* scales,
-                      MutableMatrixView packed) const = 0;
 
     /// For packed rows of this type. Any thread may use the result.
     virtual std::shared_ptr<const PreparedBasis> prepare(std::shared_ptr<const BasisPlan> plan, DType dtype) const = 0;

@@ -139,12 +139,6 @@ struct DualView {
         batch.moved_rows[list + place] = layout.row(variable);
         batch.gradient_weights[list + place] = -change;
     }
-    /// Multiplies a variable's bound by `factor`, and its coefficient by `scale`.
-    MERCER_PORTABLE void rescale(int variable, double factor, double scale) const {
-        bounds[variable] *= factor;
-        coefficients[variable] *= scale;
-        gradient[variable] += (scale - 1) * (gradient[variable] - linear[variable]);
-    }
 
     const DualBatch& batch;
     const int index;

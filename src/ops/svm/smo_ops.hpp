@@ -85,10 +85,8 @@ public:
     /// Lists the variables v ≡ `piece` (mod `pieces`) as having moved from 0 to their present values.
     virtual void list_coefficients(const DualBatch& batch, int piece, int pieces) const = 0;
 
-    /// `sums` and `scales` are on the device, with an entry for each problem.
+    /// `sums` is on the device, with an entry for each problem.
     virtual void add_up(const DualBatch& batch, DualSums* sums) const = 0;
-    /// `DualView::rescale` for every variable.
-    virtual void rescale(const DualBatch& batch, double factor, const double* scales) const = 0;
 };
 
 inline void KernelValues::subtract_product(const DualBatch& batch) {

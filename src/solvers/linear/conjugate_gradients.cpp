@@ -38,7 +38,7 @@ public:
         // The solution for a column of zeros is 0, whatever the guess.
         std::vector<double> keeps(b_.cols());
         for (Index r = 0; r < b_.cols(); ++r) keeps[r] = options_.warm_start && squared_norms_[r] > 0 ? 1 : 0;
-        vectors_.dense().combine(std::vector(b_.cols(), 0.0), b_, keeps, x_);
+        vectors_.combine_columns(std::vector(b_.cols(), 0.0), b_, keeps, x_);
         options_.warm_start ? refresh_residual() : measure_residual();
 
         result_.lanczos.resize(b_.cols());
@@ -62,7 +62,6 @@ public:
 private:
     /// Steps until every column's recurrence reaches `aim`. Returns false if some curvature was not positive.
     bool take_steps(const LinearMap& product, double aim) {
-        const DenseOps& dense = vectors_.dense();
         const bool first_run = result_.steps == 0;
         std::vector<double> rho(b_.cols());
         std::vector<double> alpha(b_.cols());
@@ -73,7 +72,7 @@ private:
             const std::vector<double> next_rho = system_.preconditioner ? vectors_.dots(r_, z_) : squared_residuals_;
             for (Index r = 0; r < b_.cols(); ++r) beta[r] = alpha[r] == 0 ? 0 : next_rho[r] / rho[r];
             rho = next_rho;
-            dense.combine(ones_, z_, beta, p_.mutable_view());
+            vectors_.combine_columns(ones_, z_, beta, p_.mutable_view());
 
             // q = A p;  α = ρ / p·q, or 0 in a column that is done
             product(p_, q_.mutable_view());
@@ -88,9 +87,9 @@ private:
             }
 
             // x += α p;  r -= α q
-            dense.combine(alpha, p_, ones_, x_);
+            vectors_.combine_columns(alpha, p_, ones_, x_);
             for (double& length : alpha) length = -length;
-            dense.combine(alpha, q_, ones_, r_.mutable_view());
+            vectors_.combine_columns(alpha, q_, ones_, r_.mutable_view());
             measure_residual();
             ++result_.steps;
             if (options_.on_step) options_.on_step(result_.steps, residuals_);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/parallel.hpp"
+#include "ops/device/tasks.hpp"
 #include "solvers/smo/dual_batch_planner.hpp"
 #include "solvers/smo/dual_convergence.hpp"
 #include "solvers/smo/sharded_rounds.hpp"
@@ -32,7 +33,7 @@ void raise_bounds(DualState& state, std::span<const DualSums> sums, double facto
         const double curvature = own.linear - own.gradient;  // βᵀKβ.
         scales.push_back(state.batch().groups == 2 || (factor + 1) * curvature < 2 * own.linear ? factor : 1);
     }
-    state.backend().smo().rescale(state.batch(), factor, DeviceArray<double>(state.backend(), scales).data());
+    state.backend().run(tasks::RescaleDual{state.batch(), factor, DeviceArray<double>(state.backend(), scales).data()});
 }
 
 }  // namespace

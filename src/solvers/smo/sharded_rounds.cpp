@@ -7,6 +7,7 @@
 #include "core/checkpoint.hpp"
 #include "core/checks.hpp"
 #include "ops/approximate/spatial_ops.hpp"
+#include "ops/device/tasks.hpp"
 #include "solvers/smo/active_set.hpp"
 
 namespace mercer {
@@ -153,8 +154,9 @@ bool ShardedRounds::apply(const DualPart& set, std::span<const int> own, std::sp
         const DeviceArray<Index> places(backend, std::vector<Index>(own.begin(), own.end()));
         const DeviceArray<double> values(backend, terms);
         for (const Index first : {Index{0}, count}) {
-            backend.spatial().add_unpermuted({values.data() + first, count, 1, backend.space()}, places.data(),
-                                             state_.column(state_.batch().coefficients));
+            backend.run(tasks::ScatterAddRows{{values.data() + first, count, 1, backend.space()},
+                                              places.data(),
+                                              state_.column(state_.batch().coefficients)});
         }
     }
     return std::ranges::count(weights, 0.0) < set.count();

@@ -1,8 +1,9 @@
-#include "backends/cpu/approximate/gauss_transform_ops.hpp"
+#include "ops/approximate/gauss_transform_ops.hpp"
 
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/device/operators.hpp"
 #include "backends/cpu/device/simd_targets.hpp"
 #include "core/parallel.hpp"
 
@@ -92,28 +93,46 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace mercer::cpu {
+namespace {
 
 HWY_EXPORT(spread_here);
 HWY_EXPORT(collect_here);
 
-void CpuGaussTransformOps::spread(const GaussianGrid& grid, MatrixView points, MatrixView weights, double mass,
-                                  void* nodes) const {
-    // Threads take the planes in turn, which shares out the work however the points cluster.
-    const int shares = std::min(threads_, grid.axes[0].width);
-    parallel_for(threads_, shares, [&](Index share) {
-        HWY_DYNAMIC_DISPATCH(spread_here)
-        (grid, points, weights, mass, static_cast<int>(share), shares, static_cast<double*>(nodes));
-    });
-}
+/// Nodes are float64. Each belongs to one thread, which adds the points to it in order.
+class CpuGaussTransformOps final : public GaussTransformOps {
+public:
+    explicit CpuGaussTransformOps(int threads) : threads_(threads) {}
 
-void CpuGaussTransformOps::collect(const GaussianGrid& grid, const void* nodes, MatrixView points, double factor,
-                                   MutableMatrixView sums) const {
-    constexpr Index points_per_task = 1024;
-    parallel_ranges(threads_, points.rows(), points_per_task, [&](Range rows) {
-        HWY_DYNAMIC_DISPATCH(collect_here)
-        (grid, static_cast<const double*>(nodes), points.row_range(rows.first, rows.count), factor,
-         sums.row_range(rows.first, rows.count));
-    });
+    GridCost cost() const override { return {.per_point = 4e3, .per_window_node = 10, .per_grid_node = 60}; }
+
+    void spread(const GaussianGrid& grid, MatrixView points, MatrixView weights, double mass,
+                void* nodes) const override {
+        // Threads take the planes in turn, which shares out the work however the points cluster.
+        const int shares = std::min(threads_, grid.axes[0].width);
+        parallel_for(threads_, shares, [&](Index share) {
+            HWY_DYNAMIC_DISPATCH(spread_here)
+            (grid, points, weights, mass, static_cast<int>(share), shares, static_cast<double*>(nodes));
+        });
+    }
+
+    void collect(const GaussianGrid& grid, const void* nodes, MatrixView points, double factor,
+                 MutableMatrixView sums) const override {
+        constexpr Index points_per_task = 1024;
+        parallel_ranges(threads_, points.rows(), points_per_task, [&](Range rows) {
+            HWY_DYNAMIC_DISPATCH(collect_here)
+            (grid, static_cast<const double*>(nodes), points.row_range(rows.first, rows.count), factor,
+             sums.row_range(rows.first, rows.count));
+        });
+    }
+
+private:
+    int threads_;
+};
+
+}  // namespace
+
+std::shared_ptr<const GaussTransformOps> make_gauss_transform_ops(int threads) {
+    return std::make_shared<const CpuGaussTransformOps>(threads);
 }
 
 }  // namespace mercer::cpu

@@ -1,8 +1,9 @@
-#include "backends/cpu/density/density_ops.hpp"
+#include "ops/density/density_ops.hpp"
 
 #include <cmath>
 #include <numeric>
 
+#include "backends/cpu/device/operators.hpp"
 #include "backends/cpu/device/simd_targets.hpp"
 #include "core/parallel.hpp"
 #include "math/density_rules.hpp"
@@ -37,32 +38,41 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace mercer::cpu {
+namespace {
 
 HWY_EXPORT(hermite_row_here);
 
-std::vector<Index> CpuDensityOps::take_logarithms(MatrixView sums, double least, double offset, double* logs) const {
-    std::vector<Index> too_small;
-    for (Index j = 0; j < sums.rows(); ++j) {
-        if (sums(j, 0) < least) too_small.push_back(j);
-        logs[j] = sums(j, 0) < least ? offset : offset + std::log(sums(j, 0));
-    }
-    return too_small;
-}
+class CpuDensityOps final : public DensityOps {
+public:
+    explicit CpuDensityOps(int threads) : threads_(threads) {}
 
-void CpuDensityOps::leave_one_out(const Profile& profile, MatrixView points, const double* weights,
-                                  std::span<const Index> rows, double* logs) const {
-    parallel_for(threads_, std::ssize(rows),
-                 [&](Index r) { logs[r] = log_sum_of_others(profile, points, weights, rows[r], 0, 1); });
-}
-
-double CpuDensityOps::hermite_sum(const double* values, Index count, Range rows, double scale, int order) const {
-    std::vector<double> sums(rows.count);
-    parallel_ranges(threads_, rows.count, rows_per_task(count), [&](Range own) {
-        for (Index r = own.first; r < own.end(); ++r) {
-            sums[r] = HWY_DYNAMIC_DISPATCH(hermite_row_here)(values, count, rows.first + r, scale, order);
+    std::vector<Index> take_logarithms(MatrixView sums, double least, double offset, double* logs) const override {
+        std::vector<Index> too_small;
+        for (Index j = 0; j < sums.rows(); ++j) {
+            if (sums(j, 0) < least) too_small.push_back(j);
+            logs[j] = sums(j, 0) < least ? offset : offset + std::log(sums(j, 0));
         }
-    });
-    return std::accumulate(sums.begin(), sums.end(), 0.0);
+        return too_small;
+    }
+
+    double hermite_sum(const double* values, Index count, Range rows, double scale, int order) const override {
+        std::vector<double> sums(rows.count);
+        parallel_ranges(threads_, rows.count, rows_per_task(count), [&](Range own) {
+            for (Index r = own.first; r < own.end(); ++r) {
+                sums[r] = HWY_DYNAMIC_DISPATCH(hermite_row_here)(values, count, rows.first + r, scale, order);
+            }
+        });
+        return std::accumulate(sums.begin(), sums.end(), 0.0);
+    }
+
+private:
+    int threads_;
+};
+
+}  // namespace
+
+std::shared_ptr<const DensityOps> make_density_ops(int threads) {
+    return std::make_shared<const CpuDensityOps>(threads);
 }
 
 }  // namespace mercer::cpu

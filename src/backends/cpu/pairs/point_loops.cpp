@@ -122,26 +122,6 @@ Spread CpuKernelOps::spread(MatrixView points, const double* centre) const {
     return all;
 }
 
-void CpuKernelOps::map_features(const Feature* features, MatrixView points, MutableMatrixView mapped) const {
-    parallel_ranges(threads_, points.rows(), rows_per_task(16 * mapped.cols()), [&](Range rows) {
-        for (Index i = rows.first; i < rows.end(); ++i) {
-            for (Index f = 0; f < mapped.cols(); ++f)
-                mapped.at<double>(i, f) = features[f].value(points(i, features[f].column));
-        }
-    });
-}
-
-void CpuKernelOps::add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
-                                   MutableMatrixView out) const {
-    with_type(out.dtype(), [&]<class T>(T) {
-        parallel_ranges(threads_, points.rows(), rows_per_task(16 * slopes.cols()), [&](Range rows) {
-            for (Index i = rows.first; i < rows.end(); ++i) {
-                for (Index k = 0; k < out.cols(); ++k) out.at<T>(i, k) += pull_back(features, points, slopes, i, k);
-            }
-        });
-    });
-}
-
 PackedPoints CpuKernelOps::pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const {
     const Index width = lanes(plan.dtype);
     const Index padded = round_up(rows.count, panels_per_tile * width);

@@ -1,10 +1,11 @@
-#include "backends/cpu/regression/loss_ops.hpp"
+#include "ops/regression/loss_ops.hpp"
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 #include <vector>
 
+#include "backends/cpu/device/operators.hpp"
 #include "backends/cpu/device/simd_targets.hpp"
 #include "core/parallel.hpp"
 
@@ -78,31 +79,44 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace mercer::cpu {
+namespace {
 
 HWY_EXPORT(weigh_rows);
 HWY_EXPORT(rank_row);
 
-double CpuLossOps::weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
-                                   MutableMatrixView slopes) const {
-    const Index grain = std::max<Index>(rows_per_task(b.rows()), 8);
-    std::vector<double> partials(divide_up(a.rows(), grain));
-    parallel_ranges(threads_, a.rows(), grain, [&](Range rows) {
-        partials[rows.first / grain] = HWY_DYNAMIC_DISPATCH(weigh_rows)(profile, a.row_range(rows.first, rows.count), b,
-                                                                        weights.row_range(rows.first, rows.count),
-                                                                        slopes.row_range(rows.first, rows.count));
-    });
-    return std::accumulate(partials.begin(), partials.end(), 0.0);
-}
+class CpuLossOps final : public LossOps {
+public:
+    explicit CpuLossOps(int threads) : threads_(threads) {}
 
-void CpuLossOps::rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
-                             double* slopes) const {
-    constexpr Index grain = 256;
-    parallel_ranges(threads_, rows.count, grain, [&](Range piece) {
-        for (Index i = rows.first + piece.first; i < rows.first + piece.end(); ++i) {
-            HWY_DYNAMIC_DISPATCH(rank_row)(scores, i, partners[i], losses + i, slopes + i);
-        }
-    });
-}
+    double weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
+                           MutableMatrixView slopes) const override {
+        const Index grain = std::max<Index>(rows_per_task(b.rows()), 8);
+        std::vector<double> partials(divide_up(a.rows(), grain));
+        parallel_ranges(threads_, a.rows(), grain, [&](Range rows) {
+            partials[rows.first / grain] = HWY_DYNAMIC_DISPATCH(weigh_rows)(
+                profile, a.row_range(rows.first, rows.count), b, weights.row_range(rows.first, rows.count),
+                slopes.row_range(rows.first, rows.count));
+        });
+        return std::accumulate(partials.begin(), partials.end(), 0.0);
+    }
+
+    void rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
+                     double* slopes) const override {
+        constexpr Index grain = 256;
+        parallel_ranges(threads_, rows.count, grain, [&](Range piece) {
+            for (Index i = rows.first + piece.first; i < rows.first + piece.end(); ++i) {
+                HWY_DYNAMIC_DISPATCH(rank_row)(scores, i, partners[i], losses + i, slopes + i);
+            }
+        });
+    }
+
+private:
+    int threads_;
+};
+
+}  // namespace
+
+std::shared_ptr<const LossOps> make_loss_ops(int threads) { return std::make_shared<const CpuLossOps>(threads); }
 
 }  // namespace mercer::cpu
 #endif

@@ -1,7 +1,8 @@
-#include "backends/cpu/sparse_grid/basis_ops.hpp"
+#include "ops/sparse_grid/basis_ops.hpp"
 
 #include <algorithm>
 
+#include "backends/cpu/device/operators.hpp"
 #include "backends/cpu/sparse_grid/basis_loops.hpp"
 #include "core/parallel.hpp"
 
@@ -14,84 +15,85 @@ Index least_rows(const BasisPlan& plan) {
     return round_up(1 + static_cast<Index>(least_operations / plan.operations_per_row), basis_tile_rows);
 }
 
-}  // namespace
+class CpuBasisOps final : public BasisOps {
+public:
+    CpuBasisOps(int threads, Index budget) : threads_(threads), budget_(budget) {}
 
-std::vector<FeatureRange> CpuBasisOps::survey(MatrixView rows) const {
-    const Index grain = std::max(rows_per_task(rows.cols()), divide_up(rows.rows(), threads_));
-    std::vector<std::vector<FeatureRange>> partials(divide_up(rows.rows(), grain));
-    parallel_ranges(threads_, rows.rows(), grain, [&](Range own) {
-        std::vector<FeatureRange> ranges(rows.cols());
-        for (Index j = own.first; j < own.end(); ++j) {
-            for (Index k = 0; k < rows.cols(); ++k) ranges[k].include(rows(j, k), j);
-        }
-        partials[own.first / grain] = std::move(ranges);
-    });
-    std::vector<FeatureRange> ranges(rows.cols());
-    for (const std::vector<FeatureRange>& partial : partials) {
-        for (Index k = 0; k < rows.cols(); ++k) ranges[k].include(partial[k]);
-    }
-    return ranges;
-}
-
-void CpuBasisOps::pack(MatrixView rows, const FeatureRange* ranges, const double* scales,
-                       MutableMatrixView packed) const {
-    with_type(packed.dtype(), [&]<class T>(T) {
-        parallel_ranges(threads_, rows.rows(), rows_per_task(rows.cols()), [&](Range own) {
+    std::vector<FeatureRange> survey(MatrixView rows) const override {
+        const Index grain = std::max(rows_per_task(rows.cols()), divide_up(rows.rows(), threads_));
+        std::vector<std::vector<FeatureRange>> partials(divide_up(rows.rows(), grain));
+        parallel_ranges(threads_, rows.rows(), grain, [&](Range own) {
+            std::vector<FeatureRange> ranges(rows.cols());
             for (Index j = own.first; j < own.end(); ++j) {
-                for (Index k = 0; k < rows.cols(); ++k) packed.at<T>(k, j) = ranges[k].to_unit(rows(j, k));
-                packed.at<T>(rows.cols(), j) = scales == nullptr ? 1 : scales[j];
+                for (Index k = 0; k < rows.cols(); ++k) ranges[k].include(rows(j, k), j);
+            }
+            partials[own.first / grain] = std::move(ranges);
+        });
+        std::vector<FeatureRange> ranges(rows.cols());
+        for (const std::vector<FeatureRange>& partial : partials) {
+            for (Index k = 0; k < rows.cols(); ++k) ranges[k].include(partial[k]);
+        }
+        return ranges;
+    }
+
+    std::shared_ptr<const PreparedBasis> prepare(std::shared_ptr<const BasisPlan> plan,
+                                                 DType /*dtype*/) const override {
+        std::vector<const Subspace*> all;
+        all.reserve(plan->subspaces.size());
+        for (const Subspace& subspace : plan->subspaces) all.push_back(&subspace);
+        return std::make_shared<const CpuBasis>(std::move(plan), BasisSchedule(all, std::ssize(all)));
+    }
+
+    void evaluate(const PreparedBasis& basis, MatrixView packed, MatrixView coefficients,
+                  MutableMatrixView values) const override {
+        const auto& own = static_cast<const CpuBasis&>(basis);
+        const BasisPlan& plan = *own.plan;
+        std::vector<double> slots(values.cols() * plan.slots);
+        for (Index p = 0; p < plan.points(); ++p) {
+            for (Index c = 0; c < values.cols(); ++c)
+                slots[c * plan.slots + plan.slot_of_point[p]] = plan.gains[p] * coefficients(p, c);
+        }
+        parallel_ranges(threads_, values.rows(), least_rows(plan), [&](Range rows) {
+            evaluate_rows(own, packed.col_range(rows.first, rows.count), slots.data(),
+                          values.row_range(rows.first, rows.count));
+        });
+    }
+
+    void accumulate(const PreparedBasis& basis, MatrixView packed, MatrixView values, double factor,
+                    MutableMatrixView sums) const override {
+        const auto& own = static_cast<const CpuBasis&>(basis);
+        const BasisPlan& plan = *own.plan;
+        // Each part of the rows has slots of its own, and the parts are added in order.
+        const Index size = values.cols() * plan.slots;
+        const Index most_parts = std::clamp<Index>(budget_ / 4 / (size * size_of(DType::float64)), 1, threads_);
+        const Index grain = std::max(least_rows(plan), divide_up(values.rows(), most_parts));
+        std::vector<std::vector<double>> parts(divide_up(values.rows(), grain));
+        parallel_ranges(threads_, values.rows(), grain, [&](Range rows) {
+            std::vector<double>& slots = parts[rows.first / grain];
+            slots.resize(size);
+            accumulate_rows(own, packed.col_range(rows.first, rows.count), values.row_range(rows.first, rows.count),
+                            slots.data());
+        });
+        parallel_ranges(threads_, plan.points(), rows_per_task(values.cols()), [&](Range points) {
+            for (Index p = points.first; p < points.end(); ++p) {
+                for (Index c = 0; c < values.cols(); ++c) {
+                    double sum = 0;
+                    for (const std::vector<double>& slots : parts) sum += slots[c * plan.slots + plan.slot_of_point[p]];
+                    sums.at<double>(p, c) += factor * plan.gains[p] * sum;
+                }
             }
         });
-    });
-}
-
-std::shared_ptr<const PreparedBasis> CpuBasisOps::prepare(std::shared_ptr<const BasisPlan> plan,
-                                                          DType /*dtype*/) const {
-    std::vector<const Subspace*> all;
-    all.reserve(plan->subspaces.size());
-    for (const Subspace& subspace : plan->subspaces) all.push_back(&subspace);
-    return std::make_shared<const CpuBasis>(std::move(plan), BasisSchedule(all, std::ssize(all)));
-}
-
-void CpuBasisOps::evaluate(const PreparedBasis& basis, MatrixView packed, MatrixView coefficients,
-                           MutableMatrixView values) const {
-    const auto& own = static_cast<const CpuBasis&>(basis);
-    const BasisPlan& plan = *own.plan;
-    std::vector<double> slots(values.cols() * plan.slots);
-    for (Index p = 0; p < plan.points(); ++p) {
-        for (Index c = 0; c < values.cols(); ++c)
-            slots[c * plan.slots + plan.slot_of_point[p]] = plan.gains[p] * coefficients(p, c);
     }
-    parallel_ranges(threads_, values.rows(), least_rows(plan), [&](Range rows) {
-        evaluate_rows(own, packed.col_range(rows.first, rows.count), slots.data(),
-                      values.row_range(rows.first, rows.count));
-    });
-}
 
-void CpuBasisOps::accumulate(const PreparedBasis& basis, MatrixView packed, MatrixView values, double factor,
-                             MutableMatrixView sums) const {
-    const auto& own = static_cast<const CpuBasis&>(basis);
-    const BasisPlan& plan = *own.plan;
-    // Each part of the rows has slots of its own, and the parts are added in order.
-    const Index size = values.cols() * plan.slots;
-    const Index most_parts = std::clamp<Index>(budget_ / 4 / (size * size_of(DType::float64)), 1, threads_);
-    const Index grain = std::max(least_rows(plan), divide_up(values.rows(), most_parts));
-    std::vector<std::vector<double>> parts(divide_up(values.rows(), grain));
-    parallel_ranges(threads_, values.rows(), grain, [&](Range rows) {
-        std::vector<double>& slots = parts[rows.first / grain];
-        slots.resize(size);
-        accumulate_rows(own, packed.col_range(rows.first, rows.count), values.row_range(rows.first, rows.count),
-                        slots.data());
-    });
-    parallel_ranges(threads_, plan.points(), rows_per_task(values.cols()), [&](Range points) {
-        for (Index p = points.first; p < points.end(); ++p) {
-            for (Index c = 0; c < values.cols(); ++c) {
-                double sum = 0;
-                for (const std::vector<double>& slots : parts) sum += slots[c * plan.slots + plan.slot_of_point[p]];
-                sums.at<double>(p, c) += factor * plan.gains[p] * sum;
-            }
-        }
-    });
+private:
+    int threads_;
+    Index budget_;
+};
+
+}  // namespace
+
+std::shared_ptr<const BasisOps> make_basis_ops(int threads, Index budget) {
+    return std::make_shared<const CpuBasisOps>(threads, budget);
 }
 
 }  // namespace mercer::cpu

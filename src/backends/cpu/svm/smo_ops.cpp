@@ -1,10 +1,11 @@
-#include "backends/cpu/svm/smo_ops.hpp"
+#include "ops/svm/smo_ops.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
 
+#include "backends/cpu/device/operators.hpp"
 #include "backends/cpu/svm/cached_values.hpp"
 #include "backends/cpu/svm/smo_loops.hpp"
 #include "core/parallel.hpp"
@@ -73,92 +74,98 @@ std::vector<int> next_working_set(const DualView& problem) {
     return set;
 }
 
+/// The working-set method with a thread per problem.
+class CpuSmoOps final : public SmoOps {
+public:
+    explicit CpuSmoOps(int threads) : threads_(threads) {}
+
+    // A stored row of kernel values is computed for every new member, whether or not it then moves, so those sets are
+    // small.
+    int preferred_capacity(Index /*problems*/, bool stored) const override { return stored ? 128 : 1024; }
+
+    Index problems_per_wave(const BatchShape& shape) const override {
+        // In many dimensions the time goes into computing rows, which is fastest for many at once. In few it goes
+        // into reading them, which is fastest for a few problems whose working sets stay in the processor's cache.
+        if (shape.costs.dims > cheap_dims) return shape.problems;
+        constexpr Index cache_per_thread = Index{2} << 20;
+        const Index set_bytes =
+            shape.capacity * divide_up(shape.variables + 1, shape.problems) * size_of(shape.costs.dtype);
+        return threads_ * std::max<Index>(cache_per_thread / set_bytes, 2);
+    }
+
+    bool storing_pays(const BatchShape& shape) const override {
+        // In few dimensions, computing a value is as quick as fetching it from main memory.
+        return shape.costs.dims > 16 || shape.variables < 8192 * shape.problems;
+    }
+
+    double bytes_to_store(const BatchShape& shape) const override {
+        return CachedValues::fixed_bytes(shape) + CachedValues::bytes_per_set(shape);
+    }
+
+    std::unique_ptr<KernelValues> store_values(const KernelSource& source, std::span<const DualLayout> layouts,
+                                               int capacity, Index budget) const override {
+        return std::make_unique<CachedValues>(source, layouts, capacity, budget);
+    }
+
+    void measure(const DualBatch& batch) const override {
+        for_each_problem(threads_, batch, [&](const DualView& problem) {
+            auto& extremes = problem.status.extremes;
+            for (int group = 0; group < batch.groups; ++group) extremes[group] = find_extremes(problem, group);
+            if (std::isnan(extremes[1].highest)) extremes[0].highest = extremes[1].highest;
+        });
+    }
+
+    void select(const DualBatch& batch) const override {
+        for_each_problem(threads_, batch, [&](const DualView& problem) {
+            if (!problem.status.is_working()) return;
+            const std::vector<int> set = next_working_set(problem);
+            problem.status.set_size = static_cast<int>(set.size());
+            for (int place = 0; place < problem.status.set_size; ++place) problem.enter(place, set[place]);
+        });
+    }
+
+    void optimise(const DualBatch& batch) const override {
+        for_each_problem(threads_, batch, [&](const DualView& problem) {
+            problem.status.moved = 0;
+            if (!problem.status.is_working()) return;
+            const std::span<const int> set(batch.set + problem.list, problem.status.set_size);
+            std::vector<double> coefficients(set.size());
+            std::ranges::transform(set, coefficients.begin(), [&](int v) { return problem.coefficients[v]; });
+            problem.status.steps += run_smo(problem, coefficients);
+            std::vector<double> changes(set.size());
+            for (std::size_t i = 0; i < set.size(); ++i) {
+                changes[i] = coefficients[i] - std::exchange(problem.coefficients[set[i]], coefficients[i]);
+            }
+            for (const int i : balanced_order(changes)) list_move(problem, set[i], changes[i]);
+            problem.status.stalled = problem.status.moved == 0;
+        });
+    }
+
+    void list_coefficients(const DualBatch& batch, int piece, int pieces) const override {
+        for_each_problem(threads_, batch, [&](const DualView& problem) {
+            problem.status.moved = 0;
+            for (int v = piece; v < problem.layout.variables(); v += pieces)
+                list_move(problem, v, problem.coefficients[v]);
+        });
+    }
+
+    void add_up(const DualBatch& batch, DualSums* sums) const override {
+        for_each_problem(threads_, batch, [&](const DualView& problem) {
+            DualSums own;
+            for (int v = 0; v < problem.layout.variables(); ++v) {
+                own.include(problem.coefficients[v], problem.bounds[v], problem.linear[v], problem.gradient[v],
+                            problem.group(v));
+            }
+            sums[problem.index] = own;
+        });
+    }
+
+private:
+    int threads_;
+};
+
 }  // namespace
 
-// A stored row of kernel values is computed for every new member, whether or not it then moves, so those sets are
-// small.
-int CpuSmoOps::preferred_capacity(Index /*problems*/, bool stored) const { return stored ? 128 : 1024; }
-
-Index CpuSmoOps::problems_per_wave(const BatchShape& shape) const {
-    // In many dimensions the time goes into computing rows, which is fastest for many at once. In few it goes
-    // into reading them, which is fastest for a few problems whose working sets stay in the processor's cache.
-    if (shape.costs.dims > cheap_dims) return shape.problems;
-    constexpr Index cache_per_thread = Index{2} << 20;
-    const Index set_bytes =
-        shape.capacity * divide_up(shape.variables + 1, shape.problems) * size_of(shape.costs.dtype);
-    return threads_ * std::max<Index>(cache_per_thread / set_bytes, 2);
-}
-
-bool CpuSmoOps::storing_pays(const BatchShape& shape) const {
-    // In few dimensions, computing a value is as quick as fetching it from main memory.
-    return shape.costs.dims > 16 || shape.variables < 8192 * shape.problems;
-}
-
-double CpuSmoOps::bytes_to_store(const BatchShape& shape) const {
-    return CachedValues::fixed_bytes(shape) + CachedValues::bytes_per_set(shape);
-}
-
-std::unique_ptr<KernelValues> CpuSmoOps::store_values(const KernelSource& source, std::span<const DualLayout> layouts,
-                                                      int capacity, Index budget) const {
-    return std::make_unique<CachedValues>(source, layouts, capacity, budget);
-}
-
-void CpuSmoOps::measure(const DualBatch& batch) const {
-    for_each_problem(threads_, batch, [&](const DualView& problem) {
-        auto& extremes = problem.status.extremes;
-        for (int group = 0; group < batch.groups; ++group) extremes[group] = find_extremes(problem, group);
-        if (std::isnan(extremes[1].highest)) extremes[0].highest = extremes[1].highest;
-    });
-}
-
-void CpuSmoOps::select(const DualBatch& batch) const {
-    for_each_problem(threads_, batch, [&](const DualView& problem) {
-        if (!problem.status.is_working()) return;
-        const std::vector<int> set = next_working_set(problem);
-        problem.status.set_size = static_cast<int>(set.size());
-        for (int place = 0; place < problem.status.set_size; ++place) problem.enter(place, set[place]);
-    });
-}
-
-void CpuSmoOps::optimise(const DualBatch& batch) const {
-    for_each_problem(threads_, batch, [&](const DualView& problem) {
-        problem.status.moved = 0;
-        if (!problem.status.is_working()) return;
-        const std::span<const int> set(batch.set + problem.list, problem.status.set_size);
-        std::vector<double> coefficients(set.size());
-        std::ranges::transform(set, coefficients.begin(), [&](int v) { return problem.coefficients[v]; });
-        problem.status.steps += run_smo(problem, coefficients);
-        std::vector<double> changes(set.size());
-        for (std::size_t i = 0; i < set.size(); ++i) {
-            changes[i] = coefficients[i] - std::exchange(problem.coefficients[set[i]], coefficients[i]);
-        }
-        for (const int i : balanced_order(changes)) list_move(problem, set[i], changes[i]);
-        problem.status.stalled = problem.status.moved == 0;
-    });
-}
-
-void CpuSmoOps::list_coefficients(const DualBatch& batch, int piece, int pieces) const {
-    for_each_problem(threads_, batch, [&](const DualView& problem) {
-        problem.status.moved = 0;
-        for (int v = piece; v < problem.layout.variables(); v += pieces) list_move(problem, v, problem.coefficients[v]);
-    });
-}
-
-void CpuSmoOps::add_up(const DualBatch& batch, DualSums* sums) const {
-    for_each_problem(threads_, batch, [&](const DualView& problem) {
-        DualSums own;
-        for (int v = 0; v < problem.layout.variables(); ++v) {
-            own.include(problem.coefficients[v], problem.bounds[v], problem.linear[v], problem.gradient[v],
-                        problem.group(v));
-        }
-        sums[problem.index] = own;
-    });
-}
-
-void CpuSmoOps::rescale(const DualBatch& batch, double factor, const double* scales) const {
-    for_each_problem(threads_, batch, [&](const DualView& problem) {
-        for (int v = 0; v < problem.layout.variables(); ++v) problem.rescale(v, factor, scales[problem.index]);
-    });
-}
+std::shared_ptr<const SmoOps> make_smo_ops(int threads) { return std::make_shared<const CpuSmoOps>(threads); }
 
 }  // namespace mercer::cpu

@@ -1,6 +1,7 @@
-#include "backends/cuda/approximate/gauss_transform_ops.hpp"
+#include "ops/approximate/gauss_transform_ops.hpp"
 
 #include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/operators.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -147,22 +148,37 @@ __global__ void collect_windows(GaussianGrid grid, const long long* __restrict__
     }
 }
 
+/// Nodes are 64-bit multiples of `resolution`, so atomic additions give the same bits in any order.
+class CudaGaussTransformOps final : public GaussTransformOps {
+public:
+    explicit CudaGaussTransformOps(const Gpu& gpu) : gpu_(gpu) {}
+
+    GridCost cost() const override { return {.per_point = 5e3, .per_window_node = 50, .per_grid_node = 400}; }
+
+    void spread(const GaussianGrid& grid, MatrixView points, MatrixView weights, double mass,
+                void* nodes) const override {
+        const OnGpu current(gpu_);
+        spread_batches<<<divide_up(points.rows(), batch_points), default_threads, 0, stream()>>>(
+            grid, points, weights, mass, static_cast<unsigned long long*>(nodes));
+        check_launch("spreading points on a grid");
+    }
+
+    void collect(const GaussianGrid& grid, const void* nodes, MatrixView points, double factor,
+                 MutableMatrixView sums) const override {
+        const OnGpu current(gpu_);
+        collect_windows<<<blocks_for(points.rows()), default_threads, 0, stream()>>>(
+            grid, static_cast<const long long*>(nodes), points, factor, sums);
+        check_launch("reading sums from a grid");
+    }
+
+private:
+    const Gpu& gpu_;
+};
+
 }  // namespace
 
-void CudaGaussTransformOps::spread(const GaussianGrid& grid, MatrixView points, MatrixView weights, double mass,
-                                   void* nodes) const {
-    const OnGpu current(gpu_);
-    spread_batches<<<divide_up(points.rows(), batch_points), default_threads, 0, stream()>>>(
-        grid, points, weights, mass, static_cast<unsigned long long*>(nodes));
-    check_launch("spreading points on a grid");
-}
-
-void CudaGaussTransformOps::collect(const GaussianGrid& grid, const void* nodes, MatrixView points, double factor,
-                                    MutableMatrixView sums) const {
-    const OnGpu current(gpu_);
-    collect_windows<<<blocks_for(points.rows()), default_threads, 0, stream()>>>(
-        grid, static_cast<const long long*>(nodes), points, factor, sums);
-    check_launch("reading sums from a grid");
+std::shared_ptr<const GaussTransformOps> make_gauss_transform_ops(const Gpu& gpu) {
+    return std::make_shared<const CudaGaussTransformOps>(gpu);
 }
 
 }  // namespace mercer::cuda

@@ -1,21 +1,18 @@
-// Steps and nearest centres take a thread per point. A ranked distance takes a block, and is bound by the cache.
+// A step takes a thread per point. A ranked distance takes a block, and is bound by the cache.
 
-#include "backends/cuda/density/shift_ops.hpp"
+#include "ops/density/shift_ops.hpp"
 
 #include <cub/block/block_scan.cuh>
 #include <cub/device/device_select.cuh>
 
 #include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/operators.hpp"
 
 namespace mercer::cuda {
 namespace {
 
 __global__ void take_steps(Climbers climbers, const Index* active, MatrixView sums, bool* goes_on) {
     for (Index j = grid_index(); j < sums.rows(); j += grid_stride()) goes_on[j] = climbers.step(active[j], sums, j);
-}
-
-__global__ void find_nearest(MatrixView points, MatrixView centres, Neighbour* neighbours) {
-    for (Index j = grid_index(); j < points.rows(); j += grid_stride()) neighbours[j] = nearest_of(centres, points, j);
 }
 
 // A radix selection: squared distances order as their 63 bits do. Each pass computes them afresh, and counts the next
@@ -72,38 +69,83 @@ __global__ void __launch_bounds__(default_threads)
     }
 }
 
+/// Small blocks, since one slow pixel holds up all of its block's places.
+constexpr int climbing_threads = 64;
+
+// A thread owns a pixel. The lanes of a warp walk their windows in step, so their loads fall in a few cache lines.
+// Finding modes is bound by instruction issue, and by the lane that takes the most steps.
+__global__ void __launch_bounds__(climbing_threads)
+    climb(LuvImage image, PixelWindow window, Range pixels, PixelMode* modes) {
+    if (grid_index() >= pixels.count) return;
+    const Index pixel = pixels.first + grid_index();
+    modes[grid_index()] =
+        climb_from(image, window, pixel, [&](const PixelMode& mode, PixelSpan rows, PixelSpan columns) {
+            WindowSum sum;
+            for (int row = rows.first; row <= rows.last; ++row) {
+                const Index start = pixel + Index{row} * image.width;
+                const float dy = static_cast<float>(row) - mode.down;
+#pragma unroll 4
+                for (int column = columns.first; column <= columns.last; ++column) {
+                    const float dx = static_cast<float>(column) - mode.right;
+                    const Luv own = image[start + column];
+                    const bool inside = (dy * dy <= window.spatial * window.spatial - dx * dx) &
+                                        (squared_distance(own, mode.colour) <= window.colour * window.colour);
+                    const float weight = inside ? 1 : 0;
+                    sum.count += weight;
+                    sum.differences.down += weight * dy;
+                    sum.differences.right += weight * dx;
+                    sum.differences.colour.l += weight * (own.l - mode.colour.l);
+                    sum.differences.colour.u += weight * (own.u - mode.colour.u);
+                    sum.differences.colour.v += weight * (own.v - mode.colour.v);
+                }
+            }
+            return sum;
+        });
+}
+
+class CudaShiftOps final : public ShiftOps {
+public:
+    explicit CudaShiftOps(const Gpu& gpu) : gpu_(gpu) {}
+
+    Index advance(const Climbers& climbers, const Index* active, MatrixView sums, Index* still_active) const override {
+        const OnGpu current(gpu_);
+        const auto goes_on = allocate_array<bool>(gpu_, sums.rows());
+        take_steps<<<blocks_for(sums.rows()), default_threads, 0, stream()>>>(climbers, active, sums, goes_on.get());
+        check_launch("shifting points");
+
+        const auto counter = allocate_array<Index>(gpu_, 1);
+        std::size_t bytes = 0;
+        const auto select = [&](void* scratch) {
+            check(cub::DeviceSelect::Flagged(scratch, bytes, active, goes_on.get(), still_active, counter.get(),
+                                             sums.rows(), stream()),
+                  "listing the points that still move");
+        };
+        select(nullptr);  // This only sets `bytes`.
+        select(allocate(gpu_, static_cast<Index>(bytes)).get());
+        Index count = 0;
+        download(counter.get(), &count, sizeof(count));
+        return count;
+    }
+
+    void ranked_distances(MatrixView points, Range rows, Index rank, double* distances) const override {
+        const OnGpu current(gpu_);
+        select_distance<<<rows.count, default_threads, 0, stream()>>>(points, rows.first, rank, distances);
+        check_launch("ranking distances");
+    }
+
+    void find_modes(const LuvImage& image, const PixelWindow& window, Range pixels, PixelMode* modes) const override {
+        const OnGpu current(gpu_);
+        climb<<<divide_up(pixels.count, climbing_threads), climbing_threads, 0, stream()>>>(image, window, pixels,
+                                                                                            modes);
+        check_launch("shifting pixels");
+    }
+
+private:
+    const Gpu& gpu_;
+};
+
 }  // namespace
 
-Index CudaShiftOps::advance(const Climbers& climbers, const Index* active, MatrixView sums, Index* still_active) const {
-    const OnGpu current(gpu_);
-    const auto goes_on = allocate_array<bool>(gpu_, sums.rows());
-    take_steps<<<blocks_for(sums.rows()), default_threads, 0, stream()>>>(climbers, active, sums, goes_on.get());
-    check_launch("shifting points");
-
-    const auto counter = allocate_array<Index>(gpu_, 1);
-    std::size_t bytes = 0;
-    const auto select = [&](void* scratch) {
-        check(cub::DeviceSelect::Flagged(scratch, bytes, active, goes_on.get(), still_active, counter.get(),
-                                         sums.rows(), stream()),
-              "listing the points that still move");
-    };
-    select(nullptr);  // This only sets `bytes`.
-    select(allocate(gpu_, static_cast<Index>(bytes)).get());
-    Index count = 0;
-    download(counter.get(), &count, sizeof(count));
-    return count;
-}
-
-void CudaShiftOps::nearest(MatrixView points, MatrixView centres, Neighbour* neighbours) const {
-    const OnGpu current(gpu_);
-    find_nearest<<<blocks_for(points.rows()), default_threads, 0, stream()>>>(points, centres, neighbours);
-    check_launch("finding the nearest centres");
-}
-
-void CudaShiftOps::ranked_distances(MatrixView points, Range rows, Index rank, double* distances) const {
-    const OnGpu current(gpu_);
-    select_distance<<<rows.count, default_threads, 0, stream()>>>(points, rows.first, rank, distances);
-    check_launch("ranking distances");
-}
+std::shared_ptr<const ShiftOps> make_shift_ops(const Gpu& gpu) { return std::make_shared<const CudaShiftOps>(gpu); }
 
 }  // namespace mercer::cuda

@@ -10,9 +10,6 @@ public:
     explicit CudaDenseOps(const Gpu& gpu) : gpu_(gpu) {}
 
     void column_dots(MatrixView a, MatrixView b, MutableMatrixView out) const override;
-    void combine(std::span<const double> factors, MatrixView x, std::span<const double> keeps,
-                 MutableMatrixView out) const override;
-    void apply(Rule rule, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override;
 
     void multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const override;
     void add_gram(double factor, MatrixView a, MutableMatrixView out) const override;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cuda/device/runtime.hpp"
+#include "core/elements.hpp"
 #include "core/numeric.hpp"
 
 namespace mercer::cuda {
@@ -27,14 +28,6 @@ template <class T>
 __device__ T lane_sum(T value, int width = warp_size) {
     for (int distance = width / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(all_lanes, value, distance);
     return value;
-}
-
-__device__ inline void write(const MutableMatrixView& view, Index row, Index col, double value) {
-    if (view.dtype() == DType::float32) {
-        view.at<float>(row, col) = static_cast<float>(value);
-    } else {
-        view.at<double>(row, col) = value;
-    }
 }
 
 }  // namespace mercer::cuda

@@ -7,10 +7,11 @@
 #include <mutex>
 #include <vector>
 
-#include "backends/cuda/device/elementwise.hpp"
+#include "backends/cuda/device/operators.hpp"
 #include "backends/cuda/device/runtime.hpp"
 #include "core/host_copy.hpp"
 #include "core/numeric.hpp"
+#include "ops/device/tasks.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -129,7 +130,7 @@ void transfer(const Gpu& gpu, int threads, MatrixView from, std::span<const Inde
     } else if (!from_host && !to_host) {
         const auto list = rows.empty() ? nullptr : allocate_array<Index>(gpu, std::ssize(rows));
         upload(rows.data(), list.get(), static_cast<Index>(rows.size_bytes()));
-        gather_on_gpu(from, list.get(), to);
+        run_task(tasks::GatherRows{from, list.get(), to});
     } else if (from_host && to.is_contiguous()) {
         send(threads, from, rows, to);
     } else if (to_host && from.is_contiguous() && rows.empty()) {

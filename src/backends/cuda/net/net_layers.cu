@@ -147,20 +147,6 @@ __global__ void score_rows(Scoring scoring, MutableMatrixView sums) {
     }
 }
 
-template <class T>
-__global__ void link_rows(OutputLink link, MutableMatrixView sums) {
-    for (Index row = grid_index(); row < sums.rows(); row += grid_stride()) {
-        apply_link(link, {static_cast<int>(sums.cols())}, &sums.at<T>(row, 0));
-    }
-}
-
-template <class T>
-__global__ void decide_rows(MatrixView sums, std::int32_t* classes) {
-    for (Index row = grid_index(); row < sums.rows(); row += grid_stride()) {
-        classes[row] = likeliest({static_cast<int>(sums.cols())}, &sums.at<T>(row, 0));
-    }
-}
-
 unsigned blocks_across(Index cols, int per_block) { return static_cast<unsigned>(divide_up(cols, per_block)); }
 
 }  // namespace
@@ -256,22 +242,6 @@ void CudaNetOps::score(const Scoring& scoring, MutableMatrixView sums) const {
         score_rows<T><<<blocks_for(sums.rows()), default_threads, 0, stream()>>>(scoring, sums);
     });
     check_launch("taking the loss");
-}
-
-void CudaNetOps::link(OutputLink link, MutableMatrixView sums) const {
-    if (link == OutputLink::identity) return;
-    const OnGpu current(gpu_);
-    with_type(sums.dtype(),
-              [&]<class T>(T) { link_rows<T><<<blocks_for(sums.rows()), default_threads, 0, stream()>>>(link, sums); });
-    check_launch("making answers");
-}
-
-void CudaNetOps::decide(MatrixView sums, std::int32_t* classes) const {
-    const OnGpu current(gpu_);
-    with_type(sums.dtype(), [&]<class T>(T) {
-        decide_rows<T><<<blocks_for(sums.rows()), default_threads, 0, stream()>>>(sums, classes);
-    });
-    check_launch("choosing classes");
 }
 
 }  // namespace mercer::cuda

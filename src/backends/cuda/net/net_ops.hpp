@@ -22,8 +22,6 @@ public:
                 MutableMatrixView moments) const override;
 
     void score(const Scoring& scoring, MutableMatrixView sums) const override;
-    void link(OutputLink link, MutableMatrixView sums) const override;
-    void decide(MatrixView sums, std::int32_t* classes) const override;
 
     void forward_top(MatrixView in, const TopLayers& top, MutableMatrixView values,
                      MutableMatrixView sums) const override;

@@ -1,6 +1,7 @@
-#include "backends/cuda/pairs/block_ops.hpp"
+#include "ops/pairs/block_ops.hpp"
 
 #include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/operators.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -48,55 +49,29 @@ __global__ void weigh_rows(MatrixView values, MatrixView weights, MutableMatrixV
     }
 }
 
-// A thread per value. Bound by memory.
-__global__ void multiply_each(MatrixView from, MutableMatrixView to) {
-    for (Index e = grid_index(); e < to.cols(); e += grid_stride()) write(to, 0, e, to(0, e) * from(0, e));
-}
+class CudaBlockOps final : public BlockOps {
+public:
+    explicit CudaBlockOps(const Gpu& gpu) : gpu_(gpu) {}
 
-// A warp per element of the result. Bound by float64 logarithms.
-__global__ void sum_products(const PlainFactor* factors, Index count, double scale, MatrixView weights,
-                             MutableMatrixView out) {
-    const int lane = threadIdx.x % warp_size;
-    for (Index e = grid_index() / warp_size; e < out.rows() * out.cols(); e += grid_stride() / warp_size) {
-        const Index j = e / out.cols();
-        const Index r = e - j * out.cols();
-        double sum = log_sum_of_products(factors, count, weights, r, j, lane, warp_size);
-        for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-            sum = log_add(sum, __shfl_xor_sync(all_lanes, sum, distance));
-        }
-        if (lane == 0) write(out, j, r, log_add(out(j, r), log(scale) + sum));
+    void sparse_block(const Profile& profile, const SparseLists& a, const SparseLists& b,
+                      MutableMatrixView out) const override {
+        const OnGpu current(gpu_);
+        sparse_pairs<<<static_cast<unsigned>(out.rows()), default_threads, 0, stream()>>>(profile, a, b, out);
+        check_launch("computing sparse kernel values");
     }
-}
+
+    void add_weighted_rows(MatrixView values, MatrixView weights, MutableMatrixView out) const override {
+        const OnGpu current(gpu_);
+        weigh_rows<<<blocks_for(out.rows() * out.cols()), default_threads, 0, stream()>>>(values, weights, out);
+        check_launch("adding kernel values");
+    }
+
+private:
+    const Gpu& gpu_;
+};
 
 }  // namespace
 
-void CudaBlockOps::sparse_block(const Profile& profile, const SparseLists& a, const SparseLists& b,
-                                MutableMatrixView out) const {
-    const OnGpu current(gpu_);
-    sparse_pairs<<<static_cast<unsigned>(out.rows()), default_threads, 0, stream()>>>(profile, a, b, out);
-    check_launch("computing sparse kernel values");
-}
-
-void CudaBlockOps::add_weighted_rows(MatrixView values, MatrixView weights, MutableMatrixView out) const {
-    const OnGpu current(gpu_);
-    weigh_rows<<<blocks_for(out.rows() * out.cols()), default_threads, 0, stream()>>>(values, weights, out);
-    check_launch("adding kernel values");
-}
-
-void CudaBlockOps::multiply_values(MatrixView from, MutableMatrixView to) const {
-    const OnGpu current(gpu_);
-    const Index count = to.rows() * to.cols();
-    multiply_each<<<blocks_for(count), default_threads, 0, stream()>>>({from.data(), from.dtype(), 1, count, count, 1},
-                                                                       {to.data(), to.dtype(), 1, count, count, 1});
-    check_launch("multiplying kernel values");
-}
-
-void CudaBlockOps::add_log_sums_of_products(const PlainFactor* factors, Index count, double scale, MatrixView weights,
-                                            MutableMatrixView out) const {
-    const OnGpu current(gpu_);
-    sum_products<<<blocks_for(out.rows() * out.cols() * warp_size), default_threads, 0, stream()>>>(
-        factors, count, scale, weights, out);
-    check_launch("adding products of kernels");
-}
+std::shared_ptr<const BlockOps> make_block_ops(const Gpu& gpu) { return std::make_shared<const CudaBlockOps>(gpu); }
 
 }  // namespace mercer::cuda

@@ -4,8 +4,9 @@
 
 #include <cub/device/device_partition.cuh>
 
-#include "backends/cuda/device/elementwise.hpp"
 #include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/operators.hpp"
+#include "ops/device/tasks.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -48,15 +49,6 @@ private:
     Index near_ = 0;
 };
 
-// A thread per element. Bound by memory.
-__global__ void add_in_place(MatrixView from, const Index* order, MutableMatrixView to) {
-    for (Index e = grid_index(); e < from.rows() * from.cols(); e += grid_stride()) {
-        const Index i = e / from.cols();
-        const Index r = e - i * from.cols();
-        write(to, order[i], r, to(order[i], r) + from(i, r));
-    }
-}
-
 }  // namespace
 
 bool try_sums_with_far_rows_aside(const CudaKernelOps& kernels, const Gpu& gpu, Index spare_bytes,
@@ -84,7 +76,7 @@ bool try_sums_with_far_rows_aside(const CudaKernelOps& kernels, const Gpu& gpu, 
     const auto weight_memory = allocate_array<double>(gpu, sources.count * out.cols());
     const MutableMatrixView sums(sum_memory.get(), targets.count, out.cols());
     const MutableMatrixView sorted_weights(weight_memory.get(), sources.count, out.cols());
-    gather_on_gpu(weights, from.order(), sorted_weights);
+    run_task(tasks::GatherRows{weights, from.order(), sorted_weights});
     const auto add = [&](const KernelPlan& own, RowChoice rows, RowChoice columns) {
         if (columns.count == 0) return;
         kernels.add_sums(own, kernels.pack(own, targets.points, rows), kernels.pack(own, sources.points, columns),
@@ -99,8 +91,7 @@ bool try_sums_with_far_rows_aside(const CudaKernelOps& kernels, const Gpu& gpu, 
     add(plan, to.near(), from.far());
     kernels.add_sums(plan, kernels.pack(plan, targets.points, to.far()), sources, weights,
                      sums.row_range(to.near().count, to.far().count), {});
-    add_in_place<<<blocks_for(out.rows() * out.cols()), default_threads, 0, stream()>>>(sums, to.order(), out);
-    check_launch("putting sums in order");
+    run_task(tasks::ScatterAddRows{sums, to.order(), out});
     return true;
 }
 

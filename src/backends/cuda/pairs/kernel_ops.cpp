@@ -4,10 +4,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "backends/cuda/device/elementwise.hpp"
 #include "backends/cuda/device/runtime.hpp"
 #include "backends/cuda/pairs/far_rows.hpp"
-#include "backends/cuda/pairs/statistics.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -87,27 +85,6 @@ CudaKernelOps::CudaKernelOps(const Gpu& gpu, Index memory_budget)
       hopper_(uses_hopper_code(gpu)),
       spare_bytes_(memory_budget / 8),
       spare_partials_(std::min(memory_budget / 256, Index{1} << 24)) {}
-
-std::vector<double> CudaKernelOps::column_means(MatrixView points) const {
-    const OnGpu current(gpu_);
-    return cuda::column_means(gpu_, points);
-}
-
-Spread CudaKernelOps::spread(MatrixView points, const double* centre) const {
-    const OnGpu current(gpu_);
-    return cuda::spread(gpu_, points, centre);
-}
-
-void CudaKernelOps::map_features(const Feature* features, MatrixView points, MutableMatrixView mapped) const {
-    const OnGpu current(gpu_);
-    cuda::map_features(features, points, mapped);
-}
-
-void CudaKernelOps::add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
-                                    MutableMatrixView out) const {
-    const OnGpu current(gpu_);
-    cuda::add_pulled_back(features, points, slopes, out);
-}
 
 bool CudaKernelOps::mutual_sums_pay(const KernelPlan& plan) const {
     // The second direction costs a few instructions a pair, which is all that the fastest kernels spend.

@@ -11,9 +11,6 @@ public:
 
     std::vector<double> column_means(MatrixView points) const override;
     Spread spread(MatrixView points, const double* centre) const override;
-    void map_features(const Feature* features, MatrixView points, MutableMatrixView mapped) const override;
-    void add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
-                         MutableMatrixView out) const override;
 
     ProductErrors product_errors(DType dtype, Index dims) const override;
     bool can_split(DType dtype) const override { return dtype == DType::float32; }

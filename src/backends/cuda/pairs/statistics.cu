@@ -1,11 +1,10 @@
 // One pass over the points each, bound by memory. A run of `width` lanes shares a row, so that loads coalesce at
 // any dimension. Blocks write partial results, which are added in a fixed order.
 
-#include "backends/cuda/pairs/statistics.hpp"
-
 #include <bit>
 
 #include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/pairs/kernel_ops.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -68,7 +67,8 @@ __global__ void measure_rows(MatrixView points, const double* centre, int width,
 
 }  // namespace
 
-std::vector<double> column_means(const Gpu& gpu, MatrixView points) {
+std::vector<double> CudaKernelOps::column_means(MatrixView points) const {
+    const OnGpu current(gpu_);
     std::vector<double> means(points.cols());
     if (points.empty()) return means;
     const int width = lanes_per_row(points, 1);
@@ -77,7 +77,7 @@ std::vector<double> column_means(const Gpu& gpu, MatrixView points) {
         std::min(divide_up(points.rows() * width, 4 * default_threads), divide_up(most_partials, column_blocks));
 
     std::vector<double> partials(shares * points.cols());
-    const auto on_gpu = allocate_array<double>(gpu, std::ssize(partials));
+    const auto on_gpu = allocate_array<double>(gpu_, std::ssize(partials));
     add_columns<<<dim3(column_blocks, shares), default_threads, 0, stream()>>>(points, width, on_gpu.get());
     check_launch("finding the mean");
     download(on_gpu.get(), partials.data(), std::ssize(partials) * sizeof(double));
@@ -88,11 +88,12 @@ std::vector<double> column_means(const Gpu& gpu, MatrixView points) {
     return means;
 }
 
-Spread spread(const Gpu& gpu, MatrixView points, const double* centre) {
+Spread CudaKernelOps::spread(MatrixView points, const double* centre) const {
+    const OnGpu current(gpu_);
     if (points.empty()) return {};
     const int width = lanes_per_row(points, 4);
     std::vector<Spread> partials(std::min<Index>(divide_up(points.rows() * width, default_threads), most_partials));
-    const auto on_gpu = allocate_array<Spread>(gpu, std::ssize(partials));
+    const auto on_gpu = allocate_array<Spread>(gpu_, std::ssize(partials));
     measure_rows<<<partials.size(), default_threads, 0, stream()>>>(points, centre, width, on_gpu.get());
     check_launch("measuring the points");
     download(on_gpu.get(), partials.data(), std::ssize(partials) * sizeof(Spread));

@@ -111,7 +111,7 @@ __global__ void finish(PairJob job, const unsigned long long* largest, MutableMa
         if (column >= job.columns) continue;
         const double sum = job.factor * total_of(job, swap_columns ? column ^ 1 : column, target);
         const int exponent = exponent_of(largest[job.output == Output::gradient ? 0 : column]);
-        write(out, target, column, out(target, column) + scalbn(sum, exponent));
+        set_element(out, target, column, out(target, column) + scalbn(sum, exponent));
     }
 }
 
@@ -128,7 +128,7 @@ __global__ void finish_logarithms(PairJob job, const unsigned long long* largest
             logarithm = log(total_of(job, column, target));
         }
         logarithm += log(job.factor) + std::numbers::ln2 * exponent_of(largest[column]);
-        write(out, target, column, log_add(out(target, column), logarithm));
+        set_element(out, target, column, log_add(out(target, column), logarithm));
     }
 }
 
@@ -136,8 +136,8 @@ __global__ void finish_sources(PairJob job, const unsigned long long* largest, M
     const auto* words = reinterpret_cast<const long long*>(job.source_sums);
     for (Index source = grid_index(); source < job.source_count; source += grid_stride()) {
         const double fixed = words[source] + words[Packing::padded(job.source_count) + source] / second_word_scale;
-        write(out, source, 0,
-              out(source, 0) + scalbn(job.factor * fixed / job.fixed_point_scale, exponent_of(*largest)));
+        set_element(out, source, 0,
+                    out(source, 0) + scalbn(job.factor * fixed / job.fixed_point_scale, exponent_of(*largest)));
     }
 }
 

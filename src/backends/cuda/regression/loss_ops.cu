@@ -1,10 +1,11 @@
 // A warp owns a row, and its lanes take every 32nd partner. The warps of a block walk the same partners, which they
 // share through the cache. Both kernels are bound by float64 arithmetic.
 
-#include "backends/cuda/regression/loss_ops.hpp"
+#include "ops/regression/loss_ops.hpp"
 
 #include "backends/cuda/device/dense_ops.hpp"
 #include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/operators.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -70,31 +71,41 @@ __global__ void rank_rows(const double* scores, const RankedPartners* partners, 
     }
 }
 
+class CudaLossOps final : public LossOps {
+public:
+    explicit CudaLossOps(const Gpu& gpu) : gpu_(gpu) {}
+
+    double weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
+                           MutableMatrixView slopes) const override {
+        const OnGpu current(gpu_);
+        const Index tasks = a.rows() * divide_up(b.rows(), partners_per_warp);
+        const auto totals = allocate_array<double>(gpu_, tasks + 1);
+        const auto kernel =
+            with_tailed_curve<double>(profile, []<class Shape>(Shape) { return weigh_pairs<Shape::shape>; });
+        kernel<<<blocks_for(tasks * warp_size), default_threads, 0, stream()>>>(profile, a, b, weights, slopes, tasks,
+                                                                                totals.get());
+        check_launch("differentiating a kernel");
+        double* const sum = totals.get() + tasks;
+        CudaDenseOps(gpu_).column_dots(MatrixView(totals.get(), tasks, 1), {}, MutableMatrixView(sum, 1, 1));
+        double total = 0;
+        download(sum, &total, sizeof(total));
+        return total;
+    }
+
+    void rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
+                     double* slopes) const override {
+        const OnGpu current(gpu_);
+        rank_rows<<<blocks_for(rows.count * warp_size), default_threads, 0, stream()>>>(scores, partners, rows, losses,
+                                                                                        slopes);
+        check_launch("comparing ranked pairs");
+    }
+
+private:
+    const Gpu& gpu_;
+};
+
 }  // namespace
 
-double CudaLossOps::weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
-                                    MutableMatrixView slopes) const {
-    const OnGpu current(gpu_);
-    const Index tasks = a.rows() * divide_up(b.rows(), partners_per_warp);
-    const auto totals = allocate_array<double>(gpu_, tasks + 1);
-    const auto kernel =
-        with_tailed_curve<double>(profile, []<class Shape>(Shape) { return weigh_pairs<Shape::shape>; });
-    kernel<<<blocks_for(tasks * warp_size), default_threads, 0, stream()>>>(profile, a, b, weights, slopes, tasks,
-                                                                            totals.get());
-    check_launch("differentiating a kernel");
-    double* const sum = totals.get() + tasks;
-    CudaDenseOps(gpu_).column_dots(MatrixView(totals.get(), tasks, 1), {}, MutableMatrixView(sum, 1, 1));
-    double total = 0;
-    download(sum, &total, sizeof(total));
-    return total;
-}
-
-void CudaLossOps::rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
-                              double* slopes) const {
-    const OnGpu current(gpu_);
-    rank_rows<<<blocks_for(rows.count * warp_size), default_threads, 0, stream()>>>(scores, partners, rows, losses,
-                                                                                    slopes);
-    check_launch("comparing ranked pairs");
-}
+std::shared_ptr<const LossOps> make_loss_ops(const Gpu& gpu) { return std::make_shared<const CudaLossOps>(gpu); }
 
 }  // namespace mercer::cuda

@@ -1,9 +1,10 @@
 // The passes over single rows and points that surround a product with a grid's functions. All are bound by memory.
 
-#include "backends/cuda/sparse_grid/basis_ops.hpp"
+#include "ops/sparse_grid/basis_ops.hpp"
 
 #include <bit>
 
+#include "backends/cuda/device/operators.hpp"
 #include "backends/cuda/sparse_grid/basis_kernels.cuh"
 
 namespace mercer::cuda {
@@ -32,17 +33,10 @@ __global__ void survey_parts(MatrixView rows, Index parts, FeatureRange* ranges)
     }
 }
 
-__global__ void pack_rows(MatrixView rows, const FeatureRange* ranges, const double* scales, MutableMatrixView packed) {
-    for (Index j = grid_index(); j < rows.rows(); j += grid_stride()) {
-        for (Index k = 0; k < rows.cols(); ++k) write(packed, k, j, ranges[k].to_unit(rows(j, k)));
-        write(packed, rows.cols(), j, scales == nullptr ? 1 : scales[j]);
-    }
-}
-
 __global__ void fill_slots(MatrixView coefficients, const std::int32_t* slot_of_point, const double* gains,
                            MutableMatrixView slots) {
     for (Index p = grid_index(); p < coefficients.rows(); p += grid_stride()) {
-        write(slots, blockIdx.y, slot_of_point[p], gains[p] * coefficients(p, blockIdx.y));
+        set_element(slots, blockIdx.y, slot_of_point[p], gains[p] * coefficients(p, blockIdx.y));
     }
 }
 
@@ -60,7 +54,7 @@ __global__ void weigh_rows(Weighing how, MatrixView packed, MatrixView values, M
     for (Index j = grid_index(); j < values.rows(); j += grid_stride()) {
         const double weight = values(j, blockIdx.y) * packed(packed.rows() - 1, j);
         const double level_one = level_one_product(how.basis, packed, j);
-        write(weights, blockIdx.y, j, how.by_subspace ? weight * level_one : weight);
+        set_element(weights, blockIdx.y, j, how.by_subspace ? weight * level_one : weight);
         const double bound = fabs(weight * fmin(how.height, how.growth * level_one));
         largest = max(largest, static_cast<unsigned long long>(__double_as_longlong(bound)));
     }
@@ -79,75 +73,79 @@ __global__ void add_totals(FixedSums fixed, DType dtype, const std::int32_t* slo
 
 dim3 blocks_by_column(MatrixView view) { return {blocks_for(view.rows()), static_cast<unsigned>(view.cols())}; }
 
+class CudaBasisOps final : public BasisOps {
+public:
+    explicit CudaBasisOps(const Gpu& gpu) : gpu_(gpu) {}
+
+    std::vector<FeatureRange> survey(MatrixView rows) const override {
+        const OnGpu current(gpu_);
+        const Index parts = std::min(divide_up(rows.rows(), 1024), divide_up(4096, rows.cols()));
+        std::vector<FeatureRange> ranges(parts * rows.cols());
+        const auto on_gpu = allocate_array<FeatureRange>(gpu_, std::ssize(ranges));
+        survey_parts<<<blocks_for(std::ssize(ranges) * warp_size), default_threads, 0, stream()>>>(rows, parts,
+                                                                                                   on_gpu.get());
+        check_launch("finding the features' ranges");
+        download(on_gpu.get(), ranges.data(), std::ssize(ranges) * sizeof(FeatureRange));
+        for (Index task = rows.cols(); task < std::ssize(ranges); ++task)
+            ranges[task % rows.cols()].include(ranges[task]);
+        ranges.resize(rows.cols());
+        return ranges;
+    }
+
+    std::shared_ptr<const PreparedBasis> prepare(std::shared_ptr<const BasisPlan> plan, DType dtype) const override {
+        const OnGpu current(gpu_);
+        const auto basis = std::make_shared<CudaBasis>();
+        basis->slot_of_point = copy_to_gpu(gpu_, plan->slot_of_point);
+        basis->gains = copy_to_gpu(gpu_, plan->gains);
+        basis->kernels =
+            (plan->form == BasisForm::by_subspace ? make_subspace_kernels : make_point_kernels)(gpu_, *plan, dtype);
+        basis->plan = std::move(plan);
+        wait();
+        return basis;
+    }
+
+    void evaluate(const PreparedBasis& basis, MatrixView packed, MatrixView coefficients,
+                  MutableMatrixView values) const override {
+        const OnGpu current(gpu_);
+        const auto& own = static_cast<const CudaBasis&>(basis);
+        const Index count = own.plan->slots;
+        const auto slots = allocate_zeros<std::byte>(gpu_, values.cols() * count * size_of(packed.dtype()));
+        fill_slots<<<blocks_by_column(coefficients), default_threads, 0, stream()>>>(
+            coefficients, own.slot_of_point.get(), own.gains.get(),
+            {slots.get(), packed.dtype(), values.cols(), count, count, 1});
+        own.kernels->evaluate(packed, slots.get(), values);
+        check_launch("evaluating a sparse grid");
+    }
+
+    void accumulate(const PreparedBasis& basis, MatrixView packed, MatrixView values, double factor,
+                    MutableMatrixView sums) const override {
+        const OnGpu current(gpu_);
+        const auto& own = static_cast<const CudaBasis&>(basis);
+        const BasisPlan& plan = *own.plan;
+        const DType dtype = packed.dtype();
+        const Index rows = values.rows();
+        const Index columns = values.cols();
+        // The bounds, and then the limbs.
+        const auto words =
+            allocate_zeros<unsigned long long>(gpu_, columns * (1 + plan.slots * FixedSums::limbs_for(dtype)));
+        const FixedSums fixed{words.get() + columns, reinterpret_cast<const double*>(words.get()), plan.slots,
+                              static_cast<int>(std::bit_width(static_cast<std::uint64_t>(rows)))};
+        const auto weights = allocate(gpu_, columns * rows * size_of(dtype));
+        weigh_rows<<<blocks_by_column(values), default_threads, 0, stream()>>>(
+            {plan.basis, plan.form == BasisForm::by_subspace, plan.height, plan.growth}, packed, values,
+            {weights.get(), dtype, columns, rows, rows, 1}, words.get());
+        own.kernels->accumulate(packed, weights.get(), columns, fixed);
+        add_totals<<<blocks_by_column(sums), default_threads, 0, stream()>>>(fixed, dtype, own.slot_of_point.get(),
+                                                                             own.gains.get(), factor, sums);
+        check_launch("summing rows onto a sparse grid");
+    }
+
+private:
+    const Gpu& gpu_;
+};
+
 }  // namespace
 
-std::vector<FeatureRange> CudaBasisOps::survey(MatrixView rows) const {
-    const OnGpu current(gpu_);
-    const Index parts = std::min(divide_up(rows.rows(), 1024), divide_up(4096, rows.cols()));
-    std::vector<FeatureRange> ranges(parts * rows.cols());
-    const auto on_gpu = allocate_array<FeatureRange>(gpu_, std::ssize(ranges));
-    survey_parts<<<blocks_for(std::ssize(ranges) * warp_size), default_threads, 0, stream()>>>(rows, parts,
-                                                                                               on_gpu.get());
-    check_launch("finding the features' ranges");
-    download(on_gpu.get(), ranges.data(), std::ssize(ranges) * sizeof(FeatureRange));
-    for (Index task = rows.cols(); task < std::ssize(ranges); ++task) ranges[task % rows.cols()].include(ranges[task]);
-    ranges.resize(rows.cols());
-    return ranges;
-}
-
-void CudaBasisOps::pack(MatrixView rows, const FeatureRange* ranges, const double* scales,
-                        MutableMatrixView packed) const {
-    const OnGpu current(gpu_);
-    pack_rows<<<blocks_for(rows.rows()), default_threads, 0, stream()>>>(rows, ranges, scales, packed);
-    check_launch("packing rows for a sparse grid");
-}
-
-std::shared_ptr<const PreparedBasis> CudaBasisOps::prepare(std::shared_ptr<const BasisPlan> plan, DType dtype) const {
-    const OnGpu current(gpu_);
-    const auto basis = std::make_shared<CudaBasis>();
-    basis->slot_of_point = copy_to_gpu(gpu_, plan->slot_of_point);
-    basis->gains = copy_to_gpu(gpu_, plan->gains);
-    basis->kernels =
-        (plan->form == BasisForm::by_subspace ? make_subspace_kernels : make_point_kernels)(gpu_, *plan, dtype);
-    basis->plan = std::move(plan);
-    wait();
-    return basis;
-}
-
-void CudaBasisOps::evaluate(const PreparedBasis& basis, MatrixView packed, MatrixView coefficients,
-                            MutableMatrixView values) const {
-    const OnGpu current(gpu_);
-    const auto& own = static_cast<const CudaBasis&>(basis);
-    const Index count = own.plan->slots;
-    const auto slots = allocate_zeros<std::byte>(gpu_, values.cols() * count * size_of(packed.dtype()));
-    fill_slots<<<blocks_by_column(coefficients), default_threads, 0, stream()>>>(
-        coefficients, own.slot_of_point.get(), own.gains.get(),
-        {slots.get(), packed.dtype(), values.cols(), count, count, 1});
-    own.kernels->evaluate(packed, slots.get(), values);
-    check_launch("evaluating a sparse grid");
-}
-
-void CudaBasisOps::accumulate(const PreparedBasis& basis, MatrixView packed, MatrixView values, double factor,
-                              MutableMatrixView sums) const {
-    const OnGpu current(gpu_);
-    const auto& own = static_cast<const CudaBasis&>(basis);
-    const BasisPlan& plan = *own.plan;
-    const DType dtype = packed.dtype();
-    const Index rows = values.rows();
-    const Index columns = values.cols();
-    // The bounds, and then the limbs.
-    const auto words =
-        allocate_zeros<unsigned long long>(gpu_, columns * (1 + plan.slots * FixedSums::limbs_for(dtype)));
-    const FixedSums fixed{words.get() + columns, reinterpret_cast<const double*>(words.get()), plan.slots,
-                          static_cast<int>(std::bit_width(static_cast<std::uint64_t>(rows)))};
-    const auto weights = allocate(gpu_, columns * rows * size_of(dtype));
-    weigh_rows<<<blocks_by_column(values), default_threads, 0, stream()>>>(
-        {plan.basis, plan.form == BasisForm::by_subspace, plan.height, plan.growth}, packed, values,
-        {weights.get(), dtype, columns, rows, rows, 1}, words.get());
-    own.kernels->accumulate(packed, weights.get(), columns, fixed);
-    add_totals<<<blocks_by_column(sums), default_threads, 0, stream()>>>(fixed, dtype, own.slot_of_point.get(),
-                                                                         own.gains.get(), factor, sums);
-    check_launch("summing rows onto a sparse grid");
-}
+std::shared_ptr<const BasisOps> make_basis_ops(const Gpu& gpu) { return std::make_shared<const CudaBasisOps>(gpu); }
 
 }  // namespace mercer::cuda

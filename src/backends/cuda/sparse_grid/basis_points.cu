@@ -118,7 +118,7 @@ __global__ void __launch_bounds__(tile) sum_pairs(Job<T> job) {
         if constexpr (OwnsPoints) {
             job.sums.add(blockIdx.y, i, sums[q], job.sums.scale(blockIdx.y));
         } else {
-            write(job.values, i, blockIdx.y, sums[q] * job.own.places[job.own.features * job.own.stride + i]);
+            set_element(job.values, i, blockIdx.y, sums[q] * job.own.places[job.own.features * job.own.stride + i]);
         }
     }
 }

@@ -125,8 +125,8 @@ __global__ void __launch_bounds__(walk_threads, 3)
     if (threadIdx.x >= tile || row >= packed.cols()) return;
     double sum = 0;
     for (int warp = 0; warp < walk_warps; ++warp) sum += reinterpret_cast<T*>(shared_memory)[warp * tile + threadIdx.x];
-    write(values, row, blockIdx.y,
-          sum * packed.at<T>(packed.rows() - 1, row) * level_one_product(schedule.basis, packed, row));
+    set_element(values, row, blockIdx.y,
+                sum * packed.at<T>(packed.rows() - 1, row) * level_one_product(schedule.basis, packed, row));
 }
 
 template <class T>

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backends/cuda/device/launch.cuh"
-#include "backends/cuda/svm/smo_kernels.hpp"
+#include "backends/cuda/svm/smo_ops.hpp"
 
 namespace mercer::cuda {
 namespace {

@@ -1,8 +1,6 @@
 #include "backends/cuda/svm/smo_ops.hpp"
 
-#include "backends/cuda/device/runtime.hpp"
 #include "backends/cuda/svm/gram_values.hpp"
-#include "backends/cuda/svm/smo_kernels.hpp"
 
 namespace mercer::cuda {
 
@@ -25,36 +23,6 @@ double CudaSmoOps::bytes_to_store(const BatchShape& shape) const {
 std::unique_ptr<KernelValues> CudaSmoOps::store_values(const KernelSource& source, std::span<const DualLayout> layouts,
                                                        int /*capacity*/, Index /*budget*/) const {
     return std::make_unique<GramValues>(gpu_, source, layouts);
-}
-
-void CudaSmoOps::measure(const DualBatch& batch) const {
-    const OnGpu current(gpu_);
-    launch_measure(batch);
-}
-
-void CudaSmoOps::select(const DualBatch& batch) const {
-    const OnGpu current(gpu_);
-    launch_select(batch);
-}
-
-void CudaSmoOps::optimise(const DualBatch& batch) const {
-    const OnGpu current(gpu_);
-    launch_optimise(batch);
-}
-
-void CudaSmoOps::list_coefficients(const DualBatch& batch, int piece, int pieces) const {
-    const OnGpu current(gpu_);
-    launch_list_coefficients(batch, piece, pieces);
-}
-
-void CudaSmoOps::add_up(const DualBatch& batch, DualSums* sums) const {
-    const OnGpu current(gpu_);
-    launch_add_up(batch, sums);
-}
-
-void CudaSmoOps::rescale(const DualBatch& batch, double factor, const double* scales) const {
-    const OnGpu current(gpu_);
-    launch_rescale(batch, factor, scales);
 }
 
 }  // namespace mercer::cuda

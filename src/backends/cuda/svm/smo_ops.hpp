@@ -5,6 +5,8 @@
 
 namespace mercer::cuda {
 
+inline constexpr int largest_working_set = 1024;
+
 /// The working-set method with a thread block per problem.
 class CudaSmoOps final : public SmoOps {
 public:
@@ -22,7 +24,6 @@ public:
     void optimise(const DualBatch& batch) const override;
     void list_coefficients(const DualBatch& batch, int piece, int pieces) const override;
     void add_up(const DualBatch& batch, DualSums* sums) const override;
-    void rescale(const DualBatch& batch, double factor, const double* scales) const override;
 
 private:
     const Gpu& gpu_;

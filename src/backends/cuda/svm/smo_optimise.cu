@@ -54,7 +54,7 @@ __device__ unsigned char freedom(double coefficient, double bound, int group) {
 }
 
 template <class T>
-__global__ void __launch_bounds__(threads) optimise(const __grid_constant__ DualBatch batch) {
+__global__ void __launch_bounds__(threads) optimise_sets(const __grid_constant__ DualBatch batch) {
     __shared__ double coefficients[largest_working_set];
     __shared__ double bounds[largest_working_set];
     __shared__ T diagonal[largest_working_set];
@@ -173,8 +173,9 @@ __global__ void __launch_bounds__(threads) optimise(const __grid_constant__ Dual
 
 }  // namespace
 
-void launch_optimise(const DualBatch& batch) {
-    with_type(batch.dtype, [&]<class T>(T) { optimise<T><<<batch.listed_count, threads, 0, stream()>>>(batch); });
+void CudaSmoOps::optimise(const DualBatch& batch) const {
+    const OnGpu current(gpu_);
+    with_type(batch.dtype, [&]<class T>(T) { optimise_sets<T><<<batch.listed_count, threads, 0, stream()>>>(batch); });
     check_launch("optimising");
 }
 

@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(scout_threads) scout_extremes(const __grid_con
     }
 }
 
-__global__ void __launch_bounds__(threads) measure(const __grid_constant__ DualBatch batch) {
+__global__ void __launch_bounds__(threads) measure_violations(const __grid_constant__ DualBatch batch) {
     const DualView problem(batch, blockIdx.x);
     const bool scouted = is_scouted(problem.layout.variables(), batch.groups);
     for (int group = 0; group < batch.groups; ++group) {
@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(threads) measure(const __grid_constant__ DualB
 }
 
 __global__ void __launch_bounds__(threads)
-    list_coefficients(const __grid_constant__ DualBatch batch, int piece, int pieces) {
+    list_as_moves(const __grid_constant__ DualBatch batch, int piece, int pieces) {
     const DualView problem(batch, blockIdx.x);
     const Index v = piece + Index{threadIdx.x} * pieces;
     const double coefficient = v < problem.layout.variables() ? problem.coefficients[v] : 0;
@@ -92,7 +92,7 @@ __global__ void __launch_bounds__(threads)
     if (threadIdx.x == 0) problem.status.moved = rank.total;
 }
 
-__global__ void __launch_bounds__(threads) add_up(const __grid_constant__ DualBatch batch, DualSums* sums) {
+__global__ void __launch_bounds__(threads) add_up_variables(const __grid_constant__ DualBatch batch, DualSums* sums) {
     __shared__ double of_warp[DualSums::size][threads / warp_size];
     const DualView problem(batch, blockIdx.x);
     DualSums own;
@@ -110,37 +110,27 @@ __global__ void __launch_bounds__(threads) add_up(const __grid_constant__ DualBa
     if (threadIdx.x == 0) sums[problem.index] = std::bit_cast<DualSums>(values);
 }
 
-__global__ void __launch_bounds__(threads)
-    rescale(const __grid_constant__ DualBatch batch, double factor, const double* scales) {
-    const DualView problem(batch, blockIdx.x);
-    for (int v = threadIdx.x; v < problem.layout.variables(); v += threads) {
-        problem.rescale(v, factor, scales[problem.index]);
-    }
-}
-
 }  // namespace
 
-void launch_measure(const DualBatch& batch) {
+void CudaSmoOps::measure(const DualBatch& batch) const {
+    const OnGpu current(gpu_);
     if (is_scouted(batch.most_variables, batch.groups)) {
         scout_extremes<<<dim3(scout_blocks, batch.listed_count), scout_threads, 0, stream()>>>(batch);
     }
-    measure<<<batch.listed_count, threads, 0, stream()>>>(batch);
+    measure_violations<<<batch.listed_count, threads, 0, stream()>>>(batch);
     check_launch("measuring the violation");
 }
 
-void launch_list_coefficients(const DualBatch& batch, int piece, int pieces) {
-    list_coefficients<<<batch.listed_count, threads, 0, stream()>>>(batch, piece, pieces);
+void CudaSmoOps::list_coefficients(const DualBatch& batch, int piece, int pieces) const {
+    const OnGpu current(gpu_);
+    list_as_moves<<<batch.listed_count, threads, 0, stream()>>>(batch, piece, pieces);
     check_launch("listing coefficients");
 }
 
-void launch_add_up(const DualBatch& batch, DualSums* sums) {
-    add_up<<<batch.listed_count, threads, 0, stream()>>>(batch, sums);
+void CudaSmoOps::add_up(const DualBatch& batch, DualSums* sums) const {
+    const OnGpu current(gpu_);
+    add_up_variables<<<batch.listed_count, threads, 0, stream()>>>(batch, sums);
     check_launch("adding up solutions");
-}
-
-void launch_rescale(const DualBatch& batch, double factor, const double* scales) {
-    rescale<<<batch.listed_count, threads, 0, stream()>>>(batch, factor, scales);
-    check_launch("raising bounds");
 }
 
 }  // namespace mercer::cuda

@@ -3,7 +3,7 @@
 #include <cub/block/block_scan.cuh>
 
 #include "backends/cuda/device/launch.cuh"
-#include "backends/cuda/svm/smo_kernels.hpp"
+#include "backends/cuda/svm/smo_ops.hpp"
 
 namespace mercer::cuda {
 

@@ -101,7 +101,7 @@ __device__ int find_cuts(int count, int places, Cut (&cuts)[Queues]) {
 }
 
 template <int Queues>
-__global__ void __launch_bounds__(threads) select(const __grid_constant__ DualBatch batch) {
+__global__ void __launch_bounds__(threads) select_sets(const __grid_constant__ DualBatch batch) {
     const DualView problem(batch, blockIdx.x);
     if (!problem.status.is_working()) return;
     const int variables = problem.layout.variables();
@@ -195,13 +195,14 @@ __global__ void __launch_bounds__(threads) select(const __grid_constant__ DualBa
 
 }  // namespace
 
-void launch_select(const DualBatch& batch) {
+void CudaSmoOps::select(const DualBatch& batch) const {
+    const OnGpu current(gpu_);
     if (is_scouted(batch.most_variables, batch.groups)) {
         (batch.groups == 1
              ? nominate<2>
              : nominate<4>)<<<dim3(scout_blocks, batch.listed_count), scout_threads, 0, stream()>>>(batch);
     }
-    (batch.groups == 1 ? select<2> : select<4>)<<<batch.listed_count, threads, 0, stream()>>>(batch);
+    (batch.groups == 1 ? select_sets<2> : select_sets<4>)<<<batch.listed_count, threads, 0, stream()>>>(batch);
     check_launch("choosing working sets");
 }
 

@@ -2,12 +2,11 @@
 
 #include <atomic>
 #include <cmath>
-#include <variant>
+#include <vector>
 
 #include "ops/device/backend.hpp"
+#include "ops/device/matrix_tasks.hpp"
 #include "ops/svm/dual_batch.hpp"
-
-// From the sums of one-vs-one machines to answers. Each struct is the work of one thread, as a function of its number.
 
 namespace mercer {
 
@@ -28,30 +27,31 @@ struct PairSums {
     }
 };
 
-/// A thread per row and class writes that class's decisions against the later ones.
+/// The place of the class that each row elects; NaN where a decision is not finite.
+std::vector<double> winners(const Backend& backend, const PairSums& sums);
+
+namespace tasks {
+
+/// Writes each class's decisions against the later classes.
 struct WriteDecisions {
     PairSums from;
     double* decisions;
 
-    MERCER_PORTABLE Index count() const { return from.rows * from.classes; }
-    MERCER_PORTABLE void operator()(Index i) const {
-        const Index row = i / from.classes;
-        const Index a = i - row * from.classes;
+    MERCER_PORTABLE Shape shape() const { return {from.rows, from.classes, 4 * from.classes}; }
+    MERCER_PORTABLE void operator()(Index row, Index a) const {
         for (Index b = a + 1; b < from.classes; ++b) {
             decisions[row * from.pairs() + from.pair(a, b)] = from.decision(row, a, b);
         }
     }
 };
 
-/// A thread per row and class counts its wins; -1 if a decision is not finite.
+/// Counts each class's wins; -1 if a decision is not finite.
 struct CountVotes {
     PairSums from;
     int* votes;
 
-    MERCER_PORTABLE Index count() const { return from.rows * from.classes; }
-    MERCER_PORTABLE void operator()(Index i) const {
-        const Index row = i / from.classes;
-        const Index own = i - row * from.classes;
+    MERCER_PORTABLE Shape shape() const { return {from.rows, from.classes, 4 * from.classes}; }
+    MERCER_PORTABLE void operator()(Index row, Index own) const {
         int wins = 0;
         bool finite = true;
         for (Index other = 0; other < from.classes; ++other) {
@@ -60,19 +60,19 @@ struct CountVotes {
             wins += (decision > 0) == (own < other) ? 1 : 0;
             finite = finite && std::isfinite(decision);
         }
-        votes[i] = finite ? wins : -1;
+        votes[row * from.classes + own] = finite ? wins : -1;
     }
 };
 
-/// A thread per row finds the first class with the most votes; NaN if any count is negative.
+/// Finds each row's first class with the most votes; NaN if any count is negative.
 struct Elect {
     const int* votes;
     Index rows;
     Index classes;
     double* winners;
 
-    MERCER_PORTABLE Index count() const { return rows; }
-    MERCER_PORTABLE void operator()(Index row) const {
+    MERCER_PORTABLE Shape shape() const { return {rows, 1, classes}; }
+    MERCER_PORTABLE void operator()(Index row, Index /*col*/) const {
         const int* own = votes + row * classes;
         Index best = 0;
         bool valid = true;
@@ -84,8 +84,7 @@ struct Elect {
     }
 };
 
-/// Reads the decisions at held-out rows off the gradient of solved problems, as p - g + intercept, with a thread per
-/// listed problem and variable.
+/// Reads the decisions at held-out rows off the gradient of solved problems, as p - g + intercept.
 ///
 /// A lone machine writes the decision. Of many, only those of a row's own class see it. If it wins them all, no other
 /// class can have as many votes. So they mark the rows that lose, and keep their coefficients to vote on those later.
@@ -103,11 +102,11 @@ struct RecordHeldOut {
 
     static constexpr double contested = 1;
 
-    MERCER_PORTABLE Index count() const { return Index{batch.listed_count} * batch.most_variables; }
-    MERCER_PORTABLE void operator()(Index i) const {
-        const DualView problem(batch, i / batch.most_variables);
+    MERCER_PORTABLE Shape shape() const { return {batch.listed_count, batch.most_variables, 32}; }
+    MERCER_PORTABLE void operator()(Index place, Index variable) const {
+        const DualView problem(batch, place);
         const Problem& own = problems[problem.index];
-        const auto v = static_cast<int>(i % batch.most_variables);
+        const auto v = static_cast<int>(variable);
         if (v >= problem.layout.distinct_rows()) return;
         const Index row = problem.layout.row(v);
         const int side = problem.layout.side(v);
@@ -127,23 +126,22 @@ struct RecordHeldOut {
     }
 };
 
-class VoteOps {
-public:
-    using Task = std::variant<WriteDecisions, CountVotes, Elect, RecordHeldOut>;
+/// Multiplies every bound of the listed problems by `factor`, and the coefficients of problem p by scales[p].
+struct RescaleDual {
+    DualBatch batch;
+    double factor;
+    const double* scales;
 
-    virtual ~VoteOps() = default;
-
-    /// Calls task(0), ..., task(task.count() - 1) in any order. Its pointers are to the device's memory.
-    virtual void run(const Task& task) const = 0;
+    MERCER_PORTABLE Shape shape() const { return {batch.listed_count, batch.most_variables, 8}; }
+    MERCER_PORTABLE void operator()(Index place, Index v) const {
+        const DualView problem(batch, place);
+        if (v >= problem.layout.variables()) return;
+        const double scale = scales[problem.index];
+        problem.bounds[v] *= factor;
+        problem.coefficients[v] *= scale;
+        problem.gradient[v] += (scale - 1) * (problem.gradient[v] - problem.linear[v]);
+    }
 };
 
-/// The place of the class that each row elects; NaN where a decision is not finite.
-inline std::vector<double> winners(const Backend& backend, const PairSums& sums) {
-    const DeviceArray<int> votes(backend, sums.rows * sums.classes);
-    const DeviceArray<double> places(backend, sums.rows);
-    backend.votes().run(CountVotes{sums, votes.data()});
-    backend.votes().run(Elect{votes.data(), sums.rows, sums.classes, places.data()});
-    return places.download(backend);
-}
-
+}  // namespace tasks
 }  // namespace mercer

@@ -1,6 +1,5 @@
 // Neighbouring threads take neighbouring columns, and then neighbouring rows. All is bound by memory or by the launch.
 
-#include <array>
 #include <bit>
 
 #include "backends/cuda/device/dense_ops.hpp"
@@ -30,30 +29,6 @@ __global__ void sum_products(MatrixView a, MatrixView b, int width, MutableMatri
     if (threadIdx.x < width && col < a.cols()) out.at<double>(blockIdx.y, col) = sums[threadIdx.x];
 }
 
-/// Few enough to travel as a kernel's arguments.
-struct Coefficients {
-    static constexpr Index count = 64;
-    std::array<double, count> factors;
-    std::array<double, count> keeps;
-};
-
-__global__ void combine_columns(const __grid_constant__ Coefficients by, MatrixView x, MutableMatrixView out) {
-    for (Index e = grid_index(); e < out.rows() * out.cols(); e += grid_stride()) {
-        const Index i = e / out.cols();
-        const Index r = e - i * out.cols();
-        out.at<double>(i, r) = added_to(by.factors[r] * x.at<double>(i, r), by.keeps[r], out.at<double>(i, r));
-    }
-}
-
-__global__ void apply_rule(Rule rule, MatrixView a, MatrixView b, double keep, MutableMatrixView out) {
-    for (Index e = grid_index(); e < out.rows() * out.cols(); e += grid_stride()) {
-        const Index i = e / out.cols();
-        const Index r = e - i * out.cols();
-        out.at<double>(i, r) =
-            added_to(element_value(rule, a.at<double>(i, r), b.at<double>(i, r)), keep, out.at<double>(i, r));
-    }
-}
-
 }  // namespace
 
 void CudaDenseOps::column_dots(MatrixView a, MatrixView b, MutableMatrixView out) const {
@@ -71,26 +46,6 @@ void CudaDenseOps::column_dots(MatrixView a, MatrixView b, MutableMatrixView out
     sum_products<<<grid, default_threads, 0, stream()>>>(a, b, width, partials);
     if (down > 1) sum_products<<<grid.x, default_threads, 0, stream()>>>(partials, MatrixView(), width, out);
     check_launch("taking inner products");
-}
-
-void CudaDenseOps::combine(std::span<const double> factors, MatrixView x, std::span<const double> keeps,
-                           MutableMatrixView out) const {
-    const OnGpu current(gpu_);
-    for (Index first = 0; first < out.cols(); first += Coefficients::count) {
-        const Index count = piece_at(first, Coefficients::count, out.cols()).count;
-        Coefficients by{};
-        std::copy_n(&factors[first], count, by.factors.begin());
-        std::copy_n(&keeps[first], count, by.keeps.begin());
-        combine_columns<<<blocks_for(out.rows() * count), default_threads, 0, stream()>>>(by, x.col_range(first, count),
-                                                                                          out.col_range(first, count));
-    }
-    check_launch("adding vectors");
-}
-
-void CudaDenseOps::apply(Rule rule, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const {
-    const OnGpu current(gpu_);
-    apply_rule<<<blocks_for(out.rows() * out.cols()), default_threads, 0, stream()>>>(rule, a, b, keep, out);
-    check_launch("combining vectors");
 }
 
 }  // namespace mercer::cuda

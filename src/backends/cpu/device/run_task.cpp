@@ -1,0 +1,34 @@
+#include "backends/cpu/device/operators.hpp"
+#include "core/parallel.hpp"
+#include "ops/device/tasks.hpp"
+
+namespace mercer::cpu {
+namespace {
+
+template <class Task>
+void run_rows(const Task& shared, Range rows) {
+    const Task task = shared;  // No store can change a local copy, so the compiler keeps its members in registers.
+    const Index cols = task.shape().cols;
+    for (Index row = rows.first; row < rows.end(); ++row) {
+        for (Index col = 0; col < cols; ++col) {
+            if constexpr (tasks::LogSum<Task>) {
+                task.store(row, col, task.log_sum(row, col, 0, 1));
+            } else {
+                task(row, col);
+            }
+        }
+    }
+}
+
+}  // namespace
+
+void run_task(int threads, const tasks::Any& any) {
+    const auto run = [threads](const auto& task) {
+        const tasks::Shape shape = task.shape();
+        parallel_ranges(threads, shape.rows, rows_per_task(shape.cols * shape.cost),
+                        [&](Range rows) { run_rows(task, rows); });
+    };
+    std::visit(run, any.task);
+}
+
+}  // namespace mercer::cpu

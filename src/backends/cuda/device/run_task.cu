@@ -1,0 +1,51 @@
+#include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/operators.hpp"
+#include "ops/device/tasks.hpp"
+
+namespace mercer::cuda {
+namespace {
+
+// A thread owns an element, and neighbouring threads own neighbouring columns. Bound by memory or by the launch.
+template <class Task>
+__global__ void run_elements(const __grid_constant__ Task task) {
+    const tasks::Shape shape = task.shape();
+    for (Index e = grid_index(); e < shape.rows * shape.cols; e += grid_stride()) {
+        const Index row = e / shape.cols;
+        task(row, e - row * shape.cols);
+    }
+}
+
+// A warp owns an element, and a lane every 32nd term of its sum. Bound by float64 arithmetic.
+template <class Task>
+__global__ void run_log_sums(const __grid_constant__ Task task) {
+    const tasks::Shape shape = task.shape();
+    const int lane = threadIdx.x % warp_size;
+    for (Index e = grid_index() / warp_size; e < shape.rows * shape.cols; e += grid_stride() / warp_size) {
+        const Index row = e / shape.cols;
+        const Index col = e - row * shape.cols;
+        double sum = task.log_sum(row, col, lane, warp_size);
+        for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+            sum = log_add(sum, __shfl_xor_sync(all_lanes, sum, distance));
+        }
+        if (lane == 0) task.store(row, col, sum);
+    }
+}
+
+template <class Task>
+void launch(const Task& task) {
+    const Index count = task.shape().rows * task.shape().cols;
+    if constexpr (tasks::LogSum<Task>) {
+        run_log_sums<<<blocks_for(count * warp_size), default_threads, 0, stream()>>>(task);
+    } else {
+        run_elements<<<blocks_for(count), default_threads, 0, stream()>>>(task);
+    }
+}
+
+}  // namespace
+
+void run_task(const tasks::Any& any) {
+    std::visit([](const auto& task) { launch(task); }, any.task);
+    check_launch("working on an array");
+}
+
+}  // namespace mercer::cuda

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <variant>
+
+#include "ops/density/density_tasks.hpp"
+#include "ops/device/matrix_tasks.hpp"
+#include "ops/net/net_tasks.hpp"
+#include "ops/pairs/pair_tasks.hpp"
+#include "ops/sparse_grid/basis_ops.hpp"
+#include "ops/svm/svm_tasks.hpp"
+
+namespace mercer::tasks {
+
+/// A task each of whose elements is the logarithm of a long sum, which a GPU divides among the lanes of a warp.
+/// `log_sum` takes the terms first, first + step, ..., and `store` takes the result over all terms.
+template <class Task>
+concept LogSum = requires(const Task& task, Index i) { task.store(i, i, task.log_sum(i, i, i, i)); };
+
+/// Any task. One that is listed here runs on every back end.
+struct Any {
+    template <class Task>
+    Any(const Task& given) : task(given) {}
+
+    std::variant<Fill, AddScaled, Magnitudes, GatherRows, ScatterAddRows, Combine, CombineColumns, ApplyRule,
+                 MapFeatures, AddPulledBack, MultiplyValues, AddLogSumsOfProducts, LeaveOneOut, NearestCentres, ToLuv,
+                 ToRgb, ApplyLink, ChooseClasses, PackRows, WriteDecisions, CountVotes, Elect, RecordHeldOut,
+                 RescaleDual>
+        task;
+};
+
+}  // namespace mercer::tasks
