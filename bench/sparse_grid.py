@@ -1,4 +1,4 @@
-"""The grid group: the products of a sparse grid in each form, and whole fits."""
+"""The grid group: the steps of a sparse grid's solver, and whole fits."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,19 +9,13 @@ import numpy as np
 from memory import in_fresh_process, process_bytes
 from report import Column, Report, Row
 from settings import Settings
-from sparse_grid_problem import Operators, Rows, fit_steps, friedman, redshifts, ridge, stored_matrix
+from sparse_grid_problem import Rows, fit_steps, friedman, redshifts, ridge, stored_matrix
 from timing import measure
 
 import mercer
 
 PEERS = ("scipy",)
 _ROWS = 371_908
-_FORMS = {
-    "mercer": "by_subspace",
-    "mercer tiled": "every_point",
-    "mercer untiled": "every_point_untiled",
-    "mercer any d": "every_point_general",
-}
 
 
 def _judged(error: float, allowed: float) -> Row:
@@ -42,30 +36,29 @@ def _per_step(call: Callable[[], Any], steps: int, settings: Settings) -> tuple[
     return timing.result, timing.fields() | {"step_ms": 1e3 * timing.warm / steps}
 
 
-def _product_row(x: Rows, level: int | None, settings: Settings, **options: Any) -> Row:
-    """Ten products B Bᵀ v, checked against the operator by subspace in float64 with all rows on the GPU."""
+def _step_row(rows: int, dtype: str, level: int, settings: Settings, **parameters: Any) -> Row:
+    """A step's time is what 40 more add to a fit of 5, whose answers are checked against the CPU's in float64."""
     _require_gpu(settings)
-    operators = Operators(x, level, "cuda", **options)
-    v = np.random.default_rng(0).normal(size=operators.points)
-    found, row = _per_step(partial(operators.multiply, v, 10), 10, settings)
-    return row | _judged(_distance(found, Operators(x.astype(float), level, "cuda").multiply(v)), 1e-5)
+    x, y = ridge(rows, 0, dtype)
+    short, long = (
+        measure(partial(fit_steps, x, y, steps, level=level, device="cuda", **parameters), settings.repeats)
+        for steps in (5, 45)
+    )
+    step_ms = 1e3 * (long.warm - short.warm) / (long.result.n_iter_ - short.result.n_iter_)
+    expected = fit_steps(x.astype(float), y, 5, level=level, device="cpu").predict(x[:1000])
+    return long.fields() | {"step_ms": step_ms} | _judged(_distance(short.result.predict(x[:1000]), expected), 1e-3)
 
 
-def _forms(level: int | None, name: str, settings: Settings, report: Report) -> None:
-    x, baseline = ridge(_ROWS, 0, "float32")[0], None
-    for library, form in _FORMS.items():
-        row = report.add(name, library, partial(_product_row, x, level, settings, form=form), baseline)
-        baseline = baseline or row
-    report.add(name, "mercer float64", partial(_product_row, x.astype(float), level, settings), baseline)
+def _steps(level: int, name: str, settings: Settings, report: Report) -> None:
+    baseline = report.add(name, "mercer", partial(_step_row, _ROWS, "float32", level, settings))
+    report.add(name, "mercer float64", partial(_step_row, _ROWS, "float64", level, settings), baseline)
 
 
 def _rows(name: str, settings: Settings, report: Report) -> None:
-    x = ridge(10 * _ROWS, 0, "float32")[0]
-    baseline = report.add(name, "mercer", partial(_product_row, x[:_ROWS], 8, settings))
-    report.add(name, "mercer 10× rows", partial(_product_row, x, 8, settings), baseline)
-    for streams in (1, 2):
-        streamed = partial(_product_row, x, 8, settings, max_memory=x.nbytes / 4, streams=streams)
-        report.add(name, f"mercer {streams} stream", streamed, baseline)
+    many = partial(_step_row, 10 * _ROWS, "float32", 8, settings)
+    baseline = report.add(name, "mercer 10× rows", many)
+    quarter_of_the_rows = 10 * _ROWS * 5
+    report.add(name, "mercer streamed", partial(many, max_memory=quarter_of_the_rows), baseline)
 
 
 def _friedman_fit(name: str, settings: Settings, report: Report) -> None:
@@ -79,31 +72,6 @@ def _friedman_fit(name: str, settings: Settings, report: Report) -> None:
 
     baseline = report.add(name, "mercer", partial(time, "float32"))
     report.add(name, "mercer float64", partial(time, "float64"), baseline)
-
-
-def _friedman_residuals(name: str, settings: Settings, report: Report) -> None:
-    """Ten plain steps in float64, against the squared residuals that SG++ logged."""
-
-    def time(basis: str) -> Row:
-        logged = np.genfromtxt(settings.data / "sparse_grid/friedman1_residuals.csv", delimiter=",", names=True)[basis]
-        x, y = friedman()
-        operators = Operators(x, 7, settings.device, basis=basis)
-
-        def steps() -> Rows:
-            direction = residual = operators.accumulate(y)
-            squares = [residual @ residual]
-            for _ in logged:
-                product = operators.multiply(direction) + len(x) * 1e-5 * direction
-                residual = residual - squares[-1] / (direction @ product) * product
-                squares.append(residual @ residual)
-                direction = residual + squares[-1] / squares[-2] * direction
-            return np.array(squares[1:])
-
-        found, row = _per_step(steps, len(logged), settings)
-        return row | _judged(abs(found / logged - 1).max(), 1e-4)
-
-    for basis in ("modified", "hat"):
-        report.add(name, f"mercer {basis}", partial(time, basis))
 
 
 def _adaptive(name: str, settings: Settings, report: Report) -> None:
@@ -140,12 +108,12 @@ def _redshift_step(name: str, settings: Settings, report: Report) -> None:
         return row | {"megabytes": in_fresh_process(partial(_memory_of_a_fit, settings.data)), "status": "ok"}
 
     def scipy_products() -> Row:
-        x = redshifts(settings.data)[0]
+        x, y = redshifts(settings.data)
         matrix = stored_matrix(x, 6)
-        v = np.random.default_rng(0).normal(size=matrix.shape[1])
-        found, row = _per_step(lambda: [matrix.T @ (matrix @ v) for _ in range(steps)], steps, settings)
+        model = fit_steps(x, y, 1, level=6, device="cpu")
+        row = _per_step(lambda: [matrix.T @ (matrix @ model.coef_) for _ in range(steps)], steps, settings)[1]
         row["megabytes"] = (matrix.data.nbytes + matrix.indices.nbytes) / 1e6
-        return row | _judged(_distance(Operators(x, 6, "cpu").multiply(v), found[0]), 1e-12)
+        return row | _judged(_distance(model.predict(x), matrix @ model.coef_), 1e-12)
 
     baseline = report.add(name, "mercer", ours)
     if settings.chosen_peers(PEERS, PEERS):
@@ -153,12 +121,10 @@ def _redshift_step(name: str, settings: Settings, report: Report) -> None:
 
 
 CASES: dict[str, Callable[[str, Settings, Report], None]] = {
-    "grid-products-thin": partial(_forms, None),
-    "grid-products-level3": partial(_forms, 3),
-    "grid-products-level8": partial(_forms, 8),
+    "grid-steps-level3": partial(_steps, 3),
+    "grid-steps-level8": partial(_steps, 8),
     "grid-rows": _rows,
     "grid-friedman-fit": _friedman_fit,
-    "grid-friedman-residuals": _friedman_residuals,
     "grid-adaptive": _adaptive,
     "grid-sdss": _redshift_step,
 }

@@ -1,4 +1,4 @@
-"""Inputs for the grid group, Mercer's operators on them, and the same matrix stored by SciPy."""
+"""Inputs for the grid group, and a grid's matrix stored by SciPy."""
 
 import functools
 import itertools
@@ -13,9 +13,6 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 import mercer
-from mercer import _core
-from mercer._arrays import borrow
-from mercer._resources import resources
 
 Rows = NDArray[Any]
 
@@ -55,46 +52,6 @@ def fit_steps(x: Rows, y: Rows, steps: int, **parameters: Any) -> mercer.SparseG
 def regular_grid(features: int, level: int) -> tuple[Rows, Rows]:
     model = fit_steps(np.eye(2, features), np.ones(2), 1, level=level, device="cpu")
     return model.levels_, model.indices_
-
-
-def thin_grid(x: Rows) -> tuple[Rows, Rows]:
-    """A few hundred fine points, each alone in its subspace and over some row."""
-    levels = np.unique(np.random.default_rng(0).integers(1, 6, size=(500, x.shape[1])), axis=0)
-    cells = (x[: len(levels)] * 2.0 ** (levels - 1)).astype(int)
-    return levels.astype(np.int32), (2 * cells + 1).astype(np.int32)
-
-
-class Operators:
-    """B for rows in the unit cube, on a regular grid, or without a level on a thin one."""
-
-    def __init__(
-        self,
-        x: Rows,
-        level: int | None,
-        device: str,
-        form: str = "by_subspace",
-        basis: str = "modified",
-        max_memory: float | None = None,
-        streams: int = 0,
-    ) -> None:
-        levels, indices = thin_grid(x) if level is None else regular_grid(x.shape[1], level)
-        self.points = len(levels)
-        self._matrix = _core.UnitBasisMatrix(
-            resources(device, None, max_memory),
-            borrow("x", x).matrix,
-            basis,
-            levels.ravel(),
-            indices.ravel(),
-            getattr(_core.BasisForm, form),
-            streams,
-        )
-
-    def accumulate(self, values: Rows) -> Rows:
-        return self._matrix.accumulate(borrow("values", values[:, None]).matrix)[:, 0]
-
-    def multiply(self, v: Rows, times: int = 1) -> Rows:
-        """B Bᵀ v"""
-        return self._matrix.multiply(borrow("v", v[:, None]).matrix, times)[:, 0]
 
 
 def stored_matrix(x: Rows, level: int) -> Any:

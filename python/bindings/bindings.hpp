@@ -14,7 +14,6 @@ void bind_regression(nb::module_& module);
 void bind_ranking(nb::module_& module);
 void bind_mean_shift(nb::module_& module);
 void bind_sparse_grid(nb::module_& module);
-void bind_basis_matrix(nb::module_& module);
 void bind_nets(nb::module_& module);
 void bind_svm(nb::module_& module);
 void bind_files(nb::module_& module);

@@ -52,7 +52,6 @@ NB_MODULE(_core, module) {
     python::bind_ranking(module);
     python::bind_mean_shift(module);
     python::bind_sparse_grid(module);
-    python::bind_basis_matrix(module);
     python::bind_nets(module);
     python::bind_svm(module);
     python::bind_files(module);

@@ -281,29 +281,6 @@ class NetClassifierModel(NetModel):
     def with_classes(self, classes: NDArray[np.int64], /) -> NetClassifierModel: ...
     def probabilities(self, resources: Resources, x: BorrowedMatrix, /) -> Any: ...
 
-class BasisForm:
-    fastest: BasisForm
-    by_subspace: BasisForm
-    every_point: BasisForm
-    every_point_untiled: BasisForm
-    every_point_general: BasisForm
-
-class UnitBasisMatrix:
-    def __init__(
-        self,
-        resources: Resources,
-        x: BorrowedMatrix,
-        basis: str,
-        levels: NDArray[np.int32],
-        indices: NDArray[np.int32],
-        form: BasisForm,
-        streams: int,
-        /,
-    ) -> None: ...
-    def evaluate(self, v: BorrowedMatrix, /) -> NDArray[np.floating[Any]]: ...
-    def accumulate(self, values: BorrowedMatrix, /) -> NDArray[np.float64]: ...
-    def multiply(self, v: BorrowedMatrix, times: int, /) -> NDArray[np.float64]: ...
-
 class MeanShiftModel(Model):
     kernel: str
     bandwidth: float

@@ -4,10 +4,6 @@ import itertools
 
 import numpy as np
 
-from mercer import _core
-from mercer._arrays import borrow
-from mercer._resources import resources
-
 BASES = ["hat", "modified", "boundary"]
 
 
@@ -73,23 +69,3 @@ def solve(model, x, targets, weights=None):
         targets = targets - np.average(targets, weights=weights)
     weighted = matrix.T * weights / weights.sum()
     return np.linalg.solve(weighted @ matrix + model.alpha * penalty, weighted @ targets), matrix
-
-
-class Operators:
-    """Mercer's own B and Bᵀ."""
-
-    def __init__(self, basis, levels, indices, x, device, form="by_subspace", max_memory=None):
-        grid = (np.ravel(part).astype(np.int32) for part in (levels, indices))
-        form = getattr(_core.BasisForm, form)
-        self._matrix = _core.UnitBasisMatrix(
-            resources(device, None, max_memory), borrow("x", x).matrix, basis, *grid, form, 0
-        )
-
-    def evaluate(self, v):
-        return self._matrix.evaluate(borrow("v", v, allow_vector=True).matrix)
-
-    def accumulate(self, values):
-        return self._matrix.accumulate(borrow("values", values, allow_vector=True).matrix)
-
-    def multiply(self, v):
-        return self._matrix.multiply(borrow("v", v, allow_vector=True).matrix, 1)

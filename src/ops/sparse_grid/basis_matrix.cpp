@@ -66,7 +66,7 @@ BasisMatrix::BasisMatrix(const Backends& devices, const SelectedRows& rows, std:
         const bool keeps =
             options.recurring && own.count * width * size_of(options.dtype) <= device.memory_budget() / 8 * 3;
         const bool streams = !keeps && rows.x.space() != device.space() && own.count > chunk_rows(device);
-        const int ways = !streams ? 1 : options.streams > 0 ? options.streams : device.streams();
+        const int ways = streams ? device.streams() : 1;
         for (int way = 0; way < ways; ++way) {
             const Range part = share_of(own.count, ways, way);
             Share& share = shares_.emplace_back(Share{ways == 1 ? devices[d] : device.shared_among(ways),

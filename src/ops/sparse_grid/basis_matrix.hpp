@@ -59,7 +59,6 @@ public:
         Index columns = 1;
         /// For one product, nothing is kept, and the rows are checked as `feature_ranges` does.
         bool recurring = true;
-        int streams = 0;  ///< 0 leaves it to each device.
     };
 
     BasisMatrix(const Backends& devices, const SelectedRows& rows, std::span<const FeatureRange> ranges,

@@ -126,6 +126,7 @@ BasisPlan::BasisPlan(const SparseGrid& grid, std::span<const double> given_gains
         if (basis == GridBasis::modified) height = std::max(height, std::ldexp(1, static_cast<int>(factors.size())));
     }
     const double by_point = tent_cost * static_cast<double>(grid.size() * features);
+    if (features > most_tent_features) form = BasisForm::by_subspace;
     if (form == BasisForm::fastest) form = by_point < by_subspace ? BasisForm::every_point : BasisForm::by_subspace;
     if (form == BasisForm::by_subspace) {
         operations_per_row = by_subspace;

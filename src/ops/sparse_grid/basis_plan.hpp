@@ -10,12 +10,9 @@ namespace mercer {
 
 /// How a product with a grid's functions is computed.
 enum class BasisForm : std::uint8_t {
-    fastest,
-    by_subspace,
-    every_point,
-    /// On a GPU, these two show what shared memory gains, and then a dimension known to the compiler.
-    every_point_untiled,
-    every_point_general,
+    fastest,      ///< Whichever of the two below takes fewer operations.
+    by_subspace,  ///< Finds the one function of each subspace that covers a row.
+    every_point,  ///< Tries every function at every row, which suits a grid with hardly more points than subspaces.
 };
 
 struct BasisFactor {
@@ -37,6 +34,8 @@ struct Subspace {
 struct BasisPlan {
     /// A subspace with keys up to this long has a slot for each, however few of its points the grid holds.
     static constexpr int short_key_bits = 7;
+    /// For `BasisForm::every_point`, in which a GPU keeps a point in registers.
+    static constexpr int most_tent_features = 10;
 
     /// Point p stands for `given_gains[p]` times its function, or for the function itself if there are no gains.
     BasisPlan(const SparseGrid& grid, std::span<const double> given_gains, BasisForm wanted);

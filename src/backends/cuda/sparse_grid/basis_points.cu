@@ -31,16 +31,6 @@ struct Numbers {
     __device__ T operator[](int k) const { return at[k]; }
 };
 
-/// Any number of features, which stay in memory.
-template <class T>
-struct Numbers<T, 0> {
-    const T* at;
-    Index stride;
-
-    __device__ void load(const T* first, const Items<T>& items) { *this = {first, items.stride}; }
-    __device__ T operator[](int k) const { return at[k * stride]; }
-};
-
 template <class T, int Dims, bool IsPoint>
 struct alignas(16) Item {
     Numbers<T, Dims> places;
@@ -54,10 +44,9 @@ struct alignas(16) Item {
 };
 
 template <class T, int Dims>
-__device__ T product(const Item<T, Dims, false>& row, const Item<T, Dims, true>& point, T value, int features) {
-#pragma unroll(Dims > 0 ? Dims : 1)
-    for (int k = 0; k < (Dims > 0 ? Dims : features); ++k)
-        value *= tent(point.slopes[k], point.places[k], row.places[k]);
+__device__ T product(const Item<T, Dims, false>& row, const Item<T, Dims, true>& point, T value) {
+#pragma unroll
+    for (int k = 0; k < Dims; ++k) value *= tent(point.slopes[k], point.places[k], row.places[k]);
     return value;
 }
 
@@ -72,10 +61,10 @@ struct Job {
     FixedSums sums;
 };
 
-template <class T, int Dims, bool Tiled, bool OwnsPoints>
+template <class T, int Dims, bool OwnsPoints>
 __global__ void __launch_bounds__(tile) sum_pairs(Job<T> job) {
     using Other = Item<T, Dims, !OwnsPoints>;
-    __shared__ Other passing[Tiled ? tile : 1];
+    __shared__ Other passing[tile];
     const Index own_blocks = divide_up(job.own.count, owned * tile);
     const Index first_own = blockIdx.x % own_blocks * owned * tile + threadIdx.x;
     Item<T, Dims, OwnsPoints> own[owned];
@@ -93,20 +82,18 @@ __global__ void __launch_bounds__(tile) sum_pairs(Job<T> job) {
     const Index end = min(begin + job.slab, job.others.count);
     for (Index first = begin; first < end; first += tile) {
         const int count = min(end - first, Index{tile});
-        if constexpr (Tiled) {
-            __syncthreads();
-            if (threadIdx.x < count) passing[threadIdx.x] = other_at(first + threadIdx.x);
-            __syncthreads();
-        }
+        __syncthreads();
+        if (threadIdx.x < count) passing[threadIdx.x] = other_at(first + threadIdx.x);
+        __syncthreads();
 #pragma unroll 2
         for (int i = 0; i < count; ++i) {
-            const Other other = Tiled ? passing[i] : other_at(first + i);
+            const Other other = passing[i];
 #pragma unroll
             for (int q = 0; q < owned; ++q) {
                 if constexpr (OwnsPoints) {
-                    sums[q] += product(other, own[q], other.weight, job.own.features);
+                    sums[q] += product(other, own[q], other.weight);
                 } else {
-                    sums[q] += product(own[q], other, other.weight, job.own.features);
+                    sums[q] += product(own[q], other, other.weight);
                 }
             }
         }
@@ -128,7 +115,6 @@ class PointKernels final : public BasisKernels {
 public:
     PointKernels(const Gpu& gpu, const BasisPlan& plan)
         : gpu_(gpu),
-          form_(plan.form),
           slots_(plan.slots),
           shifts_(copy_to_gpu(gpu, std::vector<T>(plan.shifts.begin(), plan.shifts.end()))),
           slopes_(copy_to_gpu(gpu, std::vector<T>(plan.slopes.begin(), plan.slopes.end()))),
@@ -153,19 +139,14 @@ private:
     template <bool OwnsPoints>
     void launch(const Job<T>& job, Index columns) const {
         const int features = points_.features;
-        auto kernel = sum_pairs<T, 0, false, OwnsPoints>;
-        if (form_ == BasisForm::every_point_untiled && features <= 5) kernel = sum_pairs<T, 5, false, OwnsPoints>;
-        if (form_ == BasisForm::every_point && features <= 10) {
-            kernel = features <= 2   ? sum_pairs<T, 2, true, OwnsPoints>
-                     : features <= 5 ? sum_pairs<T, 5, true, OwnsPoints>
-                                     : sum_pairs<T, 10, true, OwnsPoints>;
-        }
+        const auto kernel = features <= 2   ? sum_pairs<T, 2, OwnsPoints>
+                            : features <= 5 ? sum_pairs<T, 5, OwnsPoints>
+                                            : sum_pairs<T, BasisPlan::most_tent_features, OwnsPoints>;
         const dim3 blocks(divide_up(job.own.count, owned * tile) * divide_up(job.others.count, job.slab), columns);
         kernel<<<blocks, tile, 0, stream()>>>(job);
     }
 
     const Gpu& gpu_;
-    BasisForm form_;
     Index slots_;
     std::shared_ptr<T> shifts_;
     std::shared_ptr<T> slopes_;
