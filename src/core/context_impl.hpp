@@ -19,6 +19,7 @@ struct Workload {
     double operations = 0;     ///< Multiply-adds, roughly.
     MemorySpace space;         ///< The GPU that holds an input, if one does.
     bool prefers_cpu = false;  ///< However large it is, and on any number of ranks.
+    Index features = 0;        ///< Of the dense rows that it pairs, if it does.
 };
 
 /// One try at a call, of those that core/retry.hpp makes.

@@ -39,7 +39,8 @@ public:
         require(weights.rows() == sources.rows(), "there are {} sources, but {} rows of weights", sources.rows(),
                 weights.rows());
         const double pairs = static_cast<double>(targets.rows()) * static_cast<double>(sources.rows());
-        devices = context_.backends_for({pairs * operations_per_pair(kernel, targets.cols(), weights.cols()), space_});
+        devices = context_.backends_for(
+            {pairs * operations_per_pair(kernel, targets.cols(), weights.cols()), space_, false, targets.cols()});
     }
 
     Matrix allocate_result(Index cols) const { return new_result(*devices.front(), dtype, rows_, cols, space_); }

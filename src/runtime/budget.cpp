@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 
+#include "core/checks.hpp"
 #include "core/system/cpus.hpp"
 #include "core/system/host_memory.hpp"
 #include "runtime/gpu.hpp"
@@ -89,6 +90,16 @@ MemoryBudget gpu_budget(DeviceMemory memory, const Claim& claim) {
 MemoryBudget budget_on(MemorySpace space, const Claim& claim) {
     const DeviceMemory memory = memory_of(space, claim.failed_allocations > 0);
     return space.is_host() ? host_budget(memory, usable_cpu_count(), claim) : gpu_budget(memory, claim);
+}
+
+void require_useful_room(MemorySpace gpu, Index features) {
+    // A tile of targets and one of sources, each as given and as packed, with room to spare.
+    constexpr Index rows = 1024;
+    const Index needed = std::max(rows * features * size_of(DType::float32), least_budget);
+    const Index available = memory_of(gpu, false).available;
+    if (available >= needed) return;
+    throw AllocationFailure(fmt::format("the GPU has {} of free memory, and needs {} to be of use for this job",
+                                        readable_size(available), readable_size(needed)));
 }
 
 }  // namespace mercer

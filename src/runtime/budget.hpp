@@ -19,4 +19,8 @@ MemoryBudget gpu_budget(DeviceMemory memory, const Claim& claim);
 /// One of those two, from the memory that is available now.
 MemoryBudget budget_on(MemorySpace space, const Claim& claim);
 
+/// Throws `AllocationFailure` if a GPU has so little free memory that rows of this many features would pass through it
+/// in tiny pieces, more slowly than on the CPU.
+void require_useful_room(MemorySpace gpu, Index features);
+
 }  // namespace mercer

@@ -91,8 +91,15 @@ public:
         if (!automatic_ || has_own_gpu_ || work.operations < cpu::operations_per_slice(threads)) return spaces_;
         const std::vector<int> ordinals = automatic_ordinals();
         if (ordinals.empty()) return spaces_;
+        const MemorySpace gpu = MemorySpace::cuda(ordinals.front());
+        try {
+            require_useful_room(gpu, work.features);
+        } catch (const AllocationFailure& error) {  // Also from a GPU that is too full to start.
+            warn_once(fmt::format("using the CPU, since {}", error.what()));
+            return spaces_;
+        }
         attempt.took_gpu_by_choice = true;
-        return {MemorySpace::cuda(ordinals.front())};
+        return {gpu};
     }
 
 private:
@@ -112,8 +119,12 @@ private:
 
     std::vector<int> automatic_ordinals() const {
         const AutomaticGpus gpus = automatic_gpus();
-        if (!gpus.warning.empty() && on_warning_ && !warned_->test_and_set()) on_warning_(gpus.warning);
+        if (!gpus.warning.empty()) warn_once(gpus.warning);
         return gpus.ordinals;
+    }
+
+    void warn_once(std::string_view message) const {
+        if (on_warning_ && !warned_->test_and_set()) on_warning_(message);
     }
 
     std::vector<int> ordinals_in(std::string_view name) const {

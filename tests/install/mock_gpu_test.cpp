@@ -187,6 +187,25 @@ TEST_F(MockGpu, ThePlanFollowsTheMemoryThatIsFree) {
     EXPECT_EQ(choose("cuda")->memory_budget(), Index{4} << 30);
 }
 
+TEST_F(MockGpu, AutoPassesOverAGpuWithNoRoomForAUsefulPiece) {
+    install(cublas);
+    install(cusolver);
+    const Context context({.on_warning = [this](std::string_view message) { warnings.emplace_back(message); }});
+    const auto device_for = [&](Index features) {
+        return context.impl().backend_for({1e18, {}, false, features})->name();
+    };
+    free_bytes = 200'000'000;
+    EXPECT_EQ(device_for(784), "cuda:0");
+    EXPECT_THAT(warnings, IsEmpty());
+    EXPECT_EQ(device_for(100'000), "cpu");
+    free_bytes = 20'000'000;
+    EXPECT_EQ(device_for(3), "cpu");
+    EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("using the CPU"), HasSubstr("MB of free memory"))));
+    EXPECT_EQ(choose("cuda")->name(), "cuda:0");
+    free_bytes = std::size_t{8} << 30;
+    EXPECT_EQ(device_for(100'000), "cuda:0");
+}
+
 TEST_F(MockGpu, AutoTriesSmallerPlansAndThenTheCpu) {
     install(cublas);
     install(cusolver);

@@ -145,7 +145,7 @@ KernelDensityParts checked(KernelDensityParts parts) {
 
 Backends prediction_backends(const Context& context, const KernelDensityModel& model, MatrixView x) {
     const double pairs = static_cast<double>(x.rows()) * static_cast<double>(model.parts().points.rows());
-    return context.impl().backends_for({pairs * operations_per_pair(x.cols()), x.space()});
+    return context.impl().backends_for({pairs * operations_per_pair(x.cols()), x.space(), false, x.cols()});
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ std::shared_ptr<const Backend> backend_to_predict(const Context::Impl& context, 
                                                   MatrixView x) {
     require(x.cols() == parts.points.cols(), "X has {} features, but the model has {}", x.cols(), parts.points.cols());
     const double pairs = static_cast<double>(x.rows()) * static_cast<double>(parts.points.rows());
-    return context.backend_for({pairs * operations_per_pair(parts.kernel, x.cols(), parts.weights.cols()), x.space()});
+    return context.backend_for(
+        {pairs * operations_per_pair(parts.kernel, x.cols(), parts.weights.cols()), x.space(), false, x.cols()});
 }
 
 /// The widest range of a column, without the twentieth at each end.

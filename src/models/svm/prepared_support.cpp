@@ -46,7 +46,7 @@ const Kernel& PreparedSupport::kernel() const {
 Workload PreparedSupport::workload(const Samples& x) const {
     const double pairs = static_cast<double>(x.rows()) * static_cast<double>(support_.count());
     const Index dims = !support_.kernel ? 0 : runs_dense(x) ? support_.features() : 256;
-    return {pairs * operations_per_pair(dims, weights_.cols()), x.values().space()};
+    return {pairs * operations_per_pair(dims, weights_.cols()), x.values().space(), false, dims};
 }
 
 bool PreparedSupport::runs_dense(const Samples& x) const {

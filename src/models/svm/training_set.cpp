@@ -37,7 +37,7 @@ TrainingSet::TrainingSet(const Communicator& ranks, const Samples& x)
 Workload TrainingSet::workload(double fits) const {
     const auto count = static_cast<double>(rows());
     const Index dims = used_.dense() != nullptr ? used_.cols() : used_.sparse() != nullptr ? 256 : 0;
-    return {count * count * (operations_per_pair(dims) + 64) / 3 * fits, used_.values().space()};
+    return {count * count * (operations_per_pair(dims) + 64) / 3 * fits, used_.values().space(), false, dims};
 }
 
 std::optional<Kernel> TrainingSet::kernel(const Context& context, const std::optional<Kernel>& option) const {
