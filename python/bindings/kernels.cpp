@@ -9,7 +9,7 @@
 
 #include "arrays.hpp"
 #include "kernels/kernel_families.hpp"
-#include "kernels/tabulated_curve.hpp"
+#include "kernels/tabulated_profile.hpp"
 #include "mercer/kernel_sum.hpp"
 #include "resources.hpp"
 
@@ -63,7 +63,7 @@ Kernel radial(const nb::callable& function, const std::vector<double>& scale) {
         const MatrixView given = nb::cast<const BorrowedMatrix&>(answer).view();
         for (Index i = 0; i < std::ssize(values); ++i) values[i] = given(i, 0);
     };
-    return radial_kernel(TabulatedCurve::of(call), scale);
+    return radial_kernel(TabulatedProfile::of(call), scale);
 }
 
 void bind_kernel(nb::module_& module) {
@@ -77,7 +77,7 @@ void bind_kernel(nb::module_& module) {
         .def(double() * nb::self)
         .def("__str__", &Kernel::to_string);
     module.def("tabulated_values", [](const std::vector<double>& numbers, std::vector<double> r) {
-        const TabulatedCurve curve = TabulatedCurve::from_numbers(numbers);
+        const TabulatedProfile curve = TabulatedProfile::from_numbers(numbers);
         for (double& value : r) value = curve(value);
         return r;
     });

@@ -48,9 +48,9 @@ Checkpoint::Checkpoint(const Context::Impl& context, const std::function<void(Fi
     : ranks_(*context.communicator), store_(context.options.checkpoint), interval_(context.options.checkpoint_seconds) {
     ranks_.require_same("whether there is a checkpoint", is_on() ? "yes" : "no");
     if (!is_on()) return;
-    Fingerprint own;
-    describe(own);
-    fingerprint_ = Fingerprint().add_array(ranks_.each(own.value())).value();
+    Fingerprint described;
+    describe(described);
+    fingerprint_ = Fingerprint().add_array(ranks_.each(described.value())).value();
     const std::string bytes = ranks_.each_text(ranks_.rank() == 0 ? store_->load() : "").front();
     if (!bytes.empty()) decode(bytes);
 }

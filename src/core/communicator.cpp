@@ -95,18 +95,18 @@ Communicator Communicator::for_retries() const {
     return copy;
 }
 
-std::vector<Communicator::Notice> Communicator::post(const Notice& own) const {
+std::vector<Communicator::Notice> Communicator::post(const Notice& local) const {
     std::vector<Notice> notices(size_);
-    transfer(std::as_bytes(std::span(&own, 1)), std::vector<Index>(size_, sizeof own), notices.data());
+    transfer(std::as_bytes(std::span(&local, 1)), std::vector<Index>(size_, sizeof local), notices.data());
     return notices;
 }
 
-std::vector<Index> Communicator::announce(const Notice& own) const {
-    const std::vector<Notice> notices = post(own);
+std::vector<Index> Communicator::announce(const Notice& local) const {
+    const std::vector<Notice> notices = post(local);
     if (std::ranges::any_of(notices, &Notice::is_failure)) throw_first_failure(notices, {});
     std::vector<Index> sizes;
     for (const Notice& other : notices) {
-        if (other.purpose != own.purpose || (own.purpose == Purpose::sum && other.bytes != own.bytes)) {
+        if (other.purpose != local.purpose || (local.purpose == Purpose::sum && other.bytes != local.bytes)) {
             throw_shared(Purpose::error, "the ranks are out of step: give each the same call and the same parameters");
         }
         sizes.push_back(other.bytes);
@@ -114,11 +114,11 @@ std::vector<Index> Communicator::announce(const Notice& own) const {
     return sizes;
 }
 
-void Communicator::throw_first_failure(std::span<const Notice> notices, std::string_view own_message) const {
+void Communicator::throw_first_failure(std::span<const Notice> notices, std::string_view local_message) const {
     std::vector<Index> sizes;
     for (const Notice& notice : notices) sizes.push_back(notice.is_failure() ? notice.bytes : 0);
     std::string all(sum_of_sizes(sizes), 0);
-    transfer(std::as_bytes(std::span(own_message)), sizes, all.data());
+    transfer(std::as_bytes(std::span(local_message)), sizes, all.data());
     const std::vector<std::string> messages = split(all, sizes);
     const Index first = std::ranges::find_if(notices, &Notice::is_failure) - notices.begin();
     const bool unanimous = std::ranges::count(messages, messages[first]) == size_;
@@ -126,39 +126,39 @@ void Communicator::throw_first_failure(std::span<const Notice> notices, std::str
                  unanimous ? messages[first] : fmt::format("rank {}: {}", first, messages[first]));
 }
 
-void Communicator::transfer(std::span<const std::byte> own, std::span<const Index> sizes, void* all) const {
+void Communicator::transfer(std::span<const std::byte> local, std::span<const Index> sizes, void* all) const {
     const std::span out(static_cast<std::byte*>(all), sum_of_sizes(sizes));
     if (out.empty()) return;
-    if (std::ssize(out) <= most_bytes_at_once) return transport_->all_gather(own, sizes, out);
+    if (std::ssize(out) <= most_bytes_at_once) return transport_->all_gather(local, sizes, out);
     for (Index sender = 0, done = 0; sender < size_; ++sender) {
         std::vector<Index> alone(size_);
         for (Index first = 0; first < sizes[sender]; first += alone[sender], done += alone[sender]) {
             alone[sender] = piece_at(first, most_bytes_at_once, sizes[sender]).count;
-            transport_->all_gather(sender == rank_ ? own.subspan(first, alone[sender]) : own.first(0), alone,
+            transport_->all_gather(sender == rank_ ? local.subspan(first, alone[sender]) : local.first(0), alone,
                                    out.subspan(done, alone[sender]));
         }
     }
 }
 
-std::vector<Index> Communicator::gather_into(std::span<const std::byte> own,
+std::vector<Index> Communicator::gather_into(std::span<const std::byte> local,
                                              const std::function<void*(Index)>& place) const {
     if (is_alone()) {
-        std::ranges::copy(own, static_cast<std::byte*>(place(std::ssize(own))));
-        return {std::ssize(own)};
+        std::ranges::copy(local, static_cast<std::byte*>(place(std::ssize(local))));
+        return {std::ssize(local)};
     }
-    std::vector<Index> sizes = announce({std::ssize(own), Purpose::gather});
+    std::vector<Index> sizes = announce({std::ssize(local), Purpose::gather});
     // A rank may lack the memory for a large result, and the others must hear of that before they send.
     constexpr Index large = Index{64} << 20;
     const Index bytes = sum_of_sizes(sizes);
     void* all = place(bytes);
     if (bytes >= large) finish();
-    transfer(own, sizes, all);
+    transfer(local, sizes, all);
     return sizes;
 }
 
-std::vector<std::string> Communicator::each_text(std::string_view own) const {
+std::vector<std::string> Communicator::each_text(std::string_view local) const {
     std::string all;
-    const std::vector<Index> sizes = gather_into(std::as_bytes(std::span(own)), [&](Index bytes) -> void* {
+    const std::vector<Index> sizes = gather_into(std::as_bytes(std::span(local)), [&](Index bytes) -> void* {
         all.resize(bytes);
         return all.data();
     });
@@ -184,25 +184,25 @@ void Communicator::max(std::span<double> values) const {
     }
 }
 
-double Communicator::sum_of(double own) const {
-    sum({&own, 1});
-    return own;
+double Communicator::sum_of(double local) const {
+    sum({&local, 1});
+    return local;
 }
 
-double Communicator::max_of(double own) const {
-    max({&own, 1});
-    return own;
+double Communicator::max_of(double local) const {
+    max({&local, 1});
+    return local;
 }
 
-Index Communicator::total(Index own) const { return sum_of_sizes(each(own)); }
+Index Communicator::total(Index local) const { return sum_of_sizes(each(local)); }
 
-Range Communicator::place_of(Index own) const {
-    return {sum_of_sizes(std::span<const Index>(each(own)).first(rank_)), own};
+Range Communicator::place_of(Index local) const {
+    return {sum_of_sizes(std::span<const Index>(each(local)).first(rank_)), local};
 }
 
-void Communicator::require_same(std::string_view what, std::string_view own) const {
+void Communicator::require_same(std::string_view what, std::string_view local) const {
     if (is_alone()) return;
-    const std::vector<std::string> texts = each_text(own);
+    const std::vector<std::string> texts = each_text(local);
     for (int other = 1; other < size_; ++other) {
         require(texts[other] == texts.front(), "the ranks must agree on {}, which is {} on rank 0 and {} on rank {}",
                 what, texts.front(), texts[other], other);

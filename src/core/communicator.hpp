@@ -31,8 +31,8 @@ public:
     Communicator() = default;
     explicit Communicator(std::shared_ptr<const Transport> transport);
 
-    /// A copy that shares an `AllocationFailure` as one, so that all the ranks try again. From any other it comes as a
-    /// plain `OutOfMemory`, since the rank that failed may not be in a call that it could repeat.
+    /// A copy that throws one rank's `AllocationFailure` on all of them, so that all try again. Any other communicator
+    /// throws a plain `OutOfMemory`, since the rank that failed may not be in a call that it could repeat.
     Communicator for_retries() const;
 
     int rank() const { return rank_; }
@@ -45,41 +45,41 @@ public:
     void sum(std::span<double> values) const;
     void max(std::span<double> values) const;
 
-    double sum_of(double own) const;
-    double max_of(double own) const;
-    double min_of(double own) const { return -max_of(-own); }
-    Index total(Index own) const;
-    bool any(bool own) const { return total(own ? 1 : 0) > 0; }
-    bool all(bool own) const { return !any(!own); }
+    double sum_of(double local) const;
+    double max_of(double local) const;
+    double min_of(double local) const { return -max_of(-local); }
+    Index total(Index local) const;
+    bool any(bool local) const { return total(local ? 1 : 0) > 0; }
+    bool all(bool local) const { return !any(!local); }
     /// Where this rank's things lie among those of all, in the order of the ranks.
-    Range place_of(Index own) const;
+    Range place_of(Index local) const;
 
     /// The values of one rank after another. Each may give any number.
     template <class T>
-    std::vector<T> gather(std::span<const T> own) const {
+    std::vector<T> gather(std::span<const T> local) const {
         static_assert(std::is_trivially_copyable_v<T>);
         std::vector<T> values;
-        gather_into(std::as_bytes(own), [&](Index bytes) -> void* {
+        gather_into(std::as_bytes(local), [&](Index bytes) -> void* {
             values.resize(bytes / sizeof(T));
             return values.data();
         });
         return values;
     }
     template <class T>
-    std::vector<T> gather(const std::vector<T>& own) const {
-        return gather(std::span(own));
+    std::vector<T> gather(const std::vector<T>& local) const {
+        return gather(std::span(local));
     }
     /// One value from each rank.
     template <class T>
-    std::vector<T> each(const T& own) const {
-        return gather(std::span(&own, 1));
+    std::vector<T> each(const T& local) const {
+        return gather(std::span(&local, 1));
     }
-    std::vector<std::string> each_text(std::string_view own) const;
+    std::vector<std::string> each_text(std::string_view local) const;
     /// Gathers into the memory that `place` gives for the total size, and returns the size from each rank.
-    std::vector<Index> gather_into(std::span<const std::byte> own, const std::function<void*(Index)>& place) const;
+    std::vector<Index> gather_into(std::span<const std::byte> local, const std::function<void*(Index)>& place) const;
 
     /// Throws `InvalidArgument` unless every rank gives the same. `what` is such as "the number of features".
-    void require_same(std::string_view what, std::string_view own) const;
+    void require_same(std::string_view what, std::string_view local) const;
     /// For a model that cannot be sharded. Throws `InvalidArgument` if there are several ranks.
     void require_alone(std::string_view model) const;
 
@@ -110,10 +110,10 @@ public:
 private:
     struct Notice;
 
-    std::vector<Notice> post(const Notice& own) const;
-    std::vector<Index> announce(const Notice& own) const;
-    [[noreturn]] void throw_first_failure(std::span<const Notice> notices, std::string_view own_message) const;
-    void transfer(std::span<const std::byte> own, std::span<const Index> sizes, void* all) const;
+    std::vector<Notice> post(const Notice& local) const;
+    std::vector<Index> announce(const Notice& local) const;
+    [[noreturn]] void throw_first_failure(std::span<const Notice> notices, std::string_view local_message) const;
+    void transfer(std::span<const std::byte> local, std::span<const Index> sizes, void* all) const;
 
     std::shared_ptr<const Transport> transport_;
     int rank_ = 0;

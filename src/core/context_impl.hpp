@@ -47,10 +47,10 @@ public:
 
     /// The same devices and callbacks, for work that this rank does by itself.
     Context alone() const {
-        Impl own = *this;
-        own.options.transport = nullptr;
-        own.communicator = std::make_shared<const Communicator>();
-        return Context(std::make_shared<const Impl>(std::move(own)));
+        Impl copy = *this;
+        copy.options.transport = nullptr;
+        copy.communicator = std::make_shared<const Communicator>();
+        return Context(std::make_shared<const Impl>(std::move(copy)));
     }
 
     /// Throws `Cancelled` if the caller wants to stop.

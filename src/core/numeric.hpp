@@ -26,7 +26,7 @@ constexpr Range piece_at(Index first, Index size, Index total) {
     return {first, total - first < size ? total - first : size};
 }
 
-/// Share `index` of `count` rows among `ways`.
+/// Part number `index` of `count` rows that are split into `ways` nearly equal parts.
 constexpr Range share_of(Index count, Index ways, Index index) {
     const Index first = count * index / ways;
     return {first, count * (index + 1) / ways - first};

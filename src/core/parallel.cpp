@@ -12,13 +12,13 @@
 namespace mercer {
 namespace {
 
-thread_local std::unique_ptr<ThreadPool> own_pool;
+thread_local std::unique_ptr<ThreadPool> caller_pool;
 /// A loop inside another runs on one thread.
 thread_local bool is_in_loop = false;
 
 // Threads do not survive a fork, so the child abandons the pool, and starts another when it needs one.
 [[maybe_unused]] const int fork_handler =
-    pthread_atfork(nullptr, nullptr, [] { [[maybe_unused]] const ThreadPool* abandoned = own_pool.release(); });
+    pthread_atfork(nullptr, nullptr, [] { [[maybe_unused]] const ThreadPool* abandoned = caller_pool.release(); });
 
 }  // namespace
 
@@ -30,8 +30,8 @@ void parallel_for(int threads, Index count, const std::function<void(Index)>& ta
     std::atomic<Index> next = 0;
     std::atomic_flag failed;
     std::exception_ptr failure;
-    if (!own_pool) own_pool = std::make_unique<ThreadPool>();
-    own_pool->run(static_cast<int>(std::min<Index>(threads, count)) - 1, [&] {
+    if (!caller_pool) caller_pool = std::make_unique<ThreadPool>();
+    caller_pool->run(static_cast<int>(std::min<Index>(threads, count)) - 1, [&] {
         is_in_loop = true;
         try {
             for (Index i = next++; i < count; i = next++) task(i);

@@ -49,8 +49,8 @@ RankedValues values_at_rank(std::span<const double> values, Index rank) {
     return select_in_place(std::span(kept.get(), count), rank);
 }
 
-double quantile(std::span<const double> values, double share) {
-    const double place = share * static_cast<double>(values.size() - 1);
+double quantile(std::span<const double> values, double fraction) {
+    const double place = fraction * static_cast<double>(values.size() - 1);
     const auto [value, next] = values_at_rank(values, static_cast<Index>(place));
     return std::lerp(value, next, place - std::floor(place));
 }

@@ -16,7 +16,7 @@ struct RankedValues {
 RankedValues values_at_rank(std::span<const double> values, Index rank);
 
 /// The value that `share` of them lie below, interpolated linearly between neighbours.
-double quantile(std::span<const double> values, double share);
+double quantile(std::span<const double> values, double fraction);
 
 /// The smaller of the standard deviation and, unless it is 0, the interquartile range.
 double robust_spread(std::span<const double> values);

@@ -13,7 +13,8 @@ namespace mercer {
 /// Threads that help one caller with its loops.
 ///
 /// An OpenMP loop waits for every thread of its team, and so stalls whenever another program has the core of one. Here
-/// the caller offers seats, starts at once, and waits only for the helpers that came. Idle helpers yield their cores.
+/// the caller opens a number of slots (seats), starts at once, and waits only for the helpers that took one. Idle
+/// helpers yield their cores.
 class ThreadPool {
 public:
     ThreadPool() = default;

@@ -76,7 +76,8 @@ std::vector<std::vector<Index>> fused_parts(const KernelTerm& term) {
     };
     std::vector<std::vector<Index>> groups;
     for (Index part = 0; part < std::ssize(term.parts); ++part) {
-        const auto same = std::ranges::find(groups, group_of(part), [&](const auto& own) { return group_of(own[0]); });
+        const auto same =
+            std::ranges::find(groups, group_of(part), [&](const auto& group) { return group_of(group[0]); });
         (same == groups.end() ? groups.emplace_back() : *same).push_back(part);
     }
     return groups;

@@ -7,7 +7,7 @@
 #include <numbers>
 
 #include "core/checks.hpp"
-#include "kernels/special_curves.hpp"
+#include "kernels/special_profiles.hpp"
 
 namespace mercer {
 namespace {
@@ -49,42 +49,43 @@ bool flag(double root) {
     return root == 1;
 }
 
-template <Metric metric, Curve curve, int Log2ePower = 0>
+template <Metric metric, ProfileShape shape, int Log2ePower = 0>
 UnitProfile plain(const BasicKernel& /*kernel*/) {
-    return {{metric, curve, 0, integer_power(log2e, Log2ePower), curve == Curve::step ? 1.0 : 0.0}};
+    return {{metric, shape, 0, integer_power(log2e, Log2ePower), shape == ProfileShape::step ? 1.0 : 0.0}};
 }
 
-UnitProfile tabulated(const std::shared_ptr<const TabulatedCurve>& table) { return {table->profile(), table}; }
+UnitProfile tabulated(const std::shared_ptr<const TabulatedProfile>& table) { return {table->profile(), table}; }
 
 UnitProfile gaussian_profile(const BasicKernel& /*kernel*/) {
-    return {{Metric::squared, Curve::gaussian, 0, log2e / 2}};
+    return {{Metric::squared, ProfileShape::gaussian, 0, log2e / 2}};
 }
 
 UnitProfile matern_profile(const BasicKernel& kernel) {
-    const auto closed = [&](Curve curve) {
-        return UnitProfile{{Metric::squared, curve, 0, 2 * kernel.nu * log2e * log2e}};
+    const auto closed = [&](ProfileShape shape) {
+        return UnitProfile{{Metric::squared, shape, 0, 2 * kernel.nu * log2e * log2e}};
     };
-    if (kernel.nu == 0.5) return closed(Curve::exponential);
-    if (kernel.nu == 1.5) return closed(Curve::matern32);
-    if (kernel.nu == 2.5) return closed(Curve::matern52);
-    // From here on the curve is the Gaussian's to the last digit.
-    return kernel.nu > 1e22 ? gaussian_profile(kernel) : tabulated(matern_curve(kernel.nu));
+    if (kernel.nu == 0.5) return closed(ProfileShape::exponential);
+    if (kernel.nu == 1.5) return closed(ProfileShape::matern32);
+    if (kernel.nu == 2.5) return closed(ProfileShape::matern52);
+    // From here on the profile is the Gaussian's to the last digit.
+    return kernel.nu > 1e22 ? gaussian_profile(kernel) : tabulated(tabulated_matern(kernel.nu));
 }
 
 UnitProfile rational_quadratic_profile(const BasicKernel& kernel) {
     // The closed form multiplies the rounding of 1 + t by alpha.
-    if (kernel.alpha > 8) return tabulated(rational_quadratic_curve(kernel.alpha));
-    return {{Metric::squared, Curve::rational, 0, 0.5 / kernel.alpha, kernel.alpha}};
+    if (kernel.alpha > 8) return tabulated(tabulated_rational_quadratic(kernel.alpha));
+    return {{Metric::squared, ProfileShape::rational, 0, 0.5 / kernel.alpha, kernel.alpha}};
 }
 
 UnitProfile sentropic_profile(const BasicKernel& kernel) {
-    return kernel.root ? plain<Metric::crossed, Curve::exponential, 2>(kernel)
-                       : plain<Metric::crossed, Curve::gaussian, 1>(kernel);
+    return kernel.root ? plain<Metric::crossed, ProfileShape::exponential, 2>(kernel)
+                       : plain<Metric::crossed, ProfileShape::gaussian, 1>(kernel);
 }
 
-template <Curve curve>
+template <ProfileShape shape>
 UnitProfile product_profile(const BasicKernel& kernel) {
-    return {{Metric::product, curve, curve == Curve::polynomial ? kernel.degree : 0, kernel.gamma, kernel.coef0}};
+    return {
+        {Metric::product, shape, shape == ProfileShape::polynomial ? kernel.degree : 0, kernel.gamma, kernel.coef0}};
 }
 
 const std::vector<FamilyRow>& rows() {
@@ -102,7 +103,7 @@ const std::vector<FamilyRow>& rows() {
          {"scale", "alpha"},
          [](X x) { return Kernel::rational_quadratic(x[0], single(x[1])); }},
         {Family::laplacian,
-         plain<Metric::absolute, Curve::gaussian, 1>,
+         plain<Metric::absolute, ProfileShape::gaussian, 1>,
          "laplacian",
          {"scale"},
          [](X x) { return Kernel::laplacian(x[0]); }},
@@ -112,22 +113,22 @@ const std::vector<FamilyRow>& rows() {
          {"scale", "period"},
          [](X x) { return Kernel::periodic(x[0], x[1]); }},
         {Family::epanechnikov,
-         plain<Metric::squared, Curve::parabola>,
+         plain<Metric::squared, ProfileShape::parabola>,
          "epanechnikov",
          {"scale"},
          [](X x) { return Kernel::epanechnikov(x[0]); }},
         {Family::tophat,
-         plain<Metric::squared, Curve::step>,
+         plain<Metric::squared, ProfileShape::step>,
          "tophat",
          {"scale"},
          [](X x) { return Kernel::tophat(x[0]); }},
         {Family::absdiff,
-         plain<Metric::absolute, Curve::exponential, 2>,
+         plain<Metric::absolute, ProfileShape::exponential, 2>,
          "absdiff",
          {"scale"},
          [](X x) { return Kernel::absdiff(single(x[0])); }},
         {Family::chi2,
-         plain<Metric::chi2, Curve::gaussian, 1>,
+         plain<Metric::chi2, ProfileShape::gaussian, 1>,
          "chi2",
          {"gamma"},
          [](X x) { return Kernel::chi2(single(x[0])); }},
@@ -137,14 +138,18 @@ const std::vector<FamilyRow>& rows() {
          {"scale", "root"},
          [](X x) { return Kernel::sentropic(single(x[0]), flag(single(x[1]))); }},
         {Family::constant, gaussian_profile, "constant", {"value"}, [](X x) { return Kernel::constant(single(x[0])); }},
-        {Family::linear, plain<Metric::product, Curve::linear>, "linear", {}, [](X) { return Kernel::linear(); }},
+        {Family::linear,
+         plain<Metric::product, ProfileShape::linear>,
+         "linear",
+         {},
+         [](X) { return Kernel::linear(); }},
         {Family::polynomial,
-         product_profile<Curve::polynomial>,
+         product_profile<ProfileShape::polynomial>,
          "polynomial",
          {"degree", "gamma", "coef0"},
          [](X x) { return Kernel::polynomial(whole_degree(single(x[0])), single(x[1]), single(x[2])); }},
         {Family::sigmoid,
-         product_profile<Curve::sigmoid>,
+         product_profile<ProfileShape::sigmoid>,
          "sigmoid",
          {"gamma", "coef0"},
          [](X x) { return Kernel::sigmoid(single(x[0]), single(x[1])); }},
@@ -154,10 +159,10 @@ const std::vector<FamilyRow>& rows() {
          {"scale", "table"},
          [](X x) {
              require(!x[1].empty(), "a radial kernel is made from a function, in Python or C++");
-             return radial_kernel(TabulatedCurve::from_numbers(x[1]), x[0]);
+             return radial_kernel(TabulatedProfile::from_numbers(x[1]), x[0]);
          }},
-        {Family::cone, plain<Metric::squared, Curve::cone>},
-        {Family::cosine, plain<Metric::squared, Curve::cosine>},
+        {Family::cone, plain<Metric::squared, ProfileShape::cone>},
+        {Family::cosine, plain<Metric::squared, ProfileShape::cosine>},
     };
     return all;
 }
@@ -213,17 +218,17 @@ Kernel Kernel::rational_quadratic(const PerFeature& scale, double alpha) {
         {.family = Family::rational_quadratic, .scale = checked_scale(scale), .alpha = positive("alpha", alpha)});
 }
 
-Kernel radial_kernel(TabulatedCurve table, const PerFeature& scale) {
+Kernel radial_kernel(TabulatedProfile table, const PerFeature& scale) {
     return alone({.family = Family::radial,
                   .scale = checked_scale(scale),
-                  .table = std::make_shared<const TabulatedCurve>(std::move(table))});
+                  .table = std::make_shared<const TabulatedProfile>(std::move(table))});
 }
 
 Kernel Kernel::radial(const std::function<double(double)>& function, const PerFeature& scale) {
     const auto each = [&](std::span<const double> r, std::span<double> values) {
         std::ranges::transform(r, values.begin(), function);
     };
-    return radial_kernel(TabulatedCurve::of(each), scale);
+    return radial_kernel(TabulatedProfile::of(each), scale);
 }
 
 Kernel Kernel::laplacian(const PerFeature& scale) {

@@ -13,7 +13,7 @@ namespace mercer {
 /// A kernel as a profile on coordinates in units of its scale, and the table that the profile points to.
 struct UnitProfile {
     Profile profile;
-    std::shared_ptr<const TabulatedCurve> table = {};
+    std::shared_ptr<const TabulatedProfile> table = {};
 };
 
 /// What is particular to one family of kernels.
@@ -38,6 +38,6 @@ std::vector<double> parameter_of(const BasicKernel& kernel, std::string_view nam
 /// The kernel of this name, from all its parameters in order.
 Kernel named_kernel(std::string_view name, const FamilyRow::Arguments& arguments);
 
-Kernel radial_kernel(TabulatedCurve table, const PerFeature& scale);
+Kernel radial_kernel(TabulatedProfile table, const PerFeature& scale);
 
 }  // namespace mercer

@@ -11,7 +11,7 @@
 
 namespace mercer {
 
-class TabulatedCurve;
+class TabulatedProfile;
 
 /// Each has a row in kernels/kernel_families.cpp.
 enum class Family : std::uint8_t {
@@ -49,7 +49,7 @@ struct BasicKernel {
     int degree = 3;
     double gamma = 1;
     double coef0 = 0;
-    std::shared_ptr<const TabulatedCurve> table = {};
+    std::shared_ptr<const TabulatedProfile> table = {};
 
     /// Whether it acts on x·y, rather than on a distance.
     bool is_dot_product() const { return family >= Family::linear && family <= Family::sigmoid; }
@@ -91,7 +91,7 @@ struct Kernel::Impl {
 };
 
 /// A kernel as the loops over pairs take it. Each term is the product of a run of factors, of which the first holds its
-/// multiple, and each factor is one curve of one metric.
+/// multiple, and each factor is one profile of one metric.
 struct Factors {
     explicit Factors(const Kernel& kernel);
 

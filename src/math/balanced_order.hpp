@@ -6,7 +6,7 @@
 
 namespace mercer {
 
-/// The places of the weights that are not 0, with the two signs dealt so that their running sum stays near 0.
+/// The places of the weights that are not 0, with the two signs interleaved so that their running sum stays near 0.
 /// A weighted sum of similar values then never grows large, and neither do its rounding errors.
 inline std::vector<int> balanced_order(std::span<const double> weights) {
     std::array<std::vector<int>, 2> by_sign;

@@ -31,7 +31,7 @@ struct Feature {
         return amplitude * (map == Map::floored ? floored : std::log(floored));
     }
 
-    MERCER_PORTABLE double slope(double x) const {
+    MERCER_PORTABLE double derivative(double x) const {
         if (map == Map::scaled) return amplitude;
         if (map == Map::cosine) return -amplitude * std::sin(angle(x)) * 2 * std::numbers::pi / parameter;
         if (map == Map::sine) return amplitude * std::cos(angle(x)) * 2 * std::numbers::pi / parameter;

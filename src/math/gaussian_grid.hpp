@@ -10,7 +10,8 @@
 //
 //     exp(-(x - y)²/2) = √(2/π) ∫ exp(-(x - z)²) exp(-(z - y)²) dz.
 //
-// With the integral taken over the nodes z of a grid, sources spread their bumps and targets collect theirs.
+// With the integral taken over the nodes z of a grid, sources spread their bumps and targets collect theirs. This is a
+// fast Gauss transform by Gaussian gridding, as in Greengard and Lee's non-uniform FFT.
 
 namespace mercer {
 

@@ -16,10 +16,10 @@ struct Guard {
     static constexpr int steps = 66;
 
     double error = 0;  ///< Of s, over n_a + n_b.
-    /// Where s is this share of the norms, little cancels, and a product is as accurate as differences.
+    /// Where s is this fraction of the norms, little cancels, and a product is as accurate as differences.
     double separation = 0.5;
-    double half_support = infinity;  ///< The curve is 0 beyond twice this.
-    /// Up to this norm, the curve is flat enough from s = edge(i) on for the error not to matter. Ascending.
+    double half_support = infinity;  ///< The profile is 0 beyond twice this.
+    /// Up to this norm, the profile is flat enough from s = edge(i) on for the error not to matter. Ascending.
     std::array<float, steps> harmless_norms = {};
 
     MERCER_PORTABLE static double edge(int i) { return i == 0 ? 0 : std::ldexp(4 * largest_norm, i - steps); }

@@ -6,16 +6,17 @@
 #include <numbers>
 #include <type_traits>
 
-#include "math/curve_table.hpp"
 #include "math/log2.hpp"
 #include "math/metric.hpp"
+#include "math/profile_table.hpp"
 
-// A kernel is a curve applied to one number s per pair of packed points a and b.
+// A kernel is a profile φ applied to one number s per pair of packed points a and b: a radial profile if s is a
+// distance, or else a function of their dot product.
 
 namespace mercer {
 
 /// With t = gain × s, and u = √t:
-enum class Curve : std::uint8_t {
+enum class ProfileShape : std::uint8_t {
     gaussian,     ///< 2^-t
     exponential,  ///< 2^-u
     matern32,     ///< (1 + u ln 2) 2^-u
@@ -32,19 +33,18 @@ enum class Curve : std::uint8_t {
     sigmoid,      ///< tanh(t + offset)
 };
 
-/// Whether a curve acts on a distance, as which it falls from 1 towards 0 unless it is a user's. The others act on
-/// products.
-constexpr bool decays(Curve curve) { return curve <= Curve::step; }
+/// Whether a profile is radial. It then falls from 1 towards 0, unless it is a user's. The others act on dot products.
+constexpr bool decays(ProfileShape shape) { return shape <= ProfileShape::step; }
 /// Whether it gets small without ever reaching 0.
-constexpr bool has_tail(Curve curve) { return curve <= Curve::log_table; }
+constexpr bool has_tail(ProfileShape shape) { return shape <= ProfileShape::log_table; }
 
 struct Profile {
     Metric metric = Metric::squared;
-    Curve curve = Curve::gaussian;
+    ProfileShape shape = ProfileShape::gaussian;
     int degree = 0;
     double gain = 1;
     double offset = 0;
-    CurveTable table = {};
+    ProfileTable table = {};
 };
 
 template <class T>
@@ -69,13 +69,13 @@ MERCER_PORTABLE T integer_power(T base, int degree) {
     return result;
 }
 
-/// One curve in one precision.
-template <Curve Shape, class T>
-class CurveOf {
+/// One profile in one precision.
+template <ProfileShape Shape, class T>
+class ProfileFunction {
 public:
-    static constexpr Curve shape = Shape;
+    static constexpr ProfileShape shape = Shape;
 
-    MERCER_PORTABLE explicit CurveOf(const Profile& profile)
+    MERCER_PORTABLE explicit ProfileFunction(const Profile& profile)
         : gain_(static_cast<T>(profile.gain)),
           offset_(static_cast<T>(profile.offset)),
           degree_(profile.degree),
@@ -83,53 +83,53 @@ public:
 
     MERCER_PORTABLE T value(T s) const {
         if (has_tail(Shape)) return factor(exponent(s)) * fast_exp2(exponent(s));
-        if (Shape == Curve::table) return table_.value(gain_ * s);
-        if (Shape == Curve::parabola) return largest(1 - gain_ * s, 0);
-        if (Shape == Curve::cone) return largest(1 - fast_sqrt(gain_ * s), 0);
-        if (Shape == Curve::cosine) return quarter_wave(-largest(-gain_ * s, -1));
-        if (Shape == Curve::step) return s <= offset_ ? 1 : 0;
-        if (Shape == Curve::linear) return gain_ * s;
-        if (Shape == Curve::polynomial) return integer_power(gain_ * s + offset_, degree_);
+        if (Shape == ProfileShape::table) return table_.value(gain_ * s);
+        if (Shape == ProfileShape::parabola) return largest(1 - gain_ * s, 0);
+        if (Shape == ProfileShape::cone) return largest(1 - fast_sqrt(gain_ * s), 0);
+        if (Shape == ProfileShape::cosine) return quarter_wave(-largest(-gain_ * s, -1));
+        if (Shape == ProfileShape::step) return s <= offset_ ? 1 : 0;
+        if (Shape == ProfileShape::linear) return gain_ * s;
+        if (Shape == ProfileShape::polynomial) return integer_power(gain_ * s + offset_, degree_);
         return std::tanh(gain_ * s + offset_);
     }
 
-    /// A curve with a tail is factor(e) 2^e for e = exponent(s), which keeps its digits where the value underflows.
+    /// A profile with a tail is factor(e) 2^e for e = exponent(s), which keeps its digits where the value underflows.
     MERCER_PORTABLE T exponent(T s) const {
-        if (Shape == Curve::gaussian) return -gain_ * s;
-        if (Shape == Curve::rational) return -offset_ * fast_log2(1 + gain_ * s);
-        if (Shape == Curve::log_table) return table_.value(gain_ * s);
+        if (Shape == ProfileShape::gaussian) return -gain_ * s;
+        if (Shape == ProfileShape::rational) return -offset_ * fast_log2(1 + gain_ * s);
+        if (Shape == ProfileShape::log_table) return table_.value(gain_ * s);
         // Rounded logarithms can leave the crossed metric just below 0.
-        return Shape == Curve::exponential ? -fast_sqrt(std::abs(gain_ * s)) : -bounded_root(s);
+        return Shape == ProfileShape::exponential ? -fast_sqrt(std::abs(gain_ * s)) : -bounded_root(s);
     }
     MERCER_PORTABLE static T factor(T e) {
-        if (Shape == Curve::matern32) return 1 - ln2 * e;
-        return Shape == Curve::matern52 ? 1 + e * (ln2 * ln2 / 3 * e - ln2) : 1;
+        if (Shape == ProfileShape::matern32) return 1 - ln2 * e;
+        return Shape == ProfileShape::matern52 ? 1 + e * (ln2 * ln2 / 3 * e - ln2) : 1;
     }
 
-    /// The logarithm of a distance's curve, which keeps its digits where the value underflows.
+    /// The logarithm of a distance's profile, which keeps its digits where the value underflows.
     MERCER_PORTABLE T logarithm(T s) const {
         return has_tail(Shape) ? std::log(factor(exponent(s))) + ln2 * exponent(s) : std::log(value(s));
     }
 
     /// The derivative by t; 0 at a cusp. The cone and the cosine serve densities alone, which take no gradient.
-    MERCER_PORTABLE T slope(T s) const {
+    MERCER_PORTABLE T derivative(T s) const {
         if (has_tail(Shape)) {
             const T e = exponent(s);
-            if (Shape == Curve::gaussian) return -ln2 * fast_exp2(e);
-            if (Shape == Curve::rational) return -offset_ * fast_exp2(e) / (1 + gain_ * s);
-            if (Shape == Curve::log_table) return ln2 * fast_exp2(e) * table_slope(s);
-            if (Shape == Curve::exponential) return e < 0 ? ln2 / 2 * fast_exp2(e) / e : 0;
-            return -ln2 * ln2 * (Shape == Curve::matern32 ? T(0.5) : (1 - ln2 * e) / 6) * fast_exp2(e);
+            if (Shape == ProfileShape::gaussian) return -ln2 * fast_exp2(e);
+            if (Shape == ProfileShape::rational) return -offset_ * fast_exp2(e) / (1 + gain_ * s);
+            if (Shape == ProfileShape::log_table) return ln2 * fast_exp2(e) * table_derivative(s);
+            if (Shape == ProfileShape::exponential) return e < 0 ? ln2 / 2 * fast_exp2(e) / e : 0;
+            return -ln2 * ln2 * (Shape == ProfileShape::matern32 ? T(0.5) : (1 - ln2 * e) / 6) * fast_exp2(e);
         }
-        if (Shape == Curve::table) return table_slope(s);
-        if (Shape == Curve::parabola) return gain_ * s < 1 ? -1 : 0;
-        if (Shape == Curve::polynomial) return degree_ * integer_power(gain_ * s + offset_, degree_ - 1);
-        if (Shape == Curve::sigmoid) {
+        if (Shape == ProfileShape::table) return table_derivative(s);
+        if (Shape == ProfileShape::parabola) return gain_ * s < 1 ? -1 : 0;
+        if (Shape == ProfileShape::polynomial) return degree_ * integer_power(gain_ * s + offset_, degree_ - 1);
+        if (Shape == ProfileShape::sigmoid) {
             // sech² x = 4q / (1 + q)² with q = e^(-2|x|), which does not cancel as 1 - tanh² x does.
             const T q = fast_exp2(-2 / ln2 * std::abs(gain_ * s + offset_));
             return 4 * q / ((1 + q) * (1 + q));
         }
-        return Shape == Curve::linear ? 1 : 0;
+        return Shape == ProfileShape::linear ? 1 : 0;
     }
 
 private:
@@ -144,7 +144,7 @@ private:
     }
 
     /// A cubic has too few digits for this.
-    MERCER_PORTABLE T table_slope(T s) const { return static_cast<T>(table_.fine.slope(gain_ * s)); }
+    MERCER_PORTABLE T table_derivative(T s) const { return static_cast<T>(table_.fine.derivative(gain_ * s)); }
 
     /// cos(π √t / 2) for t ≤ 1, as (1 - t) times a Taylor series, which keeps its digits near the root.
     MERCER_PORTABLE static T quarter_wave(T t) {
@@ -169,39 +169,39 @@ private:
     T gain_;
     T offset_;
     int degree_;
-    CurveTable table_;
+    ProfileTable table_;
 };
 
-/// Calls `use(CurveOf<curve, T>(profile))` for the profile's curve, which must be one of those listed.
+/// Calls `use(ProfileFunction<shape, T>(profile))` for the profile's shape, which must be one of those listed.
 MERCER_EITHER_SIDE
-template <class T, Curve First, Curve... Rest, class Use>
-MERCER_PORTABLE decltype(auto) with_curve_among(const Profile& profile, Use&& use) {
+template <class T, ProfileShape First, ProfileShape... Rest, class Use>
+MERCER_PORTABLE decltype(auto) with_profile_among(const Profile& profile, Use&& use) {
     if constexpr (sizeof...(Rest) > 0) {
-        if (profile.curve != First) return with_curve_among<T, Rest...>(profile, use);
+        if (profile.shape != First) return with_profile_among<T, Rest...>(profile, use);
     }
-    return use(CurveOf<First, T>(profile));
+    return use(ProfileFunction<First, T>(profile));
 }
 
 MERCER_EITHER_SIDE
 template <class T, class Use>
-MERCER_PORTABLE decltype(auto) with_tailed_curve(const Profile& profile, Use&& use) {
-    using enum Curve;
-    return with_curve_among<T, gaussian, exponential, matern32, matern52, rational, log_table>(profile, use);
+MERCER_PORTABLE decltype(auto) with_tailed_profile(const Profile& profile, Use&& use) {
+    using enum ProfileShape;
+    return with_profile_among<T, gaussian, exponential, matern32, matern52, rational, log_table>(profile, use);
 }
 
 MERCER_EITHER_SIDE
 template <class T, class Use>
-MERCER_PORTABLE decltype(auto) with_decaying_curve(const Profile& profile, Use&& use) {
-    using enum Curve;
-    return with_curve_among<T, gaussian, exponential, matern32, matern52, rational, log_table, table, parabola, cone,
-                            cosine, step>(profile, use);
+MERCER_PORTABLE decltype(auto) with_decaying_profile(const Profile& profile, Use&& use) {
+    using enum ProfileShape;
+    return with_profile_among<T, gaussian, exponential, matern32, matern52, rational, log_table, table, parabola, cone,
+                              cosine, step>(profile, use);
 }
 
 MERCER_EITHER_SIDE
 template <class T, class Use>
-MERCER_PORTABLE decltype(auto) with_product_curve(const Profile& profile, Use&& use) {
-    using enum Curve;
-    return with_curve_among<T, linear, polynomial, sigmoid>(profile, use);
+MERCER_PORTABLE decltype(auto) with_product_profile(const Profile& profile, Use&& use) {
+    using enum ProfileShape;
+    return with_profile_among<T, linear, polynomial, sigmoid>(profile, use);
 }
 
 /// log(e^a + e^b).
@@ -210,13 +210,13 @@ MERCER_PORTABLE double log_add(double a, double b) {
     return std::isinf(larger) ? larger : larger + std::log1p(std::exp(-std::abs(a - b)));
 }
 
-/// The value of any decaying curve, in float64.
+/// The value of any decaying profile, in float64.
 MERCER_PORTABLE double decaying_value(const Profile& profile, double s) {
-    return with_decaying_curve<double>(profile, [s](auto curve) { return curve.value(s); });
+    return with_decaying_profile<double>(profile, [s](auto phi) { return phi.value(s); });
 }
 
 MERCER_PORTABLE double decaying_logarithm(const Profile& profile, double s) {
-    return with_decaying_curve<double>(profile, [s](auto curve) { return curve.logarithm(s); });
+    return with_decaying_profile<double>(profile, [s](auto phi) { return phi.logarithm(s); });
 }
 
 }  // namespace mercer

@@ -38,7 +38,7 @@ MERCER_PORTABLE T contrast(T a, T b) {
 
 /// The derivative by a of one term of the absolute or chi² metric; 0 at a cusp.
 template <Metric metric, class T>
-MERCER_PORTABLE T term_slope(T a, T b) {
+MERCER_PORTABLE T term_derivative(T a, T b) {
     static_assert(metric == Metric::absolute || metric == Metric::chi2);
     if (metric == Metric::chi2) return contrast(a, b) * (2 - contrast(a, b));
     return (a > b ? T{1} : T{0}) - (a < b ? T{1} : T{0});

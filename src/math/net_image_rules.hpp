@@ -34,7 +34,7 @@ MERCER_PORTABLE float image_noise(std::uint64_t image, Index draw) {
     return (static_cast<float>(static_cast<std::int32_t>(bits >> 41)) + 0.5F) * 0x1p-22F - 1;
 }
 
-/// The most that an affine distortion does, in pixels, radians and share of the size.
+/// The most that an affine distortion does, in pixels, radians and as a fraction of the size.
 struct AffineLimits {
     double shift = 0;
     double rotation = 0;

@@ -48,7 +48,7 @@ MERCER_PORTABLE T activated(Activation activation, T z) {
 
 /// The derivative by z, from the activation's value a.
 template <class T>
-MERCER_PORTABLE T slope_at(Activation activation, T a) {
+MERCER_PORTABLE T activation_derivative(Activation activation, T a) {
     if (activation == Activation::tanh) return 1 - a * a;
     if (activation == Activation::logistic) return a * (1 - a);
     return activation == Activation::relu && a == 0 ? 0 : 1;
@@ -85,8 +85,8 @@ MERCER_PORTABLE T softmax(Outputs<Bound> outputs, T* z) {
     outputs.each([&](int k) { largest = z[k] > largest ? z[k] : largest; });
     T sum = 0;
     outputs.each([&](int k) { sum += z[k] = bounded_exp(z[k] - largest); });
-    const T share = reciprocal(sum);
-    outputs.each([&](int k) { z[k] *= share; });
+    const T normaliser = reciprocal(sum);
+    outputs.each([&](int k) { z[k] *= normaliser; });
     return largest + std::log(sum);
 }
 
@@ -110,9 +110,9 @@ MERCER_PORTABLE int likeliest(Outputs<> outputs, const T* z) {
 template <class T, int Bound>
 MERCER_PORTABLE T softmax_loss(bool squared, Outputs<Bound> outputs, int label, T* z) {
     const auto truth = [=](int k) { return k == label ? T{1} : T{0}; };
-    T own = 0;
-    outputs.each([&](int k) { own += truth(k) * z[k]; });
-    const T entropy = softmax(outputs, z) - own;
+    T true_logit = 0;
+    outputs.each([&](int k) { true_logit += truth(k) * z[k]; });
+    const T entropy = softmax(outputs, z) - true_logit;
     if (!squared) {
         outputs.each([&](int k) { z[k] -= truth(k); });
         return entropy;

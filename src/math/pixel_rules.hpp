@@ -40,9 +40,9 @@ struct PixelSpan {
     int first;
     int last;
 
-    MERCER_PORTABLE PixelSpan(float centre, float radius, int own, int size)
-        : first(static_cast<int>(std::max(std::ceil(centre - radius), static_cast<float>(-own)))),
-          last(static_cast<int>(std::min(std::floor(centre + radius), static_cast<float>(size - 1 - own)))) {}
+    MERCER_PORTABLE PixelSpan(float centre, float radius, int origin, int size)
+        : first(static_cast<int>(std::max(std::ceil(centre - radius), static_cast<float>(-origin)))),
+          last(static_cast<int>(std::min(std::floor(centre + radius), static_cast<float>(size - 1 - origin)))) {}
 };
 
 /// The pixels within both radii of a mode: their number, and the sum of their differences from it.

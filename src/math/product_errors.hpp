@@ -63,20 +63,20 @@ struct SplitGrid {
 };
 
 inline double three_product_error(TensorCore core, Index dims) {
-    const auto own = static_cast<double>(std::min(dims, SplitGrid::chunk_dims));
+    const auto in_chunk = static_cast<double>(std::min(dims, SplitGrid::chunk_dims));
     const int sum_bits = SplitGrid::for_three_products(core).sum_bits;
     // The sum of the small terms loses under one last place in all. Each later block loses at most a last place less
     // one unit of the grid.
-    const double truncation = 1 + (std::ceil(own / core.block) - 1) * (1 - std::ldexp(1.0, 24 - sum_bits));
+    const double truncation = 1 + (std::ceil(in_chunk / core.block) - 1) * (1 - std::ldexp(1.0, 24 - sum_bits));
     // |low|²: float16 rounds the largest coordinates by 2^-11, and the grid the others by u steps / 2, with u² ≤ 1 of
     // mean 1/3 and deviation 0.3.
     const double unit = std::ldexp(1.0, 23 - sum_bits);
-    const double mean = unit * own / 3;
-    const double deviation = unit * 0.3 * std::sqrt(own);
+    const double mean = unit * in_chunk / 3;
+    const double deviation = unit * 0.3 * std::sqrt(in_chunk);
     // The chunks' additions are independent of those roundings, so their variances add.
     const Index additions = divide_up(dims, SplitGrid::chunk_dims) - 1;
     const double likely = mean + 4 * std::sqrt(deviation * deviation + static_cast<double>(additions) / 12);
-    const double apart = std::min(unit * (own - 1), mean + 4 * deviation) + addition_error(additions);
+    const double apart = std::min(unit * (in_chunk - 1), mean + 4 * deviation) + addition_error(additions);
     return truncation + 2 + std::min(likely, apart);
 }
 

@@ -57,9 +57,10 @@ struct Extremes {
     }
 };
 
-/// How rounds are spent. Those of a lone problem with a large working set are cheap beside its steps.
+/// How much work a round does. For a lone problem with a large working set, a round's overhead is small beside its SMO
+/// steps.
 struct Pace {
-    float reduction;  ///< A working set is solved until its violation is this share of the problem's.
+    float reduction;  ///< A working set is solved until its violation is this fraction of the problem's.
     float blur;       ///< See `Urgency`.
 
     static constexpr Pace of(std::int64_t problems, int capacity) {
@@ -94,7 +95,8 @@ struct Depth {
     float value;
     int direction;  ///< 0 for rising, 1 for falling.
 
-    /// Past 1 lie variables that are content now, but may not be after a few steps. Past this they have settled.
+    /// Past a depth of 1, variables meet the KKT conditions now, but may not after a few steps. Past this depth they
+    /// leave the active set.
     static constexpr float settled = 2;
 
     MERCER_PORTABLE Depth(double gradient, double coefficient, double bound, Extremes group, double per_violation) {
@@ -107,9 +109,10 @@ struct Depth {
 
 /// Sorts the variables of one problem into bins, in one round.
 ///
-/// The very worst violators are often neighbours, and moving one of them contents the rest. So the depth is blurred
-/// by a hash, which makes the chance of being chosen halve with every `blur` of depth. The worst one is always first.
-/// Where free variables fill the working set, each step contents few others, and the blur falls to a tenth.
+/// The very worst violators are often neighbours, and a step on one of them removes the others' violations too. So the
+/// depth is blurred by a hash, which makes the chance of being chosen halve with every `blur` of depth. The worst one
+/// is always first. Where free variables fill the working set, a step helps few other variables, and the blur falls to
+/// a tenth.
 class Urgency {
 public:
     MERCER_PORTABLE Urgency(int groups, std::int64_t steps, int retained, int capacity, float most_blur)

@@ -38,16 +38,16 @@ MERCER_PORTABLE double shared_term(Metric metric, double a, double b) {
 
 /// The kernel value, from the sum of the shared terms.
 template <class Shape>
-MERCER_PORTABLE double sparse_value(const Shape& curve, double shared, double a_from_zero, double b_from_zero) {
-    if (!decays(Shape::shape)) return curve.value(shared);
+MERCER_PORTABLE double sparse_value(const Shape& phi, double shared, double a_from_zero, double b_from_zero) {
+    if (!decays(Shape::shape)) return phi.value(shared);
     const double s = shared + (a_from_zero + b_from_zero);
-    return curve.value(s < 0 ? 0 : s);
+    return phi.value(s < 0 ? 0 : s);
 }
 
 MERCER_EITHER_SIDE
 template <class Use>
-MERCER_PORTABLE void with_any_curve(const Profile& profile, Use&& use) {
-    decays(profile.curve) ? with_decaying_curve<double>(profile, use) : with_product_curve<double>(profile, use);
+MERCER_PORTABLE void with_any_profile(const Profile& profile, Use&& use) {
+    decays(profile.shape) ? with_decaying_profile<double>(profile, use) : with_product_profile<double>(profile, use);
 }
 
 }  // namespace mercer

@@ -40,11 +40,11 @@ Matrix checked_host_copy(const Backend& backend, MatrixView rows, DType dtype, s
     return copy;
 }
 
-PooledRows::PooledRows(const Context::Impl& context, MatrixView own, std::string_view name) : view_(own) {
+PooledRows::PooledRows(const Context::Impl& context, MatrixView local_rows, std::string_view name) : view_(local_rows) {
     const Communicator& ranks = *context.communicator;
     if (ranks.is_alone()) return;
-    Matrix on_host(sharded_shape(ranks, own, name).dtype, own.rows(), own.cols());
-    if (!own.empty()) context.backend_for({0, own.space()})->copy(own, on_host.mutable_view());
+    Matrix on_host(sharded_shape(ranks, local_rows, name).dtype, local_rows.rows(), local_rows.cols());
+    if (!local_rows.empty()) context.backend_for({0, local_rows.space()})->copy(local_rows, on_host.mutable_view());
     require_finite_rows(on_host, name);
     storage_ = std::get<Matrix>(all_rows(ranks, on_host));
     view_ = storage_;

@@ -19,7 +19,7 @@ Matrix checked_host_copy(const Backend& backend, MatrixView rows, DType dtype, s
 /// an error names the rank and its own row. In one process they are the given rows, unchecked and where they are.
 class PooledRows {
 public:
-    PooledRows(const Context::Impl& context, MatrixView own, std::string_view name);
+    PooledRows(const Context::Impl& context, MatrixView local_rows, std::string_view name);
     operator MatrixView() const { return view_; }
 
 private:

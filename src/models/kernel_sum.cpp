@@ -46,7 +46,7 @@ public:
     Matrix allocate_result(Index cols) const { return new_result(*devices.front(), dtype, rows_, cols, space_); }
 
     ProgressCallback progress() const {
-        return [this](double share) { context_.report("computing", share); };
+        return [this](double fraction) { context_.report("computing", fraction); };
     }
 
     Matrix reduce(const KernelProduct& product, Reduction reduction, Index values_per_column = 1) const {
@@ -59,9 +59,9 @@ public:
     template <class Work>
     Matrix by_shares(Index cols, const Work& work) const {
         Matrix result = allocate_result(cols);
-        const auto share = [&](int worker, const ProgressCallback& own_progress) {
+        const auto share = [&](int worker, const ProgressCallback& worker_progress) {
             const Range rows = share_of(rows_, std::ssize(devices), worker);
-            work(*devices[worker], rows, result.mutable_view().row_range(rows.first, rows.count), own_progress);
+            work(*devices[worker], rows, result.mutable_view().row_range(rows.first, rows.count), worker_progress);
         };
         run_workers(devices, share, progress());
         return result;
@@ -88,13 +88,14 @@ Matrix owned_copy(const Context& context, MatrixView points, std::string_view na
 }
 
 /// Over the sources of every rank. With `tol`, for plain sums alone.
-Matrix reduce(const Context& context, Reduction reduction, MatrixView targets, MatrixView own_sources,
-              std::optional<MatrixView> own_weights, const Kernel& kernel, double tol = 0) {
+Matrix reduce(const Context& context, Reduction reduction, MatrixView targets, MatrixView local_sources,
+              std::optional<MatrixView> local_weights, const Kernel& kernel, double tol = 0) {
     return with_retries(context, [&](const Context& attempt) {
         // The errors of the ranks' turns add up.
         tol /= attempt.impl().communicator->size();
-        const auto local_sum = [&](const Context& own, MatrixView sources, std::optional<MatrixView> weights) {
-            const PairJob job(own, kernel, targets, sources, weights);
+        const auto local_sum = [&](const Context& local_context, MatrixView sources,
+                                   std::optional<MatrixView> weights) {
+            const PairJob job(local_context, kernel, targets, sources, weights);
             if (tol == 0) {
                 return job.reduce({kernel, targets, sources, false}, reduction,
                                   reduction == Reduction::gradient ? targets.cols() : 1);
@@ -105,8 +106,8 @@ Matrix reduce(const Context& context, Reduction reduction, MatrixView targets, M
                                 sources, job.weights, out, tol, progress);
             });
         };
-        const MemorySpace space = common_space({targets, own_sources, own_weights.value_or(targets)});
-        return sum_over_ranks(attempt, reduction, own_sources, own_weights, space, local_sum);
+        const MemorySpace space = common_space({targets, local_sources, local_weights.value_or(targets)});
+        return sum_over_ranks(attempt, reduction, local_sources, local_weights, space, local_sum);
     });
 }
 

@@ -11,21 +11,21 @@ namespace {
 /// One array of which each rank has some rows.
 class Visitors {
 public:
-    Visitors(const Communicator& ranks, const Backend& backend, MatrixView own, std::string_view name)
-        : ranks_(ranks), own_(sharded_shape(ranks, own, name).dtype, own.rows(), own.cols()) {
-        if (!own.empty()) backend.copy(own, own_.mutable_view());
-        require_finite_rows(own_, name);
+    Visitors(const Communicator& ranks, const Backend& backend, MatrixView local_rows, std::string_view name)
+        : ranks_(ranks), local_(sharded_shape(ranks, local_rows, name).dtype, local_rows.rows(), local_rows.cols()) {
+        if (!local_rows.empty()) backend.copy(local_rows, local_.mutable_view());
+        require_finite_rows(local_, name);
     }
 
     /// A piece from every rank.
     Matrix in_turn(int turn) const {
-        const Range piece = share_of(own_.rows(), ranks_.size(), turn);
-        return std::get<Matrix>(all_rows(ranks_, Matrix::copy_of(own_.view().row_range(piece.first, piece.count))));
+        const Range piece = share_of(local_.rows(), ranks_.size(), turn);
+        return std::get<Matrix>(all_rows(ranks_, Matrix::copy_of(local_.view().row_range(piece.first, piece.count))));
     }
 
 private:
     const Communicator& ranks_;
-    Matrix own_;
+    Matrix local_;
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ namespace {
 
 /// With an SVM's other arrays, this makes about 1 GB.
 constexpr Index cache_per_thread = 950'000'000;
-/// However short memory looks, a small job gets its try.
+/// A small job is attempted however little memory seems to be free.
 constexpr Index least_budget = Index{64} << 20;
 
 /// Rounds down to three bits, so that small changes in the free memory leave a plan, and its results, as they were.
@@ -43,7 +43,7 @@ MemoryBudget shrunk(MemoryBudget budget, int failed_allocations) {
     return budget;
 }
 
-/// Measuring takes as long as a small call, so a reading of plenty stands for a moment.
+/// Measuring takes as long as a small call, so a reading that shows plenty of memory is reused for 100 ms.
 DeviceMemory memory_of(MemorySpace space, bool afresh) {
     using Clock = std::chrono::steady_clock;
     struct Reading {

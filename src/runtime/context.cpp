@@ -43,7 +43,7 @@ struct Neighbours {
     }
 
     /// How many of them take the same GPU as this one, when they take `gpus` in turn.
-    int on_own_gpu(int gpus) const { return static_cast<int>(divide_up(count - place % gpus, gpus)); }
+    int on_same_gpu(int gpus) const { return static_cast<int>(divide_up(count - place % gpus, gpus)); }
 
     bool has_ranks = false;
     int place = 0;
@@ -69,7 +69,7 @@ public:
             for (const int ordinal : ordinals_in(name))
                 spaces_.push_back(MemorySpace::cuda(find_gpu(ordinal, request_)));
         }
-        if (neighbours.has_ranks) take_own_gpu(neighbours);
+        if (neighbours.has_ranks) take_rank_gpu(neighbours);
     }
 
     /// How many ranks use this one's GPU.
@@ -83,12 +83,12 @@ public:
                     "the input is on cuda:{}, which conflicts with {}; move the input or change the device",
                     work.space.gpu(), request_);
             find_gpu(work.space.gpu(), "input in GPU memory");
-            std::vector<MemorySpace> own(std::max<Index>(listed, 1), work.space);
-            return own;
+            std::vector<MemorySpace> where_it_is(std::max<Index>(listed, 1), work.space);
+            return where_it_is;
         }
         if (automatic_ && (work.prefers_cpu || attempt.avoids_gpu)) return {MemorySpace()};
         // Starting CUDA takes about as long as one slice of the CPU's work.
-        if (!automatic_ || has_own_gpu_ || work.operations < cpu::operations_per_slice(threads)) return spaces_;
+        if (!automatic_ || has_rank_gpu_ || work.operations < cpu::operations_per_slice(threads)) return spaces_;
         const std::vector<int> ordinals = automatic_ordinals();
         if (ordinals.empty()) return spaces_;
         const MemorySpace gpu = MemorySpace::cuda(ordinals.front());
@@ -104,7 +104,7 @@ public:
 
 private:
     /// Ranks take the GPUs in turn, however small the job: they work in step, so all need the same kind of device.
-    void take_own_gpu(const Neighbours& neighbours) {
+    void take_rank_gpu(const Neighbours& neighbours) {
         if (automatic_ || any_gpu_) {
             spaces_.clear();
             for (const int ordinal : automatic_ ? automatic_ordinals() : survey_gpus().ordinals)
@@ -112,9 +112,9 @@ private:
             if (spaces_.empty()) spaces_.emplace_back();
         }
         const auto gpus = static_cast<int>(spaces_.size());
-        ranks_on_gpu_ = neighbours.on_own_gpu(gpus);
+        ranks_on_gpu_ = neighbours.on_same_gpu(gpus);
         spaces_ = {spaces_[neighbours.place % gpus]};
-        has_own_gpu_ = true;
+        has_rank_gpu_ = true;
     }
 
     std::vector<int> automatic_ordinals() const {
@@ -148,7 +148,7 @@ private:
     std::shared_ptr<std::atomic_flag> warned_ = std::make_shared<std::atomic_flag>();
     bool automatic_ = false;
     bool any_gpu_ = false;
-    bool has_own_gpu_ = false;
+    bool has_rank_gpu_ = false;
     int ranks_on_gpu_ = 1;
     std::vector<MemorySpace> spaces_ = {MemorySpace()};
 };

@@ -81,14 +81,14 @@ protected:
         Result result{Matrix(problem.targets.dtype(), problem.targets.rows(), problem.weights.cols()), {}, {}};
         result.methods = approximate_sum(
             *context(options).impl().backend_for({}), kernel, {problem.targets, {"targets"}}, problem.sources,
-            problem.weights, result.sums.mutable_view(), tol, [&](double share) { result.progress.push_back(share); },
-            preferred);
+            problem.weights, result.sums.mutable_view(), tol,
+            [&](double fraction) { result.progress.push_back(fraction); }, preferred);
         return result;
     }
 
     /// Checks that `method` takes the problem and keeps the bound, and returns its error.
     double check(SumMethod method, const ReferenceKernel& kernel, const Problem& problem, double tol) const {
-        SCOPED_TRACE(kernel.kernel.to_string() + (method == grid ? " by a grid" : " by tiles"));
+        SCOPED_TRACE(kernel.kernel.to_string() + (method == gauss_transform ? " by the Gauss transform" : " by tiles"));
         const Result result = run(kernel.kernel, problem, tol, method);
         EXPECT_THAT(result.methods, ElementsAre(method));
         const double error = relative_error(kernel, problem, result.sums);
@@ -100,25 +100,25 @@ protected:
 TEST_P(ApproximateSum, SanitizeBothMethods) {
     const Problem problem = normal_problem(f32, 401, 801, 3, 2);
     check(tiles, gaussian(0.3), problem, 1e-3);
-    check(grid, gaussian(0.3), problem, 1e-3);
+    check(gauss_transform, gaussian(0.3), problem, 1e-3);
 }
 
-TEST_P(ApproximateSum, GridKeepsTheBoundAtEveryDimensionAndTolerance) {
+TEST_P(ApproximateSum, GaussTransformKeepsTheBoundAtEveryDimensionAndTolerance) {
     for (const Index dims : {1, 2, 3}) {
         const Problem problem = normal_problem(f64, 150, 500, dims);
         for (const double tol : {0.3, 1e-4, 1e-8}) {
-            for (const double scale : {0.4, 30.0}) check(grid, gaussian(scale), problem, tol);
+            for (const double scale : {0.4, 30.0}) check(gauss_transform, gaussian(scale), problem, tol);
         }
     }
-    check(grid, 3 * gaussian({0.5, 2}), normal_problem(f32, 150, 500, 2), 1e-4);
-    check(grid, periodic(0.7, 2), normal_problem(f32, 150, 500, 1), 1e-4);
+    check(gauss_transform, 3 * gaussian({0.5, 2}), normal_problem(f32, 150, 500, 2), 1e-4);
+    check(gauss_transform, periodic(0.7, 2), normal_problem(f32, 150, 500, 1), 1e-4);
 }
 
-TEST_P(ApproximateSum, GridErrorOfOneSourceComesNearTheBound) {
+TEST_P(ApproximateSum, GaussTransformErrorOfOneSourceComesNearTheBound) {
     // Nothing averages out here, and a grid far finer than it need be would fail too.
     for (const double offset : {0.0, 0.16, 0.33}) {
         const Matrix line = generate(f64, 400, 1, [&](Index j, Index) { return offset + 0.03 * (j - 200); });
-        EXPECT_GT(check(grid, gaussian(1), {line, column(f64, {0}), column(f64, {1})}, 1e-4), 1e-5);
+        EXPECT_GT(check(gauss_transform, gaussian(1), {line, column(f64, {0}), column(f64, {1})}, 1e-4), 1e-5);
     }
 }
 
@@ -142,7 +142,7 @@ TEST_P(ApproximateSum, HugeOffsets) {
     for (const auto& [dtype, offset] : {std::pair(f32, 1e5), std::pair(f64, -1e14)}) {
         const Problem problem{normal(dtype, 100, 2, 1, 1, offset), normal(dtype, 2000, 2, 2, 1, offset),
                               normal(dtype, 2000, 1, 3)};
-        for (const SumMethod method : {tiles, grid}) check(method, gaussian(0.1), problem, 1e-4);
+        for (const SumMethod method : {tiles, gauss_transform}) check(method, gaussian(0.1), problem, 1e-4);
     }
 }
 
@@ -151,11 +151,11 @@ TEST_P(ApproximateSum, ClustersDuplicatesAndOutliers) {
     problem.sources = changed(problem.sources, [](double x, Index i, Index) { return i % 3 * (2 + 0.01 * x); });
     set(problem.sources, 5, 0, 1e200);
     set(problem.targets, 7, 1, -1e30);
-    for (const SumMethod method : {tiles, grid}) check(method, gaussian(0.3), problem, 1e-5);
+    for (const SumMethod method : {tiles, gauss_transform}) check(method, gaussian(0.3), problem, 1e-5);
 
     set(problem.targets, 9, 0, 1e200);  // No grid spans both outliers.
-    const Result result = run(Kernel::gaussian(0.3), problem, 1e-5, grid);
-    EXPECT_FALSE(result.methods.contains(grid));
+    const Result result = run(Kernel::gaussian(0.3), problem, 1e-5, gauss_transform);
+    EXPECT_FALSE(result.methods.contains(gauss_transform));
     EXPECT_LE(relative_error(gaussian(0.3), problem, result.sums), 1e-5);
 }
 
@@ -164,7 +164,8 @@ TEST_P(ApproximateSum, SetsFarApartKeepTheirTinySums) {
         const Problem problem{normal(f64, 100, 1, 1, 0.3, distance), normal(f64, 1500, 1, 2, 0.3),
                               normal(f64, 1500, 1, 3)};
         check(tiles, gaussian(1), problem, 1e-4);
-        EXPECT_LE(relative_error(gaussian(1), problem, run(Kernel::gaussian(), problem, 1e-4, grid).sums), 1e-4);
+        EXPECT_LE(relative_error(gaussian(1), problem, run(Kernel::gaussian(), problem, 1e-4, gauss_transform).sums),
+                  1e-4);
     }
 }
 
@@ -175,7 +176,7 @@ TEST_P(ApproximateSum, EachColumnHasItsOwnBound) {
         const double by_column[] = {1e-200 * w, 0, far ? 1e9 : 0, far ? 1e200 * w : 1e195};
         return by_column[r];
     });
-    for (const SumMethod method : {tiles, grid}) check(method, gaussian(0.25), problem, 1e-3);
+    for (const SumMethod method : {tiles, gauss_transform}) check(method, gaussian(0.25), problem, 1e-3);
 }
 
 TEST_P(ApproximateSum, OneTargetOutsideTheSampleHoldsThePeak) {
@@ -188,7 +189,7 @@ TEST_P(ApproximateSum, ExtremeScalesAreSummedExactly) {
     const Problem problem = normal_problem(f64, 20, 50, 2);
     for (const double scale : {1e-200, 1e200}) {
         const Problem own{problem.sources, problem.sources, problem.weights};
-        const Result result = run(Kernel::gaussian(scale), own, 1e-4, grid);
+        const Result result = run(Kernel::gaussian(scale), own, 1e-4, gauss_transform);
         EXPECT_THAT(result.methods, ElementsAre(exact));
         EXPECT_LE(relative_error(gaussian(scale), own, result.sums), 1e-12);
     }
@@ -197,15 +198,15 @@ TEST_P(ApproximateSum, ExtremeScalesAreSummedExactly) {
 TEST_P(ApproximateSum, EachTermTakesItsOwnMethod) {
     const Problem problem = normal_problem(f64, 100, 1000, 2);
     const ReferenceKernel kernel = 2 * gaussian(0.5) + 0.01 * linear();
-    const Result result = run(kernel.kernel, problem, 1e-6, grid);
-    EXPECT_THAT(result.methods, ElementsAre(exact, grid));
+    const Result result = run(kernel.kernel, problem, 1e-6, gauss_transform);
+    EXPECT_THAT(result.methods, ElementsAre(exact, gauss_transform));
     EXPECT_LE(relative_error(kernel, problem, result.sums), 1e-6);
     check(tiles, 3 * matern(0.1, 1.5) + tophat(0.3), problem, 1e-4);
 }
 
 TEST_P(ApproximateSum, WorksChunkAgainstChunkInASmallBudget) {
     const Problem problem = normal_problem(f32, 700, 900, 2, 2);
-    for (const SumMethod method : {tiles, grid}) {
+    for (const SumMethod method : {tiles, gauss_transform}) {
         const Result result = run(Kernel::gaussian(0.3), problem, 1e-4, method, {.max_memory = 300'000});
         EXPECT_THAT(result.methods, ElementsAre(method));
         EXPECT_LE(relative_error(gaussian(0.3), problem, result.sums, 700), 1e-4);
@@ -213,7 +214,8 @@ TEST_P(ApproximateSum, WorksChunkAgainstChunkInASmallBudget) {
         EXPECT_TRUE(std::ranges::is_sorted(result.progress));
         EXPECT_EQ(result.progress.back(), 1);
     }
-    EXPECT_FALSE(run(Kernel::gaussian(1e-3), problem, 1e-4, grid, {.max_memory = 300'000}).methods.contains(grid));
+    EXPECT_FALSE(run(Kernel::gaussian(1e-3), problem, 1e-4, gauss_transform, {.max_memory = 300'000})
+                     .methods.contains(gauss_transform));
     EXPECT_THROW(run(Kernel::gaussian(), problem, 1e-4, tiles, {.max_memory = 10}), OutOfMemory);
 }
 
@@ -222,7 +224,7 @@ TEST_P(ApproximateSum, ChoosesByCostAndRepeatsToTheBit) {
 
     const Index count = device() == "cpu" ? 40'000 : 400'000;
     const Problem problem = normal_problem(f32, count, count, 3);
-    for (const auto& [scale, method] : {std::pair(0.01, tiles), std::pair(1.0, grid)}) {
+    for (const auto& [scale, method] : {std::pair(0.01, tiles), std::pair(1.0, gauss_transform)}) {
         const Result result = run(Kernel::gaussian(scale), problem, 1e-4, {}, {.threads = 2});
         EXPECT_THAT(result.methods, ElementsAre(method));
         EXPECT_LE(relative_error(gaussian(scale), problem, result.sums, 20), 1e-4);

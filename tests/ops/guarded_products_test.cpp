@@ -73,11 +73,12 @@ protected:
                     SCOPED_TRACE(
                         fmt::format("{:.60}, d = {}, float{}", readable_text(kernel.kernel), dims, 8 * size_of(dtype)));
                     const PointSet set(*backend_, kernel.kernel.impl().terms.front(), resident, {"X"});
-                    const KernelPlan plan = set.plan(*backend_, set.own());
+                    const KernelPlan plan = set.plan(*backend_, set.mapped_points());
                     ASSERT_TRUE(plan.is_guarded());
                     ASSERT_EQ(plan.dtype, dtype);
                     const DeviceArray<Index> list(*backend_, rows);
-                    check(kernel, plan, ops().pack(plan, set.own().coordinates, {used_rows, list.data()}), used);
+                    check(kernel, plan, ops().pack(plan, set.mapped_points().coordinates, {used_rows, list.data()}),
+                          used);
                 }
             }
         }
@@ -174,7 +175,7 @@ TEST_P(GuardedProducts, AreNotUsedWhereMostPairsWouldBeRedone) {
         generate(DType::float32, 20'000, 24, [&](Index i, Index k) { return noise(i, k) + (i < 9000 ? 0 : 1e4); });
     const PointSet set(*backend, Kernel::gaussian().impl().terms.front(), backend->resident(clusters, DType::float32),
                        {"X"});
-    EXPECT_EQ(set.plan(*backend, set.own()).method, Method::differences);
+    EXPECT_EQ(set.plan(*backend, set.mapped_points()).method, Method::differences);
 }
 
 TEST_P(GuardedProducts, AScaleForEachFeatureStaysInFloat32) {
@@ -182,7 +183,7 @@ TEST_P(GuardedProducts, AScaleForEachFeatureStaysInFloat32) {
     const Matrix points = normal(DType::float32, 500, 2, 1, 1000);
     const PointSet set(*backend, Kernel::matern({0.3, 0.7}).impl().terms.front(),
                        backend->resident(points, DType::float32), {"X"});
-    EXPECT_EQ(set.plan(*backend, set.own()).dtype, DType::float32);
+    EXPECT_EQ(set.plan(*backend, set.mapped_points()).dtype, DType::float32);
     EXPECT_EQ(set.gradient_plan().dtype, DType::float32);
 }
 

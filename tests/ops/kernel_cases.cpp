@@ -176,13 +176,14 @@ void add_offsets_and_scales(Cases& cases) {
         return generate(dtype, 40, 1, [](Index i, Index) { return (i < 20 ? 1.4e9 : 1.7e9) + 37.0 * i; });
     }));
     for (const Index dims : {256, 784}) {
-        for (const int reach : {6, 9, 16, 40}) {
+        for (const int squared_radius : {6, 9, 16, 40}) {
             cases.push_back(
-                {fmt::format("equal_terms_d{}_reach{}", dims, reach), [=](DType dtype) -> KernelInput {
-                     return {gaussian(0.7 * std::sqrt(static_cast<double>(dims) / reach)),
+                {fmt::format("equal_terms_d{}_squared_radius{}", dims, squared_radius),
+                 [=](DType dtype) -> KernelInput {
+                     return {gaussian(0.7 * std::sqrt(static_cast<double>(dims) / squared_radius)),
                              generate(dtype, 1, dims, [](Index, Index) { return 0.7; }),
                              generate(dtype, 3, dims, [](Index i, Index) { return 0.7 * static_cast<double>(i - 1); }),
-                             column(dtype, {0, 1, reach < 40 ? 1.0 : 0.0})};
+                             column(dtype, {0, 1, squared_radius < 40 ? 1.0 : 0.0})};
                  }});
         }
     }
@@ -209,20 +210,22 @@ void add_offsets_and_scales(Cases& cases) {
                      }});
 }
 
-/// The worst case for products: near copies, √reach scales from the centre, whose terms all have one sign.
-/// The steps in `reach` land close below the limit of every fast path.
+/// The worst case for products: near copies, √squared_radius scales from the centre, whose terms all have one sign.
+/// The steps in `squared_radius` land close below the limit of every fast path.
 void add_error_bound_edges(Cases& cases) {
     for (const Index dims : {2, 16, 32, 64, 200}) {
-        for (const int reach : {8, 12, 15, 18, 21, 25, 29, 36, 390, 750, 1500}) {
-            cases.push_back(with_itself(fmt::format("edge_d{}_reach{}", dims, reach), gaussian(1), [=](DType dtype) {
-                const Matrix direction = normal(dtype, 1, dims, reach, 0.3, 1);
-                double squares = 0;
-                for (Index k = 0; k < dims; ++k) squares += direction(0, k) * direction(0, k);
-                const Matrix noise = normal(dtype, 24, dims, 1, 1e-3 / std::sqrt(dims));
-                return generate(dtype, 24, dims, [&](Index i, Index k) {
-                    return (i % 2 == 0 ? 1 : -1) * direction(0, k) * std::sqrt(reach / squares) + noise(i, k);
-                });
-            }));
+        for (const int squared_radius : {8, 12, 15, 18, 21, 25, 29, 36, 390, 750, 1500}) {
+            cases.push_back(with_itself(
+                fmt::format("edge_d{}_squared_radius{}", dims, squared_radius), gaussian(1), [=](DType dtype) {
+                    const Matrix direction = normal(dtype, 1, dims, squared_radius, 0.3, 1);
+                    double squares = 0;
+                    for (Index k = 0; k < dims; ++k) squares += direction(0, k) * direction(0, k);
+                    const Matrix noise = normal(dtype, 24, dims, 1, 1e-3 / std::sqrt(dims));
+                    return generate(dtype, 24, dims, [&](Index i, Index k) {
+                        return (i % 2 == 0 ? 1 : -1) * direction(0, k) * std::sqrt(squared_radius / squares) +
+                               noise(i, k);
+                    });
+                }));
         }
     }
 }

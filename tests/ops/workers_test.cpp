@@ -27,9 +27,9 @@ TEST(Workers, ReportOnTheCallersThread) {
         ids[worker] = std::this_thread::get_id();
         progress(1);
     };
-    run_workers(cpus(3), work, [&](double share) {
+    run_workers(cpus(3), work, [&](double fraction) {
         EXPECT_EQ(std::this_thread::get_id(), caller);
-        last = share;
+        last = fraction;
     });
     EXPECT_EQ(last, 1);
     EXPECT_THAT(ids, testing::Each(testing::AllOf(testing::Ne(caller), testing::Ne(std::thread::id()))));

@@ -43,14 +43,14 @@ public:
         require_plain({run.x, run.scoring.labels, run.layers.hidden.weights, run.layers.output.weights});
         launch(cpu, &NetOps::run_patterns, run);
     }
-    void unfold(const Windows& windows, MatrixView images, MutableMatrixView patches) const override {
+    void im2col(const Windows& windows, MatrixView images, MutableMatrixView patches) const override {
         require_plain({images, patches});
-        launch(cpu, &NetOps::unfold, windows, images, patches);
+        launch(cpu, &NetOps::im2col, windows, images, patches);
     }
-    void fold(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,
-              MutableMatrixView deltas) const override {
+    void col2im(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,
+                MutableMatrixView deltas) const override {
         require_plain({patch_deltas, images, deltas});
-        launch(cpu, &NetOps::fold, windows, patch_deltas, activation, images, deltas);
+        launch(cpu, &NetOps::col2im, windows, patch_deltas, activation, images, deltas);
     }
     void fill_noise(const ImageShape& shape, std::uint64_t first, MutableMatrixView fields) const override {
         require_plain({fields});

@@ -86,7 +86,7 @@ class GpuGaussTransformOps final : public Forwarder<GaussTransformOps> {
 public:
     using Forwarder::Forwarder;
 
-    GridCost cost() const override { return cpu.cost(); }
+    GaussTransformCost cost() const override { return cpu.cost(); }
     void spread(const GaussianGrid& grid, MatrixView points, MatrixView weights, double mass,
                 void* nodes) const override {
         require_blocks(points.rows());
@@ -124,13 +124,13 @@ class GpuLossOps final : public Forwarder<LossOps> {
 public:
     using Forwarder::Forwarder;
 
-    double weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
-                           MutableMatrixView slopes) const override {
-        return launch(cpu, &LossOps::weigh_by_slopes, profile, a, b, weights, slopes);
+    double weigh_by_derivatives(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
+                                MutableMatrixView derivatives) const override {
+        return launch(cpu, &LossOps::weigh_by_derivatives, profile, a, b, weights, derivatives);
     }
     void rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
-                     double* slopes) const override {
-        launch(cpu, &LossOps::rank_losses, scores, partners, rows, losses, slopes);
+                     double* derivatives) const override {
+        launch(cpu, &LossOps::rank_losses, scores, partners, rows, losses, derivatives);
     }
 };
 

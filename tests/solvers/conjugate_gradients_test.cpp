@@ -95,7 +95,7 @@ TEST_P(Solvers, AFactorSolvesItsMatrix) {
         vectors().dense().factorise(placed(generate(f64, 2, 2, [](Index i, Index j) { return i + j; }), true)));
 }
 
-TEST_P(Solvers, EveryColumnMeetsTheToleranceDespiteAWrongRoughProduct) {
+TEST_P(Solvers, EveryColumnMeetsTheToleranceDespiteAWrongLowPrecisionProduct) {
     const Matrix values = spectrum(200);
     const Matrix b = generate(f64, 200, 70, [](Index i, Index r) { return r == 0 ? 0 : r == 1 ? 1e-9 : i == r; });
     for (const double error : {0.0, 1e-2, 5.0, -2.0}) {

@@ -64,7 +64,7 @@ private:
 
 constexpr Index points = 6 * 256 + 1;  // The last slice has one.
 
-void ignore(double /*share*/) {}
+void ignore(double /*fraction*/) {}
 
 std::shared_ptr<const KernelSystem> system_on(std::shared_ptr<const Backend> backend) {
     return std::make_shared<const KernelSystem>(std::move(backend), std::make_shared<const Communicator>(),

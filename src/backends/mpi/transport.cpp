@@ -87,12 +87,12 @@ public:
     int local_rank() const override { return local_rank_; }
     int local_size() const override { return local_size_; }
 
-    void all_gather(std::span<const std::byte> own, std::span<const std::int64_t> sizes,
+    void all_gather(std::span<const std::byte> local, std::span<const std::int64_t> sizes,
                     std::span<std::byte> all) const override {
         const std::vector<int> counts(sizes.begin(), sizes.end());
         std::vector<int> offsets(counts.size());
         std::exclusive_scan(counts.begin(), counts.end(), offsets.begin(), 0);
-        MERCER_MPI_CALL(MPI_Allgatherv, own.data(), counts[rank_], byte_, all.data(), counts.data(), offsets.data(),
+        MERCER_MPI_CALL(MPI_Allgatherv, local.data(), counts[rank_], byte_, all.data(), counts.data(), offsets.data(),
                         byte_, communicator_);
     }
 

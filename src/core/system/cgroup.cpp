@@ -106,9 +106,9 @@ std::optional<Index> Cgroup::available_memory() const {
     return least;
 }
 
-const Cgroup& own_cgroup() {
-    static const Cgroup own;
-    return own;
+const Cgroup& process_cgroup() {
+    static const Cgroup group;
+    return group;
 }
 
 std::optional<Index> sum_of_fields(const fs::path& file, std::initializer_list<std::string_view> keys) {

@@ -37,7 +37,7 @@ private:
 };
 
 /// This process's, as it was at the first call.
-const Cgroup& own_cgroup();
+const Cgroup& process_cgroup();
 
 /// The sum of the numbers that follow these keys, in a file of the kernel's that has a key and a number on each line.
 std::optional<Index> sum_of_fields(const std::filesystem::path& file, std::initializer_list<std::string_view> keys);

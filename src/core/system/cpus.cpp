@@ -57,7 +57,7 @@ cpu_set_t openmp_places() {
 
 int within_quota(long cpus) {
     const auto count = static_cast<double>(std::max(cpus, 1L));
-    return static_cast<int>(std::min(count, std::ceil(own_cgroup().cpu_quota().value_or(count))));
+    return static_cast<int>(std::min(count, std::ceil(process_cgroup().cpu_quota().value_or(count))));
 }
 
 }  // namespace

@@ -47,13 +47,13 @@ std::shared_ptr<void> allocate_host(Index bytes) {
 
 Index total_host_memory() {
     static const Index total = std::min(Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE),
-                                        own_cgroup().memory_limit().value_or(no_limit));
+                                        process_cgroup().memory_limit().value_or(no_limit));
     return std::min({total, limit_on(RLIMIT_AS), limit_on(RLIMIT_DATA)});
 }
 
 Index available_host_memory() {
     constexpr Index kilobyte = 1024;
-    Index bytes = std::min(total_host_memory(), own_cgroup().available_memory().value_or(no_limit));
+    Index bytes = std::min(total_host_memory(), process_cgroup().available_memory().value_or(no_limit));
     if (const auto free = sum_of_fields("/proc/meminfo", {"MemAvailable:"})) bytes = std::min(bytes, *free * kilobyte);
     for (const auto& [limit, field] : {std::pair{limit_on(RLIMIT_AS), "VmSize:"}, {limit_on(RLIMIT_DATA), "VmData:"}}) {
         if (limit == no_limit) continue;

@@ -20,7 +20,7 @@ std::vector<double> spreads(MatrixView points, std::span<const double> weights) 
     const auto varying = static_cast<double>(points.cols() - std::ranges::count(deviations, 0.0));
     require(varying > 0, "X is constant, so no bandwidth follows from its spread: give a number");
     double mean_log = 0;
-    for (const double own : deviations) mean_log += own > 0 ? std::log(own) / varying : 0;
+    for (const double deviation : deviations) mean_log += deviation > 0 ? std::log(deviation) / varying : 0;
     std::ranges::replace(deviations, 0.0, std::exp(mean_log));
     return deviations;
 }

@@ -10,13 +10,13 @@
 namespace mercer {
 
 Column::Column(MatrixView rows, Index index, std::span<const double> weights) {
-    MatrixView own = rows.col_range(index, 1);
-    if (own.dtype() != DType::float64 || !own.is_contiguous()) {
+    MatrixView given = rows.col_range(index, 1);
+    if (given.dtype() != DType::float64 || !given.is_contiguous()) {
         copy = Matrix(DType::float64, rows.rows(), 1);
-        copy_on_host(own, {}, copy.mutable_view(), 1);
-        own = copy;
+        copy_on_host(given, {}, copy.mutable_view(), 1);
+        given = copy;
     }
-    values = std::span(&own.at<double>(0, 0), rows.rows());
+    values = std::span(&given.at<double>(0, 0), rows.rows());
     const auto weight = [&](std::size_t i) { return weights.empty() ? 1 : weights[i]; };
 
     // Measured from one of the values, and in units of the furthest from it, no square overflows or vanishes.

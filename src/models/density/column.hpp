@@ -8,7 +8,7 @@ namespace mercer {
 
 /// One feature of some finite rows on the host.
 struct Column {
-    /// `weights` are at most 1, and none stand for equal ones. The variance is unbiased: over n - 1 for equal weights.
+    /// `weights` are at most 1, or empty for equal weights. The variance is unbiased: over n - 1 for equal weights.
     Column(MatrixView rows, Index index, std::span<const double> weights = {});
 
     Matrix copy;  ///< Empty if the rows hold the values as they are needed. They must then outlive this.

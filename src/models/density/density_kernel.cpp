@@ -77,7 +77,7 @@ DensityKernel parse_density_kernel(std::string_view text) {
                     part.scale == std::vector{1.0},
                 "a density takes one kernel with no scale or factor, not {}: its bandwidth sets the scale", text);
         found = std::ranges::find_if(
-            descriptions, [&](const Description& own) { return own.family == part.family && own.nu == part.nu; });
+            descriptions, [&](const Description& entry) { return entry.family == part.family && entry.nu == part.nu; });
     }
     require(found != descriptions.end(),
             "a density's kernel is gaussian, tophat, epanechnikov, exponential, linear, cosine or matern, not '{}'",
@@ -101,15 +101,15 @@ bool is_compact(DensityKernel kernel) {
 }
 
 Kernel peaked_kernel(DensityKernel kernel, std::vector<double> bandwidth) {
-    const Description& own = description_of(kernel);
-    return Kernel::Impl::unchecked({.family = own.family, .scale = std::move(bandwidth), .nu = own.nu});
+    const Description& description = description_of(kernel);
+    return Kernel::Impl::unchecked({.family = description.family, .scale = std::move(bandwidth), .nu = description.nu});
 }
 
 double log_volume(DensityKernel kernel, std::span<const double> bandwidth, Index dims) {
     const auto d = static_cast<double>(dims);
     // The unit sphere has the area 2 π^(d/2) / Γ(d/2).
     double sum = std::numbers::ln2 + d / 2 * std::log(pi) - std::lgamma(d / 2) + log_moment(kernel, d);
-    for (const double own : bandwidth) sum += std::log(own) * (bandwidth.size() == 1 ? d : 1);
+    for (const double width : bandwidth) sum += std::log(width) * (bandwidth.size() == 1 ? d : 1);
     return sum;
 }
 

@@ -41,10 +41,10 @@ public:
     /// `out` has the precision to work in.
     void log_densities(const Backend& backend, const PairOperator::Targets& targets, MutableMatrixView out,
                        const ProgressCallback& progress) const {
-        constexpr double share_of_first_pass = 0.9;
+        constexpr double fraction_of_first_pass = 0.9;
         Matrix sums = backend.scratch_matrix(out.dtype(), out.rows(), 1);
-        const double error =
-            sum(backend, targets, sums.mutable_view(), [&](double share) { progress(share_of_first_pass * share); });
+        const double error = sum(backend, targets, sums.mutable_view(),
+                                 [&](double fraction) { progress(fraction_of_first_pass * fraction); });
 
         const DeviceArray<double> logs(backend, out.rows());
         const MutableMatrixView results(logs.data(), out.rows(), 1, backend.space());
@@ -56,7 +56,7 @@ public:
             backend.gather(targets.points, doubtful, points.mutable_view());
             operator_for(backend, out.dtype())
                 .reduce(backend, Reduction::log_sum, {points, {"X"}}, weights(), exact.mutable_view(),
-                        [&](double share) { progress(std::lerp(share_of_first_pass, 1.0, share)); });
+                        [&](double fraction) { progress(std::lerp(fraction_of_first_pass, 1.0, fraction)); });
             backend.run(tasks::ScatterAddRows{exact, DeviceArray<Index>(backend, doubtful).data(), results});
         }
         backend.copy(results, out);
@@ -79,9 +79,9 @@ private:
     double sum(const Backend& backend, const PairOperator::Targets& targets, MutableMatrixView sums,
                const ProgressCallback& progress) const {
         // An approximate sum's error is relative to the largest sum, which is at most the total weight. This keeps
-        // atol everywhere, and rtol down to a small share of the peak, below which few targets lie.
-        constexpr double share_of_peak = 1e-3;
-        const double tol = std::min(sum_atol() / mass_ / 2 + parts.rtol * share_of_peak, 0.25);
+        // atol everywhere, and rtol down to a small fraction of the peak, below which few targets lie.
+        constexpr double fraction_of_peak = 1e-3;
+        const double tol = std::min(sum_atol() / mass_ / 2 + parts.rtol * fraction_of_peak, 0.25);
         if (tol == 0) {
             operator_for(backend, sums.dtype()).reduce(backend, Reduction::sum, targets, weights(), sums, progress);
             return 0;
@@ -128,13 +128,13 @@ KernelDensityParts checked(KernelDensityParts parts) {
     require_finite_rows(parts.points, "X");
     require(parts.bandwidth.size() == 1 || std::ssize(parts.bandwidth) == dims,
             "there are {} bandwidths, but X has {} features", parts.bandwidth.size(), dims);
-    for (const double own : parts.bandwidth) {
-        require(own > 0 && std::isfinite(own), "bandwidth must be positive and finite, not {}", own);
+    for (const double width : parts.bandwidth) {
+        require(width > 0 && std::isfinite(width), "bandwidth must be positive and finite, not {}", width);
     }
     require(parts.weights.empty() || std::ssize(parts.weights) == parts.points.rows(),
             "there are {} points but {} weights", parts.points.rows(), parts.weights.size());
-    for (const double own : parts.weights) {
-        require(own > 0 && std::isfinite(own), "a point's weight must be positive and finite, not {}", own);
+    for (const double weight : parts.weights) {
+        require(weight > 0 && std::isfinite(weight), "a point's weight must be positive and finite, not {}", weight);
     }
     require(parts.atol >= 0 && parts.rtol >= 0 && std::isfinite(parts.atol + parts.rtol),
             "atol and rtol must be finite and not negative, not {} and {}", parts.atol, parts.rtol);
@@ -181,16 +181,18 @@ Matrix predict(const Context& context, const KernelDensityModel& model, MatrixVi
 
         const auto work = [&](int worker, const ProgressCallback& progress) {
             const Backend& backend = *devices[worker];
-            const Range own = share_of(x.rows(), std::ssize(devices), worker);
+            const Range worker_rows = share_of(x.rows(), std::ssize(devices), worker);
             const Index step = rows_at_once(backend, (x.cols() + 4) * Index{sizeof(double)});
-            for (Index first = own.first; first < own.end(); first += step) {
-                const Index count = piece_at(first, step, own.end()).count;
+            for (Index first = worker_rows.first; first < worker_rows.end(); first += step) {
+                const Index count = piece_at(first, step, worker_rows.end()).count;
                 model.impl().log_densities(
                     backend, {x.row_range(first, count), {"X", first}}, result.mutable_view().row_range(first, count),
-                    [&](double share) { progress((first - own.first + share * count) / own.count); });
+                    [&](double fraction) {
+                        progress((first - worker_rows.first + fraction * count) / worker_rows.count);
+                    });
             }
         };
-        run_workers(devices, work, [&](double share) { attempt.impl().report("predicting", share); });
+        run_workers(devices, work, [&](double fraction) { attempt.impl().report("predicting", fraction); });
         return result;
     });
 }

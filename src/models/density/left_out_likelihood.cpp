@@ -74,15 +74,15 @@ double LeftOutLikelihood::at(double log_multiple) {
     std::vector<double> sums(count);
     KernelProduct(kernel, points_, points_, false)
         .reduce({backend_}, Reduction::sum, {weights_.data(), count, 1}, {sums.data(), count, 1},
-                [&](double share) { report(share); });
+                [&](double fraction) { report(fraction); });
 
     // Subtracting a point's own term leaves six digits or more of these.
-    constexpr double least_share = 1e6 * promised_accuracy(DType::float64);
+    constexpr double least_fraction = 1e6 * promised_accuracy(DType::float64);
     constexpr double least_sum = 1e-12;
     double total = 0;
     std::vector<Index> isolated;
     for (Index j = 0; j < count; ++j) {
-        if (const double others = sums[j] - weights_[j]; others > std::max(least_share * sums[j], least_sum)) {
+        if (const double others = sums[j] - weights_[j]; others > std::max(least_fraction * sums[j], least_sum)) {
             total += weights_[j] * std::log(others);
         } else {
             isolated.push_back(j);
@@ -97,8 +97,9 @@ double LeftOutLikelihood::at(double log_multiple) {
            static_cast<double>(varying_features_) * log_multiple;
 }
 
-void LeftOutLikelihood::report(double share_of_evaluation) const {
-    context_.report("choosing the bandwidth", std::min((evaluations_ + share_of_evaluation) / usual_evaluations, 1.0));
+void LeftOutLikelihood::report(double fraction_of_evaluation) const {
+    context_.report("choosing the bandwidth",
+                    std::min((evaluations_ + fraction_of_evaluation) / usual_evaluations, 1.0));
 }
 
 }  // namespace mercer

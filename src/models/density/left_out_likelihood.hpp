@@ -16,7 +16,7 @@ class LeftOutLikelihood {
 public:
     static constexpr double usual_evaluations = 20;
 
-    /// The points are on the host. `weights` are at most 1, and none stand for equal ones.
+    /// The points are on the host. `weights` are at most 1, or empty for equal weights.
     LeftOutLikelihood(const Context::Impl& context, std::shared_ptr<const Backend> backend, DensityKernel kernel,
                       MatrixView points, std::span<const double> weights, std::span<const double> bandwidth);
 
@@ -26,7 +26,7 @@ public:
 private:
     /// At e^`log_multiple`, but for a constant.
     double at(double log_multiple);
-    void report(double share_of_evaluation) const;
+    void report(double fraction_of_evaluation) const;
 
     const Context::Impl& context_;
     std::shared_ptr<const Backend> backend_;

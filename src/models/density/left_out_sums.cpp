@@ -7,8 +7,8 @@
 #include "kernels/kernel_impl.hpp"
 #include "ops/device/tasks.hpp"
 
-// The rows go in blocks. A block meets all the other points in a fast log-sum in which its own weights are 0, and meets
-// itself pair by pair.
+// The rows go in blocks. A block's sums over all the other points are a fast log-sum in which the block's weights are
+// 0. Its sums over itself are taken pair by pair.
 
 namespace mercer {
 namespace {
@@ -24,8 +24,8 @@ std::vector<double> sums_within(const Backend& backend, const KernelTerm& term, 
                                 std::span<const double> weights) {
     const PointSet set(backend, term, block, {"X"});
     const DeviceArray<double> logs(backend, block.rows());
-    backend.run(
-        tasks::LeaveOneOut{set.profile(), set.own().coordinates, DeviceArray(backend, weights).data(), logs.data()});
+    backend.run(tasks::LeaveOneOut{set.profile(), set.mapped_points().coordinates, DeviceArray(backend, weights).data(),
+                                   logs.data()});
     return logs.download(backend);
 }
 
@@ -38,18 +38,18 @@ std::vector<double> left_out_log_sums(const Backend& backend, const Kernel& kern
     std::vector<double> logs(rows.size());
     std::vector<double> other_weights(weights.begin(), weights.end());
     for (Index first = 0; first < std::ssize(rows); first += block_size) {
-        const std::span own = rows.subspan(first, piece_at(first, block_size, std::ssize(rows)).count);
-        Matrix block = backend.scratch_matrix(DType::float64, std::ssize(own), points.cols());
-        backend.gather(points, own, block.mutable_view());
+        const std::span block_rows = rows.subspan(first, piece_at(first, block_size, std::ssize(rows)).count);
+        Matrix block = backend.scratch_matrix(DType::float64, std::ssize(block_rows), points.cols());
+        backend.gather(points, block_rows, block.mutable_view());
 
-        std::vector<double> own_weights;
-        for (const Index row : own) own_weights.push_back(std::exchange(other_weights[row], 0));
+        std::vector<double> block_weights;
+        for (const Index row : block_rows) block_weights.push_back(std::exchange(other_weights[row], 0));
         all.reduce(backend, Reduction::log_sum, {block, {"X"}}, {other_weights.data(), points.rows(), 1},
                    {&logs[first], block.rows(), 1},
                    [&](double done) { progress((first + done * block.rows()) / std::ssize(rows)); });
-        for (const Index row : own) other_weights[row] = weights[row];
+        for (const Index row : block_rows) other_weights[row] = weights[row];
 
-        const std::vector<double> within = sums_within(backend, kernel.impl().terms.front(), block, own_weights);
+        const std::vector<double> within = sums_within(backend, kernel.impl().terms.front(), block, block_weights);
         for (Index i = 0; i < block.rows(); ++i) logs[first + i] = log_of_sum(logs[first + i], within[i]);
     }
     return logs;

@@ -33,9 +33,9 @@ void leave_out(const Context& context, const KernelDensityParts& parts, std::spa
     std::vector<Index> isolated;
     std::vector<std::size_t> places;
     for (std::size_t i = 0; i < rows.size(); ++i) {
-        const double own_fraction = weights[rows[i]] * std::exp(log_peak - logs[i]);
-        if (own_fraction < 0.5) {
-            logs[i] += std::log1p(-own_fraction);
+        const double self_fraction = weights[rows[i]] * std::exp(log_peak - logs[i]);
+        if (self_fraction < 0.5) {
+            logs[i] += std::log1p(-self_fraction);
         } else {
             isolated.push_back(rows[i]);
             places.push_back(i);

@@ -21,7 +21,7 @@ constexpr int terms = PairMoments::terms;
 constexpr int least_scale = 4;
 constexpr int largest_scale = 64;
 /// In scales. Beyond this, the functions are under 1e-13 of their peaks.
-constexpr int reach = 9;
+constexpr int cutoff = 9;
 
 struct Cell {
     double index;
@@ -62,14 +62,14 @@ std::vector<Cell> occupied_cells(std::span<const double> values, double width) {
 }  // namespace
 
 PairMoments::PairMoments(std::span<const double> values, double scale, const std::function<void()>& poll)
-    : width_(std::ldexp(2.0, std::ilogb(scale)) / largest_scale), by_distance_(reach * largest_scale) {
+    : width_(std::ldexp(2.0, std::ilogb(scale)) / largest_scale), by_distance_(cutoff * largest_scale) {
     const std::vector<Cell> cells = occupied_cells(values, width_);
     for (auto left = cells.begin(); left != cells.end(); ++left) {
         if ((left - cells.begin()) % 4096 == 0) poll();
         // (b - a)^m / m! = Σ_k (-a)^k / k! × b^(m-k) / (m-k)!
         Moments mirrored = left->moments;
         for (int k = 1; k < terms; k += 2) mirrored[k] = -mirrored[k];
-        for (auto right = left; right != cells.end() && right->index - left->index < reach * largest_scale; ++right) {
+        for (auto right = left; right != cells.end() && right->index - left->index < cutoff * largest_scale; ++right) {
             Moments& sums = by_distance_[static_cast<Index>(right->index - left->index)];
             const Moments other = right->moments;
             MERCER_UNROLL

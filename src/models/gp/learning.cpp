@@ -23,17 +23,17 @@ std::vector<double> deviations_of(const Vectors& vectors, MatrixView x) {
     const Matrix means = vectors.column_of(vectors.backend().kernels().column_means(x));
     vectors.combine(-1, transposed(means.view()), 1, centred.mutable_view());
     std::vector<double> deviations = vectors.dots(centred, centred);
-    for (double& own : deviations) own = std::sqrt(own / static_cast<double>(x.rows()));
+    for (double& deviation : deviations) deviation = std::sqrt(deviation / static_cast<double>(x.rows()));
     return deviations;
 }
 
 /// A period's maximum is the narrower the more cycles the rows span. Stretched by this, a step of 1 in its logarithm
 /// shifts a typical row by one radian, and so stays on that peak.
-double stretch_of(const FreeParameter& own, std::span<const double> deviations) {
-    if (own.role != FreeParameter::Role::period) return 1;
+double stretch_of(const FreeParameter& parameter, std::span<const double> deviations) {
+    if (parameter.role != FreeParameter::Role::period) return 1;
     const double deviation =
-        own.feature == FreeParameter::all_features ? std::ranges::max(deviations) : deviations[own.feature];
-    return std::clamp(2 * std::numbers::pi * deviation / own.value, 1.0, 1e6);
+        parameter.feature == FreeParameter::all_features ? std::ranges::max(deviations) : deviations[parameter.feature];
+    return std::clamp(2 * std::numbers::pi * deviation / parameter.value, 1.0, 1e6);
 }
 
 /// Its variables are the parameters' stretched logarithms.
@@ -43,12 +43,14 @@ public:
            LinearSolver solver, const Observations& data)
         : context_(context), start_(start), parameters_(parameters), solver_(solver), vectors_(*data.backend) {
         const std::vector<double> deviations = deviations_of(vectors_, data.x);
-        for (const FreeParameter& own : parameters) {
-            require(own.lower > 0 && own.lower <= own.upper && own.value > 0 && std::isfinite(own.value),
-                    "a parameter of {} cannot be learnt between {} and {}", own.value, own.lower, own.upper);
-            stretches_.push_back(stretch_of(own, deviations));
-            lower_.push_back(stretches_.back() * std::log(own.lower));
-            upper_.push_back(stretches_.back() * std::log(std::min(own.upper, 1e100)));
+        for (const FreeParameter& parameter : parameters) {
+            require(parameter.lower > 0 && parameter.lower <= parameter.upper && parameter.value > 0 &&
+                        std::isfinite(parameter.value),
+                    "a parameter of {} cannot be learnt between {} and {}", parameter.value, parameter.lower,
+                    parameter.upper);
+            stretches_.push_back(stretch_of(parameter, deviations));
+            lower_.push_back(stretches_.back() * std::log(parameter.lower));
+            upper_.push_back(stretches_.back() * std::log(std::min(parameter.upper, 1e100)));
         }
     }
 

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "core/checks.hpp"
-#include "models/gp/term_slopes.hpp"
+#include "models/gp/term_derivatives.hpp"
 #include "models/host_rows.hpp"
 #include "solvers/linear/cholesky.hpp"
 
@@ -20,19 +20,19 @@ std::vector<double> gradient_of(const KernelSystem& system, double noise, const 
     const Vectors vectors = system.vectors().whole();
     const Communicator& ranks = system.ranks();
     const Index n = system.size();
-    std::vector<TermSlopes> terms;
+    std::vector<TermDerivatives> terms;
     terms.reserve(system.kernel().impl().terms.size());
     for (Index t = 0; t < std::ssize(system.kernel().impl().terms); ++t) {
         terms.emplace_back(vectors, system.kernel(), t, parameters, system.points());
     }
-    // A product of curves holds a third strip.
+    // A product of profiles holds a third strip.
     const Index bytes_per_value = Factors(system.kernel()).has_products() ? 24 : 16;
 
     constexpr Index strip_values = Index{1} << 25;
-    const Index own_step =
+    const Index local_step =
         std::min({std::max(divide_up(n, 8), Index{256}), vectors.dense().panel_width(),
                   std::max(strip_values / n, Index{64}), rows_at_once(vectors.backend(), bytes_per_value * n), n});
-    const Index step = std::ranges::min(ranks.each(own_step));
+    const Index step = std::ranges::min(ranks.each(local_step));
     Matrix storage = vectors.empty(2 * step, n);
     double trace = 0;
     for (Index first = ranks.rank() * step; first < n; first += ranks.size() * step) {
@@ -48,17 +48,17 @@ std::vector<double> gradient_of(const KernelSystem& system, double noise, const 
                                  strip);
         vectors.combine(0.5, square, 0, square);
         trace += vectors.sums(diagonal_of(square)).front();
-        for (TermSlopes& term : terms) term.add_strip(rows, strip, block(step), progress);
+        for (TermDerivatives& term : terms) term.add_strip(rows, strip, block(step), progress);
         progress(0);
     }
-    for (TermSlopes& term : terms) term.finish();
+    for (TermDerivatives& term : terms) term.finish();
 
     std::vector<double> gradient;
-    for (const FreeParameter& own : parameters) {
-        double sum = own.role == FreeParameter::Role::noise ? noise * trace : 0;
-        for (const FreeParameter::Place place : own.places)
-            sum += terms.at(place.term).by(own.role, place.part, own.feature);
-        gradient.push_back(own.power * sum);
+    for (const FreeParameter& parameter : parameters) {
+        double sum = parameter.role == FreeParameter::Role::noise ? noise * trace : 0;
+        for (const FreeParameter::Place place : parameter.places)
+            sum += terms.at(place.term).by(parameter.role, place.part, parameter.feature);
+        gradient.push_back(parameter.power * sum);
     }
     ranks.sum(gradient);
     return gradient;
@@ -68,7 +68,7 @@ std::vector<double> gradient_of(const KernelSystem& system, double noise, const 
 
 std::shared_ptr<const KernelSystem> Observations::system(const Covariance& covariance) const {
     std::vector<double> noise = alpha;
-    for (double& own : noise) own += covariance.noise;
+    for (double& variance : noise) variance += covariance.noise;
     return std::make_shared<const KernelSystem>(backend, ranks, covariance.kernel, x, noise);
 }
 

@@ -53,19 +53,19 @@ public:
         with_cached_inverse(context, backend, m, [&](const KernelSystem& system, const KernelInverse& inverse) {
             for (Index first = 0; first < m; first += step) {
                 const Range rows = piece_at(first, step, m);
-                const MatrixView own = x.view().row_range(first, rows.count);
+                const MatrixView batch = x.view().row_range(first, rows.count);
                 const MutableMatrixView prior = result.mutable_view().row_range(first, rows.count);
-                const ProgressCallback progress = [&](double share) {
-                    context.report("deviations", (first + share * rows.count) / static_cast<double>(m));
+                const ProgressCallback progress = [&](double fraction) {
+                    context.report("deviations", (first + fraction * rows.count) / static_cast<double>(m));
                 };
                 if (full) {
                     PairOperator(system.kernel(), x, {"X"}, DType::float64)
                         .matrix(*backend, {x, {"X"}}, prior, staying_at(progress, 0));
                 } else {
-                    backend->copy(kernel_diagonal(vectors, system.kernel(), own), prior);
+                    backend->copy(kernel_diagonal(vectors, system.kernel(), batch), prior);
                 }
                 Matrix values = vectors.empty(rows.count, n);
-                system.kernel_rows(own, values.mutable_view(), staying_at(progress, 0));
+                system.kernel_rows(batch, values.mutable_view(), staying_at(progress, 0));
                 inverse.condition(values.mutable_view(), prior, 10 * parts.tol, progress);
             }
         });
@@ -95,26 +95,27 @@ private:
                              const std::function<void(const KernelSystem&, const KernelInverse&)>& work) const {
         const SolveTask task{parts.solver, columns, false, more_noise};
         const std::tuple resources(backend->name(), backend->threads(), context.options.max_memory);
-        Cache own = exchange_cache(std::nullopt);
-        // A factor serves any number of rows. A preconditioner gives way to one if the rows repay it.
-        if (own.inverse && own.resources == resources &&
-            (own.inverse->is_direct() || !prefers_cholesky(*own.system, task))) {
-            return work(*own.system, *own.inverse);
+        Cache cached = exchange_cache(std::nullopt);
+        // A cached Cholesky factor serves any number of rows. A cached preconditioner is replaced by one if there are
+        // enough rows to make that faster.
+        if (cached.inverse && cached.resources == resources &&
+            (cached.inverse->is_direct() || !prefers_cholesky(*cached.system, task))) {
+            return work(*cached.system, *cached.inverse);
         }
-        own = {resources, nullptr, nullptr};
-        exchange_cache(own);
-        own.system =
+        cached = {resources, nullptr, nullptr};
+        exchange_cache(cached);
+        cached.system =
             Observations{backend, std::make_shared<const Communicator>(), parts.expansion.points, {}, parts.alpha}
                 .system({parts.expansion.kernel, parts.noise});
         with_inverse(
-            own.system, task, [&](double share) { context.report("factorising", share); },
+            cached.system, task, [&](double fraction) { context.report("factorising", fraction); },
             [&](const auto& inverse) {
-                work(*own.system, *inverse);
-                own.inverse = inverse;
+                work(*cached.system, *inverse);
+                cached.inverse = inverse;
                 return true;
             });
         backend->finish();  // Another thread's queue may read it next.
-        exchange_cache(own);
+        exchange_cache(cached);
     }
 
     Cache exchange_cache(std::optional<Cache> replacement) const {
@@ -189,10 +190,10 @@ Matrix predict_deviation(const Context& context, const GaussianProcessModel& mod
     return with_retries(context, [&](const Context& attempt) {
         const auto backend = model.impl().backend_to_condition(attempt.impl(), x);
         const Vectors vectors(*backend);
-        Matrix own = model.impl().covariance(attempt.impl(), backend, x, false, include_noise);
-        vectors.apply(Rule::root, own, own, own.mutable_view());
+        Matrix deviations = model.impl().covariance(attempt.impl(), backend, x, false, include_noise);
+        vectors.apply(Rule::root, deviations, deviations, deviations.mutable_view());
         const Matrix scales = vectors.column_of(model.parts().scales);
-        return as_result(*backend, vectors.product(own, transposed(scales.view())), model.impl().result_type(x),
+        return as_result(*backend, vectors.product(deviations, transposed(scales.view())), model.impl().result_type(x),
                          x.space());
     });
 }

@@ -38,8 +38,8 @@ public:
 
     void add(Index row) {
         for (unsigned corner = 0; corner < 1U << axes_.size(); ++corner) {
-            std::vector<Index>& own = listed_[cell_of(row, corner, 1.25 * radius_)];
-            if (own.empty() || own.back() != row) own.push_back(row);
+            std::vector<Index>& in_cell = listed_[cell_of(row, corner, 1.25 * radius_)];
+            if (in_cell.empty() || in_cell.back() != row) in_cell.push_back(row);
         }
     }
 
@@ -47,11 +47,12 @@ private:
     static constexpr std::size_t most_axes = 3;
     using Cell = std::array<double, most_axes>;
 
-    /// For a corner of the cube that extends `reach` from a point. A cell is wider than the cube around a ball.
-    Cell cell_of(Index row, unsigned corner, double reach) const {
+    /// For a corner of the cube that extends `half_side` from a point. A cell is wider than the cube around a ball.
+    Cell cell_of(Index row, unsigned corner, double half_side) const {
         Cell cell{};
         for (std::size_t a = 0; a < axes_.size(); ++a) {
-            cell[a] = std::floor((points_(row, axes_[a]) + ((corner >> a & 1) == 1 ? reach : -reach)) / (3 * radius_));
+            cell[a] = std::floor((points_(row, axes_[a]) + ((corner >> a & 1) == 1 ? half_side : -half_side)) /
+                                 (3 * radius_));
         }
         return cell;
     }

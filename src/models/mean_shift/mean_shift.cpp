@@ -74,8 +74,8 @@ std::vector<Index> assign(const Context::Impl& context, const Backend& backend, 
     for_each_batch(backend, x, operations, [&](Range rows, MatrixView points) {
         const DeviceArray<tasks::NearestCentres::Neighbour> neighbours(backend, rows.count);
         backend.run(tasks::NearestCentres{points, centres, neighbours.data()});
-        for (const auto& own : neighbours.download(backend)) {
-            labels.push_back(own.squared_distance <= radius * radius ? own.row : -1);
+        for (const auto& nearest : neighbours.download(backend)) {
+            labels.push_back(nearest.squared_distance <= radius * radius ? nearest.row : -1);
         }
         context.report("labelling", static_cast<double>(rows.end()) / static_cast<double>(x.rows()));
     });
@@ -87,7 +87,7 @@ MeanShiftParts checked(MeanShiftParts parts) {
     require(parts.centres.space().is_host(), "a model's arrays must be in host memory");
     require(!parts.centres.view().empty(), "a clustering needs at least one centre and one feature");
     require_finite_rows(parts.centres, "centres");
-    require(std::ranges::all_of(parts.labels, [&](Index own) { return own >= -1 && own < parts.centres.rows(); }),
+    require(std::ranges::all_of(parts.labels, [&](Index label) { return label >= -1 && label < parts.centres.rows(); }),
             "the labels must be -1, or name one of the {} centres", parts.centres.rows());
     return parts;
 }

@@ -53,8 +53,8 @@ private:
         if (x.dtype() == DType::float64 || bandwidth < 1e-20 || bandwidth > 1e20) return DType::float64;
         const Index step = rows_at_once(backend, x.cols() * size_of(x.dtype()));
         for (Index first = 0; first < x.rows(); first += step) {
-            const Matrix own = backend.resident(x.row_range(first, piece_at(first, step, x.rows()).count), x.dtype());
-            for (const Extent& extent : backend.spatial().extents(own, run)) {
+            const Matrix batch = backend.resident(x.row_range(first, piece_at(first, step, x.rows()).count), x.dtype());
+            for (const Extent& extent : backend.spatial().extents(batch, run)) {
                 if (std::max(-extent.low, extent.high) > furthest_in_float32 * bandwidth) return DType::float64;
             }
         }
@@ -104,8 +104,9 @@ Modes climb(const Context::Impl& context, const Backend& backend, MatrixView x, 
     const Index step = rows_at_once(backend, (3 * x.cols() + 5) * Index{sizeof(double)});
     for (Index first = 0; first < seeds.rows(); first += step) {
         const Range rows = piece_at(first, step, seeds.rows());
-        climb_batch(backend, means, seeds, rows, bandwidth, options.max_iter, modes,
-                    [&](double share) { context.report("shifting", (first + share * rows.count) / seeds.rows()); });
+        climb_batch(backend, means, seeds, rows, bandwidth, options.max_iter, modes, [&](double fraction) {
+            context.report("shifting", (first + fraction * rows.count) / seeds.rows());
+        });
     }
     return modes;
 }

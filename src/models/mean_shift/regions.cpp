@@ -98,15 +98,15 @@ Sets merge_small(std::vector<Region>& regions, std::vector<Border> borders, Inde
         }
         for (Id region = 0; region < std::ssize(regions); ++region) {
             if (choices[region].neighbour < 0) continue;
-            const Id own = sets.find(region);
+            const Id root = sets.find(region);
             const Id other = sets.find(choices[region].neighbour);
-            if (own == other || !is_small(own)) continue;
-            sets.join(own, other);
-            regions[std::min(own, other)].include(regions[std::max(own, other)]);
+            if (root == other || !is_small(root)) continue;
+            sets.join(root, other);
+            regions[std::min(root, other)].include(regions[std::max(root, other)]);
         }
         for (auto& [a, b] : borders) std::tie(a, b) = Border(sets.find(a), sets.find(b));
-        std::erase_if(borders, [&](Border own) {
-            return own.first == own.second || !(is_small(own.first) || is_small(own.second));
+        std::erase_if(borders, [&](Border pair) {
+            return pair.first == pair.second || !(is_small(pair.first) || is_small(pair.second));
         });
         poll();
     }

@@ -54,17 +54,17 @@ LuvImage to_luv(const Backend& backend, MatrixView pixels, Index width, double w
     planes.zero(backend);
     const Index step = rows_at_once(backend, channels * size_of(pixels.dtype()));
     for (Index first = 0; first < pixels.rows(); first += step) {
-        const Matrix own =
+        const Matrix batch =
             backend.resident(pixels.row_range(first, piece_at(first, step, pixels.rows()).count), pixels.dtype());
         constexpr Index run = 4096;
         const double slack = 1e-3 * white;  // Resampling overshoots a little.
-        for (const Extent& extent : backend.spatial().extents(own, run)) {
+        for (const Extent& extent : backend.spatial().extents(batch, run)) {
             require(std::isfinite(extent.mass), "the image contains NaN or infinity");
             require(extent.low >= -slack && extent.high <= white + slack,
                     "the image's values must lie between 0 and {}, but one is {}: scale them", white,
                     extent.low < -slack ? extent.low : extent.high);
         }
-        backend.run(tasks::ToLuv{own, white, image, first});
+        backend.run(tasks::ToLuv{batch, white, image, first});
     }
     return image;
 }
@@ -73,7 +73,7 @@ Matrix to_rgb(std::span<const Luv> colours, double white) {
     Matrix rows(DType::float32, std::ssize(colours), channels);
     auto* place = static_cast<float*>(rows.mutable_view().data());
     for (const Luv& colour : colours) {
-        for (const float share : rgb_of(colour)) *place++ = static_cast<float>(white * share);
+        for (const float fraction : rgb_of(colour)) *place++ = static_cast<float>(white * fraction);
     }
     return rows;
 }
@@ -101,11 +101,11 @@ Segmentation segment(const Context& context, MatrixView pixels, Index width, con
     const Index step = std::max<Index>(rows_at_once(backend, bytes, most_pixel_steps * operations), backend.threads());
     for (Index first = 0; first < count; first += step) {
         const Range strip = piece_at(first, step, count);
-        const DeviceArray<PixelMode> own(backend, strip.count);
-        backend.shifts().find_modes(image, window, strip, own.data());
+        const DeviceArray<PixelMode> strip_modes(backend, strip.count);
+        backend.shifts().find_modes(image, window, strip, strip_modes.data());
         on_device(backend, filtered.mutable_view().row_range(first, strip.count), false,
-                  [&](MutableMatrixView rgb) { backend.run(tasks::ToRgb{own.data(), options.white, rgb}); });
-        backend.download(own.data(), modes.get() + first, strip.count * Index{sizeof(PixelMode)});
+                  [&](MutableMatrixView rgb) { backend.run(tasks::ToRgb{strip_modes.data(), options.white, rgb}); });
+        backend.download(strip_modes.data(), modes.get() + first, strip.count * Index{sizeof(PixelMode)});
         context.impl().report("shifting", static_cast<double>(strip.end()) / static_cast<double>(count));
     }
 

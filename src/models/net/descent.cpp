@@ -86,8 +86,8 @@ private:
         shuffle();
         const auto rank = static_cast<std::uint64_t>(training_.context.communicator->rank());
         const std::uint64_t first_image = scrambled(rank << 32 | options_.seed) + history_.rows_seen;
-        return stepper.run_epoch(order_, rate_of_next_epoch(options_, parts_), first_image, [&](double share) {
-            training_.context.report("training", (static_cast<double>(history_.iterations) + share) / epochs);
+        return stepper.run_epoch(order_, rate_of_next_epoch(options_, parts_), first_image, [&](double fraction) {
+            training_.context.report("training", (static_cast<double>(history_.iterations) + fraction) / epochs);
         });
     }
 

@@ -12,12 +12,12 @@
 namespace mercer {
 namespace {
 
-/// Moves a random share of the training rows to the held ones: of a classifier's, that share of each class.
-void hold_out(Examples& examples, const NetTargets& targets, double share, NumpyRandom& random) {
+/// Moves a random fraction of the training rows to the held-out ones; for a classifier, that fraction of each class.
+void hold_out(Examples& examples, const NetTargets& targets, double fraction, NumpyRandom& random) {
     std::vector<Index> order = std::exchange(examples.training, {});
     random.shuffle(order);
     const Index rows = std::ssize(order);
-    const auto count = static_cast<Index>(std::ceil(share * static_cast<double>(rows)));
+    const auto count = static_cast<Index>(std::ceil(fraction * static_cast<double>(rows)));
     const bool by_class = targets.classifies && targets.values.cols() == 1;
     if (by_class) std::ranges::stable_sort(order, {}, [&](Index row) { return targets.values(row, 0); });
     for (Index i = 0, owed = 0; i < rows; ++i) {

@@ -91,10 +91,10 @@ void Feed::for_groups(std::span<const Index> rows, std::span<const Index> cuts,
     const auto start = [&](Index g) {
         return std::async(overlaps ? std::launch::async : std::launch::deferred, [=, this] {
             const auto image = first_image ? std::optional(*first_image + cuts[g]) : std::nullopt;
-            const std::span<const Index> own = rows.subspan(cuts[g], cuts[g + 1] - cuts[g]);
-            if (!overlaps) return fetch(own, image, slots_[0]);
+            const std::span<const Index> group_rows = rows.subspan(cuts[g], cuts[g + 1] - cuts[g]);
+            if (!overlaps) return fetch(group_rows, image, slots_[0]);
             Group group;
-            backend_.finish_after([&] { group = fetch(own, image, slots_[g % 2]); });
+            backend_.finish_after([&] { group = fetch(group_rows, image, slots_[g % 2]); });
             return group;
         });
     };

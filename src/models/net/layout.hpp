@@ -44,10 +44,10 @@ public:
     Index size() const { return layers_.back().biases_at + shape_.outputs; }
     Index penalised() const { return layers_.front().biases_at; }
 
-    /// Of one row's way forward: the numbers that it leaves, and its multiply-adds.
+    /// Of one row's forward pass: the numbers that it leaves, and its multiply-adds.
     Index values_per_row() const;
     double operations_per_row() const;
-    /// The same there and back again.
+    /// The same for a forward and a backward pass.
     double operations_per_trained_row() const { return 3 * operations_per_row(); }
 
     /// Normal with this deviation, or if that is 0 uniform by Glorot's rule.

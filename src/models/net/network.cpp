@@ -77,7 +77,7 @@ void Network::forward_lower(MatrixView x) {
         const Index places = x.rows() * layer.places();
         MatrixView in = input_of(l, x);
         if (layer.windows) {
-            ops.unfold(*layer.windows, in, first_rows(values_[l].patches, places));
+            ops.im2col(*layer.windows, in, first_rows(values_[l].patches, places));
             in = first_rows(values_[l].patches, places);
         }
         const Activation activation = l + 1 < values_.size() ? layout_.shape().activation : Activation::identity;
@@ -100,7 +100,7 @@ void Network::backward_lower(MatrixView x, Blend blend, MutableMatrixView out) {
             if (layer.windows) {
                 const MutableMatrixView patches = first_rows(deltas_[l].patches, places);
                 ops.backward(deltas, layer.in(weights()), Activation::identity, in, patches);
-                ops.fold(*layer.windows, patches, activation, input, below);
+                ops.col2im(*layer.windows, patches, activation, input, below);
             } else {
                 ops.backward(deltas, layer.in(weights()), activation, in, below);
             }

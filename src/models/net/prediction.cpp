@@ -41,15 +41,15 @@ public:
         const Backends workers = shared_out();
         const Index share = divide_up(x_.rows(), std::ssize(workers));
         const auto work = [&](int worker, const ProgressCallback& progress) {
-            const Range own = piece_at(std::min(worker * share, x_.rows()), share, x_.rows());
-            if (own.count == 0) return;
+            const Range worker_rows = piece_at(std::min(worker * share, x_.rows()), share, x_.rows());
+            if (worker_rows.count == 0) return;
             const Backend& backend = *workers[worker];
-            const Index step = std::min(rows_per_group(backend), own.count);
+            const Index step = std::min(rows_per_group(backend), worker_rows.count);
             Network network(backend, layout_, parts_.weights, dtype_, step);
-            for (Index first = own.first; first < own.end(); first += step) {
-                progress(static_cast<double>(first - own.first) / static_cast<double>(own.count));
+            for (Index first = worker_rows.first; first < worker_rows.end(); first += step) {
+                progress(static_cast<double>(first - worker_rows.first) / static_cast<double>(worker_rows.count));
                 const Matrix rows =
-                    backend.resident(x_.row_range(first, piece_at(first, step, own.end()).count), dtype_);
+                    backend.resident(x_.row_range(first, piece_at(first, step, worker_rows.end()).count), dtype_);
                 require_finite_features(backend, rows, first);
                 use(backend, first, network.forward(rows));
             }

@@ -18,32 +18,32 @@ void minimise_by_lbfgs(NetTraining& training, Checkpoint& checkpoint, NetParts& 
 
     const Vectors vectors(backend);
     Matrix x = vectors.copy_of(transposed(weights));
-    std::vector<double>& curve = parts.history.loss_curve;
-    const Index steps_before = std::ssize(curve);
+    std::vector<double>& losses = parts.history.loss_curve;
+    const Index steps_before = std::ssize(losses);
     Index evaluations = 0;
     if (const CheckpointState& saved = checkpoint.state(); !saved.empty()) {
         x = vectors.column_of(saved.at("weights"));
-        curve = saved.at("loss_curve");
+        losses = saved.at("loss_curve");
         evaluations = static_cast<Index>(saved.at("evaluations").at(0));
     }
-    const auto steps = [&] { return std::ssize(curve) - steps_before; };
+    const auto steps = [&] { return std::ssize(losses) - steps_before; };
 
-    Matrix slopes = backend.scratch_matrix(weights.dtype(), 1, weights.cols());
+    Matrix derivatives = backend.scratch_matrix(weights.dtype(), 1, weights.cols());
     double last_loss = 0;
     const auto objective = [&](MatrixView at, MutableMatrixView gradient) -> Evaluation {
         if (++evaluations > options.max_fun) return {infinity};
         backend.copy(transposed(at), weights);
-        last_loss = training.mean_loss(slopes.mutable_view()) + penalty * training.half_squares();
-        backend.copy(transposed(slopes.view()), gradient);
+        last_loss = training.mean_loss(derivatives.mutable_view()) + penalty * training.half_squares();
+        backend.copy(transposed(derivatives.view()), gradient);
         backend.add_scaled(at.row_range(0, penalised), penalty, gradient.row_range(0, penalised));
         return {last_loss, rounding * last_loss};
     };
     const auto on_step = [&](Index /*iteration*/, double loss) {
-        curve.push_back(loss);
+        losses.push_back(loss);
         // The network holds the last point that was tried, which is nearly always the one that was taken.
         if (loss == last_loss && evaluations < options.max_fun && checkpoint.is_due()) {
             checkpoint.save({{"weights", vectors.values_of(weights)},
-                             {"loss_curve", curve},
+                             {"loss_curve", losses},
                              {"evaluations", {static_cast<double>(evaluations)}}});
         }
         training.context.report("training", static_cast<double>(steps()) / static_cast<double>(options.max_iter));

@@ -50,12 +50,14 @@ double Stepper::run_epoch(std::span<const Index> order, double rate, std::uint64
     // Each rank gives every batch its share, so all take the same steps whatever their rows.
     const Index total = training_.examples.total_rows;
     const Index batch = training_.batch_size;
-    const auto own = [&](Index of_all) { return static_cast<Index>(__int128_t{of_all} * std::ssize(order) / total); };
+    const auto local_count = [&](Index of_all) {
+        return static_cast<Index>(__int128_t{of_all} * std::ssize(order) / total);
+    };
     const auto group_at = [&](Index number) {
         return piece_at(number * training_.group_rows, training_.group_rows, total);
     };
     std::vector<Index> cuts = {0};
-    for (Index g = 0; g < divide_up(total, training_.group_rows); ++g) cuts.push_back(own(group_at(g).end()));
+    for (Index g = 0; g < divide_up(total, training_.group_rows); ++g) cuts.push_back(local_count(group_at(g).end()));
 
     double loss = 0;
     training_.feed.for_augmented_groups(order, cuts, first_image, [&](Index number, const Group& group) {
@@ -64,7 +66,7 @@ double Stepper::run_epoch(std::span<const Index> order, double rate, std::uint64
         for (Index at = all.first; at < all.end(); at += stride) {
             progress(static_cast<double>(at) / static_cast<double>(total));
             const Range taken = piece_at(at, stride, all.end());
-            const Range rows{own(at) - cuts[number], own(taken.end()) - own(at)};
+            const Range rows{local_count(at) - cuts[number], local_count(taken.end()) - local_count(at)};
             if (runs_patterns_) {
                 run_patterns(group, rate);
             } else {

@@ -83,16 +83,16 @@ void NetTraining::add_across_ranks(MutableMatrixView gradient) const {
 }
 
 double NetTraining::mean_loss(MutableMatrixView gradient) {
-    const double share = 1 / static_cast<double>(examples.total_rows);
+    const double fraction = 1 / static_cast<double>(examples.total_rows);
     if (!gradient.empty()) backend.fill(gradient, 0);
     double loss = 0;
     feed.for_plain_groups(examples.training, [&](Index /*number*/, const Group& group) {
         if (gradient.empty()) {
-            backend.nets().score(scoring(group, share), network.forward(group.x));
+            backend.nets().score(scoring(group, fraction), network.forward(group.x));
         } else {
-            network.train(group.x, scoring(group, share), {.keep = 1}, gradient);
+            network.train(group.x, scoring(group, fraction), {.keep = 1}, gradient);
         }
-        loss += share * sum_of_losses(group.rows());
+        loss += fraction * sum_of_losses(group.rows());
     });
     if (!gradient.empty()) add_across_ranks(gradient);
     context.communicator->sum({&loss, 1});

@@ -71,10 +71,10 @@ Preferences::Preferences(std::span<const double> grades, std::span<const std::in
         for_each_run(
             query, [&](Index i) { return grades[order[i]]; },
             [&](Range grade) {
-                const RankedPartners own{{query.first, grade.first - query.first},
-                                         {grade.end(), query.end() - grade.end()}};
-                std::fill_n(partners.begin() + grade.first, grade.count, own);
-                pairs += grade.count * own.lower.count;
+                const RankedPartners of_grade{{query.first, grade.first - query.first},
+                                              {grade.end(), query.end() - grade.end()}};
+                std::fill_n(partners.begin() + grade.first, grade.count, of_grade);
+                pairs += grade.count * of_grade.lower.count;
             });
     }
 }

@@ -25,8 +25,8 @@ std::vector<double> quantile_edges(std::span<const double> y, Index grades) {
     std::vector<double> edges;
     for (Index g = 1; g < grades; ++g) {
         const Index scaled = g * (std::ssize(y) - 1);
-        const double share = static_cast<double>(scaled % grades) / static_cast<double>(grades);
-        edges.push_back(std::lerp(sorted[scaled / grades], sorted[divide_up(scaled, grades)], share));
+        const double fraction = static_cast<double>(scaled % grades) / static_cast<double>(grades);
+        edges.push_back(std::lerp(sorted[scaled / grades], sorted[divide_up(scaled, grades)], fraction));
     }
     return edges;
 }
@@ -40,7 +40,7 @@ std::vector<double> graded(std::span<const double> y, std::span<const double> ed
     return grades;
 }
 
-/// Weights w = Bᵀ v, such that the loss curves about equally in every direction of v. At w = 0 its Hessian is near
+/// Weights w = Bᵀ v, such that the loss profiles about equally in every direction of v. At w = 0 its Hessian is near
 /// H = Σ_i partners_i x_i x_iᵀ / 4 + alpha I for centred rows, and B is the inverse of H's Cholesky factor. For very
 /// many features it is that of H's diagonal.
 class Whitening {
@@ -58,9 +58,9 @@ public:
         Matrix weighted = vectors.empty(x.rows(), x.cols());
         vectors.apply(Rule::product, x, vectors.column_of(roots), weighted.mutable_view());
         std::vector<double> diagonal = vectors.dots(weighted, weighted);
-        for (double& own : diagonal) {
-            require(std::isfinite(own), "X is too large to square; scale it down");
-            own = own > 0 ? own * (1 + 1e-8) + alpha / pairs : 1;
+        for (double& entry : diagonal) {
+            require(std::isfinite(entry), "X is too large to square; scale it down");
+            entry = entry > 0 ? entry * (1 + 1e-8) + alpha / pairs : 1;
         }
         factor_ = vectors.column_of(diagonal);
         if (x.cols() <= most_features) {
@@ -71,7 +71,7 @@ public:
                 return;
             }
         }
-        for (double& own : diagonal) own = 1 / std::sqrt(own);
+        for (double& entry : diagonal) entry = 1 / std::sqrt(entry);
         factor_ = vectors.column_of(diagonal);
     }
 
@@ -134,7 +134,7 @@ RankerModel fit_ranker(const Context& context, MatrixView x, std::span<const dou
 
     double done = 0;
     Matrix losses = vectors.empty(x.rows(), 1);
-    Matrix slopes = vectors.empty(x.rows(), 1);
+    Matrix derivatives = vectors.empty(x.rows(), 1);
     const auto mean_loss = [&](MatrixView v, MutableMatrixView gradient) {
         const Matrix weights = whitening.times(v, true);
         const Matrix scores = vectors.product(rows, weights);
@@ -143,9 +143,9 @@ RankerModel fit_ranker(const Context& context, MatrixView x, std::span<const dou
             context.impl().report("training", done);
             backend->losses().rank_losses(&scores.view().at<double>(0, 0), partners.data(),
                                           piece_at(first, step, x.rows()), &losses.mutable_view().at<double>(0, 0),
-                                          &slopes.mutable_view().at<double>(0, 0));
+                                          &derivatives.mutable_view().at<double>(0, 0));
         }
-        Matrix by_weights = vectors.product(transposed(rows.view()), slopes);
+        Matrix by_weights = vectors.product(transposed(rows.view()), derivatives);
         vectors.combine(options.alpha, weights, 1, by_weights.mutable_view());
         vectors.combine(1 / pairs, whitening.times(by_weights, false), 0, gradient);
         const double loss = vectors.sums(losses).front() + options.alpha / 2 * vectors.whole().dot(weights, weights);

@@ -59,7 +59,7 @@ Matrix PreparedExpansion::values(const Context::Impl& context, const Backend& ba
     }();
     Matrix sums = Vectors(backend).empty(x.rows(), parts_.weights.cols());
     sources.reduce(backend, Reduction::sum, {x, {"X"}}, parts_.weights, sums.mutable_view(),
-                   [&](double share) { context.report("predicting", share); });
+                   [&](double fraction) { context.report("predicting", fraction); });
     return sums;
 }
 
@@ -100,19 +100,19 @@ double RegressionData::varying_fraction() const {
 
 KernelExpansion RegressionData::expansion(const Backend& backend, const Kernel& kernel, const Matrix& points,
                                           MatrixView weights) const {
-    constexpr Index probes = 64;
+    constexpr Index test_points = 64;
     KernelExpansion made{kernel, points, as_result(backend, weights, DType::float64, {})};
 
-    // Each probe lies between two training rows that are far apart in the file.
-    Matrix between(DType::float64, probes, x.cols());
-    for (Index p = 0; p < probes; ++p) {
-        const Index i = p * x.rows() / probes;
+    // Each test point lies between two training rows that are far apart in the file.
+    Matrix between(DType::float64, test_points, x.cols());
+    for (Index p = 0; p < test_points; ++p) {
+        const Index i = p * x.rows() / test_points;
         const Index other = (i + divide_up(x.rows(), 3)) % x.rows();
         for (Index k = 0; k < x.cols(); ++k) {
             between.mutable_view().at<double>(p, k) = 0.618 * x(i, k) + 0.382 * x(other, k);
         }
     }
-    Matrix answers(DType::float64, probes, y.cols());
+    Matrix answers(DType::float64, test_points, y.cols());
     PairOperator(kernel, points, {"X"}, DType::float64)
         .reduce(backend, Reduction::sum, {between, {"X"}}, weights, answers.mutable_view(), [](double) {});
     made.collapsed = range_of(answers) < 1e-4 * range_of(y);

@@ -94,10 +94,11 @@ KernelSolution kernel_solve(const Context& context, MatrixView points, MatrixVie
         const PooledRows all_points(attempt.impl(), points, "points");
         KernelSolution solution = solve_all_rows(attempt, all_points, PooledRows(attempt.impl(), rhs, "rhs"), options);
         if (ranks.is_alone()) return solution;
-        const Range own = ranks.place_of(points.rows());
+        const Range local_rows = ranks.place_of(points.rows());
         const MemorySpace space = common_space({points, rhs});
-        solution.x = as_result(*attempt.impl().backend_for({0, space}),
-                               solution.x.view().row_range(own.first, own.count), solution.x.dtype(), space);
+        solution.x =
+            as_result(*attempt.impl().backend_for({0, space}),
+                      solution.x.view().row_range(local_rows.first, local_rows.count), solution.x.dtype(), space);
         return solution;
     });
 }

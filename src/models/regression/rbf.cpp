@@ -191,7 +191,8 @@ RbfModel fit_network(const Context& context, MatrixView x, MatrixView y, const R
     double done = 0;
     const Network network(vectors, rows, targets, options.alpha,
                           [&](double) { context.impl().report("training", done); });
-    network.fit_weights(parameters.mutable_view(), [&](double share) { context.impl().report("starting", share); });
+    network.fit_weights(parameters.mutable_view(),
+                        [&](double fraction) { context.impl().report("starting", fraction); });
     const auto count_steps = [&](Index steps) {
         done = static_cast<double>(steps) / static_cast<double>(options.max_iterations);
     };

@@ -106,8 +106,8 @@ SolveSummary solve_system(const Context::Impl& context, const std::shared_ptr<co
                           const SolveTask& task, MatrixView b, MutableMatrixView x, double tol,
                           std::optional<double>* log_determinant) {
     SolveSummary summary{.device = system->vectors().backend().name()};
-    const ProgressCallback preparing = [&](double share) { context.report("factorising", share); };
-    const ProgressCallback solving = [&](double share) { context.report("solving", share); };
+    const ProgressCallback preparing = [&](double fraction) { context.report("factorising", fraction); };
+    const ProgressCallback solving = [&](double fraction) { context.report("solving", fraction); };
     with_inverse(system, task, preparing, [&](const auto& inverse) {
         const double aim = std::max(tol * task.varying_fraction, std::min(tol, 1e-12));
         const SolveReport report = inverse->solve(b, x, aim, resume(task.checkpoint, system->vectors(), x), solving);

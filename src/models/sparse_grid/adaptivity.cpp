@@ -63,12 +63,12 @@ private:
     template <class Others>
     static void for_each_variant(Point point, const std::function<void(const Point&)>& use, const Others& others) {
         for (char32_t& node : point) {
-            const char32_t own = node;
-            for (const char32_t other : others(own)) {
+            const char32_t original = node;
+            for (const char32_t other : others(original)) {
                 node = other;
                 use(point);
             }
-            node = own;
+            node = original;
         }
     }
 

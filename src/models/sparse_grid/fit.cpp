@@ -53,7 +53,7 @@ Backends devices_for(const Context::Impl& context, MatrixView x, Index columns, 
     return devices;
 }
 
-/// The rows of positive weight. Beside other ranks' weights, none stand for ones.
+/// The rows of positive weight. If other ranks give weights and this one does not, its weights are 1.
 WeightedRows weighted_rows(const Communicator& ranks, Index rows, std::span<const double> weights) {
     if (ranks.all(weights.empty())) return {};
     check_sample_weights(weights, rows);
@@ -84,13 +84,13 @@ double weighted_mean(const Communicator& ranks, std::span<const double> values, 
         }
     };
     const std::size_t count = rows.none ? 0 : rows.list.empty() ? values.size() : rows.list.size();
-    Mean own;
+    Mean local;
     for (std::size_t j = 0; j < count; ++j) {
-        own.include(
+        local.include(
             {values[rows.list.empty() ? j : rows.list[j]], rows.scales.empty() ? 1 : std::pow(rows.scales[j], 2)});
     }
     Mean all;
-    for (const Mean& other : ranks.each(own)) all.include(other);
+    for (const Mean& other : ranks.each(local)) all.include(other);
     return all.value;
 }
 
@@ -105,7 +105,7 @@ std::vector<FeatureRange> ranges_over_ranks(const Communicator& ranks, const Bac
     return ranges;
 }
 
-/// Moves a random share of the rows to the result. Both parts keep their order. The choice is that of one process.
+/// Moves a random fraction of the rows to the result. Both parts keep their order. The choice is that of one process.
 WeightedRows hold_out(const Communicator& ranks, MatrixView x, WeightedRows& rows, const SparseGridOptions& options) {
     const SelectedRows all = rows.of(x);
     const Index total = ranks.total(all.count());
@@ -172,7 +172,8 @@ SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, Index colu
     SparseGridParts parts;
     const double stages = static_cast<double>(options.refinements) + (options.coarsen_threshold > 0 ? 2 : 1);
     const auto solve = [&](GridSolution& solution, double stage) {
-        training.solve(options, solution, [&](double share) { context.report("training", (stage + share) / stages); });
+        training.solve(options, solution,
+                       [&](double fraction) { context.report("training", (stage + fraction) / stages); });
         parts.iterations += solution.steps;
     };
 

@@ -59,7 +59,7 @@ void GridLeastSquares::solve(const SparseGridOptions& options, GridSolution& sol
     const Vectors vectors = Vectors::in_step(backend_, *context_.communicator);
     const Vectors parts(backend_, context_.communicator.get());
     double done = 0;
-    const auto poll = [&](double /*share*/) { report(done); };
+    const auto poll = [&](double /*fraction*/) { report(done); };
 
     // b = B W y
     Matrix b = vectors.empty(points, columns);
@@ -82,7 +82,7 @@ void GridLeastSquares::solve(const SparseGridOptions& options, GridSolution& sol
     };
     const auto on_step = [&](Index step, std::span<const double> residuals) {
         const double of_steps = static_cast<double>(step) / static_cast<double>(options.max_iter);
-        done = std::max({done, of_steps, share_done(residuals, options.tol)});
+        done = std::max({done, of_steps, fraction_done(residuals, options.tol)});
         report(done);
     };
 
@@ -105,7 +105,7 @@ double GridLeastSquares::mean_squared_error(const GridSolution& solution) const 
     const Index columns = targets_.columns;
     Matrix answers(chosen_.x.dtype(), chosen_.count(), columns);
     matrix_.evaluate(Basis(solution.grid), {solution.coefficients.data(), solution.grid.size(), columns},
-                     answers.mutable_view(), [&](double /*share*/) { context_.poll(); });
+                     answers.mutable_view(), [&](double /*fraction*/) { context_.poll(); });
     double squares = 0;
     for (Index j = 0; j < chosen_.count(); ++j) {
         for (Index c = 0; c < columns; ++c)

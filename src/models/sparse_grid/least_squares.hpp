@@ -43,7 +43,7 @@ public:
     GridLeastSquares(const Context::Impl& context, const Backends& devices, MatrixView x, WeightedRows rows,
                      std::span<const FeatureRange> ranges, const GridTargets& targets, bool recurring);
 
-    /// Starts from the coefficients that `solution` has. `report` takes the share that is done.
+    /// Starts from the coefficients that `solution` has. `report` takes the fraction that is done.
     void solve(const SparseGridOptions& options, GridSolution& solution, const BasisMatrix::Report& report) const;
     double mean_squared_error(const GridSolution& solution) const;
 

@@ -92,7 +92,7 @@ Matrix evaluate(const Context& context, const SparseGridModel& model, MatrixView
         Matrix values = new_result(*devices.front(), dtype, x.rows(), columns, to_host ? MemorySpace() : x.space());
         BasisMatrix(devices, {x}, ranges, {.dtype = dtype, .columns = columns, .recurring = false})
             .evaluate(model.impl().basis(), parts.coefficients, values.mutable_view(),
-                      [&](double share) { attempt.impl().report("predicting", share); });
+                      [&](double fraction) { attempt.impl().report("predicting", fraction); });
         if (parts.intercept) add_constant(*devices.front(), *parts.intercept, values.mutable_view());
         return values;
     });

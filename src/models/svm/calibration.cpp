@@ -76,9 +76,9 @@ Sigmoid fit_sigmoid(std::span<const double> positives, std::span<const double> n
             if (halvings > 33) return best;
             const double length = std::ldexp(1.0, -halvings);
             const Sigmoid trial{best.slope + length * newton.slope, best.offset + length * newton.offset};
-            if (const double own = cross_entropy(examples, trial); own < loss + 1e-4 * length * descent) {
+            if (const double trial_loss = cross_entropy(examples, trial); trial_loss < loss + 1e-4 * length * descent) {
                 best = trial;
-                loss = own;
+                loss = trial_loss;
                 break;
             }
         }
@@ -96,7 +96,7 @@ void couple(std::span<const double> pairwise, std::span<double> probabilities) {
         return;
     }
 
-    // The objective is pᵀQp, and at its minimum every entry of Qp equals it. Each step meets that for one class.
+    // The objective is pᵀQp, and at its minimum every entry of Qp equals it. Each step makes that hold for one class.
     std::vector<double> q(k * k);
     for (Index a = 0, pair = 0; a < k; ++a) {
         for (Index b = a + 1; b < k; ++b) {

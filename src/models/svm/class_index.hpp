@@ -20,10 +20,10 @@ struct ClassIndex {
         std::map<Label, std::vector<Index>> members;
         for (const Label label : also) members.try_emplace(label);
         for (Index row = 0; row < std::ssize(labels); ++row) members[labels[row]].push_back(row);
-        for (const auto& [label, own_rows] : members) {
+        for (const auto& [label, local_rows] : members) {
             classes.push_back(label);
-            segments.push_back({std::ssize(rows), std::ssize(own_rows)});
-            rows.insert(rows.end(), own_rows.begin(), own_rows.end());
+            segments.push_back({std::ssize(rows), std::ssize(local_rows)});
+            rows.insert(rows.end(), local_rows.begin(), local_rows.end());
         }
     }
 

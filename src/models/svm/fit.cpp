@@ -48,7 +48,7 @@ public:
           backend_(context_.backend_for(set.workload(1 + static_cast<double>(folds.size())))),
           chunking_(options.chunking) {
         const std::optional<Kernel> kernel = set.kernel(context, options.kernel);
-        Checkpoint checkpoint(context_, [&](Fingerprint& own) { describe(own, set, kernel); });
+        Checkpoint checkpoint(context_, [&](Fingerprint& fingerprint) { describe(fingerprint, set, kernel); });
         MachineTable table(formulation);
         bool solved = false;
         const DType dtype = set.with_rows(*backend_, kernel, formulation, [&](const TrainingRows& rows) {
@@ -103,8 +103,9 @@ private:
                 const DualSolution& solution = wave.solutions[i];
                 const double scale = formulation_.scale(solution);
                 for (int v = 0; v < layout.variables(); ++v) {
-                    const double own = beta[layout.offset + v];
-                    if (own != 0) table.at(layout.segments, layout.side(v), layout.row(v)) += scale * own;
+                    const double coefficient = beta[layout.offset + v];
+                    if (coefficient != 0)
+                        table.at(layout.segments, layout.side(v), layout.row(v)) += scale * coefficient;
                 }
                 const Index machine = wave.problems[i];
                 intercepts[machine] = scale * solution.intercept();
@@ -127,10 +128,10 @@ private:
             const std::vector<double> gradient = wave.download(wave.batch.gradient);
             for (std::size_t i = 0; i < wave.problems.size(); ++i) {
                 const DualLayout& layout = wave.layouts[i];
-                const std::vector<double>& own = weights[wave.problems[i] / formulation_.machines.size()];
+                const std::vector<double>& fold_weights = weights[wave.problems[i] / formulation_.machines.size()];
                 const double scale = formulation_.scale(wave.solutions[i]);
                 for (int v = 0; v < layout.distinct_rows(); ++v) {
-                    if (own[layout.row(v)] > 0) continue;
+                    if (fold_weights[layout.row(v)] > 0) continue;
                     decisions.at(layout.segments, layout.side(v), layout.row(v)) =
                         scale *
                         (linear[layout.offset + v] - gradient[layout.offset + v] + wave.solutions[i].intercept());
@@ -186,10 +187,11 @@ private:
         support.vectors = copy_rows(*backend_, view_of(support.vectors), order, dtype);
         const std::vector<Index> rows = support.rows;
         std::ranges::transform(order, support.rows.begin(), [&](Index i) { return rows[i]; });
-        const Matrix own = std::exchange(coefficients, Matrix(DType::float64, coefficients.rows(), support.count()));
-        for (Index other = 0; other < own.rows(); ++other) {
-            const auto* first = static_cast<const double*>(own.view().row_range(other, 1).data());
-            const std::vector<double> all = ranks.gather(std::span(first, own.cols()));
+        const Matrix local_table =
+            std::exchange(coefficients, Matrix(DType::float64, coefficients.rows(), support.count()));
+        for (Index other = 0; other < local_table.rows(); ++other) {
+            const auto* first = static_cast<const double*>(local_table.view().row_range(other, 1).data());
+            const std::vector<double> all = ranks.gather(std::span(first, local_table.cols()));
             for (Index i = 0; i < support.count(); ++i)
                 coefficients.mutable_view().at<double>(other, i) = all[order[i]];
         }
@@ -206,11 +208,11 @@ std::vector<Fold> own_folds(const Communicator& ranks, const TrainingSet& set, s
                             std::uint64_t seed) {
     const auto count = static_cast<int>(std::min<Index>(calibration_folds, set.shape().rows));
     std::vector<Fold> folds = make_stratified_folds(ranks.gather(labels), count, ranks.each(seed).front());
-    const Range own = set.shape().own;
+    const Range local_rows = set.shape().local;
     for (Fold& fold : folds) {
         std::vector<Index> rows;
         for (const Index row : fold.training_rows) {
-            if (row >= own.first && row < own.end()) rows.push_back(row - own.first);
+            if (row >= local_rows.first && row < local_rows.end()) rows.push_back(row - local_rows.first);
         }
         fold = {std::move(rows), {}};
     }

@@ -75,10 +75,10 @@ double typical_weight(const Formulation& formulation) {
 
 /// The targets' spread, where that is under 1. Large targets keep LIBSVM's rule until it would ask a thousand times
 /// more of them than of standardised ones.
-double target_unit(const Formulation& svr, std::span<const double> own_targets) {
+double target_unit(const Formulation& svr, std::span<const double> local_targets) {
     std::vector<double> targets;
-    for (std::size_t row = 0; row < own_targets.size(); ++row) {
-        if (svr.weights[row] > 0) targets.push_back(own_targets[row]);
+    for (std::size_t row = 0; row < local_targets.size(); ++row) {
+        if (svr.weights[row] > 0) targets.push_back(local_targets[row]);
     }
     const double spread = robust_spread(svr.ranks->gather(targets));
     return std::isnormal(spread) ? std::clamp(1.0, spread / 1000, spread) : 1;

@@ -77,21 +77,22 @@ std::vector<double> HeldOutAnswers::finish(const KernelRows& rows, const std::fu
                                 divide_up(backend_.memory_budget() / 64, classes_ * classes_));
     for (Index model = 0; model * std::ssize(formulation_.machines) < std::ssize(intercepts_); ++model) {
         const Range fold = folds_[model % std::ssize(folds_)];
-        double* own = &answers[model / std::ssize(folds_) * count()];
+        double* model_answers = &answers[model / std::ssize(folds_) * count()];
         std::vector<Index> slots;
         std::vector<Index> contested;
         for (Index slot = fold.first; slot < fold.end(); ++slot) {
-            if (own[slot] == tasks::RecordHeldOut::contested) {
+            if (model_answers[slot] == tasks::RecordHeldOut::contested) {
                 slots.push_back(slot);
                 contested.push_back(test_rows_[slot]);
             }
             const auto& segments = formulation_.segments;
-            own[slot] = static_cast<double>(std::ranges::upper_bound(segments, test_rows_[slot], {}, &Range::end) -
-                                            segments.begin());
+            model_answers[slot] = static_cast<double>(
+                std::ranges::upper_bound(segments, test_rows_[slot], {}, &Range::end) - segments.begin());
         }
         for (Index first = 0; first < std::ssize(slots); first += step) {
             const auto piece = std::span(contested).subspan(first, piece_at(first, step, std::ssize(slots)).count);
-            for (Index i = first; const double winner : vote(rows, *all, model, piece)) own[slots[i++]] = winner;
+            for (Index i = first; const double winner : vote(rows, *all, model, piece))
+                model_answers[slots[i++]] = winner;
             poll();
         }
     }

@@ -48,7 +48,8 @@ std::shared_ptr<const PreparedSupport> prepare(const std::shared_ptr<const SvcPa
     check_shared(parts.support, parts.summary, pairs);
 
     Index unassigned = count;
-    for (const Index own : parts.support_counts) unassigned = own < 0 || own > unassigned ? -1 : unassigned - own;
+    for (const Index of_class : parts.support_counts)
+        unassigned = of_class < 0 || of_class > unassigned ? -1 : unassigned - of_class;
     require(std::ssize(parts.support_counts) == classes && unassigned == 0,
             "support_counts must share the {} support vectors among the {} classes", count, classes);
     require(parts.coefficients.dtype() == DType::float64 && parts.coefficients.rows() == classes - 1 &&

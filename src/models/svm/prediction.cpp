@@ -23,7 +23,7 @@ void require_finite(MatrixView answers, Index first) {
         first + (bad - values.begin()) / answers.cols()));
 }
 
-/// Calls use(backend, rows, sums) with what the pairs of classes say of one run of rows after another.
+/// Calls use(backend, rows, sums) with the one-vs-one sums of one run of rows after another.
 void for_each_pair_sums(const Context& context, const SvcModel& model, const Samples& x,
                         const std::function<void(const Backend&, Range, const PairSums&)>& use) {
     return with_retries(context, [&](const Context& attempt) {
@@ -37,8 +37,8 @@ void for_each_pair_sums(const Context& context, const SvcModel& model, const Sam
 }
 
 void write_decisions(const Backend& backend, Range rows, const PairSums& sums, MutableMatrixView out) {
-    on_device(backend, out, false, [&](MutableMatrixView own) {
-        backend.run(tasks::WriteDecisions{sums, static_cast<double*>(own.data())});
+    on_device(backend, out, false, [&](MutableMatrixView decisions) {
+        backend.run(tasks::WriteDecisions{sums, static_cast<double*>(decisions.data())});
     });
     require_finite(out, rows.first);
 }
@@ -48,10 +48,10 @@ std::vector<double> only_decision(const Context& context, const SvmModel<Parts>&
     return with_retries(context, [&](const Context& attempt) {
         std::vector<double> decisions(x.rows());
         model.impl().for_each_sums(attempt.impl(), x, [&](const Backend& backend, Range rows, MatrixView sums) {
-            const MutableMatrixView own(&decisions[rows.first], rows.count, 1);
-            backend.copy(sums, own);
+            const MutableMatrixView batch_out(&decisions[rows.first], rows.count, 1);
+            backend.copy(sums, batch_out);
             for (double& value : std::span(decisions).subspan(rows.first, rows.count)) value += model.parts().intercept;
-            require_finite(own, rows.first);
+            require_finite(batch_out, rows.first);
         });
         return decisions;
     });

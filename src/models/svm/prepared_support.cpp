@@ -96,15 +96,15 @@ void PreparedSupport::for_each_sums(const Context::Impl& context, const Samples&
         Matrix sums = backend.scratch_matrix(DType::float64, step, width);
         for (Index first = share.first; first < share.end(); first += step) {
             const Range rows = piece_at(first, step, share.end());
-            const MutableMatrixView own = sums.mutable_view().row_range(0, rows.count);
-            summer(rows, own, [&](double part) {
+            const MutableMatrixView batch_sums = sums.mutable_view().row_range(0, rows.count);
+            summer(rows, batch_sums, [&](double part) {
                 progress((static_cast<double>(first - share.first) + part * static_cast<double>(rows.count)) /
                          static_cast<double>(share.count));
             });
-            use(backend, rows, own);
+            use(backend, rows, batch_sums);
         }
     };
-    run_workers(workers, work, [&](double share) { context.report("predicting", share); });
+    run_workers(workers, work, [&](double fraction) { context.report("predicting", fraction); });
 }
 
 PreparedSupport::Summer PreparedSupport::dense_summer(const Backend& backend, const Samples& x) const {
@@ -118,9 +118,9 @@ PreparedSupport::Summer PreparedSupport::dense_summer(const Backend& backend, co
     return [this, &backend, &x, &pairs](Range rows, MutableMatrixView sums, const ProgressCallback& progress) {
         Matrix densified;
         if (x.sparse() != nullptr) {
-            SparseView own = row_range(*x.sparse(), rows);
-            own.cols = support_.features();
-            densified = to_dense(own);
+            SparseView batch = row_range(*x.sparse(), rows);
+            batch.cols = support_.features();
+            densified = to_dense(batch);
         }
         const MatrixView points =
             x.sparse() != nullptr ? densified.view() : x.values().row_range(rows.first, rows.count);
@@ -145,7 +145,7 @@ PreparedSupport::Summer PreparedSupport::sparse_summer(const Backend& backend, c
     if (x.sparse() != nullptr) terms->largest_value(*x.sparse());
     const auto runs = pieces(rows_per_block(backend, step, 256));
     const auto sources = std::make_shared<std::vector<SparsePoints>>();
-    for (const auto& [own, column] : runs) sources->emplace_back(*terms, sparse_->view(), numbers_in(own));
+    for (const auto& [vectors, column] : runs) sources->emplace_back(*terms, sparse_->view(), numbers_in(vectors));
     const Matrix weights = backend.resident(weights_, DType::float64);
 
     return [=, &backend, &x](Range rows, MutableMatrixView sums, const ProgressCallback& progress) {
@@ -158,10 +158,10 @@ PreparedSupport::Summer PreparedSupport::sparse_summer(const Backend& backend, c
                                    numbers_in({0, rows.count}));
         backend.fill(sums, 0);
         for (std::size_t i = 0; i < runs.size(); ++i) {
-            const auto [own, column] = runs[i];
-            Matrix block = backend.scratch_matrix(DType::float64, own.count, rows.count);
+            const auto [vectors, column] = runs[i];
+            Matrix block = backend.scratch_matrix(DType::float64, vectors.count, rows.count);
             (*sources)[i].block(backend, targets, block.mutable_view());
-            backend.blocks().add_weighted_rows(block, weights.view().row_range(own.first, own.count),
+            backend.blocks().add_weighted_rows(block, weights.view().row_range(vectors.first, vectors.count),
                                                sums.col_range(column, weights.cols()));
             backend.finish();
             progress(static_cast<double>(i + 1) / static_cast<double>(runs.size()));
@@ -175,14 +175,14 @@ PreparedSupport::Summer PreparedSupport::precomputed_summer(const Backend& backe
     const Matrix weights = backend.resident(weights_, DType::float64);
     return [=, this, &backend](Range rows, MutableMatrixView sums, const ProgressCallback& progress) {
         backend.fill(sums, 0);
-        for (const auto& [own, column] : runs) {
-            Matrix block = backend.scratch_matrix(values.dtype(), own.count, rows.count);
+        for (const auto& [vectors, column] : runs) {
+            Matrix block = backend.scratch_matrix(values.dtype(), vectors.count, rows.count);
             backend.gather(transposed(values.row_range(rows.first, rows.count)),
-                           std::span(support_.rows).subspan(own.first, own.count), block.mutable_view());
-            backend.blocks().add_weighted_rows(block, weights.view().row_range(own.first, own.count),
+                           std::span(support_.rows).subspan(vectors.first, vectors.count), block.mutable_view());
+            backend.blocks().add_weighted_rows(block, weights.view().row_range(vectors.first, vectors.count),
                                                sums.col_range(column, weights.cols()));
             backend.finish();
-            progress(static_cast<double>(own.end()) / static_cast<double>(support_.count()));
+            progress(static_cast<double>(vectors.end()) / static_cast<double>(support_.count()));
         }
     };
 }

@@ -22,10 +22,10 @@ struct Moments {
     /// Chan's formula.
     void include(const Moments& other) {
         if (other.count == 0) return;
-        const double share = other.count / (count + other.count);
+        const double fraction = other.count / (count + other.count);
         const double shift = other.mean - mean;
-        squares += other.squares + (count > 0 ? shift * shift * share * count : 0);
-        mean += share * shift;
+        squares += other.squares + (count > 0 ? shift * shift * fraction * count : 0);
+        mean += fraction * shift;
         count += other.count;
     }
 };
@@ -71,9 +71,9 @@ double scale_gamma(const Context& context, const Samples& x) {
             const Index rows = sharded_shape(ranks, x.rows(), x.cols(), x.values().dtype(), "X").rows;
             require(rows > 0 && x.cols() > 0, "the data is empty: {} rows and {} features", rows, x.cols());
             Moments all;
-            for (const Moments& own :
+            for (const Moments& of_rank :
                  ranks.each(x.sparse() != nullptr ? moments_of(attempt, *x.sparse()) : moments_of(attempt, x.values())))
-                all.include(own);
+                all.include(of_rank);
             return all;
         });
         const double variance = moments.squares / moments.count;

@@ -23,12 +23,13 @@ public:
 
     bool is_on() const { return checkpoint_ != nullptr; }
 
-    std::optional<DualStart> find(Index problem, Index own_variables) const {
+    std::optional<DualStart> find(Index problem, Index local_variables) const {
         if (checkpoint_ == nullptr || !checkpoint_->state().contains(name_of(problem))) return std::nullopt;
         const std::vector<double>& all = checkpoint_->state().at(name_of(problem));
-        const Range own = ranks_.place_of(own_variables);
-        require(own.end() <= std::ssize(all), "the checkpoint has too few coefficients; delete it to start again");
-        return DualStart{{all.begin() + own.first, all.begin() + own.end()}};
+        const Range local_range = ranks_.place_of(local_variables);
+        require(local_range.end() <= std::ssize(all),
+                "the checkpoint has too few coefficients; delete it to start again");
+        return DualStart{{all.begin() + local_range.first, all.begin() + local_range.end()}};
     }
 
     /// Keeps every solution, and work in progress when a save is due.
@@ -107,11 +108,12 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
     const Communicator& ranks = *context.communicator;
     const Chunking chunking = plan.chunking.value_or(Chunking{most_rows_for_one_rank(problems.count())});
     require(chunking.size >= 2, "the chunk size must be at least 2, not {}", chunking.size);
-    require(chunking.keep >= 0 && chunking.keep <= 1, "the share of rows to keep must be from 0 to 1, not {}",
+    require(chunking.keep >= 0 && chunking.keep <= 1, "the fraction of rows to keep must be from 0 to 1, not {}",
             chunking.keep);
     require(rows.shard || !plan.chunking, "chunked training needs the rows' features, not a precomputed kernel");
     std::vector<Index> sizes(formulation.segments.size());
-    std::ranges::transform(formulation.segments, sizes.begin(), [&](Range own) { return ranks.total(own.count); });
+    std::ranges::transform(formulation.segments, sizes.begin(),
+                           [&](Range segment) { return ranks.total(segment.count); });
 
     Journal journal(ranks, plan.checkpoint);
     double done = 0;
@@ -137,8 +139,8 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
             for (std::size_t i = 0; i < starts.size(); ++i) started.starts[in_chunks[i]] = std::move(starts[i]);
         }
 
-        const auto progress = [&](double share) {
-            done = (static_cast<double>(first) + share * static_cast<double>(run.count)) /
+        const auto progress = [&](double fraction) {
+            done = (static_cast<double>(first) + fraction * static_cast<double>(run.count)) /
                    static_cast<double>(problems.count());
             poll();
         };

@@ -78,9 +78,9 @@ DType TrainingSet::with_rows(const Backend& backend, const std::optional<Kernel>
 Support TrainingSet::support(const Backend& backend, const std::optional<Kernel>& kernel, std::vector<Index> rows,
                              DType dtype) const {
     if (!kernel) return {kernel, Matrix(dtype, 0, given_.cols()), std::move(rows)};
-    const RowBundle own = copy_rows(backend, view_of(given_), rows, dtype);
-    for (Index& row : rows) row += shape_.own.first;
-    return {kernel, all_rows(ranks_, own), ranks_.gather(rows)};
+    const RowBundle local_rows = copy_rows(backend, view_of(given_), rows, dtype);
+    for (Index& row : rows) row += shape_.local.first;
+    return {kernel, all_rows(ranks_, local_rows), ranks_.gather(rows)};
 }
 
 void TrainingSet::add_to(Fingerprint& fingerprint, const Backend& backend) const {

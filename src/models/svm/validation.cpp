@@ -173,13 +173,13 @@ private:
                     for (const DualSolution& solution : wave.solutions)
                         violation = std::max(violation, solution.violation);
                 });
-                double share_done = 0;
+                double fraction_done = 0;
                 const auto report = [&](double share) {
-                    share_done = (static_cast<double>(first) + share * static_cast<double>(folds.size())) /
-                                 static_cast<double>(count);
-                    progress(share_done);
+                    fraction_done = (static_cast<double>(first) + share * static_cast<double>(folds.size())) /
+                                    static_cast<double>(count);
+                    progress(fraction_done);
                 };
-                const auto poll = [&] { progress(share_done); };
+                const auto poll = [&] { progress(fraction_done); };
                 solve_duals({backend, rows, formulation_.segments, poll}, problems, formulation_.options, report);
                 amplitude = std::max(amplitude, problems.largest_amplitude());
 

@@ -71,7 +71,7 @@ public:
           weights_(weights) {
         if (!can_be_cut_off(term)) return;
         sorted_.emplace(backend, sources_.unguarded_plan(backend, targets_), sources_.profile(), targets_.coordinates,
-                        sources_.own().coordinates, weights, tol, poll);
+                        sources_.mapped_points().coordinates, weights, tol, poll);
         if (sorted_->can_be_bounded()) choose(*sorted_, preferred);
         if (method() == SumMethod::exact) sorted_.reset();
     }
@@ -79,37 +79,39 @@ public:
     TermSum& operator=(const TermSum&) = delete;
 
     SumMethod method() const {
-        if (grid_) return SumMethod::grid;
+        if (transform_) return SumMethod::gauss_transform;
         return tiles_ ? SumMethod::tiles : SumMethod::exact;
     }
 
     void add_to(MutableMatrixView sums, const ProgressCallback& progress) const {
         if (!sorted_) {
             add_exact_sums(backend_, sources_.plan(backend_, targets_), targets_.coordinates,
-                           sources_.own().coordinates, weights_, sums, progress);
+                           sources_.mapped_points().coordinates, weights_, sums, progress);
             return;
         }
         Matrix in_order = backend_.scratch_matrix(DType::float64, sums.rows(), sums.cols());
         backend_.fill(in_order.mutable_view(), 0);
-        if (grid_) grid_->add_to(backend_, in_order.mutable_view(), progress);
+        if (transform_) transform_->add_to(backend_, in_order.mutable_view(), progress);
         if (tiles_) tiles_->add_to(backend_, in_order.mutable_view(), progress);
         backend_.run(tasks::ScatterAddRows{in_order, sorted_->targets.order.data(), sums});
     }
 
 private:
-    /// Keeps at most one of the grid and the tiles.
+    /// Keeps at most one of the Gauss transform and the tiles.
     void choose(const SortedSum& sum, std::optional<SumMethod> preferred) {
         const Index spare_bytes = backend_.memory_budget() / 2;
-        const std::optional<GridSum> grid = GridSum::plan(sum, spare_bytes);
+        const std::optional<GaussTransform> transform = GaussTransform::plan(sum, spare_bytes);
         const TileSum& tiles = tiles_.emplace(sum, spare_bytes);
         if (preferred == SumMethod::tiles) return;
 
-        // Lists of tiles share out less evenly than all pairs do.
+        // Lists of tiles balance the load less evenly than all pairs do.
         constexpr double list_overhead = 1.2;
         const double by_tiles = list_overhead * tiles.cost();
         const double exact = exact_cost(sum.targets.points.rows(), weights_.rows(), sum.plan.dims, weights_.cols());
-        if (grid && (preferred == SumMethod::grid || grid->cost(backend_) < std::min(by_tiles, exact))) grid_ = grid;
-        if (grid_ || exact <= by_tiles) tiles_.reset();
+        if (transform &&
+            (preferred == SumMethod::gauss_transform || transform->cost(backend_) < std::min(by_tiles, exact)))
+            transform_ = transform;
+        if (transform_ || exact <= by_tiles) tiles_.reset();
     }
 
     const Backend& backend_;
@@ -117,7 +119,7 @@ private:
     MappedPoints targets_;
     MatrixView weights_;
     std::optional<SortedSum> sorted_;
-    std::optional<GridSum> grid_;
+    std::optional<GaussTransform> transform_;
     std::optional<TileSum> tiles_;
 };
 
@@ -136,7 +138,7 @@ std::set<SumMethod> sum_by_chunks(const Backend& backend, const Kernel& kernel, 
 
     constexpr double loosest_tol = 0.5;
     const Index source_chunks = divide_up(sources.rows(), step.sources);
-    const double share = std::min(tol, loosest_tol) / static_cast<double>(decaying * source_chunks);
+    const double fraction = std::min(tol, loosest_tol) / static_cast<double>(decaying * source_chunks);
     const Index parts = divide_up(targets.rows(), step.targets) * source_chunks * std::ssize(terms);
     Index parts_done = 0;
     const auto report = [&](double of_part) { progress((parts_done + of_part) / parts); };
@@ -153,7 +155,7 @@ std::set<SumMethod> sum_by_chunks(const Backend& backend, const Kernel& kernel, 
             const Chunk weight_chunk(backend, weights, from, weights.dtype(), {"weights"});
             checked_spread(backend, weight_chunk.values, nullptr, weight_chunk.origin);
             for (const KernelTerm& term : terms) {
-                const TermSum sum(backend, term, target_chunk, source_chunk, weight_chunk.values, share, preferred,
+                const TermSum sum(backend, term, target_chunk, source_chunk, weight_chunk.values, fraction, preferred,
                                   [&] { report(0); });
                 if (parts == 1 && sum.method() == SumMethod::exact) return {};  // That one can use symmetry.
                 sum.add_to(sums.mutable_view(), report);

@@ -9,9 +9,9 @@
 namespace mercer {
 
 enum class SumMethod : std::uint8_t {
-    exact,  ///< All pairs.
-    tiles,  ///< The pairs in nearby tiles, for any decaying kernel.
-    grid,   ///< Through a grid, for a Gaussian in up to three dimensions.
+    exact,            ///< All pairs.
+    tiles,            ///< The pairs in nearby tiles, for any decaying kernel.
+    gauss_transform,  ///< The fast Gauss transform, for a Gaussian in up to three dimensions.
 };
 
 /// out(j, r) = Σ_i weights(i, r) k(sources_i, targets_j), to within tol × max_j Σ_i |weights(i, r)| k(...) in each

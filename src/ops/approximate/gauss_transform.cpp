@@ -48,8 +48,8 @@ std::optional<GaussianGrid> lay_out(const SortedSum& sum, double spacing, int wi
     return grid;
 }
 
-/// Rounding moves a position by a few units in the last place of the axis's length, and the kernel's slope is under 1.
-/// Every source may also round each node, and a target's weights on the nodes add up to less than 4.
+/// Rounding moves a position by a few units in the last place of the axis's length, and the kernel's derivative is
+/// under 1. Every source may also round each node, and a target's weights on the nodes add up to less than 4.
 double rounding_error(const GaussianGrid& grid, Index sources) {
     double error = 2 * GaussTransformOps::resolution * static_cast<double>(sources);
     for (const GridAxis& axis : grid.axes) error += 0x1p-50 * (axis.nodes + axis.width);
@@ -58,9 +58,10 @@ double rounding_error(const GaussianGrid& grid, Index sources) {
 
 }  // namespace
 
-std::optional<GridSum> GridSum::plan(const SortedSum& sum, Index bytes) {
+std::optional<GaussTransform> GaussTransform::plan(const SortedSum& sum, Index bytes) {
     const Index dims = sum.sources.points.cols();
-    if (sum.profile.metric != Metric::squared || sum.profile.curve != Curve::gaussian || dims > 3) return std::nullopt;
+    if (sum.profile.metric != Metric::squared || sum.profile.shape != ProfileShape::gaussian || dims > 3)
+        return std::nullopt;
 
     const double spacing = spacing_for(sum.tol / 2, dims);
     const double allowance = sum.least_allowance() / 2;
@@ -71,23 +72,23 @@ std::optional<GridSum> GridSum::plan(const SortedSum& sum, Index bytes) {
         const std::optional<GaussianGrid> grid =
             lay_out(sum, spacing, width, bytes / GaussTransformOps::bytes_per_node);
         if (!grid) break;
-        if (missed + rounding_error(*grid, sum.sources.points.rows()) <= allowance) return GridSum(sum, *grid);
+        if (missed + rounding_error(*grid, sum.sources.points.rows()) <= allowance) return GaussTransform(sum, *grid);
     }
     return std::nullopt;
 }
 
-double GridSum::cost_per_point(const Backend& backend) const {
-    const GridCost costs = backend.gauss_transforms().cost();
+double GaussTransform::cost_per_point(const Backend& backend) const {
+    const GaussTransformCost costs = backend.gauss_transforms().cost();
     return costs.per_point + costs.per_window_node * grid_.axes[0].width * grid_.axes[1].width * grid_.axes[2].width;
 }
 
-double GridSum::cost(const Backend& backend) const {
+double GaussTransform::cost(const Backend& backend) const {
     const Index points = sum_->sources.points.rows() + sum_->targets.points.rows();
     return sum_->weights.cols() *
            (points * cost_per_point(backend) + grid_.places() * backend.gauss_transforms().cost().per_grid_node);
 }
 
-void GridSum::add_to(const Backend& backend, MutableMatrixView sums, const ProgressCallback& progress) const {
+void GaussTransform::add_to(const Backend& backend, MutableMatrixView sums, const ProgressCallback& progress) const {
     const MatrixView sources = sum_->sources.points;
     const MatrixView targets = sum_->targets.points;
     const Index step = static_cast<Index>(backend.operations_per_slice() / cost_per_point(backend)) + 1;

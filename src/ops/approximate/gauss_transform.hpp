@@ -7,12 +7,12 @@
 
 namespace mercer {
 
-/// A Gaussian sum in up to three dimensions, through a grid (see math/gaussian_grid.hpp).
-class GridSum {
+/// The fast Gauss transform in up to three dimensions, by Gaussian gridding (see math/gaussian_grid.hpp).
+class GaussTransform {
 public:
     /// Nothing if the term is of another kind, or if no grid of at most `bytes` keeps its bound.
     /// `sum` must outlive the result.
-    static std::optional<GridSum> plan(const SortedSum& sum, Index bytes);
+    static std::optional<GaussTransform> plan(const SortedSum& sum, Index bytes);
 
     /// In multiply-adds of the exact sum.
     double cost(const Backend& backend) const;
@@ -20,7 +20,7 @@ public:
     void add_to(const Backend& backend, MutableMatrixView sums, const ProgressCallback& progress) const;
 
 private:
-    GridSum(const SortedSum& sum, const GaussianGrid& grid) : sum_(&sum), grid_(grid) {}
+    GaussTransform(const SortedSum& sum, const GaussianGrid& grid) : sum_(&sum), grid_(grid) {}
 
     double cost_per_point(const Backend& backend) const;
 

@@ -5,7 +5,7 @@
 namespace mercer {
 
 /// In the time of a multiply-add of the exact sum.
-struct GridCost {
+struct GaussTransformCost {
     double per_point = 0;
     double per_window_node = 0;
     double per_grid_node = 0;
@@ -22,7 +22,7 @@ public:
     /// Spreading a point may round a node to a multiple of this.
     static constexpr double resolution = 0x1p-61;
 
-    virtual GridCost cost() const = 0;
+    virtual GaussTransformCost cost() const = 0;
 
     /// nodes(z) += Σ_i weights(i, 0) / mass × bump(points_i - z). `mass` is the Σ |weight| of all that a grid gets.
     virtual void spread(const GaussianGrid& grid, MatrixView points, MatrixView weights, double mass,

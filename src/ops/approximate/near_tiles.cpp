@@ -23,7 +23,7 @@ double least_metric(Metric metric, const Extent* a, const Extent* b, Index dims)
     return sum;
 }
 
-/// The metric from which on a curve is at most `value`, which is under 1. Positive numbers are ordered as their bits.
+/// The metric from which on a profile is at most `value`, which is under 1. Positive numbers are ordered as their bits.
 double metric_where(const Profile& profile, double value) {
     std::uint64_t above = 0;
     auto below = std::bit_cast<std::uint64_t>(infinity);

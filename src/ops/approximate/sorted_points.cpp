@@ -25,7 +25,8 @@ Bulk bulk_of(const Matrix& sample, Index column) {
     return {column, values[sample.rows() / 2], width > 0 ? width : values.back() - values.front()};
 }
 
-/// A curve over the widest columns. Its cube fits the bulk of the points, so that outliers do not coarsen its cells.
+/// A Hilbert curve over the widest columns. Its cube fits the bulk of the points, so that outliers do not coarsen its
+/// cells.
 HilbertCurve curve_through(const Backend& backend, MatrixView points) {
     constexpr Index sampled_points = 256;
     const Matrix sample = sample_rows(backend, points, sampled_points, MemorySpace());
@@ -40,7 +41,8 @@ HilbertCurve curve_through(const Backend& backend, MatrixView points) {
     curve.cells_per_unit = side > 0 ? std::ldexp(1.0, curve.bits) / side : 0;
     for (int axis = 0; axis < curve.axes; ++axis) {
         curve.columns[axis] = bulks[axis].column;
-        // A third is far from the cuts of every level, so a narrow column is not cut before its time.
+        // A third of the side is far from the cuts of every level, so a narrow column there is not split by a coarse
+        // level.
         curve.corner[axis] = bulks[axis].median - side / 3;
     }
     return curve;

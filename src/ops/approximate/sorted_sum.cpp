@@ -55,7 +55,7 @@ SortedSum::SortedSum(const Backend& backend, const KernelPlan& term_plan, const 
 }
 
 bool SortedSum::can_be_bounded() const {
-    return is_moderate(profile.curve == Curve::step ? profile.offset : profile.gain) &&
+    return is_moderate(profile.shape == ProfileShape::step ? profile.offset : profile.gain) &&
            std::ranges::max(masses) < 1e300;
 }
 
@@ -78,8 +78,8 @@ void add_exact_sums(const Backend& backend, const KernelPlan& plan, MatrixView t
             ops.add_sums(plan, ops.pack(plan, targets.row_range(to.first, to.count), {to.count}), packed,
                          weights.row_range(from.first, from.count), sums.row_range(to.first, to.count), {});
             backend.finish();
-            const double share = static_cast<double>(to.end()) / static_cast<double>(targets.rows());
-            progress((from.first + share * from.count) / sources.rows());
+            const double fraction = static_cast<double>(to.end()) / static_cast<double>(targets.rows());
+            progress((from.first + fraction * from.count) / sources.rows());
         }
     }
 }

@@ -28,8 +28,8 @@ double TileSum::cost() const {
 TileSum::Lists TileSum::lists_for(const Backend& backend, Range target_tiles) const {
     constexpr Index tiles_per_task = 16;
     std::vector<std::vector<int>> near(target_tiles.count);
-    parallel_ranges(backend.threads(), target_tiles.count, tiles_per_task, [&](Range own) {
-        for (Index t = own.first; t < own.end(); ++t) near[t] = near_.of(target_tiles.first + t);
+    parallel_ranges(backend.threads(), target_tiles.count, tiles_per_task, [&](Range piece) {
+        for (Index t = piece.first; t < piece.end(); ++t) near[t] = near_.of(target_tiles.first + t);
     });
     Lists lists;
     for (const std::vector<int>& tiles : near) {

@@ -8,7 +8,7 @@
 
 namespace mercer::tasks {
 
-/// logs[j] = log Σ_{i ≠ j} weights[i] k(points_i, points_j), without underflow, for a decaying curve of the squared
+/// logs[j] = log Σ_{i ≠ j} weights[i] k(points_i, points_j), without underflow, for a decaying profile of the squared
 /// metric. The points are float64. This is slower than a kernel sum, so it suits a few points.
 struct LeaveOneOut {
     Profile profile;
@@ -18,20 +18,20 @@ struct LeaveOneOut {
 
     MERCER_PORTABLE Shape shape() const { return {points.rows(), 1, points.rows() * (points.cols() + 16)}; }
     MERCER_PORTABLE double log_sum(Index j, Index /*col*/, Index first, Index step) const {
-        return with_decaying_curve<double>(profile, [&](auto curve) {
+        return with_decaying_profile<double>(profile, [&](auto phi) {
             // The sum is total × 2^shift, where the shift is the largest exponent so far.
-            constexpr bool tailed = has_tail(decltype(curve)::shape);
+            constexpr bool tailed = has_tail(decltype(phi)::shape);
             double total = 0;
             double shift = tailed ? -1e300 : 0;
             for (Index i = first; i < points.rows(); i += step) {
                 if (i == j) continue;
                 const double s = squared_distance(points, j, points, i);
-                const double exponent = tailed ? curve.exponent(s) : 0;
+                const double exponent = tailed ? phi.exponent(s) : 0;
                 if (exponent > shift) {
                     total *= fast_exp2(shift - exponent);
                     shift = exponent;
                 }
-                total += weights[i] * (tailed ? curve.factor(exponent) * fast_exp2(exponent - shift) : curve.value(s));
+                total += weights[i] * (tailed ? phi.factor(exponent) * fast_exp2(exponent - shift) : phi.value(s));
             }
             return std::log(total) + std::numbers::ln2 * shift;
         });

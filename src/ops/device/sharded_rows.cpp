@@ -27,10 +27,11 @@ Matrix joined(std::span<ParcelReader> parcels, DType dtype, Index cols) {
     return values;
 }
 
-Matrix gathered(const Communicator& ranks, MatrixView own) {
+Matrix gathered(const Communicator& ranks, MatrixView local_rows) {
     Matrix all;
-    ranks.gather_into(bytes_of(own), [&](Index bytes) {
-        all = Matrix(own.dtype(), bytes / (std::max<Index>(own.cols(), 1) * size_of(own.dtype())), own.cols());
+    ranks.gather_into(bytes_of(local_rows), [&](Index bytes) {
+        all = Matrix(local_rows.dtype(), bytes / (std::max<Index>(local_rows.cols(), 1) * size_of(local_rows.dtype())),
+                     local_rows.cols());
         return all.mutable_view().data();
     });
     return all;
@@ -38,8 +39,8 @@ Matrix gathered(const Communicator& ranks, MatrixView own) {
 
 }  // namespace
 
-ShardedShape sharded_shape(const Communicator& ranks, MatrixView own, std::string_view name) {
-    return sharded_shape(ranks, own.rows(), own.cols(), own.dtype(), name);
+ShardedShape sharded_shape(const Communicator& ranks, MatrixView local_rows, std::string_view name) {
+    return sharded_shape(ranks, local_rows.rows(), local_rows.cols(), local_rows.dtype(), name);
 }
 
 ShardedShape sharded_shape(const Communicator& ranks, Index rows, Index cols, DType dtype, std::string_view name) {
@@ -50,33 +51,33 @@ ShardedShape sharded_shape(const Communicator& ranks, Index rows, Index cols, DT
     return {total, ranks.place_of(rows), wide ? DType::float64 : DType::float32};
 }
 
-Matrix all_rows(const Communicator& ranks, const Backend& backend, MatrixView own, std::string_view name) {
-    Matrix on_host(sharded_shape(ranks, own, name).dtype, own.rows(), own.cols());
-    if (!own.empty()) backend.copy(own, on_host.mutable_view());
+Matrix all_rows(const Communicator& ranks, const Backend& backend, MatrixView local_rows, std::string_view name) {
+    Matrix on_host(sharded_shape(ranks, local_rows, name).dtype, local_rows.rows(), local_rows.cols());
+    if (!local_rows.empty()) backend.copy(local_rows, on_host.mutable_view());
     return ranks.is_alone() ? on_host : gathered(ranks, on_host);
 }
 
-std::vector<double> all_weights(const Communicator& ranks, std::span<const double> own, Index own_rows) {
-    require(own.empty() || std::ssize(own) == own_rows, "X has {} rows, but there are {} sample weights", own_rows,
-            own.size());
-    if (ranks.all(own.empty())) return {};
-    return own.empty() ? ranks.gather(std::vector(own_rows, 1.0)) : ranks.gather(own);
+std::vector<double> all_weights(const Communicator& ranks, std::span<const double> weights, Index row_count) {
+    require(weights.empty() || std::ssize(weights) == row_count, "X has {} rows, but there are {} sample weights",
+            row_count, weights.size());
+    if (ranks.all(weights.empty())) return {};
+    return weights.empty() ? ranks.gather(std::vector(row_count, 1.0)) : ranks.gather(weights);
 }
 
-std::vector<Label> all_classes(const Communicator& ranks, std::span<const Label> own) {
+std::vector<Label> all_classes(const Communicator& ranks, std::span<const Label> local_labels) {
     const auto distinct = [](std::span<const Label> labels) {
         const std::set<Label> classes(labels.begin(), labels.end());
         return std::vector(classes.begin(), classes.end());
     };
-    return distinct(ranks.gather(distinct(own)));
+    return distinct(ranks.gather(distinct(local_labels)));
 }
 
 void complete_shares(const Communicator& ranks, const Backend& backend, MutableMatrixView whole) {
     if (ranks.is_alone()) return;
     const Range share = ranks.share_of(whole.rows());
-    Matrix own(DType::float64, share.count, whole.cols());
-    if (share.count > 0) backend.copy(whole.row_range(share.first, share.count), own.mutable_view());
-    const Matrix all = gathered(ranks, own);
+    Matrix local_rows(DType::float64, share.count, whole.cols());
+    if (share.count > 0) backend.copy(whole.row_range(share.first, share.count), local_rows.mutable_view());
+    const Matrix all = gathered(ranks, local_rows);
     require(all.rows() == whole.rows(), "the ranks differ in the size of an array that they share");
     backend.copy(all, whole);
 }
@@ -95,7 +96,7 @@ void add_rows(Fingerprint& fingerprint, const Backend& backend, MatrixView rows)
 }
 
 RowsView view_of(const RowBundle& rows) {
-    return std::visit([](const auto& own) { return RowsView(own.view()); }, rows);
+    return std::visit([](const auto& form) { return RowsView(form.view()); }, rows);
 }
 
 RowBundle copy_rows(const Backend& backend, const RowsView& from, std::span<const Index> rows, DType dtype) {
@@ -130,14 +131,14 @@ RowBundle take_rows(std::span<ParcelReader> parcels, const RowBundle& like) {
     return SparseMatrix(std::move(starts), std::move(columns), joined(parcels, sparse.dtype(), 1), sparse.cols());
 }
 
-RowBundle all_rows(const Communicator& ranks, const RowBundle& own) {
-    if (ranks.is_alone()) return own;
-    if (const auto* dense = std::get_if<Matrix>(&own)) return gathered(ranks, *dense);
+RowBundle all_rows(const Communicator& ranks, const RowBundle& local_rows) {
+    if (ranks.is_alone()) return local_rows;
+    if (const auto* dense = std::get_if<Matrix>(&local_rows)) return gathered(ranks, *dense);
     Parcel parcel;
-    put_rows(parcel, own);
+    put_rows(parcel, local_rows);
     const std::vector<std::string> received = ranks.each_text(parcel.bytes());
     std::vector<ParcelReader> parcels(received.begin(), received.end());
-    return take_rows(parcels, own);
+    return take_rows(parcels, local_rows);
 }
 
 }  // namespace mercer

@@ -33,9 +33,9 @@ std::vector<double> Vectors::values_of(MatrixView view) const {
 }
 
 std::vector<double> Vectors::dots(MatrixView a, MatrixView b) const {
-    Matrix own = empty(1, a.cols());
-    dense().column_dots(a, b, own.mutable_view());
-    std::vector<double> totals = values_of(own);
+    Matrix local_dots = empty(1, a.cols());
+    dense().column_dots(a, b, local_dots.mutable_view());
+    std::vector<double> totals = values_of(local_dots);
     add_across_ranks(totals);
     if (copies_ != nullptr) copies_->max(totals);
     return totals;

@@ -15,7 +15,7 @@ namespace {
 /// What the workers and their caller tell each other.
 class Board {
 public:
-    explicit Board(int workers) : shares_(workers), running_(workers) {}
+    explicit Board(int workers) : fractions_(workers), running_(workers) {}
 
     /// Runs `task`, and keeps its exception if it is the first.
     void guard(const std::function<void()>& task) {
@@ -26,10 +26,10 @@ public:
         }
     }
 
-    void report(int worker, double share) {
+    void report(int worker, double fraction) {
         update([&] {
             if (failure_) throw Cancelled();
-            shares_[worker] = share;
+            fractions_[worker] = fraction;
         });
     }
 
@@ -37,7 +37,7 @@ public:
         update([&] { --running_; });
     }
 
-    /// Passes the workers' news on, until all have left or something has failed.
+    /// Reports the workers' progress, until all have ended or something has failed.
     void relay(const ProgressCallback& progress) {
         for (bool finished = false; !finished;) {
             std::unique_lock lock(mutex_);
@@ -45,9 +45,10 @@ public:
             has_news_ = false;
             if (failure_) return;
             finished = running_ == 0;
-            const double share = std::reduce(shares_.begin(), shares_.end()) / static_cast<double>(shares_.size());
+            const double fraction =
+                std::reduce(fractions_.begin(), fractions_.end()) / static_cast<double>(fractions_.size());
             lock.unlock();
-            progress(share);
+            progress(fraction);
         }
     }
 
@@ -66,7 +67,7 @@ private:
 
     std::mutex mutex_;
     std::condition_variable changed_;
-    std::vector<double> shares_;
+    std::vector<double> fractions_;
     int running_;
     bool has_news_ = false;
     std::exception_ptr failure_;
@@ -86,7 +87,7 @@ void run_workers(const Backends& backends, const std::function<void(int, const P
     board.guard([&] {
         for (int worker = 0; worker < count; ++worker) {
             threads.emplace_back([&, worker] {
-                const auto report = [&](double share) { board.report(worker, share); };
+                const auto report = [&](double fraction) { board.report(worker, fraction); };
                 board.guard([&] { backends[worker]->finish_after([&] { work(worker, report); }); });
                 board.leave();
             });

@@ -72,7 +72,7 @@ public:
 
     /// out = activation(in W + b).
     virtual void forward(MatrixView in, const Layer& layer, Activation activation, MutableMatrixView out) const = 0;
-    /// in_deltas = deltas Wᵀ, times the slope of the activation that gave `in`.
+    /// in_deltas = deltas Wᵀ, times the derivative of the activation that gave `in`.
     virtual void backward(MatrixView deltas, const Layer& layer, Activation activation, MatrixView in,
                           MutableMatrixView in_deltas) const = 0;
     /// The gradient is inᵀ deltas for the weights, and the sum of the rows of `deltas` for the biases.
@@ -93,11 +93,11 @@ public:
     /// It may take `most_deferred_patterns` numbers for each row, and a copy of the weights, as working memory.
     virtual void run_patterns(const PatternRun& run) const = 0;
 
-    /// A row of `patches` for each window of each image.
-    virtual void unfold(const Windows& windows, MatrixView images, MutableMatrixView patches) const = 0;
-    /// The adjoint, times the slope of the activation that gave `images`.
-    virtual void fold(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,
-                      MutableMatrixView deltas) const = 0;
+    /// im2col: a row of `patches` for each window of each image.
+    virtual void im2col(const Windows& windows, MatrixView images, MutableMatrixView patches) const = 0;
+    /// The adjoint, times the derivative of the activation that gave `images`.
+    virtual void col2im(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,
+                        MutableMatrixView deltas) const = 0;
 
     // Images are numbered from `first`. Their fields of displacements have a row for each line of an image, in which
     // each image has a run of steps down and then a run of steps to the right.

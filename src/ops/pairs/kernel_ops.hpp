@@ -42,9 +42,9 @@ struct KernelPlan {
 
     /// Whether s is half the squared distance, by products where the guard allows and by differences elsewhere.
     constexpr bool is_guarded() const { return guard.error > 0; }
-    /// Whether a Gaussian curve is 2^<a, b> times a factor for each point, with the metric's bilinear form.
+    /// Whether a Gaussian profile is 2^<a, b> times a factor for each point, with the metric's bilinear form.
     constexpr bool is_factored() const {
-        return decays(profile.curve) && method != Method::differences && !is_guarded();
+        return decays(profile.shape) && method != Method::differences && !is_guarded();
     }
     constexpr bool swaps_coordinates() const { return is_factored() && profile.metric == Metric::crossed; }
     constexpr bool splits_coordinates() const { return profile.metric == Metric::split_squared; }
@@ -54,8 +54,8 @@ struct KernelPlan {
     /// Two plans of one `PointSet` that agree in this are equal.
     constexpr auto kind() const { return std::tuple(method, dtype, profile.metric, is_guarded()); }
 
-    /// The derivative of a term by feature k of a target a is gradient_factor() × slope(s) × δ[partner(k)], where δ is
-    /// a - b, or b for the product metric, or the `term_slope` of a metric that has one.
+    /// The derivative of a term by feature k of a target a is gradient_factor() × derivative(s) × δ[partner(k)], where
+    /// δ is a - b, or b for the product metric, or the `term_derivative` of a metric that has one.
     constexpr double gradient_factor() const {
         return factor * profile.gain * stretch * (is_euclidean(profile.metric) ? 2 : 1);
     }

@@ -46,7 +46,7 @@ void KernelProduct::reduce(const Backends& devices, Reduction reduction, MatrixV
     std::vector<Matrix> partials(shares_sources ? count : 0);
     for (Matrix& partial : partials) partial = Matrix(DType::float64, out.rows(), out.cols());
 
-    const auto work = [&](int worker, const ProgressCallback& own_progress) {
+    const auto work = [&](int worker, const ProgressCallback& worker_progress) {
         const Range targets = shares_sources ? Range{0, targets_.rows()} : share_of(targets_.rows(), count, worker);
         const Range sources = shares_sources ? share_of(sources_.rows(), count, worker) : Range{0, sources_.rows()};
         operator_for(*workers[worker], dtype, targets, sources)
@@ -54,7 +54,7 @@ void KernelProduct::reduce(const Backends& devices, Reduction reduction, MatrixV
                     {targets_.row_range(targets.first, targets.count), {"targets", targets.first}, recurring_},
                     weights.row_range(sources.first, sources.count),
                     shares_sources ? partials[worker].mutable_view() : out.row_range(targets.first, targets.count),
-                    own_progress);
+                    worker_progress);
     };
     run_workers(workers, work, progress);
     if (shares_sources) merge(*devices.front(), reduction, std::move(partials), out);

@@ -49,7 +49,8 @@ Index rows_per_chunk(const Backend& backend, Index bytes, double operations) {
 /// With the sources down each block.
 std::vector<FactorPair> pairs_of(PreparedTerm term, std::size_t part) {
     std::vector<FactorPair> pairs;
-    for (const PreparedFactor& own : term) pairs.push_back({own.plan, own.parts[part].packed, *own.targets});
+    for (const PreparedFactor& factor : term)
+        pairs.push_back({factor.plan, factor.parts[part].packed, *factor.targets});
     return pairs;
 }
 
@@ -64,16 +65,16 @@ void add_gradients(const Backend& backend, PreparedTerm term, std::size_t part, 
         KernelPlan plan = factor.plan;
         plan.factor = term.front().plan.factor;
         for (Index r = 0; r < weights.cols(); ++r) {
-            const MutableMatrixView own = out.col_range(r * targets.cols(), targets.cols());
+            const MutableMatrixView gradients = out.col_range(r * targets.cols(), targets.cols());
             if (factor.set.features() == nullptr) {
-                ops.add_gradients(plan, *factor.targets, sources, weights.col_range(r, 1), cofactors, own);
+                ops.add_gradients(plan, *factor.targets, sources, weights.col_range(r, 1), cofactors, gradients);
                 continue;
             }
-            Matrix slopes = backend.scratch_matrix(DType::float64, targets.rows(), plan.features());
-            backend.fill(slopes.mutable_view(), 0);
+            Matrix derivatives = backend.scratch_matrix(DType::float64, targets.rows(), plan.features());
+            backend.fill(derivatives.mutable_view(), 0);
             ops.add_gradients(plan, *factor.targets, sources, weights.col_range(r, 1), cofactors,
-                              slopes.mutable_view());
-            backend.run(tasks::AddPulledBack{factor.set.features(), targets, slopes, own});
+                              derivatives.mutable_view());
+            backend.run(tasks::AddPulledBack{factor.set.features(), targets, derivatives, gradients});
         }
     }
 }
@@ -87,9 +88,9 @@ void add_log_sums(const Backend& backend, PreparedTerm term, std::size_t part, M
     }
     const Range rows = first.parts[part].rows;
     std::vector<tasks::AddLogSumsOfProducts::Factor> factors;
-    for (const PreparedFactor& own : term) {
-        factors.push_back(
-            {own.set.profile(), own.coordinates, own.set.own().coordinates.view().row_range(rows.first, rows.count)});
+    for (const PreparedFactor& factor : term) {
+        factors.push_back({factor.set.profile(), factor.coordinates,
+                           factor.set.mapped_points().coordinates.view().row_range(rows.first, rows.count)});
     }
     const DeviceArray<tasks::AddLogSumsOfProducts::Factor> on_device(backend, factors);
     backend.run(tasks::AddLogSumsOfProducts{on_device.data(), on_device.size(), first.plan.factor, weights, out});
@@ -117,8 +118,8 @@ void on_device(const Backend& backend, MutableMatrixView out, bool keep_contents
 /// Consecutive sources on the device, packed on demand for each plan that some targets call for.
 class PairOperator::Chunk {
 public:
-    Chunk(const Backend& backend, const PairOperator& owner, Range own_rows)
-        : rows(own_rows),
+    Chunk(const Backend& backend, const PairOperator& owner, Range local_rows)
+        : rows(local_rows),
           points(backend.resident(owner.sources_.row_range(rows.first, rows.count), owner.dtype_)),
           sets(point_sets(backend, owner.factors_, points, owner.origin_.from_row(rows.first))) {
         Index group_first = 0;
@@ -140,8 +141,8 @@ public:
         for (const Part& group : groups_) {
             for (Index first = group.rows.first; first < group.rows.end(); first += most_rows) {
                 const Range run = piece_at(first, most_rows, group.rows.end());
-                const MatrixView own = set.own().coordinates.view().row_range(run.first, run.count);
-                parts.push_back({group.group, run, backend.kernels().pack(plan, own, {run.count})});
+                const MatrixView run_points = set.mapped_points().coordinates.view().row_range(run.first, run.count);
+                parts.push_back({group.group, run, backend.kernels().pack(plan, run_points, {run.count})});
             }
         }
         backend.finish();  // Another thread's queue may read them next.
@@ -236,28 +237,30 @@ void PairOperator::reduce(const Backend& backend, Reduction reduction, const Tar
                     "weights has a negative entry, and a logarithm needs none");
         }
         const bool has_begun = sources.first > 0;
-        on_device(
-            backend, out.row_range(slice.rows.first, slice.rows.count), has_begun, [&](MutableMatrixView results) {
-                if (!has_begun) backend.fill(results, reduction == Reduction::log_sum ? -infinity : 0);
-                for (const Range factors : factors_.terms) {
-                    const PreparedTerm term = slice.term(factors);
-                    const PreparedFactor& first = term.front();
-                    for (std::size_t p = 0; p < first.parts.size(); ++p) {
-                        const Part& part = first.parts[p];
-                        const MatrixView own_weights = chunk_weights.view().row_range(part.rows.first, part.rows.count);
-                        const MutableMatrixView own = results.col_range(part.group * width, width);
-                        if (reduction == Reduction::gradient) {
-                            add_gradients(backend, term, p, slice.points, own_weights, own);
-                        } else if (reduction == Reduction::log_sum) {
-                            add_log_sums(backend, term, p, own_weights, own);
-                        } else if (wide || term.size() > 1) {
-                            add_term_sums(backend, pairs_of(term, p), own_weights, own);
-                        } else {
-                            backend.kernels().add_sums(first.plan, *first.targets, part.packed, own_weights, own, {});
-                        }
-                    }
-                }
-            });
+        on_device(backend, out.row_range(slice.rows.first, slice.rows.count), has_begun,
+                  [&](MutableMatrixView results) {
+                      if (!has_begun) backend.fill(results, reduction == Reduction::log_sum ? -infinity : 0);
+                      for (const Range factors : factors_.terms) {
+                          const PreparedTerm term = slice.term(factors);
+                          const PreparedFactor& first = term.front();
+                          for (std::size_t p = 0; p < first.parts.size(); ++p) {
+                              const Part& part = first.parts[p];
+                              const MatrixView part_weights =
+                                  chunk_weights.view().row_range(part.rows.first, part.rows.count);
+                              const MutableMatrixView group_results = results.col_range(part.group * width, width);
+                              if (reduction == Reduction::gradient) {
+                                  add_gradients(backend, term, p, slice.points, part_weights, group_results);
+                              } else if (reduction == Reduction::log_sum) {
+                                  add_log_sums(backend, term, p, part_weights, group_results);
+                              } else if (wide || term.size() > 1) {
+                                  add_term_sums(backend, pairs_of(term, p), part_weights, group_results);
+                              } else {
+                                  backend.kernels().add_sums(first.plan, *first.targets, part.packed, part_weights,
+                                                             group_results, {});
+                              }
+                          }
+                      }
+                  });
     });
 }
 
@@ -267,8 +270,8 @@ void PairOperator::matrix(const Backend& backend, const Targets& targets, Mutabl
     const bool plain = factors_.all.size() == 1 && first.factor == 1;
     // Terms that are added up, or may be computed in float64, pass through a block of their own.
     const bool direct = plain && feature_count(first, sources_.cols()) == 0;
-    const Index own_bytes = direct ? 0 : factors_.has_products() ? block_bytes_per_pair : size_of(DType::float64);
-    const Demand demand{.bytes_per_pair = (out.space() == backend.space() ? 0 : size_of(dtype_)) + own_bytes};
+    const Index local_bytes = direct ? 0 : factors_.has_products() ? block_bytes_per_pair : size_of(DType::float64);
+    const Demand demand{.bytes_per_pair = (out.space() == backend.space() ? 0 : size_of(dtype_)) + local_bytes};
 
     for_each_slice(backend, targets, demand, progress, [&](const Slice& slice) {
         const Range sources = slice.sources->rows;
@@ -283,8 +286,8 @@ void PairOperator::matrix(const Backend& backend, const Targets& targets, Mutabl
             backend.fill(values, 0);
             for (const Range term : factors_.terms) {
                 std::vector<FactorPair> pairs;
-                for (const PreparedFactor& own : slice.term(term))
-                    pairs.push_back({own.plan, *own.targets, own.parts.front().packed});
+                for (const PreparedFactor& prepared : slice.term(term))
+                    pairs.push_back({prepared.plan, *prepared.targets, prepared.parts.front().packed});
                 add_term_block(backend, pairs, values);
             }
         });
@@ -326,8 +329,8 @@ void PairOperator::for_each_slice(const Backend& backend, const Targets& targets
             const Range rows = piece_at(first_target, target_step, target_count);
             work(*slice(backend, prepared, targets, rows, demand, keep_targets));
             backend.finish();
-            const double share = static_cast<double>(rows.end()) / static_cast<double>(target_count);
-            progress(source_count == 0 ? share : (sources.first + share * sources.count) / source_count);
+            const double fraction = static_cast<double>(rows.end()) / static_cast<double>(target_count);
+            progress(source_count == 0 ? fraction : (sources.first + fraction * sources.count) / source_count);
         }
     }
 }
@@ -338,19 +341,19 @@ std::shared_ptr<const PairOperator::Slice> PairOperator::slice(const Backend& ba
                                                                bool keep) const {
     const auto make = [&] {
         const MatrixView view = targets.points.row_range(rows.first, rows.count);
-        const bool own = !demand.by_blocks && group_sizes_.size() == 1 &&
-                         same_points(view, sources_.row_range(sources->rows.first, sources->rows.count));
-        Slice made{sources, rows, own ? sources->points : backend.resident(view, dtype_), {}};
+        const bool are_sources = !demand.by_blocks && group_sizes_.size() == 1 &&
+                                 same_points(view, sources_.row_range(sources->rows.first, sources->rows.count));
+        Slice made{sources, rows, are_sources ? sources->points : backend.resident(view, dtype_), {}};
         for (const PointSet& set : sources->sets) {
             const MappedPoints points =
-                own ? set.own() : set.map(backend, made.points, targets.origin.from_row(rows.first));
+                are_sources ? set.mapped_points() : set.map(backend, made.points, targets.origin.from_row(rows.first));
             const KernelPlan plan = demand.gradient ? set.gradient_plan() : set.plan(backend, points);
             const std::vector<Part>& parts =
                 sources->parts(backend, set, plan, demand.by_blocks ? sources_per_block : sources->rows.count);
             made.factors.push_back({set, plan, parts, points.coordinates,
-                                    own ? std::shared_ptr<const PackedPoints>(sources, &parts.front().packed)
-                                        : std::make_shared<const PackedPoints>(
-                                              backend.kernels().pack(plan, points.coordinates, {rows.count}))});
+                                    are_sources ? std::shared_ptr<const PackedPoints>(sources, &parts.front().packed)
+                                                : std::make_shared<const PackedPoints>(
+                                                      backend.kernels().pack(plan, points.coordinates, {rows.count}))});
         }
         if (keep) backend.finish();
         return std::make_shared<const Slice>(std::move(made));

@@ -10,7 +10,7 @@
 
 namespace mercer {
 
-/// Called between slices of work with the share that is done. It may throw to stop the work.
+/// Called between slices of work with the fraction that is done. It may throw to stop the work.
 using ProgressCallback = std::function<void(double)>;
 
 /// What is made of the kernel values of one target, for R weight columns and d features.

@@ -34,7 +34,7 @@ struct AddPulledBack {
         const Index end = paired ? first + 2 : by_features.cols();
         double sum = 0;
         for (Index f = first; f < end; f += paired ? 1 : points.cols()) {
-            sum += by_features(i, f) * features[f].slope(points(i, k));
+            sum += by_features(i, f) * features[f].derivative(points(i, k));
         }
         set_element(out, i, k, out(i, k) + sum);
     }

@@ -60,8 +60,8 @@ Bulk bulk_of(const Backend& backend, MatrixView points) {
     return bulk;
 }
 
-double share_redone(const Backend& backend, const Guard& guard, std::span<const double> centre, double stretch,
-                    MatrixView a, MatrixView b) {
+double fraction_redone(const Backend& backend, const Guard& guard, std::span<const double> centre, double stretch,
+                       MatrixView a, MatrixView b) {
     const auto rows = static_cast<Index>(std::clamp(512 / std::sqrt(static_cast<double>(a.cols())), 32.0, 96.0));
     const Sample left(backend, a, rows, 0.25);
     const Sample right(backend, b, rows, 0.75);
@@ -71,9 +71,9 @@ double share_redone(const Backend& backend, const Guard& guard, std::span<const 
 
     double redone = 0;
     for (Index i = 0; i < left.size(); ++i) {
-        const double own = guard.threshold(half_square(left[i], centre));
+        const double left_threshold = guard.threshold(half_square(left[i], centre));
         for (Index j = 0; j < right.size(); ++j) {
-            const double threshold = own + thresholds[j];
+            const double threshold = left_threshold + thresholds[j];
             if (threshold > 0 && !(half_square(left[i], right[j]) > threshold)) ++redone;
         }
     }

@@ -6,7 +6,7 @@
 #include "math/guard.hpp"
 #include "ops/device/backend.hpp"
 
-// What a plan learns from a few evenly spaced rows. It bears on speed alone.
+// What a plan learns from a few evenly spaced rows. It affects only the speed.
 
 namespace mercer {
 
@@ -19,8 +19,8 @@ struct Bulk {
 /// The same however far a few rows lie. `points` are on the device.
 Bulk bulk_of(const Backend& backend, MatrixView points);
 
-/// The share of the pairs that `guard` sends to differences, once the points are packed as (x - centre) × stretch.
-double share_redone(const Backend& backend, const Guard& guard, std::span<const double> centre, double stretch,
-                    MatrixView a, MatrixView b);
+/// The fraction of the pairs that `guard` sends to differences, once the points are packed as (x - centre) × stretch.
+double fraction_redone(const Backend& backend, const Guard& guard, std::span<const double> centre, double stretch,
+                       MatrixView a, MatrixView b);
 
 }  // namespace mercer

@@ -8,8 +8,8 @@
 
 #include "core/checks.hpp"
 #include "core/random.hpp"
-#include "kernels/curve_guard.hpp"
-#include "kernels/tabulated_curve.hpp"
+#include "kernels/profile_guard.hpp"
+#include "kernels/tabulated_profile.hpp"
 #include "ops/pairs/point_samples.hpp"
 
 namespace mercer {
@@ -21,7 +21,7 @@ Profile at_scale(Profile profile, double unit) {
     const double metric_unit =
         profile.metric == Metric::absolute || profile.metric == Metric::chi2 ? unit : unit * unit;
     profile.gain /= metric_unit;
-    if (profile.curve == Curve::step) profile.offset = metric_unit;
+    if (profile.shape == ProfileShape::step) profile.offset = metric_unit;
     return profile;
 }
 
@@ -73,17 +73,18 @@ PointSet::PointSet(const Backend& backend, const KernelTerm& term, const Matrix&
     profile_ = at_scale(geometry_.profile, geometry_.unit);
     if (!geometry_.features.empty()) features_ = DeviceArray<Feature>(backend, geometry_.features);
 
-    own_.coordinates = coordinates_of(backend, points);
-    if (!decays(profile_.curve)) {
-        own_.spread = spread_of(backend, own_.coordinates, origin);
+    mapped_points_.coordinates = coordinates_of(backend, points);
+    if (!decays(profile_.shape)) {
+        mapped_points_.spread = spread_of(backend, mapped_points_.coordinates, origin);
         return;
     }
-    centre_on(backend, backend.kernels().column_means(own_.coordinates), origin);
-    typical_square_ = own_.spread.total / static_cast<double>(std::max<Index>(points.rows(), 1));
+    centre_on(backend, backend.kernels().column_means(mapped_points_.coordinates), origin);
+    typical_square_ = mapped_points_.spread.total / static_cast<double>(std::max<Index>(points.rows(), 1));
     // Rows that lie far out may have drawn the mean away from all the others.
     constexpr double far_out = 32;
-    if (is_euclidean(profile_.metric) && own_.spread.largest > far_out * typical_square_ && reach(own_) > far_out) {
-        Bulk bulk = bulk_of(backend, own_.coordinates);
+    if (is_euclidean(profile_.metric) && mapped_points_.spread.largest > far_out * typical_square_ &&
+        squared_radius(mapped_points_) > far_out) {
+        Bulk bulk = bulk_of(backend, mapped_points_.coordinates);
         centre_on(backend, bulk.centre, origin);
         typical_square_ = bulk.squared_radius;
         for (std::size_t k = 0; k < host_centre_.size(); ++k)
@@ -95,7 +96,7 @@ void PointSet::centre_on(const Backend& backend, std::vector<double> centre, con
     dither(centre, geometry_.unit);
     host_centre_ = std::move(centre);
     centre_ = DeviceArray<double>(backend, host_centre_);
-    own_.spread = spread_of(backend, own_.coordinates, origin);
+    mapped_points_.spread = spread_of(backend, mapped_points_.coordinates, origin);
 }
 
 MappedPoints PointSet::map(const Backend& backend, const Matrix& others, const Origin& origin) const {
@@ -120,13 +121,13 @@ Spread PointSet::spread_of(const Backend& backend, MatrixView coordinates, const
 }
 
 /// The largest squared distance from the centre, in length scales.
-double PointSet::reach(const MappedPoints& others) const {
+double PointSet::squared_radius(const MappedPoints& others) const {
     const double unit = geometry_.unit;
     // A squared distance of 0 may be one that underflowed, so the smallest scales never count as near.
-    return unit > 1e-100 ? std::max(own_.spread.largest, others.spread.largest) / unit / unit : infinity;
+    return unit > 1e-100 ? std::max(mapped_points_.spread.largest, others.spread.largest) / unit / unit : infinity;
 }
 
-/// What the distance may cost a value. The rest of the promise is for the curve and the sum.
+/// What the distance may cost a value. The rest of the promise is for the profile and the sum.
 double PointSet::tolerance(DType dtype) const { return 0.9 * promised_accuracy(dtype) / static_cast<double>(factors_); }
 
 KernelPlan PointSet::plan(const Backend& backend, const MappedPoints& others) const {
@@ -136,12 +137,12 @@ KernelPlan PointSet::plan(const Backend& backend, const MappedPoints& others) co
 
 KernelPlan PointSet::unguarded_plan(const Backend& backend, const MappedPoints& others) const {
     const KernelOps& ops = backend.kernels();
-    if (!decays(profile_.curve)) {
-        Spread both = own_.spread;
+    if (!decays(profile_.shape)) {
+        Spread both = mapped_points_.spread;
         both.include(others.spread);
         return dot_product_plan(ops, both);
     }
-    if (const auto plan = factored_plan(ops, dtype_, reach(others))) return *plan;
+    if (const auto plan = factored_plan(ops, dtype_, squared_radius(others))) return *plan;
     if (features() == nullptr || dtype_ == DType::float64) return written_plan();
 
     // Rounding a feature to float32 moves it by 2^-24 of its size, which must stay far below a length scale. A table
@@ -151,7 +152,8 @@ KernelPlan PointSet::unguarded_plan(const Backend& backend, const MappedPoints& 
     const auto terms = static_cast<double>(profile_.metric == Metric::absolute ? host_centre_.size() : 1);
     const double offset =
         crossed ? std::inner_product(host_centre_.begin(), host_centre_.end(), host_centre_.begin(), 0.0) : 0;
-    const double radius = (std::sqrt(terms * reach(others)) + std::sqrt(offset)) * static_cast<double>(factors_);
+    const double radius =
+        (std::sqrt(terms * squared_radius(others)) + std::sqrt(offset)) * static_cast<double>(factors_);
     if (radius <= (crossed ? 10 : 20) && !geometry_.table) {
         KernelPlan plan = written_plan();
         plan.dtype = dtype_;
@@ -160,25 +162,26 @@ KernelPlan PointSet::unguarded_plan(const Backend& backend, const MappedPoints& 
     }
     // Two parts are rounded by 2^-48.
     if (is_euclidean(profile_.metric) && radius <= 1e7) return gradient_plan();
-    return factored_plan(ops, DType::float64, reach(others)).value_or(written_plan());
+    return factored_plan(ops, DType::float64, squared_radius(others)).value_or(written_plan());
 }
 
 /// Subtracts first and scales afterwards: rounding a coordinate could move it by more than a small scale.
 KernelPlan PointSet::written_plan() const {
-    const double stretch = decays(profile_.curve) ? exact_stretch(geometry_.unit) : 1;
+    const double stretch = decays(profile_.shape) ? exact_stretch(geometry_.unit) : 1;
     // Stretching a tiny scale could push float32 coordinates out of range.
-    const DType dtype = stretch > 1 ? DType::float64 : own_.coordinates.dtype();
+    const DType dtype = stretch > 1 ? DType::float64 : mapped_points_.coordinates.dtype();
     return {.profile = at_scale(geometry_.profile, stretch == 0 ? 1 : geometry_.unit * stretch),
             .method = Method::differences,
             .dtype = dtype,
-            .dims = own_.coordinates.cols(),
+            .dims = mapped_points_.coordinates.cols(),
             .stretch = stretch,
             .factor = factor_};
 }
 
 KernelPlan PointSet::gradient_plan() const {
     KernelPlan plan = written_plan();
-    if (features() != nullptr && dtype_ == DType::float32 && is_euclidean(profile_.metric) && reach(own_) <= 1e14) {
+    if (features() != nullptr && dtype_ == DType::float32 && is_euclidean(profile_.metric) &&
+        squared_radius(mapped_points_) <= 1e14) {
         plan.profile.metric = Metric::split_squared;
         plan.dtype = dtype_;
         plan.dims *= 2;
@@ -187,33 +190,35 @@ KernelPlan PointSet::gradient_plan() const {
     return plan;
 }
 
-/// For a Gaussian curve whose every pair keeps the tolerance.
-std::optional<KernelPlan> PointSet::factored_plan(const KernelOps& ops, DType dtype, double reach) const {
+/// For a Gaussian profile whose every pair keeps the tolerance.
+std::optional<KernelPlan> PointSet::factored_plan(const KernelOps& ops, DType dtype, double squared_radius) const {
     const bool crossed = profile_.metric == Metric::crossed;
-    if (profile_.curve != Curve::gaussian || !(crossed || is_euclidean(profile_.metric))) return std::nullopt;
-    const ProductErrors errors = ops.product_errors(dtype, own_.coordinates.cols());
+    if (profile_.shape != ProfileShape::gaussian || !(crossed || is_euclidean(profile_.metric))) return std::nullopt;
+    const ProductErrors errors = ops.product_errors(dtype, mapped_points_.coordinates.cols());
     constexpr double factors_in_range = 300;
-    if (!(reach <= factors_in_range && errors.factored * reach <= tolerance(dtype))) return std::nullopt;
+    if (!(squared_radius <= factors_in_range && errors.factored * squared_radius <= tolerance(dtype)))
+        return std::nullopt;
     return KernelPlan{.profile = geometry_.profile,
                       .method = errors.method,
                       .dtype = dtype,
-                      .dims = own_.coordinates.cols(),
+                      .dims = mapped_points_.coordinates.cols(),
                       .centre = centre_.data(),
                       .stretch = std::sqrt(geometry_.profile.gain * (crossed ? 1 : 2)) / geometry_.unit,
                       .factor = factor_};
 }
 
-/// For a Euclidean distance, if the work repays a look at the points and few of its pairs would be redone.
+/// For a Euclidean distance, if the job is large enough to be worth sampling the points, and few of its pairs would be
+/// redone.
 std::optional<KernelPlan> PointSet::guarded_plan(const Backend& backend, const MappedPoints& others) const {
-    const MatrixView own = own_.coordinates;
-    // In slices of time. The look costs more in many dimensions.
-    const double least_work = 1e-3 * std::max(static_cast<double>(own.cols()) / 256, 1.0);
+    const MatrixView coordinates = mapped_points_.coordinates;
+    // In slices of time. The sampling costs more in many dimensions.
+    const double least_work = 1e-3 * std::max(static_cast<double>(coordinates.cols()) / 256, 1.0);
     // What products save grows with the dimension, and a redo costs a round trip to memory in any.
-    const double most_redone = std::min(2e-4 * static_cast<double>(own.cols()), 0.01);
-    const ProductErrors errors = backend.kernels().product_errors(dtype_, own.cols());
-    const double pairs = static_cast<double>(own.rows()) * static_cast<double>(others.coordinates.rows());
+    const double most_redone = std::min(2e-4 * static_cast<double>(coordinates.cols()), 0.01);
+    const ProductErrors errors = backend.kernels().product_errors(dtype_, coordinates.cols());
+    const double pairs = static_cast<double>(coordinates.rows()) * static_cast<double>(others.coordinates.rows());
     if (!is_euclidean(profile_.metric) || std::isinf(errors.guarded) || !std::isnormal(typical_square_) ||
-        pairs * operations_per_pair(own.cols()) < least_work * backend.operations_per_slice()) {
+        pairs * operations_per_pair(coordinates.cols()) < least_work * backend.operations_per_slice()) {
         return std::nullopt;
     }
     // Most points come to lie between 2 and 4 from the centre, where float16 has room on either side.
@@ -224,14 +229,15 @@ std::optional<KernelPlan> PointSet::guarded_plan(const Backend& backend, const M
     KernelPlan plan{.profile = at_scale(geometry_.profile, unit),
                     .method = errors.method,
                     .dtype = dtype_,
-                    .dims = own.cols(),
+                    .dims = coordinates.cols(),
                     .centre = centre_.data(),
                     .stretch = stretch,
                     .factor = factor_};
-    if (profile_.curve == Curve::step) plan.profile.offset = std::pow(geometry_.unit * stretch, 2) / 2;  // To the bit.
+    if (profile_.shape == ProfileShape::step)
+        plan.profile.offset = std::pow(geometry_.unit * stretch, 2) / 2;  // To the bit.
     const double support = geometry_.table ? geometry_.table->support() : 1;
     plan.guard = guard_for(plan.profile, support, errors.guarded, tolerance(dtype_));
-    if (share_redone(backend, plan.guard, host_centre_, stretch, own, others.coordinates) > most_redone)
+    if (fraction_redone(backend, plan.guard, host_centre_, stretch, coordinates, others.coordinates) > most_redone)
         return std::nullopt;
     return plan;
 }
@@ -244,8 +250,8 @@ KernelPlan PointSet::dot_product_plan(const KernelOps& ops, const Spread& spread
     // A power multiplies their error by its degree, and with no centre to dither it may be half as large again.
     if (!ops.can_split(dtype_)) return plan;
     if (1.5 * ops.product_errors(dtype_, plan.dims).factored * profile_.degree > tolerance(dtype_)) return plan;
-    if (own_.spread.largest <= 0x1p-40 || own_.spread.largest >= 0x1p40) return plan;
-    const double stretch = std::ldexp(1.0, 11 - std::ilogb(std::sqrt(own_.spread.largest)));
+    if (mapped_points_.spread.largest <= 0x1p-40 || mapped_points_.spread.largest >= 0x1p40) return plan;
+    const double stretch = std::ldexp(1.0, 11 - std::ilogb(std::sqrt(mapped_points_.spread.largest)));
     if (std::sqrt(spread.largest) * stretch < 0x1p15 && std::sqrt(spread.smallest_nonzero) * stretch >= 1) {
         plan.method = Method::split_products;
         plan.stretch = stretch;

@@ -38,7 +38,7 @@ public:
     PointSet(const Backend& backend, const KernelTerm& term, const Matrix& points, const Origin& origin,
              Index factors = 1);
 
-    const MappedPoints& own() const { return own_; }
+    const MappedPoints& mapped_points() const { return mapped_points_; }
     /// Checks and maps other points of the same type on the device, to be paired with this set's.
     MappedPoints map(const Backend& backend, const Matrix& others, const Origin& origin) const;
     /// The map, on the device; null if the coordinates are the points themselves.
@@ -57,16 +57,16 @@ public:
 
     double factor() const { return factor_; }
     /// An upper bound on the kernel within this set, without its factor.
-    double largest_value() const { return geometry_.largest_value(own_.spread.largest); }
+    double largest_value() const { return geometry_.largest_value(mapped_points_.spread.largest); }
 
 private:
     Matrix coordinates_of(const Backend& backend, const Matrix& points) const;
     Spread spread_of(const Backend& backend, MatrixView coordinates, const Origin& origin) const;
     void centre_on(const Backend& backend, std::vector<double> centre, const Origin& origin);
-    double reach(const MappedPoints& others) const;
+    double squared_radius(const MappedPoints& others) const;
     double tolerance(DType dtype) const;
     KernelPlan written_plan() const;
-    std::optional<KernelPlan> factored_plan(const KernelOps& ops, DType dtype, double reach) const;
+    std::optional<KernelPlan> factored_plan(const KernelOps& ops, DType dtype, double squared_radius) const;
     std::optional<KernelPlan> guarded_plan(const Backend& backend, const MappedPoints& others) const;
     KernelPlan dot_product_plan(const KernelOps& ops, const Spread& spread) const;
 
@@ -76,7 +76,7 @@ private:
     TermGeometry geometry_;
     Profile profile_;
     DeviceArray<Feature> features_;
-    MappedPoints own_;
+    MappedPoints mapped_points_;
 
     // For a distance.
     std::vector<double> host_centre_;

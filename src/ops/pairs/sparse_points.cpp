@@ -90,17 +90,19 @@ HostLists list_by_feature(const HostLists& points) {
 SparseKernel::SparseKernel(const Backend& backend, const Kernel& kernel, Index cols) {
     const Factors factors(kernel);
     terms_ = factors.terms;
-    for (const KernelTerm& own : factors.all) {
-        const bool alike = std::ranges::all_of(
-            own.parts, [](const BasicKernel& part) { return part.scale.size() == 1 && part.period.size() == 1; });
+    for (const KernelTerm& factor_term : factors.all) {
+        const bool alike = std::ranges::all_of(factor_term.parts, [](const BasicKernel& part) {
+            return part.scale.size() == 1 && part.period.size() == 1;
+        });
         Matrix zero = backend.scratch_matrix(DType::float64, 1, alike ? 1 : cols);
         backend.fill(zero.mutable_view(), 0);
-        const TermGeometry geometry = geometry_of(backend, own, zero);
+        const TermGeometry geometry = geometry_of(backend, factor_term, zero);
         std::vector<Feature> features = geometry.features;
         if (features.empty()) features.resize(zero.cols());
-        for (Feature& feature : features) feature.amplitude /= own.parts.front().is_dot_product() ? 1 : geometry.unit;
+        for (Feature& feature : features)
+            feature.amplitude /= factor_term.parts.front().is_dot_product() ? 1 : geometry.unit;
         const Index per_entry = std::ssize(features) / zero.cols();
-        factors_.push_back({geometry, own.factor, std::move(features), per_entry});
+        factors_.push_back({geometry, factor_term.factor, std::move(features), per_entry});
     }
 }
 
@@ -110,8 +112,8 @@ Index SparseKernel::features_per_entry() const {
 }
 
 double SparseKernel::largest_value(const SparseView& x) const {
-    const bool histograms = std::ranges::any_of(factors_, [](const Factor& own) {
-        return own.geometry.profile.metric == Metric::crossed || own.geometry.profile.metric == Metric::chi2;
+    const bool histograms = std::ranges::any_of(factors_, [](const Factor& factor) {
+        return factor.geometry.profile.metric == Metric::crossed || factor.geometry.profile.metric == Metric::chi2;
     });
     double largest_square = 0;
     for (Index row = 0; row < x.rows(); ++row) {
@@ -137,8 +139,8 @@ double SparseKernel::largest_value(const SparseView& x) const {
     double largest = 0;
     for (const Range term : terms_) {
         double product = 1;
-        for (const Factor& own : std::span(factors_).subspan(term.first, term.count)) {
-            product *= own.multiple * own.geometry.largest_value(largest_square);
+        for (const Factor& factor : std::span(factors_).subspan(term.first, term.count)) {
+            product *= factor.multiple * factor.geometry.largest_value(largest_square);
         }
         largest += product;
     }
@@ -171,20 +173,20 @@ const std::vector<SparseLists>& SparsePoints::lists(const Backend& backend, bool
 
 void SparsePoints::block(const Backend& backend, const SparsePoints& others, MutableMatrixView out) const {
     if (out.empty()) return;
-    Matrix own = backend.scratch_matrix(DType::float64, out.rows(), out.cols());
+    Matrix product = backend.scratch_matrix(DType::float64, out.rows(), out.cols());
     backend.fill(out, 0);
     const auto fill = [&](Index f, Matrix& values) {
         backend.blocks().sparse_block(kernel_->factors()[f].geometry.profile, lists(backend, false)[f],
                                       others.lists(backend, true)[f], values.mutable_view());
     };
     for (const Range term : kernel_->terms()) {
-        fill(term.first, own);
+        fill(term.first, product);
         for (Index f = term.first + 1; f < term.end(); ++f) {
             Matrix next = backend.scratch_matrix(DType::float64, out.rows(), out.cols());
             fill(f, next);
-            backend.run(tasks::MultiplyValues{next, own.mutable_view()});
+            backend.run(tasks::MultiplyValues{next, product.mutable_view()});
         }
-        backend.add_scaled(own, kernel_->factors()[term.first].multiple, out);
+        backend.add_scaled(product, kernel_->factors()[term.first].multiple, out);
     }
 }
 

@@ -21,11 +21,11 @@ SymmetricSum::SymmetricSum(const Backend& backend, const Kernel& kernel, MatrixV
         round_up(divide_up(points.rows(), divide_up(points.rows(), static_cast<Index>(side) + 1)), TileLists::size);
     for (Index first = 0; first < points.rows(); first += step) blocks_.push_back(piece_at(first, step, points.rows()));
 
-    for (const KernelTerm& own : kernel.impl().terms) {
-        const PointSet set(backend, own, points_, {"sources"});
-        Term& term = terms_.emplace_back(Term{set, set.plan(backend, set.own()), {}});
+    for (const KernelTerm& kernel_term : kernel.impl().terms) {
+        const PointSet set(backend, kernel_term, points_, {"sources"});
+        Term& term = terms_.emplace_back(Term{set, set.plan(backend, set.mapped_points()), {}});
         for (const Range rows : blocks_) {
-            const MatrixView coordinates = set.own().coordinates.view().row_range(rows.first, rows.count);
+            const MatrixView coordinates = set.mapped_points().coordinates.view().row_range(rows.first, rows.count);
             term.blocks.push_back(backend.kernels().pack(term.plan, coordinates, {rows.count}));
         }
     }
@@ -35,14 +35,14 @@ SymmetricSum::SymmetricSum(const Backend& backend, const Kernel& kernel, MatrixV
 void SymmetricSum::apply(const Backend& backend, MatrixView weights, MutableMatrixView out,
                          const ProgressCallback& progress) const {
     const KernelOps& ops = backend.kernels();
-    const Matrix own_weights = backend.resident(weights, weights.dtype());
-    checked_spread(backend, own_weights, nullptr, {"weights"});
+    const Matrix device_weights = backend.resident(weights, weights.dtype());
+    checked_spread(backend, device_weights, nullptr, {"weights"});
     Matrix sums = backend.scratch_matrix(DType::float64, points_.rows(), 1);
     backend.fill(sums.mutable_view(), 0);
 
     const auto side = [&](const Term& term, std::size_t block) -> WeightedPoints {
         const Range rows = blocks_[block];
-        return {term.blocks[block], own_weights.view().row_range(rows.first, rows.count),
+        return {term.blocks[block], device_weights.view().row_range(rows.first, rows.count),
                 sums.mutable_view().row_range(rows.first, rows.count)};
     };
     const std::size_t count = blocks_.size();

@@ -12,10 +12,10 @@ Matrix product_of(const Backend& backend, TermPairs term, std::size_t left_out =
     for (std::size_t f = 0; f < term.size(); ++f) {
         if (f == left_out) continue;
         const auto& [plan, a, b] = term[f];
-        Matrix own = backend.scratch_matrix(plan.dtype, a.count, b.count);
-        backend.kernels().block(plan, a, b, own.mutable_view());
-        if (product.view().empty() || size_of(own.dtype()) > size_of(product.dtype())) std::swap(own, product);
-        if (!own.view().empty()) backend.run(tasks::MultiplyValues{own, product.mutable_view()});
+        Matrix values = backend.scratch_matrix(plan.dtype, a.count, b.count);
+        backend.kernels().block(plan, a, b, values.mutable_view());
+        if (product.view().empty() || size_of(values.dtype()) > size_of(product.dtype())) std::swap(values, product);
+        if (!values.view().empty()) backend.run(tasks::MultiplyValues{values, product.mutable_view()});
     }
     return product;
 }

@@ -5,7 +5,7 @@
 #include "ops/device/backend.hpp"
 #include "ops/pairs/kernel_ops.hpp"
 
-// A term of a kernel by way of stored blocks of its values. That is how a product of different curves is computed.
+// A term of a kernel by way of stored blocks of its values. That is how a product of different profiles is computed.
 
 namespace mercer {
 

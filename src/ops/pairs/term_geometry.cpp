@@ -5,7 +5,7 @@
 
 #include "core/checks.hpp"
 #include "kernels/kernel_families.hpp"
-#include "kernels/tabulated_curve.hpp"
+#include "kernels/tabulated_profile.hpp"
 #include "ops/device/tasks.hpp"
 
 namespace mercer {
@@ -82,12 +82,12 @@ Index feature_count(const KernelTerm& term, Index dims) {
 
 TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixView points) {
     const BasicKernel& first = term.parts.front();
-    const UnitProfile own = row_of(first.family).profile(first);
-    TermGeometry geometry{.profile = own.profile, .table = own.table};
-    if (own.table && !backend.space().is_host()) {
-        geometry.rough_on_gpu = DeviceArray(backend, own.table->rough());
-        geometry.fine_on_gpu = DeviceArray(backend, own.table->fine());
-        geometry.profile.table.rough.on_gpu = geometry.rough_on_gpu.data();
+    const UnitProfile unit_profile = row_of(first.family).profile(first);
+    TermGeometry geometry{.profile = unit_profile.profile, .table = unit_profile.table};
+    if (unit_profile.table && !backend.space().is_host()) {
+        geometry.single_on_gpu = DeviceArray(backend, unit_profile.table->single());
+        geometry.fine_on_gpu = DeviceArray(backend, unit_profile.table->fine());
+        geometry.profile.table.single.on_gpu = geometry.single_on_gpu.data();
         geometry.profile.table.fine.on_gpu = geometry.fine_on_gpu.data();
         backend.finish();  // Another thread's queue may read them next.
     }
@@ -106,8 +106,8 @@ TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixV
 
 double TermGeometry::largest_value(double squared_radius) const {
     if (table && !table->falls_from_one()) return table->largest_up_to(4 * squared_radius / unit / unit);
-    if (profile.curve == Curve::linear) return squared_radius;
-    if (profile.curve != Curve::polynomial) return 1;
+    if (profile.shape == ProfileShape::linear) return squared_radius;
+    if (profile.shape != ProfileShape::polynomial) return 1;
     return integer_power(std::abs(profile.gain) * squared_radius + std::abs(profile.offset), profile.degree);
 }
 

@@ -14,8 +14,8 @@ struct TermGeometry {
     double unit = 1;
     std::vector<Feature> features = {};
     // What the profile points to.
-    std::shared_ptr<const TabulatedCurve> table = {};
-    DeviceArray<Piece<float>> rough_on_gpu = {};
+    std::shared_ptr<const TabulatedProfile> table = {};
+    DeviceArray<Piece<float>> single_on_gpu = {};
     DeviceArray<Piece<double>> fine_on_gpu = {};
 
     /// An upper bound on the profile between coordinates within √`squared_radius` of a point, which for a dot product

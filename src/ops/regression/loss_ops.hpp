@@ -10,15 +10,16 @@ class LossOps {
 public:
     virtual ~LossOps() = default;
 
-    /// For a curve with a tail of s = |a_i - b_j|²: sets slopes(i, j) to weights(i, j) times the curve's slope, and
-    /// returns Σ weights(i, j) k(a_i, b_j). `b` has contiguous columns, and the two blocks contiguous rows.
-    virtual double weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
-                                   MutableMatrixView slopes) const = 0;
+    /// For a profile with a tail of s = |a_i - b_j|²: sets derivatives(i, j) to weights(i, j) times the profile's
+    /// derivative, and returns Σ weights(i, j) k(a_i, b_j). `b` has contiguous columns, and the two blocks contiguous
+    /// rows.
+    virtual double weigh_by_derivatives(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
+                                        MutableMatrixView derivatives) const = 0;
 
-    /// For each i in `rows`: losses[i] is the loss of its pairs with lower partners, and slopes[i] the derivative of
-    /// the loss of all pairs by scores[i].
+    /// For each i in `rows`: losses[i] is the loss of its pairs with lower partners, and derivatives[i] the derivative
+    /// of the loss of all pairs by scores[i].
     virtual void rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
-                             double* slopes) const = 0;
+                             double* derivatives) const = 0;
 };
 
 }  // namespace mercer

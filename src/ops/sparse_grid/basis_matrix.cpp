@@ -50,8 +50,8 @@ std::vector<FeatureRange> feature_ranges(const Backend& backend, const SelectedR
     for (Index first = 0; first < rows.count(); first += step) {
         Matrix holder;
         const MatrixView chunk = fetch(backend, rows, piece_at(first, step, rows.count()), holder);
-        const std::vector<FeatureRange> own = checked_survey(backend, rows, first, chunk);
-        for (Index k = 0; k < rows.x.cols(); ++k) ranges[k].include(own[k]);
+        const std::vector<FeatureRange> of_chunk = checked_survey(backend, rows, first, chunk);
+        for (Index k = 0; k < rows.x.cols(); ++k) ranges[k].include(of_chunk[k]);
     }
     return ranges;
 }
@@ -62,23 +62,23 @@ BasisMatrix::BasisMatrix(const Backends& devices, const SelectedRows& rows, std:
     const Index width = rows.x.cols() + 1;
     for (Index d = 0; d < std::ssize(devices); ++d) {
         const Backend& device = *devices[d];
-        const Range own = share_of(rows.count(), std::ssize(devices), d);
+        const Range device_rows = share_of(rows.count(), std::ssize(devices), d);
         const bool keeps =
-            options.recurring && own.count * width * size_of(options.dtype) <= device.memory_budget() / 8 * 3;
-        const bool streams = !keeps && rows.x.space() != device.space() && own.count > chunk_rows(device);
+            options.recurring && device_rows.count * width * size_of(options.dtype) <= device.memory_budget() / 8 * 3;
+        const bool streams = !keeps && rows.x.space() != device.space() && device_rows.count > chunk_rows(device);
         const int ways = streams ? device.streams() : 1;
         for (int way = 0; way < ways; ++way) {
-            const Range part = share_of(own.count, ways, way);
+            const Range part = share_of(device_rows.count, ways, way);
             Share& share = shares_.emplace_back(Share{ways == 1 ? devices[d] : device.shared_among(ways),
-                                                      {own.first + part.first, part.count},
+                                                      {device_rows.first + part.first, part.count},
                                                       DeviceArray<FeatureRange>(device, ranges),
                                                       {}});
             if (!keeps) continue;
-            share.packed = device.scratch_matrix(options.dtype, width, own.count);
+            share.packed = device.scratch_matrix(options.dtype, width, device_rows.count);
             const Index step = divide_up(chunk_rows(device), 4);
-            for (Index first = 0; first < own.count; first += step) {
-                const Index count = piece_at(first, step, own.count).count;
-                pack(share, {own.first + first, count}, share.packed.mutable_view().col_range(first, count));
+            for (Index first = 0; first < device_rows.count; first += step) {
+                const Index count = piece_at(first, step, device_rows.count).count;
+                pack(share, {device_rows.first + first, count}, share.packed.mutable_view().col_range(first, count));
             }
         }
         device.finish();
@@ -148,12 +148,12 @@ void BasisMatrix::add_up(const ShareSum& add, MutableMatrixView sums, const Repo
         return add(shares_.front(), sums, report);
     }
     std::vector<std::vector<double>> partials(shares_.size());
-    const auto work = [&](int worker, const Report& own_report) {
+    const auto work = [&](int worker, const Report& worker_report) {
         const Backend& backend = *shares_[worker].backend;
-        const DeviceArray<double> own(backend, sums.rows() * sums.cols());
-        own.zero(backend);
-        add(shares_[worker], {own.data(), sums.rows(), sums.cols(), backend.space()}, own_report);
-        partials[worker] = own.download(backend);
+        const DeviceArray<double> partial(backend, sums.rows() * sums.cols());
+        partial.zero(backend);
+        add(shares_[worker], {partial.data(), sums.rows(), sums.cols(), backend.space()}, worker_report);
+        partials[worker] = partial.download(backend);
     };
     run_workers(workers(), work, report);
     std::vector<double>& total = partials.front();
@@ -165,13 +165,14 @@ void BasisMatrix::add_up(const ShareSum& add, MutableMatrixView sums, const Repo
 
 void BasisMatrix::evaluate(const Basis& basis, MatrixView v, MutableMatrixView values, const Report& report) const {
     const Matrix given = published(v);
-    const auto work = [&](int worker, const Report& own_report) {
+    const auto work = [&](int worker, const Report& worker_report) {
         const Backend& backend = *shares_[worker].backend;
         const Matrix coefficients = backend.resident(given, DType::float64);
-        for_each_slice(shares_[worker], basis, own_report, [&](Range rows, MatrixView packed) {
-            Matrix own = backend.scratch_matrix(options_.dtype, rows.count, v.cols());
-            backend.bases().evaluate(basis.on(backend, options_.dtype), packed, coefficients, own.mutable_view());
-            backend.copy(own, values.row_range(rows.first, rows.count));
+        for_each_slice(shares_[worker], basis, worker_report, [&](Range rows, MatrixView packed) {
+            Matrix slice_values = backend.scratch_matrix(options_.dtype, rows.count, v.cols());
+            backend.bases().evaluate(basis.on(backend, options_.dtype), packed, coefficients,
+                                     slice_values.mutable_view());
+            backend.copy(slice_values, values.row_range(rows.first, rows.count));
         });
         backend.finish();
     };
@@ -180,13 +181,13 @@ void BasisMatrix::evaluate(const Basis& basis, MatrixView v, MutableMatrixView v
 
 void BasisMatrix::accumulate(const Basis& basis, const RowValues& values, double factor, MutableMatrixView sums,
                              const Report& report) const {
-    const auto add = [&](const Share& share, MutableMatrixView own_sums, const Report& own_report) {
+    const auto add = [&](const Share& share, MutableMatrixView worker_sums, const Report& worker_report) {
         const Backend& backend = *share.backend;
-        for_each_slice(share, basis, own_report, [&](Range rows, MatrixView packed) {
-            Matrix own(options_.dtype, rows.count, sums.cols());
-            values(rows, own.mutable_view());
-            backend.bases().accumulate(basis.on(backend, options_.dtype), packed, backend.resident(own, options_.dtype),
-                                       factor, own_sums);
+        for_each_slice(share, basis, worker_report, [&](Range rows, MatrixView packed) {
+            Matrix slice_values(options_.dtype, rows.count, sums.cols());
+            values(rows, slice_values.mutable_view());
+            backend.bases().accumulate(basis.on(backend, options_.dtype), packed,
+                                       backend.resident(slice_values, options_.dtype), factor, worker_sums);
         });
     };
     add_up(add, sums, report);
@@ -195,14 +196,14 @@ void BasisMatrix::accumulate(const Basis& basis, const RowValues& values, double
 void BasisMatrix::multiply(const Basis& basis, MatrixView v, double factor, MutableMatrixView sums,
                            const Report& report) const {
     const Matrix given = published(v);
-    const auto add = [&](const Share& share, MutableMatrixView own_sums, const Report& own_report) {
+    const auto add = [&](const Share& share, MutableMatrixView worker_sums, const Report& worker_report) {
         const Backend& backend = *share.backend;
         const PreparedBasis& prepared = basis.on(backend, options_.dtype);
         const Matrix coefficients = backend.resident(given, DType::float64);
-        for_each_slice(share, basis, own_report, [&](Range rows, MatrixView packed) {
+        for_each_slice(share, basis, worker_report, [&](Range rows, MatrixView packed) {
             Matrix values = backend.scratch_matrix(options_.dtype, rows.count, v.cols());
             backend.bases().evaluate(prepared, packed, coefficients, values.mutable_view());
-            backend.bases().accumulate(prepared, packed, values, factor, own_sums);
+            backend.bases().accumulate(prepared, packed, values, factor, worker_sums);
         });
     };
     add_up(add, sums, report);

@@ -49,7 +49,7 @@ std::vector<FeatureRange> feature_ranges(const Backend& backend, const SelectedR
 /// the first device. The rows must outlive this object.
 class BasisMatrix {
 public:
-    /// Takes the share of a product that is done, on the calling thread, and may throw.
+    /// Takes the fraction of a product that is done, on the calling thread, and may throw.
     using Report = std::function<void(double)>;
     /// Fills a host matrix with the values at some of the chosen rows. Several threads may call it at once.
     using RowValues = std::function<void(Range, MutableMatrixView)>;

@@ -117,10 +117,10 @@ BasisPlan::BasisPlan(const SparseGrid& grid, std::span<const double> given_gains
     Members members = members_of(grid);
     Index thin_points = 0;
     double by_subspace = 0;
-    for (const auto& [factors, own] : members) {
+    for (const auto& [factors, points] : members) {
         const int bits = key_bits_of(factors);
-        const bool thin = is_thin(bits, std::ssize(own));
-        thin_points += thin ? std::ssize(own) : 0;
+        const bool thin = is_thin(bits, std::ssize(points));
+        thin_points += thin ? std::ssize(points) : 0;
         by_subspace += subspace_cost + (thin ? search_cost : 0);
         growth = std::max(growth, std::ldexp(1, bits));
         if (basis == GridBasis::modified) height = std::max(height, std::ldexp(1, static_cast<int>(factors.size())));

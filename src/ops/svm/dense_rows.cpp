@@ -21,7 +21,8 @@ public:
         : planned_(std::move(planned)), plans_(planned_->plans), coordinates_(std::move(coordinates)) {
         costs_ = {.dtype = plans_.size() == 1 ? plans_.front().dtype : dtype,
                   .fuses_sums = !planned_->factors.has_products()};
-        for (const Matrix& own : coordinates_) costs_.held_bytes += own.rows() * own.cols() * size_of(own.dtype());
+        for (const Matrix& points : coordinates_)
+            costs_.held_bytes += points.rows() * points.cols() * size_of(points.dtype());
         for (const KernelPlan& plan : plans_) {
             costs_.dims += plan.dims;
             costs_.bytes_per_chosen_row +=
@@ -68,9 +69,9 @@ public:
 
     std::unique_ptr<KernelRows> subset(const Backend& backend, std::span<const Index> rows) const override {
         std::vector<Matrix> fewer;
-        for (const Matrix& own : coordinates_) {
-            fewer.push_back(backend.scratch_matrix(own.dtype(), std::ssize(rows), own.cols()));
-            backend.gather(own, rows, fewer.back().mutable_view());
+        for (const Matrix& points : coordinates_) {
+            fewer.push_back(backend.scratch_matrix(points.dtype(), std::ssize(rows), points.cols()));
+            backend.gather(points, rows, fewer.back().mutable_view());
         }
         return std::make_unique<DenseRows>(backend, planned_, std::move(fewer), costs_.dtype);
     }
@@ -104,8 +105,8 @@ std::unique_ptr<KernelRows> dense_rows(const Backend& backend, const Kernel& ker
     planned->sets = point_sets(backend, planned->factors, points, {.name = "X", .rows = order});
     std::vector<Matrix> coordinates;
     for (const PointSet& set : planned->sets) {
-        planned->plans.push_back(set.plan(backend, set.own()));
-        coordinates.push_back(set.own().coordinates);
+        planned->plans.push_back(set.plan(backend, set.mapped_points()));
+        coordinates.push_back(set.mapped_points().coordinates);
     }
     return std::make_unique<DenseRows>(backend, std::move(planned), std::move(coordinates), dtype);
 }

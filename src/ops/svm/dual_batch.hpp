@@ -27,17 +27,17 @@ struct DualLayout {
     MERCER_PORTABLE int distinct_rows() const { return has_twins() ? first_variable(1) : variables(); }
 };
 
-/// How far one problem has got. The device reads its orders from this, so rounds can follow each other unattended.
+/// How far one problem has got. Operators read it on the device, so the host can queue rounds without waiting.
 struct DualStatus {
     /// Per group: the largest gradient among the variables that can rise, and the smallest among those that can fall.
     /// The first is NaN if any gradient is not finite.
     std::array<smo::Extremes, 2> extremes = {};
-    double goal = 0;  ///< The violation at which the problem rests.
+    double goal = 0;  ///< The violation at which the problem stops.
     Index steps = 0;
     Index most_steps = 0;
     int set_size = 0;
-    int moved = 0;      ///< How many variables the last operation listed as moved.
-    int unsettled = 0;  ///< How many the last selection had to choose from.
+    int moved = 0;   ///< How many variables the last operation listed as moved.
+    int active = 0;  ///< The size of the active set, from which the last selection chose.
     bool stalled = false;
 
     MERCER_PORTABLE double violation() const {
@@ -61,13 +61,14 @@ struct DualSums {
 
     static constexpr int size = 7;
 
-    MERCER_PORTABLE void include(double coefficient, double bound, double own_linear, double own_gradient, int group) {
-        linear += coefficient * own_linear;
-        gradient += coefficient * own_gradient;
+    MERCER_PORTABLE void include(double coefficient, double bound, double linear_term, double variable_gradient,
+                                 int group) {
+        linear += coefficient * linear_term;
+        gradient += coefficient * variable_gradient;
         squares += coefficient * coefficient;
         for (int g = 0; g < 2; ++g) {
             if (g != group || !smo::is_free(coefficient, bound)) continue;
-            free_gradients[g] += own_gradient;
+            free_gradients[g] += variable_gradient;
             free_counts[g] += 1;
         }
     }

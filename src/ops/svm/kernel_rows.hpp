@@ -15,7 +15,7 @@ struct SparseView;
 /// What a planner must know of some `KernelRows`.
 struct RowCosts {
     DType dtype = DType::float64;  ///< Of kernel values.
-    Index dims = 0;                ///< The multiply-adds of one value, beside its curve.
+    Index dims = 0;                ///< The multiply-adds of one value, beside its profile.
     Index held_bytes = 0;
     Index bytes_per_chosen_row = 0;
     /// Whether a sum is one fused loop. If not, it passes through blocks of values.
@@ -55,10 +55,10 @@ public:
     virtual std::unique_ptr<KernelRows> subset(const Backend& backend, std::span<const Index> rows) const = 0;
 };
 
-/// The share of the budget that blocks in the making may take, where there is no `only_plan`.
-inline constexpr double block_share = 0.125;
+/// The part of the budget that blocks being computed may take, where there is no `only_plan`.
+inline constexpr double block_fraction = 0.125;
 
-/// How many rows of `columns` values fit that share, and a slice of time.
+/// How many rows of `columns` values fit that part, and a slice of time.
 Index rows_per_block(const Backend& backend, Index columns, Index dims);
 
 // Row i of each set below is row order[i] of `x`, which must outlive it. They throw for NaN and infinity.

@@ -80,9 +80,9 @@ public:
         Matrix whole_rows = backend.scratch_matrix(out.dtype(), std::min(step, a.count), values_.cols());
         for (Index first = 0; first < a.count; first += step) {
             const Index count = piece_at(first, step, a.count).count;
-            const MutableMatrixView own = whole_rows.mutable_view().row_range(0, count);
-            backend.gather(values_, std::span(static_cast<const Chosen&>(a).rows).subspan(first, count), own);
-            backend.gather(transposed(own), static_cast<const Chosen&>(b).rows,
+            const MutableMatrixView batch = whole_rows.mutable_view().row_range(0, count);
+            backend.gather(values_, std::span(static_cast<const Chosen&>(a).rows).subspan(first, count), batch);
+            backend.gather(transposed(batch), static_cast<const Chosen&>(b).rows,
                            transposed(out.row_range(first, count)));
         }
     }
@@ -93,7 +93,7 @@ private:
 
 class SparseRows final : public ListedRows<SparseRows> {
     struct Chosen : ChosenRows {
-        explicit Chosen(SparsePoints own) : points(std::move(own)) { count = points.count(); }
+        explicit Chosen(SparsePoints given) : points(std::move(given)) { count = points.count(); }
         SparsePoints points;
     };
 

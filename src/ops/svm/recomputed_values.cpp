@@ -62,7 +62,7 @@ void RecomputedValues::add_sums(const DualBatch& batch, RowChoice rows, const do
     const Index step = costs_.fuses_sums ? std::clamp<Index>(by_time, 1, std::max<Index>(batch.capacity, targets / 8))
                                          : rows_per_block(backend, targets, costs_.dims);
 
-    // Twins take the same sums, so those are made apart.
+    // If both sides are the same rows, the sums are computed once and added to each.
     const MutableMatrixView gradient(batch.gradient, layout_.variables(), 1, backend.space());
     Matrix shared = layout_.has_twins() ? backend.scratch_matrix(DType::float64, targets, 1) : Matrix();
     if (layout_.has_twins()) backend.fill(shared.mutable_view(), 0);

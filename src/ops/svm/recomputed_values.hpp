@@ -24,7 +24,7 @@ private:
 
     DualLayout layout_;
     RowCosts costs_;
-    /// Runs of variables whose rows are consecutive. Twins have the first side's alone.
+    /// Runs of variables whose rows are consecutive. If both sides are the same rows, only the first side's.
     std::vector<KernelRows::Choice> targets_;
 };
 

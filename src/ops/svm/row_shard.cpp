@@ -45,7 +45,7 @@ public:
     double largest_value() const override { return mercer::largest_value(factors_, sets_); }
 
     Index sources_at_once() const override {
-        const Matrix& points = sets_.front().own().coordinates;
+        const Matrix& points = sets_.front().mapped_points().coordinates;
         if (factors_.has_products()) return rows_per_block(backend_, points.rows(), std::ssize(sets_) * points.cols());
         return 1 + static_cast<Index>(backend_.operations_per_slice() / operations_per_source_);
     }
@@ -60,16 +60,16 @@ public:
             std::vector<FactorPair> pairs;
             for (Index f = 0; f < term.count; ++f) {
                 const PointSet& set = sets_[term.first + f];
-                Packed& own = packed_[term.first + f];
+                Packed& kept = packed_[term.first + f];
                 // Sources that lie further out than these rows may need a more careful plan.
                 mapped[f] = set.map(backend_, points, {"X"});
                 if (const KernelPlan plan = set.plan(backend_, mapped[f]);
-                    own.points.count == 0 || plan.kind() != own.plan.kind()) {
-                    own = {plan, {}};
-                    own.points = ops.pack(plan, set.own().coordinates, {out.rows()});
+                    kept.points.count == 0 || plan.kind() != kept.plan.kind()) {
+                    kept = {plan, {}};
+                    kept.points = ops.pack(plan, set.mapped_points().coordinates, {out.rows()});
                 }
-                packed[f] = ops.pack(own.plan, mapped[f].coordinates, {points.rows()});
-                pairs.push_back({own.plan, packed[f], own.points});
+                packed[f] = ops.pack(kept.plan, mapped[f].coordinates, {points.rows()});
+                pairs.push_back({kept.plan, packed[f], kept.points});
             }
             term.count > 1 ? add_term_sums(backend_, pairs, weights, out)
                            : ops.add_sums(pairs[0].plan, pairs[0].b, pairs[0].a, weights, out, {});
@@ -158,9 +158,9 @@ void RowShard::add_sums(const RowBundle& sources, std::span<const double> weight
     for (Index first = 0; first < std::ssize(order); first += step) {
         const auto piece = std::span(order).subspan(first, piece_at(first, step, std::ssize(order)).count);
         const std::vector<Index> rows(piece.begin(), piece.end());
-        std::vector<double> own_weights(rows.size());
-        std::ranges::transform(rows, own_weights.begin(), [&](Index row) { return weights[row]; });
-        const DeviceArray<double> on_device(*backend_, own_weights);
+        std::vector<double> chosen_weights(rows.size());
+        std::ranges::transform(rows, chosen_weights.begin(), [&](Index row) { return weights[row]; });
+        const DeviceArray<double> on_device(*backend_, chosen_weights);
         targets_->add_sums(copy_rows(*backend_, view_of(sources), rows, dtype_),
                            {on_device.data(), on_device.size(), 1, backend_->space()}, out);
         backend_->finish();

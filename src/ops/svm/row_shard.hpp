@@ -11,7 +11,7 @@
 
 namespace mercer {
 
-/// This rank's training rows under a kernel. They can leave as bundles, and meet the bundles of other ranks.
+/// This rank's training rows under a kernel. They can be sent as bundles, and paired with the bundles of other ranks.
 /// They are prepared on the device when the first sum needs them.
 class RowShard {
 public:

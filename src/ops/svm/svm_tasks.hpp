@@ -10,8 +10,8 @@
 
 namespace mercer {
 
-/// What the machines say of some rows. Each class's support vectors give one sum per other class, and a decision adds
-/// two of those.
+/// The kernel sums of one-vs-one machines at some rows. Each class's support vectors give one sum per other class, and
+/// a decision adds two of those.
 struct PairSums {
     const double* sums = nullptr;  ///< Per row: classes × (classes - 1).
     const double* intercepts = nullptr;
@@ -22,8 +22,8 @@ struct PairSums {
     MERCER_PORTABLE Index pair(Index a, Index b) const { return a * (2 * classes - a - 1) / 2 + b - a - 1; }
     /// For a < b. Positive for class a.
     MERCER_PORTABLE double decision(Index row, Index a, Index b) const {
-        const double* own = sums + row * classes * (classes - 1);
-        return intercepts[pair(a, b)] + (own[a * (classes - 1) + b - 1] + own[b * (classes - 1) + a]);
+        const double* row_sums = sums + row * classes * (classes - 1);
+        return intercepts[pair(a, b)] + (row_sums[a * (classes - 1) + b - 1] + row_sums[b * (classes - 1) + a]);
     }
 };
 
@@ -51,16 +51,17 @@ struct CountVotes {
     int* votes;
 
     MERCER_PORTABLE Shape shape() const { return {from.rows, from.classes, 4 * from.classes}; }
-    MERCER_PORTABLE void operator()(Index row, Index own) const {
+    MERCER_PORTABLE void operator()(Index row, Index candidate) const {
         int wins = 0;
         bool finite = true;
         for (Index other = 0; other < from.classes; ++other) {
-            if (other == own) continue;
-            const double decision = own < other ? from.decision(row, own, other) : from.decision(row, other, own);
-            wins += (decision > 0) == (own < other) ? 1 : 0;
+            if (other == candidate) continue;
+            const double decision =
+                candidate < other ? from.decision(row, candidate, other) : from.decision(row, other, candidate);
+            wins += (decision > 0) == (candidate < other) ? 1 : 0;
             finite = finite && std::isfinite(decision);
         }
-        votes[row * from.classes + own] = finite ? wins : -1;
+        votes[row * from.classes + candidate] = finite ? wins : -1;
     }
 };
 
@@ -73,12 +74,12 @@ struct Elect {
 
     MERCER_PORTABLE Shape shape() const { return {rows, 1, classes}; }
     MERCER_PORTABLE void operator()(Index row, Index /*col*/) const {
-        const int* own = votes + row * classes;
+        const int* row_votes = votes + row * classes;
         Index best = 0;
         bool valid = true;
         for (Index c = 0; c < classes; ++c) {
-            best = own[c] > own[best] ? c : best;
-            valid = valid && own[c] >= 0;
+            best = row_votes[c] > row_votes[best] ? c : best;
+            valid = valid && row_votes[c] >= 0;
         }
         winners[row] = valid ? static_cast<double>(best) : std::numeric_limits<double>::quiet_NaN();
     }
@@ -86,8 +87,9 @@ struct Elect {
 
 /// Reads the decisions at held-out rows off the gradient of solved problems, as p - g + intercept.
 ///
-/// A lone machine writes the decision. Of many, only those of a row's own class see it. If it wins them all, no other
-/// class can have as many votes. So they mark the rows that lose, and keep their coefficients to vote on those later.
+/// A lone machine writes the decision. In one-vs-one, a row is a variable only of the machines that involve its true
+/// class. If that class wins them all, no other can have as many votes. So a machine only marks the rows that lose, and
+/// keeps its coefficients for a full vote on those later.
 struct RecordHeldOut {
     struct Problem {
         const Index* slots;  ///< For each training row: its place in `results`, or -1.
@@ -105,22 +107,22 @@ struct RecordHeldOut {
     MERCER_PORTABLE Shape shape() const { return {batch.listed_count, batch.most_variables, 32}; }
     MERCER_PORTABLE void operator()(Index place, Index variable) const {
         const DualView problem(batch, place);
-        const Problem& own = problems[problem.index];
+        const Problem& target = problems[problem.index];
         const auto v = static_cast<int>(variable);
         if (v >= problem.layout.distinct_rows()) return;
         const Index row = problem.layout.row(v);
         const int side = problem.layout.side(v);
-        if (own.coefficients[side] != nullptr) own.coefficients[side][row] = problem.coefficients[v];
-        if (own.slots[row] < 0) return;
-        const double decision = problem.linear[v] - problem.gradient[v] + own.intercept;
-        if (own.coefficients[side] == nullptr) {
-            results[own.slots[row]] = decision;
+        if (target.coefficients[side] != nullptr) target.coefficients[side][row] = problem.coefficients[v];
+        if (target.slots[row] < 0) return;
+        const double decision = problem.linear[v] - problem.gradient[v] + target.intercept;
+        if (target.coefficients[side] == nullptr) {
+            results[target.slots[row]] = decision;
         } else if ((decision > 0) != (side == 0)) {
             // Several machines may mark one row, all alike.
 #ifdef __CUDA_ARCH__
-            results[own.slots[row]] = contested;
+            results[target.slots[row]] = contested;
 #else
-            std::atomic_ref(results[own.slots[row]]).store(contested, std::memory_order_relaxed);
+            std::atomic_ref(results[target.slots[row]]).store(contested, std::memory_order_relaxed);
 #endif
         }
     }

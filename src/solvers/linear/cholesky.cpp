@@ -23,13 +23,13 @@ std::optional<Cholesky> Cholesky::of(const Vectors& vectors, Matrix matrix, cons
         dense.add_gram(-1, block_of(a, panel, done), corner);
         if (!dense.factorise(corner)) return std::nullopt;
 
-        const double share = static_cast<double>(first) / static_cast<double>(n);
+        const double fraction = static_cast<double>(first) / static_cast<double>(n);
         in_slices(vectors.backend(), {panel.end(), n - panel.end()}, operations_per_row(panel.end(), panel.count),
-                  staying_at(progress, share * share * (3 - 2 * share)), [&](Range rows) {
-                      const MutableMatrixView own = block_of(a, rows, panel);
+                  staying_at(progress, fraction * fraction * (3 - 2 * fraction)), [&](Range rows) {
+                      const MutableMatrixView block = block_of(a, rows, panel);
                       if (first > 0)
-                          dense.multiply(-1, block_of(a, rows, done), transposed(block_of(a, panel, done)), 1, own);
-                      dense.solve_triangular(corner, false, transposed(own));
+                          dense.multiply(-1, block_of(a, rows, done), transposed(block_of(a, panel, done)), 1, block);
+                      dense.solve_triangular(corner, false, transposed(block));
                   });
     }
     // Not every library counts a NaN as a failure.
@@ -45,12 +45,12 @@ void Cholesky::solve_half(bool transpose, MutableMatrixView x, const ProgressCal
     const Index panels = divide_up(n, dense.panel_width());
     for (Index k = 0; k < panels; ++k) {
         const Range panel = piece_at((transpose ? panels - 1 - k : k) * dense.panel_width(), dense.panel_width(), n);
-        const MutableMatrixView own = x.row_range(panel.first, panel.count);
-        dense.solve_triangular(block_of(l, panel, panel), transpose, own);
+        const MutableMatrixView panel_rows = x.row_range(panel.first, panel.count);
+        dense.solve_triangular(block_of(l, panel, panel), transpose, panel_rows);
         const Range rest = transpose ? Range{0, panel.first} : Range{panel.end(), n - panel.end()};
         in_slices(vectors_.backend(), rest, operations_per_row(panel.count, x.cols()),
                   staying_at(progress, static_cast<double>(k) / static_cast<double>(panels)), [&](Range rows) {
-                      dense.multiply(-1, block_of(transpose ? transposed(l) : l, rows, panel), own, 1,
+                      dense.multiply(-1, block_of(transpose ? transposed(l) : l, rows, panel), panel_rows, 1,
                                      x.row_range(rows.first, rows.count));
                   });
         progress(static_cast<double>(k + 1) / static_cast<double>(panels));
@@ -58,8 +58,8 @@ void Cholesky::solve_half(bool transpose, MutableMatrixView x, const ProgressCal
 }
 
 void Cholesky::solve(MutableMatrixView x, const ProgressCallback& progress) const {
-    solve_half(false, x, [&](double share) { progress(share / 2); });
-    solve_half(true, x, [&](double share) { progress((1 + share) / 2); });
+    solve_half(false, x, [&](double fraction) { progress(fraction / 2); });
+    solve_half(true, x, [&](double fraction) { progress((1 + fraction) / 2); });
 }
 
 Matrix Cholesky::inverse_factor(const ProgressCallback& progress) const {

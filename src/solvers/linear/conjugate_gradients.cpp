@@ -8,10 +8,10 @@
 namespace mercer {
 namespace {
 
-/// The recurrence aims at this share of the tolerance, which leaves room for its drift from the true residual.
+/// The recurrence aims at this fraction of the tolerance, which leaves room for its drift from the true residual.
 constexpr double margin = 0.8;
-/// A rough product is trusted to shrink the residual by this much before it is checked.
-constexpr double rough_gain = 1e-5;
+/// A low-precision product is trusted to shrink the residual by this much before it is checked.
+constexpr double low_precision_gain = 1e-5;
 
 double worst_of(std::span<const double> values) { return values.empty() ? 0 : std::ranges::max(values); }
 
@@ -42,16 +42,16 @@ public:
         options_.warm_start ? refresh_residual() : measure_residual();
 
         result_.lanczos.resize(b_.cols());
-        bool rough = static_cast<bool>(system_.rough_product);
+        bool low_precision = static_cast<bool>(system_.low_precision_product);
         while (worst_of(residuals_) > options_.tol && result_.steps < options_.max_steps) {
             const double before = worst_of(residuals_);
-            const double aim = std::max(margin * options_.tol, rough ? rough_gain * before : 0);
-            const bool definite = take_steps(rough ? system_.rough_product : system_.product, aim);
+            const double aim = std::max(margin * options_.tol, low_precision ? low_precision_gain * before : 0);
+            const bool definite = take_steps(low_precision ? system_.low_precision_product : system_.product, aim);
             refresh_residual();
             if (definite && worst_of(residuals_) < before / 2) continue;
-            result_.indefinite = !definite && !rough;
-            if (!rough) break;
-            rough = false;
+            result_.indefinite = !definite && !low_precision;
+            if (!low_precision) break;
+            low_precision = false;
         }
         result_.residual = worst_of(residuals_);
         result_.converged = result_.residual <= options_.tol;
@@ -135,7 +135,7 @@ CgResult conjugate_gradients(const Vectors& vectors, const LinearSystem& system,
     return Iteration(vectors, system, b, x, options).run();
 }
 
-double share_done(std::span<const double> residuals, double tol) {
+double fraction_done(std::span<const double> residuals, double tol) {
     return tol > 0 && tol < 1 ? std::clamp(std::log(worst_of(residuals)) / std::log(tol), 0.0, 1.0) : 0;
 }
 

@@ -16,7 +16,7 @@ using LinearMap = std::function<void(MatrixView in, MutableMatrixView out)>;
 struct LinearSystem {
     LinearMap product;
     /// A cheaper A, such as one in float32. If given it takes the steps, for as long as `product` confirms their gain.
-    LinearMap rough_product = {};
+    LinearMap low_precision_product = {};
     /// P⁻¹, for some positive definite P near A.
     LinearMap preconditioner = {};
 };
@@ -46,7 +46,7 @@ struct CgResult {
 CgResult conjugate_gradients(const Vectors& vectors, const LinearSystem& system, MatrixView b, MutableMatrixView x,
                              const CgOptions& options);
 
-/// The share of the way from a relative residual of 1 to `tol`, for a progress bar.
-double share_done(std::span<const double> residuals, double tol);
+/// The fraction of the way from a relative residual of 1 to `tol`, for a progress bar.
+double fraction_done(std::span<const double> residuals, double tol);
 
 }  // namespace mercer

@@ -24,10 +24,11 @@ public:
                             const ProgressCallback& progress) const override {
         backend().copy(b, x);
         factor_.solve(x, progress);
-        const auto strip = [this](Range rows, double factor, MutableMatrixView out, const ProgressCallback& own) {
+        const auto strip = [this](Range rows, double factor, MutableMatrixView out,
+                                  const ProgressCallback& strip_progress) {
             backend().fill(out, 0);
             backend().fill(diagonal_of(out.col_range(0, rows.count)), factor);
-            factor_.solve(transposed(out), own);
+            factor_.solve(transposed(out), strip_progress);
         };
         return {factor_.log_determinant(), 0, strip};
     }

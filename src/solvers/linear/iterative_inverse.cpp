@@ -19,7 +19,7 @@ public:
         : system_(std::move(system)),
           vectors_(system_->vectors()),
           preconditioner_(*system_, columns, progress),
-          rough_(system_->suits_float32(staying_at(progress, 1))) {
+          low_precision_(system_->suits_float32(staying_at(progress, 1))) {
         // The condition number of P⁻¹A is at least their ratio, and the steps go with its root.
         constexpr double hopeless_ratio = 2e4;
         if (preconditioner_.unexplained() <= hopeless_ratio * system_->least_noise()) return;
@@ -36,8 +36,9 @@ public:
         return {result.steps, result.residual};
     }
 
-    // log det A = log det P + tr log(P⁻¹A). For probes z of covariance P, the trace is the mean of z·P⁻¹z times the
-    // quadrature, and A⁻¹ the mean of (A⁻¹z)(P⁻¹z)ᵀ.
+    // log det A = log det P + tr log(P⁻¹A). For Hutchinson probes z of covariance P, the trace is the mean of z·P⁻¹z
+    // times a Lanczos quadrature (stochastic Lanczos quadrature; Ubaru, Chen and Saad), and A⁻¹ the mean of
+    // (A⁻¹z)(P⁻¹z)ᵀ.
     Determinant determinant(MatrixView b, MutableMatrixView x, double wanted_error,
                             const ProgressCallback& progress) const override {
         constexpr Index columns_per_pass = 16;
@@ -52,7 +53,7 @@ public:
         for (Index pass = 0; pass == 0 || (pass < most_passes && found.standard_error > wanted_error); ++pass) {
             const Index targets = pass == 0 ? b.cols() : 0;
             const Index count = round_up(targets + fewest_probes, columns_per_pass) - targets;
-            const Matrix probes = preconditioner_.probes(count, pass, staying_at(progress, 0));
+            const Matrix probes = preconditioner_.hutchinson_probes(count, pass, staying_at(progress, 0));
             Matrix sides = vectors_.empty(n, count + targets);
             Matrix solved = vectors_.empty(n, count + targets);
             vectors_.combine(1, probes, 0, sides.mutable_view().col_range(0, count));
@@ -109,10 +110,10 @@ private:
         const auto product_in = [&](DType dtype) -> LinearMap {
             return [&, dtype](MatrixView in, MutableMatrixView out) { system_->apply(dtype, in, out, poll); };
         };
-        const LinearSystem system{product_in(DType::float64), rough_ ? product_in(DType::float32) : nullptr,
+        const LinearSystem system{product_in(DType::float64), low_precision_ ? product_in(DType::float32) : nullptr,
                                   [&](MatrixView in, MutableMatrixView out) { preconditioner_.solve(in, out, poll); }};
         const auto on_step = [&](Index, std::span<const double> residuals) {
-            done = std::max(done, share_done(residuals, tol));
+            done = std::max(done, fraction_done(residuals, tol));
             resumption.after_step();
         };
         CgResult result =
@@ -160,7 +161,7 @@ private:
     std::shared_ptr<const KernelSystem> system_;
     const Vectors& vectors_;
     LowRankPreconditioner preconditioner_;
-    bool rough_;
+    bool low_precision_;
 };
 
 }  // namespace

@@ -48,13 +48,13 @@ public:
     virtual SolveReport solve(MatrixView b, MutableMatrixView x, double tol, const Resumption& resumption,
                               const ProgressCallback& progress) const = 0;
 
-    /// Also solves for x, such that b·x is good to 1e-4 per row. An estimate takes more probes, up to a limit, while
-    /// its standard error exceeds `wanted_error`. The result must not outlive this object.
+    /// Also solves for x, such that b·x is good to 1e-4 per row. An estimate takes more Hutchinson probes, up to a
+    /// limit, while its standard error exceeds `wanted_error`. The result must not outlive this object.
     virtual Determinant determinant(MatrixView b, MutableMatrixView x, double wanted_error,
                                     const ProgressCallback& progress) const = 0;
 
     /// Subtracts k A⁻¹ kᵀ from `prior`, for some rows k of kernel values, which it may overwrite. `prior` is square, or
-    /// one column for the diagonal alone. What is left on the diagonal is too large by at most the share `tol`.
+    /// one column for the diagonal alone. What is left on the diagonal is too large by at most the fraction `tol`.
     virtual void condition(MutableMatrixView rows, MutableMatrixView prior, double tol,
                            const ProgressCallback& progress) const = 0;
 };

@@ -5,7 +5,7 @@
 
 #include "core/checks.hpp"
 #include "core/random.hpp"
-#include "kernels/tabulated_curve.hpp"
+#include "kernels/tabulated_profile.hpp"
 #include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
@@ -21,20 +21,20 @@ KernelSystem::KernelSystem(std::shared_ptr<const Backend> backend, std::shared_p
       noise_(vectors_.column_of(noise)),
       least_noise_(std::ranges::min(noise)),
       rows_(kernel, points_, {"X"}, DType::float64),
-      rows_of_share_(kernel, own_points(), {"X", own_rows().first}, DType::float64),
-      product_(kernel, own_points(), points_, true) {
+      rows_of_share_(kernel, local_points(), {"X", local_rows().first}, DType::float64),
+      product_(kernel, local_points(), points_, true) {
     require(!kernel.impl().has_family(Family::epanechnikov) && !kernel.impl().has_family(Family::tophat),
             "{} is not positive definite; choose a Gaussian or Matérn kernel", readable_text(kernel));
 }
 
 void KernelSystem::apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const {
-    const MutableMatrixView own = out.row_range(own_rows().first, own_rows().count);
+    const MutableMatrixView local_out = out.row_range(local_rows().first, local_rows().count);
     if (dtype == DType::float64) {
-        product_.reduce(devices_, Reduction::sum, in, own, progress);
+        product_.reduce(devices_, Reduction::sum, in, local_out, progress);
     } else {
-        Matrix rough = vectors_.backend().scratch_matrix(dtype, own.rows(), own.cols());
-        product_.reduce(devices_, Reduction::sum, in, rough.mutable_view(), progress);
-        vectors_.backend().copy(rough, own);
+        Matrix low_precision = vectors_.backend().scratch_matrix(dtype, local_out.rows(), local_out.cols());
+        product_.reduce(devices_, Reduction::sum, in, low_precision.mutable_view(), progress);
+        vectors_.backend().copy(low_precision, local_out);
     }
     complete_shares(*ranks_, vectors_.backend(), out);
     vectors_.apply(Rule::product, noise_, in, out, 1);
@@ -42,7 +42,7 @@ void KernelSystem::apply(DType dtype, MatrixView in, MutableMatrixView out, cons
 
 // With random signs for weights, the error of a sum is about the norm of that row of the matrix's error.
 bool KernelSystem::suits_float32(const ProgressCallback& progress) const {
-    constexpr double share_of_noise = 0.03;
+    constexpr double fraction_of_noise = 0.03;
     const Backend& backend = vectors_.backend();
     if (!(backend.kernels().spread(points_, nullptr).largest < 1e30)) return false;
     const MatrixView targets = points().row_range(0, std::min<Index>(size(), 128));
@@ -53,14 +53,16 @@ bool KernelSystem::suits_float32(const ProgressCallback& progress) const {
     PairOperator(kernel_, points_, {"X"}, DType::float32)
         .reduce(backend, Reduction::sum, {targets, {"X"}}, signs, error.mutable_view(), progress);
     vectors_.combine(-1, exact, 1, error.mutable_view());
-    return std::sqrt(vectors_.dot(error, error) / static_cast<double>(targets.rows())) <= share_of_noise * least_noise_;
+    return std::sqrt(vectors_.dot(error, error) / static_cast<double>(targets.rows())) <=
+           fraction_of_noise * least_noise_;
 }
 
 void KernelSystem::kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const {
     rows_.matrix(vectors_.backend(), {targets, {"X"}}, out, progress);
 }
 
-void KernelSystem::own_kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const {
+void KernelSystem::local_kernel_rows(MatrixView targets, MutableMatrixView out,
+                                     const ProgressCallback& progress) const {
     (ranks_->is_alone() ? rows_ : rows_of_share_).matrix(vectors_.backend(), {targets, {"X"}}, out, progress);
 }
 
@@ -82,12 +84,12 @@ Matrix kernel_diagonal(const Vectors& vectors, const Kernel& kernel, MatrixView 
         double sum = 0;
         for (const KernelTerm& term : terms) {
             double product = term.factor;
-            for (const BasicKernel& own : term.parts) {
-                const double inner = own.gamma * squared_norm + own.coef0;
-                if (own.family == Family::linear) product *= squared_norm;
-                if (own.family == Family::polynomial) product *= integer_power(inner, own.degree);
-                if (own.family == Family::sigmoid) product *= std::tanh(inner);
-                if (own.family == Family::radial) product *= (*own.table)(0);
+            for (const BasicKernel& part : term.parts) {
+                const double inner = part.gamma * squared_norm + part.coef0;
+                if (part.family == Family::linear) product *= squared_norm;
+                if (part.family == Family::polynomial) product *= integer_power(inner, part.degree);
+                if (part.family == Family::sigmoid) product *= std::tanh(inner);
+                if (part.family == Family::radial) product *= (*part.table)(0);
             }
             sum += product;
         }

@@ -18,12 +18,12 @@ public:
 
     const Vectors& vectors() const { return vectors_; }
     const Communicator& ranks() const { return *ranks_; }
-    Range own_rows() const { return ranks_->share_of(size()); }
+    Range local_rows() const { return ranks_->share_of(size()); }
     const Kernel& kernel() const { return kernel_; }
     Index size() const { return points_.rows(); }
     /// Float64, on the device.
     MatrixView points() const { return points_; }
-    MatrixView own_points() const { return points().row_range(own_rows().first, own_rows().count); }
+    MatrixView local_points() const { return points().row_range(local_rows().first, local_rows().count); }
     MatrixView noise() const { return repeated(noise_, size(), 1); }
     double least_noise() const { return least_noise_; }
 
@@ -34,8 +34,8 @@ public:
 
     /// out(j, i) = k(targets_j, points_i).
     void kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const;
-    /// The same for `own_points` alone.
-    void own_kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const;
+    /// The same for `local_points` alone.
+    void local_kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const;
     /// The whole of A.
     Matrix stored(const ProgressCallback& progress) const;
 

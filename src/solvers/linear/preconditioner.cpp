@@ -14,17 +14,17 @@ namespace {
 
 /// Building costs about n rank², and a step n², so the two balance at a multiple of √n.
 Index affordable_rank(const KernelSystem& system, Index columns) {
-    constexpr double share_of_budget = 0.75;
+    constexpr double fraction_of_budget = 0.75;
     const auto n = static_cast<double>(system.size());
-    const auto own = static_cast<double>(system.own_rows().count);
+    const auto local_count = static_cast<double>(system.local_rows().count);
     const double by_time = (columns > 1 ? 14 : 10) * std::sqrt(n);
     // The factor takes rank values for each point, and its core twice rank².
     const double values =
-        share_of_budget * static_cast<double>(system.vectors().backend().memory_budget()) / sizeof(double);
-    const double by_memory = (std::sqrt(own * own + 8 * values) - own) / 4;
+        fraction_of_budget * static_cast<double>(system.vectors().backend().memory_budget()) / sizeof(double);
+    const double by_memory = (std::sqrt(local_count * local_count + 8 * values) - local_count) / 4;
     // Past this size a step is mostly kernel values, and more memory buys few of them.
     constexpr double most_values = 4e9;
-    return static_cast<Index>(system.ranks().min_of(std::min({by_time, by_memory, most_values / own, n})));
+    return static_cast<Index>(system.ranks().min_of(std::min({by_time, by_memory, most_values / local_count, n})));
 }
 
 /// At most `count` distinct rows, each with a chance in proportion to its weight: evenly spaced marks on their sum.
@@ -54,10 +54,10 @@ LowRankPreconditioner::LowRankPreconditioner(const KernelSystem& system, Index c
       vectors_(system.vectors()),
       ranks_(system.ranks()),
       parts_(vectors_.backend(), &ranks_),
-      own_(system.own_rows()),
+      local_(system.local_rows()),
       root_noise_(vectors_.empty(system.size(), 1)) {
-    factorise_kernel(affordable_rank(system, columns), [&](double share) { progress(share / 2); });
-    invert_core([&](double share) { progress((1 + share) / 2); });
+    factorise_kernel(affordable_rank(system, columns), [&](double fraction) { progress(fraction / 2); });
+    invert_core([&](double fraction) { progress((1 + fraction) / 2); });
 }
 
 void LowRankPreconditioner::factorise_kernel(Index most, const ProgressCallback& progress) {
@@ -66,10 +66,10 @@ void LowRankPreconditioner::factorise_kernel(Index most, const ProgressCallback&
     constexpr Index first_block = 64;
     const Index n = system_.size();
     const double by_time =
-        ranks_.min_of(vectors_.backend().operations_per_slice() / static_cast<double>(own_.count * (most + 1)));
+        ranks_.min_of(vectors_.backend().operations_per_slice() / static_cast<double>(local_.count * (most + 1)));
     const Index widest = std::max(first_block, std::min<Index>(most / 6, static_cast<Index>(by_time)));
-    storage_ = vectors_.empty(most, own_.count);
-    Matrix rest = kernel_diagonal(vectors_, system_.kernel(), system_.own_points());
+    storage_ = vectors_.empty(most, local_.count);
+    Matrix rest = kernel_diagonal(vectors_, system_.kernel(), system_.local_points());
     RandomBits bits;
     while (true) {
         std::vector<double> weights = ranks_.gather(vectors_.values_of(rest));
@@ -90,13 +90,13 @@ void LowRankPreconditioner::factorise_kernel(Index most, const ProgressCallback&
     }
 }
 
-Matrix LowRankPreconditioner::rows_at(std::span<const Index> pivots, MatrixView own) const {
+Matrix LowRankPreconditioner::rows_at(std::span<const Index> pivots, MatrixView local_rows) const {
     std::vector<Index> places;
     for (const Index pivot : pivots) {
-        if (pivot >= own_.first && pivot < own_.end()) places.push_back(pivot - own_.first);
+        if (pivot >= local_.first && pivot < local_.end()) places.push_back(pivot - local_.first);
     }
-    Matrix rows = vectors_.empty(std::ssize(places), own.cols());
-    if (!places.empty()) vectors_.backend().gather(own, places, rows.mutable_view());
+    Matrix rows = vectors_.empty(std::ssize(places), local_rows.cols());
+    if (!places.empty()) vectors_.backend().gather(local_rows, places, rows.mutable_view());
     return ranks_.is_alone() ? rows : vectors_.copy_of(all_rows(ranks_, vectors_.backend(), rows, "the factor"));
 }
 
@@ -107,10 +107,10 @@ bool LowRankPreconditioner::add_pivots(std::span<const Index> pivots, MutableMat
     const Index count = std::ssize(pivots);
     if (count == 0) return false;
     const MutableMatrixView added = storage_.mutable_view().row_range(rank_, count);
-    system_.own_kernel_rows(rows_at(pivots, system_.own_points()), added, progress);
+    system_.local_kernel_rows(rows_at(pivots, system_.local_points()), added, progress);
     if (rank_ > 0) {
         const Matrix known = rows_at(pivots, transposed(factor()));
-        for_own_points(rank_, count, progress, [&](Range points) {
+        for_local_points(rank_, count, progress, [&](Range points) {
             vectors_.dense().multiply(-1, known, columns_of(factor(), points), 1, columns_of(added, points));
         });
     }
@@ -119,11 +119,11 @@ bool LowRankPreconditioner::add_pivots(std::span<const Index> pivots, MutableMat
     Matrix corner = rows_at(pivots, transposed(added));
     vectors_.combine(1, vectors_.filled(1, 1, 1e-11 * amplitude_), 1, diagonal_of(corner.mutable_view()));
     if (!ranks_.all(vectors_.dense().factorise(transposed(corner.mutable_view())))) return false;
-    for_own_points(count, count, progress, [&](Range points) {
-        const MutableMatrixView own = columns_of(added, points);
-        vectors_.dense().solve_triangular(transposed(corner.view()), false, own);
+    for_local_points(count, count, progress, [&](Range points) {
+        const MutableMatrixView slice = columns_of(added, points);
+        vectors_.dense().solve_triangular(transposed(corner.view()), false, slice);
         Matrix explained = vectors_.empty(1, points.count);
-        vectors_.dense().column_dots(own, own, explained.mutable_view());
+        vectors_.dense().column_dots(slice, slice, explained.mutable_view());
         vectors_.combine(-1, transposed(explained.view()), 1, rest.row_range(points.first, points.count));
     });
     rank_ += count;
@@ -136,10 +136,10 @@ void LowRankPreconditioner::invert_core(const ProgressCallback& progress) {
     vectors_.apply(Rule::root, system_.noise(), system_.noise(), root_noise_.mutable_view());
     if (rank_ == 0) return;
     Matrix core = vectors_.filled(rank_, rank_, 0);
-    for_own_points(rank_, rank_, progress, [&](Range points) {
-        const MutableMatrixView own = columns_of(storage_.mutable_view().row_range(0, rank_), points);
-        vectors_.apply(Rule::quotient, own, columns_of(transposed(own_part(root_noise_.view())), points), own);
-        vectors_.dense().add_gram(1, own, transposed(core.mutable_view()));
+    for_local_points(rank_, rank_, progress, [&](Range points) {
+        const MutableMatrixView slice = columns_of(storage_.mutable_view().row_range(0, rank_), points);
+        vectors_.apply(Rule::quotient, slice, columns_of(transposed(local_part(root_noise_.view())), points), slice);
+        vectors_.dense().add_gram(1, slice, transposed(core.mutable_view()));
     });
     parts_.add_across_ranks(core.mutable_view());
     vectors_.combine(1, vectors_.filled(1, 1, 1), 1, diagonal_of(core.mutable_view()));
@@ -159,9 +159,10 @@ void LowRankPreconditioner::solve(MatrixView in, MutableMatrixView out, const Pr
     vectors_.apply(Rule::quotient, in, root_noise_, out);
     if (rank_ > 0) {
         Matrix projected = vectors_.filled(rank_, out.cols(), 0);
-        for_own_points(rank_, out.cols(), progress, [&](Range points) {
+        for_local_points(rank_, out.cols(), progress, [&](Range points) {
             vectors_.dense().multiply(1, columns_of(factor(), points),
-                                      own_part(out).row_range(points.first, points.count), 1, projected.mutable_view());
+                                      local_part(out).row_range(points.first, points.count), 1,
+                                      projected.mutable_view());
         });
         parts_.add_across_ranks(projected.mutable_view());
         add_expanded(-1, solve_core(projected), out, progress);
@@ -171,10 +172,10 @@ void LowRankPreconditioner::solve(MatrixView in, MutableMatrixView out, const Pr
 }
 
 void LowRankPreconditioner::add_inverse_strip(Range rows, double weight, MutableMatrixView out) const {
-    const MatrixView own_roots = root_noise_.view().row_range(rows.first, rows.count);
+    const MatrixView local_roots = root_noise_.view().row_range(rows.first, rows.count);
     const MatrixView roots = transposed(root_noise_.view().row_range(rows.first, out.cols()));
     // The strip is scaled into the middle term's units and back, which takes no second one.
-    vectors_.apply(Rule::product, out, own_roots, out);
+    vectors_.apply(Rule::product, out, local_roots, out);
     vectors_.apply(Rule::product, out, roots, out);
     vectors_.combine(weight, vectors_.filled(1, 1, 1), 1, diagonal_of(out.col_range(0, rows.count)));
     if (rank_ > 0) {
@@ -182,7 +183,7 @@ void LowRankPreconditioner::add_inverse_strip(Range rows, double weight, Mutable
         vectors_.dense().multiply(-weight, transposed(solved.view()), factor().col_range(rows.first, out.cols()), 1,
                                   out);
     }
-    vectors_.apply(Rule::quotient, out, own_roots, out);
+    vectors_.apply(Rule::quotient, out, local_roots, out);
     vectors_.apply(Rule::quotient, out, roots, out);
 }
 
@@ -192,18 +193,19 @@ Matrix LowRankPreconditioner::solve_core(MatrixView in) const {
 
 void LowRankPreconditioner::add_expanded(double weight, MatrixView in, MutableMatrixView out,
                                          const ProgressCallback& progress) const {
-    for_own_points(rank_, in.cols(), progress, [&](Range points) {
+    for_local_points(rank_, in.cols(), progress, [&](Range points) {
         vectors_.dense().multiply(weight, transposed(columns_of(factor(), points)), in, 1,
-                                  own_part(out).row_range(points.first, points.count));
+                                  local_part(out).row_range(points.first, points.count));
     });
 }
 
-void LowRankPreconditioner::for_own_points(Index depth, Index columns, const ProgressCallback& progress,
-                                           const std::function<void(Range)>& work) const {
-    in_slices(vectors_.backend(), {0, own_.count}, operations_per_row(depth, columns), progress, work);
+void LowRankPreconditioner::for_local_points(Index depth, Index columns, const ProgressCallback& progress,
+                                             const std::function<void(Range)>& work) const {
+    in_slices(vectors_.backend(), {0, local_.count}, operations_per_row(depth, columns), progress, work);
 }
 
-Matrix LowRankPreconditioner::probes(Index count, std::uint64_t seed, const ProgressCallback& progress) const {
+Matrix LowRankPreconditioner::hutchinson_probes(Index count, std::uint64_t seed,
+                                                const ProgressCallback& progress) const {
     Matrix probes = random_signs(vectors_, system_.size(), count, 2 * seed);
     if (rank_ > 0) {
         add_expanded(1, random_signs(vectors_, rank_, count, 2 * seed + 1), probes.mutable_view(), progress);

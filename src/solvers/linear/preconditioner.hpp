@@ -6,8 +6,9 @@
 
 namespace mercer {
 
-/// P = Fᵀ F + diag(noise), where F is a randomly pivoted partial Cholesky factor of K. The rest, K - Fᵀ F, is positive
-/// semidefinite, so P never exceeds A. Each rank keeps the columns of F for its own points.
+/// P = Fᵀ F + diag(noise), where F is a low-rank factor of K by randomly pivoted Cholesky (Chen, Epperly, Tropp and
+/// Webber), which makes Fᵀ F a Nyström approximation. The rest, K - Fᵀ F, is positive semidefinite, so P never exceeds
+/// A. Each rank keeps the columns of F for its own points.
 class LowRankPreconditioner {
 public:
     /// The rank grows until the rest is lost in the noise, or until more would cost more than it saves in a solve with
@@ -23,24 +24,24 @@ public:
     void solve(MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const;
     /// out += weight × P⁻¹(rows, rows.first onwards). In one process only.
     void add_inverse_strip(Range rows, double weight, MutableMatrixView out) const;
-    /// Random columns of mean 0 and covariance P.
-    Matrix probes(Index count, std::uint64_t seed, const ProgressCallback& progress) const;
+    /// Hutchinson probes: random columns of mean 0 and covariance P.
+    Matrix hutchinson_probes(Index count, std::uint64_t seed, const ProgressCallback& progress) const;
 
 private:
     void factorise_kernel(Index most, const ProgressCallback& progress);
     bool add_pivots(std::span<const Index> pivots, MutableMatrixView rest, const ProgressCallback& progress);
     /// Of a matrix with a row for each of this rank's points, from whichever rank has each pivot.
-    Matrix rows_at(std::span<const Index> pivots, MatrixView own) const;
+    Matrix rows_at(std::span<const Index> pivots, MatrixView local_rows) const;
     void invert_core(const ProgressCallback& progress);
     Matrix solve_core(MatrixView in) const;
     /// This rank's rows of `out` += weight × Gᵀ in.
     void add_expanded(double weight, MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const;
     /// `in_slices` over this rank's points, for a product of `depth` rows of the factor with some columns.
-    void for_own_points(Index depth, Index columns, const ProgressCallback& progress,
-                        const std::function<void(Range)>& work) const;
+    void for_local_points(Index depth, Index columns, const ProgressCallback& progress,
+                          const std::function<void(Range)>& work) const;
     template <class View>
-    View own_part(View whole) const {
-        return whole.row_range(own_.first, own_.count);
+    View local_part(View whole) const {
+        return whole.row_range(local_.first, local_.count);
     }
     MatrixView factor() const { return storage_.view().row_range(0, rank_); }
 
@@ -48,7 +49,7 @@ private:
     const Vectors& vectors_;
     const Communicator& ranks_;
     Vectors parts_;  ///< For sums over this rank's points.
-    Range own_;
+    Range local_;
     Matrix root_noise_;
     Matrix storage_;  ///< Its first rows are F, and in the end G = F diag(noise)^-½.
     Index rank_ = 0;

@@ -9,8 +9,8 @@
 namespace mercer {
 
 /// For work that reports no progress of its own, but must be stoppable.
-inline ProgressCallback staying_at(const ProgressCallback& progress, double share) {
-    return [&progress, share](double) { progress(share); };
+inline ProgressCallback staying_at(const ProgressCallback& progress, double fraction) {
+    return [&progress, fraction](double) { progress(fraction); };
 }
 
 /// What one row of a product costs, in multiply-adds. Reading a value from memory counts for a few.

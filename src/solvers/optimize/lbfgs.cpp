@@ -9,7 +9,8 @@
 namespace mercer {
 namespace {
 
-/// Wolfe's conditions: a step gains this share of what its slope promises, and is longer if this much slope is left.
+/// Wolfe's conditions: a step gains this fraction of what the directional derivative (the slope) promises, and is
+/// lengthened if this much of that derivative is left.
 constexpr double least_gain = 1e-4;
 constexpr double most_slope_left = 0.9;
 constexpr int most_trials = 20;
@@ -150,8 +151,8 @@ bool Lbfgs::search_line(const Objective& objective, const Point& from, const Dir
             break;
         } else {
             // The lowest point of the parabola through both values.
-            const double share = std::isfinite(change) ? slope / (slope - change) / 2 : 0.25;
-            longest = length *= std::clamp(share, 0.1, 0.5);
+            const double fraction = std::isfinite(change) ? slope / (slope - change) / 2 : 0.25;
+            longest = length *= std::clamp(fraction, 0.1, 0.5);
             if (slope < 0 && -slope <= options.gain_tol) break;
         }
     }

@@ -14,7 +14,7 @@ LevenbergMarquardtResult levenberg_marquardt(const Vectors& vectors, const Least
     Linearisation here = problem(point);
     LevenbergMarquardtResult result;
 
-    // The first damping is a small share of the curvature along the gradient.
+    // The first damping is a small fraction of the curvature along the gradient.
     Matrix ascent = vectors.empty(x.rows(), 1);
     here.normal(here.gradient, ascent.mutable_view());
     double damping = 1e-3 * vectors.dot(here.gradient, ascent) / vectors.dot(here.gradient, here.gradient);

@@ -18,7 +18,7 @@ using LeastSquares = std::function<Linearisation(MatrixView x)>;
 
 struct LevenbergMarquardtOptions {
     Index max_iterations = 100;
-    /// It has converged once three steps in a row each lower the loss by less than this share of it.
+    /// It has converged once three steps in a row each lower the loss by less than this fraction of it.
     double tol = 1e-4;
     /// Called after every product with JᵀJ, with the number of steps so far. It may throw.
     std::function<void(Index iterations)> on_product = {};
@@ -26,7 +26,7 @@ struct LevenbergMarquardtOptions {
 
 struct LevenbergMarquardtResult {
     Index iterations = 0;
-    double gain = 0;  ///< The share of the loss that the last step removed.
+    double gain = 0;  ///< The fraction of the loss that the last step removed.
     bool converged = false;
 };
 

@@ -34,7 +34,7 @@ ActiveSet::ActiveSet(const DualState& state) {
 }
 
 DualStatus ActiveSet::status_within(const DualStatus& whole) {
-    // What is set aside drifts meanwhile, so a shrunk problem only brings its violation down to this share.
+    // What is set aside drifts meanwhile, so a shrunk problem only brings its violation down to this fraction.
     constexpr double reduction = 0.05;
     return {whole.extremes, std::max(whole.goal, reduction * whole.violation()), whole.steps, whole.most_steps};
 }

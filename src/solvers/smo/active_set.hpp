@@ -7,7 +7,8 @@
 
 namespace mercer {
 
-/// The variables of a lone problem that may still move, as a problem of their own.
+/// The variables of a lone problem that may still move, as a problem of their own: the shrinking of Joachims and
+/// LIBSVM.
 struct ActiveSet {
     /// The rounds of a smaller problem cost too little to be worth cutting down.
     static constexpr int fewest_worth_shrinking = 4096;

@@ -8,7 +8,7 @@
 namespace mercer {
 namespace {
 
-/// A pool that keeps more than this share of its rows has stopped shrinking.
+/// A pool that keeps more than this fraction of its rows has stopped shrinking.
 constexpr double stagnant = 0.8;
 
 /// A chunk as a problem of its own, for one rank.
@@ -34,10 +34,10 @@ public:
 
     void describe(Index /*problem*/, const DualTerms& terms) const override {
         for (Index v = 0; v < chunk_.count(); ++v) {
-            const DualPart::Variable& own = chunk_.variables[order_[v]];
-            terms.bounds[v] = own.bound;
-            terms.linear[v] = own.linear;
-            terms.start[v] = own.coefficient;
+            const DualPart::Variable& variable = chunk_.variables[order_[v]];
+            terms.bounds[v] = variable.bound;
+            terms.linear[v] = variable.linear;
+            terms.start[v] = variable.coefficient;
         }
     }
 
@@ -57,7 +57,7 @@ private:
 /// This rank's rows of one problem that are still in play. A row is known by its first variable.
 class Pool {
 public:
-    Pool(const Communicator& ranks, DualShard own) : shard(std::move(own)), ranks_(ranks) {
+    Pool(const Communicator& ranks, DualShard local) : shard(std::move(local)), ranks_(ranks) {
         for (int v = 0; v < shard.layout.distinct_rows(); ++v) {
             if (shard.bound(v) != 0) rows_.push_back(v);
         }
@@ -117,15 +117,15 @@ struct Chunk {
 
 /// Rank r solves chunks[r].
 void solve_wave(const ShardedSource& source, std::span<const Chunk> chunks, const DualOptions& options) {
-    std::optional<DualPart> own;
-    std::vector<Index> own_firsts;
+    std::optional<DualPart> local_chunk;
+    std::vector<Index> local_firsts;
     for (const auto& [pool, number] : chunks) {
         DualPart part = DualPart::of(pool->shard, pool->variables_in(number));
         part.exchange(source.ranks);
-        own_firsts.push_back(part.own_first);
-        if (std::ssize(own_firsts) == source.ranks.rank() + 1) own = std::move(part);
+        local_firsts.push_back(part.local_first);
+        if (std::ssize(local_firsts) == source.ranks.rank() + 1) local_chunk = std::move(part);
     }
-    const DualStart solved = own ? ChunkProblem(*own).solve(source, options) : DualStart();
+    const DualStart solved = local_chunk ? ChunkProblem(*local_chunk).solve(source, options) : DualStart();
 
     const std::vector<std::string> results =
         source.ranks.each_text(Parcel().put(solved.steps).put_array(solved.coefficients).bytes());
@@ -135,7 +135,7 @@ void solve_wave(const ShardedSource& source, std::span<const Chunk> chunks, cons
         pool.steps += result.take<Index>();
         std::vector<double> coefficients;
         result.take_onto(coefficients);
-        for (Index i = own_firsts[r]; const int v : pool.variables_in(chunks[r].number))
+        for (Index i = local_firsts[r]; const int v : pool.variables_in(chunks[r].number))
             pool.shard.coefficient(v) = coefficients[i++];
     }
 }

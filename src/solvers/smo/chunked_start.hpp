@@ -7,8 +7,8 @@
 #include "solvers/smo/dual_part.hpp"
 
 // Chunked training, as a start for the exact solver. The rows of a problem form a pool, which is dealt into chunks
-// with the sides in proportion. The ranks take the chunks in turn and solve them apart. The support vectors and a share
-// of the other rows are the next pool, until it fits one chunk or stops shrinking.
+// with the sides in proportion. The ranks take the chunks in turn and solve them apart. The support vectors and a
+// fraction of the other rows are the next pool, until it fits one chunk or stops shrinking.
 //
 // Each chunk starts from its rows' coefficients and holds their sums, so the whole stays feasible throughout.
 
@@ -16,7 +16,7 @@ namespace mercer {
 
 struct ChunkRule {
     Index size = 0;   ///< The most rows in a chunk.
-    double keep = 0;  ///< The share of the rows without a coefficient that stay in the pool.
+    double keep = 0;  ///< The fraction of the rows without a coefficient that stay in the pool.
 };
 
 /// A feasible β, for this rank's variables.

@@ -17,8 +17,8 @@ namespace {
 /// Enough to fill any device, and few enough to index a CUDA grid's second dimension.
 constexpr Index most_problems_per_batch = 16384;
 
-/// About this share of a problem's rows ever enters a working set.
-constexpr double usual_share = 0.125;
+/// About this fraction of a problem's rows ever enters a working set.
+constexpr double usual_fraction = 0.125;
 
 /// Z-order over pairs of segments: any run of problems in it touches few segments.
 bool precedes(std::array<int, 2> a, std::array<int, 2> b) {
@@ -69,14 +69,15 @@ Index budget_for(const KernelSource& source) {
         for_rows += segment.count * (2 * costs.bytes_per_chosen_row + solver_bytes_per_row);
     const Index bytes = std::min(budget.limit, std::max(budget.working, for_rows + budget.working / 2));
     if (source.rows.only_plan() != nullptr) return bytes;
-    return bytes - static_cast<Index>(block_share * static_cast<double>(budget.working));  // Blocks in the making.
+    return bytes - static_cast<Index>(block_fraction * static_cast<double>(budget.working));  // Blocks in the making.
 }
 
 /// Problems that crowd a cache evict each other's support vectors in every round. So a wave holds as many as have room
-/// for the usual share of their rows, and takes them from all the segments alike, since each segment has its own cache.
+/// for the usual fraction of their rows, and takes them from all the segments alike, since each segment has its own
+/// cache.
 void take_turns_in_cache(const Backend& backend, const BatchShape& shape, BatchPlan& plan) {
     const double rows = static_cast<double>(shape.variables) / static_cast<double>(shape.problems);
-    const double each = usual_share * rows * rows * static_cast<double>(size_of(shape.costs.dtype));
+    const double each = usual_fraction * rows * rows * static_cast<double>(size_of(shape.costs.dtype));
     const auto with_room = static_cast<Index>(std::min(static_cast<double>(backend.budget().cache) / each, 1e9));
     const Index most = std::max<Index>(with_room, backend.threads());
     if (most >= plan.problems_per_wave) return;
@@ -85,8 +86,8 @@ void take_turns_in_cache(const Backend& backend, const BatchShape& shape, BatchP
     std::vector<std::pair<Index, DualLayout>> all;
     all.reserve(shape.problems);
     for (Index i = 0; i < shape.problems; ++i) all.emplace_back(plan.problems[i], plan.layouts[i]);
-    std::ranges::stable_sort(all, {},
-                             [](const auto& own) { return std::abs(own.second.segments[1] - own.second.segments[0]); });
+    std::ranges::stable_sort(
+        all, {}, [](const auto& entry) { return std::abs(entry.second.segments[1] - entry.second.segments[0]); });
     for (Index i = 0; i < shape.problems; ++i) std::tie(plan.problems[i], plan.layouts[i]) = all[i];
 }
 
@@ -101,12 +102,13 @@ std::optional<BatchPlan> plan_alone(const Backend& backend, const RowCosts& cost
         const double room = stored ? room_to_store(backend, budget, shape) : room_in(budget, shape);
         if (room < least) continue;
         const Index spare = std::min(static_cast<Index>(room - least), backend.budget().cache);
-        // A shrunk problem computes its values again. Where many can be stored instead, only cheap ones repay that.
-        const double stored_share = (static_cast<double>(spare) + least) / static_cast<double>(size_of(costs.dtype)) /
-                                    std::pow(static_cast<double>(std::max<Index>(shape.rows, 1)), 2);
+        // A shrunk problem computes its values again. Where many can be stored instead, that pays only for cheap ones.
+        const double stored_fraction = (static_cast<double>(spare) + least) /
+                                       static_cast<double>(size_of(costs.dtype)) /
+                                       std::pow(static_cast<double>(std::max<Index>(shape.rows, 1)), 2);
         Index for_shrinking = stored ? spare / 2 : spare;
-        if (stored && costs.dims > cheap_dims && stored_share >= usual_share)
-            for_shrinking = stored_share >= 1 ? 0 : spare / 5;
+        if (stored && costs.dims > cheap_dims && stored_fraction >= usual_fraction)
+            for_shrinking = stored_fraction >= 1 ? 0 : spare / 5;
         return BatchPlan{.problems = {0},
                          .layouts = {layout},
                          .capacity = static_cast<int>(shape.capacity),

@@ -6,16 +6,16 @@
 namespace mercer {
 namespace {
 
-/// The running gradient aims this far inside the tolerance, so that a fresh one rarely overturns it.
+/// The running gradient aims this far inside the tolerance, so that a freshly computed one nearly always meets it too.
 constexpr double margin = 0.95;
 /// Rounding can keep a fresh gradient from ever meeting a very small tolerance.
 constexpr int most_refreshes = 8;
 constexpr int most_stages = 12;
 
 /// The violation falls about geometrically, so its logarithm measures progress.
-class ShareDone {
+class FractionDone {
 public:
-    ShareDone(std::span<const DualStatus> first, double tolerance)
+    FractionDone(std::span<const DualStatus> first, double tolerance)
         : first_(first.begin(), first.end()), tolerance_(tolerance) {}
 
     double operator()(std::span<const DualStatus> now) {
@@ -29,13 +29,13 @@ public:
                 total += std::log(first / left) / std::log(first / tolerance_);
             }
         }
-        return share_ = std::max(share_, total / static_cast<double>(now.size()));
+        return fraction_ = std::max(fraction_, total / static_cast<double>(now.size()));
     }
 
 private:
     std::vector<DualStatus> first_;
     double tolerance_;
-    double share_ = 0;
+    double fraction_ = 0;
 };
 
 DualSolution solution_of(const DualStatus& status, const DualSums& sums, const DualOptions& options,
@@ -61,11 +61,11 @@ DualSolution solution_of(const DualStatus& status, const DualSums& sums, const D
 
 std::vector<DualSolution> DualConvergence::run(const Progress& progress) {
     start();
-    ShareDone share_done(state_.status(), tolerances_.front());
+    FractionDone fraction_done(state_.status(), tolerances_.front());
     // A unit may come from the solution, so each stage solves to the unit that the last one found.
     for (int stage = 1;; ++stage) {
         meet_tolerances([&](std::span<const DualStatus> status, const CatchUp& catch_up) {
-            progress(share_done(status), catch_up);
+            progress(fraction_done(status), catch_up);
         });
         sums_ = state_.add_up();
         std::vector<DualSolution> solutions(sums_.size());
@@ -99,7 +99,7 @@ bool DualConvergence::any_misses() const {
 
 void DualConvergence::meet_tolerances(const DualRounds::Observer& observe) {
     for (int refresh = 0; refresh < most_refreshes && any_misses(); ++refresh) {
-        // Once a fresh gradient has overturned the running one, their difference needs more room.
+        // Once a fresh gradient has missed a tolerance that the running one met, aim further inside it.
         if (refresh == 1) state_.change_status([](int, DualStatus& status) { status.goal *= 0.7; });
         solver_.advance(observe);
         if (solver_.may_have_drifted()) solver_.refresh_gradient();
@@ -109,12 +109,12 @@ void DualConvergence::meet_tolerances(const DualRounds::Observer& observe) {
 
 /// Lowers the tolerances that have proved too large for their solutions. Returns whether that leaves work to do.
 bool DualConvergence::tighten(std::span<const DualSolution> solutions) {
-    const auto is_too_rough = [&](const DualSolution& own) { return own.violation > options_.tolerance; };
-    if (std::ranges::none_of(solutions, is_too_rough)) return false;
+    const auto misses_tolerance = [&](const DualSolution& solution) { return solution.violation > options_.tolerance; };
+    if (std::ranges::none_of(solutions, misses_tolerance)) return false;
     bool tightened = false;
     state_.change_status([&](int i, DualStatus& status) {
-        if (!is_too_rough(solutions[i]) || status.violation() > tolerances_[i]) return;
-        // A rough solution's size can be far off, so a stage gains a hundredfold at most. Nor does it aim below the
+        if (!misses_tolerance(solutions[i]) || status.violation() > tolerances_[i]) return;
+        // An inexact solution's size can be far off, so a stage gains a hundredfold at most. Nor does it aim below the
         // rounding of the kernel values, which calls for a higher precision.
         const double rounding = (dtype_ == DType::float32 ? 0x1p-24 : 0x1p-48) * solutions[i].amplitude;
         const double wanted = std::max({0.8 * options_.tolerance * solutions[i].unit, status.violation() / 100,

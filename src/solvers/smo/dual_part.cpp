@@ -37,14 +37,14 @@ DualPart DualPart::of(const DualShard& shard, std::span<const int> chosen) {
 }
 
 std::vector<std::string> DualPart::exchange(const Communicator& ranks, std::string_view note) {
-    Parcel own;
-    put_rows(own.put_array(note).put_array(variables), rows);
-    const std::vector<std::string> received = ranks.each_text(own.bytes());
+    Parcel local;
+    put_rows(local.put_array(note).put_array(variables), rows);
+    const std::vector<std::string> received = ranks.each_text(local.bytes());
     std::vector<ParcelReader> parcels(received.begin(), received.end());
     std::vector<std::string> notes;
     variables.clear();
     for (ParcelReader& parcel : parcels) {
-        if (std::ssize(notes) == ranks.rank()) own_first = count();
+        if (std::ssize(notes) == ranks.rank()) local_first = count();
         notes.emplace_back(parcel.take_text());
         parcel.take_onto(variables);
     }

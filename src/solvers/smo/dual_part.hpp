@@ -54,7 +54,7 @@ struct DualPart {
 
     std::vector<Variable> variables;
     RowBundle rows;
-    Index own_first = 0;  ///< After the exchange: where this rank's variables start.
+    Index local_first = 0;  ///< After the exchange: where this rank's variables start.
 };
 
 }  // namespace mercer

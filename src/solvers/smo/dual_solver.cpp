@@ -17,11 +17,11 @@ Matrix describe(const DualProblems& problems, std::span<const Index> chosen, std
                 int threads) {
     Matrix terms(DType::float64, 3, layouts.back().offset + layouts.back().variables());
     parallel_for(threads, std::ssize(chosen), [&](Index i) {
-        const auto own = [&](Index row) {
+        const auto term_row = [&](Index row) {
             return std::span(&terms.mutable_view().at<double>(row, layouts[i].offset), layouts[i].variables());
         };
-        std::ranges::fill(own(2), 0);
-        problems.describe(chosen[i], {own(0), own(1), own(2)});
+        std::ranges::fill(term_row(2), 0);
+        problems.describe(chosen[i], {term_row(0), term_row(1), term_row(2)});
     });
     return terms;
 }
@@ -29,9 +29,9 @@ Matrix describe(const DualProblems& problems, std::span<const Index> chosen, std
 /// Multiplies the bounds, and the coefficients too where that gives the lower objective or the sums demand it.
 void raise_bounds(DualState& state, std::span<const DualSums> sums, double factor) {
     std::vector<double> scales;
-    for (const DualSums& own : sums) {
-        const double curvature = own.linear - own.gradient;  // βᵀKβ.
-        scales.push_back(state.batch().groups == 2 || (factor + 1) * curvature < 2 * own.linear ? factor : 1);
+    for (const DualSums& of_problem : sums) {
+        const double curvature = of_problem.linear - of_problem.gradient;  // βᵀKβ.
+        scales.push_back(state.batch().groups == 2 || (factor + 1) * curvature < 2 * of_problem.linear ? factor : 1);
     }
     state.backend().run(tasks::RescaleDual{state.batch(), factor, DeviceArray<double>(state.backend(), scales).data()});
 }
@@ -65,10 +65,11 @@ void solve_duals(const KernelSource& source, DualProblems& problems, const DualO
             WorkingSetSolver solver(source, *plan, *values, state, options.shrinking);
             for (Index f = 0; f < std::ssize(factors); ++f, solved += static_cast<double>(size)) {
                 DualConvergence convergence(solver, state, options, source.rows.largest_value(), state.batch().dtype);
-                const std::vector<DualSolution> solutions = convergence.run([&](double share, const CatchUp& catch_up) {
-                    problems.observe({backend, state.batch(), f, chosen, layouts, {}}, catch_up);
-                    progress((solved + share * static_cast<double>(size)) / total);
-                });
+                const std::vector<DualSolution> solutions =
+                    convergence.run([&](double fraction, const CatchUp& catch_up) {
+                        problems.observe({backend, state.batch(), f, chosen, layouts, {}}, catch_up);
+                        progress((solved + fraction * static_cast<double>(size)) / total);
+                    });
                 problems.take({backend, state.batch(), f, chosen, layouts, solutions});
                 if (f + 1 < std::ssize(factors)) raise_bounds(state, convergence.sums(), factors[f + 1] / factors[f]);
             }
@@ -89,9 +90,9 @@ void solve_sharded_duals(const ShardedSource& source, DualProblems& problems, co
         SolvedWave wave{source.rows.backend(), state.batch(), 0, {&problem, 1}, {&layout, 1}, {}};
         rounds.refresh_gradient();
         DualConvergence convergence(rounds, state, options, largest_value, source.rows.dtype());
-        const std::vector<DualSolution> solutions = convergence.run([&](double share, const CatchUp& catch_up) {
+        const std::vector<DualSolution> solutions = convergence.run([&](double fraction, const CatchUp& catch_up) {
             problems.observe(wave, catch_up);
-            progress((static_cast<double>(problem) + share) / static_cast<double>(problems.count()));
+            progress((static_cast<double>(problem) + fraction) / static_cast<double>(problems.count()));
         });
         wave.solutions = solutions;
         problems.take(wave);

@@ -96,7 +96,7 @@ struct DualOptions {
 };
 
 /// Solves the problems in as few batches as fit the memory budget. Those of a batch share kernel values.
-/// `progress` gets the share that is done, and may throw to stop the work.
+/// `progress` gets the fraction that is done, and may throw to stop the work.
 void solve_duals(const KernelSource& source, DualProblems& problems, const DualOptions& options,
                  const std::function<void(double)>& progress);
 

@@ -118,10 +118,10 @@ void DualState::reset_gradient() {
 std::vector<DualSums> DualState::add_up() {
     using Values = std::array<double, DualSums::size>;
     list_all();
-    const DeviceArray<DualSums> own(backend_, std::ssize(status_));
-    backend_.smo().add_up(batch_, own.data());
+    const DeviceArray<DualSums> on_device(backend_, std::ssize(status_));
+    backend_.smo().add_up(batch_, on_device.data());
     std::vector<double> values(status_.size() * DualSums::size);
-    backend_.download(own.data(), values.data(), own.size() * sizeof(DualSums));
+    backend_.download(on_device.data(), values.data(), on_device.size() * sizeof(DualSums));
     communicator_.sum(values);
 
     std::vector<DualSums> sums;

@@ -14,12 +14,12 @@ namespace mercer {
 namespace {
 
 /// Every rank has these few places in the working set, and the rest go by its share of the variables.
-int places_for(const Communicator& ranks, Index own, Index all) {
+int places_for(const Communicator& ranks, Index local, Index all) {
     constexpr int fewest = smo::most_queues;
     constexpr int capacity = SharedWorkingSet::capacity;
     require(ranks.size() * fewest <= capacity, "an SVM takes at most {} ranks, not {}", capacity / fewest,
             ranks.size());
-    return fewest + static_cast<int>((capacity - fewest * ranks.size()) * own / std::max<Index>(all, 1));
+    return fewest + static_cast<int>((capacity - fewest * ranks.size()) * local / std::max<Index>(all, 1));
 }
 
 /// A rank with no variables gets one that cannot move, so that no operator meets an empty problem.
@@ -58,13 +58,13 @@ void ShardedRounds::advance(const Observer& observe) {
     DualStatus whole = state_.status().front();
     for (int idle_rounds = 0; whole.is_working();) {
         Note note{.extremes = {}, .last_result = last_result_};
-        const std::vector<int> own = nominate(whole, note);
-        DualPart set = with_gradients(own);
-        const Index unsettled = read_notes(set.exchange(source_.ranks, Parcel().put(note).bytes()), whole);
+        const std::vector<int> nominees = nominate(whole, note);
+        DualPart set = with_gradients(nominees);
+        const Index active = read_notes(set.exchange(source_.ranks, Parcel().put(note).bytes()), whole);
         observe({&whole, 1}, [] {});
         if (!whole.is_working()) break;
 
-        if (shrinking_ && idle_rounds == 0 && unsettled < all_variables_ / 3) {
+        if (shrinking_ && idle_rounds == 0 && active < all_variables_ / 3) {
             set_status(whole);
             const Index steps_before = whole.steps;
             solve_active_set(observe);
@@ -72,7 +72,7 @@ void ShardedRounds::advance(const Observer& observe) {
             if (whole.steps > steps_before) continue;
         }
         // The first idle round may have chosen by stale extremes. The second had the worst pair.
-        const bool moved = set.count() > 0 && apply(set, own, working_set_.optimise(shard_.rows, set, whole));
+        const bool moved = set.count() > 0 && apply(set, nominees, working_set_.optimise(shard_.rows, set, whole));
         idle_rounds = moved ? 0 : idle_rounds + 1;
         whole.stalled = idle_rounds == 2;
     }
@@ -86,25 +86,25 @@ std::vector<int> ShardedRounds::nominate(const DualStatus& last, Note& note) {
     DualBatch batch = state_.batch();
     batch.capacity = places_;
     batch.pace = smo::Pace::of(1, SharedWorkingSet::capacity);
-    DualStatus own;
+    DualStatus local;
     backend.smo().measure(batch);
-    backend.download(batch.status, &own, sizeof own);
-    note.extremes = own.extremes;
+    backend.download(batch.status, &local, sizeof local);
+    note.extremes = local.extremes;
 
     const double near = last.violation() / 4;
     for (int g = 0; g < batch.groups; ++g) {
-        smo::Extremes& group = own.extremes[g];
+        smo::Extremes& group = local.extremes[g];
         if (!(group.highest >= last.extremes[g].highest - near)) group.highest = last.extremes[g].highest;
         if (!(group.lowest <= last.extremes[g].lowest + near)) group.lowest = last.extremes[g].lowest;
     }
-    own = {own.extremes, 0, last.steps, last.most_steps, own.set_size, 0, shard_.layout.variables()};
-    backend.upload(&own, batch.status, sizeof own);
+    local = {local.extremes, 0, last.steps, last.most_steps, local.set_size, 0, shard_.layout.variables()};
+    backend.upload(&local, batch.status, sizeof local);
     backend.smo().select(batch);
-    backend.download(batch.status, &own, sizeof own);
-    note.unsettled = own.unsettled;
+    backend.download(batch.status, &local, sizeof local);
+    note.active = local.active;
 
-    std::vector<int> chosen(own.set_size);
-    backend.download(batch.set, chosen.data(), own.set_size * Index{sizeof(int)});
+    std::vector<int> chosen(local.set_size);
+    backend.download(batch.set, chosen.data(), local.set_size * Index{sizeof(int)});
     std::erase_if(chosen, [&](int v) { return v >= shard_.layout.variables() || shard_.bound(v) == 0; });
     return chosen;
 }
@@ -120,7 +120,7 @@ DualPart ShardedRounds::with_gradients(std::span<const int> chosen) const {
 }
 
 Index ShardedRounds::read_notes(std::span<const std::string> notes, DualStatus& whole) const {
-    Index unsettled = 0;
+    Index active = 0;
     whole.extremes = {};
     for (const std::string& bytes : notes) {
         const auto note = ParcelReader(bytes).take<Note>();
@@ -131,27 +131,27 @@ Index ShardedRounds::read_notes(std::span<const std::string> notes, DualStatus& 
             whole.extremes[g] = {std::max(whole.extremes[g].highest, note.extremes[g].highest),
                                  std::min(whole.extremes[g].lowest, note.extremes[g].lowest)};
         }
-        unsettled += note.unsettled;
+        active += note.active;
     }
-    return unsettled;
+    return active;
 }
 
-bool ShardedRounds::apply(const DualPart& set, std::span<const int> own, std::span<const double> coefficients) {
+bool ShardedRounds::apply(const DualPart& set, std::span<const int> nominees, std::span<const double> coefficients) {
     last_result_ = Fingerprint().add_array(coefficients).value();
     std::vector<double> weights(coefficients.size());
     for (Index i = 0; i < set.count(); ++i) weights[i] = set.variables[i].coefficient - coefficients[i];
     add_to_gradient(set.rows, weights);
 
-    if (!own.empty()) {
+    if (!nominees.empty()) {
         // Taking the old value off and adding the new one is exact, where adding their difference could miss a bound.
-        const Index count = std::ssize(own);
+        const Index count = std::ssize(nominees);
         std::vector<double> terms(2 * count);
         for (Index i = 0; i < count; ++i) {
-            terms[count + i] = coefficients[set.own_first + i];
-            terms[i] = -std::exchange(shard_.coefficient(own[i]), terms[count + i]);
+            terms[count + i] = coefficients[set.local_first + i];
+            terms[i] = -std::exchange(shard_.coefficient(nominees[i]), terms[count + i]);
         }
         const Backend& backend = state_.backend();
-        const DeviceArray<Index> places(backend, std::vector<Index>(own.begin(), own.end()));
+        const DeviceArray<Index> places(backend, std::vector<Index>(nominees.begin(), nominees.end()));
         const DeviceArray<double> values(backend, terms);
         for (const Index first : {Index{0}, count}) {
             backend.run(tasks::ScatterAddRows{{values.data() + first, count, 1, backend.space()},
@@ -172,7 +172,8 @@ void ShardedRounds::set_status(const DualStatus& whole) {
 void ShardedRounds::solve_active_set(const Observer& observe) {
     DualStatus whole = state_.status().front();
     const ActiveSet part(state_);
-    if (2 * source_.ranks.total(std::ssize(part.rows)) > all_variables_) return;  // The last round unsettled many.
+    if (2 * source_.ranks.total(std::ssize(part.rows)) > all_variables_)
+        return;  // The last round brought many variables back into the active set.
 
     std::vector<double> changes(shard_.layout.variables());
     {

@@ -31,16 +31,16 @@ private:
     /// What a rank sends beside its part of the working set.
     struct Note {
         std::array<smo::Extremes, 2> extremes;
-        Index unsettled = 0;
+        Index active = 0;
         std::uint64_t last_result = 0;  ///< A hash of what the round before gave on this rank.
     };
 
     std::vector<int> nominate(const DualStatus& last, Note& note);
     DualPart with_gradients(std::span<const int> chosen) const;
-    /// Sets the extremes in `whole`, and returns the number of unsettled variables.
+    /// Sets the extremes in `whole`, and returns the size of the active set.
     Index read_notes(std::span<const std::string> notes, DualStatus& whole) const;
     /// Returns whether any variable of the set moved.
-    bool apply(const DualPart& set, std::span<const int> own, std::span<const double> coefficients);
+    bool apply(const DualPart& set, std::span<const int> nominees, std::span<const double> coefficients);
     void set_status(const DualStatus& whole);
     void solve_active_set(const Observer& observe);
     /// gradient -= K weights, with a weight for each variable of each rank.

@@ -32,9 +32,9 @@ std::vector<double> SharedWorkingSet::optimise(const RowShard& shard, const Dual
     upload(&DualPart::Variable::bound, batch.bounds);
     upload(&DualPart::Variable::linear, batch.gradient);
     upload(&DualPart::Variable::coefficient, batch.coefficients);
-    state_->change_status([&](int, DualStatus& own) {
-        own = status;
-        own.set_size = size;
+    state_->change_status([&](int, DualStatus& inner) {
+        inner = status;
+        inner.set_size = size;
     });
 
     const KernelRows::Choice all = rows->choose(backend, {size}, 0);

@@ -43,7 +43,7 @@ bool WorkingSetSolver::shrinking_pays() const {
     const DualStatus& status = state_.status().front();
     const int variables = state_.batch().most_variables;
     return shrinking_ && status.is_working() && variables > ActiveSet::fewest_worth_shrinking &&
-           status.unsettled < variables / 3 && values_.are_worth_recomputing();
+           status.active < variables / 3 && values_.are_worth_recomputing();
 }
 
 bool WorkingSetSolver::solve_active_set(const Observer& observe) {
@@ -51,7 +51,7 @@ bool WorkingSetSolver::solve_active_set(const Observer& observe) {
     const DualStatus whole = state_.status().front();
     ActiveSet part(state_);
     const Index count = std::ssize(part.rows);
-    if (2 * count > state_.variables()) return true;  // The last round unsettled many.
+    if (2 * count > state_.variables()) return true;  // The last round brought many variables back into the active set.
 
     RowCosts costs = source_.rows.costs();
     costs.held_bytes = costs.held_bytes / state_.layouts().front().distinct_rows() * count;

@@ -8,9 +8,9 @@ namespace mercer {
 /// Advances problems in rounds. In each, every working problem picks a working set, runs SMO within it, and updates
 /// its whole gradient. Only a few numbers per problem leave the device.
 ///
-/// A large lone problem shrinks: once most of its variables have settled at a bound, the
-/// rest become a problem of their own, for another solver like this one. Their changes then update the whole gradient
-/// in one sum, and rounds go on from there, so a variable that was set aside wrongly costs only time.
+/// A large lone problem shrinks: once most of its variables have settled at a bound, the rest (the active set) become a
+/// problem of their own, for another solver like this one. Their changes then update the whole gradient in one sum, and
+/// rounds go on from there, so a variable that was set aside wrongly costs only time.
 class WorkingSetSolver final : public DualRounds {
 public:
     WorkingSetSolver(const KernelSource& source, const BatchPlan& plan, KernelValues& values, DualState& state,

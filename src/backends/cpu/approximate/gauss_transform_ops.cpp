@@ -41,15 +41,15 @@ void spread_here(const GaussianGrid& grid, MatrixView points, MatrixView weights
     const Index stride = grid.row_stride();
     for (Index i = 0; i < points.rows(); ++i) {
         const Window reached = grid.axes[0].window(grid.axes[0].position(points, i));
-        const int first_own = reached.first + (share + shares - reached.first % shares) % shares;
-        if (first_own >= reached.end) continue;
+        const int first_plane = reached.first + (share + shares - reached.first % shares) % shares;
+        if (first_plane >= reached.end) continue;
 
         const Footprint planes(grid, 0, points, i);
         const Footprint rows(grid, 1, points, i);
         const Footprint along(grid, 2, points, i);
         const int row_count = rows.window.size();
         const double weight = weights(i, 0) / mass;
-        for (int plane = first_own; plane < reached.end; plane += shares) {
+        for (int plane = first_plane; plane < reached.end; plane += shares) {
             double* corner = nodes + grid.row_start(plane, rows.window.first) + along.window.first;
             const auto of_plane = hn::Set(lanes, weight * planes.values[plane - reached.first]);
             for (int k = 0; k < along.window.size(); k += hn::Lanes(lanes)) {
@@ -103,7 +103,7 @@ class CpuGaussTransformOps final : public GaussTransformOps {
 public:
     explicit CpuGaussTransformOps(int threads) : threads_(threads) {}
 
-    GridCost cost() const override { return {.per_point = 4e3, .per_window_node = 10, .per_grid_node = 60}; }
+    GaussTransformCost cost() const override { return {.per_point = 4e3, .per_window_node = 10, .per_grid_node = 60}; }
 
     void spread(const GaussianGrid& grid, MatrixView points, MatrixView weights, double mass,
                 void* nodes) const override {

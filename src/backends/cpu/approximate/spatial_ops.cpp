@@ -49,8 +49,8 @@ public:
         std::vector<Extent> all(divide_up(values.rows(), run) * cols);
         parallel_ranges(threads_, values.rows(), round_up(rows_per_task(cols), run), [&](Range rows) {
             for (Index row = rows.first; row < rows.end(); ++row) {
-                Extent* own = &all[row / run * cols];
-                for (Index col = 0; col < cols; ++col) own[col].include(Extent::of(values(row, col)));
+                Extent* of_run = &all[row / run * cols];
+                for (Index col = 0; col < cols; ++col) of_run[col].include(Extent::of(values(row, col)));
             }
         });
         return all;

@@ -19,11 +19,11 @@ namespace mercer::cpu::HWY_NAMESPACE {
 
 template <int Order>
 double hermite_row(const double* values, Index count, Index row, double inverse_scale) {
-    const double own = values[row];
+    const double centre = values[row];
     double sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (Index i = row + 1; i < count; ++i) {
-        const double z = (values[i] - own) * inverse_scale;
+        const double z = (values[i] - centre) * inverse_scale;
         sum += hermite_function<Order>(z * z);
     }
     return sum;
@@ -57,8 +57,8 @@ public:
 
     double hermite_sum(const double* values, Index count, Range rows, double scale, int order) const override {
         std::vector<double> sums(rows.count);
-        parallel_ranges(threads_, rows.count, rows_per_task(count), [&](Range own) {
-            for (Index r = own.first; r < own.end(); ++r) {
+        parallel_ranges(threads_, rows.count, rows_per_task(count), [&](Range piece) {
+            for (Index r = piece.first; r < piece.end(); ++r) {
                 sums[r] = HWY_DYNAMIC_DISPATCH(hermite_row_here)(values, count, rows.first + r, scale, order);
             }
         });

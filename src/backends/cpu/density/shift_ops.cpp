@@ -84,9 +84,9 @@ public:
     }
 
     void ranked_distances(MatrixView points, Range rows, Index rank, double* distances) const override {
-        parallel_ranges(threads_, rows.count, divide_up(rows.count, Index{4} * threads_), [&](Range own) {
+        parallel_ranges(threads_, rows.count, divide_up(rows.count, Index{4} * threads_), [&](Range piece) {
             std::vector<double> squares(points.rows());
-            for (Index r = own.first; r < own.end(); ++r) {
+            for (Index r = piece.first; r < piece.end(); ++r) {
                 std::ranges::fill(squares, 0);
                 for (Index k = 0; k < points.cols(); ++k) {
                     const double* column = &points.at<double>(0, k);

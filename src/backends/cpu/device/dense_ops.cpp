@@ -15,7 +15,7 @@ namespace {
 /// OpenBLAS has buffers for at least this many callers at once.
 constexpr int most_blas_threads = 48;
 
-/// Shares `count` rows or columns among the threads that `operations` multiply-adds repay.
+/// Divides `count` rows or columns among as many threads as `operations` multiply-adds can keep busy.
 void share_out(int threads, Index count, double operations, const std::function<void(Range)>& task) {
     constexpr double operations_per_thread = 2e5;
     const double worth =
@@ -80,11 +80,11 @@ public:
         // Strips of columns, the longest first.
         const Index width = std::max<Index>(round_up(divide_up(out.cols(), 4 * threads), 8), 64);
         parallel_ranges(threads, out.cols(), width, [&](Range columns) {
-            const MatrixView own = a.row_range(columns.first, columns.count);
+            const MatrixView strip_rows = a.row_range(columns.first, columns.count);
             const MutableMatrixView strip = out.col_range(columns.first, columns.count);
-            blas.add_gram(factor, own, strip.row_range(columns.first, columns.count));
+            blas.add_gram(factor, strip_rows, strip.row_range(columns.first, columns.count));
             if (const Index below = out.rows() - columns.end(); below > 0) {
-                blas.multiply(factor, a.row_range(columns.end(), below), transposed(own), 1,
+                blas.multiply(factor, a.row_range(columns.end(), below), transposed(strip_rows), 1,
                               strip.row_range(columns.end(), below));
             }
         });

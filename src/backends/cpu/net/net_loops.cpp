@@ -64,7 +64,7 @@ template <class T>
 void scale_values(Activation activation, const T* values, Index count, T* deltas) {
     with_activation(activation, [=](auto fixed) {
 #pragma omp simd
-        for (Index j = 0; j < count; ++j) deltas[j] *= slope_at(fixed.value, values[j]);
+        for (Index j = 0; j < count; ++j) deltas[j] *= activation_derivative(fixed.value, values[j]);
     });
 }
 
@@ -81,7 +81,7 @@ void activate_here(MatrixView biases, Activation activation, MutableMatrixView s
     });
 }
 
-void scale_by_slopes_here(Activation activation, MatrixView values, MutableMatrixView deltas) {
+void scale_by_derivatives_here(Activation activation, MatrixView values, MutableMatrixView deltas) {
     with_type(values.dtype(), [&]<class T>(T) {
         scale_values(activation, elements<T>(values), values.rows() * values.cols(), elements<T>(deltas));
     });
@@ -98,8 +98,8 @@ void add_rows_here(MatrixView rows, Blend blend, MutableMatrixView out) {
         }
         for (Index j = width - 1; j >= rows.cols(); --j) sums[j - rows.cols()] += sums[j];
         for (Index j = 0; j < rows.cols(); ++j) {
-            T& own = out.at<T>(0, j);
-            own = static_cast<T>(added_to(blend.factor * sums[j], blend.keep, own));
+            T& entry = out.at<T>(0, j);
+            entry = static_cast<T>(added_to(blend.factor * sums[j], blend.keep, entry));
         }
     });
 }
@@ -262,7 +262,7 @@ namespace mercer::cpu {
 
 HWY_EXPORT(add_squares_here);
 HWY_EXPORT(activate_here);
-HWY_EXPORT(scale_by_slopes_here);
+HWY_EXPORT(scale_by_derivatives_here);
 HWY_EXPORT(add_rows_here);
 HWY_EXPORT(update_weights_here);
 HWY_EXPORT(train_patterns_here);
@@ -276,8 +276,8 @@ void activate(MatrixView biases, Activation activation, MutableMatrixView sums) 
     HWY_DYNAMIC_DISPATCH(activate_here)(biases, activation, sums);
 }
 
-void scale_by_slopes(Activation activation, MatrixView values, MutableMatrixView deltas) {
-    HWY_DYNAMIC_DISPATCH(scale_by_slopes_here)(activation, values, deltas);
+void scale_by_derivatives(Activation activation, MatrixView values, MutableMatrixView deltas) {
+    HWY_DYNAMIC_DISPATCH(scale_by_derivatives_here)(activation, values, deltas);
 }
 
 void add_rows(MatrixView rows, Blend blend, MutableMatrixView out) {

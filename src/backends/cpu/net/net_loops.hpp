@@ -21,7 +21,7 @@ struct PatternGroup {
 double add_squares(MatrixView values);
 /// sums = activation(sums + biases).
 void activate(MatrixView biases, Activation activation, MutableMatrixView sums);
-void scale_by_slopes(Activation activation, MatrixView values, MutableMatrixView deltas);
+void scale_by_derivatives(Activation activation, MatrixView values, MutableMatrixView deltas);
 void add_rows(MatrixView rows, Blend blend, MutableMatrixView out);
 void update_weights(const StepRule& rule, double penalty, MatrixView gradient, Range piece, MutableMatrixView weights,
                     MutableMatrixView moments);

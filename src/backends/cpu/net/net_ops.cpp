@@ -59,7 +59,7 @@ public:
         dense_->multiply(1, deltas, transposed(layer.weights), 0, in_deltas);
         if (activation == Activation::identity) return;
         in_pieces(in.rows(), in.cols(),
-                  [&](Range rows) { scale_by_slopes(activation, rows_of(in, rows), rows_of(in_deltas, rows)); });
+                  [&](Range rows) { scale_by_derivatives(activation, rows_of(in, rows), rows_of(in_deltas, rows)); });
     }
 
     void add_gradient(MatrixView in, MatrixView deltas, Blend blend, const Layer& out) const override {
@@ -106,7 +106,7 @@ public:
         }
     }
 
-    void unfold(const Windows& windows, MatrixView images, MutableMatrixView patches) const override {
+    void im2col(const Windows& windows, MatrixView images, MutableMatrixView patches) const override {
         const Index per_image = Index{windows.lines} * windows.columns;
         const int full = windows.size * windows.channels;
         with_type(images.dtype(), [&]<class T>(T) {
@@ -122,8 +122,8 @@ public:
         });
     }
 
-    void fold(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,
-              MutableMatrixView deltas) const override {
+    void col2im(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,
+                MutableMatrixView deltas) const override {
         const Index per_image = Index{windows.lines} * windows.columns;
         with_type(images.dtype(), [&]<class T>(T) {
             in_pieces(images.rows(), per_image * patch_deltas.cols(), [&](Range rows) {
@@ -135,7 +135,7 @@ public:
                         for (int k = 0; k < length; ++k) sums[to + k] += parts[from + k];
                     });
                 }
-                scale_by_slopes(activation, rows_of(images, rows), rows_of(deltas, rows));
+                scale_by_derivatives(activation, rows_of(images, rows), rows_of(deltas, rows));
             });
         });
     }

@@ -26,9 +26,9 @@ public:
                 for (Index p = partners.first; p < partners.end(); ++p)
                     row[b.keys[p]] += shared_term(metric, value, b.values[p]);
             }
-            with_any_curve(profile, [&](auto curve) {
+            with_any_profile(profile, [&](auto phi) {
                 for (Index j = 0; j < out.cols(); ++j)
-                    row[j] = sparse_value(curve, row[j], a.from_zero[i], b.from_zero[j]);
+                    row[j] = sparse_value(phi, row[j], a.from_zero[i], b.from_zero[j]);
             });
         });
     }
@@ -37,13 +37,13 @@ public:
         constexpr Index run = 512;
         parallel_ranges(threads_, values.cols(), run, [&](Range columns) {
             std::vector<const void*> rows(values.rows());
-            std::vector<double> own(values.rows());
+            std::vector<double> column_weights(values.rows());
             for (Index i = 0; i < values.rows(); ++i)
                 rows[i] = values.row_range(i, 1).col_range(columns.first, 1).data();
             for (Index r = 0; r < weights.cols(); ++r) {
-                for (Index i = 0; i < values.rows(); ++i) own[i] = weights(i, r);
+                for (Index i = 0; i < values.rows(); ++i) column_weights[i] = weights(i, r);
                 std::array<double, run> sums{};
-                cpu::add_weighted_rows(values.dtype(), rows, own.data(), {0, columns.count}, sums.data());
+                cpu::add_weighted_rows(values.dtype(), rows, column_weights.data(), {0, columns.count}, sums.data());
                 for (Index j = 0; j < columns.count; ++j) out.at<double>(columns.first + j, r) += sums[j];
             }
         });

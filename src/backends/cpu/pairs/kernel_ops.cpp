@@ -72,7 +72,7 @@ void reduce(int threads, const KernelPlan& plan, const PackedPoints& targets, co
     });
 }
 
-/// Nothing unless the rows are mostly zeros, and have no large offset that centring must remove for their digits' sake.
+/// The rows in sparse form, if they are mostly zeros and have no large offset, which would cost accuracy uncentred.
 template <class T>
 std::optional<ShortRows> as_short_rows(const KernelPlan& plan, const PackedPoints& points) {
     constexpr Index fewest_dims = 32;
@@ -115,8 +115,8 @@ void store_block(int threads, const KernelPlan& plan, const PackedPoints& a, con
 }  // namespace
 
 ProductErrors CpuKernelOps::product_errors(DType dtype, Index dims) const {
-    // The additions of one run, which stand for all the runs' since their sizes add up to at most |a| |b|, and those
-    // that join the runs.
+    // The additions within all the runs err as much as one run's, since their sums add up to at most |a| |b|. Joining
+    // the runs adds one rounding each.
     const Index run = dims_per_run(Metric::product);
     const double error =
         (norm_error + addition_error(std::min(dims, run) + divide_up(dims, run) - 1)) * epsilon_of(dtype);
@@ -133,13 +133,13 @@ Index CpuKernelOps::bytes_per_point(DType dtype, Index dims, Index columns) cons
 void CpuKernelOps::add_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
                             MatrixView weights, MutableMatrixView out, TileLists lists) const {
     if (out.empty() || sources.count == 0) return;
-    const Matrix own = padded_weights(plan, weights, threads_);
+    const Matrix padded = padded_weights(plan, weights, threads_);
     const auto work = [&](PairBlock pairs, Totals totals) {
-        if (lists.starts == nullptr) return add_pair_sums(pairs, as_weights(own), totals);
+        if (lists.starts == nullptr) return add_pair_sums(pairs, as_weights(padded), totals);
         const Index tile = pairs.columns.first / TileLists::size;
         for (Index i = lists.starts[tile]; i < lists.starts[tile + 1]; ++i) {
             pairs.rows = piece_at(lists.tiles[i] * TileLists::size, TileLists::size, sources.count);
-            add_pair_sums(pairs, as_weights(own), totals);
+            add_pair_sums(pairs, as_weights(padded), totals);
         }
     };
     reduce(threads_, plan, targets, sources, std::vector<double>(weights.cols()), lists.starts == nullptr, work,
@@ -161,12 +161,12 @@ void CpuKernelOps::add_mutual_sums(const KernelPlan& plan, const WeightedPoints&
                                               std::vector<double>(b.points.count));
     parallel_for(threads_, std::ssize(b_totals), [&](Index task) {
         for (Index piece = pieces - 1 - task; piece >= 0; piece -= std::ssize(b_totals)) {
-            const Range own = piece_at(piece * columns_per_task, columns_per_task, a.points.count);
+            const Range a_rows = piece_at(piece * columns_per_task, columns_per_task, a.points.count);
             std::vector<double> totals(columns_per_task);
-            add_mutual_pair_sums({plan, b.points, {0, same ? own.first : b.points.count}, a.points, own},
+            add_mutual_pair_sums({plan, b.points, {0, same ? a_rows.first : b.points.count}, a.points, a_rows},
                                  as_weights(b_weights), {totals.data()}, as_weights(a_weights), b_totals[task].data());
-            if (same) add_pair_sums({plan, a.points, own, a.points, own}, as_weights(a_weights), {totals.data()});
-            update(a.sums, own, [&](double old, Index j, Index) { return old + plan.factor * totals[j]; });
+            if (same) add_pair_sums({plan, a.points, a_rows, a.points, a_rows}, as_weights(a_weights), {totals.data()});
+            update(a.sums, a_rows, [&](double old, Index j, Index) { return old + plan.factor * totals[j]; });
         }
     });
     for (const std::vector<double>& totals : b_totals) {
@@ -177,22 +177,22 @@ void CpuKernelOps::add_mutual_sums(const KernelPlan& plan, const WeightedPoints&
 void CpuKernelOps::add_log_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
                                 MatrixView weights, MutableMatrixView out) const {
     if (out.empty() || sources.count == 0) return;
-    const bool tailed = has_tail(plan.profile.curve);
+    const bool tailed = has_tail(plan.profile.shape);
     for (Index r = 0; r < weights.cols(); ++r) {
         // Measured from the largest, the weights neither overflow a sum nor lose digits in their logarithms.
         double largest = 0;
         for (Index i = 0; i < sources.count; ++i) largest = std::max(largest, weights(i, r));
         if (largest == 0) continue;
-        Matrix own(plan.dtype, sources.count, 1);
+        Matrix relative(plan.dtype, sources.count, 1);
         with_type(plan.dtype, [&]<class T>(T) {
             for (Index i = 0; i < sources.count; ++i) {
                 const double weight = weights(i, r);
-                own.mutable_view().at<T>(i, 0) =
+                relative.mutable_view().at<T>(i, 0) =
                     static_cast<T>(tailed ? std::log2(weight) - std::log2(largest) : weight / largest);
             }
         });
         const auto work = [&](const PairBlock& pairs, Totals totals) {
-            (tailed ? add_pair_log_sums : add_pair_sums)(pairs, as_weights(own), totals);
+            (tailed ? add_pair_log_sums : add_pair_sums)(pairs, as_weights(relative), totals);
         };
         const double offset = std::log(largest) + std::log(plan.factor);
         reduce(threads_, plan, targets, sources, std::array{0.0, tailed ? -infinity : 0}, true, work,
@@ -208,10 +208,12 @@ void CpuKernelOps::add_log_sums(const KernelPlan& plan, const PackedPoints& targ
 void CpuKernelOps::add_gradients(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
                                  MatrixView weights, MatrixView cofactors, MutableMatrixView out) const {
     if (out.empty() || sources.count == 0) return;
-    const Matrix own = padded_weights(plan, weights, threads_);
+    const Matrix padded = padded_weights(plan, weights, threads_);
     reduce(
         threads_, plan, targets, sources, std::vector<double>(plan.features()), true,
-        [&](const PairBlock& pairs, Totals totals) { add_pair_gradients(pairs, as_weights(own), cofactors, totals); },
+        [&](const PairBlock& pairs, Totals totals) {
+            add_pair_gradients(pairs, as_weights(padded), cofactors, totals);
+        },
         [&](Range rows, Totals totals) {
             update(out, rows, [&](double old, Index j, Index k) {
                 return old + plan.gradient_factor() * totals.values[plan.partner(k) * totals.stride + j];

@@ -31,14 +31,15 @@ public:
         constexpr int wide = 4;
         for_each_tile([&](Range rows, Index j) {
             tile_.to_values();
-            const T* own = static_cast<const T*>(weights.values) + rows.first * weights.columns;
+            const T* block_weights = static_cast<const T*>(weights.values) + rows.first * weights.columns;
             Index r = 0;
             for (; r + wide <= weights.columns; r += wide) {
-                add_weighted<wide>(rows.count, own + r, weights.columns, totals.values + r * totals.stride + j,
-                                   totals.stride);
+                add_weighted<wide>(rows.count, block_weights + r, weights.columns,
+                                   totals.values + r * totals.stride + j, totals.stride);
             }
             for (; r < weights.columns; ++r) {
-                add_weighted<1>(rows.count, own + r, weights.columns, totals.values + r * totals.stride + j, 0);
+                add_weighted<1>(rows.count, block_weights + r, weights.columns, totals.values + r * totals.stride + j,
+                                0);
             }
         });
     }
@@ -48,12 +49,12 @@ public:
         for_each_tile([&](Range rows, Index j) {
             tile_.to_values();
             add_weighted<1>(rows.count, static_cast<const T*>(weights.values) + rows.first, 1, totals.values + j, 0);
-            const T* own = static_cast<const T*>(column_weights.values) + pairs_.columns.first + j;
+            const T* tile_weights = static_cast<const T*>(column_weights.values) + pairs_.columns.first + j;
             const bool last = j + width >= pairs_.columns.count;
             for (Index i = 0; i < rows.count; ++i) {
                 V sum = j == 0 ? hn::Zero(d) : hn::Load(d, row_sums + i * lanes);
                 for (Index p = 0; p < width; p += lanes)
-                    sum = hn::MulAdd(hn::Load(d, own + p), hn::Load(d, tile_.row(i) + p), sum);
+                    sum = hn::MulAdd(hn::Load(d, tile_weights + p), hn::Load(d, tile_.row(i) + p), sum);
                 hn::Store(sum, d, row_sums + i * lanes);
                 if (last) row_totals[rows.first + i] += hn::GetLane(hn::SumOfLanes(d, sum));
             }
@@ -61,15 +62,15 @@ public:
     }
 
     void add_log_sums(Weights log_weights, Totals totals) {
-        with_tailed_curve<T>(pairs_.plan.profile, [&](auto curve) {
+        with_tailed_profile<T>(pairs_.plan.profile, [&](auto phi) {
             for_each_tile([&](Range rows, Index j) {
                 if (pairs_.plan.is_factored()) {
                     tile_.to_factored_exponents();
                 } else {
-                    tile_.transform([=](T s) { return curve.exponent(s); });
+                    tile_.transform([=](T s) { return phi.exponent(s); });
                 }
-                add_powers<decltype(curve)>(rows.count, static_cast<const T*>(log_weights.values) + rows.first,
-                                            totals.values + j, totals.values + totals.stride + j);
+                add_powers<decltype(phi)>(rows.count, static_cast<const T*>(log_weights.values) + rows.first,
+                                          totals.values + j, totals.values + totals.stride + j);
             });
         });
     }
@@ -77,7 +78,7 @@ public:
     void add_gradients(Weights weights, MatrixView cofactors, Totals totals) {
         const Metric metric = pairs_.plan.profile.metric;
         for_each_tile([&](Range rows, Index j) {
-            tile_.to_slopes();
+            tile_.to_derivatives();
             for (Index i = 0; i < rows.count; ++i) {
                 const V weight = hn::Set(d, static_cast<const T*>(weights.values)[rows.first + i]);
                 for (T* place = tile_.row(i); place < tile_.row(i) + width; place += lanes) {
@@ -87,12 +88,13 @@ public:
                     tile_.row(i)[p] *= static_cast<T>(cofactors(rows.first + i, pairs_.columns.first + j + p));
                 }
             }
-            const Totals own{totals.values + j, totals.stride};
-            if (metric == Metric::squared || metric == Metric::crossed) add_deltas<Metric::squared>(rows.count, own);
-            if (metric == Metric::split_squared) add_deltas<Metric::split_squared>(rows.count, own);
-            if (metric == Metric::absolute) add_deltas<Metric::absolute>(rows.count, own);
-            if (metric == Metric::chi2) add_deltas<Metric::chi2>(rows.count, own);
-            if (metric == Metric::product) add_deltas<Metric::product>(rows.count, own);
+            const Totals tile_totals{totals.values + j, totals.stride};
+            if (metric == Metric::squared || metric == Metric::crossed)
+                add_deltas<Metric::squared>(rows.count, tile_totals);
+            if (metric == Metric::split_squared) add_deltas<Metric::split_squared>(rows.count, tile_totals);
+            if (metric == Metric::absolute) add_deltas<Metric::absolute>(rows.count, tile_totals);
+            if (metric == Metric::chi2) add_deltas<Metric::chi2>(rows.count, tile_totals);
+            if (metric == Metric::product) add_deltas<Metric::product>(rows.count, tile_totals);
         });
     }
 
@@ -162,7 +164,7 @@ private:
         }
     }
 
-    /// The tile holds each pair's weight times its slope.
+    /// The tile holds each pair's weight times its derivative.
     template <Metric metric>
     void add_deltas(Index rows, Totals totals) {
         constexpr Index parts = metric == Metric::split_squared ? 2 : 1;
@@ -176,10 +178,11 @@ private:
             }
             for (Index i = 0; i < rows; ++i) {
                 for (Index p = 0; p < panels_per_tile; ++p) {
-                    V own = delta<metric>(columns[p][0], hn::Set(d, tile_.row_coordinate(i, k)));
+                    V difference = delta<metric>(columns[p][0], hn::Set(d, tile_.row_coordinate(i, k)));
                     if constexpr (parts == 2)
-                        own = hn::Add(own, hn::Sub(columns[p][1], hn::Set(d, tile_.row_coordinate(i, k + 1))));
-                    sums[p] = hn::MulAdd(hn::Load(d, tile_.row(i) + p * lanes), own, sums[p]);
+                        difference =
+                            hn::Add(difference, hn::Sub(columns[p][1], hn::Set(d, tile_.row_coordinate(i, k + 1))));
+                    sums[p] = hn::MulAdd(hn::Load(d, tile_.row(i) + p * lanes), difference, sums[p]);
                 }
             }
             add_to(totals.values + k / parts * totals.stride, sums);

@@ -62,10 +62,10 @@ void add_pair_sums(const PairBlock& pairs, Weights weights, Totals totals);
 void add_mutual_pair_sums(const PairBlock& pairs, Weights weights, Totals totals, Weights column_weights,
                           double* row_totals);
 
-/// For a curve with a tail, and one column of log₂ weights: adds the sum to totals(0, j) × 2^totals(1, j).
+/// For a profile with a tail, and one column of log₂ weights: adds the sum to totals(0, j) × 2^totals(1, j).
 void add_pair_log_sums(const PairBlock& pairs, Weights log_weights, Totals totals);
 
-/// For one weight column: totals(k, j) += Σ_i weights(i) cofactors(i, j) slope(s_ij) δ_k, with the δ of
+/// For one weight column: totals(k, j) += Σ_i weights(i) cofactors(i, j) derivative(s_ij) δ_k, with the δ of
 /// `KernelPlan::gradient_factor`. Empty cofactors are 1.
 void add_pair_gradients(const PairBlock& pairs, Weights weights, MatrixView cofactors, Totals totals);
 

@@ -110,11 +110,11 @@ Spread CpuKernelOps::spread(MatrixView points, const double* centre) const {
     std::vector<Spread> partials(divide_up(points.rows(), grain));
     with_type(points.dtype(), [&]<class T>(T) {
         parallel_ranges(threads_, points.rows(), grain, [&](Range rows) {
-            Spread own;
+            Spread partial;
             for (Index i = rows.first; i < rows.end(); ++i) {
-                own.include(spread_of_row(&points.at<T>(i, 0), i, points.cols(), centre ? centre : origin.data()));
+                partial.include(spread_of_row(&points.at<T>(i, 0), i, points.cols(), centre ? centre : origin.data()));
             }
-            partials[rows.first / grain] = own;
+            partials[rows.first / grain] = partial;
         });
     });
     Spread all;

@@ -21,7 +21,7 @@ namespace mercer::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 /// One block of rows against one tile of columns, in the first-level cache: first the number s of each pair, then
-/// what the kernel makes of it. The curves are the scalar ones of math/, in loops that the compiler vectorises.
+/// what the kernel makes of it. The profiles are the scalar ones of math/, in loops that the compiler vectorises.
 template <class T>
 class Tile {
     using D = hn::ScalableTag<T>;
@@ -54,17 +54,17 @@ public:
         if (plan_.is_factored()) {
             to_factored_exponents();
             transform([](T exponent) { return fast_exp2(exponent); });
-        } else if (decays(profile.curve)) {
-            with_decaying_curve<T>(profile, [&](auto curve) { transform([=](T s) { return curve.value(s); }); });
+        } else if (decays(profile.shape)) {
+            with_decaying_profile<T>(profile, [&](auto phi) { transform([=](T s) { return phi.value(s); }); });
         } else {
             to_product_values();
         }
     }
 
-    void to_slopes() {
-        const auto use = [&](auto curve) { transform([=](T s) { return curve.slope(s); }); };
-        decays(plan_.profile.curve) ? with_decaying_curve<T>(plan_.profile, use)
-                                    : with_product_curve<T>(plan_.profile, use);
+    void to_derivatives() {
+        const auto use = [&](auto phi) { transform([=](T s) { return phi.derivative(s); }); };
+        decays(plan_.profile.shape) ? with_decaying_profile<T>(plan_.profile, use)
+                                    : with_product_profile<T>(plan_.profile, use);
     }
 
     /// The norms hold -<a, a>/2. Adding them to each other first keeps k(a, b) and k(b, a) equal to the bit.
@@ -130,8 +130,8 @@ private:
     HWY_INLINE static void accumulate_run(const T* broadcast, const T* panels, Index panel_size, Index count, bool add,
                                           T* out) {
         V sums[group][panels_per_tile];
-        for (auto& own : sums) {
-            for (V& sum : own) sum = hn::Zero(d);
+        for (auto& row_sums : sums) {
+            for (V& sum : row_sums) sum = hn::Zero(d);
         }
         for (Index k = 0; k < count; k += takes_pairs(metric) ? 2 : 1) {
             V columns[panels_per_tile];
@@ -207,13 +207,13 @@ private:
         const T* column_norms = of(pairs_.column_points.norms) + first_column_;
         const T* column_thresholds = of(pairs_.column_points.thresholds) + first_column_;
         for (Index i = 0, count = rows_.count; i < count; ++i) {
-            const V own_norm = hn::Set(d, row_norms[i]);
-            const V own_threshold = hn::Set(d, row_thresholds[i]);
+            const V row_norm = hn::Set(d, row_norms[i]);
+            const V local_threshold = hn::Set(d, row_thresholds[i]);
             auto unsafe = hn::FirstN(d, 0);
             for (Index j = 0; j < width; j += lanes) {
-                const V s = hn::Abs(hn::Add(hn::Load(d, row(i) + j), hn::Add(own_norm, hn::Load(d, column_norms + j))));
+                const V s = hn::Abs(hn::Add(hn::Load(d, row(i) + j), hn::Add(row_norm, hn::Load(d, column_norms + j))));
                 hn::Store(s, d, row(i) + j);
-                unsafe = hn::Or(unsafe, hn::Lt(s, hn::Add(own_threshold, hn::Load(d, column_thresholds + j))));
+                unsafe = hn::Or(unsafe, hn::Lt(s, hn::Add(local_threshold, hn::Load(d, column_thresholds + j))));
             }
             if (HWY_LIKELY(hn::AllFalse(d, unsafe))) continue;
             for (Index j = 0; j < width; ++j) {
@@ -248,8 +248,8 @@ private:
         const V offset = hn::Set(d, static_cast<T>(profile.offset));
         for (Index e = 0, size = rows_.count * width; e < size; e += lanes) {
             V value = hn::MulAdd(hn::Load(d, values_ + e), gain, offset);
-            if (profile.curve == Curve::sigmoid) value = hn::Tanh(d, value);
-            if (profile.curve == Curve::polynomial) {
+            if (profile.shape == ProfileShape::sigmoid) value = hn::Tanh(d, value);
+            if (profile.shape == ProfileShape::polynomial) {
                 V base = value;
                 value = hn::Set(d, 1);
                 for (int bits = profile.degree; bits > 0; bits /= 2, base = hn::Mul(base, base)) {

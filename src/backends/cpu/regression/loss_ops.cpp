@@ -18,42 +18,44 @@
 HWY_BEFORE_NAMESPACE();
 namespace mercer::cpu::HWY_NAMESPACE {
 
-template <Curve Shape>
-double weigh_run(const Profile& profile, const double* distances, const double* weights, Index count, double* slopes) {
-    const CurveOf<Shape, double> curve(profile);
+template <ProfileShape Shape>
+double weigh_run(const Profile& profile, const double* distances, const double* weights, Index count,
+                 double* derivatives) {
+    const ProfileFunction<Shape, double> phi(profile);
     double total = 0;
 #pragma omp simd reduction(+ : total)
     for (Index j = 0; j < count; ++j) {
-        const double value = curve.value(distances[j]);
-        const double slope = curve.slope(distances[j]);
+        const double value = phi.value(distances[j]);
+        const double derivative = phi.derivative(distances[j]);
         total += weights[j] * value;
-        slopes[j] = weights[j] * slope;
+        derivatives[j] = weights[j] * derivative;
     }
     return total;
 }
 
-double weigh_rows(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights, MutableMatrixView slopes) {
+double weigh_rows(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
+                  MutableMatrixView derivatives) {
     constexpr Index run = 256;
-    const auto weigh = with_tailed_curve<double>(profile, [](auto curve) { return &weigh_run<curve.shape>; });
+    const auto weigh = with_tailed_profile<double>(profile, [](auto phi) { return &weigh_run<phi.shape>; });
     double total = 0;
     for (Index first = 0; first < b.rows(); first += run) {
         const Index count = std::min(run, b.rows() - first);
         for (Index i = 0; i < a.rows(); ++i) {
             std::array<double, run> distances{};
             for (Index f = 0; f < a.cols(); ++f) {
-                const double own = a.at<double>(i, f);
+                const double coordinate = a.at<double>(i, f);
                 const double* others = &b.at<double>(first, f);
-                for (Index j = 0; j < count; ++j) distances[j] += (own - others[j]) * (own - others[j]);
+                for (Index j = 0; j < count; ++j) distances[j] += (coordinate - others[j]) * (coordinate - others[j]);
             }
-            total +=
-                weigh(profile, distances.data(), &weights.at<double>(i, first), count, &slopes.at<double>(i, first));
+            total += weigh(profile, distances.data(), &weights.at<double>(i, first), count,
+                           &derivatives.at<double>(i, first));
         }
     }
     return total;
 }
 
-void rank_row(const double* scores, Index row, const RankedPartners& partners, double* loss, double* slope) {
-    const double own = scores[row];
+void rank_row(const double* scores, Index row, const RankedPartners& partners, double* loss, double* derivative) {
+    const double row_score = scores[row];
     double sum = 0;
     double pull = 0;
     for (Index first = partners.lower.first; first < partners.lower.end(); first += PairLoss::longest_run) {
@@ -61,17 +63,17 @@ void rank_row(const double* scores, Index row, const RankedPartners& partners, d
         double product = 1;
 #pragma omp simd reduction(+ : sum, pull) reduction(* : product)
         for (Index j = first; j < end; ++j) {
-            sum += PairLoss::of(own - scores[j]).hinge;
-            product *= PairLoss::of(own - scores[j]).factor;
-            pull -= PairLoss::of(own - scores[j]).pull;
+            sum += PairLoss::of(row_score - scores[j]).hinge;
+            product *= PairLoss::of(row_score - scores[j]).factor;
+            pull -= PairLoss::of(row_score - scores[j]).pull;
         }
         sum += std::log(product);
     }
     const Index end = partners.higher.end();
 #pragma omp simd reduction(+ : pull)
-    for (Index j = partners.higher.first; j < end; ++j) pull += PairLoss::of(scores[j] - own).pull;
+    for (Index j = partners.higher.first; j < end; ++j) pull += PairLoss::of(scores[j] - row_score).pull;
     *loss = sum;
-    *slope = pull;
+    *derivative = pull;
 }
 
 }  // namespace mercer::cpu::HWY_NAMESPACE
@@ -88,24 +90,24 @@ class CpuLossOps final : public LossOps {
 public:
     explicit CpuLossOps(int threads) : threads_(threads) {}
 
-    double weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
-                           MutableMatrixView slopes) const override {
+    double weigh_by_derivatives(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
+                                MutableMatrixView derivatives) const override {
         const Index grain = std::max<Index>(rows_per_task(b.rows()), 8);
         std::vector<double> partials(divide_up(a.rows(), grain));
         parallel_ranges(threads_, a.rows(), grain, [&](Range rows) {
             partials[rows.first / grain] = HWY_DYNAMIC_DISPATCH(weigh_rows)(
                 profile, a.row_range(rows.first, rows.count), b, weights.row_range(rows.first, rows.count),
-                slopes.row_range(rows.first, rows.count));
+                derivatives.row_range(rows.first, rows.count));
         });
         return std::accumulate(partials.begin(), partials.end(), 0.0);
     }
 
     void rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
-                     double* slopes) const override {
+                     double* derivatives) const override {
         constexpr Index grain = 256;
         parallel_ranges(threads_, rows.count, grain, [&](Range piece) {
             for (Index i = rows.first + piece.first; i < rows.first + piece.end(); ++i) {
-                HWY_DYNAMIC_DISPATCH(rank_row)(scores, i, partners[i], losses + i, slopes + i);
+                HWY_DYNAMIC_DISPATCH(rank_row)(scores, i, partners[i], losses + i, derivatives + i);
             }
         });
     }

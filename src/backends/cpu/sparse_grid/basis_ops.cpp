@@ -9,7 +9,7 @@
 namespace mercer::cpu {
 namespace {
 
-/// The fewest rows that repay a thread.
+/// The fewest rows that are worth a thread.
 Index least_rows(const BasisPlan& plan) {
     constexpr double least_operations = 1e6;
     return round_up(1 + static_cast<Index>(least_operations / plan.operations_per_row), basis_tile_rows);
@@ -22,12 +22,12 @@ public:
     std::vector<FeatureRange> survey(MatrixView rows) const override {
         const Index grain = std::max(rows_per_task(rows.cols()), divide_up(rows.rows(), threads_));
         std::vector<std::vector<FeatureRange>> partials(divide_up(rows.rows(), grain));
-        parallel_ranges(threads_, rows.rows(), grain, [&](Range own) {
+        parallel_ranges(threads_, rows.rows(), grain, [&](Range piece) {
             std::vector<FeatureRange> ranges(rows.cols());
-            for (Index j = own.first; j < own.end(); ++j) {
+            for (Index j = piece.first; j < piece.end(); ++j) {
                 for (Index k = 0; k < rows.cols(); ++k) ranges[k].include(rows(j, k), j);
             }
-            partials[own.first / grain] = std::move(ranges);
+            partials[piece.first / grain] = std::move(ranges);
         });
         std::vector<FeatureRange> ranges(rows.cols());
         for (const std::vector<FeatureRange>& partial : partials) {
@@ -46,23 +46,23 @@ public:
 
     void evaluate(const PreparedBasis& basis, MatrixView packed, MatrixView coefficients,
                   MutableMatrixView values) const override {
-        const auto& own = static_cast<const CpuBasis&>(basis);
-        const BasisPlan& plan = *own.plan;
+        const auto& prepared = static_cast<const CpuBasis&>(basis);
+        const BasisPlan& plan = *prepared.plan;
         std::vector<double> slots(values.cols() * plan.slots);
         for (Index p = 0; p < plan.points(); ++p) {
             for (Index c = 0; c < values.cols(); ++c)
                 slots[c * plan.slots + plan.slot_of_point[p]] = plan.gains[p] * coefficients(p, c);
         }
         parallel_ranges(threads_, values.rows(), least_rows(plan), [&](Range rows) {
-            evaluate_rows(own, packed.col_range(rows.first, rows.count), slots.data(),
+            evaluate_rows(prepared, packed.col_range(rows.first, rows.count), slots.data(),
                           values.row_range(rows.first, rows.count));
         });
     }
 
     void accumulate(const PreparedBasis& basis, MatrixView packed, MatrixView values, double factor,
                     MutableMatrixView sums) const override {
-        const auto& own = static_cast<const CpuBasis&>(basis);
-        const BasisPlan& plan = *own.plan;
+        const auto& prepared = static_cast<const CpuBasis&>(basis);
+        const BasisPlan& plan = *prepared.plan;
         // Each part of the rows has slots of its own, and the parts are added in order.
         const Index size = values.cols() * plan.slots;
         const Index most_parts = std::clamp<Index>(budget_ / 4 / (size * size_of(DType::float64)), 1, threads_);
@@ -71,8 +71,8 @@ public:
         parallel_ranges(threads_, values.rows(), grain, [&](Range rows) {
             std::vector<double>& slots = parts[rows.first / grain];
             slots.resize(size);
-            accumulate_rows(own, packed.col_range(rows.first, rows.count), values.row_range(rows.first, rows.count),
-                            slots.data());
+            accumulate_rows(prepared, packed.col_range(rows.first, rows.count),
+                            values.row_range(rows.first, rows.count), slots.data());
         });
         parallel_ranges(threads_, plan.points(), rows_per_task(values.cols()), [&](Range points) {
             for (Index p = points.first; p < points.end(); ++p) {

@@ -67,10 +67,10 @@ CachedValues::CachedValues(const KernelSource& source, std::span<const DualLayou
             keys += source.segments[partner].count;
         }
         const auto room = static_cast<Index>(std::min<double>(sets * capacity * demand.uses, keys));
-        const Range own = source.segments[segment];
-        segments_.emplace(segment,
-                          Segment{source.rows.choose(source.backend, {own.count}, own.first),
-                                  RowCache(keys, room, own.count * size_of(costs_.dtype)), std::move(key_shifts)});
+        const Range segment_rows = source.segments[segment];
+        segments_.emplace(
+            segment, Segment{source.rows.choose(source.backend, {segment_rows.count}, segment_rows.first),
+                             RowCache(keys, room, segment_rows.count * size_of(costs_.dtype)), std::move(key_shifts)});
     }
 }
 
@@ -132,8 +132,8 @@ void CachedValues::compute(const Backend& backend, std::span<const Index> rows, 
                            std::span<void* const> places) const {
     const KernelRows& all = source().rows;
     if (const KernelPlan* plan = all.only_plan()) {
-        const KernelRows::Choice own = all.choose(backend, {std::ssize(rows), rows.data()}, 0);
-        CpuKernelOps(backend.threads()).scattered_block(*plan, own->packed.front(), columns.packed.front(), places);
+        const KernelRows::Choice chosen = all.choose(backend, {std::ssize(rows), rows.data()}, 0);
+        CpuKernelOps(backend.threads()).scattered_block(*plan, chosen->packed.front(), columns.packed.front(), places);
         return;
     }
     const Index step = std::min({rows_per_block(backend, columns.count, costs_.dims), std::ssize(rows), Index{256}});
@@ -204,17 +204,17 @@ void CachedValues::update_gradient(const DualBatch& batch) {
         const Index list = batch.list_offset(problem);
         std::vector<const void*> rows(batch.status[problem].moved);
         for (std::size_t m = 0; m < rows.size(); ++m) rows[m] = cached.values(batch.moved_rows[list + m]);
-        // A twin finds the rows in the processor's cache.
-        for (int own = side; own <= (layout.has_twins() ? 1 : side); ++own) {
+        // If both sides are the same rows, the second finds them in the processor's cache.
+        for (int twin = side; twin <= (layout.has_twins() ? 1 : side); ++twin) {
             add_weighted_rows(batch.dtype, rows, batch.gradient_weights + list, columns,
-                              batch.gradient + layout.offset + layout.first_variable(own));
+                              batch.gradient + layout.offset + layout.first_variable(twin));
         }
     });
 }
 
 bool CachedValues::are_worth_recomputing() const {
     return costs_.dims <= cheap_dims ||
-           std::ranges::any_of(segments_, [](const auto& own) { return own.second.cache.is_crowded(); });
+           std::ranges::any_of(segments_, [](const auto& entry) { return entry.second.cache.is_crowded(); });
 }
 
 // The sums are float64, so either gradient errs by the rounding of the values times the norm of what weighs them: the

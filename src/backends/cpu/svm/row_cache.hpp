@@ -8,8 +8,7 @@
 
 namespace mercer::cpu {
 
-/// Places for rows of equal length, found by a key in 0, ..., keys - 1. When all the places are taken,
-/// the longest unused are given away.
+/// An LRU cache of rows of equal length, found by a key in 0, ..., keys - 1.
 class RowCache {
 public:
     RowCache(Index keys, Index capacity, Index row_bytes);

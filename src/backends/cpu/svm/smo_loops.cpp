@@ -28,12 +28,12 @@ smo::Extremes find_extremes_here(const DualView& problem, int group) {
     double poison = 0;  // 0 x is 0 unless x is NaN or infinite.
 #pragma omp simd reduction(max : highest) reduction(min : lowest) reduction(+ : poison)
     for (Index v = range.first; v < range.first + range.count; ++v) {
-        const double own = gradient[v];
-        const double rising = smo::can_rise(coefficients[v], bounds[v]) ? own : -infinity;
-        const double falling = smo::can_fall(coefficients[v], bounds[v]) ? own : infinity;
+        const double g = gradient[v];
+        const double rising = smo::can_rise(coefficients[v], bounds[v]) ? g : -infinity;
+        const double falling = smo::can_fall(coefficients[v], bounds[v]) ? g : infinity;
         highest = rising > highest ? rising : highest;
         lowest = falling < lowest ? falling : lowest;
-        poison += 0 * own;
+        poison += 0 * g;
     }
     return {highest + poison, lowest};
 }
@@ -199,16 +199,16 @@ int run_smo_here(const DualView& problem, std::span<double> coefficients) {
 
 template <class T, int Rows>
 void add_rows(const void* const* rows, const double* weights, Range columns, double* HWY_RESTRICT gradient) {
-    const T* own[Rows];
-    double own_weights[Rows];
+    const T* group_rows[Rows];
+    double group_weights[Rows];
     for (int m = 0; m < Rows; ++m) {
-        own[m] = static_cast<const T*>(rows[m]);
-        own_weights[m] = weights[m];
+        group_rows[m] = static_cast<const T*>(rows[m]);
+        group_weights[m] = weights[m];
     }
 #pragma omp simd
     for (Index j = columns.first; j < columns.first + columns.count; ++j) {
         double sum = gradient[j];
-        for (int m = 0; m < Rows; ++m) sum += own_weights[m] * own[m][j];
+        for (int m = 0; m < Rows; ++m) sum += group_weights[m] * group_rows[m][j];
         gradient[j] = sum;
     }
 }

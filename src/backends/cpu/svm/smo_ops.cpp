@@ -34,12 +34,12 @@ std::vector<int> most_urgent(const DualView& problem, std::span<const int> exclu
         if (bin != smo::no_bin) ++counts[bin];
     }
 
-    // Cut each bin's count down to the number that it may send.
+    // Cut each bin's count down to the number of its variables that enter the working set.
     const int queues = 2 * problem.batch.groups;
     const auto queue = [&](int q) { return std::span(counts).subspan(q * smo::bins / queues, smo::bins / queues); };
     std::array<int, smo::most_queues> lengths{};
     for (int q = 0; q < queues; ++q) lengths[q] = std::reduce(queue(q).begin(), queue(q).end());
-    problem.status.unsettled = std::reduce(lengths.begin(), lengths.end(), static_cast<int>(excluded.size()));
+    problem.status.active = std::reduce(lengths.begin(), lengths.end(), static_cast<int>(excluded.size()));
     for (int q = 0; q < queues; ++q) {
         int left = smo::share(places, lengths.data(), queues);
         for (int& count : queue(q)) {
@@ -151,12 +151,12 @@ public:
 
     void add_up(const DualBatch& batch, DualSums* sums) const override {
         for_each_problem(threads_, batch, [&](const DualView& problem) {
-            DualSums own;
+            DualSums total;
             for (int v = 0; v < problem.layout.variables(); ++v) {
-                own.include(problem.coefficients[v], problem.bounds[v], problem.linear[v], problem.gradient[v],
-                            problem.group(v));
+                total.include(problem.coefficients[v], problem.bounds[v], problem.linear[v], problem.gradient[v],
+                              problem.group(v));
             }
-            sums[problem.index] = own;
+            sums[problem.index] = total;
         });
     }
 

@@ -91,13 +91,13 @@ __device__ void add_bumps(const GaussianGrid& grid, const Group& group, const Ba
 __global__ void __launch_bounds__(default_threads)
     spread_batches(GaussianGrid grid, MatrixView points, MatrixView weights, double mass, unsigned long long* nodes) {
     __shared__ alignas(16) Batch batch;
-    const Range own = piece_at(Index{blockIdx.x} * batch_points, batch_points, points.rows());
-    const int count = static_cast<int>(own.count);
+    const Range batch_rows = piece_at(Index{blockIdx.x} * batch_points, batch_points, points.rows());
+    const int count = static_cast<int>(batch_rows.count);
     if (const int point = threadIdx.x; point < count) {
-        batch.weights[point] = weights(own.first + point, 0) / mass / GaussTransformOps::resolution;
+        batch.weights[point] = weights(batch_rows.first + point, 0) / mass / GaussTransformOps::resolution;
         MERCER_UNROLL
         for (int axis = 0; axis < 3; ++axis) {
-            const double position = grid.axes[axis].position(points, own.first + point);
+            const double position = grid.axes[axis].position(points, batch_rows.first + point);
             const Window window = grid.axes[axis].window(position);
             batch.positions[point][axis] = position;
             batch.firsts[point][axis] = window.first;
@@ -153,7 +153,7 @@ class CudaGaussTransformOps final : public GaussTransformOps {
 public:
     explicit CudaGaussTransformOps(const Gpu& gpu) : gpu_(gpu) {}
 
-    GridCost cost() const override { return {.per_point = 5e3, .per_window_node = 50, .per_grid_node = 400}; }
+    GaussTransformCost cost() const override { return {.per_point = 5e3, .per_window_node = 50, .per_grid_node = 400}; }
 
     void spread(const GaussianGrid& grid, MatrixView points, MatrixView weights, double mass,
                 void* nodes) const override {

@@ -23,14 +23,15 @@ __global__ void measure_runs(MatrixView values, Index run, Index count, Extent* 
     for (Index e = grid_index() / warp_size; e < count; e += grid_stride() / warp_size) {
         const Range rows = piece_at(e / values.cols() * run, run, values.rows());
         const Index col = e % values.cols();
-        Extent own;
+        Extent extent;
         for (Index row = rows.first + lane; row < rows.end(); row += warp_size)
-            own.include(Extent::of(values(row, col)));
+            extent.include(Extent::of(values(row, col)));
         for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-            own.include({__shfl_xor_sync(all_lanes, own.low, distance), __shfl_xor_sync(all_lanes, own.high, distance),
-                         __shfl_xor_sync(all_lanes, own.mass, distance)});
+            extent.include({__shfl_xor_sync(all_lanes, extent.low, distance),
+                            __shfl_xor_sync(all_lanes, extent.high, distance),
+                            __shfl_xor_sync(all_lanes, extent.mass, distance)});
         }
-        if (lane == 0) extents[e] = own;
+        if (lane == 0) extents[e] = extent;
     }
 }
 

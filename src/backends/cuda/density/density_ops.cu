@@ -26,11 +26,11 @@ template <int Order>
 __global__ void sum_hermite_rows(const double* values, Index count, Range rows, double inverse_scale, double* sums) {
     const int lane = threadIdx.x % warp_size;
     for (Index r = grid_index() / warp_size; r < rows.count; r += grid_stride() / warp_size) {
-        const double own = values[rows.first + r];
+        const double centre = values[rows.first + r];
         double sum = 0;
 #pragma unroll 4
         for (Index i = rows.first + r + 1 + lane; i < count; i += warp_size) {
-            const double z = (values[i] - own) * inverse_scale;
+            const double z = (values[i] - centre) * inverse_scale;
             sum += hermite_function<Order>(z * z);
         }
         sum = lane_sum(sum);

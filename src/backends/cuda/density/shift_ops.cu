@@ -49,14 +49,14 @@ __global__ void __launch_bounds__(default_threads)
             if (leading >> width == search.prefix) atomicAdd(&counts[leading & ((1 << width) - 1)], 1);
         }
         __syncthreads();
-        unsigned own[digits_per_thread];
+        unsigned held[digits_per_thread];
         unsigned before[digits_per_thread];
-        for (int e = 0; e < digits_per_thread; ++e) own[e] = counts[threadIdx.x * digits_per_thread + e];
-        Scan(scan_storage).ExclusiveSum(own, before);
+        for (int e = 0; e < digits_per_thread; ++e) held[e] = counts[threadIdx.x * digits_per_thread + e];
+        Scan(scan_storage).ExclusiveSum(held, before);
         for (int e = 0; e < digits_per_thread; ++e) {
-            if (before[e] <= search.rank && search.rank < before[e] + own[e]) {
+            if (before[e] <= search.rank && search.rank < before[e] + held[e]) {
                 narrowed = {(search.prefix << width) + threadIdx.x * digits_per_thread + e, search.rank - before[e],
-                            own[e]};
+                            held[e]};
             }
         }
         __syncthreads();
@@ -87,16 +87,16 @@ __global__ void __launch_bounds__(climbing_threads)
 #pragma unroll 4
                 for (int column = columns.first; column <= columns.last; ++column) {
                     const float dx = static_cast<float>(column) - mode.right;
-                    const Luv own = image[start + column];
+                    const Luv neighbour = image[start + column];
                     const bool inside = (dy * dy <= window.spatial * window.spatial - dx * dx) &
-                                        (squared_distance(own, mode.colour) <= window.colour * window.colour);
+                                        (squared_distance(neighbour, mode.colour) <= window.colour * window.colour);
                     const float weight = inside ? 1 : 0;
                     sum.count += weight;
                     sum.differences.down += weight * dy;
                     sum.differences.right += weight * dx;
-                    sum.differences.colour.l += weight * (own.l - mode.colour.l);
-                    sum.differences.colour.u += weight * (own.u - mode.colour.u);
-                    sum.differences.colour.v += weight * (own.v - mode.colour.v);
+                    sum.differences.colour.l += weight * (neighbour.l - mode.colour.l);
+                    sum.differences.colour.u += weight * (neighbour.u - mode.colour.u);
+                    sum.differences.colour.v += weight * (neighbour.v - mode.colour.v);
                 }
             }
             return sum;

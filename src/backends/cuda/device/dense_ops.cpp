@@ -79,8 +79,8 @@ public:
     }
 
     static typename Library::Handle on(const Gpu& gpu) {
-        thread_local ThreadHandle own;
-        Handle& handle = own.by_gpu_[gpu.ordinal];
+        thread_local ThreadHandle of_thread;
+        Handle& handle = of_thread.by_gpu_[gpu.ordinal];
         if (handle == nullptr) handle = spare_or_new(gpu);
         return handle;
     }

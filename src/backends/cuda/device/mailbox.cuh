@@ -6,9 +6,9 @@
 
 namespace mercer::cuda {
 
-/// Carries numbers between the running blocks of one kernel. A number gives up its last bit to a mark, which
-/// alternates from 1, so the reader sees for itself whether it has come, and neither side needs a fence. A box starts
-/// as zeros, and the writer must know that one letter was read before it posts the next.
+/// Carries numbers between the running blocks of one kernel. A number's lowest bit is replaced by a flag that
+/// alternates, starting at 1, so the reader can poll for a new number and neither side needs a fence. A box starts as
+/// zeros, and the writer must know that one number (a letter) was read before it posts the next.
 template <class T>
 class Mailbox {
 public:

@@ -24,7 +24,7 @@ void fill_with(Value value, MutableMatrixView out) {
 
 /// A row is all the patches of one image.
 template <class T>
-struct Unfolded {
+struct Im2col {
     Windows w;
     MatrixView images;
 
@@ -40,7 +40,7 @@ struct Unfolded {
 
 /// Each pixel gathers from the windows that cover it, in order.
 template <class T>
-struct Folded {
+struct Col2im {
     Windows w;
     MatrixView patches;
     Activation activation;
@@ -57,7 +57,7 @@ struct Folded {
                 sum += patches.at<T>((image * w.lines + i) * w.columns + j, pixel * w.channels + at % w.channels);
             }
         }
-        return sum * slope_at(activation, images.at<T>(image, at));
+        return sum * activation_derivative(activation, images.at<T>(image, at));
     }
 };
 
@@ -112,18 +112,18 @@ MutableMatrixView by_image_line(const ImageShape& shape, MutableMatrixView field
 
 }  // namespace
 
-void CudaNetOps::unfold(const Windows& windows, MatrixView images, MutableMatrixView patches) const {
+void CudaNetOps::im2col(const Windows& windows, MatrixView images, MutableMatrixView patches) const {
     const OnGpu current(gpu_);
     const MutableMatrixView by_image =
         reshaped(patches, images.rows(), patches.rows() / images.rows() * patches.cols());
-    with_type(images.dtype(), [&]<class T>(T) { fill_with<T>(Unfolded<T>{windows, images}, by_image); });
+    with_type(images.dtype(), [&]<class T>(T) { fill_with<T>(Im2col<T>{windows, images}, by_image); });
 }
 
-void CudaNetOps::fold(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,
-                      MutableMatrixView deltas) const {
+void CudaNetOps::col2im(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,
+                        MutableMatrixView deltas) const {
     const OnGpu current(gpu_);
     with_type(images.dtype(),
-              [&]<class T>(T) { fill_with<T>(Folded<T>{windows, patch_deltas, activation, images}, deltas); });
+              [&]<class T>(T) { fill_with<T>(Col2im<T>{windows, patch_deltas, activation, images}, deltas); });
 }
 
 void CudaNetOps::fill_noise(const ImageShape& shape, std::uint64_t first, MutableMatrixView fields) const {

@@ -62,17 +62,18 @@ __global__ void backward_narrow(MatrixView deltas, MatrixView weights, Activatio
                                 T* in_deltas) {
     for (Index e = grid_index(); e < deltas.rows() * weights.rows(); e += grid_stride()) {
         const Index row = e / weights.rows();
-        const T* own = &deltas.at<T>(row, 0);
+        const T* row_deltas = &deltas.at<T>(row, 0);
         const T* unit = &weights.at<T>(e - row * weights.rows(), 0);
         T sum = 0;
-        for (int k = 0; k < deltas.cols(); ++k) sum += own[k] * unit[k];
-        in_deltas[e] = sum * slope_at(activation, in[e]);
+        for (int k = 0; k < deltas.cols(); ++k) sum += row_deltas[k] * unit[k];
+        in_deltas[e] = sum * activation_derivative(activation, in[e]);
     }
 }
 
 template <class T>
-__global__ void scale_by_slopes(Activation activation, const T* values, Index count, T* deltas) {
-    for (Index e = grid_index(); e < count; e += grid_stride()) deltas[e] *= slope_at(activation, values[e]);
+__global__ void scale_by_derivatives(Activation activation, const T* values, Index count, T* deltas) {
+    for (Index e = grid_index(); e < count; e += grid_stride())
+        deltas[e] *= activation_derivative(activation, values[e]);
 }
 
 /// A lane owns an input, the last of which is the bias's 1. The block's warps share the rows.
@@ -87,8 +88,8 @@ __global__ void gradient_narrow(MatrixView in, MatrixView deltas, Blend blend, L
 #pragma unroll 4
     for (Index row = warp; row < in.rows(); row += warps) {
         const T value = input < in.cols() ? in.at<T>(row, input) : 1;
-        const T* own = &deltas.at<T>(row, 0);
-        outputs.each([&](int k) { sums[k] += value * own[k]; });
+        const T* row_deltas = &deltas.at<T>(row, 0);
+        outputs.each([&](int k) { sums[k] += value * row_deltas[k]; });
     }
     outputs.each([&](int k) { by_warp[warp][k][lane] = sums[k]; });
     __syncthreads();
@@ -134,16 +135,16 @@ __global__ void score_rows(Scoring scoring, MutableMatrixView sums) {
     };
     const int count = static_cast<int>(sums.cols());
     for (Index row = grid_index(); row < sums.rows(); row += grid_stride()) {
-        T* own = &sums.at<T>(row, 0);
+        T* row_sums = &sums.at<T>(row, 0);
         if (count > narrow) {
-            score(row, Outputs<>{count}, own);
+            score(row, Outputs<>{count}, row_sums);
             continue;
         }
         const Outputs<narrow> outputs{count};
         T held[narrow] = {};
-        outputs.each([&](int k) { held[k] = own[k]; });
+        outputs.each([&](int k) { held[k] = row_sums[k]; });
         score(row, outputs, held);
-        outputs.each([&](int k) { own[k] = held[k]; });
+        outputs.each([&](int k) { row_sums[k] = held[k]; });
     }
 }
 
@@ -195,8 +196,8 @@ void CudaNetOps::backward(MatrixView deltas, const Layer& layer, Activation acti
         }
         dense_.multiply(1, deltas, transposed(layer.weights), 0, in_deltas);
         if (activation == Activation::identity) return;
-        scale_by_slopes<T><<<blocks_for(count), default_threads, 0, stream()>>>(activation, elements<T>(in), count,
-                                                                                elements<T>(in_deltas));
+        scale_by_derivatives<T><<<blocks_for(count), default_threads, 0, stream()>>>(activation, elements<T>(in), count,
+                                                                                     elements<T>(in_deltas));
     });
     check_launch("running a layer backwards");
 }

@@ -30,9 +30,9 @@ public:
     bool can_run_patterns(Index hidden, Index outputs) const override;
     void run_patterns(const PatternRun& run) const override;
 
-    void unfold(const Windows& windows, MatrixView images, MutableMatrixView patches) const override;
-    void fold(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,
-              MutableMatrixView deltas) const override;
+    void im2col(const Windows& windows, MatrixView images, MutableMatrixView patches) const override;
+    void col2im(const Windows& windows, MatrixView patch_deltas, Activation activation, MatrixView images,
+                MutableMatrixView deltas) const override;
 
     void fill_noise(const ImageShape& shape, std::uint64_t first, MutableMatrixView fields) const override;
     void fill_affine(const ImageShape& shape, std::uint64_t first, const AffineLimits& limits,
@@ -43,7 +43,7 @@ private:
     const Gpu& gpu_;
     CudaDenseOps dense_;
     CudaKernelOps kernels_;
-    Index spare_bytes_;  ///< What a faster way may take, which the caller has not counted.
+    Index spare_bytes_;  ///< Memory that a faster path may take beyond the caller's plan.
 };
 
 }  // namespace mercer::cuda

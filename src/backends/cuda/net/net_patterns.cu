@@ -36,10 +36,10 @@ struct Relay {
     T factor;
     T keeps[window<T>];  ///< k^0, k^1, ...
     T losts[window<T>];  ///< 1 - k^0, 1 - k^1, ..., which keep their digits
-    /// reach[s × window + i] is the factor on the step before pattern s in the sums of pattern s + i.
-    T* reach;
-    /// A row for each pattern of the window. Each letter answers the last in the other box, so none is overwritten
-    /// unread.
+    /// couplings[s × window + i] is the factor on the step before pattern s in the sums of pattern s + i.
+    T* couplings;
+    /// A row for each pattern of the window. A side posts only after reading the other's last number, so none is
+    /// overwritten unread.
     Mailbox<T>* sums;
     Mailbox<T>* steps;
     /// Each keeper's slices, if shared memory is too small for them.
@@ -57,7 +57,7 @@ struct Relay {
 
 /// A warp owns a pattern.
 template <class T>
-__global__ void __launch_bounds__(default_threads) find_reach(const __grid_constant__ Relay<T> relay) {
+__global__ void __launch_bounds__(default_threads) find_couplings(const __grid_constant__ Relay<T> relay) {
     const auto s = static_cast<int>(grid_index() / warp_size);
     const int lane = threadIdx.x % warp_size;
     if (s >= relay.count) return;
@@ -69,13 +69,13 @@ __global__ void __launch_bounds__(default_threads) find_reach(const __grid_const
     }
     const T product = sum_by_lane(products);
     const bool is_stale = (s + lane) / group_size<T> <= (s - 1) / group_size<T> + 1;
-    if (lane < window<T>) relay.reach[s * window<T> + lane] = is_stale ? relay.keeps[lane] * product : 0;
+    if (lane < window<T>) relay.couplings[s * window<T> + lane] = is_stale ? relay.keeps[lane] * product : 0;
 }
 
-/// The trainer reads one group's reach and labels while the next one's arrive.
+/// The trainer reads one group's couplings and labels while the next one's arrive.
 template <class T, int Bound>
 struct TrainerMemory {
-    alignas(16) T reach[2][group_size<T> * window<T>];
+    alignas(16) T couplings[2][group_size<T> * window<T>];
     T labels[2][group_size<T> * (1 + narrow)];
     T losses[group_size<T>][narrow + 1];  ///< By output, and padded against bank conflicts.
     typename Units<T, Bound>::Shared units;
@@ -90,7 +90,7 @@ __device__ void start_copying_group(const Relay<T>& relay, int first, TrainerMem
         }
     };
     const MatrixView labels = relay.run.scoring.labels;
-    copy(relay.reach, window<T>, memory.reach[first / group_size<T> % 2]);
+    copy(relay.couplings, window<T>, memory.couplings[first / group_size<T> % 2]);
     copy(elements<T>(labels), static_cast<int>(labels.cols()), memory.labels[first / group_size<T> % 2]);
     __pipeline_commit();
 }
@@ -149,31 +149,31 @@ __device__ __forceinline__ void train(const Relay<T>& relay, TrainerMemory<T, Bo
         __pipeline_wait_prior(0);
         units.meet();
         start_copying_group(relay, first + group_size<T>, memory);
-        const T* reach = memory.reach[first / group_size<T> % 2];
+        const T* couplings = memory.couplings[first / group_size<T> % 2];
         const T* label = memory.labels[first / group_size<T> % 2];
         Mailbox<T>* boxes = relay.steps + relay.box(first, units.index(0));
         const int end = min(first + group_size<T>, relay.count);
 
 #pragma unroll 1
-        for (int t = first; t < end; ++t, reach += window<T>, label += scoring.labels.cols(), boxes += most_units) {
+        for (int t = first; t < end; ++t, couplings += window<T>, label += scoring.labels.cols(), boxes += most_units) {
             T sums[units_per_thread];
 #pragma unroll
-            for (int u = 0; u < units_per_thread; ++u) sums[u] = coming[u][0] + reach[0] * steps[u];
+            for (int u = 0; u < units_per_thread; ++u) sums[u] = coming[u][0] + couplings[0] * steps[u];
             inbox.add_to(sums, t);
             units.activate(sums);
             // Only later patterns need this, so it can fill the waits of the exchange.
 #pragma unroll
             for (int i = 1; i + 1 < window<T>; ++i) {
 #pragma unroll
-                for (int u = 0; u < units_per_thread; ++u) coming[u][i - 1] = coming[u][i] + reach[i] * steps[u];
+                for (int u = 0; u < units_per_thread; ++u) coming[u][i - 1] = coming[u][i] + couplings[i] * steps[u];
             }
 
-            T own = units.own_sum();
-            const T loss = units.score(scoring.head, label[0], label[target_column], relay.factor, own);
+            T output = units.output_sum();
+            const T loss = units.score(scoring.head, label[0], label[target_column], relay.factor, output);
             if (threadIdx.x < narrow) memory.losses[t - first][threadIdx.x] = loss;
             T derivatives[Bound];
-            units.share(own, derivatives);
-            units.output_bias += own;
+            units.broadcast(output, derivatives);
+            units.output_bias += output;
 #pragma unroll
             for (int u = 0; u < units_per_thread; ++u) {
                 steps[u] = units.delta(u, derivatives);
@@ -228,22 +228,22 @@ __device__ __forceinline__ void keep_slice(const Relay<T>& relay, int slice, int
             old[i] = __ldg(relay.pattern(max(past, 0) + i) + f);
             fresh[i] = __ldg(relay.pattern(ahead + i) + f);
         }
-        T own[slice_units];
+        T feature_weights[slice_units];
         T changes[slice_units];
 #pragma unroll
         for (int u = 0; u < slice_units; ++u) {
-            own[u] = weights[Index{u} * relay.features + f];
-            changes[u] = -relay.losts[taken] * own[u];
+            feature_weights[u] = weights[Index{u} * relay.features + f];
+            changes[u] = -relay.losts[taken] * feature_weights[u];
         }
 #pragma unroll
         for (int e = 0; e < letters; ++e) {
             changes[e % slice_units] += old[e / slice_units] * memory.steps[e / slice_units][e % slice_units];
         }
 #pragma unroll
-        for (int u = 0; u < slice_units; ++u) weights[Index{u} * relay.features + f] = own[u] += changes[u];
+        for (int u = 0; u < slice_units; ++u) weights[Index{u} * relay.features + f] = feature_weights[u] += changes[u];
 #pragma unroll
         for (int e = 0; e < letters; ++e) {
-            sums[e / warp_size][e % warp_size] += fresh[e / slice_units] * own[e % slice_units];
+            sums[e / warp_size][e % warp_size] += fresh[e / slice_units] * feature_weights[e % slice_units];
         }
     }
 #pragma unroll
@@ -259,7 +259,7 @@ __device__ __forceinline__ void keep_slice(const Relay<T>& relay, int slice, int
     relay.sums[relay.box(t, unit)].post(relay.keeps[t - max(past + group_size<T>, 0)] * sum, relay.mark(t));
 }
 
-/// The keepers share out the bringing of a group to the L2 cache.
+/// Each keeper prefetches a part of a group into the L2 cache.
 template <class T>
 __device__ void prefetch_group(const Relay<T>& relay, int first) {
     constexpr int per_line = 128 / sizeof(T);
@@ -275,10 +275,10 @@ __device__ __forceinline__ void keep(const Relay<T>& relay, KeeperMemory<T>& mem
     extern __shared__ __align__(16) char on_chip[];
     const int keepers = gridDim.x - 1;
     const int keeper = blockIdx.x - 1;
-    T* const own =
+    T* const slices =
         relay.overflow ? relay.overflow + keeper * relay.weights_per_keeper(keepers) : reinterpret_cast<T*>(on_chip);
     const auto for_each_slice = [&](const auto& use) {
-        T* weights = own;
+        T* weights = slices;
         for (int slice = keeper; slice < relay.slices(); slice += keepers) {
             use(slice, weights);
             weights += Index{slice_units} * relay.features;
@@ -334,14 +334,14 @@ void launch_patterns(const Gpu& gpu, const PatternRun& run) {
     const int room = gpu.shared_bytes - static_cast<int>(sizeof(BlockMemory<T, Bound>));
     const bool fit_on_chip = weights * Index{sizeof(T)} <= room;
     const auto overflow = fit_on_chip ? nullptr : allocate_array<T>(gpu, keepers * weights);
-    const auto reach = allocate_array<T>(gpu, Index{relay.count} * window<T>);
+    const auto couplings = allocate_array<T>(gpu, Index{relay.count} * window<T>);
     const auto boxes = allocate_zeros<Mailbox<T>>(gpu, 2 * window<T> * most_units);
-    relay.reach = reach.get();
+    relay.couplings = couplings.get();
     relay.sums = boxes.get();
     relay.steps = boxes.get() + window<T> * most_units;
     relay.overflow = overflow.get();
 
-    find_reach<T><<<divide_up(relay.count, default_threads / warp_size), default_threads, 0, stream()>>>(relay);
+    find_couplings<T><<<divide_up(relay.count, default_threads / warp_size), default_threads, 0, stream()>>>(relay);
     check_launch("multiplying patterns");
     // A cooperative launch has all the blocks run at once, as they must to wait for each other.
     const auto* kernel = reinterpret_cast<const void*>(train_patterns<T, Bound>);

@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(most_unit_threads) answer_rows(TopLayers top, 
         T sums[units_per_thread];
         load_sums<T, Bound>(row_at(row), hidden_sums.cols(), sums);
         units.activate(sums);
-        const T sum = units.own_sum();
+        const T sum = units.output_sum();
         if (threadIdx.x < units.outputs().count) out[row * units.outputs().count + threadIdx.x] = sum;
     }
 }
@@ -65,12 +65,12 @@ __global__ void __launch_bounds__(most_unit_threads)
     }
     units.activate(by_part[0]);
 
-    T own = units.own_sum();
-    const T loss = lane_sum(units.score(scoring.head, weight, target, static_cast<T>(scoring.factor), own), narrow);
+    T output = units.output_sum();
+    const T loss = lane_sum(units.score(scoring.head, weight, target, static_cast<T>(scoring.factor), output), narrow);
     if (threadIdx.x == 0) scoring.losses[row] = loss;
-    if (threadIdx.x < units.outputs().count) step.sums.at<T>(row, threadIdx.x) = own;
+    if (threadIdx.x < units.outputs().count) step.sums.at<T>(row, threadIdx.x) = output;
     T derivatives[Bound];
-    units.share(own, derivatives);
+    units.broadcast(output, derivatives);
 #pragma unroll
     for (int u = 0; u < units_per_thread; ++u) {
         if (!units.exists(u)) continue;
@@ -91,11 +91,11 @@ __global__ void __launch_bounds__(default_threads) add_unit_gradients(TopStep st
     const Outputs<Bound> outputs{static_cast<int>(step.sums.cols())};
     const int place = threadIdx.x % units_per_block;
     const int unit = blockIdx.x * units_per_block + place;
-    const int own = threadIdx.x / units_per_block;
-    const bool writes = own == Bound ? unit < width : own < outputs.count && unit <= width;
-    T* const out = own == Bound   ? elements<T>(step.hidden_gradient.biases) + unit
-                   : unit < width ? elements<T>(step.output_gradient.weights) + unit * outputs.count + own
-                                  : elements<T>(step.output_gradient.biases) + own;
+    const int row_group = threadIdx.x / units_per_block;
+    const bool writes = row_group == Bound ? unit < width : row_group < outputs.count && unit <= width;
+    T* const out = row_group == Bound ? elements<T>(step.hidden_gradient.biases) + unit
+                   : unit < width     ? elements<T>(step.output_gradient.weights) + unit * outputs.count + row_group
+                                      : elements<T>(step.output_gradient.biases) + row_group;
     await_last_kernel();
     T result = writes && step.blend.keep != 0 ? *out : 0;
 
@@ -117,7 +117,7 @@ __global__ void __launch_bounds__(default_threads) add_unit_gradients(TopStep st
 
     if (!writes) return;
     T sum = 0;
-    for (int warp = 0; warp < warps; ++warp) sum += by_warp[warp][own][place];
+    for (int warp = 0; warp < warps; ++warp) sum += by_warp[warp][row_group][place];
     blend_into(step.blend, sum, result);
     *out = result;
 }

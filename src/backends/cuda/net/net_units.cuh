@@ -86,8 +86,8 @@ public:
     T weights[units_per_thread][Bound] = {};
     T biases[units_per_thread];
     T values[units_per_thread];
-    T slopes[units_per_thread];
-    T output_bias;  ///< Of `own_output()`.
+    T unit_derivatives[units_per_thread];
+    T output_bias;  ///< Of `lane_output()`.
 
     __device__ Units(const TopLayers& top, Shared& shared)
         : shared_(shared),
@@ -96,9 +96,9 @@ public:
           threads_(threads_for_units(width_)),
           outputs_{static_cast<int>(top.output.weights.cols())} {
         if (threadIdx.x < 2 * narrow) {
-            for (T& share : shared.by_warp[threadIdx.x / narrow][own_output()]) share = 0;
+            for (T& share : shared.by_warp[threadIdx.x / narrow][lane_output()]) share = 0;
         }
-        output_bias = own_output() < outputs_.count ? elements<T>(top.output.biases)[own_output()] : 0;
+        output_bias = lane_output() < outputs_.count ? elements<T>(top.output.biases)[lane_output()] : 0;
 #pragma unroll
         for (int u = 0; u < units_per_thread; ++u) biases[u] = exists(u) ? elements<T>(top.hidden.biases)[index(u)] : 0;
         load_weights(elements<T>(top.output.weights));
@@ -110,16 +110,16 @@ public:
     }
     __device__ bool exists(int u) const { return index(u) < width_; }
     __device__ Outputs<Bound> outputs() const { return outputs_; }
-    __device__ static int own_output() { return threadIdx.x % narrow; }
+    __device__ static int lane_output() { return threadIdx.x % narrow; }
 
-    /// Sets `values` and `slopes`. One branch serves all the units, so that their arithmetic overlaps.
+    /// Sets `values` and `unit_derivatives`. One branch serves all the units, so that their arithmetic overlaps.
     __device__ __forceinline__ void activate(const T (&sums)[units_per_thread]) {
         const auto by = [&](Activation activation) {
 #pragma unroll
             for (int u = 0; u < units_per_thread; ++u) {
                 const T value = activated(activation, sums[u] + biases[u]);
                 values[u] = exists(u) ? value : 0;
-                slopes[u] = slope_at(activation, value);
+                unit_derivatives[u] = activation_derivative(activation, value);
             }
         };
         if (activation_ == Activation::tanh) return by(Activation::tanh);
@@ -127,8 +127,8 @@ public:
         activation_ == Activation::logistic ? by(Activation::logistic) : by(Activation::identity);
     }
 
-    /// The block's sum for `own_output()`. It holds the only barrier of a row.
-    __device__ __forceinline__ T own_sum() {
+    /// The block's sum for `lane_output()`. It holds the only barrier of a row.
+    __device__ __forceinline__ T output_sum() {
         T shares[narrow] = {};
 #pragma unroll
         for (int u = 0; u < units_per_thread; ++u) {
@@ -136,7 +136,7 @@ public:
             for (int k = 0; k < Bound; ++k) shares[k] += values[u] * weights[u][k];
         }
         turn_ ^= 1;
-        auto& by_warp = shared_.by_warp[turn_][own_output()];
+        auto& by_warp = shared_.by_warp[turn_][lane_output()];
         const T share = sum_by_lane(shares);
         if (threadIdx.x % warp_size < narrow) by_warp[threadIdx.x / warp_size] = share;
         meet();
@@ -149,10 +149,10 @@ public:
     /// `score_row` with an output in each lane: `z` is the thread's own. Returns its share of the loss, which adds
     /// up over the `narrow` lanes.
     __device__ __forceinline__ T score(Head head, T weight, T target, T factor, T& z) const {
-        const bool is_output = own_output() < outputs_.count;
+        const bool is_output = lane_output() < outputs_.count;
         T loss = 0;
         if (head.link == OutputLink::softmax) {
-            const T truth = own_output() == static_cast<int>(target) ? 1 : 0;
+            const T truth = lane_output() == static_cast<int>(target) ? 1 : 0;
             const T below_largest = z - warp_max(is_output ? z : std::numeric_limits<T>::lowest());
             const T power = is_output ? bounded_exp(below_largest) : 0;
             const T total = lane_sum(power, narrow);
@@ -170,13 +170,13 @@ public:
 
     /// Where `score`'s target lies in a row of labels, which has one for each output or else a class.
     __device__ static int target_column(MatrixView labels) {
-        return 1 + own_output() < labels.cols() ? 1 + own_output() : 1;
+        return 1 + lane_output() < labels.cols() ? 1 + lane_output() : 1;
     }
 
     /// Once a row. Wide loads of shared memory take fewer turns than shuffles.
-    __device__ __forceinline__ void share(T own, T (&by_output)[Bound]) const {
+    __device__ __forceinline__ void broadcast(T derivative, T (&by_output)[Bound]) const {
         T* staged = shared_.staged[threadIdx.x / warp_size];
-        staged[threadIdx.x % warp_size] = own;
+        staged[threadIdx.x % warp_size] = derivative;
         __syncwarp();
 #pragma unroll
         for (int k = 0; k < Bound; ++k) by_output[k] = staged[k];
@@ -186,10 +186,11 @@ public:
         T sum = 0;
 #pragma unroll
         for (int k = 0; k < Bound; ++k) sum += derivatives[k] * weights[u][k];
-        return sum * slopes[u];
+        return sum * unit_derivatives[u];
     }
 
-    /// A step of the output weights. Their loss of the share `shrink` alone would often be rounded away.
+    /// A step of the output weights. The weight decay by the fraction `shrink` would often be rounded away if it were
+    /// applied by itself.
     __device__ __forceinline__ void move(const T (&steps)[Bound], T shrink) {
         const auto each_weight = [&](auto moved) {
 #pragma unroll

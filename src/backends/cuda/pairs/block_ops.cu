@@ -30,9 +30,9 @@ __global__ void __launch_bounds__(default_threads)
             __syncthreads();
         }
     }
-    with_any_curve(profile, [&](auto curve) {
+    with_any_profile(profile, [&](auto phi) {
         for (Index j = threadIdx.x; j < out.cols(); j += default_threads) {
-            row[j] = sparse_value(curve, row[j], a.from_zero[i], b.from_zero[j]);
+            row[j] = sparse_value(phi, row[j], a.from_zero[i], b.from_zero[j]);
         }
     });
 }

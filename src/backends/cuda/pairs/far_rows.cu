@@ -59,7 +59,7 @@ bool try_sums_with_far_rows_aside(const CudaKernelOps& kernels, const Gpu& gpu, 
     const bool repays = pairs * static_cast<double>(std::max<Index>(plan.dims, 32)) >= 3e10 &&
                         std::min(targets.count, sources.count) >= 4000;
     const Index bytes = (targets.count + sources.count) * (plan.dims * size_of(plan.dtype) + (weights.cols() + 2) * 8);
-    if (!plan.is_guarded() || plan.profile.curve != Curve::gaussian || targets.list || sources.list || !repays ||
+    if (!plan.is_guarded() || plan.profile.shape != ProfileShape::gaussian || targets.list || sources.list || !repays ||
         bytes > spare_bytes) {
         return false;
     }
@@ -77,11 +77,11 @@ bool try_sums_with_far_rows_aside(const CudaKernelOps& kernels, const Gpu& gpu, 
     const MutableMatrixView sums(sum_memory.get(), targets.count, out.cols());
     const MutableMatrixView sorted_weights(weight_memory.get(), sources.count, out.cols());
     run_task(tasks::GatherRows{weights, from.order(), sorted_weights});
-    const auto add = [&](const KernelPlan& own, RowChoice rows, RowChoice columns) {
+    const auto add = [&](const KernelPlan& part_plan, RowChoice rows, RowChoice columns) {
         if (columns.count == 0) return;
-        kernels.add_sums(own, kernels.pack(own, targets.points, rows), kernels.pack(own, sources.points, columns),
-                         sorted_weights.row_range(columns.list - from.order(), columns.count),
-                         sums.row_range(0, rows.count), {});
+        kernels.add_sums(
+            part_plan, kernels.pack(part_plan, targets.points, rows), kernels.pack(part_plan, sources.points, columns),
+            sorted_weights.row_range(columns.list - from.order(), columns.count), sums.row_range(0, rows.count), {});
     };
 
     KernelPlan factored = plan;

@@ -48,7 +48,8 @@ Index partial_count(const PairJob& job, Index splits) {
     return Packing::padded(job.target_count) * job.partial_columns() * splits;
 }
 
-/// The number of splits that ends soonest, when `slots` blocks run at once and each starts with a tile's delay.
+/// The number of splits with which the job finishes soonest, when `slots` blocks run at once and each starts with a
+/// tile's delay.
 int best_splits(const PairJob& job, const PairKernel& kernel, Index slots, Index spare_partials) {
     const Index target_tiles = divide_up(job.target_count, kernel.tile_targets);
     const Index source_tiles = divide_up(job.source_count, kernel.tile_sources);
@@ -89,7 +90,7 @@ CudaKernelOps::CudaKernelOps(const Gpu& gpu, Index memory_budget)
 bool CudaKernelOps::mutual_sums_pay(const KernelPlan& plan) const {
     // The second direction costs a few instructions a pair, which is all that the fastest kernels spend.
     return plan.method != Method::split_products || plan.dims > 32 ||
-           (plan.is_guarded() && plan.profile.curve != Curve::gaussian);
+           (plan.is_guarded() && plan.profile.shape != ProfileShape::gaussian);
 }
 
 bool CudaKernelOps::stored_blocks_pay(DType dtype, Index columns) const {
@@ -119,7 +120,7 @@ Index CudaKernelOps::bytes_per_point(DType dtype, Index dims, Index columns) con
 PackedPoints CudaKernelOps::pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const {
     const OnGpu current(gpu_);
     // Where no power multiplies a product's error, each coordinate may keep its own digits.
-    SplitGrid grid = decays(plan.profile.curve) || plan.profile.degree > 1 ? SplitGrid::for_three_products(core())
+    SplitGrid grid = decays(plan.profile.shape) || plan.profile.degree > 1 ? SplitGrid::for_three_products(core())
                                                                            : SplitGrid::none();
     if (plan.is_guarded()) grid = SplitGrid::for_four_products();
     return cuda::pack(gpu_, plan, grid, points, rows);
@@ -136,8 +137,9 @@ PairKernel CudaKernelOps::prepare(PairJob& job) const {
             return job.is_guarded() ? double_guarded_kernel(job) : double_tensor_kernel(job, hopper_);
         }
         if (job.is_guarded()) return hopper_ ? hopper_guarded_kernel(job, gpu_) : split_tensor_kernel(job);
-        const bool costly_curve = job.profile.curve == Curve::gaussian || job.profile.curve == Curve::sigmoid;
-        if (job.dims <= 8 && job.output == Output::one_sum && costly_curve) return short_split_kernel(job);
+        const bool costly_profile =
+            job.profile.shape == ProfileShape::gaussian || job.profile.shape == ProfileShape::sigmoid;
+        if (job.dims <= 8 && job.output == Output::one_sum && costly_profile) return short_split_kernel(job);
         return hopper_ ? hopper_split_kernel(job, gpu_) : split_tensor_kernel(job);
     }();
     if (kernel.shared_bytes > 0) {
@@ -189,7 +191,7 @@ void CudaKernelOps::add_sums(const KernelPlan& plan, const PackedPoints& targets
 }
 
 bool CudaKernelOps::try_wide_sums(PairJob job, MatrixView weights, MutableMatrixView out) const {
-    const bool has_engine = job.packing.engine == Engine::split_tensor || decays(job.profile.curve);
+    const bool has_engine = job.packing.engine == Engine::split_tensor || decays(job.profile.shape);
     if (!hopper_ || job.dtype != DType::float32 || !has_engine || weights.cols() <= columns_at_once) return false;
     job.output = Output::wide_sums;
     job.columns = static_cast<int>(weights.cols());
@@ -220,7 +222,7 @@ void CudaKernelOps::add_log_sums(const KernelPlan& plan, const PackedPoints& tar
     if (out.empty() || sources.count == 0) return;
     const OnGpu current(gpu_);
     // A factored plan's bound keeps its values far from underflow, so a plain sum serves.
-    const bool may_underflow = has_tail(plan.profile.curve) && !plan.is_factored();
+    const bool may_underflow = has_tail(plan.profile.shape) && !plan.is_factored();
     for (Index r = 0; r < weights.cols(); ++r) {
         const PairJob job = job_for(plan, targets, sources, may_underflow ? Output::log_sum : Output::one_sum);
         const Sums sums = start_sums(job, weights.col_range(r, 1));

@@ -64,12 +64,12 @@ __device__ double store_whole(Engine engine, const Destination<T>& out, Place pl
 template <class T, class At>
 __device__ double store_split(SplitGrid grid, const Destination<T>& out, Place place, unsigned together, At at) {
     constexpr int runs = SplitGrid::chunk_dims / 8;
-    const int own = threadIdx.x % lanes_per_point * 2;
+    const int lane_offset = threadIdx.x % lanes_per_point * 2;
     double values[runs][2];
     double squares = 0;
 #pragma unroll
     for (int i = 0; i < 2 * runs; ++i) {
-        const double value = values[i / 2][i % 2] = at(i / 2 * 8 + own + i % 2);
+        const double value = values[i / 2][i % 2] = at(i / 2 * 8 + lane_offset + i % 2);
         squares += value * value;
     }
     for (int distance = 1; distance < lanes_per_point; distance *= 2)
@@ -85,7 +85,7 @@ __device__ double store_split(SplitGrid grid, const Destination<T>& out, Place p
         const __half2 low = __floats2half2_rn(x - __low2float(high), y - __high2float(high));
         const auto store = [&](char* coordinates, __half2 high_part, __half2 low_part) {
             auto* slot = reinterpret_cast<__half2*>(coordinates + place.group) +
-                         split_slot(place.dims, place.p, run * 8 + own) / 2;
+                         split_slot(place.dims, place.p, run * 8 + lane_offset) / 2;
             slot[0] = high_part;
             slot[high_to_low / 2] = low_part;
         };

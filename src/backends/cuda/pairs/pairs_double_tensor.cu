@@ -3,7 +3,7 @@
 namespace mercer::cuda {
 
 PairKernel double_tensor_kernel(const PairJob& job, bool hopper) {
-    if (!decays(job.profile.curve)) return pipelined_kernel<DoubleEngine<Kind::dot_product, false>>(job);
+    if (!decays(job.profile.shape)) return pipelined_kernel<DoubleEngine<Kind::dot_product, false>>(job);
     return hopper ? pipelined_kernel<DoubleEngine<Kind::pair_factor, true>>(job)
                   : pipelined_kernel<DoubleEngine<Kind::pair_factor, false>>(job);
 }

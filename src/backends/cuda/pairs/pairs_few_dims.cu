@@ -1,6 +1,6 @@
 // One float32 sum by differences, in up to four dimensions. A thread keeps three targets in registers (two if there
 // are few), and every lane reads the same sources from shared memory. Bound by instruction issue, two per coordinate
-// and about three more per pair, or by the special-function units where the curve takes a root.
+// and about three more per pair, or by the special-function units where the profile takes a root.
 
 #include "backends/cuda/pairs/engines/warp_tile.cuh"
 
@@ -22,35 +22,35 @@ __device__ float distance(const float (&target)[Dims], const FourColumns<float> 
 }
 
 /// A table in shared memory. Eight lanes read at once, so each piece has up to eight copies, in different banks.
-template <Curve Shape>
+template <ProfileShape Shape>
 class SharedTable {
 public:
-    static constexpr Curve shape = Shape;
+    static constexpr ProfileShape shape = Shape;
 
     /// 0 if the table is too large.
     static constexpr int copies(const Profile& profile) {
         // Four blocks then share a multiprocessor of Hopper.
         constexpr int most_pieces = 55 * 1024 / sizeof(Piece<float>);
         int count = 8;
-        while (count * (profile.table.rough.last + 1) > most_pieces) count /= 2;
+        while (count * (profile.table.single.last + 1) > most_pieces) count /= 2;
         return count;
     }
     static constexpr int bytes(const Profile& profile) {
-        return copies(profile) * (profile.table.rough.last + 1) * sizeof(Piece<float>);
+        return copies(profile) * (profile.table.single.last + 1) * sizeof(Piece<float>);
     }
 
     /// It is ready after the block's next barrier.
     __device__ explicit SharedTable(const Profile& profile)
-        : table_(profile.table.rough), gain_(static_cast<float>(profile.gain)), copies_(copies(profile)) {
+        : table_(profile.table.single), gain_(static_cast<float>(profile.gain)), copies_(copies(profile)) {
         extern __shared__ Piece<float> pieces[];
         for (int i = threadIdx.x; i < copies_ * (table_.last + 1); i += blockDim.x)
             pieces[i] = table_.on_gpu[i / copies_];
-        own_ = pieces + threadIdx.x % copies_;
+        local_ = pieces + threadIdx.x % copies_;
     }
 
     __device__ float value(float s) const {
         const float t = gain_ * s;
-        const float4 piece = reinterpret_cast<const float4&>(own_[table_.index_of(t) * copies_]);
+        const float4 piece = reinterpret_cast<const float4&>(local_[table_.index_of(t) * copies_]);
         const float held = table_.polynomial({piece.x, piece.y, piece.z, piece.w}, table_.place_of(t));
         return has_tail(Shape) ? fast_exp2(held) : held;
     }
@@ -59,27 +59,27 @@ private:
     Pieces<float> table_;
     float gain_;
     int copies_;
-    const Piece<float>* own_;
+    const Piece<float>* local_;
 };
 
 /// An exponential of a root takes two special-function operations and little else, so the multiply-add units take one
 /// exponential in six.
 template <class Shape>
-__device__ __forceinline__ float value_of(const Shape& curve, float s, int turn) {
-    if constexpr (Shape::shape == Curve::exponential) {
+__device__ __forceinline__ float value_of(const Shape& phi, float s, int turn) {
+    if constexpr (Shape::shape == ProfileShape::exponential) {
         if (turn % 6 == 5) {
-            const float exponent = curve.exponent(s);
+            const float exponent = phi.exponent(s);
             const float power = series_exp2(exponent);
             return exponent < Exp2<float>::lowest ? 0 : power;
         }
     }
-    return curve.value(s);
+    return phi.value(s);
 }
 
 template <int Dims, int threads, int per_thread, Metric metric, class Shape>
 __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ PairJob job) {
     const Walk<threads * per_thread, tile_sources> walk(job);
-    const Shape curve(job.profile);
+    const Shape phi(job.profile);
     float targets[per_thread][Dims];
 #pragma unroll
     for (int t = 0; t < per_thread; ++t) {
@@ -112,13 +112,13 @@ __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ 
             for (int quarter = 0; quarter < 4; ++quarter) {
                 FourColumns<float> sources[Dims];
                 for (int k = 0; k < Dims; ++k) sources[k] = points[4 * k + quarter];
-                const FourColumns<float> own_weights = weights[quarter];
+                const FourColumns<float> four_weights = weights[quarter];
 #pragma unroll
                 for (int i = 0; i < 4 * per_thread; ++i) {
                     const int t = i % per_thread;
                     const int source = i / per_thread;
-                    sums[t] = fma(value_of(curve, distance<Dims, metric>(targets[t], sources, source), i),
-                                  own_weights.values[source], sums[t]);
+                    sums[t] = fma(value_of(phi, distance<Dims, metric>(targets[t], sources, source), i),
+                                  four_weights.values[source], sums[t]);
                 }
             }
         }
@@ -133,7 +133,7 @@ __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ 
 template <int Dims, int threads, int per_thread, Metric metric, class Shape>
 PairKernel kernel_of(const Profile& profile) {
     constexpr int targets = threads * per_thread;
-    if constexpr (Shape::shape == Curve::log_table || Shape::shape == Curve::table) {
+    if constexpr (Shape::shape == ProfileShape::log_table || Shape::shape == ProfileShape::table) {
         using Shared = SharedTable<Shape::shape>;
         const auto* function = reinterpret_cast<const void*>(few_dims_sum<Dims, threads, per_thread, metric, Shared>);
         if (Shared::copies(profile) > 0) return {function, threads, Shared::bytes(profile), targets, tile_sources};
@@ -148,11 +148,12 @@ PairKernel kernel_for(const PairJob& job) {
         if (job.packing.dims > Dims) return kernel_for<Dims + 1, threads, per_thread>(job);
     }
     if (job.profile.metric == Metric::absolute) {
-        return with_curve_among<float, Curve::gaussian, Curve::exponential>(job.profile, [&]<class Shape>(Shape) {
-            return kernel_of<Dims, threads, per_thread, Metric::absolute, Shape>(job.profile);
-        });
+        return with_profile_among<float, ProfileShape::gaussian, ProfileShape::exponential>(
+            job.profile, [&]<class Shape>(Shape) {
+                return kernel_of<Dims, threads, per_thread, Metric::absolute, Shape>(job.profile);
+            });
     }
-    return with_decaying_curve<float>(job.profile, [&]<class Shape>(Shape) {
+    return with_decaying_profile<float>(job.profile, [&]<class Shape>(Shape) {
         return kernel_of<Dims, threads, per_thread, Metric::squared, Shape>(job.profile);
     });
 }

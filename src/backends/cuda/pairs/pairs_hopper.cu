@@ -3,7 +3,7 @@
 namespace mercer::cuda {
 
 PairKernel hopper_split_kernel(const PairJob& job, const Gpu& gpu) {
-    return decays(job.profile.curve) ? hopper::kernel_of_kind<Kind::pair_factor>(job, gpu)
+    return decays(job.profile.shape) ? hopper::kernel_of_kind<Kind::pair_factor>(job, gpu)
                                      : hopper::kernel_of_kind<Kind::dot_product>(job, gpu);
 }
 

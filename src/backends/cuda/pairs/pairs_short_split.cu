@@ -1,4 +1,4 @@
-// One Gaussian or sigmoid sum by split products in up to 8 dimensions, where the curve is nearly all the work. A warp
+// One Gaussian or sigmoid sum by split products in up to 8 dimensions, where the profile is nearly all the work. A warp
 // keeps its targets in registers and reads the sources through the cache, so there is no barrier, and many warps
 // keep the special-function units full. Bound by those units, and by instruction issue.
 
@@ -13,8 +13,8 @@ constexpr int threads = TileLists::size / (16 * row_tiles) * warp_size;
 
 /// A lane's share of 8 points: the high parts of coordinates 0-7, then their low parts.
 __device__ uint2 load_eight(const char* points, Index first) {
-    const unsigned* own = reinterpret_cast<const unsigned*>(points) + first * 16 + threadIdx.x % warp_size;
-    return {own[0], own[64]};
+    const unsigned* words = reinterpret_cast<const unsigned*>(points) + first * 16 + threadIdx.x % warp_size;
+    return {words[0], words[64]};
 }
 
 template <bool Sigmoid>
@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(threads) short_split_sum(const __grid_constant
         float sums[row_tiles][2] = {};
 #pragma unroll(Sigmoid ? 8 : 1)
         for (int first = 0; first < tile_sources; first += Packing::group) {
-            const auto own_weights = FourColumns<float>::load(weights + first);
+            const auto four_weights = FourColumns<float>::load(weights + first);
 #pragma unroll
             for (int half = 0; half < 2; ++half) {
                 const uint2 b = load_eight(sources, first + 8 * half);
@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(threads) short_split_sum(const __grid_constant
                         half == 0 ? PairFactor<true>()(s) : PairFactor<false>()(s);
                     }
                     for (int e = 0; e < 4; ++e)
-                        sums[m][e / 2] = fma(s[e], own_weights.values[2 * half + e % 2], sums[m][e / 2]);
+                        sums[m][e / 2] = fma(s[e], four_weights.values[2 * half + e % 2], sums[m][e / 2]);
                 }
             }
         }
@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(threads) short_split_sum(const __grid_constant
 }  // namespace
 
 PairKernel short_split_kernel(const PairJob& job) {
-    auto* kernel = job.profile.curve == Curve::sigmoid ? short_split_sum<true> : short_split_sum<false>;
+    auto* kernel = job.profile.shape == ProfileShape::sigmoid ? short_split_sum<true> : short_split_sum<false>;
     return {reinterpret_cast<const void*>(kernel), threads, 0, TileLists::size, tile_sources};
 }
 

@@ -97,7 +97,7 @@ PairKernel kernel_for(const PairJob& job) {
 PairKernel wide_kernel(const PairJob& job) {
     if (job.packing.engine == Engine::scalar) return kernel_for<ScalarEngine<float, Kind::distance, 1>>(job);
     if (job.is_guarded()) return kernel_for<SplitEngine<Kind::guarded>>(job);
-    return decays(job.profile.curve) ? kernel_for<SplitEngine<Kind::pair_factor>>(job)
+    return decays(job.profile.shape) ? kernel_for<SplitEngine<Kind::pair_factor>>(job)
                                      : kernel_for<SplitEngine<Kind::dot_product>>(job);
 }
 

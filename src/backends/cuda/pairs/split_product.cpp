@@ -14,7 +14,7 @@ bool repays_packing(MatrixView in, MatrixView weights) {
 
 /// Stretches the longest row to between 2^14 and 2^15, which float16 still holds.
 KernelPlan plan_for(MatrixView rows, double longest) {
-    return {.profile = {.metric = Metric::product, .curve = Curve::linear},
+    return {.profile = {.metric = Metric::product, .shape = ProfileShape::linear},
             .method = Method::split_products,
             .dtype = DType::float32,
             .dims = rows.cols(),

@@ -36,7 +36,7 @@ __global__ void add_columns(MatrixView points, int width, double* partials) {
 }
 
 __global__ void measure_rows(MatrixView points, const double* centre, int width, Spread* partials) {
-    Spread own;
+    Spread partial;
     const int lane = threadIdx.x % width;
     // Every lane of a warp takes the same number of turns, for the shuffles' sake.
     for (Index row = grid_index() / width; row < round_up(points.rows(), warp_size); row += grid_stride() / width) {
@@ -52,12 +52,12 @@ __global__ void measure_rows(MatrixView points, const double* centre, int width,
         }
         const Spread of_row =
             Spread::of_row(row, lane_sum(squares, width), lane_sum(bad, width) == 0, lane_sum(negative, width) > 0);
-        if (lane == 0) own.include(of_row);
+        if (lane == 0) partial.include(of_row);
     }
 
     __shared__ alignas(Spread) char storage[default_threads * sizeof(Spread)];
     auto* all = reinterpret_cast<Spread*>(storage);
-    all[threadIdx.x] = own;
+    all[threadIdx.x] = partial;
     for (int half = default_threads / 2; half > 0; half /= 2) {
         __syncthreads();
         if (threadIdx.x < half) all[threadIdx.x].include(all[threadIdx.x + half]);

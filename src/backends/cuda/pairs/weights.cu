@@ -17,13 +17,13 @@ constexpr int column_run(Index columns) { return columns > columns_at_once ? 8 :
 __global__ void find_largest(MatrixView weights, unsigned long long* largest) {
     const int run = column_run(weights.cols());
     const Index column = min(Index{blockIdx.y} * run + threadIdx.x % run, weights.cols() - 1);
-    double own = 0;
+    double magnitude = 0;
     for (Index i = grid_index() / run; i < weights.rows(); i += grid_stride() / run)
-        own = fmax(own, fabs(weights(i, column)));
+        magnitude = fmax(magnitude, fabs(weights(i, column)));
     for (int distance = warp_size / 2; distance >= run; distance /= 2) {
-        own = fmax(own, __shfl_xor_sync(all_lanes, own, distance));
+        magnitude = fmax(magnitude, __shfl_xor_sync(all_lanes, magnitude, distance));
     }
-    if (threadIdx.x % warp_size < run) atomicMax(largest + column, __double_as_longlong(own));
+    if (threadIdx.x % warp_size < run) atomicMax(largest + column, __double_as_longlong(magnitude));
 }
 
 __device__ int exponent_of(unsigned long long largest) {
@@ -48,12 +48,12 @@ __global__ void pack(MatrixView weights, const T* factors, const unsigned long l
         }
         // Per 8 sources and 8 columns, 16 bytes for each lane: the right-hand operand of a tensor product.
         const Index lane = (source / 8 * 2 + column / 8) * warp_size + column % 8 * 4 + p % 8 / 2;
-        T* own = out + lane * (16 / sizeof(T)) + p % 2;
+        T* lane_slots = out + lane * (16 / sizeof(T)) + p % 2;
         if constexpr (std::is_same_v<T, float>) {
-            own[0] = tf32_part(value);
-            own[2] = value - tf32_part(value);
+            lane_slots[0] = tf32_part(value);
+            lane_slots[2] = value - tf32_part(value);
         } else {
-            own[0] = value;
+            lane_slots[0] = value;
         }
     }
 }
@@ -89,16 +89,17 @@ __device__ double total_of(const PairJob& job, Index column, Index target) {
 // A block owns a column. One with no weight counts as infinitely large.
 __global__ void add_squares(PairJob job, const unsigned long long* largest, double* squares) {
     __shared__ double by_warp[warp_size];
-    double own = 0;
+    double partial = 0;
     for (Index target = threadIdx.x; target < job.target_count; target += blockDim.x) {
         const double total = total_of(job, blockIdx.x, target);
-        own += total * total;
+        partial += total * total;
     }
-    own = lane_sum(own);
-    if (threadIdx.x % warp_size == 0) by_warp[threadIdx.x / warp_size] = own;
+    partial = lane_sum(partial);
+    if (threadIdx.x % warp_size == 0) by_warp[threadIdx.x / warp_size] = partial;
     __syncthreads();
-    own = lane_sum(by_warp[threadIdx.x % warp_size]);
-    if (threadIdx.x == 0) squares[blockIdx.x] = blockIdx.x < job.columns && largest[blockIdx.x] == 0 ? INFINITY : own;
+    partial = lane_sum(by_warp[threadIdx.x % warp_size]);
+    if (threadIdx.x == 0)
+        squares[blockIdx.x] = blockIdx.x < job.columns && largest[blockIdx.x] == 0 ? INFINITY : partial;
 }
 
 __global__ void finish(PairJob job, const unsigned long long* largest, MutableMatrixView out, bool swap_columns) {

@@ -13,10 +13,10 @@ namespace {
 constexpr Index partners_per_warp = 1024;
 
 /// Task t is row t % rows against run t / rows of the partners.
-template <Curve Shape>
-__global__ void weigh_pairs(Profile profile, MatrixView a, MatrixView b, MatrixView weights, MutableMatrixView slopes,
-                            Index tasks, double* totals) {
-    const CurveOf<Shape, double> curve(profile);
+template <ProfileShape Shape>
+__global__ void weigh_pairs(Profile profile, MatrixView a, MatrixView b, MatrixView weights,
+                            MutableMatrixView derivatives, Index tasks, double* totals) {
+    const ProfileFunction<Shape, double> phi(profile);
     const int lane = threadIdx.x % warp_size;
     for (Index task = grid_index() / warp_size; task < tasks; task += grid_stride() / warp_size) {
         const Index i = task % a.rows();
@@ -30,8 +30,8 @@ __global__ void weigh_pairs(Profile profile, MatrixView a, MatrixView b, MatrixV
                 const double step = a.at<double>(i, f) - b.at<double>(j, f);
                 distance += step * step;
             }
-            total += weight * curve.value(distance);
-            slopes.at<double>(i, j) = weight * curve.slope(distance);
+            total += weight * phi.value(distance);
+            derivatives.at<double>(i, j) = weight * phi.derivative(distance);
         }
         total = lane_sum(total);
         if (lane == 0) totals[task] = total;
@@ -39,12 +39,12 @@ __global__ void weigh_pairs(Profile profile, MatrixView a, MatrixView b, MatrixV
 }
 
 __global__ void rank_rows(const double* scores, const RankedPartners* partners, Range rows, double* losses,
-                          double* slopes) {
+                          double* derivatives) {
     constexpr Index run = PairLoss::longest_run * warp_size;
     const int lane = threadIdx.x % warp_size;
     for (Index i = rows.first + grid_index() / warp_size; i < rows.end(); i += grid_stride() / warp_size) {
         const auto [lower, higher] = partners[i];
-        const double own = scores[i];
+        const double row_score = scores[i];
         double sum = 0;
         double pull = 0;
         for (Index first = lower.first; first < lower.end(); first += run) {
@@ -52,7 +52,7 @@ __global__ void rank_rows(const double* scores, const RankedPartners* partners, 
             double product = 1;
 #pragma unroll 2
             for (Index j = first + lane; j < end; j += warp_size) {
-                const PairLoss pair = PairLoss::of(own - scores[j]);
+                const PairLoss pair = PairLoss::of(row_score - scores[j]);
                 sum += pair.hinge;
                 product *= pair.factor;
                 pull -= pair.pull;
@@ -61,12 +61,12 @@ __global__ void rank_rows(const double* scores, const RankedPartners* partners, 
         }
 #pragma unroll 2
         for (Index j = higher.first + lane; j < higher.end(); j += warp_size)
-            pull += PairLoss::of(scores[j] - own).pull;
+            pull += PairLoss::of(scores[j] - row_score).pull;
         sum = lane_sum(sum);
         pull = lane_sum(pull);
         if (lane == 0) {
             losses[i] = sum;
-            slopes[i] = pull;
+            derivatives[i] = pull;
         }
     }
 }
@@ -75,15 +75,15 @@ class CudaLossOps final : public LossOps {
 public:
     explicit CudaLossOps(const Gpu& gpu) : gpu_(gpu) {}
 
-    double weigh_by_slopes(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
-                           MutableMatrixView slopes) const override {
+    double weigh_by_derivatives(const Profile& profile, MatrixView a, MatrixView b, MatrixView weights,
+                                MutableMatrixView derivatives) const override {
         const OnGpu current(gpu_);
         const Index tasks = a.rows() * divide_up(b.rows(), partners_per_warp);
         const auto totals = allocate_array<double>(gpu_, tasks + 1);
         const auto kernel =
-            with_tailed_curve<double>(profile, []<class Shape>(Shape) { return weigh_pairs<Shape::shape>; });
-        kernel<<<blocks_for(tasks * warp_size), default_threads, 0, stream()>>>(profile, a, b, weights, slopes, tasks,
-                                                                                totals.get());
+            with_tailed_profile<double>(profile, []<class Shape>(Shape) { return weigh_pairs<Shape::shape>; });
+        kernel<<<blocks_for(tasks * warp_size), default_threads, 0, stream()>>>(profile, a, b, weights, derivatives,
+                                                                                tasks, totals.get());
         check_launch("differentiating a kernel");
         double* const sum = totals.get() + tasks;
         CudaDenseOps(gpu_).column_dots(MatrixView(totals.get(), tasks, 1), {}, MutableMatrixView(sum, 1, 1));
@@ -93,10 +93,10 @@ public:
     }
 
     void rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
-                     double* slopes) const override {
+                     double* derivatives) const override {
         const OnGpu current(gpu_);
         rank_rows<<<blocks_for(rows.count * warp_size), default_threads, 0, stream()>>>(scores, partners, rows, losses,
-                                                                                        slopes);
+                                                                                        derivatives);
         check_launch("comparing ranked pairs");
     }
 

@@ -21,15 +21,16 @@ struct CudaBasis final : PreparedBasis {
 __global__ void survey_parts(MatrixView rows, Index parts, FeatureRange* ranges) {
     const int lane = threadIdx.x % warp_size;
     for (Index task = grid_index() / warp_size; task < parts * rows.cols(); task += grid_stride() / warp_size) {
-        FeatureRange own;
+        FeatureRange range;
         for (Index j = task / rows.cols() * warp_size + lane; j < rows.rows(); j += parts * warp_size) {
-            own.include(rows(j, task % rows.cols()), j);
+            range.include(rows(j, task % rows.cols()), j);
         }
         for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-            own.include({__shfl_xor_sync(all_lanes, own.low, distance), __shfl_xor_sync(all_lanes, own.high, distance),
-                         __shfl_xor_sync(all_lanes, own.first_bad_row, distance)});
+            range.include({__shfl_xor_sync(all_lanes, range.low, distance),
+                           __shfl_xor_sync(all_lanes, range.high, distance),
+                           __shfl_xor_sync(all_lanes, range.first_bad_row, distance)});
         }
-        if (lane == 0) ranges[task] = own;
+        if (lane == 0) ranges[task] = range;
     }
 }
 
@@ -107,21 +108,21 @@ public:
     void evaluate(const PreparedBasis& basis, MatrixView packed, MatrixView coefficients,
                   MutableMatrixView values) const override {
         const OnGpu current(gpu_);
-        const auto& own = static_cast<const CudaBasis&>(basis);
-        const Index count = own.plan->slots;
+        const auto& prepared = static_cast<const CudaBasis&>(basis);
+        const Index count = prepared.plan->slots;
         const auto slots = allocate_zeros<std::byte>(gpu_, values.cols() * count * size_of(packed.dtype()));
         fill_slots<<<blocks_by_column(coefficients), default_threads, 0, stream()>>>(
-            coefficients, own.slot_of_point.get(), own.gains.get(),
+            coefficients, prepared.slot_of_point.get(), prepared.gains.get(),
             {slots.get(), packed.dtype(), values.cols(), count, count, 1});
-        own.kernels->evaluate(packed, slots.get(), values);
+        prepared.kernels->evaluate(packed, slots.get(), values);
         check_launch("evaluating a sparse grid");
     }
 
     void accumulate(const PreparedBasis& basis, MatrixView packed, MatrixView values, double factor,
                     MutableMatrixView sums) const override {
         const OnGpu current(gpu_);
-        const auto& own = static_cast<const CudaBasis&>(basis);
-        const BasisPlan& plan = *own.plan;
+        const auto& prepared = static_cast<const CudaBasis&>(basis);
+        const BasisPlan& plan = *prepared.plan;
         const DType dtype = packed.dtype();
         const Index rows = values.rows();
         const Index columns = values.cols();
@@ -134,9 +135,9 @@ public:
         weigh_rows<<<blocks_by_column(values), default_threads, 0, stream()>>>(
             {plan.basis, plan.form == BasisForm::by_subspace, plan.height, plan.growth}, packed, values,
             {weights.get(), dtype, columns, rows, rows, 1}, words.get());
-        own.kernels->accumulate(packed, weights.get(), columns, fixed);
-        add_totals<<<blocks_by_column(sums), default_threads, 0, stream()>>>(fixed, dtype, own.slot_of_point.get(),
-                                                                             own.gains.get(), factor, sums);
+        prepared.kernels->accumulate(packed, weights.get(), columns, fixed);
+        add_totals<<<blocks_by_column(sums), default_threads, 0, stream()>>>(fixed, dtype, prepared.slot_of_point.get(),
+                                                                             prepared.gains.get(), factor, sums);
         check_launch("summing rows onto a sparse grid");
     }
 

@@ -52,7 +52,7 @@ __device__ T product(const Item<T, Dims, false>& row, const Item<T, Dims, true>&
 
 template <class T>
 struct Job {
-    Items<T> own;
+    Items<T> held;
     Items<T> others;
     const T* weights;  ///< Of the others.
     Index weight_stride;
@@ -65,11 +65,11 @@ template <class T, int Dims, bool OwnsPoints>
 __global__ void __launch_bounds__(tile) sum_pairs(Job<T> job) {
     using Other = Item<T, Dims, !OwnsPoints>;
     __shared__ Other passing[tile];
-    const Index own_blocks = divide_up(job.own.count, owned * tile);
-    const Index first_own = blockIdx.x % own_blocks * owned * tile + threadIdx.x;
-    Item<T, Dims, OwnsPoints> own[owned];
+    const Index held_blocks = divide_up(job.held.count, owned * tile);
+    const Index first_held = blockIdx.x % held_blocks * owned * tile + threadIdx.x;
+    Item<T, Dims, OwnsPoints> held[owned];
 #pragma unroll
-    for (int q = 0; q < owned; ++q) own[q].load(job.own, min(first_own + q * tile, job.own.count - 1));
+    for (int q = 0; q < owned; ++q) held[q].load(job.held, min(first_held + q * tile, job.held.count - 1));
     const auto other_at = [&](Index i) {
         Other other;
         other.load(job.others, i);
@@ -78,7 +78,7 @@ __global__ void __launch_bounds__(tile) sum_pairs(Job<T> job) {
     };
 
     T sums[owned] = {};
-    const Index begin = blockIdx.x / own_blocks * job.slab;
+    const Index begin = blockIdx.x / held_blocks * job.slab;
     const Index end = min(begin + job.slab, job.others.count);
     for (Index first = begin; first < end; first += tile) {
         const int count = min(end - first, Index{tile});
@@ -91,21 +91,21 @@ __global__ void __launch_bounds__(tile) sum_pairs(Job<T> job) {
 #pragma unroll
             for (int q = 0; q < owned; ++q) {
                 if constexpr (OwnsPoints) {
-                    sums[q] += product(other, own[q], other.weight);
+                    sums[q] += product(other, held[q], other.weight);
                 } else {
-                    sums[q] += product(own[q], other, other.weight);
+                    sums[q] += product(held[q], other, other.weight);
                 }
             }
         }
     }
 #pragma unroll
     for (int q = 0; q < owned; ++q) {
-        const Index i = first_own + q * tile;
-        if (i >= job.own.count) return;
+        const Index i = first_held + q * tile;
+        if (i >= job.held.count) return;
         if constexpr (OwnsPoints) {
             job.sums.add(blockIdx.y, i, sums[q], job.sums.scale(blockIdx.y));
         } else {
-            set_element(job.values, i, blockIdx.y, sums[q] * job.own.places[job.own.features * job.own.stride + i]);
+            set_element(job.values, i, blockIdx.y, sums[q] * job.held.places[job.held.features * job.held.stride + i]);
         }
     }
 }
@@ -142,7 +142,7 @@ private:
         const auto kernel = features <= 2   ? sum_pairs<T, 2, OwnsPoints>
                             : features <= 5 ? sum_pairs<T, 5, OwnsPoints>
                                             : sum_pairs<T, BasisPlan::most_tent_features, OwnsPoints>;
-        const dim3 blocks(divide_up(job.own.count, owned * tile) * divide_up(job.others.count, job.slab), columns);
+        const dim3 blocks(divide_up(job.held.count, owned * tile) * divide_up(job.others.count, job.slab), columns);
         kernel<<<blocks, tile, 0, stream()>>>(job);
     }
 

@@ -134,13 +134,13 @@ __global__ void __launch_bounds__(walk_threads)
     accumulate_by_walk(Schedule schedule, MatrixView packed, const T* weights, FixedSums sums) {
     constexpr int run = run_length<T>;
     const Index first = Index{blockIdx.x} * walk_tile<T> + threadIdx.x % warp_size * run;
-    T own[run];
+    T loaded[run];
 #pragma unroll
     for (int q = 0; q < run; ++q)
-        own[q] = first + q < packed.cols() ? weights[blockIdx.y * packed.cols() + first + q] : 0;
+        loaded[q] = first + q < packed.cols() ? weights[blockIdx.y * packed.cols() + first + q] : 0;
     const double scale = sums.scale(blockIdx.y);
     walk<T>(schedule, packed,
-            [&](int q, std::uint32_t slot, T value) { sums.add(blockIdx.y, slot, value * own[q], scale); });
+            [&](int q, std::uint32_t slot, T value) { sums.add(blockIdx.y, slot, value * loaded[q], scale); });
 }
 
 /// One factor at a tile of rows. A small subspace's keys fit a byte, so a word holds those of four rows. The size is an

@@ -84,9 +84,9 @@ GramValues::GramValues(const Gpu& gpu, const KernelSource& source, std::span<con
     std::vector<Index> rows;
     std::vector<Index> shifts(source.segments.size());
     for (const int segment : segments) {
-        const Range own = source.segments[segment];
-        shifts[segment] = std::ssize(rows) - own.first;
-        for (Index row = own.first; row < own.end(); ++row) rows.push_back(row);
+        const Range segment_rows = source.segments[segment];
+        shifts[segment] = std::ssize(rows) - segment_rows.first;
+        for (Index row = segment_rows.first; row < segment_rows.end(); ++row) rows.push_back(row);
     }
 
     const OnGpu current(gpu);

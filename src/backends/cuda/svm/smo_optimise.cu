@@ -11,7 +11,7 @@ constexpr int per_thread = 4;
 constexpr int threads = largest_working_set / per_thread;
 constexpr int warps = threads / warp_size;
 
-// The freedoms of a variable in the second group lie two bits higher.
+// Two bits say whether a variable can rise and fall. For the second group they lie two bits higher.
 constexpr unsigned rises = 1;
 constexpr unsigned falls = 2;
 
@@ -75,11 +75,11 @@ __global__ void __launch_bounds__(threads) optimise_sets(const __grid_constant__
     const T* block = batch.block<T>(problem.index);
     const int first = per_thread * threadIdx.x;
     // Threads past the set's end read its first columns, and never use them.
-    const T* own_columns = block + (first < size ? first : 0);
-    const auto load_row = [&](int v) { return *reinterpret_cast<const Four<T>*>(own_columns + v * batch.capacity); };
+    const T* thread_columns = block + (first < size ? first : 0);
+    const auto load_row = [&](int v) { return *reinterpret_cast<const Four<T>*>(thread_columns + v * batch.capacity); };
 
     Four<T> gradient{};
-    Four<T> own_diagonal{};
+    Four<T> local_diagonal{};
 #pragma unroll
     for (int e = 0; e < per_thread; ++e) {
         const int v = first + e;
@@ -89,7 +89,7 @@ __global__ void __launch_bounds__(threads) optimise_sets(const __grid_constant__
         bounds[v] = problem.bounds[set[v]];
         const int group = problem.group(set[v]);
         freedoms[v] = freedom(coefficients[v], bounds[v], group);
-        diagonal[v] = own_diagonal[e] = block[v * batch.capacity + v];
+        diagonal[v] = local_diagonal[e] = block[v * batch.capacity + v];
         gradient[e] = static_cast<T>(problem.gradient[set[v]] - problem.status.extremes[group].middle());
     }
 
@@ -97,11 +97,11 @@ __global__ void __launch_bounds__(threads) optimise_sets(const __grid_constant__
     const auto tolerance = static_cast<T>(run.tolerance);
     int steps = 0;
     for (int group = 0, idle = 0; idle < batch.groups && steps < run.most_steps; group ^= batch.groups - 1) {
-        const unsigned own_freedoms = reinterpret_cast<const unsigned*>(freedoms)[threadIdx.x] >> 2 * group;
+        const unsigned local_freedoms = reinterpret_cast<const unsigned*>(freedoms)[threadIdx.x] >> 2 * group;
         unsigned key = 0;
 #pragma unroll
         for (int e = 0; e < per_thread; ++e) {
-            if ((own_freedoms >> 8 * e & rises) != 0)
+            if ((local_freedoms >> 8 * e & rises) != 0)
                 key = max(key, make_key(static_cast<float>(gradient[e]), first + e));
         }
         key = block_max(key, rising_keys);
@@ -124,10 +124,10 @@ __global__ void __launch_bounds__(threads) optimise_sets(const __grid_constant__
 #pragma unroll
         for (int e = 0; e < per_thread; ++e) {
             gap[e] = gradient_i - gradient[e];
-            curvature[e] = smo::curvature(diagonal_i, own_diagonal[e], row_i[e]);
+            curvature[e] = smo::curvature(diagonal_i, local_diagonal[e], row_i[e]);
             const float gain = __fdividef(static_cast<float>(gap[e] * gap[e]), static_cast<float>(curvature[e]));
             const unsigned candidate = make_key(fabsf(gain), first + e);
-            key = (own_freedoms >> 8 * e & falls) != 0 && gap[e] > tolerance ? max(key, candidate) : key;
+            key = (local_freedoms >> 8 * e & falls) != 0 && gap[e] > tolerance ? max(key, candidate) : key;
         }
         key = block_max(key, falling_keys);
         if (key == 0) {

@@ -14,11 +14,11 @@ constexpr int threads = largest_working_set;
 template <int Threads>
 __device__ double block_max(double value) {
     __shared__ double of_warp[Threads / warp_size];
-    const auto warp_max = [](double own) {
+    const auto warp_max = [](double largest) {
         for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-            own = fmax(own, __shfl_xor_sync(all_lanes, own, distance));
+            largest = fmax(largest, __shfl_xor_sync(all_lanes, largest, distance));
         }
-        return own;
+        return largest;
     };
     value = warp_max(value);
     __syncthreads();
@@ -29,15 +29,15 @@ __device__ double block_max(double value) {
 
 /// A NaN among the highest stays.
 template <int Threads>
-__device__ smo::Extremes block_extremes(smo::Extremes own) {
-    const smo::Extremes all = {block_max<Threads>(own.highest), -block_max<Threads>(-own.lowest)};
-    return {__syncthreads_or(isnan(own.highest)) != 0 ? CUDART_NAN : all.highest, all.lowest};
+__device__ smo::Extremes block_extremes(smo::Extremes partial) {
+    const smo::Extremes all = {block_max<Threads>(partial.highest), -block_max<Threads>(-partial.lowest)};
+    return {__syncthreads_or(isnan(partial.highest)) != 0 ? CUDART_NAN : all.highest, all.lowest};
 }
 
 /// Over every `stride`-th variable of a group. The highest is NaN if a gradient is not finite.
-__device__ smo::Extremes own_extremes(const DualView& problem, int group, int first, int stride) {
+__device__ smo::Extremes thread_extremes(const DualView& problem, int group, int first, int stride) {
     const Range range = problem.variables_in(group);
-    smo::Extremes own;
+    smo::Extremes found;
     bool finite = true;
 #pragma unroll 8
     for (int v = static_cast<int>(range.first) + first; v < range.end(); v += stride) {
@@ -45,10 +45,10 @@ __device__ smo::Extremes own_extremes(const DualView& problem, int group, int fi
         const double coefficient = problem.coefficients[v];
         const double bound = problem.bounds[v];
         finite = finite && isfinite(gradient);
-        if (smo::can_rise(coefficient, bound)) own.highest = fmax(own.highest, gradient);
-        if (smo::can_fall(coefficient, bound)) own.lowest = fmin(own.lowest, gradient);
+        if (smo::can_rise(coefficient, bound)) found.highest = fmax(found.highest, gradient);
+        if (smo::can_fall(coefficient, bound)) found.lowest = fmin(found.lowest, gradient);
     }
-    return {finite ? own.highest : CUDART_NAN, own.lowest};
+    return {finite ? found.highest : CUDART_NAN, found.lowest};
 }
 
 /// Between rounds, a problem's block of kernel values is free to hold what each block of scouts found.
@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(scout_threads) scout_extremes(const __grid_con
     if (!is_scouted(problem.layout.variables(), batch.groups)) return;
     for (int group = 0; group < batch.groups; ++group) {
         const smo::Extremes found =
-            block_extremes<scout_threads>(own_extremes(problem, group, static_cast<int>(grid_index()), scouts));
+            block_extremes<scout_threads>(thread_extremes(problem, group, static_cast<int>(grid_index()), scouts));
         if (threadIdx.x == 0) scouted_extremes(problem, group)[blockIdx.x] = found;
     }
 }
@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(threads) measure_violations(const __grid_const
     for (int group = 0; group < batch.groups; ++group) {
         const smo::Extremes all =
             block_extremes<threads>(scouted ? scouted_extremes(problem, group)[threadIdx.x % scout_blocks]
-                                            : own_extremes(problem, group, threadIdx.x, threads));
+                                            : thread_extremes(problem, group, threadIdx.x, threads));
         if (threadIdx.x != 0) continue;
         problem.status.extremes[group] = all;
         if (isnan(all.highest)) problem.status.extremes[0].highest = all.highest;
@@ -95,12 +95,12 @@ __global__ void __launch_bounds__(threads)
 __global__ void __launch_bounds__(threads) add_up_variables(const __grid_constant__ DualBatch batch, DualSums* sums) {
     __shared__ double of_warp[DualSums::size][threads / warp_size];
     const DualView problem(batch, blockIdx.x);
-    DualSums own;
+    DualSums partial;
     for (int v = threadIdx.x; v < problem.layout.variables(); v += threads) {
-        own.include(problem.coefficients[v], problem.bounds[v], problem.linear[v], problem.gradient[v],
-                    problem.group(v));
+        partial.include(problem.coefficients[v], problem.bounds[v], problem.linear[v], problem.gradient[v],
+                        problem.group(v));
     }
-    auto values = std::bit_cast<std::array<double, DualSums::size>>(own);
+    auto values = std::bit_cast<std::array<double, DualSums::size>>(partial);
     for (int i = 0; i < DualSums::size; ++i) {
         const double sum = lane_sum(values[i]);
         if (threadIdx.x % warp_size == 0) of_warp[i][threadIdx.x / warp_size] = sum;

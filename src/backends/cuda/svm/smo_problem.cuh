@@ -7,8 +7,9 @@
 
 namespace mercer::cuda {
 
-// One block would read a large problem too slowly. There a wide pass comes first, in which scout t owns the variables
-// t, t + scouts, ..., and the problem's block then sees only what the scouts found.
+// One block would read a large problem too slowly. There the reduction has two stages. In the first, thread t of a wide
+// grid (a scout) owns the variables t, t + scouts, ... In the second, the problem's block reads only the scouts'
+// results.
 constexpr int scout_threads = 128;
 constexpr int scout_blocks = 64;
 constexpr int scouts = scout_threads * scout_blocks;

@@ -132,13 +132,13 @@ __global__ void __launch_bounds__(threads) select_sets(const __grid_constant__ D
         __syncthreads();
     }
     // Two members may share a scout, so all look before any strikes its own entry out.
-    int own_entry = -1;
+    int member_entry = -1;
     for (int q = 0; stays && q < (scouted ? Queues : 1); ++q) {
         const int i = scouted ? q * scouts + member % scouts : member;
-        if (entries[i] != no_entry && variable_of(i, entries[i]) == member) own_entry = i;
+        if (entries[i] != no_entry && variable_of(i, entries[i]) == member) member_entry = i;
     }
     __syncthreads();
-    if (own_entry >= 0) entries[own_entry] = no_entry;
+    if (member_entry >= 0) entries[member_entry] = no_entry;
     __syncthreads();
 #pragma unroll 4
     for (int i = threadIdx.x; i < entry_count; i += threads) {
@@ -146,34 +146,35 @@ __global__ void __launch_bounds__(threads) select_sets(const __grid_constant__ D
     }
     __syncthreads();
     __shared__ Cut shared_cuts[Queues];
-    int unsettled = retained + find_cuts(counts[threadIdx.x], batch.capacity - retained, shared_cuts);
+    int active = retained + find_cuts(counts[threadIdx.x], batch.capacity - retained, shared_cuts);
     if (scouted)
-        unsettled = rank_in_block<threads>(threadIdx.x < scout_blocks ? entries[entry_count + threadIdx.x] : 0).total;
+        active = rank_in_block<threads>(threadIdx.x < scout_blocks ? entries[entry_count + threadIdx.x] : 0).total;
 
     // Count this thread's sure variables and ties, and then keep the ties that the threads before leave room for.
     Cut cuts[Queues];
     for (int q = 0; q < Queues; ++q) cuts[q] = shared_cuts[q];
     const auto is_sure = [&](int bin, int q) { return bin >= q * (smo::bins / Queues) && bin < cuts[q].bin; };
-    int own = 0;
+    int candidates = 0;
     int ties[Queues] = {};
 #pragma unroll 4
     for (int i = threadIdx.x; i < entry_count; i += threads) {
         const int bin = entries[i] >> turn_bits;
         for (int q = 0; q < Queues; ++q) {
-            own += is_sure(bin, q);
+            candidates += is_sure(bin, q);
             ties[q] += bin == cuts[q].bin;
         }
     }
 #pragma unroll
     for (int q = 0; q < Queues; ++q) {
         ties[q] = min(ties[q], max(cuts[q].ties - rank_in_block<threads>(ties[q]).before, 0));
-        own += ties[q];
+        candidates += ties[q];
     }
-    const Rank chosen = rank_in_block<threads>(own);
+    const Rank chosen = rank_in_block<threads>(candidates);
 
-    // Loads that no test waits for keep many in flight.
+    // No branch depends on these loads, so many are in flight at once.
     constexpr int at_once = 8;
-    for (int first = threadIdx.x, place = chosen.before; place < chosen.before + own; first += at_once * threads) {
+    for (int first = threadIdx.x, place = chosen.before; place < chosen.before + candidates;
+         first += at_once * threads) {
         int loaded[at_once];
         for (int i = 0; i < at_once; ++i) {
             loaded[i] = first + i * threads < entry_count ? entries[first + i * threads] : no_entry;
@@ -190,7 +191,7 @@ __global__ void __launch_bounds__(threads) select_sets(const __grid_constant__ D
     if (stays) problem.enter(chosen.total + among_free.before, member);
     if (threadIdx.x != 0) return;
     problem.status.set_size = chosen.total + retained;
-    problem.status.unsettled = unsettled;
+    problem.status.active = active;
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include "backends/cuda/pairs/engines/pipeline.cuh"
 
 // Float64 products on the tensor cores, which are twice as fast as the multiply-add units. A warp owns 32 targets and
-// 64 sources, or 32 if it needs registers for any curve. Bound by the tensor cores in many dimensions, and by the
+// 64 sources, or 32 if it needs registers for any profile. Bound by the tensor cores in many dimensions, and by the
 // exponential's series in few.
 
 namespace mercer::cuda {
@@ -22,16 +22,16 @@ struct DoubleEngine {
         const int group_size = dims / 4 * warp_size;
 #pragma unroll 2
         for (int at = 0; at < group_size; at += warp_size) {
-            double2 own[Tile::row_tiles];
+            double2 target_pairs[Tile::row_tiles];
 #pragma unroll
-            for (int m = 0; m < Tile::row_tiles; ++m) own[m] = rows[m * group_size + at];
+            for (int m = 0; m < Tile::row_tiles; ++m) target_pairs[m] = rows[m * group_size + at];
 #pragma unroll
             for (int n = 0; n < Tile::column_tiles; n += 2) {
                 const double2 other = columns[n / 2 * group_size + at];
 #pragma unroll
                 for (int m = 0; m < Tile::row_tiles; ++m) {
-                    multiply_double<Hopper>(tile.values[m][n], own[m].x, own[m].y, other.x);
-                    multiply_double<Hopper>(tile.values[m][n + 1], own[m].x, own[m].y, other.y);
+                    multiply_double<Hopper>(tile.values[m][n], target_pairs[m].x, target_pairs[m].y, other.x);
+                    multiply_double<Hopper>(tile.values[m][n + 1], target_pairs[m].x, target_pairs[m].y, other.y);
                 }
             }
         }

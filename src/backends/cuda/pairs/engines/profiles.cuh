@@ -20,7 +20,7 @@ struct PairFactor {
     }
 };
 
-/// The polynomial curve, with one loop over the degree for all four values.
+/// The polynomial profile, with one loop over the degree for all four values.
 template <class T>
 struct Power {
     T gain;
@@ -43,8 +43,8 @@ struct Power {
     }
 };
 
-/// The float32 sigmoid curve in half the instructions of the library's tanh. With t the argument over 7, cut off at ±1,
-/// it is t (a + P(t²) / Q(t²)): a minimax fit whose relative error is under 2e-6.
+/// The float32 sigmoid profile in half the instructions of the library's tanh. With t the argument over 7, cut off at
+/// ±1, it is t (a + P(t²) / Q(t²)): a minimax fit whose relative error is under 2e-6.
 struct RationalSigmoid {
     float gain;
     float offset;
@@ -69,31 +69,31 @@ struct RationalSigmoid {
 /// Which profiles a kernel is compiled for. The factored Gaussian stands alone: a choice at run time costs registers.
 enum class Kind : std::uint8_t { distance, guarded, pair_factor, dot_product };
 
-/// Calls `use(profile)` with the job's profile as a function object. With `OneSum` the curve is most of the work.
+/// Calls `use(profile)` with the job's profile as a function object. With `OneSum` the profile is most of the work.
 template <class T, Kind kind, bool OneSum = false, class Use>
 __device__ __forceinline__ void with_profile(const Profile& profile, Use use) {
-    const auto each = [&](auto curve) {
+    const auto each = [&](auto phi) {
         use([=](T(&s)[4]) {
-            for (T& value : s) value = curve.value(value);
+            for (T& value : s) value = phi.value(value);
         });
     };
     if constexpr (kind == Kind::distance) {
-        with_decaying_curve<T>(profile, each);
+        with_decaying_profile<T>(profile, each);
     } else if constexpr (kind == Kind::guarded) {
         // A distance from a product may lie just below 0. Here its magnitude costs no instruction.
-        with_decaying_curve<T>(profile, [&](auto curve) {
+        with_decaying_profile<T>(profile, [&](auto phi) {
             use([=](T(&s)[4]) {
-                for (T& value : s) value = curve.value(fabs(value));
+                for (T& value : s) value = phi.value(fabs(value));
             });
         });
     } else if constexpr (kind == Kind::pair_factor) {
         use(PairFactor<OneSum>{});
-    } else if (profile.curve == Curve::linear) {
-        each(CurveOf<Curve::linear, T>(profile));
-    } else if (profile.curve == Curve::sigmoid) {
+    } else if (profile.shape == ProfileShape::linear) {
+        each(ProfileFunction<ProfileShape::linear, T>(profile));
+    } else if (profile.shape == ProfileShape::sigmoid) {
         // A stored value may be weighed a million times over, so it keeps every digit.
         constexpr bool approximates = OneSum && std::is_same_v<T, float>;
-        using Sigmoid = std::conditional_t<approximates, RationalSigmoid, CurveOf<Curve::sigmoid, T>>;
+        using Sigmoid = std::conditional_t<approximates, RationalSigmoid, ProfileFunction<ProfileShape::sigmoid, T>>;
         each(Sigmoid(profile));
     } else if (profile.degree == 2 || profile.degree == 3) {
         const auto gain = static_cast<T>(profile.gain);

@@ -65,7 +65,7 @@ template <class T>
 PairKernel scalar_kernel(const PairJob& job) {
     using Distances = ScalarEngine<T, Kind::distance>;
     using Products = ScalarEngine<T, Kind::dot_product>;
-    if (decays(job.profile.curve)) {
+    if (decays(job.profile.shape)) {
         if (job.output == Output::gradient)
             return pipelined_kernel_for<Distances, Gradient<typename Distances::Tile>>(job);
         return pipelined_kernel<Distances>(job);

@@ -9,7 +9,7 @@ namespace mercer::cuda {
 
 /// This lane's share of |a - b|², in packed units. A batch of loads is in flight before the first is used.
 template <class Original, int BatchBytes>
-__device__ double share_of_distance(const PairJob& job, Index target, Index source, int first, int step) {
+__device__ double fraction_of_distance(const PairJob& job, Index target, Index source, int first, int step) {
     constexpr int batch = BatchBytes / sizeof(Original);
     const Original* a = &job.original_targets.points.at<Original>(job.original_targets.row(target), first);
     const Original* b = &job.original_sources.points.at<Original>(job.original_sources.row(source), first);
@@ -52,8 +52,8 @@ __device__ __forceinline__ double distance_together(const PairJob& job, unsigned
     double sum = 0;
     if (owner >= 0) {
         sum = job.original_targets.points.dtype() == DType::float32
-                  ? share_of_distance<float, BatchBytes>(job, target, source, place, width)
-                  : share_of_distance<double, BatchBytes>(job, target, source, place, width);
+                  ? fraction_of_distance<float, BatchBytes>(job, target, source, place, width)
+                  : fraction_of_distance<double, BatchBytes>(job, target, source, place, width);
     }
     return __shfl_sync(all_lanes, lane_sum(sum, width), __popc(served & ((1U << lane) - 1)) * width) / 2;
 }
@@ -74,10 +74,10 @@ public:
         if constexpr (active) {
 #pragma unroll
             for (int row = 0; row < rows; ++row) {
-                const T* own =
+                const T* guards =
                     reinterpret_cast<const T*>(job.target_thresholds) + guard_slot(first_target + tile_row(row));
-                norms_[row] = own[0];
-                thresholds_[row] = own[Packing::group];
+                norms_[row] = guards[0];
+                thresholds_[row] = guards[Packing::group];
             }
         }
     }

@@ -86,10 +86,10 @@ class Coordinates {
 public:
     __device__ __forceinline__ Coordinates(const T* targets, const T* sources, int dims, int k) {
         const int group_size = Packing::group * dims;
-        const T* own = targets + k * Packing::group + scalar_slot(lane_row());
+        const T* lane_targets = targets + k * Packing::group + scalar_slot(lane_row());
 #pragma unroll
         for (int row = 0; row < 2 * Tile::row_tiles; ++row)
-            rows_[row] = own[row / 2 * group_size + row % 2 * scalar_slot(8)];
+            rows_[row] = lane_targets[row / 2 * group_size + row % 2 * scalar_slot(8)];
 #pragma unroll
         for (int i = 0; i < Tile::column_tiles / 2; ++i)
             columns_[i] = FourColumns<T>::load(sources + k * Packing::group + i * group_size);
@@ -148,13 +148,13 @@ public:
         : first_target(Index{blockIdx.x / job.splits} * TileTargets),
           splits_(job.splits),
           first_(blockIdx.x % job.splits) {
-        const Index own = first_target / TileLists::size;
+        const Index target_tile = first_target / TileLists::size;
         int end = static_cast<int>(divide_up(job.source_count, TileSources));
         if (job.lists.starts != nullptr) {
-            list_ = job.lists.tiles + job.lists.starts[own];
-            end = static_cast<int>(job.lists.starts[own + 1] - job.lists.starts[own]) * per_entry;
+            list_ = job.lists.tiles + job.lists.starts[target_tile];
+            end = static_cast<int>(job.lists.starts[target_tile + 1] - job.lists.starts[target_tile]) * per_entry;
         }
-        if (job.symmetric) first_ += static_cast<int>(own) * per_entry;
+        if (job.symmetric) first_ += static_cast<int>(target_tile) * per_entry;
         // The shuffle tells the compiler that the warp agrees, so that it can use its uniform registers.
         turns = __shfl_sync(all_lanes, max(end - first_ + splits_ - 1, 0) / splits_, 0);
     }

@@ -4,7 +4,7 @@
 
 namespace mercer::cuda {
 
-/// Σ_i w_i slope(s_ij) δ_k for every feature k, with the δ of `KernelPlan::gradient_factor`, on the scalar engine.
+/// Σ_i w_i derivative(s_ij) δ_k for every feature k, with the δ of `KernelPlan::gradient_factor`, on the scalar engine.
 /// A second pass over the coordinates reads them through the cache, and adds to partial sums that start from zero.
 template <class TileType>
 class Gradient {
@@ -18,13 +18,13 @@ public:
 
     __device__ __forceinline__ void take(const PairJob& job, Tile& tile, const char* extras, Index first_target,
                                          Index first_source) {
-        const auto weigh = [&](auto curve) {
-            tile.for_each_weighted(extras, [&](T& value, T weight, int) { value = weight * curve.slope(value); });
+        const auto weigh = [&](auto phi) {
+            tile.for_each_weighted(extras, [&](T& value, T weight, int) { value = weight * phi.derivative(value); });
         };
         if constexpr (product) {
-            with_product_curve<T>(job.profile, weigh);
+            with_product_profile<T>(job.profile, weigh);
         } else {
-            with_decaying_curve<T>(job.profile, weigh);
+            with_decaying_profile<T>(job.profile, weigh);
         }
         if (!job.cofactors.empty()) {
             tile.for_each_pair([&](T& value, int row, int column) {
@@ -51,7 +51,7 @@ private:
     template <Metric metric>
     __device__ __forceinline__ static T delta(T target, T source) {
         if constexpr (metric == Metric::absolute || metric == Metric::chi2) {
-            return term_slope<metric>(target, source);
+            return term_derivative<metric>(target, source);
         } else {
             return metric == Metric::product ? source : target - source;
         }

@@ -25,13 +25,13 @@ public:
         T largest[rows];
         T sums[rows] = {};
         for (int i = 0; i < rows; ++i) largest[i] = shifts_[i];
-        with_tailed_curve<T>(job.profile, [&](auto curve) {
+        with_tailed_profile<T>(job.profile, [&](auto phi) {
             tile.for_each_weighted(extras, [&](T& value, T log_weight, int row) {
-                value = curve.exponent(fabs(value));
+                value = phi.exponent(fabs(value));
                 largest[row] = fmax(largest[row], value + log_weight);
             });
             tile.for_each_weighted(extras, [&](T exponent, T log_weight, int row) {
-                sums[row] += curve.factor(exponent) * fast_exp2(exponent + log_weight - largest[row]);
+                sums[row] += phi.factor(exponent) * fast_exp2(exponent + log_weight - largest[row]);
             });
         });
 #pragma unroll

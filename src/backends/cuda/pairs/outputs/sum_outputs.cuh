@@ -61,10 +61,10 @@ public:
         rows_.take(job, tile, extras, first_target, first_source);
         if (job.symmetric && first_source < round_up(first_target + 1, TileLists::size)) return;
 
-        const T* own = static_cast<const T*>(job.target_weights) + first_target + scalar_slot(lane_row());
+        const T* lane_weights = static_cast<const T*>(job.target_weights) + first_target + scalar_slot(lane_row());
         T weights[Tile::row_tiles][2];
         for (int i = 0; i < 2 * Tile::row_tiles; ++i)
-            weights[i / 2][i % 2] = own[i / 2 * Packing::group + i % 2 * scalar_slot(8)];
+            weights[i / 2][i % 2] = lane_weights[i / 2 * Packing::group + i % 2 * scalar_slot(8)];
 #pragma unroll
         for (int n = 0; n < Tile::column_tiles; n += 4) {
             T sums[8] = {};

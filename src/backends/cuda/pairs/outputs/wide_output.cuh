@@ -78,13 +78,14 @@ public:
     /// Only this thread adds to these partial sums, so their order is fixed. An atomic addition needs no reply.
     __device__ __forceinline__ void finish(const PairJob& job, Index first_target) {
         const Index stride = Packing::padded(job.target_count);
-        double* own = &partial_sum(job, lane_column(), first_target + lane_row());
+        double* row_partials = &partial_sum(job, lane_column(), first_target + lane_row());
 #pragma unroll
-        for (int n = 0; n < 8 * groups; ++n, own += 8 * stride) {
+        for (int n = 0; n < 8 * groups; ++n, row_partials += 8 * stride) {
 #pragma unroll
             for (int e = 0; e < 4; ++e) {
                 float& total = totals_[n / 8][n % 8][e];
-                if (8 * n + lane_column() + e % 2 < job.columns) atomicAdd(own + e % 2 * stride + e / 2 * 8, total);
+                if (8 * n + lane_column() + e % 2 < job.columns)
+                    atomicAdd(row_partials + e % 2 * stride + e / 2 * 8, total);
                 total = 0;
             }
         }

@@ -1,4 +1,4 @@
-#include "models/gp/curve_slopes.hpp"
+#include "models/gp/profile_derivatives.hpp"
 
 #include <numbers>
 #include <numeric>
@@ -16,12 +16,12 @@ double for_feature(const std::vector<double>& values, Index k) { return values[v
 
 }  // namespace
 
-bool CurveSlopes::suits(const KernelTerm& term) {
+bool ProfileDerivatives::suits(const KernelTerm& term) {
     const Profile profile = row_of(term.family()).profile(term.parts.front()).profile;
-    return term.family() != Family::constant && profile.metric == Metric::squared && has_tail(profile.curve);
+    return term.family() != Family::constant && profile.metric == Metric::squared && has_tail(profile.shape);
 }
 
-CurveSlopes::CurveSlopes(const Vectors& vectors, const KernelTerm& term, MatrixView points)
+ProfileDerivatives::ProfileDerivatives(const Vectors& vectors, const KernelTerm& term, MatrixView points)
     : vectors_(vectors), term_(term), points_(points) {
     const Backend& backend = vectors.backend();
     means_ = backend.kernels().column_means(points);
@@ -43,25 +43,26 @@ CurveSlopes::CurveSlopes(const Vectors& vectors, const KernelTerm& term, MatrixV
     sums_ = vectors.filled(points.rows(), 1 + values.cols(), 0);
 }
 
-void CurveSlopes::add_strip(Range rows, MatrixView weights, MutableMatrixView scratch) {
+void ProfileDerivatives::add_strip(Range rows, MatrixView weights, MutableMatrixView scratch) {
     const Backend& backend = vectors_.backend();
-    const auto own = [&](auto view) { return view.row_range(rows.first, rows.count); };
+    const auto strip_of = [&](auto view) { return view.row_range(rows.first, rows.count); };
     const auto onwards = [&](auto view) { return view.row_range(rows.first, weights.cols()); };
     by_factor_ +=
-        term_.factor * backend.losses().weigh_by_slopes(geometry_.profile, own(features()),
-                                                        onwards(transposed(by_feature_.view())), weights, scratch);
-    vectors_.dense().multiply(1, scratch, onwards(ones_and_features_.view()), 1, own(sums_.mutable_view()));
-    vectors_.dense().multiply(1, transposed(scratch), own(ones_and_features_.view()), 1, onwards(sums_.mutable_view()));
+        term_.factor * backend.losses().weigh_by_derivatives(geometry_.profile, strip_of(features()),
+                                                             onwards(transposed(by_feature_.view())), weights, scratch);
+    vectors_.dense().multiply(1, scratch, onwards(ones_and_features_.view()), 1, strip_of(sums_.mutable_view()));
+    vectors_.dense().multiply(1, transposed(scratch), strip_of(ones_and_features_.view()), 1,
+                              onwards(sums_.mutable_view()));
 }
 
 // The derivative by φ_i is 2 gain Σ_j (M + Mᵀ)_ij (φ_i - φ_j). By the logarithm of its scale, φ changes as -φ. By that
 // of a period, (cos, sin) changes as angle × (sin, -cos).
-void CurveSlopes::finish() {
+void ProfileDerivatives::finish() {
     const Index d = points_.cols();
-    const MutableMatrixView slopes = sums_.mutable_view().col_range(1, features().cols());
-    vectors_.apply(Rule::product, sums_.view().col_range(0, 1), features(), slopes, -1);
-    vectors_.combine(2 * geometry_.profile.gain * term_.factor, slopes, 0, slopes);
-    const std::vector<double> stretches = vectors_.dots(slopes, features());
+    const MutableMatrixView derivatives = sums_.mutable_view().col_range(1, features().cols());
+    vectors_.apply(Rule::product, sums_.view().col_range(0, 1), features(), derivatives, -1);
+    vectors_.combine(2 * geometry_.profile.gain * term_.factor, derivatives, 0, derivatives);
+    const std::vector<double> stretches = vectors_.dots(derivatives, features());
 
     Index first = 0;
     for (const BasicKernel& part : term_.parts) {
@@ -75,9 +76,9 @@ void CurveSlopes::finish() {
                 angles[k] = {Map::scaled, k, 2 * std::numbers::pi / for_feature(part.period, k), means_[k]};
             }
             Matrix turns = vectors_.empty(points_.rows(), d);
-            vectors_.apply(Rule::product, slopes.col_range(first + d, d), features().col_range(first, d),
+            vectors_.apply(Rule::product, derivatives.col_range(first + d, d), features().col_range(first, d),
                            turns.mutable_view());
-            vectors_.apply(Rule::product, slopes.col_range(first, d), features().col_range(first + d, d),
+            vectors_.apply(Rule::product, derivatives.col_range(first, d), features().col_range(first + d, d),
                            turns.mutable_view(), -1);
             const Backend& backend = vectors_.backend();
             by_period_.back() = vectors_.dots(turns, mapped(backend, DeviceArray<Feature>(backend, angles), points_));
@@ -86,11 +87,11 @@ void CurveSlopes::finish() {
     }
 }
 
-double CurveSlopes::by(FreeParameter::Role role, Index part, Index feature) const {
+double ProfileDerivatives::by(FreeParameter::Role role, Index part, Index feature) const {
     if (role == FreeParameter::Role::factor) return by_factor_;
-    const std::vector<double>& slopes = (role == FreeParameter::Role::scale ? by_scale_ : by_period_).at(part);
-    return feature == FreeParameter::all_features ? std::accumulate(slopes.begin(), slopes.end(), 0.0)
-                                                  : slopes.at(feature);
+    const std::vector<double>& derivatives = (role == FreeParameter::Role::scale ? by_scale_ : by_period_).at(part);
+    return feature == FreeParameter::all_features ? std::accumulate(derivatives.begin(), derivatives.end(), 0.0)
+                                                  : derivatives.at(feature);
 }
 
 }  // namespace mercer

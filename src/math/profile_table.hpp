@@ -55,14 +55,14 @@ struct Pieces {
 
     MERCER_PORTABLE T value(T t) const { return polynomial(piece(index_of(t)), place_of(t)); }
 
-    MERCER_PORTABLE T slope(T t) const {
+    MERCER_PORTABLE T derivative(T t) const {
         const int index = index_of(t);
         if (index == 0 || index == last) return 0;
-        const Piece<T> own = piece(index);
+        const Piece<T> polynomial = piece(index);
         const T x = place_of(t);
         T sum = 0;
         MERCER_UNROLL
-        for (int i = Piece<T>::terms - 1; i > 0; --i) sum = sum * x + static_cast<T>(i) * own.coefficients[i];
+        for (int i = Piece<T>::terms - 1; i > 0; --i) sum = sum * x + static_cast<T>(i) * polynomial.coefficients[i];
         return sum * static_cast<T>(2 << piece_bits) / std::bit_cast<T>(std::bit_cast<Bits>(t) & ~mantissa);
     }
 
@@ -85,11 +85,11 @@ private:
 };
 
 /// The same function for each precision.
-struct CurveTable {
-    Pieces<float> rough;
+struct ProfileTable {
+    Pieces<float> single;
     Pieces<double> fine;
 
-    MERCER_PORTABLE float value(float t) const { return rough.value(t); }
+    MERCER_PORTABLE float value(float t) const { return single.value(t); }
     MERCER_PORTABLE double value(double t) const { return fine.value(t); }
 };
 

@@ -1,4 +1,4 @@
-#include "kernels/special_curves.hpp"
+#include "kernels/special_profiles.hpp"
 
 #include <cmath>
 #include <map>
@@ -33,37 +33,37 @@ double about_the_peak(double g, double b) {
     return sum * step;
 }
 
-/// Matérn's curve is a mixture of Gaussians, ∫ exp(ν u - e^u - z e^-u) du / Γ(ν) with z = ν r² / 2. Unlike the Bessel
+/// Matérn's profile is a mixture of Gaussians, ∫ exp(ν u - e^u - z e^-u) du / Γ(ν) with z = ν r² / 2. Unlike the Bessel
 /// function in its usual form, this neither overflows nor underflows. The integrand peaks at e^u = ν + b.
-TabulatedCurve matern_table(double nu) {
+TabulatedProfile matern_table(double nu) {
     const double at_zero = nu < 1 ? std::tgamma(nu) * std::exp(nu * (1 - std::log(nu))) : about_the_peak(nu, 0);
-    return TabulatedCurve::of_logarithm([=](double t) {
+    return TabulatedProfile::of_logarithm([=](double t) {
         const double b = t / (1 + std::sqrt(1 + 2 * t / nu));
         return (nu * std::log1p(b / nu) - 2 * b + std::log(about_the_peak(nu + b, b) / at_zero)) * std::numbers::log2e;
     });
 }
 
-TabulatedCurve rational_quadratic_table(double alpha) {
-    return TabulatedCurve::of_logarithm(
+TabulatedProfile rational_quadratic_table(double alpha) {
+    return TabulatedProfile::of_logarithm(
         [=](double t) { return -alpha * std::log1p(t / 2 / alpha) * std::numbers::log2e; });
 }
 
-template <TabulatedCurve (*make)(double)>
-std::shared_ptr<const TabulatedCurve> remembered(double parameter) {
+template <TabulatedProfile (*make)(double)>
+std::shared_ptr<const TabulatedProfile> remembered(double parameter) {
     constexpr std::size_t most_kept = 16;
     static std::mutex mutex;
-    static std::map<double, std::shared_ptr<const TabulatedCurve>> kept;
+    static std::map<double, std::shared_ptr<const TabulatedProfile>> kept;
     const std::scoped_lock lock(mutex);
     if (const auto found = kept.find(parameter); found != kept.end()) return found->second;
     if (kept.size() == most_kept) kept.clear();
-    return kept.emplace(parameter, std::make_shared<const TabulatedCurve>(make(parameter))).first->second;
+    return kept.emplace(parameter, std::make_shared<const TabulatedProfile>(make(parameter))).first->second;
 }
 
 }  // namespace
 
-std::shared_ptr<const TabulatedCurve> matern_curve(double nu) { return remembered<matern_table>(nu); }
+std::shared_ptr<const TabulatedProfile> tabulated_matern(double nu) { return remembered<matern_table>(nu); }
 
-std::shared_ptr<const TabulatedCurve> rational_quadratic_curve(double alpha) {
+std::shared_ptr<const TabulatedProfile> tabulated_rational_quadratic(double alpha) {
     return remembered<rational_quadratic_table>(alpha);
 }
 

@@ -1,4 +1,4 @@
-#include "kernels/tabulated_curve.hpp"
+#include "kernels/tabulated_profile.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -12,7 +12,7 @@ namespace mercer {
 namespace {
 
 template <class T>
-using Table = TabulatedCurve::Table<T>;
+using Table = TabulatedProfile::Table<T>;
 
 /// Gives what the table holds, at each t.
 using Sampler = std::function<std::vector<double>(const std::vector<double>&)>;
@@ -32,10 +32,10 @@ struct Extent {
     double beyond = 0;
 };
 
-/// A piece may err by `own` of the values' size, and by `place` of what they change as t doubles, which is what the
-/// rounding of t does to any way of computing them.
+/// A piece may err by `relative` of the values' size, and by `place` of what they change as t doubles, which is what
+/// the rounding of t does to any way of computing them.
 struct Tolerance {
-    double own;
+    double relative;
     double place;
     double floor;
 };
@@ -85,9 +85,9 @@ public:
     double largest_error(const std::array<double, Terms>& polynomial, std::span<const double> values) const {
         double largest = 0;
         for (int p = 0; p < points; p += 2) {
-            const double own = std::accumulate(polynomial.rbegin(), polynomial.rend(), 0.0,
-                                               [&](double sum, double term) { return sum * places_[p] + term; });
-            if (const double error = std::abs(own - values[p]); !(error <= largest))
+            const double fitted = std::accumulate(polynomial.rbegin(), polynomial.rend(), 0.0,
+                                                  [&](double sum, double term) { return sum * places_[p] + term; });
+            if (const double error = std::abs(fitted - values[p]); !(error <= largest))
                 largest = std::isnan(error) ? infinity : error;
         }
         return largest;
@@ -122,12 +122,12 @@ double fit_pieces(const Sampler& sample, const Extent& extent, Tolerance toleran
         const auto [least, most] = std::ranges::minmax(values);
         const double size = extent.logarithmic ? 1 : std::max(-least, most);
         for (std::size_t first = 0; first < values.size(); first += Rule::points) {
-            const auto own = std::span(values).subspan(first, Rule::points);
-            const auto polynomial = rule.polynomial(own, 0x1p-53 * size);
-            const auto [low, high] = std::ranges::minmax(own);
+            const auto piece_values = std::span(values).subspan(first, Rule::points);
+            const auto polynomial = rule.polynomial(piece_values, 0x1p-53 * size);
+            const auto [low, high] = std::ranges::minmax(piece_values);
             const double change = (high - low) * 2 * static_cast<double>(per_octave) + std::abs(high);
-            const double allowed = tolerance.own * size + tolerance.place * change + tolerance.floor;
-            if (!(rule.largest_error(polynomial, own) <= allowed && std::isfinite(allowed))) return ts[first];
+            const double allowed = tolerance.relative * size + tolerance.place * change + tolerance.floor;
+            if (!(rule.largest_error(polynomial, piece_values) <= allowed && std::isfinite(allowed))) return ts[first];
             std::ranges::copy(polynomial, std::begin(table.pieces.emplace_back().coefficients));
         }
     }
@@ -155,7 +155,7 @@ Table<double> fine_table(const Sampler& sample, const Extent& extent) {
 }
 
 /// 0, and then this many values of t in each octave.
-std::vector<double> probes(int per_octave) {
+std::vector<double> sample_places(int per_octave) {
     std::vector<double> ts = {0};
     for (int i = 0; i <= octaves * per_octave; ++i) {
         ts.push_back(std::ldexp(1 + static_cast<double>(i % per_octave) / per_octave, lowest_octave + i / per_octave));
@@ -172,7 +172,7 @@ int first_octave_of(std::span<const double> ts, std::span<const double> values, 
 }
 
 /// The function at ascending t. Past its underflow it may be NaN, as ∞ × 0, which counts as 0.
-std::vector<double> checked_values(const TabulatedCurve::Function& function, std::vector<double> ts) {
+std::vector<double> checked_values(const TabulatedProfile::Function& function, std::vector<double> ts) {
     for (double& t : ts) t = std::sqrt(t);
     std::vector<double> values(ts.size());
     function(ts, values);
@@ -187,7 +187,7 @@ std::vector<double> checked_values(const TabulatedCurve::Function& function, std
 }  // namespace
 
 template <class T>
-double TabulatedCurve::Table<T>::start(std::size_t piece) const {
+double TabulatedProfile::Table<T>::start(std::size_t piece) const {
     if (piece == 0) return 0;
     const std::size_t within = (piece - 1) % (std::size_t{1} << piece_bits);
     const int octave = first_octave + static_cast<int>((piece - 1) >> piece_bits);
@@ -195,14 +195,14 @@ double TabulatedCurve::Table<T>::start(std::size_t piece) const {
 }
 
 template <class T>
-Pieces<T> TabulatedCurve::Table<T>::view() const {
+Pieces<T> TabulatedProfile::Table<T>::view() const {
     Pieces<T> view{.on_host = pieces.data(), .piece_bits = piece_bits, .last = static_cast<int>(pieces.size()) - 1};
     view.first = view.leading_bits(static_cast<T>(start(1))) - 1;
     return view;
 }
 
-TabulatedCurve TabulatedCurve::of(const Function& function) {
-    const std::vector<double> ts = probes(64);
+TabulatedProfile TabulatedProfile::of(const Function& function) {
+    const std::vector<double> ts = sample_places(64);
     const std::vector<double> values = checked_values(function, ts);
     std::size_t last = values.size() - 1;
     while (last > 0 && std::abs(values[last]) < tiny) --last;
@@ -217,41 +217,41 @@ TabulatedCurve TabulatedCurve::of(const Function& function) {
     extent.end = ts[ends && !extent.logarithmic ? last + 1 : last];
     extent.at_zero = held(values[0]);
     extent.beyond = held(ends ? 0 : values.back());
-    const auto sample = [&](const std::vector<double>& own) {
-        std::vector<double> sampled = checked_values(function, own);
+    const auto sample = [&](const std::vector<double>& places) {
+        std::vector<double> sampled = checked_values(function, places);
         std::ranges::transform(sampled, sampled.begin(), held);
         return sampled;
     };
     return {extent.logarithmic, fine_table(sample, extent)};
 }
 
-TabulatedCurve TabulatedCurve::of_logarithm(const std::function<double(double)>& logarithm) {
+TabulatedProfile TabulatedProfile::of_logarithm(const std::function<double(double)>& logarithm) {
     const auto sample = [&](std::vector<double> ts) {
         for (double& t : ts) t = t > 0 ? logarithm(t) : 0;
         return ts;
     };
-    const std::vector<double> ts = probes(1);
+    const std::vector<double> ts = sample_places(1);
     const std::vector<double> values = sample(ts);
     return {true, fine_table(sample, {true, first_octave_of(ts, values, 0x1p-47), ts.back(), 0, values.back()})};
 }
 
-TabulatedCurve::TabulatedCurve(bool logarithmic, Table<double> fine)
+TabulatedProfile::TabulatedProfile(bool logarithmic, Table<double> fine)
     : logarithmic_(logarithmic), fine_(std::move(fine)) {
     const Pieces<double> exact = fine_.view();
     const auto sample = [&](std::vector<double> ts) {
         for (double& t : ts) t = exact.value(t);
         return ts;
     };
-    const std::vector<double> ts = probes(1 << fine_.piece_bits);
+    const std::vector<double> ts = sample_places(1 << fine_.piece_bits);
     const double unnoticed = 0x1p-26 * (logarithmic ? 1 : std::abs(exact.value(0)));
     const Extent extent{logarithmic, first_octave_of(ts, sample(ts), unnoticed), fine_.start(fine_.pieces.size() - 1),
                         exact.value(0), exact.value(infinity)};
-    rough_ = fitted<float>(sample, extent, std::max(fine_.piece_bits, 3), most_piece_bits + 2, {7e-7, 1e-7, 0x1p-126});
+    single_ = fitted<float>(sample, extent, std::max(fine_.piece_bits, 3), most_piece_bits + 2, {7e-7, 1e-7, 0x1p-126});
 
     double before = logarithmic ? 0 : 1;
     falls_from_one_ = extent.at_zero == before;
-    for (std::size_t piece = 0; piece < rough_.pieces.size(); ++piece) {
-        const double value = exact.value(rough_.start(piece));
+    for (std::size_t piece = 0; piece < single_.pieces.size(); ++piece) {
+        const double value = exact.value(single_.start(piece));
         constexpr double noise = 1e-12;
         falls_from_one_ = falls_from_one_ && value <= before + noise * (1 + std::abs(before));
         is_negative_somewhere_ = is_negative_somewhere_ || (!logarithmic && value < 0);
@@ -261,7 +261,7 @@ TabulatedCurve::TabulatedCurve(bool logarithmic, Table<double> fine)
 }
 
 // Whether it is a logarithm, the first octave, the bits of a piece's number, the two constants, and the other pieces.
-std::vector<double> TabulatedCurve::numbers() const {
+std::vector<double> TabulatedProfile::numbers() const {
     std::vector<double> all = {logarithmic_ ? 1.0 : 0.0, static_cast<double>(fine_.first_octave),
                                static_cast<double>(fine_.piece_bits), fine().front().coefficients[0],
                                fine().back().coefficients[0]};
@@ -271,7 +271,7 @@ std::vector<double> TabulatedCurve::numbers() const {
     return all;
 }
 
-TabulatedCurve TabulatedCurve::from_numbers(std::span<const double> numbers) {
+TabulatedProfile TabulatedProfile::from_numbers(std::span<const double> numbers) {
     constexpr std::size_t head = 5;
     constexpr std::size_t terms = Piece<double>::terms;
     const auto check = [](bool holds) { require(holds, "the table of a radial kernel is damaged"); };
@@ -296,11 +296,12 @@ TabulatedCurve TabulatedCurve::from_numbers(std::span<const double> numbers) {
     return {logarithmic, std::move(table)};
 }
 
-Profile TabulatedCurve::profile() const {
-    return {.curve = logarithmic_ ? Curve::log_table : Curve::table, .table = {rough_.view(), fine_.view()}};
+Profile TabulatedProfile::profile() const {
+    return {.shape = logarithmic_ ? ProfileShape::log_table : ProfileShape::table,
+            .table = {single_.view(), fine_.view()}};
 }
 
-double TabulatedCurve::largest_up_to(double t) const {
+double TabulatedProfile::largest_up_to(double t) const {
     double largest = std::abs((*this)(std::sqrt(t)));
     for (std::size_t piece = 0; piece < fine_.pieces.size() && fine_.start(piece) < t; ++piece) {
         largest = std::max(largest, std::abs((*this)(std::sqrt(fine_.start(piece)))));
@@ -308,7 +309,7 @@ double TabulatedCurve::largest_up_to(double t) const {
     return largest;
 }
 
-double TabulatedCurve::support() const {
+double TabulatedProfile::support() const {
     return (*this)(infinity) == 0 ? fine_.start(fine_.pieces.size() - 1) : infinity;
 }
 

@@ -3,18 +3,18 @@
 #include <optional>
 #include <vector>
 
-#include "models/gp/curve_slopes.hpp"
+#include "models/gp/profile_derivatives.hpp"
 #include "ops/pairs/pair_operator.hpp"
 
 namespace mercer {
 
 /// The derivatives of Σ_ij W_ij K_ij by the logarithms of one term's parameters, for a W that comes in strips.
 /// By the product rule, each factor's are those for W times the values of the others.
-class TermSlopes {
+class TermDerivatives {
 public:
     /// For term `index` of a kernel with these parameters. `points` are float64 on the device, and must outlive this.
-    TermSlopes(const Vectors& vectors, const Kernel& kernel, Index index, std::span<const FreeParameter> parameters,
-               MatrixView points);
+    TermDerivatives(const Vectors& vectors, const Kernel& kernel, Index index,
+                    std::span<const FreeParameter> parameters, MatrixView points);
 
     /// `weights` is W(rows, rows.first onwards), and `scratch` has its shape.
     void add_strip(Range rows, MatrixView weights, MutableMatrixView scratch, const ProgressCallback& progress);
@@ -27,13 +27,13 @@ private:
     struct Differenced {
         FreeParameter::Role role;
         Index feature;
-        double slope = 0;
+        double derivative = 0;
     };
 
     struct Factor {
         std::vector<Index> parts;  ///< Of the term.
-        KernelTerm own;            ///< With the term's multiple.
-        std::optional<CurveSlopes> closed = {};
+        KernelTerm term;           ///< With the term's multiple.
+        std::optional<ProfileDerivatives> closed = {};
         std::vector<Differenced> differenced = {};
     };
 

@@ -8,27 +8,27 @@
 
 namespace mercer {
 
-/// A function of r, as the pieces of math/curve_table.hpp in t = r². They follow it from r = 2^-63 to 2^63.
+/// A function of r, as the pieces of math/profile_table.hpp in t = r². They follow it from r = 2^-63 to 2^63.
 ///
 /// A function that stays positive until it underflows is held as its logarithm, so each value keeps its own digits. Any
 /// other is followed to the digits of its largest value in each octave of t.
-class TabulatedCurve {
+class TabulatedProfile {
 public:
     /// Fills `values` with the function at each r.
     using Function = std::function<void(std::span<const double> r, std::span<double> values)>;
 
     // These throw `InvalidArgument` if the pieces cannot keep the accuracy promise.
-    static TabulatedCurve of(const Function& function);
-    /// For a smooth curve that falls from 1, given by its log₂ as a function of t.
-    static TabulatedCurve of_logarithm(const std::function<double(double)>& logarithm);
+    static TabulatedProfile of(const Function& function);
+    /// For a smooth profile that falls from 1, given by its log₂ as a function of t.
+    static TabulatedProfile of_logarithm(const std::function<double(double)>& logarithm);
     /// From what `numbers` gave.
-    static TabulatedCurve from_numbers(std::span<const double> numbers);
+    static TabulatedProfile from_numbers(std::span<const double> numbers);
 
     std::vector<double> numbers() const;
 
-    /// For the host, as a curve of s = r². It is valid while this lives.
+    /// For the host, as a profile of s = r². It is valid while this lives.
     Profile profile() const;
-    std::span<const Piece<float>> rough() const { return rough_.pieces; }
+    std::span<const Piece<float>> single() const { return single_.pieces; }
     std::span<const Piece<double>> fine() const { return fine_.pieces; }
 
     double operator()(double r) const { return decaying_value(profile(), r * r); }
@@ -51,11 +51,11 @@ public:
     };
 
 private:
-    TabulatedCurve(bool logarithmic, Table<double> fine);
+    TabulatedProfile(bool logarithmic, Table<double> fine);
 
     bool logarithmic_;
     Table<double> fine_;
-    Table<float> rough_;
+    Table<float> single_;
     bool falls_from_one_ = true;
     bool is_negative_somewhere_ = false;
 };

@@ -1,4 +1,4 @@
-#include "kernels/curve_guard.hpp"
+#include "kernels/profile_guard.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -26,18 +26,19 @@ double steepest(const Profile& profile, double from, double to) {
 
 Guard guard_for(const Profile& profile, double support, double error, double tolerance) {
     Guard guard{.error = error};
-    if (!has_tail(profile.curve)) {
+    if (!has_tail(profile.shape)) {
         // No error is small beside a value near 0. Points on a grid lie exactly on a step, and differences keep them
         // so.
         guard.harmless_norms.fill(-1);
-        guard.half_support = (profile.curve == Curve::step ? profile.offset : support / profile.gain) / 2;
-        if (profile.curve == Curve::step) guard.separation = infinity;
+        guard.half_support = (profile.shape == ProfileShape::step ? profile.offset : support / profile.gain) / 2;
+        if (profile.shape == ProfileShape::step) guard.separation = infinity;
         return guard;
     }
-    double slope = 0;
+    double derivative = 0;
     for (int i = Guard::steps - 1; i >= 0; --i) {
-        slope = std::max(slope, steepest(profile, Guard::edge(i), Guard::edge(i + 1)));
-        guard.harmless_norms[i] = static_cast<float>(std::min(tolerance / (2 * error * slope), Guard::largest_norm));
+        derivative = std::max(derivative, steepest(profile, Guard::edge(i), Guard::edge(i + 1)));
+        guard.harmless_norms[i] =
+            static_cast<float>(std::min(tolerance / (2 * error * derivative), Guard::largest_norm));
     }
     return guard;
 }

@@ -1,4 +1,4 @@
-#include "models/gp/term_slopes.hpp"
+#include "models/gp/term_derivatives.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -9,14 +9,14 @@ namespace mercer {
 
 using Role = FreeParameter::Role;
 
-TermSlopes::TermSlopes(const Vectors& vectors, const Kernel& kernel, Index index,
-                       std::span<const FreeParameter> parameters, MatrixView points)
+TermDerivatives::TermDerivatives(const Vectors& vectors, const Kernel& kernel, Index index,
+                                 std::span<const FreeParameter> parameters, MatrixView points)
     : vectors_(vectors), points_(points) {
     const KernelTerm& term = kernel.impl().terms.at(index);
     for (const std::vector<Index>& parts : fused_parts(term)) {
         Factor& factor = factors_.emplace_back(Factor{parts, {term.factor, {}}});
-        for (const Index part : parts) factor.own.parts.push_back(term.parts[part]);
-        if (CurveSlopes::suits(factor.own)) factor.closed.emplace(vectors, factor.own, points);
+        for (const Index part : parts) factor.term.parts.push_back(term.parts[part]);
+        if (ProfileDerivatives::suits(factor.term)) factor.closed.emplace(vectors, factor.term, points);
         for (const FreeParameter& parameter : parameters) {
             const auto is_here = [&](FreeParameter::Place place) {
                 return place.term == index && place.part == parts[0];
@@ -30,8 +30,8 @@ TermSlopes::TermSlopes(const Vectors& vectors, const Kernel& kernel, Index index
     }
 }
 
-void TermSlopes::add_strip(Range rows, MatrixView weights, MutableMatrixView scratch,
-                           const ProgressCallback& progress) {
+void TermDerivatives::add_strip(Range rows, MatrixView weights, MutableMatrixView scratch,
+                                const ProgressCallback& progress) {
     const auto values_in_scratch = [&](const KernelTerm& term) {
         PairOperator(kernel_of({&term, 1}), points_.row_range(rows.first, weights.cols()), {"X"}, DType::float64)
             .matrix(vectors_.backend(), {points_.row_range(rows.first, rows.count), {"X"}}, scratch, progress);
@@ -44,38 +44,38 @@ void TermSlopes::add_strip(Range rows, MatrixView weights, MutableMatrixView scr
         for (const Factor& other : factors_) {
             if (&other == &factor) continue;
             if (product.view().empty()) product = vectors_.copy_of(weights);
-            vectors_.apply(Rule::product, product, values_in_scratch({1, other.own.parts}), product.mutable_view());
+            vectors_.apply(Rule::product, product, values_in_scratch({1, other.term.parts}), product.mutable_view());
         }
-        const MatrixView own_weights = factors_.size() > 1 ? product.view() : weights;
+        const MatrixView factor_weights = factors_.size() > 1 ? product.view() : weights;
 
-        if (factor.closed) factor.closed->add_strip(rows, own_weights, scratch);
-        if (gives_multiple) by_factor_ += vectors_.dot(own_weights, values_in_scratch(factor.own));
+        if (factor.closed) factor.closed->add_strip(rows, factor_weights, scratch);
+        if (gives_multiple) by_factor_ += vectors_.dot(factor_weights, values_in_scratch(factor.term));
         for (Differenced& parameter : factor.differenced) {
             // Truncation and rounding are both about 1e-9 of the derivative.
             constexpr double step = 1e-4;
             for (const double sign : {1.0, -1.0}) {
-                KernelTerm moved = factor.own;
+                KernelTerm moved = factor.term;
                 values_of(moved.parts.front(), parameter.role)[std::max<Index>(parameter.feature, 0)] *=
                     std::exp(sign * step);
-                parameter.slope += sign * vectors_.dot(own_weights, values_in_scratch(moved)) / (2 * step);
+                parameter.derivative += sign * vectors_.dot(factor_weights, values_in_scratch(moved)) / (2 * step);
             }
         }
     }
 }
 
-void TermSlopes::finish() {
+void TermDerivatives::finish() {
     for (Factor& factor : factors_) {
         if (factor.closed) factor.closed->finish();
     }
 }
 
-double TermSlopes::by(Role role, Index part, Index feature) const {
+double TermDerivatives::by(Role role, Index part, Index feature) const {
     for (const Factor& factor : factors_) {
         if (role == Role::factor) return factor.closed ? factor.closed->by(role, 0, feature) : by_factor_;
         const auto place = std::ranges::find(factor.parts, part);
         if (place == factor.parts.end()) continue;
         for (const Differenced& parameter : factor.differenced) {
-            if (parameter.role == role && parameter.feature == feature) return parameter.slope;
+            if (parameter.role == role && parameter.feature == feature) return parameter.derivative;
         }
         if (factor.closed) return factor.closed->by(role, place - factor.parts.begin(), feature);
     }

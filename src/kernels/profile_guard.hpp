@@ -5,8 +5,8 @@
 
 namespace mercer {
 
-/// The guard that keeps each value of a distance's curve within `tolerance` of itself, if s errs by up to `error` times
-/// the norms. A curve without a tail is 0 from t = `support` on.
+/// The guard that keeps each value of a distance's profile within `tolerance` of itself, if s errs by up to `error`
+/// times the norms. A profile without a tail is 0 from t = `support` on.
 Guard guard_for(const Profile& profile, double support, double error, double tolerance);
 
 }  // namespace mercer
