@@ -75,18 +75,8 @@ MERCER_PORTABLE T tent(T slope, T shift, T x) {
 
 /// The values of one feature.
 struct FeatureRange {
-    static constexpr Index no_row = std::numeric_limits<Index>::max();
-
     double low = infinity;
     double high = -infinity;
-    Index first_bad_row = no_row;  ///< The first with NaN or infinity.
-
-    MERCER_PORTABLE void include(const FeatureRange& other) {
-        low = other.low < low ? other.low : low;
-        high = other.high > high ? other.high : high;
-        first_bad_row = other.first_bad_row < first_bad_row ? other.first_bad_row : first_bad_row;
-    }
-    MERCER_PORTABLE void include(double x, Index row) { include({x, x, std::abs(x) < infinity ? no_row : row}); }
 
     /// x mapped to [0, 1]. A constant feature lies in the middle, where no basis is 0. Halves cannot overflow.
     MERCER_PORTABLE double to_unit(double x) const {

@@ -73,7 +73,6 @@ class GpuBasisOps final : public Forwarder<BasisOps> {
 public:
     using Forwarder::Forwarder;
 
-    std::vector<FeatureRange> survey(MatrixView rows) const override { return launch(cpu, &BasisOps::survey, rows); }
     std::shared_ptr<const PreparedBasis> prepare(std::shared_ptr<const BasisPlan> plan, DType dtype) const override {
         return launch(cpu, &BasisOps::prepare, plan, dtype);
     }

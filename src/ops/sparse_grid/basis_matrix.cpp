@@ -1,8 +1,10 @@
 #include "ops/sparse_grid/basis_matrix.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/checks.hpp"
+#include "ops/approximate/spatial_ops.hpp"
 #include "ops/device/tasks.hpp"
 #include "ops/device/workers.hpp"
 #include "ops/pairs/kernel_product.hpp"
@@ -27,12 +29,19 @@ MatrixView fetch(const Backend& backend, const SelectedRows& rows, Range range, 
     return holder;
 }
 
-std::vector<FeatureRange> checked_survey(const Backend& backend, const SelectedRows& rows, Index first,
-                                         MatrixView chunk) {
-    std::vector<FeatureRange> ranges = backend.bases().survey(chunk);
-    const Index bad = std::ranges::min(ranges, {}, &FeatureRange::first_bad_row).first_bad_row;
-    if (bad == FeatureRange::no_row) return ranges;
-    throw InvalidArgument(fmt::format("X contains NaN or infinity, in the row with index {}", rows.row(first + bad)));
+/// The extent of each feature in one run of the chunk's rows after another. The chunk starts at chosen row `first`.
+std::vector<Extent> checked_extents(const Backend& backend, const SelectedRows& rows, Index first, MatrixView chunk) {
+    constexpr Index run = 1024;
+    // Finite values may overflow the mass, but only a NaN makes it NaN.
+    const auto is_bad = [](const Extent& e) { return std::isnan(e.mass) || std::isinf(e.low) || std::isinf(e.high); };
+    const auto first_bad_run = [&](const std::vector<Extent>& all) {
+        return (std::ranges::find_if(all, is_bad) - all.begin()) / chunk.cols();
+    };
+    std::vector<Extent> extents = backend.spatial().extents(chunk, run);
+    const Range bad = piece_at(first_bad_run(extents) * run, run, chunk.rows());
+    if (bad.count <= 0) return extents;
+    const Index row = bad.first + first_bad_run(backend.spatial().extents(chunk.row_range(bad.first, bad.count), 1));
+    throw InvalidArgument(fmt::format("X contains NaN or infinity, in the row with index {}", rows.row(first + row)));
 }
 
 }  // namespace
@@ -50,8 +59,11 @@ std::vector<FeatureRange> feature_ranges(const Backend& backend, const SelectedR
     for (Index first = 0; first < rows.count(); first += step) {
         Matrix holder;
         const MatrixView chunk = fetch(backend, rows, piece_at(first, step, rows.count()), holder);
-        const std::vector<FeatureRange> of_chunk = checked_survey(backend, rows, first, chunk);
-        for (Index k = 0; k < rows.x.cols(); ++k) ranges[k].include(of_chunk[k]);
+        const std::vector<Extent> extents = checked_extents(backend, rows, first, chunk);
+        for (std::size_t e = 0; e < extents.size(); ++e) {
+            FeatureRange& range = ranges[e % ranges.size()];
+            range = {std::min(range.low, extents[e].low), std::max(range.high, extents[e].high)};
+        }
     }
     return ranges;
 }
@@ -102,7 +114,7 @@ void BasisMatrix::pack(const Share& share, Range rows, MutableMatrixView packed)
     const Backend& backend = *share.backend;
     Matrix holder;
     const MatrixView chunk = fetch(backend, rows_, rows, holder);
-    if (!options_.recurring) checked_survey(backend, rows_, rows.first, chunk);
+    if (!options_.recurring) checked_extents(backend, rows_, rows.first, chunk);
     DeviceArray<double> scales;
     if (!rows_.scales.empty()) scales = {backend, rows_.scales.subspan(rows.first, rows.count)};
     backend.run(tasks::PackRows{chunk, share.ranges.data(), scales.data(), packed});

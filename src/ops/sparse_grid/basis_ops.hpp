@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "ops/device/matrix_tasks.hpp"
 #include "ops/sparse_grid/basis_plan.hpp"
@@ -36,8 +35,6 @@ public:
 class BasisOps {
 public:
     virtual ~BasisOps() = default;
-
-    virtual std::vector<FeatureRange> survey(MatrixView rows) const = 0;
 
     /// For packed rows of this type. Any thread may use the result.
     virtual std::shared_ptr<const PreparedBasis> prepare(std::shared_ptr<const BasisPlan> plan, DType dtype) const = 0;

@@ -19,23 +19,6 @@ class CpuBasisOps final : public BasisOps {
 public:
     CpuBasisOps(int threads, Index budget) : threads_(threads), budget_(budget) {}
 
-    std::vector<FeatureRange> survey(MatrixView rows) const override {
-        const Index grain = std::max(rows_per_task(rows.cols()), divide_up(rows.rows(), threads_));
-        std::vector<std::vector<FeatureRange>> partials(divide_up(rows.rows(), grain));
-        parallel_ranges(threads_, rows.rows(), grain, [&](Range piece) {
-            std::vector<FeatureRange> ranges(rows.cols());
-            for (Index j = piece.first; j < piece.end(); ++j) {
-                for (Index k = 0; k < rows.cols(); ++k) ranges[k].include(rows(j, k), j);
-            }
-            partials[piece.first / grain] = std::move(ranges);
-        });
-        std::vector<FeatureRange> ranges(rows.cols());
-        for (const std::vector<FeatureRange>& partial : partials) {
-            for (Index k = 0; k < rows.cols(); ++k) ranges[k].include(partial[k]);
-        }
-        return ranges;
-    }
-
     std::shared_ptr<const PreparedBasis> prepare(std::shared_ptr<const BasisPlan> plan,
                                                  DType /*dtype*/) const override {
         std::vector<const Subspace*> all;

@@ -17,23 +17,6 @@ struct CudaBasis final : PreparedBasis {
     std::unique_ptr<const BasisKernels> kernels;
 };
 
-/// A warp takes one feature of one part of the rows.
-__global__ void survey_parts(MatrixView rows, Index parts, FeatureRange* ranges) {
-    const int lane = threadIdx.x % warp_size;
-    for (Index task = grid_index() / warp_size; task < parts * rows.cols(); task += grid_stride() / warp_size) {
-        FeatureRange range;
-        for (Index j = task / rows.cols() * warp_size + lane; j < rows.rows(); j += parts * warp_size) {
-            range.include(rows(j, task % rows.cols()), j);
-        }
-        for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-            range.include({__shfl_xor_sync(all_lanes, range.low, distance),
-                           __shfl_xor_sync(all_lanes, range.high, distance),
-                           __shfl_xor_sync(all_lanes, range.first_bad_row, distance)});
-        }
-        if (lane == 0) ranges[task] = range;
-    }
-}
-
 __global__ void fill_slots(MatrixView coefficients, const std::int32_t* slot_of_point, const double* gains,
                            MutableMatrixView slots) {
     for (Index p = grid_index(); p < coefficients.rows(); p += grid_stride()) {
@@ -77,21 +60,6 @@ dim3 blocks_by_column(MatrixView view) { return {blocks_for(view.rows()), static
 class CudaBasisOps final : public BasisOps {
 public:
     explicit CudaBasisOps(const Gpu& gpu) : gpu_(gpu) {}
-
-    std::vector<FeatureRange> survey(MatrixView rows) const override {
-        const OnGpu current(gpu_);
-        const Index parts = std::min(divide_up(rows.rows(), 1024), divide_up(4096, rows.cols()));
-        std::vector<FeatureRange> ranges(parts * rows.cols());
-        const auto on_gpu = allocate_array<FeatureRange>(gpu_, std::ssize(ranges));
-        survey_parts<<<blocks_for(std::ssize(ranges) * warp_size), default_threads, 0, stream()>>>(rows, parts,
-                                                                                                   on_gpu.get());
-        check_launch("finding the features' ranges");
-        download(on_gpu.get(), ranges.data(), std::ssize(ranges) * sizeof(FeatureRange));
-        for (Index task = rows.cols(); task < std::ssize(ranges); ++task)
-            ranges[task % rows.cols()].include(ranges[task]);
-        ranges.resize(rows.cols());
-        return ranges;
-    }
 
     std::shared_ptr<const PreparedBasis> prepare(std::shared_ptr<const BasisPlan> plan, DType dtype) const override {
         const OnGpu current(gpu_);
