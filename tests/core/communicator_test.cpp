@@ -57,9 +57,9 @@ TEST(Transport, OfTheCallersOwnShardsASumAndIsRefusedByMeanShift) {
     on_every_rank([](const auto& transport) {
         const Context context({.device = "cpu", .transport = transport});
         const double point = transport->rank() + 1;
-        const MatrixView own(&point, 1, 1);
-        EXPECT_EQ(kernel_sum(context, own, own, std::nullopt, {Kernel::linear()})(0, 0), point * (1 + 2 + 3));
-        EXPECT_THAT([&] { fit(context, own, MeanShiftOptions()); },
+        const MatrixView local(&point, 1, 1);
+        EXPECT_EQ(kernel_sum(context, local, local, std::nullopt, {Kernel::linear()})(0, 0), point * (1 + 2 + 3));
+        EXPECT_THAT([&] { fit(context, local, MeanShiftOptions()); },
                     ThrowsMessage<InvalidArgument>(HasSubstr("cannot be sharded")));
     });
 }

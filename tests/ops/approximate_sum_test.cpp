@@ -188,10 +188,10 @@ TEST_P(ApproximateSum, OneTargetOutsideTheSampleHoldsThePeak) {
 TEST_P(ApproximateSum, ExtremeScalesAreSummedExactly) {
     const Problem problem = normal_problem(f64, 20, 50, 2);
     for (const double scale : {1e-200, 1e200}) {
-        const Problem own{problem.sources, problem.sources, problem.weights};
-        const Result result = run(Kernel::gaussian(scale), own, 1e-4, gauss_transform);
+        const Problem symmetric{problem.sources, problem.sources, problem.weights};
+        const Result result = run(Kernel::gaussian(scale), symmetric, 1e-4, gauss_transform);
         EXPECT_THAT(result.methods, ElementsAre(exact));
-        EXPECT_LE(relative_error(gaussian(scale), own, result.sums), 1e-12);
+        EXPECT_LE(relative_error(gaussian(scale), symmetric, result.sums), 1e-12);
     }
 }
 

@@ -121,12 +121,13 @@ TEST_P(KernelSum, AnOperatorKeepsItsPointsAndTransposes) {
         const ReferenceKernel kernel = matern(2, 1.5) + gaussian(3);
         const KernelOperator matrix(context(), targets, given, kernel.kernel);
         set(given, 0, 0, 1e3);
-        const Context own = context({.max_memory = budget});
+        const Context budgeted = context({.max_memory = budget});
         for (const DType dtype : {f32, f64, f32}) {
             const Matrix right = normal(dtype, matrix.cols(), 2, 3);
             const Matrix left = normal(dtype, matrix.rows(), 1, 4);
-            EXPECT_LE(sum_error(kernel, targets, sources, right, matrix.apply(own, right)).of_result, promise(dtype));
-            EXPECT_LE(sum_error(kernel, sources, targets, left, matrix.apply_transposed(own, left)).of_result,
+            EXPECT_LE(sum_error(kernel, targets, sources, right, matrix.apply(budgeted, right)).of_result,
+                      promise(dtype));
+            EXPECT_LE(sum_error(kernel, sources, targets, left, matrix.apply_transposed(budgeted, left)).of_result,
                       promise(dtype));
         }
     }

@@ -124,11 +124,11 @@ public:
         double largest = 0;
         for (int trial = 0; trial < 1200; ++trial) {
             Shape shape = best;
-            for (double& own : shape) {
+            for (double& entry : shape) {
                 if (trial < 600)
-                    own = uniform_(random_);
+                    entry = uniform_(random_);
                 else if (uniform_(random_) < 0.4)
-                    own = std::clamp(own + 0.2 * std::pow(uniform_(random_) - 0.5, 3), 0.0, 1.0);
+                    entry = std::clamp(entry + 0.2 * std::pow(uniform_(random_) - 0.5, 3), 0.0, 1.0);
             }
             if (const double error = error_of(shape); error > largest) {
                 largest = error;

@@ -28,10 +28,10 @@ public:
     int local_rank() const override { return rank_; }
     int local_size() const override { return rank_count; }
 
-    void all_gather(std::span<const std::byte> own, std::span<const std::int64_t> sizes,
+    void all_gather(std::span<const std::byte> local, std::span<const std::int64_t> sizes,
                     std::span<std::byte> all) const override {
-        EXPECT_EQ(std::ssize(own), sizes[rank_]);
-        board_.posts[rank_] = own;
+        EXPECT_EQ(std::ssize(local), sizes[rank_]);
+        board_.posts[rank_] = local;
         board_.meeting.arrive_and_wait();
         for (auto next = all.begin(); const auto post : board_.posts) next = std::ranges::copy(post, next).out;
         board_.meeting.arrive_and_wait();
