@@ -32,4 +32,13 @@ MERCER_PORTABLE double added_to(double value, double keep, const double& old) {
     return keep == 0 ? value : value + keep * old;
 }
 
+/// factor × x + keep × old. A GPU rounds the first product and fuses the second, however the loop around is compiled.
+MERCER_PORTABLE double combined(double factor, double x, double keep, const double& old) {
+#ifdef __CUDA_ARCH__
+    return added_to(__dmul_rn(factor, x), keep, old);
+#else
+    return added_to(factor * x, keep, old);
+#endif
+}
+
 }  // namespace mercer

@@ -78,7 +78,7 @@ struct Combine {
 
     MERCER_PORTABLE Shape shape() const { return {out.rows(), out.cols()}; }
     MERCER_PORTABLE void operator()(Index i, Index r) const {
-        out.at<double>(i, r) = added_to(factor * x.at<double>(i, r), keep, out.at<double>(i, r));
+        out.at<double>(i, r) = combined(factor, x.at<double>(i, r), keep, out.at<double>(i, r));
     }
 };
 
@@ -93,7 +93,7 @@ struct CombineColumns {
 
     MERCER_PORTABLE Shape shape() const { return {out.rows(), out.cols()}; }
     MERCER_PORTABLE void operator()(Index i, Index r) const {
-        out.at<double>(i, r) = added_to(factors[r] * x.at<double>(i, r), keeps[r], out.at<double>(i, r));
+        out.at<double>(i, r) = combined(factors[r], x.at<double>(i, r), keeps[r], out.at<double>(i, r));
     }
 };
 

@@ -5,10 +5,11 @@
 namespace mercer::cpu {
 namespace {
 
-template <class Task>
-void run_rows(const Task& shared, Range rows) {
+/// For a vector, the compiler removes the inner loop.
+template <bool IsVector, class Task>
+[[gnu::noinline]] void run_rows(const Task& shared, Range rows) {
     const Task task = shared;  // No store can change a local copy, so the compiler keeps its members in registers.
-    const Index cols = task.shape().cols;
+    const Index cols = IsVector ? 1 : task.shape().cols;
     for (Index row = rows.first; row < rows.end(); ++row) {
         for (Index col = 0; col < cols; ++col) {
             if constexpr (tasks::LogSum<Task>) {
@@ -25,8 +26,9 @@ void run_rows(const Task& shared, Range rows) {
 void run_task(int threads, const tasks::Any& any) {
     const auto run = [threads](const auto& task) {
         const tasks::Shape shape = task.shape();
-        parallel_ranges(threads, shape.rows, rows_per_task(shape.cols * shape.cost),
-                        [&](Range rows) { run_rows(task, rows); });
+        parallel_ranges(threads, shape.rows, rows_per_task(shape.cols * shape.cost), [&](Range rows) {
+            shape.cols == 1 ? run_rows<true>(task, rows) : run_rows<false>(task, rows);
+        });
     };
     std::visit(run, any.task);
 }
