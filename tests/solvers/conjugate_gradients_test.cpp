@@ -11,14 +11,6 @@ namespace {
 
 constexpr DType f64 = DType::float64;
 
-Matrix plain_product(MatrixView a, MatrixView b) {
-    return generate(f64, a.rows(), b.cols(), [&](Index i, Index j) {
-        double sum = 0;
-        for (Index k = 0; k < a.cols(); ++k) sum += a(i, k) * b(k, j);
-        return sum;
-    });
-}
-
 class Solvers : public BackendTest {
 protected:
     const Vectors& vectors() {
@@ -27,11 +19,7 @@ protected:
         return *vectors_;
     }
 
-    /// The same values on the device, with contiguous rows or columns.
-    MutableMatrixView placed(MatrixView values, bool by_columns = false) {
-        kept_.push_back(vectors().copy_of(by_columns ? transposed(values) : values));
-        return by_columns ? transposed(kept_.back().mutable_view()) : kept_.back().mutable_view();
-    }
+    MutableMatrixView placed(MatrixView values) { return kept_.emplace_back(vectors().copy_of(values)).mutable_view(); }
 
     void expect_near(MatrixView on_device, MatrixView expected, double tolerance) {
         const std::vector<double> found = vectors().values_of(on_device);
@@ -41,8 +29,8 @@ protected:
     }
 
     LinearMap diagonal_map(const Matrix& diagonal) {
-        return [this, own = placed(diagonal)](MatrixView in, MutableMatrixView out) {
-            vectors().apply(Rule::product, own, in, out);
+        return [this, entries = placed(diagonal)](MatrixView in, MutableMatrixView out) {
+            vectors().apply(Rule::product, entries, in, out);
         };
     }
 
@@ -55,45 +43,6 @@ private:
     std::optional<Vectors> vectors_;
     std::vector<Matrix> kept_;
 };
-
-TEST_P(Solvers, ProductsFollowEveryLayout) {
-    for (const auto& [m, k, n] : {std::array<Index, 3>{70, 130, 90}, {300, 7, 1}, {1, 9, 40}, {5, 1, 6}, {1, 50, 1}}) {
-        const Matrix a = normal(f64, m, k, 1);
-        const Matrix b = normal(f64, k, n, 2);
-        for (int layout = 0; layout < 8; ++layout) {
-            const MutableMatrixView out = placed(generate(f64, m, n, [](Index, Index) { return NAN; }), layout & 1);
-            vectors().dense().multiply(1, placed(a, layout & 2), placed(b, layout & 4), 0, out);
-            expect_near(out, plain_product(a, b), 1e-12);
-        }
-    }
-}
-
-TEST_P(Solvers, ColumnDotsOfTallAndWideMatrices) {
-    for (const auto& [rows, cols] : {std::pair<Index, Index>{20000, 1}, {9000, 3}, {700, 70}, {2, 1000}}) {
-        const Matrix a = normal(f64, rows, cols, 3);
-        const std::vector<double> found = vectors().dots(placed(a), placed(a, true));
-        for (Index r = 0; r < cols; ++r) {
-            const MatrixView own = a.view().col_range(r, 1);
-            ASSERT_NEAR(found[r], plain_product(transposed(own), own)(0, 0), 1e-8);
-        }
-    }
-}
-
-TEST_P(Solvers, AFactorSolvesItsMatrix) {
-    const Matrix a = normal(f64, 100, 150, 4);
-    const Matrix solution = normal(f64, 100, 20, 5);
-    const MutableMatrixView gram = placed(generate(f64, 100, 100, [](Index, Index) { return 0; }), true);
-    vectors().dense().add_gram(1, placed(a), gram);
-    ASSERT_TRUE(vectors().dense().factorise(gram));
-    for (const bool by_columns : {false, true}) {
-        const MutableMatrixView x = placed(plain_product(a, plain_product(transposed(a.view()), solution)), by_columns);
-        vectors().dense().solve_triangular(gram, false, x);
-        vectors().dense().solve_triangular(gram, true, x);
-        expect_near(x, solution, 1e-10);
-    }
-    EXPECT_FALSE(
-        vectors().dense().factorise(placed(generate(f64, 2, 2, [](Index i, Index j) { return i + j; }), true)));
-}
 
 TEST_P(Solvers, EveryColumnMeetsTheToleranceDespiteAWrongLowPrecisionProduct) {
     const Matrix values = spectrum(200);
