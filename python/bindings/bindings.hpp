@@ -12,7 +12,6 @@ void bind_kernels(nb::module_& module);
 void bind_estimators(nb::module_& module);
 void bind_gaussian_processes(nb::module_& module);
 void bind_functions(nb::module_& module);
-void bind_basis_matrix(nb::module_& module);
 void bind_files(nb::module_& module);
 
 }  // namespace mercer::python

@@ -55,6 +55,5 @@ NB_MODULE(_core, module) {
     python::bind_estimators(module);
     python::bind_gaussian_processes(module);
     python::bind_functions(module);
-    python::bind_basis_matrix(module);
     python::bind_files(module);
 }

@@ -19,6 +19,7 @@ struct Workload {
     double operations = 0;     ///< Multiply-adds, roughly.
     MemorySpace space;         ///< The GPU that holds an input, if one does.
     bool prefers_cpu = false;  ///< However large it is, and on any number of ranks.
+    Index features = 0;        ///< Of the dense rows that it pairs, if it does.
 };
 
 /// One try at a call, of those that core/retry.hpp makes.
@@ -48,10 +49,10 @@ public:
 
     /// The same devices and callbacks, for work that this rank does by itself.
     Context alone() const {
-        Impl own = *this;
-        own.options.transport = nullptr;
-        own.communicator = std::make_shared<const Communicator>();
-        return Context(std::make_shared<const Impl>(std::move(own)));
+        Impl copy = *this;
+        copy.options.transport = nullptr;
+        copy.communicator = std::make_shared<const Communicator>();
+        return Context(std::make_shared<const Impl>(std::move(copy)));
     }
 
     /// For the many short calls within one long one.

@@ -31,7 +31,7 @@ struct Feature {
         return amplitude * (map == Map::floored ? floored : std::log(floored));
     }
 
-    MERCER_PORTABLE double slope(double x) const {
+    MERCER_PORTABLE double derivative(double x) const {
         if (map == Map::scaled) return amplitude;
         if (map == Map::cosine) return -amplitude * std::sin(angle(x)) * 2 * std::numbers::pi / parameter;
         if (map == Map::sine) return amplitude * std::cos(angle(x)) * 2 * std::numbers::pi / parameter;
@@ -45,19 +45,5 @@ private:
         return 2 * std::numbers::pi * (std::remainder(x, parameter) / parameter);
     }
 };
-
-/// The chain rule: the derivative by one column of a point, from the derivatives by its features.
-MERCER_PORTABLE double pull_back(const Feature* features, const MatrixView& points, const MatrixView& slopes, Index row,
-                                 Index column) {
-    // A column's features lie d apart, except that a histogram's two are neighbours.
-    const bool paired = features[0].map == Feature::Map::floored;
-    const Index first = paired ? 2 * column : column;
-    const Index end = paired ? first + 2 : slopes.cols();
-    double sum = 0;
-    for (Index f = first; f < end; f += paired ? 1 : points.cols()) {
-        sum += slopes(row, f) * features[f].slope(points(row, column));
-    }
-    return sum;
-}
 
 }  // namespace mercer

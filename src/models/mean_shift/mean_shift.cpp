@@ -11,6 +11,7 @@
 #include "models/mean_shift/binned_seeds.hpp"
 #include "models/mean_shift/modes.hpp"
 #include "ops/density/shift_ops.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/pairs/point_set.hpp"
 
 namespace mercer {
@@ -71,10 +72,10 @@ std::vector<Index> assign(const Context::Impl& context, const Backend& backend, 
     labels.reserve(x.rows());
     const double operations = static_cast<double>(centres.rows()) * operations_per_distance(x.cols());
     for_each_batch(backend, x, operations, [&](Range rows, MatrixView points) {
-        const DeviceArray<Neighbour> neighbours(backend, rows.count);
-        backend.shifts().nearest(points, centres, neighbours.data());
-        for (const Neighbour& own : neighbours.download(backend)) {
-            labels.push_back(own.squared_distance <= radius * radius ? own.row : -1);
+        const DeviceArray<tasks::NearestCentres::Neighbour> neighbours(backend, rows.count);
+        backend.run(tasks::NearestCentres{points, centres, neighbours.data()});
+        for (const auto& nearest : neighbours.download(backend)) {
+            labels.push_back(nearest.squared_distance <= radius * radius ? nearest.row : -1);
         }
         context.report("labelling", static_cast<double>(rows.end()) / static_cast<double>(x.rows()));
     });
@@ -86,7 +87,7 @@ MeanShiftParts checked(MeanShiftParts parts) {
     require(parts.centres.space().is_host(), "a model's arrays must be in host memory");
     require(!parts.centres.view().empty(), "a clustering needs at least one centre and one feature");
     require_finite_rows(parts.centres, "centres");
-    require(std::ranges::all_of(parts.labels, [&](Index own) { return own >= -1 && own < parts.centres.rows(); }),
+    require(std::ranges::all_of(parts.labels, [&](Index label) { return label >= -1 && label < parts.centres.rows(); }),
             "the labels must be -1, or name one of the {} centres", parts.centres.rows());
     return parts;
 }

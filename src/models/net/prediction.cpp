@@ -10,6 +10,7 @@
 #include "models/net/examples.hpp"
 #include "models/net/network.hpp"
 #include "models/results.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/device/workers.hpp"
 
 namespace mercer {
@@ -40,15 +41,15 @@ public:
         const Backends workers = shared_out();
         const Index share = divide_up(x_.rows(), std::ssize(workers));
         const auto work = [&](int worker, const ProgressCallback& progress) {
-            const Range own = piece_at(std::min(worker * share, x_.rows()), share, x_.rows());
-            if (own.count == 0) return;
+            const Range worker_rows = piece_at(std::min(worker * share, x_.rows()), share, x_.rows());
+            if (worker_rows.count == 0) return;
             const Backend& backend = *workers[worker];
-            const Index step = std::min(rows_per_group(backend), own.count);
+            const Index step = std::min(rows_per_group(backend), worker_rows.count);
             Network network(backend, layout_, parts_.weights, dtype_, step);
-            for (Index first = own.first; first < own.end(); first += step) {
-                progress(static_cast<double>(first - own.first) / static_cast<double>(own.count));
+            for (Index first = worker_rows.first; first < worker_rows.end(); first += step) {
+                progress(static_cast<double>(first - worker_rows.first) / static_cast<double>(worker_rows.count));
                 const Matrix rows =
-                    backend.resident(x_.row_range(first, piece_at(first, step, own.end()).count), dtype_);
+                    backend.resident(x_.row_range(first, piece_at(first, step, worker_rows.end()).count), dtype_);
                 require_finite_features(backend, rows, first);
                 use(backend, first, network.forward(rows));
             }
@@ -101,10 +102,10 @@ Matrix answers(const Context& context, const NetModel& model, MatrixView x, bool
                 Matrix opposite = backend.scratch_matrix(sums.dtype(), sums.rows(), 1);
                 backend.fill(opposite.mutable_view(), 0);
                 backend.add_scaled(sums, -1, opposite.mutable_view());
-                backend.nets().link(shape.link, opposite.mutable_view());
+                backend.run(tasks::ApplyLink{shape.link, opposite.mutable_view()});
                 backend.copy(opposite, out.col_range(0, 1));
             }
-            backend.nets().link(shape.link, sums);
+            if (shape.link != OutputLink::identity) backend.run(tasks::ApplyLink{shape.link, sums});
             backend.copy(sums, out.col_range(both_classes ? 1 : 0, shape.outputs));
         });
         return result;
@@ -130,7 +131,7 @@ std::vector<Label> predict(const Context& context, const NetClassifierModel& mod
         std::vector<Label> labels(x.rows());
         Prediction(attempt, model, x).run([&](const Backend& backend, Index first, MutableMatrixView sums) {
             const DeviceArray<std::int32_t> indices(backend, sums.rows());
-            backend.nets().decide(sums, indices.data());
+            backend.run(tasks::ChooseClasses{sums, indices.data()});
             std::ranges::transform(indices.download(backend), labels.begin() + first,
                                    [&](std::int32_t index) { return model.parts().classes[index]; });
         });

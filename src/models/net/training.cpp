@@ -7,6 +7,7 @@
 
 #include "core/checks.hpp"
 #include "models/host_rows.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/device/vectors.hpp"
 
 namespace mercer {
@@ -82,16 +83,16 @@ void NetTraining::add_across_ranks(MutableMatrixView gradient) const {
 }
 
 double NetTraining::mean_loss(MutableMatrixView gradient) {
-    const double share = 1 / static_cast<double>(examples.total_rows);
+    const double fraction = 1 / static_cast<double>(examples.total_rows);
     if (!gradient.empty()) backend.fill(gradient, 0);
     double loss = 0;
     feed.for_plain_groups(examples.training, [&](Index /*number*/, const Group& group) {
         if (gradient.empty()) {
-            backend.nets().score(scoring(group, share), network.forward(group.x));
+            backend.nets().score(scoring(group, fraction), network.forward(group.x));
         } else {
-            network.train(group.x, scoring(group, share), {.keep = 1}, gradient);
+            network.train(group.x, scoring(group, fraction), {.keep = 1}, gradient);
         }
-        loss += share * sum_of_losses(group.rows());
+        loss += fraction * sum_of_losses(group.rows());
     });
     if (!gradient.empty()) add_across_ranks(gradient);
     context.communicator->sum({&loss, 1});
@@ -101,7 +102,7 @@ double NetTraining::mean_loss(MutableMatrixView gradient) {
 void NetTraining::for_each_answer(std::span<const Index> rows, const std::function<void(Index, const double*)>& use) {
     feed.for_plain_groups(rows, [&](Index number, const Group& group) {
         const MutableMatrixView sums = network.forward(group.x);
-        backend.nets().link(head.link, sums);
+        backend.run(tasks::ApplyLink{head.link, sums});
         const std::vector<double> answers = Vectors(backend).values_of(sums);
         for (Index i = 0; i < group.rows(); ++i) use(rows[number * group_rows + i], &answers[i * sums.cols()]);
     });

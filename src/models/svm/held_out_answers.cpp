@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/device/tasks.hpp"
 #include "ops/pairs/block_ops.hpp"
-#include "ops/svm/vote_ops.hpp"
 
 namespace mercer {
 namespace {
@@ -51,7 +51,7 @@ MutableMatrixView HeldOutAnswers::table(Index model) const {
 
 void HeldOutAnswers::record(const SolvedWave& wave) {
     const Index machines = std::ssize(formulation_.machines);
-    std::vector<RecordHeldOut::Problem> problems;
+    std::vector<tasks::RecordHeldOut::Problem> problems;
     for (std::size_t i = 0; i < wave.problems.size(); ++i) {
         const Index fold = wave.problems[i] / machines;
         const Index model = wave.factor * std::ssize(folds_) + fold;
@@ -62,8 +62,8 @@ void HeldOutAnswers::record(const SolvedWave& wave) {
         const auto [a, b] = wave.layouts[i].segments;
         problems.back().coefficients = {&table(model).at<double>(b - 1, 0), &table(model).at<double>(a, 0)};
     }
-    const DeviceArray<RecordHeldOut::Problem> on_device(backend_, problems);
-    backend_.votes().run(RecordHeldOut{wave.batch, on_device.data(), results_.data() + wave.factor * count()});
+    const DeviceArray<tasks::RecordHeldOut::Problem> on_device(backend_, problems);
+    backend_.run(tasks::RecordHeldOut{wave.batch, on_device.data(), results_.data() + wave.factor * count()});
 }
 
 std::vector<double> HeldOutAnswers::finish(const KernelRows& rows, const std::function<void()>& poll) const {
@@ -75,21 +75,22 @@ std::vector<double> HeldOutAnswers::finish(const KernelRows& rows, const std::fu
                                 divide_up(backend_.memory_budget() / 64, classes_ * classes_));
     for (Index model = 0; model * std::ssize(formulation_.machines) < std::ssize(intercepts_); ++model) {
         const Range fold = folds_[model % std::ssize(folds_)];
-        double* own = &answers[model / std::ssize(folds_) * count()];
+        double* model_answers = &answers[model / std::ssize(folds_) * count()];
         std::vector<Index> slots;
         std::vector<Index> contested;
         for (Index slot = fold.first; slot < fold.end(); ++slot) {
-            if (own[slot] == RecordHeldOut::contested) {
+            if (model_answers[slot] == tasks::RecordHeldOut::contested) {
                 slots.push_back(slot);
                 contested.push_back(test_rows_[slot]);
             }
             const auto& segments = formulation_.segments;
-            own[slot] = static_cast<double>(std::ranges::upper_bound(segments, test_rows_[slot], {}, &Range::end) -
-                                            segments.begin());
+            model_answers[slot] = static_cast<double>(
+                std::ranges::upper_bound(segments, test_rows_[slot], {}, &Range::end) - segments.begin());
         }
         for (Index first = 0; first < std::ssize(slots); first += step) {
             const auto piece = std::span(contested).subspan(first, piece_at(first, step, std::ssize(slots)).count);
-            for (Index i = first; const double winner : vote(rows, *all, model, piece)) own[slots[i++]] = winner;
+            for (Index i = first; const double winner : vote(rows, *all, model, piece))
+                model_answers[slots[i++]] = winner;
             poll();
         }
     }

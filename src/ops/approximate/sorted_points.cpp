@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/device/tasks.hpp"
 #include "ops/pairs/kernel_ops.hpp"
 
 namespace mercer {
@@ -24,7 +25,8 @@ Bulk bulk_of(const Matrix& sample, Index column) {
     return {column, values[sample.rows() / 2], width > 0 ? width : values.back() - values.front()};
 }
 
-/// A curve over the widest columns. Its cube fits the bulk of the points, so that outliers do not coarsen its cells.
+/// A Hilbert curve over the widest columns. Its cube fits the bulk of the points, so that outliers do not coarsen its
+/// cells.
 HilbertCurve curve_through(const Backend& backend, MatrixView points) {
     constexpr Index sampled_points = 256;
     const Matrix sample = sample_rows(backend, points, sampled_points, MemorySpace());
@@ -39,7 +41,8 @@ HilbertCurve curve_through(const Backend& backend, MatrixView points) {
     curve.cells_per_unit = side > 0 ? std::ldexp(1.0, curve.bits) / side : 0;
     for (int axis = 0; axis < curve.axes; ++axis) {
         curve.columns[axis] = bulks[axis].column;
-        // A third is far from the cuts of every level, so a narrow column is not cut before its time.
+        // A third of the side is far from the cuts of every level, so a narrow column there is not split by a coarse
+        // level.
         curve.corner[axis] = bulks[axis].median - side / 3;
     }
     return curve;
@@ -61,7 +64,7 @@ SortedPoints::SortedPoints(const Backend& backend, MatrixView unsorted, const st
       points(backend.scratch_matrix(unsorted.dtype(), unsorted.rows(), unsorted.cols())) {
     const SpatialOps& ops = backend.spatial();
     ops.sort(curve_through(backend, unsorted), unsorted, order.data(), poll);
-    ops.permute(unsorted, order.data(), points.mutable_view());
+    backend.run(tasks::GatherRows{unsorted, order.data(), points.mutable_view()});
     tiles = {points.cols(), ops.extents(points, TileLists::size)};
     poll();
 }

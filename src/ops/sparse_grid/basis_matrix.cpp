@@ -1,8 +1,11 @@
 #include "ops/sparse_grid/basis_matrix.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/checks.hpp"
+#include "ops/approximate/spatial_ops.hpp"
+#include "ops/device/tasks.hpp"
 #include "ops/device/workers.hpp"
 #include "ops/pairs/kernel_product.hpp"
 
@@ -26,12 +29,19 @@ MatrixView fetch(const Backend& backend, const SelectedRows& rows, Range range, 
     return holder;
 }
 
-std::vector<FeatureRange> checked_survey(const Backend& backend, const SelectedRows& rows, Index first,
-                                         MatrixView chunk) {
-    std::vector<FeatureRange> ranges = backend.bases().survey(chunk);
-    const Index bad = std::ranges::min(ranges, {}, &FeatureRange::first_bad_row).first_bad_row;
-    if (bad == FeatureRange::no_row) return ranges;
-    throw InvalidArgument(fmt::format("X contains NaN or infinity, in the row with index {}", rows.row(first + bad)));
+/// The extent of each feature in one run of the chunk's rows after another. The chunk starts at chosen row `first`.
+std::vector<Extent> checked_extents(const Backend& backend, const SelectedRows& rows, Index first, MatrixView chunk) {
+    constexpr Index run = 1024;
+    // Finite values may overflow the mass, but only a NaN makes it NaN.
+    const auto is_bad = [](const Extent& e) { return std::isnan(e.mass) || std::isinf(e.low) || std::isinf(e.high); };
+    const auto first_bad_run = [&](const std::vector<Extent>& all) {
+        return (std::ranges::find_if(all, is_bad) - all.begin()) / chunk.cols();
+    };
+    std::vector<Extent> extents = backend.spatial().extents(chunk, run);
+    const Range bad = piece_at(first_bad_run(extents) * run, run, chunk.rows());
+    if (bad.count <= 0) return extents;
+    const Index row = bad.first + first_bad_run(backend.spatial().extents(chunk.row_range(bad.first, bad.count), 1));
+    throw InvalidArgument(fmt::format("X contains NaN or infinity, in the row with index {}", rows.row(first + row)));
 }
 
 }  // namespace
@@ -49,8 +59,11 @@ std::vector<FeatureRange> feature_ranges(const Backend& backend, const SelectedR
     for (Index first = 0; first < rows.count(); first += step) {
         Matrix holder;
         const MatrixView chunk = fetch(backend, rows, piece_at(first, step, rows.count()), holder);
-        const std::vector<FeatureRange> own = checked_survey(backend, rows, first, chunk);
-        for (Index k = 0; k < rows.x.cols(); ++k) ranges[k].include(own[k]);
+        const std::vector<Extent> extents = checked_extents(backend, rows, first, chunk);
+        for (std::size_t e = 0; e < extents.size(); ++e) {
+            FeatureRange& range = ranges[e % ranges.size()];
+            range = {std::min(range.low, extents[e].low), std::max(range.high, extents[e].high)};
+        }
     }
     return ranges;
 }
@@ -61,23 +74,23 @@ BasisMatrix::BasisMatrix(const Backends& devices, const SelectedRows& rows, std:
     const Index width = rows.x.cols() + 1;
     for (Index d = 0; d < std::ssize(devices); ++d) {
         const Backend& device = *devices[d];
-        const Range own = share_of(rows.count(), std::ssize(devices), d);
+        const Range device_rows = share_of(rows.count(), std::ssize(devices), d);
         const bool keeps =
-            options.recurring && own.count * width * size_of(options.dtype) <= device.memory_budget() / 8 * 3;
-        const bool streams = !keeps && rows.x.space() != device.space() && own.count > chunk_rows(device);
-        const int ways = !streams ? 1 : options.streams > 0 ? options.streams : device.streams();
+            options.recurring && device_rows.count * width * size_of(options.dtype) <= device.memory_budget() / 8 * 3;
+        const bool streams = !keeps && rows.x.space() != device.space() && device_rows.count > chunk_rows(device);
+        const int ways = streams ? device.streams() : 1;
         for (int way = 0; way < ways; ++way) {
-            const Range part = share_of(own.count, ways, way);
+            const Range part = share_of(device_rows.count, ways, way);
             Share& share = shares_.emplace_back(Share{ways == 1 ? devices[d] : device.shared_among(ways),
-                                                      {own.first + part.first, part.count},
+                                                      {device_rows.first + part.first, part.count},
                                                       DeviceArray<FeatureRange>(device, ranges),
                                                       {}});
             if (!keeps) continue;
-            share.packed = device.scratch_matrix(options.dtype, width, own.count);
+            share.packed = device.scratch_matrix(options.dtype, width, device_rows.count);
             const Index step = divide_up(chunk_rows(device), 4);
-            for (Index first = 0; first < own.count; first += step) {
-                const Index count = piece_at(first, step, own.count).count;
-                pack(share, {own.first + first, count}, share.packed.mutable_view().col_range(first, count));
+            for (Index first = 0; first < device_rows.count; first += step) {
+                const Index count = piece_at(first, step, device_rows.count).count;
+                pack(share, {device_rows.first + first, count}, share.packed.mutable_view().col_range(first, count));
             }
         }
         device.finish();
@@ -101,10 +114,10 @@ void BasisMatrix::pack(const Share& share, Range rows, MutableMatrixView packed)
     const Backend& backend = *share.backend;
     Matrix holder;
     const MatrixView chunk = fetch(backend, rows_, rows, holder);
-    if (!options_.recurring) checked_survey(backend, rows_, rows.first, chunk);
+    if (!options_.recurring) checked_extents(backend, rows_, rows.first, chunk);
     DeviceArray<double> scales;
     if (!rows_.scales.empty()) scales = {backend, rows_.scales.subspan(rows.first, rows.count)};
-    backend.bases().pack(chunk, share.ranges.data(), scales.data(), packed);
+    backend.run(tasks::PackRows{chunk, share.ranges.data(), scales.data(), packed});
 }
 
 void BasisMatrix::for_each_slice(const Share& share, const Basis& basis, const Report& report,
@@ -147,12 +160,12 @@ void BasisMatrix::add_up(const ShareSum& add, MutableMatrixView sums, const Repo
         return add(shares_.front(), sums, report);
     }
     std::vector<std::vector<double>> partials(shares_.size());
-    const auto work = [&](int worker, const Report& own_report) {
+    const auto work = [&](int worker, const Report& worker_report) {
         const Backend& backend = *shares_[worker].backend;
-        const DeviceArray<double> own(backend, sums.rows() * sums.cols());
-        own.zero(backend);
-        add(shares_[worker], {own.data(), sums.rows(), sums.cols(), backend.space()}, own_report);
-        partials[worker] = own.download(backend);
+        const DeviceArray<double> partial(backend, sums.rows() * sums.cols());
+        partial.zero(backend);
+        add(shares_[worker], {partial.data(), sums.rows(), sums.cols(), backend.space()}, worker_report);
+        partials[worker] = partial.download(backend);
     };
     run_workers(workers(), work, report);
     std::vector<double>& total = partials.front();
@@ -164,13 +177,14 @@ void BasisMatrix::add_up(const ShareSum& add, MutableMatrixView sums, const Repo
 
 void BasisMatrix::evaluate(const Basis& basis, MatrixView v, MutableMatrixView values, const Report& report) const {
     const Matrix given = published(v);
-    const auto work = [&](int worker, const Report& own_report) {
+    const auto work = [&](int worker, const Report& worker_report) {
         const Backend& backend = *shares_[worker].backend;
         const Matrix coefficients = backend.resident(given, DType::float64);
-        for_each_slice(shares_[worker], basis, own_report, [&](Range rows, MatrixView packed) {
-            Matrix own = backend.scratch_matrix(options_.dtype, rows.count, v.cols());
-            backend.bases().evaluate(basis.on(backend, options_.dtype), packed, coefficients, own.mutable_view());
-            backend.copy(own, values.row_range(rows.first, rows.count));
+        for_each_slice(shares_[worker], basis, worker_report, [&](Range rows, MatrixView packed) {
+            Matrix slice_values = backend.scratch_matrix(options_.dtype, rows.count, v.cols());
+            backend.bases().evaluate(basis.on(backend, options_.dtype), packed, coefficients,
+                                     slice_values.mutable_view());
+            backend.copy(slice_values, values.row_range(rows.first, rows.count));
         });
         backend.finish();
     };
@@ -179,13 +193,13 @@ void BasisMatrix::evaluate(const Basis& basis, MatrixView v, MutableMatrixView v
 
 void BasisMatrix::accumulate(const Basis& basis, const RowValues& values, double factor, MutableMatrixView sums,
                              const Report& report) const {
-    const auto add = [&](const Share& share, MutableMatrixView own_sums, const Report& own_report) {
+    const auto add = [&](const Share& share, MutableMatrixView worker_sums, const Report& worker_report) {
         const Backend& backend = *share.backend;
-        for_each_slice(share, basis, own_report, [&](Range rows, MatrixView packed) {
-            Matrix own(options_.dtype, rows.count, sums.cols());
-            values(rows, own.mutable_view());
-            backend.bases().accumulate(basis.on(backend, options_.dtype), packed, backend.resident(own, options_.dtype),
-                                       factor, own_sums);
+        for_each_slice(share, basis, worker_report, [&](Range rows, MatrixView packed) {
+            Matrix slice_values(options_.dtype, rows.count, sums.cols());
+            values(rows, slice_values.mutable_view());
+            backend.bases().accumulate(basis.on(backend, options_.dtype), packed,
+                                       backend.resident(slice_values, options_.dtype), factor, worker_sums);
         });
     };
     add_up(add, sums, report);
@@ -194,14 +208,14 @@ void BasisMatrix::accumulate(const Basis& basis, const RowValues& values, double
 void BasisMatrix::multiply(const Basis& basis, MatrixView v, double factor, MutableMatrixView sums,
                            const Report& report) const {
     const Matrix given = published(v);
-    const auto add = [&](const Share& share, MutableMatrixView own_sums, const Report& own_report) {
+    const auto add = [&](const Share& share, MutableMatrixView worker_sums, const Report& worker_report) {
         const Backend& backend = *share.backend;
         const PreparedBasis& prepared = basis.on(backend, options_.dtype);
         const Matrix coefficients = backend.resident(given, DType::float64);
-        for_each_slice(share, basis, own_report, [&](Range rows, MatrixView packed) {
+        for_each_slice(share, basis, worker_report, [&](Range rows, MatrixView packed) {
             Matrix values = backend.scratch_matrix(options_.dtype, rows.count, v.cols());
             backend.bases().evaluate(prepared, packed, coefficients, values.mutable_view());
-            backend.bases().accumulate(prepared, packed, values, factor, own_sums);
+            backend.bases().accumulate(prepared, packed, values, factor, worker_sums);
         });
     };
     add_up(add, sums, report);

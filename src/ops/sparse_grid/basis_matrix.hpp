@@ -49,7 +49,7 @@ std::vector<FeatureRange> feature_ranges(const Backend& backend, const SelectedR
 /// the first device. The rows must outlive this object.
 class BasisMatrix {
 public:
-    /// Takes the share of a product that is done, on the calling thread, and may throw.
+    /// Takes the fraction of a product that is done, on the calling thread, and may throw.
     using Report = std::function<void(double)>;
     /// Fills a host matrix with the values at some of the chosen rows. Several threads may call it at once.
     using RowValues = std::function<void(Range, MutableMatrixView)>;
@@ -59,7 +59,6 @@ public:
         Index columns = 1;
         /// For one product, nothing is kept, and the rows are checked as `feature_ranges` does.
         bool recurring = true;
-        int streams = 0;  ///< 0 leaves it to each device.
     };
 
     BasisMatrix(const Backends& devices, const SelectedRows& rows, std::span<const FeatureRange> ranges,

@@ -117,15 +117,16 @@ BasisPlan::BasisPlan(const SparseGrid& grid, std::span<const double> given_gains
     Members members = members_of(grid);
     Index thin_points = 0;
     double by_subspace = 0;
-    for (const auto& [factors, own] : members) {
+    for (const auto& [factors, points] : members) {
         const int bits = key_bits_of(factors);
-        const bool thin = is_thin(bits, std::ssize(own));
-        thin_points += thin ? std::ssize(own) : 0;
+        const bool thin = is_thin(bits, std::ssize(points));
+        thin_points += thin ? std::ssize(points) : 0;
         by_subspace += subspace_cost + (thin ? search_cost : 0);
         growth = std::max(growth, std::ldexp(1, bits));
         if (basis == GridBasis::modified) height = std::max(height, std::ldexp(1, static_cast<int>(factors.size())));
     }
     const double by_point = tent_cost * static_cast<double>(grid.size() * features);
+    if (features > most_tent_features) form = BasisForm::by_subspace;
     if (form == BasisForm::fastest) form = by_point < by_subspace ? BasisForm::every_point : BasisForm::by_subspace;
     if (form == BasisForm::by_subspace) {
         operations_per_row = by_subspace;

@@ -8,10 +8,10 @@
 namespace mercer {
 namespace {
 
-/// The recurrence aims at this share of the tolerance, which leaves room for its drift from the true residual.
+/// The recurrence aims at this fraction of the tolerance, which leaves room for its drift from the true residual.
 constexpr double margin = 0.8;
-/// A rough product is trusted to shrink the residual by this much before it is checked.
-constexpr double rough_gain = 1e-5;
+/// A low-precision product is trusted to shrink the residual by this much before it is checked.
+constexpr double low_precision_gain = 1e-5;
 
 double worst_of(std::span<const double> values) { return values.empty() ? 0 : std::ranges::max(values); }
 
@@ -38,20 +38,20 @@ public:
         // The solution for a column of zeros is 0, whatever the guess.
         std::vector<double> keeps(b_.cols());
         for (Index r = 0; r < b_.cols(); ++r) keeps[r] = options_.warm_start && squared_norms_[r] > 0 ? 1 : 0;
-        vectors_.dense().combine(std::vector(b_.cols(), 0.0), b_, keeps, x_);
+        vectors_.combine_columns(std::vector(b_.cols(), 0.0), b_, keeps, x_);
         options_.warm_start ? refresh_residual() : measure_residual();
 
         result_.lanczos.resize(b_.cols());
-        bool rough = static_cast<bool>(system_.rough_product);
+        bool low_precision = static_cast<bool>(system_.low_precision_product);
         while (worst_of(residuals_) > options_.tol && result_.steps < options_.max_steps) {
             const double before = worst_of(residuals_);
-            const double aim = std::max(margin * options_.tol, rough ? rough_gain * before : 0);
-            const bool definite = take_steps(rough ? system_.rough_product : system_.product, aim);
+            const double aim = std::max(margin * options_.tol, low_precision ? low_precision_gain * before : 0);
+            const bool definite = take_steps(low_precision ? system_.low_precision_product : system_.product, aim);
             refresh_residual();
             if (definite && worst_of(residuals_) < before / 2) continue;
-            result_.indefinite = !definite && !rough;
-            if (!rough) break;
-            rough = false;
+            result_.indefinite = !definite && !low_precision;
+            if (!low_precision) break;
+            low_precision = false;
         }
         result_.residual = worst_of(residuals_);
         result_.converged = result_.residual <= options_.tol;
@@ -62,7 +62,6 @@ public:
 private:
     /// Steps until every column's recurrence reaches `aim`. Returns false if some curvature was not positive.
     bool take_steps(const LinearMap& product, double aim) {
-        const DenseOps& dense = vectors_.dense();
         const bool first_run = result_.steps == 0;
         std::vector<double> rho(b_.cols());
         std::vector<double> alpha(b_.cols());
@@ -73,7 +72,7 @@ private:
             const std::vector<double> next_rho = system_.preconditioner ? vectors_.dots(r_, z_) : squared_residuals_;
             for (Index r = 0; r < b_.cols(); ++r) beta[r] = alpha[r] == 0 ? 0 : next_rho[r] / rho[r];
             rho = next_rho;
-            dense.combine(ones_, z_, beta, p_.mutable_view());
+            vectors_.combine_columns(ones_, z_, beta, p_.mutable_view());
 
             // q = A p;  α = ρ / p·q, or 0 in a column that is done
             product(p_, q_.mutable_view());
@@ -88,9 +87,9 @@ private:
             }
 
             // x += α p;  r -= α q
-            dense.combine(alpha, p_, ones_, x_);
+            vectors_.combine_columns(alpha, p_, ones_, x_);
             for (double& length : alpha) length = -length;
-            dense.combine(alpha, q_, ones_, r_.mutable_view());
+            vectors_.combine_columns(alpha, q_, ones_, r_.mutable_view());
             measure_residual();
             ++result_.steps;
             if (options_.on_step) options_.on_step(result_.steps, residuals_);
@@ -136,7 +135,7 @@ CgResult conjugate_gradients(const Vectors& vectors, const LinearSystem& system,
     return Iteration(vectors, system, b, x, options).run();
 }
 
-double share_done(std::span<const double> residuals, double tol) {
+double fraction_done(std::span<const double> residuals, double tol) {
     return tol > 0 && tol < 1 ? std::clamp(std::log(worst_of(residuals)) / std::log(tol), 0.0, 1.0) : 0;
 }
 

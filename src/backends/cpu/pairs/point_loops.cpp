@@ -110,36 +110,16 @@ Spread CpuKernelOps::spread(MatrixView points, const double* centre) const {
     std::vector<Spread> partials(divide_up(points.rows(), grain));
     with_type(points.dtype(), [&]<class T>(T) {
         parallel_ranges(threads_, points.rows(), grain, [&](Range rows) {
-            Spread own;
+            Spread partial;
             for (Index i = rows.first; i < rows.end(); ++i) {
-                own.include(spread_of_row(&points.at<T>(i, 0), i, points.cols(), centre ? centre : origin.data()));
+                partial.include(spread_of_row(&points.at<T>(i, 0), i, points.cols(), centre ? centre : origin.data()));
             }
-            partials[rows.first / grain] = own;
+            partials[rows.first / grain] = partial;
         });
     });
     Spread all;
     for (const Spread& partial : partials) all.include(partial);
     return all;
-}
-
-void CpuKernelOps::map_features(const Feature* features, MatrixView points, MutableMatrixView mapped) const {
-    parallel_ranges(threads_, points.rows(), rows_per_task(16 * mapped.cols()), [&](Range rows) {
-        for (Index i = rows.first; i < rows.end(); ++i) {
-            for (Index f = 0; f < mapped.cols(); ++f)
-                mapped.at<double>(i, f) = features[f].value(points(i, features[f].column));
-        }
-    });
-}
-
-void CpuKernelOps::add_pulled_back(const Feature* features, MatrixView points, MatrixView slopes,
-                                   MutableMatrixView out) const {
-    with_type(out.dtype(), [&]<class T>(T) {
-        parallel_ranges(threads_, points.rows(), rows_per_task(16 * slopes.cols()), [&](Range rows) {
-            for (Index i = rows.first; i < rows.end(); ++i) {
-                for (Index k = 0; k < out.cols(); ++k) out.at<T>(i, k) += pull_back(features, points, slopes, i, k);
-            }
-        });
-    });
 }
 
 PackedPoints CpuKernelOps::pack(const KernelPlan& plan, MatrixView points, RowChoice rows) const {

@@ -4,8 +4,9 @@
 
 #include <cub/device/device_partition.cuh>
 
-#include "backends/cuda/device/elementwise.hpp"
 #include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/operators.hpp"
+#include "ops/device/tasks.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -48,15 +49,6 @@ private:
     Index near_ = 0;
 };
 
-// A thread per element. Bound by memory.
-__global__ void add_in_place(MatrixView from, const Index* order, MutableMatrixView to) {
-    for (Index e = grid_index(); e < from.rows() * from.cols(); e += grid_stride()) {
-        const Index i = e / from.cols();
-        const Index r = e - i * from.cols();
-        write(to, order[i], r, to(order[i], r) + from(i, r));
-    }
-}
-
 }  // namespace
 
 bool try_sums_with_far_rows_aside(const CudaKernelOps& kernels, const Gpu& gpu, Index spare_bytes,
@@ -67,7 +59,7 @@ bool try_sums_with_far_rows_aside(const CudaKernelOps& kernels, const Gpu& gpu, 
     const bool repays = pairs * static_cast<double>(std::max<Index>(plan.dims, 32)) >= 3e10 &&
                         std::min(targets.count, sources.count) >= 4000;
     const Index bytes = (targets.count + sources.count) * (plan.dims * size_of(plan.dtype) + (weights.cols() + 2) * 8);
-    if (!plan.is_guarded() || plan.profile.curve != Curve::gaussian || targets.list || sources.list || !repays ||
+    if (!plan.is_guarded() || plan.profile.shape != ProfileShape::gaussian || targets.list || sources.list || !repays ||
         bytes > spare_bytes) {
         return false;
     }
@@ -84,12 +76,12 @@ bool try_sums_with_far_rows_aside(const CudaKernelOps& kernels, const Gpu& gpu, 
     const auto weight_memory = allocate_array<double>(gpu, sources.count * out.cols());
     const MutableMatrixView sums(sum_memory.get(), targets.count, out.cols());
     const MutableMatrixView sorted_weights(weight_memory.get(), sources.count, out.cols());
-    gather_on_gpu(weights, from.order(), sorted_weights);
-    const auto add = [&](const KernelPlan& own, RowChoice rows, RowChoice columns) {
+    run_task(tasks::GatherRows{weights, from.order(), sorted_weights});
+    const auto add = [&](const KernelPlan& part_plan, RowChoice rows, RowChoice columns) {
         if (columns.count == 0) return;
-        kernels.add_sums(own, kernels.pack(own, targets.points, rows), kernels.pack(own, sources.points, columns),
-                         sorted_weights.row_range(columns.list - from.order(), columns.count),
-                         sums.row_range(0, rows.count), {});
+        kernels.add_sums(
+            part_plan, kernels.pack(part_plan, targets.points, rows), kernels.pack(part_plan, sources.points, columns),
+            sorted_weights.row_range(columns.list - from.order(), columns.count), sums.row_range(0, rows.count), {});
     };
 
     KernelPlan factored = plan;
@@ -99,8 +91,7 @@ bool try_sums_with_far_rows_aside(const CudaKernelOps& kernels, const Gpu& gpu, 
     add(plan, to.near(), from.far());
     kernels.add_sums(plan, kernels.pack(plan, targets.points, to.far()), sources, weights,
                      sums.row_range(to.near().count, to.far().count), {});
-    add_in_place<<<blocks_for(out.rows() * out.cols()), default_threads, 0, stream()>>>(sums, to.order(), out);
-    check_launch("putting sums in order");
+    run_task(tasks::ScatterAddRows{sums, to.order(), out});
     return true;
 }
 

@@ -14,11 +14,11 @@ constexpr int threads = largest_working_set;
 template <int Threads>
 __device__ double block_max(double value) {
     __shared__ double of_warp[Threads / warp_size];
-    const auto warp_max = [](double own) {
+    const auto warp_max = [](double largest) {
         for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-            own = fmax(own, __shfl_xor_sync(all_lanes, own, distance));
+            largest = fmax(largest, __shfl_xor_sync(all_lanes, largest, distance));
         }
-        return own;
+        return largest;
     };
     value = warp_max(value);
     __syncthreads();
@@ -29,15 +29,15 @@ __device__ double block_max(double value) {
 
 /// A NaN among the highest stays.
 template <int Threads>
-__device__ smo::Extremes block_extremes(smo::Extremes own) {
-    const smo::Extremes all = {block_max<Threads>(own.highest), -block_max<Threads>(-own.lowest)};
-    return {__syncthreads_or(isnan(own.highest)) != 0 ? CUDART_NAN : all.highest, all.lowest};
+__device__ smo::Extremes block_extremes(smo::Extremes partial) {
+    const smo::Extremes all = {block_max<Threads>(partial.highest), -block_max<Threads>(-partial.lowest)};
+    return {__syncthreads_or(isnan(partial.highest)) != 0 ? CUDART_NAN : all.highest, all.lowest};
 }
 
 /// Over every `stride`-th variable of a group. The highest is NaN if a gradient is not finite.
-__device__ smo::Extremes own_extremes(const DualView& problem, int group, int first, int stride) {
+__device__ smo::Extremes thread_extremes(const DualView& problem, int group, int first, int stride) {
     const Range range = problem.variables_in(group);
-    smo::Extremes own;
+    smo::Extremes found;
     bool finite = true;
 #pragma unroll 8
     for (int v = static_cast<int>(range.first) + first; v < range.end(); v += stride) {
@@ -45,10 +45,10 @@ __device__ smo::Extremes own_extremes(const DualView& problem, int group, int fi
         const double coefficient = problem.coefficients[v];
         const double bound = problem.bounds[v];
         finite = finite && isfinite(gradient);
-        if (smo::can_rise(coefficient, bound)) own.highest = fmax(own.highest, gradient);
-        if (smo::can_fall(coefficient, bound)) own.lowest = fmin(own.lowest, gradient);
+        if (smo::can_rise(coefficient, bound)) found.highest = fmax(found.highest, gradient);
+        if (smo::can_fall(coefficient, bound)) found.lowest = fmin(found.lowest, gradient);
     }
-    return {finite ? own.highest : CUDART_NAN, own.lowest};
+    return {finite ? found.highest : CUDART_NAN, found.lowest};
 }
 
 /// Between rounds, a problem's block of kernel values is free to hold what each block of scouts found.
@@ -64,18 +64,18 @@ __global__ void __launch_bounds__(scout_threads) scout_extremes(const __grid_con
     if (!is_scouted(problem.layout.variables(), batch.groups)) return;
     for (int group = 0; group < batch.groups; ++group) {
         const smo::Extremes found =
-            block_extremes<scout_threads>(own_extremes(problem, group, static_cast<int>(grid_index()), scouts));
+            block_extremes<scout_threads>(thread_extremes(problem, group, static_cast<int>(grid_index()), scouts));
         if (threadIdx.x == 0) scouted_extremes(problem, group)[blockIdx.x] = found;
     }
 }
 
-__global__ void __launch_bounds__(threads) measure(const __grid_constant__ DualBatch batch) {
+__global__ void __launch_bounds__(threads) measure_violations(const __grid_constant__ DualBatch batch) {
     const DualView problem(batch, blockIdx.x);
     const bool scouted = is_scouted(problem.layout.variables(), batch.groups);
     for (int group = 0; group < batch.groups; ++group) {
         const smo::Extremes all =
             block_extremes<threads>(scouted ? scouted_extremes(problem, group)[threadIdx.x % scout_blocks]
-                                            : own_extremes(problem, group, threadIdx.x, threads));
+                                            : thread_extremes(problem, group, threadIdx.x, threads));
         if (threadIdx.x != 0) continue;
         problem.status.extremes[group] = all;
         if (isnan(all.highest)) problem.status.extremes[0].highest = all.highest;
@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(threads) measure(const __grid_constant__ DualB
 }
 
 __global__ void __launch_bounds__(threads)
-    list_coefficients(const __grid_constant__ DualBatch batch, int piece, int pieces) {
+    list_as_moves(const __grid_constant__ DualBatch batch, int piece, int pieces) {
     const DualView problem(batch, blockIdx.x);
     const Index v = piece + Index{threadIdx.x} * pieces;
     const double coefficient = v < problem.layout.variables() ? problem.coefficients[v] : 0;
@@ -92,15 +92,15 @@ __global__ void __launch_bounds__(threads)
     if (threadIdx.x == 0) problem.status.moved = rank.total;
 }
 
-__global__ void __launch_bounds__(threads) add_up(const __grid_constant__ DualBatch batch, DualSums* sums) {
+__global__ void __launch_bounds__(threads) add_up_variables(const __grid_constant__ DualBatch batch, DualSums* sums) {
     __shared__ double of_warp[DualSums::size][threads / warp_size];
     const DualView problem(batch, blockIdx.x);
-    DualSums own;
+    DualSums partial;
     for (int v = threadIdx.x; v < problem.layout.variables(); v += threads) {
-        own.include(problem.coefficients[v], problem.bounds[v], problem.linear[v], problem.gradient[v],
-                    problem.group(v));
+        partial.include(problem.coefficients[v], problem.bounds[v], problem.linear[v], problem.gradient[v],
+                        problem.group(v));
     }
-    auto values = std::bit_cast<std::array<double, DualSums::size>>(own);
+    auto values = std::bit_cast<std::array<double, DualSums::size>>(partial);
     for (int i = 0; i < DualSums::size; ++i) {
         const double sum = lane_sum(values[i]);
         if (threadIdx.x % warp_size == 0) of_warp[i][threadIdx.x / warp_size] = sum;
@@ -110,37 +110,27 @@ __global__ void __launch_bounds__(threads) add_up(const __grid_constant__ DualBa
     if (threadIdx.x == 0) sums[problem.index] = std::bit_cast<DualSums>(values);
 }
 
-__global__ void __launch_bounds__(threads)
-    rescale(const __grid_constant__ DualBatch batch, double factor, const double* scales) {
-    const DualView problem(batch, blockIdx.x);
-    for (int v = threadIdx.x; v < problem.layout.variables(); v += threads) {
-        problem.rescale(v, factor, scales[problem.index]);
-    }
-}
-
 }  // namespace
 
-void launch_measure(const DualBatch& batch) {
+void CudaSmoOps::measure(const DualBatch& batch) const {
+    const OnGpu current(gpu_);
     if (is_scouted(batch.most_variables, batch.groups)) {
         scout_extremes<<<dim3(scout_blocks, batch.listed_count), scout_threads, 0, stream()>>>(batch);
     }
-    measure<<<batch.listed_count, threads, 0, stream()>>>(batch);
+    measure_violations<<<batch.listed_count, threads, 0, stream()>>>(batch);
     check_launch("measuring the violation");
 }
 
-void launch_list_coefficients(const DualBatch& batch, int piece, int pieces) {
-    list_coefficients<<<batch.listed_count, threads, 0, stream()>>>(batch, piece, pieces);
+void CudaSmoOps::list_coefficients(const DualBatch& batch, int piece, int pieces) const {
+    const OnGpu current(gpu_);
+    list_as_moves<<<batch.listed_count, threads, 0, stream()>>>(batch, piece, pieces);
     check_launch("listing coefficients");
 }
 
-void launch_add_up(const DualBatch& batch, DualSums* sums) {
-    add_up<<<batch.listed_count, threads, 0, stream()>>>(batch, sums);
+void CudaSmoOps::add_up(const DualBatch& batch, DualSums* sums) const {
+    const OnGpu current(gpu_);
+    add_up_variables<<<batch.listed_count, threads, 0, stream()>>>(batch, sums);
     check_launch("adding up solutions");
-}
-
-void launch_rescale(const DualBatch& batch, double factor, const double* scales) {
-    rescale<<<batch.listed_count, threads, 0, stream()>>>(batch, factor, scales);
-    check_launch("raising bounds");
 }
 
 }  // namespace mercer::cuda
