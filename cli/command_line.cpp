@@ -59,11 +59,12 @@ void Command::add_flag(const std::string& names, const std::string& help, bool& 
     state_->app->add_flag(names, value, help)->group(state_->group);
 }
 
-void Command::add_option(const std::string& names, const std::string& placeholder, const std::string& help,
-                         Setter set) {
-    const auto set_or_blame = [name = names.substr(names.rfind("--")), set = std::move(set)](const std::string& text) {
+void Command::add_option(const std::string& names, const std::string& placeholder, const std::string& help, Setter set,
+                         bool may_be_empty) {
+    const auto set_or_blame = [name = names.substr(names.rfind("--")), set = std::move(set),
+                               may_be_empty](const std::string& text) {
         try {
-            if (text.empty()) throw UsageError("the value is empty");
+            if (text.empty() && !may_be_empty) throw UsageError("the value is empty");
             set(text);
         } catch (const UsageError& error) {
             throw UsageError(fmt::format("{}: {}", name, error.what()));

@@ -39,7 +39,8 @@ public:
     void add_optional_argument(const std::string& name, const std::string& help, std::string& value);
     void add_flag(const std::string& names, const std::string& help, bool& value);
     /// `set` may throw `UsageError`, whose message then follows the option's name.
-    void add_option(const std::string& names, const std::string& placeholder, const std::string& help, Setter set);
+    void add_option(const std::string& names, const std::string& placeholder, const std::string& help, Setter set,
+                    bool may_be_empty = false);
     /// Takes names between commas, and may be repeated.
     void add_list(const std::string& names, const std::string& help, std::vector<std::string>& values);
 

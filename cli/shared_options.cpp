@@ -49,9 +49,16 @@ void add_spelling_options(Command& command, ReadOptions& options) {
                        [&](const std::string& text) {
                            options.decimal = static_cast<DecimalMark>(to_choice(text, {"point", "comma"}));
                        });
+    command.add_option("--date-order", "dmy|mdy|ymd", "How 01/02/24 is read (default: detected)",
+                       [&](const std::string& text) {
+                           options.date_order = static_cast<DateOrder>(to_choice(text, {"dmy", "mdy", "ymd"}));
+                       });
+    command.add_option("--encoding", "NAME", "Of the text, such as cp1252 or utf-16 (default: UTF-8)",
+                       [&](const std::string& text) { options.encoding = text; });
     command.add_option(
-        "--date-order", "dmy|mdy", "How 01/02/2024 is read (default: detected)",
-        [&](const std::string& text) { options.date_order = static_cast<DateOrder>(to_choice(text, {"dmy", "mdy"})); });
+        "--missing-marks", "A,B",
+        "What stands for a missing cell; '' leaves only the empty one (default: NA, ?, nan and the like)",
+        [&](const std::string& text) { options.missing_marks = split(text, ","); }, /*may_be_empty=*/true);
 }
 
 void add_file_options(Command& command, ReadOptions& options) {

@@ -24,23 +24,15 @@
 namespace mercer::cli {
 namespace {
 
-std::vector<double> parse_weights(const io::Frame& frame, const ReadOptions& options, const Table& table) try {
-    const std::vector<std::string>& cells = frame.kept.front().cells;
-    const auto refuse = [&](Index line, std::string_view cell) {
-        io::fail_at(table.source, line, fmt::format("the weight {} is not a number of at least 0", io::quote(cell)));
-    };
-    io::CsvColumn column{.declared = io::CsvColumn::Kind::numbers};
-    for (std::size_t i = 0; i < cells.size(); ++i) column.first_reading(cells[i], table.lines[i], DType::float64);
-    if (const io::ColumnSurvey::Sort& words = column.survey.words(); words.count > 0) refuse(words.line, words.first);
-    column.decide(options, frame.style);
-    std::vector<double> weights(cells.size());
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-        weights[i] = column.second_reading(cells[i], table.lines[i], DType::float64);
-        if (!(weights[i] >= 0)) refuse(table.lines[i], cells[i]);
+std::vector<double> parse_weights(const io::Frame& frame, const ReadOptions& options, const Table& table) {
+    const io::KeptColumn& column = frame.kept.front();
+    std::vector<double> weights = io::read_numbers(frame, column, table.lines, options);
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+        if (weights[i] >= 0) continue;
+        io::fail_at(table.source, table.lines[i],
+                    fmt::format("the weight {} is not a number of at least 0", io::quote(column.cells[i])));
     }
     return weights;
-} catch (const io::CellFault& fault) {
-    io::fail_at(table.source, fault.line, "the weights: " + fault.cause);
 }
 
 void check_target(const Table& table, Target target) {
@@ -71,10 +63,10 @@ std::vector<std::string> DataArguments::inputs() const {
 }
 
 void add_data_options(Command& command, DataArguments& arguments) {
-    command.add_argument(
-        "DATA",
-        "CSV, ARFF, LIBSVM text, .npy or IDX, gzipped or not; - is standard input, and {rank} in a name is an MPI rank",
-        arguments.data);
+    command.add_argument("DATA",
+                         "CSV, ARFF, LIBSVM text, .npy or IDX, compressed or not; - is standard input, and {rank} in a "
+                         "name is an MPI rank",
+                         arguments.data);
     command.add_option("--test", "DATA", "Score the model on this file",
                        [&](const std::string& text) { arguments.test = text; });
     command.add_option("--test-labels", "FILE", "The labels of an IDX or .npy test file",
@@ -121,6 +113,9 @@ TrainingData read_training_data(const Context& context, const DataArguments& arg
     ReadOptions options = arguments.read;
     options.context = context;
     options.has_target = target != Target::none || !options.target.empty();
+    options.target_kind = target == Target::classes ? TargetKind::classes
+                          : target == Target::none  ? TargetKind::detected
+                                                    : TargetKind::numbers;
     std::vector<std::string> keep;
     if (!arguments.weight_column.empty()) {
         keep.push_back(arguments.weight_column);

@@ -3,6 +3,10 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(LibArchive 3.3.3 REQUIRED)  # The first that reads zstd.
+find_package(Iconv REQUIRED)
+find_library(MERCER_UTF8PROC_FILE utf8proc REQUIRED)
+find_path(MERCER_UTF8PROC_HEADERS utf8proc.h REQUIRED)
 # OpenBLAS is not linked, but loaded on first use.
 find_library(MERCER_OPENBLAS_FILE openblas REQUIRED)
 find_path(MERCER_OPENBLAS_HEADERS openblas_config.h PATH_SUFFIXES openblas openblas-pthread openblas-openmp REQUIRED)
@@ -52,6 +56,12 @@ find_package(nlohmann_json 3.10 QUIET)
 if(NOT nlohmann_json_FOUND)
   mercer_fetch(nlohmann_json nlohmann/json 9cca280a4d0ccf0c08f47a99aa71d1b0e52f8d03  # 3.11.3
     TARGETS nlohmann_json)
+endif()
+
+find_package(FastFloat QUIET)
+if(NOT FastFloat_FOUND)
+  mercer_fetch(fast_float fastfloat/fast_float 50a80a73ab2ab256ba1c3bf86923ddd8b4202bc7  # 8.0.2
+    TARGETS fast_float OFF FASTFLOAT_INSTALL)
 endif()
 
 if(SKBUILD AND MERCER_CLI)

@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # Beside the other builds, and with this environment's nanobind, so that ccache has its objects already.
 BUILD = ROOT / "build" / "wheel"
 # The Debian packages whose headers are compiled in. auditwheel lists those whose libraries it copies.
-COMPILED_IN = ["libcli11-dev", "libfmt-dev", "libhwy-dev", "nlohmann-json3-dev"]
+COMPILED_IN = ["libcli11-dev", "libfast-float-dev", "libfmt-dev", "libhwy-dev", "nlohmann-json3-dev"]
 NVIDIA_NOTICE = """\
 This wheel contains NVIDIA's CUDA runtime, linked statically, under the CUDA Toolkit's End User License Agreement.
 Its GPU code uses CUB and libcu++, which are under the BSD 3-Clause licence and Apache 2.0 with LLVM exceptions.

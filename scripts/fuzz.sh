@@ -15,6 +15,13 @@ printf 'a,when,kind,y\n1.5,2024-03-01,red,1\n-2,2024-03-02 12:30,"b,lue",0\n,13/
 printf 'Title\n\nx;z;y\n1,5;1.000;a\n2,25;12%%;b\n(3);5 €;a\n' >table/locale
 printf '\xff\xfea\0\t\0y\0\r\0\n\0001\0\t\0002\0' >table/utf16
 printf "@relation r\n@attribute 'a b' real\n@attribute c {x,y}\n@data\n1,x\n{0 2,1 'y'} %% z\n" >table/arff
+printf '@relation r\n@attribute d date "d MMM yy h:mm a"\n@attribute s string\n@attribute y {1,U}\n@data\n"2 Jan 24 1:30 pm",\xc3\xa9,U\n' >table/declared
+printf 'Id,w,t,zip,y\n1,5kg,18.00.00,02134,"NA"\n2,6kg,19.30.00,10001,Yes\n3,7kg,10.11.12,00501,yes\n' >table/units
+gzip -c table/mixed >table/gzip
+python3 -c 'import bz2, lzma, zipfile
+text = open("table/mixed", "rb").read()
+for module in bz2, lzma: open("table/" + module.__name__, "wb").write(module.compress(text))
+with zipfile.ZipFile("table/zip", "w", zipfile.ZIP_DEFLATED) as file: file.writestr("t", text)'
 printf '1 qid:1 1:0.5 900:2 # c\n-1 qid:2 2:1\n1 qid:2 3:-1\n-1 qid:2 1:2 3:1\n' >table/libsvm
 printf "\x93NUMPY\x01\0\x3c\0{'descr': '<i2', 'fortran_order': False, 'shape': (2, 2), }\n\1\0\2\0\3\0\4\0" >table/npy
 printf '\0\0\x08\x02\0\0\0\x02\0\0\0\x01\x07\x09' >table/idx

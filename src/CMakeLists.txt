@@ -9,6 +9,8 @@ target_include_directories(mercer_objects PUBLIC ${PROJECT_SOURCE_DIR}/include $
 target_link_libraries(mercer_objects
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE hwy::hwy OpenMP::OpenMP_CXX ZLIB::ZLIB ${CMAKE_DL_LIBS})
+target_link_libraries(mercer_objects PRIVATE LibArchive::LibArchive Iconv::Iconv FastFloat::fast_float ${MERCER_UTF8PROC_FILE})
+target_include_directories(mercer_objects PRIVATE ${MERCER_UTF8PROC_HEADERS})
 set_source_files_properties(runtime/context.cpp PROPERTIES COMPILE_DEFINITIONS MERCER_VERSION="${PROJECT_VERSION}")
 # These let loops with comparisons and roots vectorise, and small functions inline. No result changes.
 target_compile_options(mercer_objects PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-trapping-math;-fno-math-errno;-fno-semantic-interposition>")

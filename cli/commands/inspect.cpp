@@ -70,15 +70,15 @@ Report data_report(io::Frame frame, const ReadOptions& options) {
         columns.push_back(column_row(schema.columns[i], "feature", features[i], rows));
     }
 
-    const Table table = io::tabulate(frame, options);
-    warn_all(table.warnings);
+    const Encoding encoding = io::settle_encoding(frame, options);
+    warn_all(frame.warnings);
     Report report;
     report.add("format", io::name_of(frame.format));
     if (frame.format == io::Format::csv) report.add("header", schema.named);
-    report.add("rows", table.rows());
-    report.add("features", table.features());
-    if (table.sparse) report.add("nonzeros", table.sparse->view().values.rows());
-    report.add("dtype", name_of(table.x.dtype()));
+    report.add("rows", frame.cells.rows());
+    report.add("features", frame.sparse ? frame.sparse->cols() : io::feature_count(encoding.impl()));
+    if (frame.sparse) report.add("nonzeros", frame.sparse->view().values.rows());
+    report.add("dtype", name_of(frame.cells.dtype()));
     report.add_table("columns", columns);
     return report;
 }

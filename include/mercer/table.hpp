@@ -41,8 +41,12 @@ enum class Normalize : std::uint8_t { none, standard, range };
 
 enum class DecimalMark : std::uint8_t { point, comma };
 
-/// How 01/02/2024 is read.
-enum class DateOrder : std::uint8_t { day_first, month_first };
+/// How 01/02/24 is read.
+enum class DateOrder : std::uint8_t { day_first, month_first, year_first };
+
+/// Classes are names, so 007, 2024-01 and 1,5 stay as they are written. Numbers are read as a feature's are. Unless it
+/// is told which, the reader takes dates and zero-padded digits for names, and formatted numbers for numbers.
+enum class TargetKind : std::uint8_t { detected, classes, numbers };
 
 /// A column is given by its name, or by its number from 1.
 struct ReadOptions {
@@ -59,7 +63,8 @@ struct ReadOptions {
     Index max_rows = -1;                ///< Reads only the first rows. Negative: all.
     /// Encodes the file as a training file was. It replaces `columns`, `ignore`, `categorical` and `normalize`.
     std::optional<Encoding> like = {};
-    /// Lets a wide LIBSVM file of mostly zeros give `Table::sparse`, unless its columns are chosen or scaled.
+    /// Lets a wide table of mostly zeros give `Table::sparse`: text columns of many categories, or a LIBSVM file whose
+    /// columns are neither chosen nor scaled.
     bool allow_sparse = false;
     // Each is detected unless it is set.
     std::optional<char> separator = {};  ///< A space stands for any run of blanks.
@@ -67,6 +72,10 @@ struct ReadOptions {
     std::optional<DateOrder> date_order = {};
     /// Gives the threads that parse text, and can stop the reading. Unset: as many as a default `Context` has.
     std::optional<Context> context = {};
+    std::string encoding = {};  ///< Of text, by any name that iconv knows. Empty: UTF-8.
+    /// What stands for a missing cell, besides an empty one. Unset: as `like` had it, or else NA, ?, nan and the like.
+    std::optional<std::vector<std::string>> missing_marks = {};
+    TargetKind target_kind = TargetKind::detected;
 };
 
 struct Table {
@@ -82,14 +91,14 @@ struct Table {
     std::vector<std::string> warnings;
     std::string source;        ///< The file, as messages name it.
     std::vector<Index> lines;  ///< Where each row starts in it.
-    /// If set, these are the features: `x` has no columns, and there are no `feature_names`.
+    /// If set, these are the features: `x` has no columns, and LIBSVM text gives no `feature_names`.
     std::optional<SparseMatrix> sparse = {};
 
     Index rows() const { return x.rows(); }
     Index features() const { return sparse ? sparse->cols() : x.cols(); }
 };
 
-/// Reads CSV, ARFF, LIBSVM text, .npy or IDX, each also gzipped. The content decides, and "-" is standard input.
+/// Reads CSV, ARFF, LIBSVM text, .npy or IDX, compressed or not. The content decides, and "-" is standard input.
 Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// The target as a classifier takes it. Throws `FormatError` unless every row has text or a whole number.

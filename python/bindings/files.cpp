@@ -1,5 +1,6 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -7,7 +8,6 @@
 
 #include "arrays.hpp"
 #include "io/csv/csv_columns.hpp"
-#include "io/text/cell.hpp"
 #include "io/text/text.hpp"
 #include "mercer/table.hpp"
 #include "models.hpp"
@@ -36,6 +36,8 @@ void bind_tables(nb::module_& module) {
         .def_rw("categorical", &ReadOptions::categorical)
         .def_rw("header", &ReadOptions::header)
         .def_rw("labels", &ReadOptions::labels)
+        .def_rw("encoding", &ReadOptions::encoding)
+        .def_rw("missing_marks", &ReadOptions::missing_marks)
         .def("set_separator",
              [](ReadOptions& self, const std::string& name) {
                  self.separator = io::separator_named(name);
@@ -43,10 +45,7 @@ void bind_tables(nb::module_& module) {
              })
         .def("set_decimal_comma",
              [](ReadOptions& self, bool comma) { self.decimal = comma ? DecimalMark::comma : DecimalMark::point; })
-        .def("set_day_first",
-             [](ReadOptions& self, bool first) {
-                 self.date_order = first ? DateOrder::day_first : DateOrder::month_first;
-             })
+        .def("set_date_order", [](ReadOptions& self, int index) { self.date_order = static_cast<DateOrder>(index); })
         .def("set_missing", [](ReadOptions& self, const std::string& name) { self.missing = parse_missing(name); })
         .def("set_dtype", [](ReadOptions& self, const std::string& name) { self.dtype = parse_dtype(name); })
         .def("set_like",
@@ -76,16 +75,23 @@ void bind_tables(nb::module_& module) {
     module.def("plain_schema", [](Index columns, const std::string& dtype, const std::vector<std::string>& names) {
         return schema_to_dict(io::plain_schema(columns, parse_dtype(dtype), names));
     });
-    module.def("read_quantities", [](const std::vector<std::string>& cells, const std::string& dates) {
-        return to_python(io::read_quantities(cells, parse_dates(dates)));
+    module.def("read_cells", [](const nb::dict& dict, const std::vector<std::vector<std::string>>& cells) {
+        std::vector<std::string> warnings;
+        nb::list columns;
+        for (const std::vector<double>& values : io::read_cells(schema_from_dict(dict), cells, warnings))
+            columns.append(to_python(values));
+        return std::pair(columns, warnings);
     });
-    module.def("find_categories", [](const std::vector<std::string>& cells, const std::vector<std::string>& known) {
-        const std::vector<Index> indices = io::translation(cells, known);
-        std::vector<double> codes(indices.begin(), indices.end());
-        for (std::size_t i = 0; i < cells.size(); ++i) {
-            if (indices[i] < 0 && io::is_missing(cells[i])) codes[i] = io::missing_value;
-        }
-        return to_python(codes);
+    module.def(
+        "numbers_among_marks",
+        [](const std::optional<std::vector<std::string>>& marks) {
+            return std::vector(io::MissingMarks(marks).numbers());
+        },
+        nb::arg("marks").none());
+    module.def("is_better_sparse", [](const nb::dict& dict) { return io::is_better_sparse(schema_from_dict(dict)); });
+    module.def("encode_sparse", [](const nb::dict& dict, const BorrowedMatrix& cells) {
+        const io::Schema schema = schema_from_dict(dict);
+        return to_python(without_gil([&] { return io::encode_sparse(schema, cells.view()); }));
     });
     module.def("encode", [](const nb::dict& dict, const BorrowedMatrix& cells) {
         const io::Schema schema = schema_from_dict(dict);

@@ -24,10 +24,34 @@ void read(nb::handle dict, const char* key, T& value) {
     value = nb::cast<T>(dict[key]);
 }
 
+nb::dict spelling_to_dict(const io::Spelling& spelling) {
+    nb::dict dict;
+    dict["decimal"] =
+        spelling.decimal ? std::string(io::decimal_names.at(static_cast<std::size_t>(*spelling.decimal))) : "";
+    dict["unit"] = spelling.unit;
+    dict["date_format"] = spelling.date_format;
+    dict["exact"] = spelling.exact;
+    dict["needs_quotes"] = spelling.needs_quotes;
+    return dict;
+}
+
+/// A pickle of 0.1.0 has none.
+io::Spelling spelling_in(nb::handle parent, const char* key) {
+    io::Spelling spelling;
+    if (!nb::cast<nb::dict>(parent).contains(key)) return spelling;
+    const nb::object dict = parent[key];
+    if (const auto decimal = nb::cast<std::string>(dict["decimal"]); !decimal.empty())
+        spelling.decimal = parse<DecimalMark>(io::decimal_names, decimal);
+    read(dict, "unit", spelling.unit);
+    read(dict, "date_format", spelling.date_format);
+    read(dict, "exact", spelling.exact);
+    read(dict, "needs_quotes", spelling.needs_quotes);
+    return spelling;
+}
+
 }  // namespace
 
 DType parse_dtype(const std::string& name) { return parse<DType>(io::dtype_names, name); }
-io::Dates parse_dates(const std::string& name) { return parse<io::Dates>(io::dates_names, name); }
 Missing parse_missing(const std::string& name) { return parse<Missing>(io::missing_names, name); }
 
 nb::dict schema_to_dict(const io::Schema& schema) {
@@ -38,6 +62,7 @@ nb::dict schema_to_dict(const io::Schema& schema) {
         entry["position"] = column.position;
         entry["categories"] = column.categories;
         entry["dates"] = std::string(io::dates_names.at(static_cast<std::size_t>(column.dates)));
+        entry["spelling"] = spelling_to_dict(column.spelling);
         columns.append(entry);
     }
     nb::dict dict;
@@ -55,6 +80,9 @@ nb::dict schema_to_dict(const io::Schema& schema) {
     dict["means"] = schema.means;
     dict["offsets"] = schema.offsets;
     dict["factors"] = schema.factors;
+    dict["target_spelling"] = spelling_to_dict(schema.target.spelling);
+    dict["classes"] = schema.target.classes;
+    dict["missing_marks"] = schema.missing_marks;
     return dict;
 }
 
@@ -65,7 +93,8 @@ io::Schema schema_from_dict(const nb::dict& dict) {
         read(entry, "name", column.name);
         read(entry, "position", column.position);
         read(entry, "categories", column.categories);
-        column.dates = parse_dates(nb::cast<std::string>(entry["dates"]));
+        column.dates = parse<io::Dates>(io::dates_names, nb::cast<std::string>(entry["dates"]));
+        column.spelling = spelling_in(entry, "spelling");
     }
     read(dict, "target_name", schema.target.name);
     read(dict, "target_position", schema.target.position);
@@ -80,6 +109,9 @@ io::Schema schema_from_dict(const nb::dict& dict) {
     read(dict, "means", schema.means);
     read(dict, "offsets", schema.offsets);
     read(dict, "factors", schema.factors);
+    schema.target.spelling = spelling_in(dict, "target_spelling");
+    if (dict.contains("classes")) read(dict, "classes", schema.target.classes);
+    if (dict.contains("missing_marks")) read(dict, "missing_marks", schema.missing_marks);
     io::validate(schema);
     return schema;
 }

@@ -12,7 +12,6 @@ io::Schema schema_from_dict(const nb::dict& dict);
 
 /// The names that Python gives these two enums.
 DType parse_dtype(const std::string& name);
-io::Dates parse_dates(const std::string& name);
 Missing parse_missing(const std::string& name);
 
 }  // namespace mercer::python

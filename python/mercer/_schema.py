@@ -1,5 +1,6 @@
 """Turns raw rows into a loaded model's features, as its training file was encoded."""
 
+import numbers
 import warnings
 from typing import Any, TypedDict
 
@@ -7,21 +8,33 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from mercer import _core
+from mercer import _checks, _core
 from mercer._arrays import Array, borrow, densify
 from mercer._gpu_arrays import gpu_library
 
 _CALLER = 5  # The stack level of the code that called predict, seen from a helper of encode.
 
 
-class Column(TypedDict):
+class _Spelled(TypedDict, total=False):
+    spelling: dict[str, Any]  # A pickle of 0.1.0 has none.
+
+
+class Column(_Spelled):
     name: str
     position: int
     categories: list[str]
     dates: str  # Empty unless the column holds dates.
 
 
-class Schema(TypedDict):
+class _Remembered(TypedDict, total=False):
+    """What a pickle of 0.1.0 lacks."""
+
+    target_spelling: dict[str, Any]
+    classes: list[float]
+    missing_marks: list[str] | None
+
+
+class Schema(_Remembered):
     """The fields of src/io/table/schema.hpp."""
 
     columns: list[Column]  # Empty if all `width` columns are numbers.
@@ -51,14 +64,30 @@ def takes_as_given(schema: Schema, columns: int) -> bool:
     return not schema["factors"] and (columns == features or any_width)
 
 
-def encode(schema: Schema, X: Array, max_memory: int) -> Array:
-    """`X` holds raw columns, or is an array of numbers with one for each feature, as `read_table` gives it."""
+def csr_array(parts: tuple[NDArray[Any], NDArray[Any], NDArray[Any]], width: int) -> Any:
+    """From the values, columns and row starts that the extension gives."""
+    values, columns, starts = parts
+    # SciPy widens the indices to the type of the starts, and scikit-learn's SVMs take only 32 bits.
+    narrow = max(len(values), width) <= _checks.INT32_MAX
+    return scipy.sparse.csr_array(
+        (values, columns, starts.astype(np.int32) if narrow else starts), (len(starts) - 1, width)
+    )
+
+
+def encode(schema: Schema, X: Array, max_memory: int, *, allow_sparse: bool = False) -> Array:
+    """`X` holds raw columns, or is an array of numbers with one for each feature, as `read_table` gives it.
+
+    With `allow_sparse`, the features of a table with very many categories are a CSR array.
+    """
+    sparse = allow_sparse and _core.is_better_sparse(schema)
     if scipy.sparse.issparse(X):
+        if sparse and X.shape[1] == feature_count(schema):
+            return _scaled_sparse(schema, X)
         X = densify(X, max_memory)
     gpu = gpu_library("X", X)
     is_frame = hasattr(X, "columns") and bool(schema["columns"])
     if gpu is None and not is_frame:
-        X = np.asarray(X)
+        X = _as_array(X)
     if len(X.shape) != 2:
         raise ValueError(f"X has shape {tuple(X.shape)}, but must have two dimensions: one row is X.reshape(1, -1)")
 
@@ -83,11 +112,28 @@ def encode(schema: Schema, X: Array, max_memory: int) -> Array:
         numeric = _core.plain_schema(features, schema["dtype"], [])
         schema = {**schema, "columns": numeric["columns"], "width": features, "target_position": 0, "named": False}
     else:
-        cells = np.empty((X.shape[0], len(schema["columns"])), schema["dtype"])
-        for index, (column, values) in enumerate(zip(schema["columns"], _raw_columns(schema, X), strict=True)):
-            cells[:, index] = _category_indices(column, values) if column["categories"] else _numbers(column, values)
+        cells = _cells(schema, _raw_columns(schema, X))
+        if sparse:
+            _report_missing(schema, cells)
+            return csr_array(_core.encode_sparse(schema, borrow("X", cells).matrix), features)
     _report_missing(schema, cells)
     return _core.encode(schema, borrow("X", cells).matrix)
+
+
+def _scaled_sparse(schema: Schema, X: Array) -> Array:
+    X = scipy.sparse.csr_array(X)
+    if not schema["factors"]:
+        return X
+    offsets = scipy.sparse.csr_array(np.array([schema["offsets"]]))
+    scaled = X.astype(np.float64) - offsets[np.zeros(X.shape[0], np.intp)]
+    scaled.data *= np.array(schema["factors"])[scaled.indices]
+    return scaled.astype(np.float32 if X.dtype == np.float32 else np.float64)
+
+
+def _as_array(X: Any) -> NDArray[Any]:
+    """Numbers beside words stay numbers: as text, 1.125 would be read as the training file spelled numbers."""
+    array = np.asarray(X)
+    return np.asarray(X, object) if array.dtype.kind == "U" and not isinstance(X, np.ndarray) else array
 
 
 def _is_encoded(schema: Schema, X: NDArray[Any]) -> bool:
@@ -119,39 +165,49 @@ def _raw_columns(schema: Schema, X: Array) -> list[NDArray[Any]]:
         return [np.asarray(X[name]) for name in names]
     if X.shape[1] != schema["width"]:
         raise ValueError(f"X has {X.shape[1]} columns, but the training data had {schema['width']} besides the target")
+    if given and len(set(given)) == len(given):  # As one array, polars would make text of the numbers.
+        return [np.asarray(X[given[column["position"]]]) for column in schema["columns"]]
     table = np.asarray(X)
     return [table[:, column["position"]] for column in schema["columns"]]
+
+
+def _are_numbers(column: Column, values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which cells need no reading. Under a declared format, 20240301 is a date."""
+    if column["categories"] or column.get("spelling", {}).get("date_format"):
+        return np.zeros(len(values), bool)
+    if values.dtype.kind == "O":
+        return np.array([isinstance(value, numbers.Number) for value in values], bool)
+    return np.full(len(values), values.dtype.kind in "biuf")
 
 
 def _distinct_words(values: NDArray[Any]) -> tuple[NDArray[np.str_], NDArray[np.intp]]:
     """The cells as a file would hold them, and each row's place among those."""
     words = np.char.strip(values.astype(str))
-    if values.dtype.kind in "OM":
-        words[np.array([not isinstance(value, str) and str(value) in ("None", "NaT") for value in values], bool)] = ""
+    for row in np.flatnonzero(np.isin(words, ["None", "NaT", "nan", "<NA>"])):
+        if not isinstance(values[row], str):
+            words[row] = ""
     return np.unique(words, return_inverse=True)
 
 
-def _numbers(column: Column, values: NDArray[Any]) -> NDArray[Any]:
-    if values.dtype.kind in "biuf":
-        return values
-    words, rows = _distinct_words(values)
-    try:
-        return _core.read_quantities(words.tolist(), column["dates"])[rows]
-    except ValueError as error:
-        held = "dates" if column["dates"] else "numbers"
-        raise ValueError(f"column {column['name']!r} held {held} in training: {error}") from None
-
-
-def _category_indices(column: Column, values: NDArray[Any]) -> NDArray[np.float64]:
-    """Each cell's index among the categories: -1 if it is unseen, and NaN if it is missing."""
-    words, rows = _distinct_words(values)
-    indices = _core.find_categories(words.tolist(), column["categories"])
-    if unseen := words[indices == -1].tolist():
-        warnings.warn(
-            f"column {column['name']!r} has categories unseen in training, which count as none: {unseen[:5]}",
-            stacklevel=_CALLER,
-        )
-    return indices[rows]
+def _cells(schema: Schema, columns: list[NDArray[Any]]) -> NDArray[Any]:
+    """Numbers, and for text the index among the categories: -1 if it is unseen, and NaN if it is missing."""
+    are_numbers = [_are_numbers(column, values) for column, values in zip(schema["columns"], columns, strict=True)]
+    texts = [_distinct_words(values[~plain]) for values, plain in zip(columns, are_numbers, strict=True)]
+    readings, messages = _core.read_cells(schema, [words.tolist() for words, _ in texts])
+    marks = _core.numbers_among_marks(schema.get("missing_marks"))
+    cells = np.empty((len(columns[0]), len(columns)), schema["dtype"])
+    for index, column in enumerate(schema["columns"]):
+        plain, (words, rows) = are_numbers[index], texts[index]
+        given = columns[index][plain].astype(np.float64)
+        cells[plain, index] = np.where(np.isin(given, marks), np.nan, given)
+        cells[~plain, index] = readings[index][rows]
+        if column["categories"] and (unseen := words[readings[index] == -1].tolist()):
+            messages.append(
+                f"column {column['name']!r} has categories unseen in training, which count as none: {unseen[:5]}"
+            )
+    for message in messages:
+        warnings.warn(message, stacklevel=_CALLER)
+    return cells
 
 
 def _report_missing(schema: Schema, cells: NDArray[Any]) -> None:

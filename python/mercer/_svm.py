@@ -310,7 +310,9 @@ class Svm(Estimator):
             return self._validated_rows(X, reset=False)
         if scipy.sparse.issparse(X) and takes_as_given(self._schema, X.shape[1]) and not self._is_precomputed:
             return sparse_rows(X)
-        features = encode(self._schema, X, byte_budget(self.max_memory))
+        features = encode(self._schema, X, byte_budget(self.max_memory), allow_sparse=not self._is_precomputed)
+        if scipy.sparse.issparse(features):
+            return sparse_rows(features)
         if features.shape[1] > self._model.features:  # From a wider LIBSVM file. Only sparse rows may be wider.
             return sparse_rows(scipy.sparse.csr_array(features))
         return dense_rows(borrow("X", features), precomputed=self._is_precomputed)

@@ -3,19 +3,18 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from types import EllipsisType
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import DTypeLike, NDArray
 
 from mercer import _checks, _core
 from mercer._model_file import describe
 from mercer._resources import resources
-from mercer._schema import Schema
+from mercer._schema import Schema, csr_array
 
 Columns = str | int | Sequence[str | int]
 
@@ -25,11 +24,11 @@ class Table:
     """What `read_table` returns."""
 
     X: Any
-    """The features, with text columns one-hot encoded: an array, or a SciPy CSR array from a wide LIBSVM file."""
+    """The features, with text columns one-hot encoded: an array, or a SciPy CSR array if wide and mostly zeros."""
     y: NDArray[Any] | None
     """The target, as numbers or strings, or None if there is none."""
     feature_names: list[str]
-    """A name for each column of `X`. A category's is "column=category". Empty if `X` is sparse."""
+    """A name for each column of `X`. A category's is "column=category". Empty for sparse LIBSVM text."""
     qid: NDArray[np.int64] | None
     """Each row's query, if a LIBSVM file gives them."""
     _schema: Schema = dataclasses.field(repr=False)
@@ -46,13 +45,15 @@ def read_table(
     separator: str | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
+    encoding: str | None = None,
     missing: str = "mean",
+    missing_marks: str | Sequence[str] | None = None,
     labels: str | os.PathLike[str] | None = None,
     like: Any = None,
     dtype: DTypeLike | None = None,
     n_jobs: int | None = None,
 ) -> Table:
-    """Reads CSV, ARFF, LIBSVM text, .npy or IDX, each also gzipped, as the ``mercer`` program does.
+    """Reads CSV, ARFF, LIBSVM text, .npy or IDX, compressed or not, as the ``mercer`` program does.
 
     The content decides the format. A column is given by its name, or by its number from 1. A number that the header
     holds as a name means that name.
@@ -71,9 +72,14 @@ def read_table(
     separator : str, default=None
         One mark, "tab" or "space". None detects it.
     decimal : "point" or "comma", default=None
-    date_order : "dmy" or "mdy", default=None
+    date_order : "dmy", "mdy" or "ymd", default=None
         None detects each, and refuses a file that reads both ways.
+    encoding : str, default=None
+        Of the text, by any name that iconv knows, such as "cp1252" or "utf-16". None is UTF-8.
     missing : "mean", "error" or "drop", default="mean"
+    missing_marks : str or list of str, default=None
+        What stands for a missing cell, besides an empty one. None takes those of `like`, or else NA, ?, nan and the
+        like.
     labels : path, default=None
         The labels of an IDX or .npy file. None takes an IDX file's sibling.
     like : Table or fitted model, default=None
@@ -99,7 +105,15 @@ def read_table(
     if decimal is not None:
         options.set_decimal_comma(_checks.choice("decimal", decimal, ["point", "comma"]) == "comma")
     if date_order is not None:
-        options.set_day_first(_checks.choice("date_order", date_order, ["dmy", "mdy"]) == "dmy")
+        orders = ["dmy", "mdy", "ymd"]
+        options.set_date_order(orders.index(_checks.choice("date_order", date_order, orders)))
+    if encoding is not None:
+        if not isinstance(encoding, str):
+            raise _checks.refusal("encoding", "a name such as 'cp1252'", encoding)
+        options.encoding = encoding
+    if missing_marks is not None:
+        marks = missing_marks if isinstance(missing_marks, Collection) else [missing_marks]
+        options.missing_marks = [marks] if isinstance(marks, str) else [str(mark) for mark in marks]
     options.set_missing(_checks.choice("missing", missing, ["mean", "error", "drop"]))
     if labels is not None:
         options.labels = Path(labels)
@@ -121,14 +135,7 @@ def read_table(
 def _features(table: _core.Table) -> Any:
     width = table.features
     sparse = table.take_sparse()
-    if sparse is None:
-        return table.x
-    values, columns, starts = sparse
-    # SciPy widens the indices to the type of the starts, and scikit-learn's SVMs take only 32 bits.
-    narrow = max(len(values), width) <= _checks.INT32_MAX
-    return scipy.sparse.csr_array(
-        (values, columns, starts.astype(np.int32) if narrow else starts), (len(starts) - 1, width)
-    )
+    return table.x if sparse is None else csr_array(sparse, width)
 
 
 def _target(table: _core.Table) -> NDArray[Any] | None:

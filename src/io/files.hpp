@@ -10,7 +10,7 @@ namespace mercer::io {
 /// How messages name a file.
 std::string source_name(const std::filesystem::path& path);
 
-/// The whole file, unpacked if it is gzipped. "-" is standard input.
+/// The whole file, unpacked if it is compressed. "-" is standard input.
 std::string read_file(const std::filesystem::path& path);
 
 /// Throws `FileError` with "path: cannot ACTION: the system's reason".

@@ -13,7 +13,7 @@ inline constexpr Index pixels = 1'000'000'000;
 inline constexpr Index model_header_bytes = 100'000'000;  ///< The limit of safetensors itself.
 inline constexpr Index json_values = 10'000'000;
 
-/// Gzip data may unpack to this much, or else to `unpacked_ratio` times its size. Deflate's best is 1,032.
+/// Compressed data may unpack to this much, or else to `unpacked_ratio` times its size. Deflate's best is 1,032.
 inline constexpr Index unpacked_bytes = Index{128} << 20;
 inline constexpr Index unpacked_ratio = 500;
 

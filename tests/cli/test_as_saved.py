@@ -22,6 +22,9 @@ FILES = {
     "co2_mm_mlo_noaa.csv": (750, 7, "svr", ["--target", "average"]),
     "iris.arff": (150, 4, "svc", []),
     "svmlight_classification.txt": (6, 21, "svc", []),
+    "anneal.arff": (898, 84, "svc", []),
+    "auto-mpg.data": (398, 7, "svr", ["--target", "1", "--ignore", "9"]),
+    "Wage.csv": (3000, 24, "svr", ["--ignore", "logwage"]),
 }
 
 
@@ -36,6 +39,11 @@ def test_a_published_file_reads_whole_and_trains(program, data_file, name):
     result = program.json("train", kind, path, *options, "-o", "model")
     assert (result["rows"], result["features"]) == (rows, features)
     assert len(predictions(program.run("predict", "model", path).stdout)) == rows
+
+
+def test_anneal_is_learnt_from_its_declared_values(program, data_file):
+    path = data_file("as_saved/anneal.arff").resolve()
+    assert program.json("train", "svc", path, "--normalize", "standard", "--holdout", 0.25)["accuracy"] >= 0.95
 
 
 @pytest.fixture
@@ -81,9 +89,10 @@ def test_python_gives_the_shells_predictions_for_a_raw_frame(program, sales):
 def test_another_spelling_gives_the_same_predictions(program, sales, spelling):
     sales.to_csv(program.folder / "other.csv", index=False, **spelling)
     answers = set()
-    for training in ["sales.csv", "other.csv"]:
-        program.run("train", "svr", training, "--normalize", "standard", "-o", "model")
-        answers |= {program.run("predict", "model", data).stdout for data in ["sales.csv", "other.csv"]}
+    files = [["sales.csv"], ["other.csv", "--encoding", spelling["encoding"].removesuffix("-sig")]]
+    for training in files:
+        program.run("train", "svr", *training, "--normalize", "standard", "-o", "model")
+        answers |= {program.run("predict", "model", *data).stdout for data in files}
     assert len(answers) == 1
 
 

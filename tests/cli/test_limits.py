@@ -1,5 +1,6 @@
 """Past each stated limit, the program refuses with the figure, under a cap on its memory."""
 
+import bz2
 import gzip
 import resource
 import struct
@@ -47,8 +48,17 @@ CASES = {
     "line": (lambda: packed(b"", b"1", 140, 1), SVC, "longer than the limit of 134.2 MB"),
     "open quote": (lambda: packed(b'x,y\n1,2\n"', b"1" * 999 + b"\n", 140, 1), SVC, "within the limit of 134.2 MB"),
     "unpacked size": (lambda: packed(b"x,y\n", b" " * 9999 + b"\n", 4000, 9), SVC, "limit of 500 times"),
+    "unpacked bzip2": (
+        lambda: bz2.compress(b"x,y\n") + bz2.compress((b" " * 9999 + b"\n") * 100) * 4000,
+        SVC,
+        "limit of 500 times",
+    ),
     "categories": (lambda: table(300_000, lambda i: f"c{i // 2},{i % 2}"), SVC, "limit of 100000 different"),
-    "one-hot": (lambda: table(100_000, lambda i: f"c{i // 2},{i % 2}"), SVC, "40.0 GB of memory"),
+    "one-hot": (
+        lambda: table(100_000, lambda i: f"c{i // 2},{i % 2}"),
+        ["train", "kernel-ridge", "data"],
+        "40.0 GB of memory",
+    ),
     "text classes": (lambda: table(150_000, lambda i: f"{i},c{i}"), SVC, "limit of 100000 different"),
     "classes": (lambda: table(30_000, lambda i: f"{i},{i // 2}"), SVC, "15000 classes needs 13.5 GB"),
     "index": (lambda: b"1 2000000000:1\n0 1:1\n", [*SVC, "--normalize", "range"], "TB of memory"),

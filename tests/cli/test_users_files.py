@@ -91,7 +91,7 @@ def test_gzip_members_are_all_read_whatever_padding_lies_between(padding, progra
 def test_other_bytes_after_gzip_data_are_an_error(tail, name, program):
     (program.folder / "f.gz").write_bytes(PACKED + tail)
     with subprocess.Popen(["cat", program.folder / "f.gz"], stdout=subprocess.PIPE) as pipe:
-        assert "the gzip data" in program.fails("train", "svc", name, stdin=pipe.stdout)
+        assert "the compressed data" in program.fails("train", "svc", name, stdin=pipe.stdout)
 
 
 @pytest.mark.parametrize("lost", [2, 3, 4])

@@ -9,6 +9,8 @@ cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(FastFloat REQUIRED)
 find_package(CUDAToolkit QUIET)
 
 file(GLOB_RECURSE readers CONFIGURE_DEPENDS ${root}/src/io/*.cpp ${root}/src/estimators/codecs/*.cpp
@@ -19,6 +21,7 @@ target_include_directories(readers PUBLIC ${root}/include ${root}/src)
 target_compile_definitions(readers PUBLIC _GLIBCXX_ASSERTIONS)
 target_compile_options(readers PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 target_link_libraries(readers PUBLIC ${MERCER_BUILD}/src/libmercer_private.a fmt::fmt hwy::hwy ZLIB::ZLIB -l:libgomp.so.1
+                      LibArchive::LibArchive FastFloat::fast_float utf8proc
                       ${CMAKE_DL_LIBS} $<TARGET_NAME_IF_EXISTS:CUDA::cudart_static>)
 
 foreach(target IN ITEMS table model libsvm_files)

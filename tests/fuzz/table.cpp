@@ -12,7 +12,9 @@ void read_bytes(std::string_view bytes) {
     ReadOptions options{.has_target = choice % 3 != 0,
                         .normalize = static_cast<Normalize>(choice / 3 % 3),
                         .dtype = static_cast<DType>(choice % 2),
-                        .allow_sparse = true};
+                        .allow_sparse = true,
+                        .encoding = bytes.starts_with("\xFF\xFE") ? "utf-16" : "",
+                        .target_kind = static_cast<TargetKind>(choice / 9 % 3)};
     if (options.normalize != Normalize::none && bytes.find(':') != std::string_view::npos) {
         options.normalize = Normalize::none;  // A large index would only fill the memory.
     }

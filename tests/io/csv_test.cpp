@@ -62,7 +62,7 @@ TEST_F(CsvReader, NamesTheLineAndCauseOfAFault) {
         {"1,2,oops", "column 'y': 'oops' is not a number"},
         {"inf,2,0", "column 'a': 'inf' is not a finite number"},
         {"1e999,2,0", "column 'a': '1e999' is not a finite number"},
-        {"\"1,000\",2,0", "column 'a': '1,000' could have a decimal comma or a group of thousands"},
+        {"\"1,000\",2,0", "column 'a': '1,000' could have a decimal mark or a group of thousands"},
         {"0x10,2,0", "column 'a': '0x10' is not a number"},
         {"1,2", "2 cells, where the header on line 1 has 3"},
         {"1,2,3,4", "4 cells, where the header on line 1 has 3"},
@@ -75,7 +75,7 @@ TEST_F(CsvReader, NamesTheLineAndCauseOfAFault) {
 }
 
 TEST_F(CsvReader, NeverTakesQuantitiesForCategories) {
-    for (const std::string cell : {"5.1 cm", "2024-13-01", "1,23,4"}) {
+    for (const std::string cell : {"2024-13-01", "1,23,4"}) {
         EXPECT_THAT(refusal("a;y\n" + cell + ";1\n"), HasSubstr("data:2: column 'a': '" + cell + "'"));
     }
     EXPECT_THAT(refusal("a,y\n-,0\n-,1\n-,0\n1,1\n2,0\n"), HasSubstr("data:2: column 'a': '-' is not a number"));

@@ -27,9 +27,8 @@ TEST_F(Files, RefusesWhatHoldsNoTable) {
 }
 
 TEST_F(Files, NamesAFormatThatItDoesNotRead) {
-    EXPECT_THAT(refusal("\xFF\xFE\0\0x\0\0\0"s), HasSubstr("UTF-32"));
-    EXPECT_THAT(refusal("a,y\n1,\0"s), HasSubstr("data:2: a zero byte"));
-    EXPECT_THAT(refusal("PK\x03\x04"), HasSubstr("Excel"));
+    EXPECT_THAT(refusal("a,y\n1,\0"s), HasSubstr("data:2: these bytes are not UTF-8 text"));
+    EXPECT_THAT(refusal("\xD0\xCF\x11\xE0"), HasSubstr("Excel"));
     EXPECT_THAT(refusal("{\"a\": 1, \"y\": 2}\n"), HasSubstr("JSON"));
 }
 

@@ -26,8 +26,7 @@ def read(tmp_path):
 
 
 SPELLINGS = {
-    **{name: PLAIN.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]},
-    "gzipped utf-16": gzip.compress(PLAIN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16")),
+    "byte-order mark": PLAIN.encode("utf-8-sig"),
     "german": "when;größe;price;y\r\n01.03.2024;1,5;1.250,50;café\r\n14.03.2024;-2,25;980;tea €\r\n",
     "french": "when;größe;price;y\n01/03/2024;1,5;1\u202f250,50 €;café\n14/03/2024;\u22122,25;980,00 €;tea €\n",
     "swiss": "when;größe;price;y\n1.3.24;1.5;1'250.50;café\n14.3.24;-2.25;980;tea €\n",
@@ -52,6 +51,21 @@ def test_every_spelling_gives_the_same_table(read, name):
     assert table.feature_names == ["when", "größe", "price"]
     assert table.y.tolist() == ["café", "tea €"]
     assert read(SPELLINGS[name], like=read(PLAIN)).X.tolist() == EXPECTED
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16be", "utf-32", "gb18030"])
+def test_another_encoding_must_be_named(read, encoding):
+    content = gzip.compress(PLAIN.encode(encoding))
+    with pytest.raises(ValueError, match=r"data:1: .*--encoding"):
+        read(content)
+    table = read(content, encoding=encoding)
+    assert (table.X.tolist(), table.feature_names[1], table.y.tolist()) == (EXPECTED, "größe", ["café", "tea €"])
+
+
+def test_the_end_of_encoded_text_is_neither_lost_nor_passed_over(read):
+    assert read("x,y\n1,ba".encode("cp1258"), encoding="cp1258").y.tolist() == ["ba"]  # Its a could yet take an accent.
+    with pytest.raises(ValueError, match="data:3: these bytes are not utf-16 text"):
+        read(PLAIN.encode("utf-16")[:-1], encoding="utf-16")
 
 
 @pytest.mark.parametrize(
@@ -104,8 +118,7 @@ def test_one_cell_settles_the_others(read):
         ("a;y\n2024-02-28;1\n2024-02-29;1\n2024-02-30;1\n", "data:4: column 'a': '2024-02-30' is not a date"),
         ("a;y\n2024-02-28;1\n2024-02-29;1\n45352;1\n", "data:4: column 'a': '45352' is not a date"),
         ("a;y\n$5;1\n€5;1\n", "data:3: .* another currency"),
-        ("a,y\n1,é\n".encode() + "2,é\n".encode("cp1252"), "data:3: the text is UTF-8 above here"),
-        (PLAIN.encode("utf-16")[:-1], "UTF-16 text is cut short"),
+        ("a,y\n1,é\n".encode() + "2,é\n".encode("cp1252"), "data:3: these bytes are not UTF-8"),
         ("a,b,y\n1,2,3\n4,5,6\n7\n", "data:4: 1 cell"),
         ("@relation r\n@attribute a relational\n@data\n", "data:2: the type 'relational'"),
         ("@relation r\n@attribute a real\n", "no @data line"),
@@ -141,10 +154,10 @@ def test_a_spreadsheet_may_respell_categories(read):
 def test_rows_and_characters_may_straddle_the_pieces_that_are_read(read, encoding):
     rows = np.arange(60_000)
     frame = pd.DataFrame({"x": rows / 7, "text": [f'😀 "{row % 5}"\r\n,é' for row in rows], "y": rows % 2})
-    table = read(frame.to_csv(index=False, lineterminator="\r\n").encode(encoding))
+    table = read(frame.to_csv(index=False, lineterminator="\r\n").encode(encoding), encoding=encoding)
     np.testing.assert_array_equal(table.X, np.c_[frame.x, np.eye(5)[rows % 5]])
     with pytest.raises(ValueError, match="data:120002: column 'x'"):
-        read((frame.to_csv(index=False) + "oops,a,1\n").encode(encoding))
+        read((frame.to_csv(index=False) + "oops,a,1\n").encode(encoding), encoding=encoding)
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

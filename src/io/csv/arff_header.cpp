@@ -16,22 +16,30 @@ void add_attribute(std::string_view declaration, Index line, CsvLayout& layout) 
     if (!name || name->empty() || declaration.empty()) fail_at(source, line, "an @attribute needs a name and a type");
 
     // A sparse row leaves out zeros, and for a nominal attribute its first value.
-    std::optional<std::string> absent = "0";
-    const bool nominal = declaration.starts_with('{');
-    if (nominal) {
-        declaration.remove_prefix(1);
-        absent = take_arff_word(declaration, ",}");
-    } else if (const std::string type = to_lower(take_word(declaration)); type == "string" || type == "date") {
-        absent.reset();
-    } else if (type != "numeric" && type != "real" && type != "integer") {
+    std::string& absent = layout.dialect.absent_cells.emplace_back();
+    Attribute& attribute = layout.attributes.emplace_back();
+    if (declaration.starts_with('{')) {
+        attribute.type = Attribute::Type::nominal_integers;
+        for (; declaration.find_first_of("{,") == 0; declaration = trim(declaration)) {
+            const bool is_first = declaration.starts_with('{');
+            declaration.remove_prefix(1);
+            const std::string value = take_arff_word(declaration, ",}").value_or("");
+            if (is_first) absent = value;
+            if (!parse_integer(value)) attribute.type = Attribute::Type::nominal;
+        }
+    } else if (const std::string type = to_lower(take_word(declaration)); type == "string") {
+        attribute.type = Attribute::Type::string;
+    } else if (type == "date") {
+        attribute = {Attribute::Type::date, take_arff_word(declaration, "%").value_or("")};
+    } else if (type == "numeric" || type == "real" || type == "integer") {
+        absent = '0';
+    } else {
         fail_at(
             source, line,
             fmt::format("the type {} is not one of numeric, real, integer, string, date and {{values}}", quote(type)));
     }
     layout.columns.names.push_back(*name);
-    layout.nominal.push_back(nominal);
-    layout.dialect.absent_cells.push_back(absent.value_or("?"));
-    require_few_columns(source, std::ssize(layout.nominal));
+    require_few_columns(source, std::ssize(layout.attributes));
 }
 
 }  // namespace
@@ -48,7 +56,7 @@ CsvLayout read_arff_header(TextStream& stream) {
         if (keyword == "@attribute") {
             if (layout.first_line == 0) layout.first_line = line;
             add_attribute(text, line, layout);
-        } else if (keyword == "@data" && !layout.nominal.empty()) {
+        } else if (keyword == "@data" && !layout.attributes.empty()) {
             layout.data_line = line + 1;
             layout.columns.names = column_names(layout.columns.names);
             return layout;

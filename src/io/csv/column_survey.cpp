@@ -1,142 +1,93 @@
 #include "io/csv/column_survey.hpp"
 
-#include <fmt/format.h>
+#include <bit>
+#include <cmath>
+#include <vector>
 
-#include <algorithm>
-
-#include "io/text/cell.hpp"
-#include "io/text/dates.hpp"
 #include "io/text/formatted_numbers.hpp"
-#include "io/text/text.hpp"
 
 namespace mercer::io {
-namespace {
 
-/// The one of two choices that has votes while the other has none.
-template <class Choice>
-std::optional<Choice> unopposed(std::span<const ColumnSurvey* const> columns,
-                                std::array<Index, 2> ColumnSurvey::* votes) {
-    const auto any = [&](int choice) {
-        return std::ranges::any_of(columns, [&](const ColumnSurvey* column) { return (column->*votes)[choice] > 0; });
-    };
-    return any(0) != any(1) ? std::optional(static_cast<Choice>(any(0) ? 0 : 1)) : std::nullopt;
-}
-
-template <class Choice>
-std::optional<Choice> majority(const std::array<Index, 2>& votes, std::optional<Choice> otherwise) {
-    return votes[0] + votes[1] > 0 ? static_cast<Choice>(votes[0] >= votes[1] ? 0 : 1) : otherwise;
-}
-
-}  // namespace
-
-std::optional<double> CellStyle::read(std::string_view cell) const {
-    if (dates) return parse_date(cell, order);
-    const std::optional<FormattedNumber> number = parse_formatted_number(cell, decimal);
-    return number ? std::optional(number->value) : std::nullopt;
-}
-
-std::string CellStyle::why_not(std::string_view cell) const {
-    const CellStyle other{dates, decimal == DecimalMark::point ? DecimalMark::comma : DecimalMark::point,
-                          order == DateOrder::day_first ? DateOrder::month_first : DateOrder::day_first};
-    if (const std::optional<double> value = read(cell)) {
-        return why_not_a_number(parse_number(cell) ? std::string(cell) : fmt::to_string(*value));
-    }
-    if (!other.read(cell)) return dates ? quote(cell) + " is not a date" : why_not_a_number(cell);
-    return dates ? fmt::format("{} does not have the {} first, as is taken here", quote(cell),
-                               order == DateOrder::day_first ? "day" : "month")
-                 : fmt::format("{} is not a number with a decimal {}, as is taken here", quote(cell),
-                               decimal == DecimalMark::point ? "point" : "comma");
-}
-
-void ColumnSurvey::Sort::add(std::string_view cell, Index own_line) {
+void ColumnSurvey::Sort::add(const Cell& cell) {
     if (count++ > 0) return;
-    first = cell;
-    line = own_line;
+    first = cell.text;
+    line = cell.line;
 }
 
-double ColumnSurvey::look(std::string_view cell, Index line, DType dtype) {
-    const std::optional<double> plain = parse_number(cell);
-    if (plain && fits(*plain, dtype)) {
-        ++numbers_;
-        // One proof of the decimal point spares all later cells this look.
-        if (only_mark_[0] == 0 && cell.find('.') != std::string_view::npos) {
-            parse_formatted_number(cell, DecimalMark::comma) ? either_with_point_.add(cell, line)
-                                                             : void(++only_mark_[0]);
-        } else if (only_mark_[1] > 0 && cell.find('.') != std::string_view::npos) {
-            ++only_mark_[0];
-        }
-        return *plain;
-    }
-    if (is_missing(cell)) return missing_value;
-    const bool may_be_quantity = !plain && std::ranges::any_of(cell, is_digit);
-    if (!may_be_quantity || !(look_as_number(cell, line) || look_as_date(cell, line))) words_.add(cell, line);
-    return missing_value;
+void ColumnSurvey::look_at_plain_number(const Cell& cell) {
+    ++numbers;
+    if (is_zero_padded(cell.text) && cell.text.size() > padded.first.size())
+        padded = {1, cell.line, std::string(cell.text)};
+    if (cell.text.find('.') == std::string_view::npos) return;
+    // One proof of the decimal point spares all later cells this look.
+    const bool may_group =
+        (only_mark[0] == 0 || only_mark[1] > 0) && parse_formatted_number(cell.text, DecimalMark::comma);
+    may_group ? either_with_point.add(cell) : void(++only_mark[0]);
 }
 
-bool ColumnSurvey::look_as_number(std::string_view cell, Index line) {
-    const std::optional<FormattedNumber> point = parse_formatted_number(cell, DecimalMark::point);
-    const std::optional<FormattedNumber> comma = parse_formatted_number(cell, DecimalMark::comma);
+bool ColumnSurvey::look_as_number(const Cell& cell) {
+    const std::optional<FormattedNumber> point = parse_formatted_number(cell.text, DecimalMark::point);
+    const std::optional<FormattedNumber> comma = parse_formatted_number(cell.text, DecimalMark::comma);
     if (!point && !comma) return false;
-    ++numbers_;
-    ++formatted_;
+    const FormattedNumber number = point.value_or(comma.value_or(FormattedNumber{}));
+    if (unit.empty()) unit = number.unit;
+    if (number.has_word && number.unit != unit) return false;
+    if (number.has_word) with_word.add(cell);
+    if (!number.unit.empty() && number.unit != unit) other_currency.add(cell);
+    ++numbers;
+    ++formatted;
     if (!point || !comma) {
-        ++only_mark_[point ? 0 : 1];
+        ++only_mark[point ? 0 : 1];
     } else if (point->value != comma->value) {
-        (cell.find(',') != std::string_view::npos ? either_with_comma_ : either_with_point_).add(cell, line);
-    }
-    const std::string_view currency = point.value_or(comma.value_or(FormattedNumber{})).currency;
-    if (currency_.empty()) currency_ = currency;
-    if (!currency.empty() && currency != currency_) other_currency_.add(cell, line);
-    return true;
-}
-
-bool ColumnSurvey::look_as_date(std::string_view cell, Index line) {
-    const std::optional<double> day_first = parse_date(cell, DateOrder::day_first);
-    const std::optional<double> month_first = parse_date(cell, DateOrder::month_first);
-    if (!day_first && !month_first) return false;
-    ++dates_;
-    if (!day_first || !month_first) {
-        ++only_order_[day_first ? 0 : 1];
-    } else if (*day_first != *month_first) {
-        cell[cell.find_first_not_of("0123456789")] == '.' ? void(++dotted_) : either_order_.add(cell, line);
+        (cell.text.find(',') != std::string_view::npos ? either_with_comma : either_with_point).add(cell);
     }
     return true;
 }
 
-bool ColumnSurvey::is_plain(const CellStyle& style) const {
-    const bool has_points = only_mark_[0] + either_with_point_.count > 0;
-    return !style.dates && formatted_ + dates_ + words_.count == 0 &&
-           (style.decimal == DecimalMark::point || !has_points);
+bool ColumnSurvey::look_as_date(const Cell& cell, std::string_view format) {
+    double least = infinity;
+    double most = -infinity;
+    for (std::size_t i = 0; const double days : read_date(cell.text, format)) {
+        Reading& reading = readings[i++];
+        if (std::isnan(days)) continue;
+        reading = {reading.count + 1, std::min(reading.low, days), std::max(reading.high, days),
+                   (std::rotl(reading.hash, 23) ^ std::bit_cast<std::uint64_t>(days)) * 0x9E3779B97F4A7C15};
+        least = std::min(least, days);
+        most = std::max(most, days);
+    }
+    if (least < most) either_order.add(cell);
+    dates += least <= most ? 1 : 0;
+    return least <= most;
 }
 
-std::optional<DecimalMark> ColumnSurvey::common_mark(std::span<const ColumnSurvey* const> columns) {
-    return unopposed<DecimalMark>(columns, &ColumnSurvey::only_mark_);
+std::optional<DecimalMark> ColumnSurvey::mark() const {
+    if (only_mark[0] + only_mark[1] == 0) return std::nullopt;
+    return only_mark[0] >= only_mark[1] ? DecimalMark::point : DecimalMark::comma;
 }
 
-std::optional<DateOrder> ColumnSurvey::common_order(std::span<const ColumnSurvey* const> columns) {
-    return unopposed<DateOrder>(columns, &ColumnSurvey::only_order_);
+bool ColumnSurvey::allows(Dates order) const {
+    return order >= Dates::day_first &&
+           readings[index_of(order)].count == std::ranges::max(readings, {}, &Reading::count).count;
 }
 
-CellStyle ColumnSurvey::style(bool dates, const ReadOptions& options, const StyleHints& hints) const {
-    const auto fail_if = [](bool undecided, const Sort& sort, std::string_view cause) {
-        if (undecided && sort.count > 0) throw CellFault{sort.line, fmt::format("{} {}", quote(sort.first), cause)};
+std::optional<Dates> ColumnSurvey::order(Dates hint) const {
+    const auto span = [&](Dates order) { return readings[index_of(order)].high - readings[index_of(order)].low; };
+    const char mark =
+        either_order.first[std::min(either_order.first.find_first_not_of("0123456789"), either_order.first.size())];
+    std::vector<Dates> likely;
+    if (allows(Dates::day_first)) likely.push_back(Dates::day_first);
+    if (allows(Dates::month_first) && (likely.empty() || mark != '.')) likely.push_back(Dates::month_first);
+    // Days that are taken for years spread over decades. Where the spans are alike, only dashes suggest the year first.
+    const double leeway = mark == '-' ? 366 : -366;
+    if (allows(Dates::year_first) && (likely.empty() || span(Dates::year_first) < span(likely.front()) + leeway))
+        likely.push_back(Dates::year_first);
+    if (likely.empty()) return Dates::dotted_time;
+    if (std::ranges::count(likely, hint) > 0) return hint;
+    const auto agrees = [&](Dates other) {
+        return readings[index_of(other)].hash == readings[index_of(likely.front())].hash;
     };
-    if (dates) {
-        const std::optional<DateOrder> order =
-            options.date_order ? options.date_order
-                               : majority(only_order_, dotted_ > 0 ? DateOrder::day_first : hints.order);
-        fail_if(!order, either_order_,
-                "could have the day or the month first; say which with --date-order dmy or --date-order mdy");
-        return {.dates = true, .order = order.value_or(DateOrder::day_first)};
-    }
-    const std::optional<DecimalMark> mark = options.decimal ? options.decimal : majority(only_mark_, hints.mark);
-    fail_if(!mark, either_with_comma_,
-            "could have a decimal comma or a group of thousands; say which with --decimal comma or --decimal point");
-    fail_if(!mark && hints.points_may_group, either_with_point_,
-            "could have a decimal point or a group of thousands; say which with --decimal point or --decimal comma");
-    fail_if(true, other_currency_,
-            fmt::format("is in another currency than the {} above it; convert one to the other", currency_));
-    return {.decimal = mark.value_or(DecimalMark::point)};
+    if (!std::ranges::all_of(likely, agrees)) return std::nullopt;
+    return likely.size() > 1 ? Dates::any_order : likely.front();
 }
 
 }  // namespace mercer::io

@@ -1,105 +1,320 @@
 #include "io/csv/csv_columns.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "io/limits.hpp"
-#include "io/table/frame.hpp"
-#include "io/text/cell.hpp"
-#include "io/text/text.hpp"
+#include "io/table/readers.hpp"
+#include "io/text/formatted_numbers.hpp"
 
 namespace mercer::io {
+namespace {
 
-double Categories::code(std::string_view cell) {
-    if (overflowed_ || is_missing(cell)) return missing_value;
-    ++cells_;
-    if (const auto found = codes_.find(cell); found != codes_.end()) return static_cast<double>(found->second);
-    overflowed_ = count() == limits::categories;
-    return overflowed_ ? missing_value : static_cast<double>(codes_.emplace(cell, count()).first->second);
+using Kind = CsvColumn::Kind;
+
+/// Without the non-breaking spaces that web pages and spreadsheets leave around a cell.
+std::string_view trim_hard_spaces(std::string_view text) {
+    while (text.starts_with("\u00A0")) text = trim(text.substr(2));
+    while (text.ends_with("\u00A0")) text = trim(text.substr(0, text.size() - 2));
+    return text;
 }
 
-bool Categories::are_identifiers() const {
-    constexpr Index fewest = 10;
-    constexpr double distinct_share = 0.9;
-    return cells_ >= fewest && static_cast<double>(count()) > distinct_share * static_cast<double>(cells_);
-}
-
-bool Categories::are_quantities() const {
-    const auto quantities = std::ranges::count_if(codes_, [](const auto& category) {
-        return parse_number(category.first) || looks_like_quantity(category.first);
-    });
-    return 2 * quantities > count();
-}
-
-std::vector<std::string> Categories::sorted(MutableMatrixView codes) const {
-    std::vector<std::string> texts;
-    texts.reserve(codes_.size());
-    for (const auto& [text, number] : codes_) texts.push_back(text);
-    std::ranges::sort(texts);
-    std::vector<double> ranks(texts.size());
-    for (std::size_t rank = 0; rank < texts.size(); ++rank) ranks[codes_.at(texts[rank])] = static_cast<double>(rank);
-    for (Index row = 0; !texts.empty() && row < codes.rows(); ++row) {
-        if (!std::isnan(codes(row, 0))) set_cell(codes, row, 0, ranks[static_cast<std::size_t>(codes(row, 0))]);
+/// Reads `cells[i]` as `columns[i]`. Line k + 1 is cell k.
+std::vector<std::vector<double>> read_strings(std::span<CsvColumn> columns,
+                                              std::span<const std::vector<std::string>> cells,
+                                              const ReadOptions& options, const StyleHints& hints) {
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+        for (Index line = 0; const std::string& cell : cells[i]) columns[i].first_reading({cell, ++line, true});
     }
-    return texts;
+    decide_styles(columns, options, hints);
+    std::vector<std::vector<double>> values(columns.size());
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+        for (Index line = 0; const std::string& cell : cells[i])
+            values[i].push_back(columns[i].second_reading({cell, ++line, true}));
+    }
+    return values;
+}
+
+}  // namespace
+
+void CsvColumn::follow(const InputColumn& trained) {
+    kind = !trained.categories.empty() ? Kind::text : trained.dates != Dates::none ? Kind::dates : Kind::numbers;
+    dates = trained.dates;
+    spelling = trained.spelling;
+    survey.unit = spelling.unit;
+    is_trained = true;
+    for (const std::string& category : trained.categories) {
+        if (marks->contains(category)) marks_as_values.insert(category);
+    }
+}
+
+Routine CsvColumn::routine() const {
+    if (has_codes || kind == Kind::dates || !marks->numbers().empty() || (is_named_as_id && !categories.overflowed()))
+        return Routine::nothing;
+    return survey.only_mark[0] > 0 && survey.only_mark[1] == 0 ? Routine::numbers : Routine::whole_numbers;
+}
+
+void CsvColumn::pass(Routine routine, Index count) {
+    survey.numbers += count;
+    if (routine == Routine::numbers) survey.only_mark[0] += count;
+}
+
+double CsvColumn::code(const Cell& cell) {
+    if (cell.text.empty()) return missing_value;
+    const bool may_be_value =
+        is_trained ? marks_as_values.contains(cell.text) && (cell.quoted || !spelling.needs_quotes) : cell.quoted;
+    if (may_be_value || !marks->contains(cell.text)) return categories.code(cell.text);
+    if (!is_trained) bare_marks.emplace(cell.text);
+    return missing_value;
+}
+
+double CsvColumn::first_reading(Cell cell) {
+    cell.text = trim_hard_spaces(cell.text);
+    if (kind == Kind::text) return code(cell);
+    double value = missing_value;
+    if (!marks->contains(cell.text)) {
+        const std::optional<double> plain = kind == Kind::dates ? std::nullopt : parse_number(cell.text);
+        if (plain && fits(*plain, dtype)) {
+            survey.look_at_plain_number(cell);
+            value = *plain;
+        } else if (plain || std::ranges::none_of(cell.text, is_digit) ||
+                   !((kind != Kind::dates && survey.look_as_number(cell)) ||
+                     (kind != Kind::numbers && survey.look_as_date(cell, spelling.date_format)))) {
+            survey.words.add(cell);
+        }
+    }
+    if (has_codes && survey.words.count == 0 && survey.quantities() > 0) {
+        has_codes = false;
+        is_unfinished = !categories.counts().empty();  // Marks in quotes have codes, and prove to be missing numbers.
+    }
+    if (is_named_as_id && !has_codes && !std::isnan(value)) categories.code(cell.text);
+    return has_codes ? code(cell) : value;
+}
+
+/// A word after a number is a unit only if the training file had it, or all the numbers do: 5k beside 300 is no 5.
+const ColumnSurvey::Sort& CsvColumn::words() const {
+    const bool is_unit = is_trained ? survey.unit == spelling.unit : survey.with_word.count == survey.numbers;
+    return survey.words.count > 0 || is_unit ? survey.words : survey.with_word;
 }
 
 bool CsvColumn::is_text() const {
-    if (declared != Kind::unknown) return declared == Kind::text;
-    return !refuses_text && survey.words().count > 0 && survey.words().count >= survey.quantities();
+    if (kind >= Kind::numbers || is_trained) return kind == Kind::text;
+    if (kind == Kind::measurements) return words().count > 0 && survey.quantities() == 0;
+    if (words().count > 0) return true;
+    if (kind == Kind::classes) return survey.formatted + survey.dates + survey.padded.count > 0;
+    // Two digits, as in 07, are more often a month or an hour than a code.
+    const bool has_codes_of_digits =
+        !survey.has_fractions() && survey.padded.first.size() > (kind == Kind::target ? 1U : 2U);
+    return has_codes_of_digits || (kind == Kind::target && survey.dates > 0);
 }
 
-Dates CsvColumn::dates() const {
-    if (!style || !style->dates) return Dates::none;
-    if (!survey.has_order()) return Dates::any_order;
-    return style->order == DateOrder::day_first ? Dates::day_first : Dates::month_first;
+void CsvColumn::refuse(Index line, std::string cause) {
+    if (!fault) fault = {line, std::move(cause)};
 }
 
-double CsvColumn::first_reading(std::string_view cell, Index line, DType dtype) {
-    if (declared == Kind::text) return categories.code(cell);
-    const double value = survey.look(cell, line, dtype);
-    has_codes = has_codes || (declared == Kind::unknown && survey.words().count > 0 && survey.quantities() == 0);
-    return has_codes ? categories.code(cell) : value;
+void CsvColumn::refuse_cell(Index line, std::string_view cell, std::string cause) {
+    const bool has_dates = kind == Kind::dates || survey.dates > survey.numbers;
+    if (cause.empty()) cause = has_dates ? quote(cell) + " is not a date" : why_not_a_number(cell);
+    std::string fix = kind == Kind::feature ? ", leave the column out with --ignore" : "";
+    fix += kind <= Kind::classes ? ", read it as text with --categorical," : "";
+    fix += " or name the cell in --missing-marks";
+    if (is_trained) fix = fmt::format(", as the model needs {} here", has_dates ? "dates" : "numbers");
+    refuse(line, fmt::format("{}; correct it{}", cause, fix));
 }
 
-void CsvColumn::decide(const ReadOptions& options, StyleHints hints) {
+void CsvColumn::decide(const ReadOptions& options, const StyleHints& hints) {
     if (is_text()) {
-        is_unfinished = declared != Kind::text && !has_codes;
+        is_unfinished = !has_codes;
+        if (is_unfinished) categories = {};
         return;
     }
-    const bool dates = declared == Kind::unknown ? survey.has_dates() : declared == Kind::dates;
-    if (const ColumnSurvey::Sort& words = survey.words(); words.count > 0) {
-        throw CellFault{words.line, CellStyle{.dates = dates}.why_not(words.first), true};
+    const bool has_dates = kind == Kind::dates || survey.dates > survey.numbers;
+    if (words().count > 0) return refuse_cell(words().line, words().first);
+    const auto before = std::pair(dates, spelling.decimal);
+    has_dates ? decide_dates(options, hints) : decide_numbers(options, hints);
+
+    const ColumnSurvey::Sort& open = has_dates                            ? survey.either_order
+                                     : survey.either_with_point.count > 0 ? survey.either_with_point
+                                                                          : survey.either_with_comma;
+    const std::string_view flag = has_dates ? "--date-order" : "--decimal";
+    const std::string_view other = has_dates ? "another order of day and month" : "the other decimal mark";
+    const bool changed = has_dates
+                             ? before.first > Dates::any_order && before.first != dates && !options.date_order
+                             : before.second && before.second != spelling.decimal && !options.decimal && !declared_mark;
+    if (changed && ambiguous_before) refuse(0, fmt::format("the rows above were read with {}; give {}", other, flag));
+    if (changed && open.count > 0) {
+        warnings.push_back(
+            {open.line, fmt::format("{} is read with {} than in training, as other cells show; {} overrules that",
+                                    quote(open.first), other, flag)});
     }
-    if (!hints.order) hints.order = trained_order;
-    const CellStyle found = survey.style(dates, options, hints);
-    if (style && *style != found && ambiguous_before) {
-        throw CellFault{0, dates ? "the rows above were read with day and month in the other order; give --date-order"
-                                 : "the rows above were read with the other decimal mark; give --decimal"};
-    }
-    style = found;
-    ambiguous_before = survey.has_ambiguous_cells();
-    is_unfinished = !survey.is_plain(found);
+    ambiguous_before = open.count > 0;
+    is_unfinished = is_unfinished || has_codes || has_dates || survey.formatted + survey.dates > 0 ||
+                    (spelling.decimal == DecimalMark::comma && survey.has_fractions());
 }
 
-double CsvColumn::second_reading(std::string_view cell, Index line, DType dtype) {
-    if (!style) return categories.code(cell);
-    if (is_missing(cell)) return missing_value;
-    const std::optional<double> value = style->read(cell);
-    if (!value || !fits(*value, dtype)) throw CellFault{line, style->why_not(cell), true};
-    return *value;
+void CsvColumn::decide_dates(const ReadOptions& options, const StyleHints& hints) {
+    std::optional<Dates> order = survey.order(hints.order);
+    if (survey.allows(dates) && (dates == Dates::dotted_time || order != hints.order)) order = dates;
+    if (options.date_order && order != Dates::dotted_time)
+        order = static_cast<Dates>(static_cast<int>(*options.date_order) + 2);
+    if (!order) {
+        refuse(survey.either_order.line,
+               quote(survey.either_order.first) +
+                   " could have the day, the month or the year first; say which with --date-order dmy, mdy or ymd");
+    }
+    dates = order.value_or(Dates::any_order);
 }
 
-std::vector<double> read_quantities(std::span<const std::string> cells, Dates dates) try {
-    CsvColumn column{.declared = dates == Dates::none ? CsvColumn::Kind::numbers : CsvColumn::Kind::dates,
-                     .trained_order = order_of(dates)};
-    for (const std::string& cell : cells) column.first_reading(cell, 1, DType::float64);
-    column.decide({}, {});
-    std::vector<double> values;
-    for (const std::string& cell : cells) values.push_back(column.second_reading(cell, 1, DType::float64));
+void CsvColumn::decide_numbers(const ReadOptions& options, const StyleHints& hints) {
+    for (const std::optional<DecimalMark>& mark : {hints.mark, survey.mark(), options.decimal, declared_mark}) {
+        if (mark) spelling.decimal = mark;
+    }
+    const auto refuse_any = [&](const ColumnSurvey::Sort& sort, std::string_view cause) {
+        if (sort.count > 0) refuse(sort.line, fmt::format("{} {}", quote(sort.first), cause));
+    };
+    if (!spelling.decimal) {
+        const std::string_view question =
+            "could have a decimal mark or a group of thousands; say which with --decimal point or --decimal comma";
+        refuse_any(survey.either_with_comma, question);
+        if (hints.points_may_group) refuse_any(survey.either_with_point, question);
+        if (survey.either_with_point.count > 0) spelling.decimal = DecimalMark::point;
+    }
+    refuse_any(survey.other_currency,
+               fmt::format("is in another currency than the column's {}; convert it", survey.unit));
+    if (!is_trained) spelling.unit = survey.unit;
+}
+
+double CsvColumn::second_reading(const Cell& cell) {
+    const std::string_view text = trim_hard_spaces(cell.text);
+    if (is_text()) return code({text, cell.line, cell.quoted});
+    if (fault || marks->contains(text)) return missing_value;
+    const DecimalMark mark = spelling.decimal.value_or(DecimalMark::point);
+    std::string cause;
+    if (dates != Dates::none) {
+        constexpr std::array firsts = {"day", "month", "year", "hour"};
+        const DateReadings readings = read_date(text, spelling.date_format);
+        if (!std::isnan(readings[index_of(dates)])) return readings[index_of(dates)];
+        if (is_date(readings)) cause = fmt::format("does not have the {} first", firsts[index_of(dates)]);
+    } else if (const std::optional<FormattedNumber> number = parse_formatted_number(text, mark)) {
+        if (fits(number->value, dtype)) return number->value;
+        refuse(cell.line, why_not_a_number(fmt::to_string(number->value)));
+    } else {
+        cause = fmt::format("is not a number with a decimal {}", decimal_names[static_cast<std::size_t>(mark)]);
+    }
+    refuse_cell(cell.line, text, cause.empty() ? "" : fmt::format("{} {}, as is taken here", quote(text), cause));
+    return missing_value;
+}
+
+/// Tells text from numbers that a typo, a placeholder or mixed units have spoilt, by how many of its values are words.
+void CsvColumn::check_text() {
+    constexpr Index fewest_cells = 5;  // Fewer words may be typos.
+    constexpr Index few_values = 10;
+    const Index values = std::ssize(categories.counts());
+    Index cells = 0;
+    Index word_values = 0;
+    Index word_cells = 0;
+    for (std::size_t i = 0; const std::string& text : categories.spellings()) {
+        const Index count = categories.counts()[i++];
+        cells += count;
+        const std::string_view unit = parse_formatted_number(text).value_or(FormattedNumber{}).unit;
+        const bool has_unit = values > few_values && !unit.empty() && (unit.size() > 1 || unit == survey.unit);
+        if (has_unit || looks_like_quantity(text)) continue;
+        ++word_values;
+        word_cells += count;
+    }
+    const ColumnSurvey::Sort& stray = words();
+    const bool are_typos = std::max(word_cells, stray.count) < fewest_cells && kind != Kind::classes;
+    const bool is_text = are_typos ? 2 * word_values >= values && 2 * word_cells >= cells
+                                   : few_values * std::max<Index>(word_values, 1) >= values;
+    if (stray.count > 0 && !is_text) {
+        refuse_cell(stray.line, stray.first);
+    } else if (kind == Kind::classes && word_values == 0 && categories.are_identifiers()) {
+        refuse(0, "nearly all of its values differ, so they are no classes; choose another with --target");
+    } else if (stray.count > 0 && 2 * word_cells < cells) {
+        warnings.push_back(
+            {stray.line, fmt::format("it has {} among its numbers, so it is read as text", quote(stray.first))});
+    } else if (stray.count == 0 && kind == Kind::feature) {
+        warnings.push_back({survey.padded.line, fmt::format("{} starts with a zero, so the column is read as codes",
+                                                            quote(survey.padded.first))});
+    }
+}
+
+std::vector<std::string> CsvColumn::finish(MutableMatrixView codes) {
+    if (!is_text()) return {};
+    if (kind != Kind::text) check_text();
+    const std::vector<std::string>& found = categories.spellings();
+    std::vector<std::string> values = is_trained ? found : categories.values(spelling.exact);
+    const std::vector<Index> indices = translation(found, values);
+    renumber(codes, indices);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+        if (found[i] == values[indices[i]]) continue;
+        const Index others = std::ssize(found) - std::ssize(values) - 1;
+        warnings.push_back({0, fmt::format("{} is taken for {}{}{}", quote(found[i]), quote(values[indices[i]]),
+                                           others > 0 ? ", and so for " + count_of(others, "more spelling") : "",
+                                           spelling.exact ? "" : "; --categorical keeps case apart")});
+        break;
+    }
+    for (const std::string& mark : bare_marks) {
+        spelling.needs_quotes = spelling.needs_quotes || std::ranges::binary_search(values, mark);
+        if (std::ranges::all_of(mark, is_letter) && !values.empty())
+            warnings.push_back(
+                {0, quote(mark) + " is taken for a missing cell; if it is a value, give --missing-marks ''"});
+    }
     return values;
-} catch (const CellFault& fault) {
-    throw InvalidArgument(fault.cause.substr(0, fault.cause.find("; say which")));
+}
+
+StyleHints decide_styles(std::span<CsvColumn> columns, const ReadOptions& options, StyleHints hints) {
+    // A column that is written as it was in training says nothing new of the file.
+    std::set<DecimalMark> marks;
+    std::set<Dates> orders;
+    for (const CsvColumn& column : columns) {
+        if (column.is_text() || column.declared_mark) continue;
+        if (const auto mark = column.survey.mark(); mark && mark != column.spelling.decimal) marks.insert(*mark);
+        const Dates order = column.survey.order(Dates::any_order).value_or(Dates::any_order);
+        if (order > Dates::any_order && order != Dates::dotted_time && !column.survey.allows(column.dates))
+            orders.insert(order);
+    }
+    if (marks.size() == 1) hints.mark = *marks.begin();
+    if (orders.size() == 1) hints.order = *orders.begin();
+    for (CsvColumn& column : columns) column.decide(options, hints);
+    return hints;
+}
+
+std::vector<std::vector<double>> read_cells(const Schema& model, std::span<const std::vector<std::string>> cells,
+                                            std::vector<std::string>& warnings) {
+    if (cells.size() != model.columns.size()) throw InvalidArgument("the model needs a list of cells for each column");
+    const MissingMarks marks(model.missing_marks);
+    std::vector<CsvColumn> columns;
+    for (const InputColumn& column : model.columns) columns.emplace_back(CsvColumn{&marks}).follow(column);
+    std::vector<std::vector<double>> values = read_strings(columns, cells, {}, {});
+    for (std::size_t i = 0; const CsvColumn& column : columns) {
+        const InputColumn& trained = model.columns[i];
+        const auto told = [&](const Remark& remark) { return remark.text.substr(0, remark.text.rfind("; ")); };
+        if (column.fault) {
+            throw InvalidArgument(fmt::format("column {} held {} in training: {}", quote(trained.name),
+                                              column.kind == Kind::dates ? "dates" : "numbers", told(*column.fault)));
+        }
+        for (const Remark& remark : column.warnings)
+            warnings.push_back(fmt::format("column {}: {}", quote(trained.name), told(remark)));
+        if (column.categories.overflowed())
+            throw InvalidArgument(fmt::format("column {}: {}", quote(trained.name), too_many_values()));
+        std::vector<double>& own = values[i++];
+        if (column.is_text())
+            renumber({own.data(), std::ssize(own), 1}, translation(column.categories.spellings(), trained.categories));
+    }
+    return values;
+}
+
+std::vector<double> read_numbers(const Frame& frame, const KeptColumn& kept, std::span<const Index> lines,
+                                 const ReadOptions& options) {
+    const MissingMarks marks(chosen_marks(options));
+    CsvColumn column{.marks = &marks, .kind = Kind::numbers};
+    std::vector<double> values = read_strings({&column, 1}, {&kept.cells, 1}, options, frame.style).front();
+    if (!column.fault) return values;
+    fail_at(frame.source, lines[column.fault->line - 1],
+            fmt::format("column {}: {}", quote(kept.name), column.fault->text));
 }
 
 }  // namespace mercer::io

@@ -1,74 +1,87 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <set>
+#include <span>
 #include <string>
-#include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "io/csv/column_survey.hpp"
+#include "io/table/frame.hpp"
+#include "io/text/categories.hpp"
 #include "io/text/cell.hpp"
 
 namespace mercer::io {
 
-/// Numbers the distinct cells of a text column in order of appearance, up to the limit on categories.
-class Categories {
-public:
-    /// NaN for a missing cell, and for a new one past the limit.
-    double code(std::string_view cell);
-
-    Index count() const { return std::ssize(codes_); }
-    bool overflowed() const { return overflowed_; }
-    /// Whether so many cells differ that they identify rows, rather than describing them.
-    bool are_identifiers() const;
-    /// Whether most are numbers or dates in a form that has no reading, or among placeholders.
-    bool are_quantities() const;
-
-    /// Also renumbers `codes`, which `code` gave, to match.
-    std::vector<std::string> sorted(MutableMatrixView codes) const;
-
-private:
-    struct Hash : std::hash<std::string_view> {
-        using is_transparent = void;
-    };
-
-    std::unordered_map<std::string, Index, Hash, std::equal_to<>> codes_;
-    Index cells_ = 0;  ///< That were not missing, up to the overflow.
-    bool overflowed_ = false;
+/// A fault or a warning about a column. The line is 0 if no one cell is the cause.
+struct Remark {
+    Index line = 0;
+    std::string text;
 };
 
-/// A column being read: a feature or the target.
+/// A column being read: a feature or the target. Each batch of cells goes through `first_reading`, `decide_styles`,
+/// `second_reading` if the column is unfinished, and `finish`.
 struct CsvColumn {
-    enum class Kind : std::uint8_t { unknown, numbers, dates, text };
+    /// The first four leave the type to the cells.
+    enum class Kind : std::uint8_t { feature, target, classes, measurements, numbers, dates, text };
 
+    const MissingMarks* marks;
     Index in_file = 0;
-    Kind declared = Kind::unknown;                ///< By the user, the model or the file's header.
-    std::optional<DateOrder> trained_order = {};  ///< In the model's training file.
-    bool refuses_text = false;
+    DType dtype = DType::float64;
+    Kind kind = Kind::feature;
+    Dates dates = Dates::none;  ///< This and `spelling` start as the model or the header has them.
+    Spelling spelling = {};
+    std::optional<DecimalMark> declared_mark = {};
+    bool is_trained = false;
+    bool is_named_as_id = false;
+    std::set<std::string, std::less<>> marks_as_values = {};  ///< Those among the model's categories.
     ColumnSurvey survey = {};
-    bool ambiguous_before = false;  ///< Whether an earlier batch rested on `style`.
+    bool ambiguous_before = false;  ///< Whether an earlier batch rested on the style.
 
     // Of the rows in hand.
     Categories categories = {};
-    bool has_codes = false;               ///< Whether every cell so far has its code.
-    bool is_unfinished = false;           ///< Whether the cells must be read again.
-    std::optional<CellStyle> style = {};  ///< Unset for text.
+    std::set<std::string> bare_marks = {};  ///< That were taken for missing text.
+    bool has_codes = true;                  ///< Whether every cell so far has its code.
+    bool is_unfinished = false;
+    std::optional<Remark> fault = {};
+    std::vector<Remark> warnings = {};
 
+    /// Takes its type and spelling from the training file.
+    void follow(const InputColumn& trained);
+    /// The plain numbers that need no `first_reading`, and only be counted by `pass`.
+    Routine routine() const;
+    void pass(Routine routine, Index count);
     /// The cell's value if it is plain, or its code if the column began as text.
-    double first_reading(std::string_view cell, Index line, DType dtype);
-    /// The plain numbers that need no `first_reading`.
-    Routine routine() const { return declared == Kind::text || has_codes ? Routine::nothing : survey.routine(); }
-    /// Sets `style` and `is_unfinished` from the survey. Throws `CellFault`.
-    void decide(const ReadOptions& options, StyleHints hints);
-    /// Throws `CellFault`.
-    double second_reading(std::string_view cell, Index line, DType dtype);
+    double first_reading(Cell cell);
+    double second_reading(const Cell& cell);
+    /// Returns the categories, and renumbers `codes` to them.
+    std::vector<std::string> finish(MutableMatrixView codes);
 
-    /// Whether most of its cells are words.
     bool is_text() const;
-    Dates dates() const;
+    void decide(const ReadOptions& options, const StyleHints& hints);
+
+private:
+    double code(const Cell& cell);
+    const ColumnSurvey::Sort& words() const;
+    void refuse(Index line, std::string cause);
+    /// Adds the fixes. The cause is by default that the cell has no reading.
+    void refuse_cell(Index line, std::string_view cell, std::string cause = {});
+    void decide_dates(const ReadOptions& options, const StyleHints& hints);
+    void decide_numbers(const ReadOptions& options, const StyleHints& hints);
+    void check_text();
 };
 
-/// Cells that held numbers or dates in training, read as a file's column would be. Throws `InvalidArgument`.
-std::vector<double> read_quantities(std::span<const std::string> cells, Dates dates);
+/// Settles how each column is written, and returns `hints` with what the columns show.
+StyleHints decide_styles(std::span<CsvColumn> columns, const ReadOptions& options, StyleHints hints);
+
+/// Reads strings as the model's columns in a file would be, and gives them as `encode` takes them. `cells` has any
+/// number for each column. Throws `InvalidArgument`.
+std::vector<std::vector<double>> read_cells(const Schema& model, std::span<const std::vector<std::string>> cells,
+                                            std::vector<std::string>& warnings);
+
+/// A column that was kept from `frame`, whose rows are on `lines`. A missing cell is NaN. Throws `FormatError`.
+std::vector<double> read_numbers(const Frame& frame, const KeptColumn& kept, std::span<const Index> lines,
+                                 const ReadOptions& options);
 
 }  // namespace mercer::io

@@ -9,9 +9,11 @@
 #include <utility>
 #include <vector>
 
-#include "io/table/format.hpp"
+#include "core/numeric.hpp"
+#include "io/table/readers.hpp"
 #include "io/text/cell.hpp"
 #include "io/text/dates.hpp"
+#include "io/text/formatted_numbers.hpp"
 #include "io/text/text.hpp"
 #include "mercer/error.hpp"
 
@@ -76,10 +78,21 @@ bool is_models_only_column(const Sample& lines, const Schema& model) {
     const auto is_cell = [&](const Record& line) {
         const std::string& cell = line.cells.front();
         if (column.dates == Dates::none) return std::ranges::count(column.categories, cell) > 0;
-        return parse_date(cell, DateOrder::day_first) || parse_date(cell, DateOrder::month_first);
+        return is_date(read_date(cell, column.spelling.date_format));
     };
     return (model.named && lines.records.front().cells.front() == column.name) ||
            std::ranges::any_of(lines.records, is_cell);
+}
+
+double number_in(std::string_view cell) {
+    return parse_formatted_number(cell).value_or(FormattedNumber{missing_value}).value;
+}
+
+/// As "18.0  8  307.0" does, but not "1 234" or "1 Mar 2024".
+bool holds_several_numbers(std::string_view cell) {
+    int numbers = 0;
+    for (std::string_view rest = cell; !rest.empty();) numbers += parse_number(take_word(rest)) ? 1 : 0;
+    return numbers > 1 && std::isnan(number_in(cell)) && !looks_like_date(cell);
 }
 
 /// The separator that splits the records most evenly. In a tie, the one less likely to stand inside a cell wins.
@@ -98,44 +111,66 @@ Sample choose_separator(const TextStream& stream, const ReadOptions& options) {
         if (separator == ' ' && best.agreement >= 0.5 && best.separator != '\t') break;
         if (separator == ',' && commas_are_decimal) continue;
         Sample sample = take_sample(stream, separator);
-        if (sample.width > 1 && sample.agreement > best.agreement) best = std::move(sample);
+        const bool wins_tie = separator == ' ' && sample.agreement == best.agreement && best.width > 1 &&
+                              std::ranges::any_of(best.records.back().cells, holds_several_numbers);
+        if (sample.width > 1 && (sample.agreement > best.agreement || wins_tie)) best = std::move(sample);
     }
     return best.width > 1 ? best : take_sample(stream, commas_are_decimal ? ';' : ',');
 }
-
-bool is_quantity(std::string_view cell) { return parse_number(cell) || looks_like_quantity(cell); }
 
 /// How the first record compares with the rows below it.
 struct HeaderEvidence {
     int words_over_numbers = 0;
     std::vector<double> numbers;  ///< Its cells that are quantities, NaN unless plain.
+    std::size_t outliers = 0;     ///< Of those, the ones that lie far outside their column.
     bool recurs = false;          ///< Whether one of its words is also a value of that column, or says "missing".
+    bool has_lone_word = false;   ///< Whether one is no value of a column that has few.
 
+    template <class Step>
+    bool all_steps(Step is_right) const {
+        return std::ranges::adjacent_find(numbers, [&](double a, double b) { return !is_right(b - a); }) ==
+               numbers.end();
+    }
     /// As 0, 1, 2 from pandas, or years.
     bool numbers_count_up() const {
-        return std::ranges::adjacent_find(numbers, [](double a, double b) { return b != a + 1; }) == numbers.end();
+        return all_steps([](double step) { return step == 1; });
+    }
+    /// Whether the numbers may be names, such as wavelengths. One sign alone is common in data.
+    bool stands_apart() const {
+        const bool sorted =
+            numbers.size() > 2 && all_steps([&](double step) { return step * (numbers[1] - numbers[0]) > 0; });
+        const bool even =
+            sorted && numbers.size() > 4 && all_steps([&](double step) { return step == numbers[1] - numbers[0]; });
+        return std::ranges::count(std::array{sorted, even, 2 * outliers > numbers.size(), has_lone_word}, true) > 1;
     }
 };
 
-HeaderEvidence weigh_first_record(const std::vector<Record>& records) {
+HeaderEvidence weigh_first_record(std::span<const Record> records, const MissingMarks& marks) {
     HeaderEvidence evidence;
-    const std::vector<std::string>& first = records.front().cells;
-    for (std::size_t column = 0; column < first.size(); ++column) {
-        if (is_missing(first[column])) {
-            evidence.recurs = evidence.recurs || !first[column].empty();
-            continue;
-        }
-        if (is_quantity(first[column])) {
-            evidence.numbers.push_back(parse_number(first[column]).value_or(missing_value));
-            continue;
-        }
+    for (std::size_t column = 0; column < records.front().cells.size(); ++column) {
+        const std::string& first = records.front().cells[column];
         int lead_of_numbers = 0;
-        for (const Record& record : std::span(records).subspan(1)) {
-            if (column >= record.cells.size() || is_missing(record.cells[column])) continue;
-            lead_of_numbers += is_quantity(record.cells[column]) ? 1 : -1;
-            evidence.recurs = evidence.recurs || record.cells[column] == first[column];
+        std::set<std::string_view> values;
+        double low = infinity;
+        double high = -infinity;
+        for (const Record& record : records.subspan(1)) {
+            if (column >= record.cells.size() || marks.contains(record.cells[column])) continue;
+            const std::string_view cell = *values.insert(record.cells[column]).first;
+            lead_of_numbers += looks_like_quantity(cell) ? 1 : -1;
+            const double number = number_in(cell);
+            low = std::fmin(low, number);
+            high = std::fmax(high, number);
         }
-        if (lead_of_numbers > 0) ++evidence.words_over_numbers;
+        if (marks.contains(first)) {
+            evidence.recurs = evidence.recurs || !first.empty();
+        } else if (looks_like_quantity(first)) {
+            evidence.numbers.push_back(parse_number(first).value_or(missing_value));
+            evidence.outliers += std::abs(number_in(first) - (low + high) / 2) > 1.5 * (high - low) ? 1 : 0;
+        } else {
+            evidence.words_over_numbers += lead_of_numbers > 0 ? 1 : 0;
+            evidence.recurs = evidence.recurs || values.contains(first);
+            evidence.has_lone_word |= !values.contains(first) && 5 * values.size() <= records.size();
+        }
     }
     return evidence;
 }
@@ -150,14 +185,17 @@ bool has_header(const std::vector<Record>& records, const std::string& source, c
     const Record& first = records.front();
     if (options.like && names_model_columns(first, options.like->impl())) return true;
 
-    const HeaderEvidence evidence = weigh_first_record(records);
+    const MissingMarks marks(chosen_marks(options));
+    const HeaderEvidence evidence = weigh_first_record(records, marks);
     const std::size_t numbers = evidence.numbers.size();
     if (evidence.words_over_numbers > 0) {
         if (numbers == 0 || (numbers > 1 && evidence.numbers_count_up())) return true;
     } else if (numbers == 0) {
         return !options.like && !evidence.recurs;
     } else if (numbers < 3 || evidence.numbers.front() != 0 || !evidence.numbers_count_up()) {
-        return false;
+        constexpr std::size_t fewest_rows = 8;
+        const bool is_odd = records.size() > fewest_rows && evidence.stands_apart();
+        if (!is_odd || weigh_first_record(std::span(records).subspan(1), marks).stands_apart()) return false;
     }
     fail_at(source, first.line,
             "this row could be a header with numbers as names, or data; say which with --header yes or --header no");
@@ -172,7 +210,7 @@ std::size_t used_width(const std::vector<Record>& records, const ReadOptions& op
     return width;
 }
 
-bool is_all_words(const Record& record) { return std::ranges::none_of(record.cells, is_quantity); }
+bool is_all_words(const Record& record) { return std::ranges::none_of(record.cells, looks_like_quantity); }
 
 /// One cell of text in a wider table. A spreadsheet pads it with separators.
 bool is_note(const Record& record) {
@@ -181,7 +219,8 @@ bool is_note(const Record& record) {
 
 /// If not, a lone word that is padded with separators may be a row whose other cells are missing.
 bool starts_with_quantities(const Sample& sample) {
-    return std::ranges::any_of(sample.records, [](const Record& record) { return is_quantity(record.cells.front()); });
+    return std::ranges::any_of(sample.records,
+                               [](const Record& record) { return looks_like_quantity(record.cells.front()); });
 }
 
 /// The comment just above the first record, if it has a word for each column. NumPy writes a header so, and the first
@@ -215,6 +254,7 @@ std::size_t count_titles(const Sample& sample, const ReadOptions& options) {
     const auto is_full = [&](const Record& record) { return record.extent() == width && 2 * record.filled() >= width; };
     const auto full = std::ranges::find_if(records, is_full);
     if (width < 2 || full == records.end()) return 0;
+    const auto is_missing = [marks = MissingMarks(chosen_marks(options))](auto& cell) { return marks.contains(cell); };
     const bool header =
         full + 1 != records.end() && is_all_words(*full) && !is_all_words(full[1]) &&
         std::none_of(full->cells.begin() + 1, full->cells.begin() + static_cast<Index>(width), is_missing);
@@ -233,7 +273,7 @@ bool starts_with_row_names(std::span<const Record> rows) {
     for (const Record& row : rows) {
         const std::string& cell = row.cells.front();
         const bool fits =
-            first == 0 || first == 1 ? parse_integer(cell) == first + std::ssize(names) : !is_quantity(cell);
+            first == 0 || first == 1 ? parse_integer(cell) == first + std::ssize(names) : !looks_like_quantity(cell);
         if (!fits || !names.insert(cell).second) return false;
     }
     return true;
@@ -245,7 +285,7 @@ void complete_header(std::vector<Record>& records, CsvLayout& layout) {
     std::vector<std::string>& names = records.front().cells;
     const auto rows = std::span(records).subspan(1);
     layout.has_row_names = starts_with_row_names(rows);
-    const bool first = layout.has_row_names || !is_quantity(rows.front().cells.front());
+    const bool first = layout.has_row_names || !looks_like_quantity(rows.front().cells.front());
     const std::size_t count = names.size();
     names.insert(first ? names.begin() : names.end(), first ? "1" : std::to_string(count + 1));
     layout.warnings.push_back(

@@ -12,6 +12,14 @@
 
 namespace mercer::io {
 
+/// What an ARFF header says of a column.
+struct Attribute {
+    enum class Type : std::uint8_t { numeric, date, string, nominal, nominal_integers };
+
+    Type type = Type::numeric;
+    std::string date_format = {};
+};
+
 struct CsvLayout {
     Dialect dialect;
     Index first_line = 0;  ///< Of the header, or else of the first row.
@@ -19,8 +27,8 @@ struct CsvLayout {
     FileColumns columns;
     /// Whether the header leaves the first column unnamed, as pandas and R do for their row numbers.
     bool has_row_names = false;
-    bool has_padded_notes = false;   ///< Whether words padded with separators cannot be a row.
-    std::vector<bool> nominal = {};  ///< For each column, if the header says which are text.
+    bool has_padded_notes = false;           ///< Whether words padded with separators cannot be a row.
+    std::vector<Attribute> attributes = {};  ///< For each column of ARFF.
     std::vector<std::string> warnings = {};
 };
 

@@ -2,6 +2,7 @@
 // of dates or formatted numbers take a second.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -11,7 +12,6 @@
 #include "io/csv/csv_columns.hpp"
 #include "io/csv/csv_layout.hpp"
 #include "io/csv/csv_scanner.hpp"
-#include "io/limits.hpp"
 #include "io/table/growing_array.hpp"
 #include "io/table/readers.hpp"
 #include "io/text/cell.hpp"
@@ -22,6 +22,25 @@ namespace {
 
 using Kind = CsvColumn::Kind;
 
+/// Whether the first or last word of a name says so, as in Id, PassengerId, ID number or row_index.
+bool is_named_as_id(std::string_view name) {
+    std::string spaced;
+    for (char before = ' '; const char c : name) {
+        if (c < 'a' && before >= 'a') spaced += ' ';
+        spaced += before = is_letter(c) ? c : ' ';
+    }
+    spaced = to_lower(trim(spaced));
+    const std::array<std::string, 2> ends = {spaced.substr(0, spaced.find(' ')), spaced.substr(spaced.rfind(' ') + 1)};
+    return std::ranges::find_first_of(ends, std::array{"id", "idx", "index", "rowid", "unnamed"}) != ends.end();
+}
+
+/// Whether the numbers of ten or more rows rise by 1 from each to the next.
+bool counts_rows(MatrixView column) {
+    Index row = 1;
+    while (row < column.rows() && column(row, 0) == column(row - 1, 0) + 1) ++row;
+    return row >= 10 && row == column.rows();
+}
+
 class CsvReader final : public Reader {
 public:
     CsvReader(const ReadRequest& request, TextStream stream, CsvLayout layout)
@@ -30,11 +49,17 @@ public:
           stream_(std::move(stream)),
           layout_(std::move(layout)),
           plan_(plan_columns(layout_.columns, options_)),
-          dtype_(chosen_dtype(options_, DType::float64)) {
+          dtype_(chosen_dtype(options_, DType::float64)),
+          marks_(layout_.dialect.arff ? chosen_marks(options_).value_or(std::vector<std::string>{"?"})
+                                      : chosen_marks(options_)) {
         for (const std::string& name : request.keep) kept_.push_back(layout_.columns.find(name));
-        for (const Index in_file : plan_.features) columns_.push_back({in_file});
-        if (plan_.target) columns_.push_back({*plan_.target});
-        declare_kinds();
+        for (const Index in_file : plan_.features) columns_.push_back({&marks_, in_file, dtype_});
+        constexpr std::array target_kinds = {Kind::target, Kind::classes, Kind::measurements};
+        if (plan_.target)
+            columns_.push_back({&marks_, *plan_.target, DType::float64,
+                                target_kinds.at(static_cast<std::size_t>(options_.target_kind))});
+        options_.like ? follow_model() : follow_options();
+        for (CsvColumn& column : columns_) follow_header(column);
     }
 
     Frame read(Index most_rows, bool whole) override {
@@ -43,8 +68,8 @@ public:
         std::ranges::move(std::exchange(plan_.warnings, {}), std::back_inserter(frame.warnings));
         if (!whole) stream_.extend_to_batch();
         const CsvScanner::End end = read_first(frame, most_rows, whole);
-        frame.style = style_hints();
-        decide_styles(frame.style, end.line);
+        frame.style = decide_styles(
+            columns_, options_, {.mark = request_.mark_beside, .points_may_group = layout_.dialect.separator == ';'});
         if (std::ranges::any_of(columns_, &CsvColumn::is_unfinished)) {
             if (whole) stream_.rewind();
             read_again(frame, whole);
@@ -58,9 +83,10 @@ public:
             frame.warnings.push_back(fmt::format(
                 "{}:{}: a row of empty cells, or a short one that starts with #, is passed over", source(), line));
         }
+        if (frame.survey.rows == 0) return frame;
         describe_columns(frame);
-        if (!options_.like && frame.survey.rows > 0) skip_useless_columns(frame);
-        for (CsvColumn& column : columns_) column.categories = {};
+        if (std::exchange(plan_.is_target_guessed, false)) check_guessed_target(frame);
+        report(frame);
         return frame;
     }
 
@@ -68,42 +94,55 @@ private:
     Index features() const { return std::ssize(plan_.features); }
     const std::string& source() const { return layout_.columns.source; }
     std::string name(const CsvColumn& column) const { return quote(layout_.columns.names[column.in_file]); }
-    DType dtype_of(const CsvColumn& column) const { return column.in_file == plan_.target ? DType::float64 : dtype_; }
 
     MutableMatrixView values(Frame& frame, Index i) const {
         if (i < features()) return frame.cells.mutable_view().col_range(i, 1);
         return {frame.y.data(), std::ssize(frame.y), 1};
     }
 
-    void declare_kinds() {
-        if (options_.like) {
-            const Schema model = with_listed_columns(options_.like->impl());
-            for (Index i = 0; i < features(); ++i) {
-                const InputColumn& own = model.columns[i];
-                columns_[i].declared = !own.categories.empty()    ? Kind::text
-                                       : own.dates != Dates::none ? Kind::dates
-                                                                  : Kind::numbers;
-                columns_[i].trained_order = order_of(own.dates);
-            }
-            if (plan_.target && !model.target.labels.empty()) columns_.back().declared = Kind::text;
-            if (plan_.target) columns_.back().refuses_text = model.target.labels.empty();
-            return;
-        }
-        for (Index i = 0; i < features() && !layout_.nominal.empty(); ++i) {
-            if (layout_.nominal[columns_[i].in_file]) columns_[i].declared = Kind::text;
+    void follow_model() {
+        const Schema model = with_listed_columns(options_.like->impl());
+        for (Index i = 0; i < features(); ++i) columns_[i].follow(model.columns[i]);
+        if (!plan_.target) return;
+        columns_.back().follow({.name = {}, .categories = model.target.labels, .spelling = model.target.spelling});
+        if (model.target.labels.empty()) columns_.back().kind = Kind::measurements;
+    }
+
+    void follow_options() {
+        for (CsvColumn& column : columns_) {
+            column.is_named_as_id =
+                column.kind == Kind::feature && is_named_as_id(layout_.columns.names[column.in_file]);
+            if (column.kind == Kind::classes) column.declared_mark = DecimalMark::point;
         }
         for (const std::string& chosen : options_.categorical) {
             const auto column = std::ranges::find(columns_, layout_.columns.find(chosen), &CsvColumn::in_file);
-            if (column != columns_.end()) column->declared = Kind::text;
+            if (column == columns_.end()) continue;
+            column->kind = Kind::text;
+            column->spelling.exact = true;
         }
+    }
+
+    void follow_header(CsvColumn& column) const {
+        using enum Attribute::Type;
+        if (!layout_.dialect.arff) return;
+        const auto& [type, date_format] = layout_.attributes[column.in_file];
+        if (!options_.decimal) column.declared_mark = DecimalMark::point;
+        if (type == date) column.spelling.date_format = date_format;
+        if (column.is_trained) column.spelling.needs_quotes = true;
+        // Whole numbers name a class as well as text does, and a regressor needs numbers.
+        const bool stays = column.kind == Kind::measurements
+                               ? type >= string
+                               : column.kind != Kind::feature && (type == date || type == nominal_integers);
+        if (column.is_trained || column.kind == Kind::text || stays) return;
+        column.kind = type == numeric ? Kind::numbers : type == date ? Kind::dates : Kind::text;
+        column.spelling.exact = type >= nominal;
     }
 
     /// The features, the target, and then the columns that are kept as text.
     std::vector<ScannedColumn> scanned_columns() const {
         std::vector<ScannedColumn> scanned;
         scanned.reserve(columns_.size() + kept_.size());
-        for (const CsvColumn& column : columns_)
-            scanned.push_back({column.in_file, dtype_of(column), column.routine()});
+        for (const CsvColumn& column : columns_) scanned.push_back({column.in_file, column.dtype, column.routine()});
         for (const Index in_file : kept_) scanned.push_back({in_file});
         return scanned;
     }
@@ -138,16 +177,15 @@ private:
     /// Reads the cells that are no routine numbers, in order, and counts those that are.
     void read_other_cells(Frame& frame, CsvBlock& block, std::span<const ScannedColumn> scanned) {
         std::vector<Index> routine_cells(columns_.size(), block.rows());
-        block.for_each_cell([&](Index row, std::size_t i, std::string_view cell) {
+        block.for_each_cell([&](Index row, std::size_t i, const Cell& cell) {
             if (i < columns_.size()) {
                 --routine_cells[i];
-                block.values[row * scanned.size() + i] =
-                    columns_[i].first_reading(cell, block.lines[row], scanned[i].dtype);
+                block.values[row * scanned.size() + i] = columns_[i].first_reading(cell);
             } else if (request_.keeps(frame.survey.rows + row)) {
-                frame.kept[i - columns_.size()].cells.emplace_back(cell);
+                frame.kept[i - columns_.size()].cells.emplace_back(cell.text);
             }
         });
-        for (std::size_t i = 0; i < columns_.size(); ++i) columns_[i].survey.pass(scanned[i].routine, routine_cells[i]);
+        for (std::size_t i = 0; i < columns_.size(); ++i) columns_[i].pass(scanned[i].routine, routine_cells[i]);
     }
 
     /// Adds the block's rows to the frame, but for their features, which it returns.
@@ -173,27 +211,6 @@ private:
         });
     }
 
-    StyleHints style_hints() const {
-        std::vector<const ColumnSurvey*> surveys;
-        for (const CsvColumn& column : columns_) {
-            if (!column.is_text()) surveys.push_back(&column.survey);
-        }
-        const std::optional<DecimalMark> mark = ColumnSurvey::common_mark(surveys);
-        return {mark ? mark : request_.mark_beside, ColumnSurvey::common_order(surveys),
-                layout_.dialect.separator == ';'};
-    }
-
-    void decide_styles(const StyleHints& hints, Index last_line) {
-        for (CsvColumn& column : columns_) {
-            try {
-                column.decide(options_, hints);
-            } catch (CellFault& fault) {
-                if (fault.line == 0) fault.line = last_line - 1;
-                fail_on_cell(column, fault);
-            }
-        }
-    }
-
     void read_again(Frame& frame, bool whole) {
         std::vector<Index> unfinished;
         std::vector<ScannedColumn> scanned;
@@ -204,15 +221,10 @@ private:
         }
         Index first = 0;
         const auto read_block = [&](const CsvBlock& block) {
-            block.for_each_cell([&](Index row, Index k, std::string_view cell) {
-                CsvColumn& column = columns_[unfinished[k]];
-                try {
-                    const double value = column.second_reading(cell, block.lines[row], dtype_of(column));
-                    if (request_.keeps(first + row))
-                        set_cell(values(frame, unfinished[k]), first + row - request_.rows.first, 0, value);
-                } catch (const CellFault& fault) {
-                    fail_on_cell(column, fault);
-                }
+            block.for_each_cell([&](Index row, Index k, const Cell& cell) {
+                const double value = columns_[unfinished[k]].second_reading(cell);
+                if (request_.keeps(first + row))
+                    set_cell(values(frame, unfinished[k]), first + row - request_.rows.first, 0, value);
             });
             first += block.rows();
         };
@@ -222,65 +234,95 @@ private:
         if (first != frame.survey.rows) throw FormatError(source() + ": the file changed while it was being read");
     }
 
-    void describe_columns(Frame& frame) const {
+    void describe_columns(Frame& frame) {
         frame.schema = plan_.schema;
-        for (Index i = 0; const CsvColumn& column : columns_) {
-            const ColumnSurvey::Sort& words = column.survey.words();
-            if (column.declared == Kind::unknown && column.categories.are_quantities()) {
-                fail_on_cell(column, {words.line, why_not_a_number(words.first), true});
-            }
-            if (column.categories.overflowed() && (i == features() || use_of(column) == ColumnUse::useful)) {
-                throw FormatError(fmt::format(
-                    "{}: column {} has more than the limit of {} different values; {}", source(), name(column),
-                    limits::categories,
-                    i == features() ? "choose another target with --target" : "leave it out with --ignore"));
-            }
-            std::vector<std::string> categories = column.categories.sorted(values(frame, i));
-            if (i == features()) {
-                frame.schema.target.labels = std::move(categories);
-            } else {
-                frame.schema.columns[i].categories = std::move(categories);
-                frame.schema.columns[i].dates = column.dates();
-            }
-            ++i;
+        frame.schema.missing_marks = chosen_marks(options_);
+        for (Index i = 0; i < features(); ++i) {
+            InputColumn& described = frame.schema.columns[i];
+            described.categories = columns_[i].finish(values(frame, i));
+            described.dates = columns_[i].dates;
+            described.spelling = columns_[i].spelling;
+            frame.survey.columns.push_back(use_of(columns_[i]));
         }
+        if (!plan_.target) return;
+        frame.schema.target.labels = columns_.back().finish(values(frame, features()));
+        frame.schema.target.spelling = columns_.back().spelling;
     }
 
     ColumnUse use_of(const CsvColumn& column) const {
         if (options_.like) return ColumnUse::useful;
-        if (column.survey.quantities() == 0 && column.categories.count() == 0) return ColumnUse::empty;
-        if (!options_.columns.empty() || column.declared == Kind::text) return ColumnUse::useful;
-        if (column.in_file == 0 && layout_.has_row_names && column.dates() == Dates::none) return ColumnUse::row_names;
-        return column.categories.are_identifiers() ? ColumnUse::identifiers : ColumnUse::useful;
+        if (column.is_text() ? column.categories.counts().empty() : column.survey.quantities() == 0)
+            return ColumnUse::empty;
+        if (!options_.columns.empty() || column.spelling.exact) return ColumnUse::useful;
+        if (column.in_file == 0 && layout_.has_row_names && column.dates == Dates::none) return ColumnUse::row_names;
+        if (!column.categories.are_identifiers()) return ColumnUse::useful;
+        if (column.is_text()) return ColumnUse::identifiers;
+        return column.survey.has_fractions() ? ColumnUse::useful : ColumnUse::id_numbers;
     }
 
-    void skip_useless_columns(Frame& frame) const {
-        constexpr std::array reasons = {"", "it is empty", "it has no name, so it numbers or names the rows",
-                                        "it is text with nearly all values distinct"};
-        for (Index i = 0; i < features(); ++i) frame.survey.columns.push_back(use_of(columns_[i]));
+    /// If the spare column is another, such as an index in front, every feature is out of place.
+    void check_guessed_target(Frame& frame) {
+        const TargetColumn& model = options_.like->impl().target;
+        if (counts_rows(values(frame, 0)) && !columns_[0].is_text())
+            columns_[0].warnings.push_back(
+                {0, "it counts the rows, and is taken for a feature; if it is none, add a header"});
+        if (!plan_.target || (model.labels.empty() && model.classes.empty())) return;
+        const std::vector<Index> known = translation(frame.schema.target.labels, model.labels);
+        bool has_labels = columns_.back().fault.has_value();
+        for (const double y : frame.y) {
+            if (std::isnan(y)) continue;
+            if (known.empty() ? std::ranges::binary_search(model.classes, y) : known[static_cast<std::size_t>(y)] >= 0)
+                return;
+            has_labels = true;
+        }
+        if (!has_labels) return;
+        columns_.back().fault = {0,
+                                 "it would be the target, but holds no label that the model knows; add a header, "
+                                 "or name the spare column with --target"};
+    }
+
+    /// Throws one error for all the columns that have a fault. Otherwise it warns, and skips the useless ones.
+    void report(Frame& frame) {
+        constexpr std::array reasons = {
+            "", "it is empty", "it has no name, so it numbers or names the rows",
+            "it is text with nearly all values distinct",
+            "it is named as an id and nearly all its values are distinct; --columns keeps it"};
         const FileSurvey& survey = request_.agreed != nullptr ? *request_.agreed : frame.survey;
+        const auto told = [&](const CsvColumn& column, const Remark& remark) {
+            return fmt::format("{}{}: column {}: {}", source(), remark.line > 0 ? fmt::format(":{}", remark.line) : "",
+                               name(column), remark.text);
+        };
+        std::vector<std::string> faults;
         std::vector<Index> useful;
-        for (Index i = 0; i < features(); ++i) {
-            if (const ColumnUse use = survey.columns.at(i); use == ColumnUse::useful) {
-                useful.push_back(i);
-            } else {
-                frame.warnings.push_back(fmt::format("{}: column {} is skipped: {}", source(), name(columns_[i]),
+        for (Index i = 0; CsvColumn & column : columns_) {
+            const ColumnUse use = i < features() ? survey.columns.at(i) : ColumnUse::useful;
+            if (use != ColumnUse::useful) {
+                column.warnings.clear();
+                frame.warnings.push_back(fmt::format("{}: column {} is skipped: {}", source(), name(column),
                                                      reasons.at(static_cast<std::size_t>(use))));
+            } else if (column.is_text() && column.categories.overflowed()) {
+                if (!column.fault) column.fault = {0, too_many_values()};
+            } else if (i < features()) {
+                useful.push_back(i);
+                const bool may_leak = !options_.like && options_.columns.empty() && features() > 1 &&
+                                      !column.is_text() && column.dates == Dates::none;
+                if (may_leak && counts_rows(values(frame, i)))
+                    column.warnings.push_back({0,
+                                               "it counts the rows, so a model can learn their order; if that means "
+                                               "nothing, give it to --ignore"});
             }
+            if (column.fault) faults.push_back(told(column, *column.fault));
+            for (const Remark& remark : std::exchange(column.warnings, {}))
+                frame.warnings.push_back(told(column, remark));
+            column.categories = {};
+            column.is_unfinished = false;
+            ++i;
         }
+        if (faults.size() > 1)
+            throw FormatError(
+                fmt::format("{} columns need a decision:\n  {}", faults.size(), fmt::join(faults, "\n  ")));
+        if (!faults.empty()) throw FormatError(faults.front());
         if (std::ssize(useful) < features()) keep_columns(frame, useful);
-    }
-
-    [[noreturn]] void fail_on_cell(const CsvColumn& column, const CellFault& fault) const {
-        std::string_view fix =
-            "; correct it, leave the column out with --ignore, or read it as text with --categorical";
-        if (column.in_file == plan_.target) fix = "; correct it, or read the column as text with --categorical";
-        if (options_.like) {
-            fix = column.declared == Kind::dates ? "; correct it, as the model needs dates here"
-                                                 : "; correct it, as the model needs numbers here";
-        }
-        fail_at(source(), fault.line,
-                fmt::format("column {}: {}{}", name(column), fault.cause, fault.needs_fix ? fix : ""));
     }
 
     ReadRequest request_;
@@ -289,6 +331,7 @@ private:
     CsvLayout layout_;
     ColumnPlan plan_;
     DType dtype_;
+    MissingMarks marks_;
     std::vector<CsvColumn> columns_;  ///< The features, then the target.
     std::vector<Index> kept_;
     Index doubtful_line_ = 0;   ///< The last that was passed over, though it may be meant as a row.

@@ -20,11 +20,13 @@ bool is_preamble(std::string_view text) {
            (line.starts_with("sep=") && line.size() == 5);
 }
 
+bool starts_with_quote(std::string_view text) { return text.starts_with('"') || text.starts_with('\''); }
+
 }  // namespace
 
 std::optional<std::string> take_arff_word(std::string_view& text, std::string_view ends) {
     while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
-    if (!text.starts_with('\'') && !text.starts_with('"')) {
+    if (!starts_with_quote(text)) {
         const std::string_view word = text.substr(0, text.find_first_of(ends));
         text.remove_prefix(word.size());
         return std::string(trim(word));
@@ -90,12 +92,15 @@ void CsvRecords::pass_over_comment() {
 void CsvRecords::split_record() {
     cells_.clear();
     numbers_.clear();
+    quoted_.clear();
     if (!unescaped_.empty()) unescaped_.clear();
     fault_ = {};
     skip_padding();
     if (dialect_.arff && rest_.starts_with('{')) return split_sparse_record();
     while (std::ssize(cells_) <= limits::columns) {
         if (take_numbers()) break;
+        quoted_.resize(cells_.size());
+        quoted_.push_back(starts_with_quote(rest_));
         cells_.push_back(take_cell());
         numbers_.push_back(missing_value);
         if (separator_ == ' ' || dialect_.arff) skip_padding();
@@ -129,8 +134,10 @@ bool CsvRecords::take_numbers() {
 void CsvRecords::split_sparse_record() {
     std::string_view row = take_line(rest_).substr(1);
     cells_.assign(dialect_.absent_cells.begin(), dialect_.absent_cells.end());
+    quoted_.assign(cells_.size(), true);
     for (row = trim(row); !row.starts_with('}'); row = trim(row)) {
         const Index column = parse_integer(take_word(row)).value_or(-1);
+        const bool quoted = starts_with_quote(trim(row));
         const std::optional<std::string> cell = take_arff_word(row, ",}");
         row = trim(row);
         if (column < 0 || column >= std::ssize(cells_) || !cell || row.find_first_of(",}") != 0) {
@@ -138,6 +145,7 @@ void CsvRecords::split_sparse_record() {
             return;
         }
         cells_[column] = unescaped_.emplace_back(*cell);
+        quoted_[column] = quoted;
         if (row.starts_with(',')) row.remove_prefix(1);
     }
     row = trim(row.substr(1));

@@ -35,6 +35,7 @@ public:
     std::span<const std::string_view> cells() const { return cells_; }
     /// The value of each cell that is a bare number between separators. The others are NaN or absent.
     std::span<const double> numbers() const { return numbers_; }
+    bool is_quoted(std::size_t cell) const { return cell < quoted_.size() && quoted_[cell]; }
     /// Where the record starts.
     Index line() const { return line_; }
     /// What is wrong with the record, if anything.
@@ -72,6 +73,7 @@ private:
     bool is_last_;
     std::vector<std::string_view> cells_;
     std::vector<double> numbers_;
+    std::vector<bool> quoted_;
     std::deque<std::string> unescaped_;  ///< Owns the cells that had doubled quotes.
     std::string_view fault_;
     bool is_open_ = false;

@@ -109,7 +109,8 @@ void CsvScanner::add_row(CsvBlock& block, const CsvRecords& records) const {
         const std::string_view cell = cells[column.in_file];
         values[i] = column.in_file < std::ssize(numbers) ? numbers[column.in_file] : missing_value;
         if (!fits(values[i], column.dtype) || !covers(column.routine, cell)) {
-            block.cells.push_back({static_cast<std::int32_t>(block.rows()), i, static_cast<std::int32_t>(cell.size())});
+            block.cells.push_back({static_cast<std::int32_t>(block.rows()), i, static_cast<std::int32_t>(cell.size()),
+                                   records.is_quoted(column.in_file)});
             block.text += cell;
         }
         ++i;

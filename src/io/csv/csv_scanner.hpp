@@ -23,16 +23,17 @@ struct ScannedColumn {
 /// Consecutive rows, as far as they can be read without knowing the cells above them. A thread fills each, so no two
 /// share a cache line.
 struct alignas(128) CsvBlock {
-    /// One that is no routine number of its column.
-    struct Cell {
+    /// Of a cell that is no routine number of its column.
+    struct Place {
         std::int32_t row;
         std::int32_t column;
         std::int32_t size;
+        bool quoted;
     };
 
     std::vector<Index> lines;    ///< Where each row starts.
     std::vector<double> values;  ///< Row by row: each scanned cell as a bare number, or else NaN.
-    std::vector<Cell> cells;
+    std::vector<Place> cells;
     std::string text;  ///< Of `cells`, one after another.
 
     // Of what was passed over, the last line or 0.
@@ -45,11 +46,12 @@ struct alignas(128) CsvBlock {
 
     Index rows() const { return std::ssize(lines); }
 
-    /// Calls `visit(row, column, text)` for each of `cells`.
+    /// Calls `visit(row, column, cell)` for each of `cells`.
     template <class Visit>
     void for_each_cell(Visit visit) const {
-        for (std::size_t at = 0; const Cell& cell : cells) {
-            visit(cell.row, cell.column, std::string_view(text).substr(at, cell.size));
+        for (std::size_t at = 0; const Place& cell : cells) {
+            visit(cell.row, cell.column,
+                  Cell{std::string_view(text).substr(at, cell.size), lines[cell.row], cell.quoted});
             at += cell.size;
         }
     }

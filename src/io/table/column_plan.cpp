@@ -27,32 +27,21 @@ ColumnPlan choose_columns(const FileColumns& file, const ReadOptions& options) {
 
     std::vector<bool> taken(count);
     if (plan.target) taken[target] = true;
-    for (const std::string& name : options.ignore) {
+    const auto find_feature = [&](const std::string& name, std::string_view use) {
         const Index column = file.find(name);
-        if (column == target) {
-            throw InvalidArgument(
-                fmt::format("{}: column {} is the target, so it cannot be ignored; choose another "
-                            "with --target",
-                            file.source, quote(name)));
-        }
-        taken[column] = true;
-    }
+        if (column != target) return column;
+        throw InvalidArgument(
+            fmt::format("{}: column {} is the target, so it cannot be {}; choose another with --target", file.source,
+                        quote(name), use));
+    };
+    for (const std::string& name : options.ignore) taken[find_feature(name, "ignored")] = true;
     const auto add = [&](Index column) {
         if (taken[column]) return;
         taken[column] = true;
         plan.features.push_back(column);
         plan.schema.columns.push_back({file.names[column], column > target ? column - 1 : column});
     };
-    for (const std::string& name : options.columns) {
-        const Index column = file.find(name);
-        if (column == target) {
-            throw InvalidArgument(
-                fmt::format("{}: column {} is the target, so it cannot be a feature; choose another "
-                            "with --target",
-                            file.source, quote(name)));
-        }
-        add(column);
-    }
+    for (const std::string& name : options.columns) add(find_feature(name, "a feature"));
     for (Index column = 0; options.columns.empty() && column < count; ++column) add(column);
     return plan;
 }
@@ -79,6 +68,7 @@ void match_by_position(const FileColumns& file, const Schema& model, const ReadO
     const Index used = std::ssize(model.columns);
     if (!plan.target && file.holds_target && count == model.width + 1) {
         plan.target = model.target.position;
+        plan.is_target_guessed = file.holds_text;
         if (model.target.name.empty() && !options.has_target) {
             plan.warnings.push_back(fmt::format("{}: column {} is left out, to leave the {} expected", file.source,
                                                 *plan.target + 1, count_of(model.width, "column")));
@@ -116,7 +106,9 @@ ColumnPlan match_columns(const FileColumns& file, const Schema& model, const Rea
     } else {
         match_by_position(file, model, options, plan);
     }
-    if (!options.has_target) plan.target.reset();
+    // A classifier's labels can confirm the guess, so that column is read even if it is not wanted.
+    const bool has_classes = !model.target.labels.empty() || !model.target.classes.empty();
+    if (!options.has_target && !(plan.is_target_guessed && has_classes)) plan.target.reset();
     return plan;
 }
 

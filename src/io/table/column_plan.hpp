@@ -33,6 +33,7 @@ struct ColumnPlan {
     Schema schema;                ///< Without categories or labels, which the reader finds.
     std::vector<Index> features;  ///< The file's column for each of `schema.columns`.
     std::optional<Index> target;
+    bool is_target_guessed = false;  ///< Whether it is only the column to spare, in a file without names.
     std::vector<std::string> warnings;
 };
 

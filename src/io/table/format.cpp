@@ -22,17 +22,12 @@ struct Signature {
 };
 
 constexpr std::array foreign_formats = {
-    Signature{"\xFF\xFE\0\0"sv, "UTF-32 text", "save it as UTF-8"},
-    Signature{"PK\x03\x04", "a zip archive or an Excel workbook", "unpack it, or save the table as CSV"},
     Signature{"\xD0\xCF\x11\xE0", "an Excel workbook"},
     Signature{"PAR1\x15", "a Parquet file"},
     Signature{"\x89HDF", "an HDF5 file"},
     Signature{"\x89PNG", "a PNG image", "give a table"},
     Signature{"\xFF\xD8\xFF", "a JPEG image", "give a table"},
-    Signature{"BZh9", "packed with bzip2", "unpack it, or pipe it in through bzcat"},
-    Signature{"\xFD\x37zXZ", "packed with xz", "unpack it, or pipe it in through xzcat"},
-    Signature{"\x28\xB5\x2F\xFD", "packed with zstd", "unpack it, or pipe it in through zstdcat"},
-    Signature{"\x1F\x8B", "gzipped twice", "unpack it once"},
+    Signature{"\x1F\x8B", "compressed twice", "unpack it once"},
 };
 
 /// Known by their first line that is no comment, in lower case.

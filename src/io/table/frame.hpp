@@ -8,6 +8,7 @@
 #include "io/csv/column_survey.hpp"
 #include "io/table/format.hpp"
 #include "io/table/schema.hpp"
+#include "io/text/cell.hpp"
 #include "mercer/matrix.hpp"
 
 namespace mercer::io {
@@ -19,7 +20,7 @@ struct KeptColumn {
 };
 
 /// Whether a feature says anything about its rows, and if not, why.
-enum class ColumnUse : std::uint8_t { useful, empty, row_names, identifiers };
+enum class ColumnUse : std::uint8_t { useful, empty, row_names, identifiers, id_numbers };
 
 /// What a reader learns from all the rows that it passes, kept or not.
 struct FileSurvey {
@@ -57,13 +58,5 @@ void keep_columns(Frame& frame, std::span<const Index> columns);
 
 /// A host matrix of zeros. Throws `OutOfMemory` with the size if it cannot fit.
 Matrix zeros(DType dtype, Index rows, Index cols);
-
-inline void set_cell(MutableMatrixView matrix, Index row, Index col, double value) {
-    if (matrix.dtype() == DType::float32) {
-        matrix.at<float>(row, col) = static_cast<float>(value);
-    } else {
-        matrix.at<double>(row, col) = value;
-    }
-}
 
 }  // namespace mercer::io

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
 #include <utility>
 
+#include "core/sparse.hpp"
 #include "io/table/statistics.hpp"
 #include "io/text/text.hpp"
 #include "mercer/error.hpp"
@@ -12,7 +14,8 @@
 namespace mercer::io {
 namespace {
 
-/// Removes the categories that `codes` does not use, and returns the share of each that is left.
+/// Removes the categories that `codes` does not use, and returns what each that is left is in a missing cell: its
+/// fraction of the cells, or 0 where that would hide the gap or fill a sparse row.
 std::vector<double> keep_used(std::vector<std::string>& categories, MatrixView codes, const Communicator& ranks) {
     std::vector<double> counts(categories.size());
     double total = 0;
@@ -32,6 +35,7 @@ std::vector<double> keep_used(std::vector<std::string>& categories, MatrixView c
         shares.push_back(counts[i] / total);
     }
     categories = std::move(used);
+    if (shares.size() == 1 || !is_better_dense(1, std::ssize(shares), 1)) shares.assign(shares.size(), 0);
     return shares;
 }
 
@@ -64,11 +68,17 @@ std::vector<Scale> column_scales(MatrixView cells, const std::vector<Statistics>
 
 }  // namespace
 
-Schema learn_schema(const Frame& frame, Normalize normalize, const Communicator& ranks) {
+Schema learn_schema(const Frame& frame, const ReadOptions& options, const Communicator& ranks) {
+    const Normalize normalize = options.normalize;
     Schema schema = frame.schema;
     const MatrixView cells = frame.cells;
-    if (!schema.target.labels.empty())
+    if (!schema.target.labels.empty()) {
         keep_used(schema.target.labels, MatrixView(frame.y.data(), cells.rows(), 1), ranks);
+    } else if (options.target_kind == TargetKind::classes) {
+        const std::vector<double> all = ranks.gather(frame.y);
+        const std::set<double> classes(all.begin(), all.end());
+        schema.target.classes.assign(classes.begin(), classes.end());
+    }
 
     const std::vector<Statistics> statistics = column_statistics(cells, ranks);
     const std::vector<Scale> scales = column_scales(cells, statistics, normalize, ranks);

@@ -10,7 +10,7 @@
 namespace mercer::io {
 
 /// The schema of a training frame: the categories and labels that its rows use, their means, and their scaling.
-Schema learn_schema(const Frame& frame, Normalize normalize, const Communicator& ranks);
+Schema learn_schema(const Frame& frame, const ReadOptions& options, const Communicator& ranks);
 
 /// Scales a numeric target to mean 0 and deviation 1, and records that in the table's encoding.
 void standardize_target(Table& table, const Communicator& ranks);

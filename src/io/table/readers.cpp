@@ -46,7 +46,7 @@ FrameStream::FrameStream(const ReadRequest& request) : request_(request) {
         reader_ = array_reader(request);
         return;
     }
-    TextStream stream(request.input);
+    TextStream stream(request.input, options.encoding);
     format_ =
         detect_text_format(stream.window(), request.input.source(), options.like && options.like->impl().first_index);
     refuse_options_of_other_formats(request, format_);
@@ -61,7 +61,9 @@ std::optional<Frame> FrameStream::read_batch() {
     constexpr Index fewest_rows = 16;
     constexpr Index most_rows = Index{1} << 18;
     const ReadOptions& options = request_.options;
-    const Index features = options.like ? feature_count(options.like->impl()) : 1;
+    Index features = options.like ? feature_count(options.like->impl()) : 1;
+    if (options.like && options.allow_sparse && is_better_sparse(options.like->impl()))
+        features = std::ssize(options.like->impl().columns);
     // Rows that stay sparse take memory by their text, whatever their features.
     const bool wide_and_sparse = format_ == Format::libsvm && options.allow_sparse && features > limits::columns / 16;
     Index wanted = wide_and_sparse ? most_rows : std::clamp(most_cells / features, fewest_rows, most_rows);

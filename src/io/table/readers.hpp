@@ -91,7 +91,13 @@ inline ReadOptions spelling_of(const ReadOptions& options) {
             .separator = options.separator,
             .decimal = options.decimal,
             .date_order = options.date_order,
-            .context = options.context};
+            .context = options.context,
+            .encoding = options.encoding,
+            .missing_marks = options.missing_marks};
+}
+
+inline std::optional<std::vector<std::string>> chosen_marks(const ReadOptions& options) {
+    return options.missing_marks || !options.like ? options.missing_marks : options.like->impl().missing_marks;
 }
 
 /// The precision that `options` ask for, or else `usual`.

@@ -7,6 +7,8 @@
 #include <set>
 #include <utility>
 
+#include "core/host_copy.hpp"
+#include "core/sparse.hpp"
 #include "io/memory_limit.hpp"
 #include "io/table/frame.hpp"
 #include "io/table/statistics.hpp"
@@ -31,8 +33,10 @@ void expect(bool condition, std::string_view fault) {
     if (!condition) throw InvalidArgument(fmt::format("the column encoding {}", fault));
 }
 
-void encode_row(const Schema& schema, MatrixView cells, MutableMatrixView features, Index row) {
-    Index feature = 0;
+/// Calls `put(feature, value)` in order. If `sparse`, it leaves out the categories that are 0 before scaling.
+template <class Put>
+void encode_row(const Schema& schema, MatrixView cells, Index row, bool sparse, const Put& put) {
+    Index first = 0;
     for (Index col = 0; col < std::ssize(schema.columns); ++col) {
         const InputColumn& column = schema.columns[col];
         const double cell = cells(row, col);
@@ -42,17 +46,19 @@ void encode_row(const Schema& schema, MatrixView cells, MutableMatrixView featur
                 fmt::format("row {} has no value in column {}, and the model has no means to fill it with", row + 1,
                             quote(column.name)));
         }
-        for (Index category = 0; category < feature_count(column); ++category, ++feature) {
+        Range wanted = {0, feature_count(column)};
+        if (sparse && !column.categories.empty() && !(missing && schema.means[first] != 0))
+            wanted = cell >= 0 ? Range{static_cast<Index>(cell), 1} : Range{};
+        for (Index category = wanted.first; category < wanted.end(); ++category) {
+            const Index feature = first + category;
             double value =
                 column.categories.empty() ? cell : static_cast<double>(cell == static_cast<double>(category));
             if (missing) value = schema.means[feature];
-            if (!schema.factors.empty()) value = (value - schema.offsets[feature]) * schema.factors[feature];
-            set_cell(features, row, feature, value);
+            put(feature, schema.factors.empty() ? value : (value - schema.offsets[feature]) * schema.factors[feature]);
         }
+        first += feature_count(column);
     }
-    for (Index col = std::ssize(schema.columns); col < cells.cols(); ++col) {
-        set_cell(features, row, feature++, cells(row, col));
-    }
+    for (Index col = std::ssize(schema.columns); col < cells.cols(); ++col) put(first++, cells(row, col));
 }
 
 }  // namespace
@@ -133,8 +139,38 @@ Matrix encode(const Schema& schema, Matrix cells) {
     const auto is_numeric = [](const InputColumn& column) { return column.categories.empty(); };
     if (schema.factors.empty() && std::ranges::all_of(schema.columns, is_numeric) && !has_gaps(raw)) return cells;
     Matrix features = count == raw.cols() ? std::move(cells) : zeros(raw.dtype(), raw.rows(), count);
-    for (Index row = 0; row < raw.rows(); ++row) encode_row(schema, raw, features.mutable_view(), row);
+    const MutableMatrixView view = features.mutable_view();
+    for (Index row = 0; row < raw.rows(); ++row)
+        encode_row(schema, raw, row, false, [&](Index feature, double value) { set_cell(view, row, feature, value); });
     return features;
+}
+
+bool is_better_sparse(const Schema& schema) {
+    Index first = 0;
+    for (const InputColumn& column : schema.columns) {
+        for (Index i = 0; i < std::ssize(column.categories) && !schema.offsets.empty(); ++i) {
+            if (schema.offsets[first + i] != 0) return false;
+        }
+        first += feature_count(column);
+    }
+    return !is_better_dense(1, first, std::ssize(schema.columns));
+}
+
+SparseMatrix encode_sparse(const Schema& schema, MatrixView cells) {
+    std::vector<Index> starts = {0};
+    std::vector<std::int32_t> features;
+    std::vector<double> values;
+    for (Index row = 0; row < cells.rows(); ++row) {
+        encode_row(schema, cells, row, true, [&](Index feature, double value) {
+            if (value == 0) return;
+            features.push_back(static_cast<std::int32_t>(feature));
+            values.push_back(value);
+        });
+        starts.push_back(std::ssize(values));
+    }
+    Matrix entries(cells.dtype(), std::ssize(values), 1);
+    if (!values.empty()) copy_on_host(MatrixView(values.data(), entries.rows(), 1), {}, entries.mutable_view(), 1);
+    return {std::move(starts), std::move(features), std::move(entries), feature_count(schema)};
 }
 
 }  // namespace io

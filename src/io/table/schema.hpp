@@ -6,23 +6,26 @@
 #include <string_view>
 #include <vector>
 
+#include "io/text/dates.hpp"
 #include "mercer/matrix.hpp"
 #include "mercer/table.hpp"
 
 namespace mercer::io {
 
-/// Whether a column holds dates, which become days since 1970, and in what order its training file had them.
-enum class Dates : std::uint8_t { none, any_order, day_first, month_first };
-
 // As model files spell them, in the order of their enumerations.
-inline constexpr std::array<std::string_view, 4> dates_names = {"", "date", "dmy", "mdy"};
+inline constexpr std::array<std::string_view, 6> dates_names = {"", "date", "dmy", "mdy", "ymd", "h.m.s"};
+inline constexpr std::array<std::string_view, 2> decimal_names = {"point", "comma"};
 inline constexpr std::array<std::string_view, 2> dtype_names = {"float32", "float64"};
 inline constexpr std::array<std::string_view, 3> missing_names = {"mean", "error", "drop"};
 
-constexpr std::optional<DateOrder> order_of(Dates dates) {
-    if (dates == Dates::none || dates == Dates::any_order) return std::nullopt;
-    return dates == Dates::day_first ? DateOrder::day_first : DateOrder::month_first;
-}
+/// How the training file wrote a column, which settles the cells of later files that have two readings.
+struct Spelling {
+    std::optional<DecimalMark> decimal = {};  ///< The other mark groups thousands. Unset if nothing showed it.
+    std::string unit = {};                    ///< Such as $ or kg.
+    std::string date_format = {};             ///< As ARFF declares it.
+    bool exact = false;                       ///< Whether its values were declared, so that a and A are two.
+    bool needs_quotes = false;                ///< Whether it had both a value "NA" in quotes and a missing NA.
+};
 
 /// A column that a model reads. Numbers give one feature, and text gives one for each category.
 struct InputColumn {
@@ -30,6 +33,7 @@ struct InputColumn {
     Index position = 0;                        ///< Among the training file's columns other than the target.
     std::vector<std::string> categories = {};  ///< Empty for numbers.
     Dates dates = Dates::none;
+    Spelling spelling = {};
 };
 
 struct TargetColumn {
@@ -40,6 +44,9 @@ struct TargetColumn {
     /// A regressor's answer stands for offset + scale × answer.
     double offset = 0;
     double scale = 1;
+    Spelling spelling = {};
+    /// The classes, where they are numbers and known. They tell the target from another spare column.
+    std::vector<double> classes = {};
 };
 
 /// What an `Encoding` holds: how raw columns become features, and classes become labels.
@@ -57,6 +64,8 @@ struct Schema {
     std::vector<double> means;    ///< Replace missing cells, before scaling. Without them a missing cell is an error.
     std::vector<double> offsets;  ///< A feature is (value - offset) × factor.
     std::vector<double> factors;
+
+    std::optional<std::vector<std::string>> missing_marks;  ///< Set if the user chose them.
 };
 
 /// The schema of a model trained on an array: numeric columns, used as they are. `names` has one per column, or none.
@@ -80,5 +89,10 @@ void validate(const Schema& schema);
 /// `cells` has a column for each of `schema.columns`; any after those pass through. A text cell is the index of its
 /// category, or -1 for an unseen one, and a missing cell is NaN.
 Matrix encode(const Schema& schema, Matrix cells);
+
+/// Whether the categories are so many that the features are mostly zeros, and best kept sparse.
+bool is_better_sparse(const Schema& schema);
+/// As `encode`, for such a schema.
+SparseMatrix encode_sparse(const Schema& schema, MatrixView cells);
 
 }  // namespace mercer::io

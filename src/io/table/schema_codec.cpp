@@ -16,27 +16,51 @@ Enum from_name(std::span<const std::string_view> names, const std::string& name)
     return static_cast<Enum>(found - names.begin());
 }
 
+/// Only what is set, which keeps the file of a wide model small.
+Json json_of(const Spelling& spelling) {
+    Json json = Json::object();
+    if (spelling.decimal) json["decimal"] = decimal_names[static_cast<std::size_t>(*spelling.decimal)];
+    if (!spelling.unit.empty()) json["unit"] = spelling.unit;
+    if (!spelling.date_format.empty()) json["date_format"] = spelling.date_format;
+    if (spelling.exact) json["exact"] = true;
+    if (spelling.needs_quotes) json["needs_quotes"] = true;
+    return json;
+}
+
+Spelling spelling_from(const Json& json) {
+    const std::string decimal = json.value("decimal", "");
+    return {decimal.empty() ? std::nullopt : std::optional(from_name<DecimalMark>(decimal_names, decimal)),
+            json.value("unit", ""), json.value("date_format", ""), json.value("exact", false),
+            json.value("needs_quotes", false)};
+}
+
 }  // namespace
 
 void write_schema(const Schema& schema, Archive& archive) {
     Json names = Json::array();
     Json categories = Json::array();
     Json dates = Json::array();
+    Json spellings = Json::array();
     std::vector<Index> positions;
     for (const InputColumn& column : schema.columns) {
         names.push_back(column.name);
         categories.push_back(column.categories);
         dates.push_back(dates_names[static_cast<std::size_t>(column.dates)]);
+        spellings.push_back(json_of(column.spelling));
         positions.push_back(column.position);
     }
     const TargetColumn& target = schema.target;
     const Json encoding = {{"names", names},
                            {"categories", categories},
                            {"dates", dates},
+                           {"spellings", spellings},
+                           {"missing_marks", schema.missing_marks ? Json(*schema.missing_marks) : Json()},
                            {"target",
                             {{"name", target.name},
                              {"position", target.position},
                              {"labels", target.labels},
+                             {"classes", target.classes},
+                             {"spelling", json_of(target.spelling)},
                              {"offset", target.offset},
                              {"scale", target.scale}}},
                            {"named", schema.named},
@@ -59,8 +83,14 @@ Schema read_schema(const Archive& archive) {
         schema.columns.push_back({encoding.at("names").at(i).get<std::string>(), position,
                                   encoding.at("categories").at(i).get<std::vector<std::string>>(),
                                   from_name<Dates>(dates_names, encoding.at("dates").at(i).get<std::string>())});
+        if (encoding.contains("spellings"))
+            schema.columns.back().spelling = spelling_from(encoding.at("spellings").at(i));
     }
     const Json& target = encoding.at("target");
+    schema.target.spelling = spelling_from(target.value("spelling", Json::object()));
+    schema.target.classes = target.value("classes", std::vector<double>());
+    if (const Json marks = encoding.value("missing_marks", Json()); !marks.is_null())
+        marks.get_to(schema.missing_marks.emplace());
     target.at("name").get_to(schema.target.name);
     target.at("position").get_to(schema.target.position);
     target.at("labels").get_to(schema.target.labels);

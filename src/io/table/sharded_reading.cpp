@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "core/parcel.hpp"
 #include "io/table/readers.hpp"
 #include "io/table/schema_codec.hpp"
 #include "io/table/statistics.hpp"
+#include "io/text/categories.hpp"
 #include "io/text/text.hpp"
 #include "ops/device/sharded_rows.hpp"
 
@@ -102,39 +102,42 @@ Frame frame_without_rows(const Description& like, std::span<const std::string> k
 }
 
 /// Renumbers a column's cells from its own categories to those of all the files.
-void widen(const Frame& frame, const std::string& name, std::vector<std::string>& own, const std::set<std::string>& all,
+void widen(const Frame& frame, const std::string& name, std::vector<std::string>& own, std::vector<std::string> all,
            MutableMatrixView cells) {
-    if (all.empty()) return;
-    const std::vector<std::string> sorted(all.begin(), all.end());
-    for (Index row = 0; row < cells.rows(); ++row) {
+    for (Index row = 0; own.empty() && !all.empty() && row < cells.rows(); ++row) {
         if (std::isnan(cells(row, 0))) continue;
-        if (own.empty()) {
-            fail_at(frame.source, frame.lines[row],
-                    fmt::format("column {} holds numbers, but text such as {} in another file; correct one of them, or "
-                                "read it as text with --categorical",
-                                quote(name), quote(sorted.front())));
-        }
-        const std::string& category = own[static_cast<std::size_t>(cells(row, 0))];
-        set_cell(cells, row, 0, static_cast<double>(std::ranges::lower_bound(sorted, category) - sorted.begin()));
+        fail_at(frame.source, frame.lines[row],
+                fmt::format("column {} holds numbers, but text such as {} in another file; correct one of them, or "
+                            "read it as text with --categorical",
+                            quote(name), quote(all.front())));
     }
-    own = sorted;
+    renumber(cells, translation(own, all));
+    own = std::move(all);
 }
 
-void agree_on_categories(Frame& frame, std::span<const Description> all) {
-    for (Index k = 0; k < std::ssize(frame.schema.columns); ++k) {
-        InputColumn& column = frame.schema.columns[k];
-        std::set<std::string> categories;
+/// Gives every rank's frame the same categories, labels and spelling.
+void agree_on_columns(Frame& frame, std::span<const Description> all) {
+    const auto join = [&](const std::string& name, Spelling& spelling, const auto& part_of) {
+        Categories joined;
+        spelling = {};
         for (const Description& other : all) {
-            const InputColumn& theirs = other.schema.columns[k];
-            categories.insert(theirs.categories.begin(), theirs.categories.end());
-            column.dates = std::max(column.dates, theirs.dates);
+            const auto& [categories, theirs] = part_of(other.schema);
+            for (const std::string& category : categories) joined.code(category);
+            if (!spelling.decimal) spelling = theirs;
         }
-        widen(frame, column.name, column.categories, categories, frame.cells.mutable_view().col_range(k, 1));
+        if (joined.overflowed())
+            throw FormatError(fmt::format("{}: column {}: {}", frame.source, quote(name), too_many_values()));
+        return joined.values(spelling.exact);
+    };
+    for (Index k = 0; InputColumn & column : frame.schema.columns) {
+        for (const Description& other : all) column.dates = std::max(column.dates, other.schema.columns[k].dates);
+        const auto part_of = [k](const Schema& s) { return std::tie(s.columns[k].categories, s.columns[k].spelling); };
+        widen(frame, column.name, column.categories, join(column.name, column.spelling, part_of),
+              frame.cells.mutable_view().col_range(k++, 1));
     }
-    std::set<std::string> labels;
-    for (const Description& other : all)
-        labels.insert(other.schema.target.labels.begin(), other.schema.target.labels.end());
-    widen(frame, frame.schema.target.name, frame.schema.target.labels, labels,
+    TargetColumn& target = frame.schema.target;
+    const auto part_of = [](const Schema& s) { return std::tie(s.target.labels, s.target.spelling); };
+    widen(frame, target.name, target.labels, join(target.name, target.spelling, part_of),
           {frame.y.data(), std::ssize(frame.y), 1});
 }
 
@@ -161,7 +164,7 @@ Frame read_own_file(const Communicator& ranks, const std::string& name, const Re
                         other.source, all.front().source));
     }
     Frame frame = own ? std::move(*own) : frame_without_rows(all.front(), keep);
-    agree_on_categories(frame, all);
+    agree_on_columns(frame, all);
     return frame;
 }
 

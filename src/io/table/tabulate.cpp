@@ -9,7 +9,7 @@
 #include "io/table/learn_schema.hpp"
 #include "io/table/readers.hpp"
 #include "io/table/statistics.hpp"
-#include "io/text/cell.hpp"
+#include "io/text/categories.hpp"
 #include "io/text/text.hpp"
 #include "mercer/error.hpp"
 
@@ -125,21 +125,26 @@ void drop_rows_without_target(Frame& frame, const Communicator& ranks) {
     frame = take_rows(frame, labelled);
 }
 
-Table tabulate(Frame& frame, const ReadOptions& options, const Communicator& ranks) {
+Encoding settle_encoding(Frame& frame, const ReadOptions& options, const Communicator& ranks) {
     const Schema* model = options.like ? &options.like->impl() : nullptr;
     const Missing missing = options.missing.value_or(model != nullptr ? model->missing : Missing::mean);
     if (model == nullptr) drop_rows_without_target(frame, ranks);
     handle_missing(frame, missing, model == nullptr || !model->means.empty(), ranks);
     frame.schema.missing = missing;
+    return options.like ? *options.like : Encoding(learn_schema(frame, options, ranks));
+}
 
-    const Encoding encoding = options.like ? *options.like : Encoding(learn_schema(frame, options.normalize, ranks));
+Table tabulate(Frame& frame, const ReadOptions& options, const Communicator& ranks) {
+    const Encoding encoding = settle_encoding(frame, options, ranks);
     const Schema& schema = encoding.impl();
     for (Index col = 0; col < std::ssize(schema.columns); ++col) {
         if (!schema.columns[col].categories.empty()) translate_categories(frame, col, schema.columns[col]);
     }
     std::vector<std::string> labels = translate_labels(frame, schema.target.labels);
-    Matrix x = frame.sparse ? std::move(frame.cells) : encode(schema, std::move(frame.cells));
     std::vector<std::string> names = frame.sparse ? std::vector<std::string>() : feature_names(schema);
+    if (options.allow_sparse && is_better_sparse(schema)) frame.sparse = encode_sparse(schema, frame.cells);
+    Matrix x =
+        frame.sparse ? Matrix(frame.cells.dtype(), frame.cells.rows(), 0) : encode(schema, std::move(frame.cells));
     for (Index index = schema.width + frame.schema.first_index.value_or(1); std::ssize(names) < x.cols(); ++index) {
         names.push_back(std::to_string(index));
     }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,22 +15,39 @@ namespace mercer::io {
 
 inline constexpr double missing_value = std::numeric_limits<double>::quiet_NaN();
 
-bool is_missing(std::string_view cell);
+/// What stands for a missing cell. An empty one always does, and a mark that is a number matches however it is written.
+class MissingMarks {
+public:
+    /// Unset: NA, ?, nan and the like.
+    explicit MissingMarks(const std::optional<std::vector<std::string>>& marks);
 
-/// The index in `known` of each of `found`, or -1. Spreadsheets write true as TRUE and 07 as 7, so a word that is not
-/// there matches the only one that differs from it just in case, or that is the same number.
-std::vector<Index> translation(const std::vector<std::string>& found, const std::vector<std::string>& known);
+    bool contains(std::string_view cell) const;
+    const std::vector<double>& numbers() const { return numbers_; }
 
-/// Such as 2024-03-01, 1/3/24, 1 Mar 2024 or 12:30.
+private:
+    std::vector<std::string> words_ = {"?",   "NA",  "N/A",  "n/a",  "#N/A", "<NA>", "nan",
+                                       "NaN", "NAN", "-nan", "-NaN", "null", "NULL"};
+    std::vector<double> numbers_;
+};
+
+/// Such as 2024-03-01, 1/3/24, 1 Mar 2024 or 12:30, whether or not there is such a day.
 bool looks_like_date(std::string_view cell);
 
-/// A number, a date, or a number as people dress it: 1,5 or 1 000 or $5 or 5% or 5.1 cm.
+/// A number, a date, or a number as people dress it: 1,5 or 1 000 or $5 or 5% or 5.1 cm, but not 3rd.
 bool looks_like_quantity(std::string_view cell);
 
 /// Whether `value` stays finite when stored as `dtype`.
 inline bool fits(double value, DType dtype) {
     return std::abs(value) <=
            (dtype == DType::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max());
+}
+
+inline void set_cell(MutableMatrixView matrix, Index row, Index col, double value) {
+    if (matrix.dtype() == DType::float32) {
+        matrix.at<float>(row, col) = static_cast<float>(value);
+    } else {
+        matrix.at<double>(row, col) = value;
+    }
 }
 
 /// A clause that says why `cell` gives no finite number, such as "'abc' is not a number".

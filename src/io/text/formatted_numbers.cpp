@@ -58,9 +58,7 @@ std::optional<std::string> ungrouped(std::string_view text) {
     }
 }
 
-}  // namespace
-
-std::optional<FormattedNumber> parse_formatted_number(std::string_view text, DecimalMark mark) {
+std::optional<FormattedNumber> parse_without_word(std::string_view text, DecimalMark mark) {
     int minuses = 0;
     if (text.size() > 2 && text.front() == '(' && text.back() == ')') {
         text = text.substr(1, text.size() - 2);
@@ -85,6 +83,24 @@ std::optional<FormattedNumber> parse_formatted_number(std::string_view text, Dec
     if (!size || (mark == DecimalMark::comma && text.find('.', end_of_whole) != std::string_view::npos))
         return std::nullopt;
     return FormattedNumber{(minuses > 0 ? -*size : *size) / (percent && !shifts ? 100 : 1), currency};
+}
+
+}  // namespace
+
+std::optional<FormattedNumber> parse_formatted_number(std::string_view text, DecimalMark mark) {
+    if (const std::optional<FormattedNumber> number = parse_without_word(text, mark)) return number;
+    const std::size_t end = text.find_last_of("0123456789") + 1;
+    std::string_view word = text.substr(end);
+    take_front(word, spaces);
+    const auto is_of_word = [](char c) { return is_letter(c) || c == '/' || (c & 0x80) != 0; };
+    if (end == 0 || word.empty() || !std::ranges::all_of(word, is_of_word)) return std::nullopt;
+    const std::optional<FormattedNumber> number = parse_without_word(text.substr(0, end), mark);
+    return number && number->unit.empty() ? std::optional(FormattedNumber{number->value, word, true}) : std::nullopt;
+}
+
+std::optional<FormattedNumber> parse_formatted_number(std::string_view text) {
+    const std::optional<FormattedNumber> number = parse_formatted_number(text, DecimalMark::point);
+    return number ? number : parse_formatted_number(text, DecimalMark::comma);
 }
 
 }  // namespace mercer::io

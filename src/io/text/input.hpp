@@ -10,7 +10,7 @@
 
 namespace mercer::io {
 
-/// The bytes of a file, unpacked if it is gzipped. What comes from a pipe is kept, so that it too can be read again.
+/// The bytes of a file, unpacked if it is compressed. What comes from a pipe is kept, so that it too can be read again.
 class Input {
 public:
     /// "-" is standard input.

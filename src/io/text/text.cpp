@@ -1,46 +1,24 @@
 #include "io/text/text.hpp"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
-#include <cmath>
-#include <limits>
 #include <numeric>
 #include <vector>
 
+#include "io/text/leading_number.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer::io {
 namespace {
 
-/// The magnitude of a number that from_chars found out of range: 0 or infinity.
-double saturated(std::string_view number) {
-    const std::size_t e = std::min(number.find_first_of("eE"), number.size());
-    const std::string_view digits = number.substr(0, e);
-    const auto point = static_cast<double>(std::min(digits.find('.'), digits.size()));
-    const auto leading = static_cast<double>(digits.find_first_of("123456789"));
-    double exponent = 0;
-    for (const char c : number.substr(e)) exponent = is_digit(c) ? 10 * exponent + (c - '0') : exponent;
-    if (number.find('-', e) != std::string_view::npos) exponent = -exponent;
-    return point - leading + exponent > 0 ? std::numeric_limits<double>::infinity() : 0;
-}
-
 /// The bytes in the UTF-8 character that `text` starts with, or 0 if it is malformed.
 std::size_t character_length(std::string_view text) {
-    const auto lead = static_cast<unsigned char>(text.front());
-    if (lead < 0x80) return 1;
-    const auto length = static_cast<std::size_t>(std::countl_one(lead));
-    if (length < 2 || length > 4 || length > text.size()) return 0;
-    char32_t code = lead & (0x7FU >> length);
-    for (const char c : text.substr(1, length - 1)) {
-        if ((c & 0xC0) != 0x80) return 0;
-        code = code << 6 | (c & 0x3F);
-    }
-    const char32_t smallest = length == 4 ? 0x10000 : 0x80U << (4 * (length - 2));
-    const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code >= smallest && code <= 0x10FFFF && !surrogate ? length : 0;
+    utf8proc_int32_t code = 0;
+    return std::max<Index>(
+        0, utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()), std::ssize(text), &code));
 }
 
 /// Searches with memchr, and in windows, so that a file without any LF still takes linear time.
@@ -108,9 +86,7 @@ std::optional<double> parse_number(std::string_view text) {
     if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);  // from_chars refuses a plus.
     double value = 0;
     const char* const last = std::to_address(text.end());
-    const auto [end, error] = std::from_chars(std::to_address(text.begin()), last, value);
-    if (error == std::errc::invalid_argument || end != last) return std::nullopt;
-    if (error == std::errc::result_out_of_range) return std::copysign(saturated(text), text.front() == '-' ? -1 : 1);
+    if (text.empty() || read_leading_number(std::to_address(text.begin()), last, value) != last) return std::nullopt;
     return value;
 }
 
@@ -122,21 +98,10 @@ std::optional<Index> parse_integer(std::string_view text) {
     return value;
 }
 
-bool is_ascii(std::string_view text) {
+std::size_t find_invalid_utf8(std::string_view text) {
     unsigned char bits = 0;  // No early exit, so that the loop vectorises.
     for (const char c : text) bits |= c;
-    return bits < 0x80;
-}
-
-std::string_view without_byte_order_mark(std::string_view text) {
-    constexpr std::string_view mark = "\xEF\xBB\xBF";
-    while (text.starts_with(mark)) text.remove_prefix(mark.size());
-    return text;
-}
-
-std::size_t find_invalid_utf8(std::string_view text) {
-    if (is_ascii(text)) return std::string_view::npos;
-    for (std::size_t at = 0; at < text.size();) {
+    for (std::size_t at = 0; bits >= 0x80 && at < text.size();) {
         const std::size_t length = static_cast<unsigned char>(text[at]) < 0x80 ? 1 : character_length(text.substr(at));
         if (length == 0) return at;
         at += length;

@@ -12,6 +12,7 @@
 namespace mercer::io {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t'; }
 constexpr bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
@@ -20,6 +21,9 @@ constexpr std::string_view trim(std::string_view text) {
     while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
     return text;
 }
+
+/// Whether a number is written as 007 is.
+constexpr bool is_zero_padded(std::string_view text) { return text.size() > 1 && text[0] == '0' && is_digit(text[1]); }
 
 /// Removes the first line from `text` and returns it without its end, which is LF, CRLF or CR.
 std::string_view take_line(std::string_view& text);
@@ -35,9 +39,6 @@ std::vector<std::string_view> cut_into_pieces(std::string_view text);
 /// The whole of `text` as a number, in any locale. "nan" and "inf" count; overflow gives infinity and underflow 0.
 std::optional<double> parse_number(std::string_view text);
 std::optional<Index> parse_integer(std::string_view text);
-
-bool is_ascii(std::string_view text);
-std::string_view without_byte_order_mark(std::string_view text);
 
 /// Where `text` stops being UTF-8, or npos.
 std::size_t find_invalid_utf8(std::string_view text);

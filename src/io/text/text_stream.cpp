@@ -1,14 +1,17 @@
 #include "io/text/text_stream.hpp"
 
 #include <fmt/format.h>
+#include <iconv.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "core/checks.hpp"
 #include "io/limits.hpp"
 #include "io/memory_limit.hpp"
 #include "io/text/text.hpp"
+#include "mercer/error.hpp"
 
 namespace mercer::io {
 namespace {
@@ -17,45 +20,13 @@ constexpr std::size_t npos = std::string_view::npos;
 /// Small enough to be parsed while it is still in the processor's cache.
 constexpr std::size_t chunk_size = 1 << 18;
 
-void append_utf8(std::string& text, char32_t code) {
-    if (code < 0x80) return text.push_back(static_cast<char>(code));
-    const int followers = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    text.push_back(static_cast<char>(0xFF80U >> followers | code >> 6 * followers));
-    for (int i = followers - 1; i >= 0; --i) text.push_back(static_cast<char>(0x80U | (code >> 6 * i & 0x3FU)));
-}
-
-/// Windows-1252 differs from Unicode only from 0x80 to 0x9F.
-char32_t from_windows1252(unsigned char byte) {
-    constexpr std::u16string_view own = u"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8DŽ\x8F\x90‘’“”•–—˜™š›œ\x9DžŸ";
-    static_assert(own.size() == 32);
-    return byte >= 0x80 && byte < 0xA0 ? own[byte - 0x80] : byte;
-}
-
-/// Without a byte-order mark: the high bytes of Latin text are mostly zero, and the low ones never.
-bool has_zero_high_bytes(std::string_view start, std::size_t high) {
-    std::size_t zeros = 0;
-    for (std::size_t i = 0; i + 1 < start.size(); i += 2) {
-        if (start[i + 1 - high] == 0) return false;
-        zeros += start[i + high] == 0 ? 1 : 0;
-    }
-    return zeros > 1 && 4 * zeros > start.size();
-}
-
-bool is_little_utf16(std::string_view start) { return start.starts_with("\xFF\xFE") || has_zero_high_bytes(start, 1); }
-
-bool is_utf16(std::string_view start) {
-    return is_little_utf16(start) || start.starts_with("\xFE\xFF") || has_zero_high_bytes(start, 0);
-}
-
 }  // namespace
 
-TextStream::TextStream(Input& input) : input_(input) {
-    if (const std::string start = input.peek(64); is_utf16(start)) {
-        charset_ = is_little_utf16(start) ? Charset::utf16_little : Charset::utf16_big;
-    }
+TextStream::TextStream(Input& input, std::string encoding) : input_(input), encoding_(std::move(encoding)) {
+    rewind();
     constexpr Index lines_wanted = 1000;
     constexpr std::size_t bytes_that_do = 16 << 20;
-    for (Index lines = 0; !ended_ && lines < (text_.size() < bytes_that_do ? lines_wanted : 3);) {
+    for (Index lines = count_lines(window()); !ended_ && lines < (text_.size() < bytes_that_do ? lines_wanted : 3);) {
         const std::size_t before = text_.size();
         extend();
         lines += count_lines(window().substr(before));
@@ -95,10 +66,14 @@ void TextStream::extend_to_batch() {
 }
 
 void TextStream::rewind() {
+    if (!encoding_.empty()) {
+        iconv_t opened = iconv_open("UTF-8", encoding_.c_str());
+        if (reinterpret_cast<std::intptr_t>(opened) == -1)
+            throw InvalidArgument(quote(encoding_) + " is no known encoding; 'iconv --list' has the names");
+        decoder_.reset(opened, iconv_close);
+    }
     input_.rewind();
-    text_.clear();
-    pending_.clear();
-    units_.clear();
+    text_ = pending_ = undecoded_ = "";
     consumed_ = 0;
     line_ = 1;
     at_start_ = true;
@@ -107,60 +82,46 @@ void TextStream::rewind() {
 }
 
 void TextStream::read_chunk() {
+    std::string& bytes = decoder_ ? undecoded_ : pending_;
+    const std::size_t old = bytes.size();
     const std::size_t before = pending_.size();
-    pending_.resize(before + chunk_size);
-    pending_.resize(before + input_.read(std::span(pending_).subspan(before)));
-    ended_ = pending_.size() < before + chunk_size;
-    if (charset_ == Charset::utf16_little || charset_ == Charset::utf16_big) {
-        units_.append(pending_, before);
-        pending_.resize(before);
-        decode_utf16();
-    }
-    if (const std::size_t zero = pending_.find('\0', before); zero != npos) {
-        fail_at_pending(zero, "a zero byte, so this is binary data; give text in UTF-8, UTF-16 or Windows-1252");
-    }
+    bytes.resize(old + chunk_size);
+    bytes.resize(old + input_.read(std::span(bytes).subspan(old)));
+    ended_ = bytes.size() < old + chunk_size;
+    if (decoder_) decode();
+    if (const std::size_t zero = pending_.find('\0', before); zero != npos) fail_on_bytes(zero);
 }
 
-void TextStream::decode_utf16() {
-    const std::size_t high = charset_ == Charset::utf16_little ? 1 : 0;
-    const auto unit = [&](std::size_t at) {
-        return static_cast<char32_t>(static_cast<unsigned char>(units_[at + high]) << 8 |
-                                     static_cast<unsigned char>(units_[at + 1 - high]));
-    };
-    std::size_t at = 0;
-    for (; at + 2 <= units_.size(); at += 2) {
-        char32_t code = unit(at);
-        if (code >= 0xD800 && code < 0xE000) {
-            if (at + 4 > units_.size()) break;
-            const char32_t second = unit(at += 2);
-            if (code >= 0xDC00 || second < 0xDC00 || second >= 0xE000) {
-                fail_at_pending(pending_.size(), "the UTF-16 text is damaged; save the file again");
-            }
-            code = 0x10000 + ((code - 0xD800) << 10) + (second - 0xDC00);
-        }
-        append_utf8(pending_, code);
+void TextStream::decode() {
+    char* from = undecoded_.data();
+    std::size_t left = undecoded_.size();
+    // A call without input gives a last letter that waited for its accent.
+    for (bool flushed = false; left > 0 || (ended_ && !flushed);) {
+        flushed = left == 0;
+        std::size_t room = chunk_size;
+        pending_.resize(pending_.size() + room);
+        char* to = &pending_[pending_.size() - room];
+        const int error = iconv(decoder_.get(), flushed ? nullptr : &from, &left, &to, &room) == npos ? errno : 0;
+        pending_.resize(pending_.size() - room);
+        if (error == EINVAL && !ended_) break;  // The next chunk has the rest of this character.
+        if (error != 0 && error != E2BIG) fail_on_bytes(pending_.size());
     }
-    units_.erase(0, at);
-    if (ended_ && !units_.empty())
-        fail_at_pending(pending_.size(), "the UTF-16 text is cut short; save the file again");
+    undecoded_.erase(0, undecoded_.size() - left);
 }
 
-/// Text is UTF-8 if its first character beyond ASCII is valid as such.
 void TextStream::accept(std::string_view lines) {
-    if (charset_ == Charset::ascii && !is_ascii(lines)) {
-        const std::string_view first(std::ranges::find_if(lines, [](char c) { return (c & 0x80) != 0; }), lines.end());
-        charset_ = find_invalid_utf8(first) == 0 ? Charset::windows1252 : Charset::utf8;
-    }
-    if (const std::size_t bad = charset_ == Charset::utf8 ? find_invalid_utf8(lines) : npos; bad != npos) {
-        fail_at_pending(bad, "the text is UTF-8 above here and something else from here; save all of it as UTF-8");
-    }
-    if (std::exchange(at_start_, false)) lines = without_byte_order_mark(lines);
+    if (const std::size_t bad = find_invalid_utf8(lines); bad != npos) fail_on_bytes(bad);
+    while (at_start_ && lines.starts_with("\uFEFF")) lines.remove_prefix(3);
     if (ended_ && lines.ends_with('\x1A')) lines.remove_suffix(1);  // How DOS ends a file.
-    if (charset_ != Charset::windows1252) {
-        text_ += lines;
-        return;
-    }
-    for (const char c : lines) append_utf8(text_, from_windows1252(static_cast<unsigned char>(c)));
+    at_start_ = false;
+    text_ += lines;
+}
+
+void TextStream::fail_on_bytes(std::size_t offset) const {
+    fail_at_pending(offset,
+                    fmt::format("these bytes are not {} text; name the file's encoding with --encoding, such as "
+                                "cp1252 for Excel's CSV or utf-16 for its Unicode Text",
+                                encoding_.empty() ? "UTF-8" : encoding_));
 }
 
 void TextStream::fail_at_pending(std::size_t offset, std::string_view cause) const {

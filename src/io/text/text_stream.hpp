@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -10,11 +10,11 @@
 namespace mercer::io {
 
 /// A text file as UTF-8 with no byte-order mark, seen through a window of whole lines.
-/// It may be UTF-8, UTF-16 or Windows-1252. Throws `FormatError` for binary data, a mixture, and too long a row.
+/// Throws `FormatError` for bytes that are not text in the given encoding, and for too long a row.
 class TextStream {
 public:
-    /// The first window holds enough lines to tell the format by.
-    explicit TextStream(Input& input);
+    /// The first window holds enough lines to tell the format by. An empty `encoding` is UTF-8.
+    explicit TextStream(Input& input, std::string encoding = {});
 
     Input& input() const { return input_; }
     std::string_view window() const { return std::string_view(text_).substr(consumed_); }
@@ -33,19 +33,19 @@ public:
     void rewind();
 
 private:
-    enum class Charset : std::uint8_t { ascii, utf8, windows1252, utf16_little, utf16_big };
-
     void read_chunk();
-    void decode_utf16();
+    void decode();
     void accept(std::string_view lines);
+    [[noreturn]] void fail_on_bytes(std::size_t offset) const;
     [[noreturn]] void fail_at_pending(std::size_t offset, std::string_view cause) const;
 
     Input& input_;
-    Charset charset_ = Charset::ascii;
+    std::string encoding_;
+    std::shared_ptr<void> decoder_;  ///< iconv's.
     std::string text_;
     std::size_t consumed_ = 0;
-    std::string pending_;  ///< Read, but not yet a whole line.
-    std::string units_;    ///< Of UTF-16, not yet a whole character.
+    std::string pending_;    ///< Read, but not yet a whole line.
+    std::string undecoded_;  ///< Not yet a whole character.
     Index line_ = 1;
     bool at_start_ = true;
     bool ended_ = false;
