@@ -65,11 +65,12 @@ void Command::add_flag(const std::string& names, const std::string& help, std::s
 
 bool Command::has_option(const std::string& name) const { return state_->app->get_option_no_throw(name) != nullptr; }
 
-void Command::add_option(const std::string& names, const std::string& placeholder, const std::string& help,
-                         Setter set) {
-    const auto set_or_blame = [name = names.substr(names.rfind("--")), set = std::move(set)](const std::string& text) {
+void Command::add_option(const std::string& names, const std::string& placeholder, const std::string& help, Setter set,
+                         bool may_be_empty) {
+    const auto set_or_blame = [name = names.substr(names.rfind("--")), set = std::move(set),
+                               may_be_empty](const std::string& text) {
         try {
-            if (text.empty()) throw UsageError("the value is empty");
+            if (text.empty() && !may_be_empty) throw UsageError("the value is empty");
             set(text);
         } catch (const UsageError& error) {
             throw UsageError(fmt::format("{}: {}", name, error.what()));

@@ -256,8 +256,8 @@ class Svm(Estimator):
             return self._validated_rows(X, reset=False)
         if scipy.sparse.issparse(X) and takes_as_given(self._schema, X.shape[1]) and not self._is_precomputed:
             return sparse_rows(X)
-        features = encode(self._schema, X, byte_budget(self.max_memory))
-        return borrow("X", features)
+        features = encode(self._schema, X, byte_budget(self.max_memory), allow_sparse=not self._is_precomputed)
+        return sparse_rows(features) if scipy.sparse.issparse(features) else borrow("X", features)
 
     def _in_training_form(self, array: NDArray[Any]) -> Array:
         return array if hasattr(self._model, "support_vectors") else scipy.sparse.csr_matrix(array)
