@@ -98,7 +98,8 @@ TrainingData read_training_data(const Context& context, const DataArguments& arg
     ReadOptions options = arguments.read;
     options.context = context;
     options.has_target |= !options.target.empty();
-    if (needs_target(kind.task)) options.target_kind = kind.task == Task::classification ? TargetKind::classes : TargetKind::numbers;
+    if (needs_target(kind.task))
+        options.target_kind = kind.task == Task::classification ? TargetKind::classes : TargetKind::numbers;
     std::vector<std::string> keep;
     if (!arguments.weight_column.empty()) {
         keep.push_back(arguments.weight_column);

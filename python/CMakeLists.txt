@@ -26,7 +26,7 @@ if(SKBUILD)
 endif()
 
 # A plain build assembles the package in this folder, so that PYTHONPATH=BUILD_DIR/python imports it.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} mercer/*.py mercer/py.typed)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} mercer/*.py mercer/py.typed)
 foreach(source IN LISTS sources)
   add_custom_command(OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/${source}
     COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${source}

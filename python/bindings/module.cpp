@@ -25,7 +25,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     } catch (const ParameterError& error) {
         std::string message = error.what();
         std::erase(message, '`');
-        raise(nb::module_::import_("mercer._checks").attr("ParameterError").ptr(), message);
+        raise(nb::module_::import_("mercer._support.checks").attr("ParameterError").ptr(), message);
     } catch (const InvalidArgument& error) {
         raise(PyExc_ValueError, error.what());
     } catch (const FormatError& error) {

@@ -7,7 +7,7 @@
 
 namespace mercer::python {
 
-/// Over a `mercer._distributed.Ranks`, which must outlive it. Making it needs the GIL, and using it does not.
+/// Over a `mercer._support.distributed.Ranks`, which must outlive it. Making it needs the GIL, and using it does not.
 std::shared_ptr<const Transport> transport_over(nb::handle ranks);
 
 /// Tells the `Ranks` that every rank has heard of the exception in flight. It needs the GIL.

@@ -20,7 +20,7 @@ struct Resources {
     int threads = 0;
     std::int64_t max_memory = 0;
     nb::object on_progress;  ///< None, or a callable that takes a stage and a fraction.
-    nb::object ranks;        ///< None, or a `mercer._distributed.Ranks`.
+    nb::object ranks;        ///< None, or a `mercer._support.distributed.Ranks`.
     std::optional<std::string> checkpoint;
     double checkpoint_seconds = 0;
 };

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from mercer import _core
-from mercer._arrays import Array, Input
 from mercer._mlp import NetClassifier
-from mercer._parameters import plain
+from mercer._support.arrays import Array, Input
+from mercer._support.parameters import plain
 
 _MOST_USUAL_CHANNELS = 4
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, borrow, on_host
-from mercer._distributed import Comm, together
+from mercer import _core
 from mercer._estimator import Estimator
 from mercer._resources import resources
-from mercer._units import Units
+from mercer._support import checks, validation
+from mercer._support.arrays import Array, borrow, on_host
+from mercer._support.distributed import Comm, together
+from mercer._support.units import Units
 from mercer.kernels import Kernel
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class KernelDensity(Estimator):
         with together(comm, self):
             rows = self._rows_to_fit(X)
             self._train(
-                _core.Dataset(rows.samples, sample_weight=_validation.sample_weights(sample_weight, rows.shape[0]))
+                _core.Dataset(rows.samples, sample_weight=validation.sample_weights(sample_weight, rows.shape[0]))
             )
         return self
 
@@ -88,8 +89,8 @@ class KernelDensity(Estimator):
 
     def sample(self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None) -> NDArray[Any]:
         """Random rows from the density, for any kernel."""
-        seed = _validation.seed(random_state)
-        count = _checks.integer("n_samples", n_samples, minimum=0)
+        seed = validation.seed(random_state)
+        count = checks.integer("n_samples", n_samples, minimum=0)
         rows: NDArray[Any] = _core.sample_density(self._fitted(), count, seed)
         return rows if self._schema is None else np.asarray(Units.of(self._schema).points(rows))
 
@@ -102,7 +103,7 @@ class KernelDensity(Estimator):
     def _check_metric(self) -> None:
         is_minkowski = self.metric in ("minkowski", "p")
         if not (is_minkowski or self.metric in ("euclidean", "l2")) or self.metric_params not in (None, {}, {"p": 2}):
-            raise _checks.ParameterError(
+            raise checks.ParameterError(
                 f"metric={self.metric!r} with metric_params={self.metric_params!r} is not supported: the distance is "
                 "Euclidean. To weigh the features, give a bandwidth for each"
             )
@@ -125,5 +126,5 @@ def sheather_jones(
     A number for shape (n,). Else one for each column, times n^(1/5 - 1/(d+4)) as suits their joint density.
     """
     values = borrow("x", x, allow_vector=True)
-    found = _core.sheather_jones(resources(device, n_jobs, max_memory), values.matrix, _checks.boolean("exact", exact))
+    found = _core.sheather_jones(resources(device, n_jobs, max_memory), values.matrix, checks.boolean("exact", exact))
     return float(found[0]) if len(values.shape) == 1 else found

@@ -17,12 +17,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, Input, adopt, borrow, on_host
-from mercer._parameters import plain, table_of
+from mercer import _core
 from mercer._resources import ProgressCallback, byte_budget, progress_line, resources
-from mercer._schema import Schema, encode
-from mercer._units import Units
+from mercer._support import checks, validation
+from mercer._support.arrays import Array, Input, adopt, borrow, on_host
+from mercer._support.parameters import plain, table_of
+from mercer._support.schema import Schema, encode
+from mercer._support.units import Units
 
 ESTIMATORS_BY_KIND: dict[str, type[Estimator]] = {}
 
@@ -83,7 +84,7 @@ class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-l
 
     def _rows_to_fit(self, X: Array) -> Input:
         self._forget_model()
-        return _validation.features(self, X, reset=True)
+        return validation.features(self, X, reset=True)
 
     def _parameters(self) -> dict[str, Any]:
         """Those of the kind's table that this class has, with None for what only Python can hold."""
@@ -92,7 +93,7 @@ class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-l
         if "random_state" in given and not isinstance(given["random_state"], numbers.Integral):
             given["random_state"] = None
         if isinstance(given.get("kernel"), str):  # An expression is an object here.
-            _checks.choice("kernel", given["kernel"], table["kernel"].choices)
+            checks.choice("kernel", given["kernel"], table["kernel"].choices)
         return given
 
     def _draw_seed(self) -> int | None:
@@ -112,7 +113,7 @@ class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-l
     def _warn(self, problems: Iterable[_core.FitWarning], convergence_prefix: str = "") -> None:
         """They point to the first caller outside this package."""
         frame, level = inspect.currentframe(), 1
-        while frame is not None and frame.f_globals.get("__package__") == __package__:
+        while frame is not None and frame.f_globals.get("__name__", "").startswith("mercer."):
             frame, level = frame.f_back, level + 1
         for problem in problems:
             message = problem.message.replace("`normalize=standard`", "StandardScaler").replace("`", "")
@@ -126,7 +127,7 @@ class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-l
     def _rows_to_predict(self, X: Array) -> Input:
         check_is_fitted(self)
         if self._schema is None:
-            return _validation.features(self, X, reset=False)
+            return validation.features(self, X, reset=False)
         features = encode(self._schema, X, byte_budget(self.max_memory))
         if features.shape[1] > (known := self._model.features):  # From a wider LIBSVM file.
             warnings.warn(f"X has {features.shape[1]} features, and those beyond {known} are left out", stacklevel=3)
@@ -171,7 +172,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """The accuracy of `predict`. It is an error if no label of `y` is one of `classes_`."""
         predicted = self.classes_[self._class_indices(self._rows_to_predict(X))]
         labels = on_host("y", y)
-        _validation.require_known_label(labels, self.classes_)
+        validation.require_known_label(labels, self.classes_)
         return float(accuracy_score(labels, predicted, sample_weight=on_host("sample_weight", sample_weight)))
 
     def _class_indices(self, rows: Input) -> NDArray[np.intp]:
@@ -188,14 +189,14 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         weights = getattr(self, "class_weight", None)
         if not isinstance(weights, dict):
             return weights
-        text = _validation.label_text(getattr(self, "classes_", np.empty(0)))
+        text = validation.label_text(getattr(self, "classes_", np.empty(0)))
         return {text.get(label, label): weight for label, weight in weights.items()}
 
     def _label_names(self, codes: Iterable[int]) -> dict[int, str] | None:
         """The text of each class by its integer, if the weights need it."""
         if not isinstance(getattr(self, "class_weight", None), dict):
             return None
-        return dict(zip(codes, _validation.label_text(self.classes_).values(), strict=True))
+        return dict(zip(codes, validation.label_text(self.classes_).values(), strict=True))
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]

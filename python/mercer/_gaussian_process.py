@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, adopt, borrow, on_host
-from mercer._covariance import Covariance
-from mercer._distributed import Checkpoint, Comm, together
+from mercer import _core
 from mercer._kernel_regression import SolvedRegressor
-from mercer._parameters import parse_kernel
+from mercer._support import checks, validation
+from mercer._support.arrays import Array, adopt, borrow, on_host
+from mercer._support.covariance import Covariance
+from mercer._support.distributed import Checkpoint, Comm, together
+from mercer._support.parameters import parse_kernel
 from mercer.kernels import Gaussian, Kernel
 
 if TYPE_CHECKING:
@@ -86,8 +87,8 @@ class GaussianProcessRegressor(SolvedRegressor):
                 raise ValueError(f"y has {count} targets, but n_targets is {self.n_targets}")
             self._is_vector = count == 1
             covariance = self._prior(self.n_features_in_)
-            if _checks.boolean("learn_noise", self.learn_noise) and covariance.core.noise is not None:
-                raise _checks.ParameterError("give learn_noise=True or a WhiteKernel, not both")
+            if checks.boolean("learn_noise", self.learn_noise) and covariance.core.noise is not None:
+                raise checks.ParameterError("give learn_noise=True or a WhiteKernel, not both")
             self._likelihood = None
             notes = self._train(data, covariance.core, kernel=str(covariance.signal), noise=covariance.core.noise)
         if self.optimizer:
@@ -126,7 +127,7 @@ class GaussianProcessRegressor(SolvedRegressor):
         include_noise: bool = True,
     ) -> Array:
         """Draws with the mean and covariance of `predict`, along a last dimension."""
-        count, seed = _checks.integer("n_samples", n_samples, minimum=0), _validation.seed(random_state)
+        count, seed = checks.integer("n_samples", n_samples, minimum=0), validation.seed(random_state)
         if not self.__sklearn_is_fitted__():
             mean, covariance = self._predict_prior(X, False, True, include_noise)
             shared = borrow("X", covariance if mean.ndim == 1 else covariance[..., 0]).matrix
@@ -222,13 +223,13 @@ class GaussianProcessRegressor(SolvedRegressor):
         return super()._parameters() | {"kernel": self.kernel if isinstance(self.kernel, Kernel) else None}
 
     def _draw_seed(self) -> int | None:
-        return _validation.seed(self.random_state) if self.n_restarts_optimizer else None
+        return validation.seed(self.random_state) if self.n_restarts_optimizer else None
 
     def _prior(self, features: int) -> Covariance:
         return Covariance(1.0 * Gaussian() if self.kernel is None else self.kernel, features)
 
     def _predict_prior(self, X: Array, return_std: bool, return_cov: bool, include_noise: bool) -> Array:
-        rows = _validation.host_features(self, on_host("X", X), reset=False)
+        rows = validation.host_features(self, on_host("X", X), reset=False)
         prior = self._prior(rows.shape[1])
         targets = self.n_targets or 1
 

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, adopt, borrow
-from mercer._distributed import Comm, require_alone, together
+from mercer import _core
 from mercer._estimator import Regressor, column
 from mercer._resources import resources
+from mercer._support import checks, validation
+from mercer._support.arrays import Array, adopt, borrow
+from mercer._support.distributed import Comm, require_alone, together
 from mercer.kernels import Gaussian, Kernel, _checked
 
 if TYPE_CHECKING:
@@ -64,9 +65,9 @@ def kernel_solve(
             _checked("kernel", kernel),
             rows.matrix,
             sides.matrix,
-            _checks.number("ridge", ridge),
-            _checks.number("tol", tol),
-            SOLVERS.index(_checks.choice("solver", solver, SOLVERS)),
+            checks.number("ridge", ridge),
+            checks.number("tol", tol),
+            SOLVERS.index(checks.choice("solver", solver, SOLVERS)),
         )
     if not converged:
         fix = "raise ridge" + (", or pass rhs as float64" if sides.is_float32 else "")
@@ -88,9 +89,9 @@ class ExpansionRegressor(Regressor):
     ) -> tuple[_core.Dataset, NDArray[Any]]:
         """The rows, and the targets in the shape given."""
         rows = self._rows_to_fit(X)
-        targets = _validation.target_columns(self, y, rows.shape[0])
+        targets = validation.target_columns(self, y, rows.shape[0])
         self._is_vector = targets.ndim == 1
-        weights = _validation.sample_weights(sample_weight, rows.shape[0])
+        weights = validation.sample_weights(sample_weight, rows.shape[0])
         return _core.Dataset(rows.samples, y=column(targets), sample_weight=weights), targets
 
     def _extras(self) -> dict[str, Any]:
@@ -204,11 +205,11 @@ class RBFRegressor(ExpansionRegressor):
         """`y` has shape (n,). A `comm` of several ranks is refused."""
         require_alone(comm, self)
         rows = self._rows_to_fit(X)
-        self._train(_core.Dataset(rows.samples, y=column(_validation.numeric_targets(self, y, rows.shape[0]))))
+        self._train(_core.Dataset(rows.samples, y=column(validation.numeric_targets(self, y, rows.shape[0]))))
         return self
 
     def _draw_seed(self) -> int | None:
-        return _validation.seed(self.random_state)
+        return validation.seed(self.random_state)
 
     @property
     def centers_(self) -> NDArray[Any]:

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from sklearn.base import ClusterMixin
 
 from mercer import _core
-from mercer._arrays import Array, Input, adopt
-from mercer._distributed import Comm, require_alone
 from mercer._estimator import Estimator
+from mercer._support.arrays import Array, Input, adopt
+from mercer._support.distributed import Comm, require_alone
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -14,11 +14,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
-from mercer import _validation
-from mercer._arrays import Array, adopt, on_host
-from mercer._distributed import Comm
 from mercer._estimator import Classifier, Regressor, column
 from mercer._net import Call, Net
+from mercer._support import validation
+from mercer._support.arrays import Array, adopt, on_host
+from mercer._support.distributed import Comm
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -73,7 +73,7 @@ class NetClassifier(Classifier, Net):
         if y is not None and np.asarray(y).ndim == 2 and np.asarray(y).shape[1] > 1:
             if (kind := type_of_target(y, input_name="y")) != "multilabel-indicator":
                 raise ValueError(f"Unknown label type: {kind}. A y of several columns must hold 0 and 1")
-            indicators = _validation.target_columns(self, y, rows)
+            indicators = validation.target_columns(self, y, rows)
             if not self.__sklearn_is_fitted__():
                 self.classes_ = np.arange(indicators.shape[1])
             return {"y": column(indicators)}, []
@@ -85,12 +85,12 @@ class NetClassifier(Classifier, Net):
         """All the classes, and each row's index among them."""
         known = self.classes_ if self.__sklearn_is_fitted__() else None
         if not call.incremental:
-            classes, places = _validation.class_labels(self, y, rows)
+            classes, places = validation.class_labels(self, y, rows)
             if known is not None and not np.array_equal(classes, known):
                 raise ValueError(f"warm_start can only be used where y has the same classes: {known}, not {classes}")
             return classes, places
         if call.classes is not None:
-            given = _validation.distinct_classes(column_or_1d(on_host("classes", call.classes)))
+            given = validation.distinct_classes(column_or_1d(on_host("classes", call.classes)))
             if known is not None and not np.array_equal(given, known):
                 raise ValueError(f"classes={given} is not the same as in the last call, {known}")
             known = given
@@ -153,4 +153,4 @@ class MLPRegressor(Regressor, Net, _LossFirst):
         return tags
 
     def _targets(self, call: Call, rows: int) -> tuple[dict[str, Any], list[int]]:
-        return {"y": column(self._target_units.inverse().targets(_validation.target_columns(self, call.y, rows)))}, []
+        return {"y": column(self._target_units.inverse().targets(validation.target_columns(self, call.y, rows)))}, []

@@ -12,12 +12,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from mercer import _checks, _core
+from mercer import _core
 from mercer._estimator import ESTIMATORS_BY_KIND, Classifier, Estimator
-from mercer._parameters import NOT_STORED, from_stored, is_plain, plain, table_of
-from mercer._schema import Schema, feature_count
-from mercer._units import Units
-from mercer._validation import are_whole_numbers, label_text
+from mercer._support import checks
+from mercer._support.parameters import NOT_STORED, from_stored, is_plain, plain, table_of
+from mercer._support.schema import Schema, feature_count
+from mercer._support.units import Units
+from mercer._support.validation import are_whole_numbers, label_text
 
 if TYPE_CHECKING:
     from mercer._table import Table
@@ -77,7 +78,7 @@ def describe(model: object, like: Table | None = None) -> tuple[Estimator, Schem
     steps = [(name, step) for name, step in steps if step not in (None, "passthrough")]
     if not isinstance(last, Estimator):
         what = "the Pipeline's last step" if isinstance(model, Pipeline) else "the model"
-        raise _checks.refusal(what, "one of Mercer's estimators, such as mercer.SVC", last)
+        raise checks.refusal(what, "one of Mercer's estimators, such as mercer.SVC", last)
     scalings = [_scaling(*step) for step in steps]
     if len(steps) > (0 if last._schema is not None else 1):
         raise _refused_step(*steps[-1], "a model file holds one scaling, and this model has one already")
@@ -125,8 +126,8 @@ def _scaling(name: str, scaler: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     raise _refused_step(name, scaler, "a model file holds a StandardScaler, or a MinMaxScaler that does not clip")
 
 
-def _refused_step(name: str, step: object, reason: str) -> _checks.ParameterError:
-    return _checks.ParameterError(
+def _refused_step(name: str, step: object, reason: str) -> checks.ParameterError:
+    return checks.ParameterError(
         f"the Pipeline's step {name!r}, {step!r}, cannot be saved: {reason}. Pickle the Pipeline, or save its last step"
     )
 

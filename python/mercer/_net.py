@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, Input
-from mercer._distributed import Checkpoint, Comm, together
+from mercer import _core
 from mercer._estimator import Estimator
-from mercer._net_parameters import SHARED_DOC, NetParameters
-from mercer._units import Units
+from mercer._support import checks, validation
+from mercer._support.arrays import Array, Input
+from mercer._support.distributed import Checkpoint, Comm, together
+from mercer._support.net_parameters import SHARED_DOC, NetParameters
+from mercer._support.units import Units
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -61,14 +62,14 @@ class Net(Estimator, NetParameters):
 
     def _fit(self, call: Call, comm: Comm, checkpoint: Checkpoint = None) -> Self:
         with together(comm, self, checkpoint):
-            warm_start = _checks.boolean("warm_start", self.warm_start)
+            warm_start = checks.boolean("warm_start", self.warm_start)
             continues = self.__sklearn_is_fitted__() and (call.incremental or warm_start)
             if not continues:
                 self._forget_model()
             start = self._fitted() if continues else None
             images = self._image_parameters(call.X)
             rows = self._rows_to_predict(call.X) if continues else self._rows_to_fit(call.X)
-            weights = _validation.sample_weights(call.sample_weight, rows.shape[0])
+            weights = validation.sample_weights(call.sample_weight, rows.shape[0])
             targets, classes = self._targets(call, rows.shape[0])
             extra = _core.NetExtra(self._transform(), start, call.incremental, classes)
             self._lent = None  # `start` has any change that was made to them.

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import OutlierMixin
 
-from mercer._arrays import Array
-from mercer._distributed import Checkpoint, Comm, together
+from mercer._support.arrays import Array
+from mercer._support.distributed import Checkpoint, Comm, together
 from mercer._svm import Svm
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from mercer import _core
-from mercer._arrays import Array, adopt, borrow
-from mercer._gpu_arrays import gpu_library
 from mercer._resources import resources
+from mercer._support.arrays import Array, adopt, borrow
+from mercer._support.gpu_arrays import gpu_library
 from mercer.kernels import Gaussian, Kernel, _checked
 
 

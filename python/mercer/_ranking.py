@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, on_host
-from mercer._distributed import Comm, require_alone
+from mercer import _core
 from mercer._estimator import Estimator, column
+from mercer._support import checks, validation
+from mercer._support.arrays import Array, on_host
+from mercer._support.distributed import Comm, require_alone
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -32,7 +33,7 @@ def ndcg_score(y_true: Array, y_score: Array, *, qid: Array | None = None, k: in
     As in scikit-learn, rows of equal score share their gains, and a query whose grades are all 0 counts as 0. For
     exponential gains pass ``2**y_true - 1``.
     """
-    depth = 0 if k is None else _checks.integer("k", k, minimum=1)
+    depth = 0 if k is None else checks.integer("k", k, minimum=1)
     return _core.ndcg(_column("y_true", y_true), _column("y_score", y_score), _queries(qid), depth)
 
 
@@ -64,7 +65,7 @@ class PairwiseRanker(Estimator):
         """With `qid`, only rows of one query are compared. They may stand in any order. Several ranks are refused."""
         require_alone(comm, self)
         rows = self._rows_to_fit(X)
-        grades = column(_validation.numeric_targets(self, y, rows.shape[0]))
+        grades = column(validation.numeric_targets(self, y, rows.shape[0]))
         self._train(_core.Dataset(rows.samples, y=grades, qid=_queries(qid)))
         return self
 

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from mercer import _checks, _core
-from mercer._distributed import current_job, is_first_rank
+from mercer import _core
+from mercer._support import checks
+from mercer._support.distributed import current_job, is_first_rank
 
 ProgressCallback = Callable[[str, float], None]
 
@@ -32,7 +33,7 @@ def resources(
     device: str, n_jobs: int | None, max_memory: float | None, on_progress: ProgressCallback | None = None
 ) -> _core.Resources:
     if not isinstance(device, str):
-        raise _checks.refusal("device", 'a string such as "auto", "cpu", "cuda", "cuda:1" or "cuda:0,1"', device)
+        raise checks.refusal("device", 'a string such as "auto", "cpu", "cuda", "cuda:1" or "cuda:0,1"', device)
     job = current_job()
     return _core.Resources(
         device,
@@ -49,8 +50,8 @@ def byte_budget(max_memory: float | None) -> int:
     """`max_memory` as an integer, so that 4e9 will do. 0 stands for the default."""
     if max_memory is None:
         return 0
-    if not 1 <= _checks.number("max_memory", max_memory) < _checks.INT64_MAX:
-        raise _checks.refusal("max_memory", "None or a positive number of bytes", max_memory)
+    if not 1 <= checks.number("max_memory", max_memory) < checks.INT64_MAX:
+        raise checks.refusal("max_memory", "None or a positive number of bytes", max_memory)
     return int(max_memory)
 
 
@@ -59,8 +60,8 @@ def _threads(n_jobs: int | None) -> int:
     if n_jobs is None:
         return 0
     if n_jobs == 0:
-        raise _checks.refusal("n_jobs", "None, a number of threads, or -1 for every core", n_jobs)
-    count = _checks.integer("n_jobs", n_jobs, minimum=-_checks.INT32_MAX, maximum=_checks.INT32_MAX)
+        raise checks.refusal("n_jobs", "None, a number of threads, or -1 for every core", n_jobs)
+    count = checks.integer("n_jobs", n_jobs, minimum=-checks.INT32_MAX, maximum=checks.INT32_MAX)
     return count if count > 0 else max(1, _core.usable_cpu_count() + 1 + count)
 
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from mercer import _checks, _core
-from mercer._arrays import Array, adopt, borrow
-from mercer._gpu_arrays import gpu_library
+from mercer import _core
 from mercer._resources import resources
+from mercer._support import checks
+from mercer._support.arrays import Array, adopt, borrow
+from mercer._support.gpu_arrays import gpu_library
 
 
 def segment_image(
@@ -57,9 +58,9 @@ def segment_image(
         resources(device, n_jobs, max_memory),
         pixels.matrix,
         width,
-        _checks.number("spatial", spatial),
-        _checks.number("color", color),
-        _checks.integer("min_region", min_region, minimum=0),
+        checks.number("spatial", spatial),
+        checks.number("color", color),
+        checks.integer("min_region", min_region, minimum=0),
         65535 if dtype == "uint16" else 255 if is_whole else 1,
     )
 

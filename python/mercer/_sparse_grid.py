@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mercer import _core, _validation
-from mercer._arrays import Array
-from mercer._distributed import Comm, together
+from mercer import _core
 from mercer._estimator import Classifier, Estimator, Regressor, column
+from mercer._support import validation
+from mercer._support.arrays import Array
+from mercer._support.distributed import Comm, together
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -101,7 +102,7 @@ class SparseGridEstimator(Estimator):
         with together(comm, self):
             rows = self._rows_to_fit(X)
             targets = self._targets(y, rows.shape[0])
-            weights = _validation.sample_weights(sample_weight, rows.shape[0])
+            weights = validation.sample_weights(sample_weight, rows.shape[0])
             self._train(_core.Dataset(rows.samples, sample_weight=weights, **targets))
         return self
 
@@ -146,7 +147,7 @@ class SparseGridEstimator(Estimator):
         raise NotImplementedError
 
     def _draw_seed(self) -> int | None:
-        return _validation.seed(self.random_state) if self.early_stopping else None
+        return validation.seed(self.random_state) if self.early_stopping else None
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -170,7 +171,7 @@ class SparseGridRegressor(Regressor, SparseGridEstimator):
         return super().predict(X)
 
     def _targets(self, y: Array, rows: int) -> dict[str, Any]:
-        return {"y": column(_validation.numeric_targets(self, y, rows))}
+        return {"y": column(validation.numeric_targets(self, y, rows))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle of 0.1.0 has no `center_y`, and any model in it is uncentred."""
@@ -188,5 +189,5 @@ class SparseGridClassifier(Classifier, SparseGridEstimator):
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _targets(self, y: Array, rows: int) -> dict[str, Any]:
-        self.classes_, labels = _validation.class_labels(self, y, rows)
+        self.classes_, labels = validation.class_labels(self, y, rows)
         return {"labels": labels}

@@ -1,9 +1,10 @@
 """Kernel sums, their gradients and logarithms, and kernel matrices."""
 
-from mercer import _checks, _core
-from mercer._arrays import Array, adopt, borrow
-from mercer._distributed import Comm, together
+from mercer import _core
 from mercer._resources import resources
+from mercer._support import checks
+from mercer._support.arrays import Array, adopt, borrow
+from mercer._support.distributed import Comm, together
 from mercer.kernels import Gaussian, Kernel, _checked
 
 
@@ -50,7 +51,7 @@ def kernel_sum(
             resources(device, n_jobs, max_memory),
             _checked("kernel", kernel),
             *given.matrices,
-            _checks.number("tol", tol),
+            checks.number("tol", tol),
         )
     return given.shaped(sums)
 

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from mercer import _checks, _core, _one_vs_one, _validation
-from mercer._arrays import Array, Input, adopt
-from mercer._distributed import all_rows, each
+from mercer import _core
 from mercer._estimator import Classifier
-from mercer._parameters import plain
+from mercer._support import checks, one_vs_one, validation
+from mercer._support.arrays import Array, Input, adopt
+from mercer._support.distributed import all_rows, each
+from mercer._support.parameters import plain
 from mercer._svm import Svm
 
 
@@ -71,14 +72,14 @@ class SvmClassifier(Svm, Classifier):
         return np.asarray(self._fitted().sigmoid_offsets)
 
     def _targets(self, y: Array, weights: NDArray[np.float64], rows: int) -> dict[str, Any]:
-        self.classes_, labels = _validation.class_labels(self, y, rows)
+        self.classes_, labels = validation.class_labels(self, y, rows)
         if any(each(weights.size > 0)) and np.ptp(all_rows(labels[weights > 0] if weights.size else labels)) == 0:
             consequence = ", so the specified nu is infeasible" if hasattr(self, "nu") else ""
             raise ValueError(f"Invalid input - all samples with positive weights belong to the same class{consequence}")
         return {"labels": labels, "label_names": self._label_names(range(len(self.classes_)))}
 
     def _training_data(self, X: Array, y: Array, sample_weight: Array | None) -> _core.Dataset:
-        _checks.choice("decision_function_shape", self.decision_function_shape, ["ovr", "ovo"])
+        checks.choice("decision_function_shape", self.decision_function_shape, ["ovr", "ovo"])
         data = super()._training_data(X, y, sample_weight)
         self.class_weight_ = np.ones(len(self.classes_))
         if self.class_weight is not None:
@@ -89,7 +90,7 @@ class SvmClassifier(Svm, Classifier):
         return super()._parameters() | ({"probability": False} if self.probability == "deprecated" else {})
 
     def _draw_seed(self) -> int | None:
-        return _validation.seed(self.random_state) if _wants_probabilities(self) else None
+        return validation.seed(self.random_state) if _wants_probabilities(self) else None
 
     def _scaled_dual_coefficients(self) -> NDArray[np.float64]:
         return self._signed(self._fitted().coefficients)
@@ -99,7 +100,7 @@ class SvmClassifier(Svm, Classifier):
 
     def _primal_weights(self) -> Array:
         coefficients, vectors = self._scaled_dual_coefficients(), self._scaled_support_vectors()
-        return _one_vs_one.primal_weights(coefficients, self.n_support_, vectors)
+        return one_vs_one.primal_weights(coefficients, self.n_support_, vectors)
 
     def _scores(self, rows: Input) -> Any:
         if len(self.classes_) == 2:

@@ -13,13 +13,14 @@ import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from mercer import _core, _validation
-from mercer._arrays import Array, Input, borrow
-from mercer._distributed import Checkpoint, Comm, each, is_first_rank, is_sharded, together
+from mercer import _core
 from mercer._estimator import Estimator
 from mercer._resources import byte_budget
-from mercer._schema import encode, takes_as_given
-from mercer._svm_rows import count_rows, kernel_values, sparse_rows
+from mercer._support import validation
+from mercer._support.arrays import Array, Input, borrow
+from mercer._support.distributed import Checkpoint, Comm, each, is_first_rank, is_sharded, together
+from mercer._support.schema import encode, takes_as_given
+from mercer._support.svm_rows import count_rows, kernel_values, sparse_rows
 from mercer.kernels import Kernel, Linear
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ _SHARED_DOCUMENTATION = """
 
 def _usable_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float64]:
     """As in scikit-learn, a negative weight leaves its row out."""
-    weights = _validation.given_weights(sample_weight, rows)
+    weights = validation.given_weights(sample_weight, rows)
     if not np.isfinite(weights).all():
         raise ValueError("sample_weight contains NaN or infinity")
     if not any(each(sample_weight is None or bool((weights > 0).any()))):
@@ -243,10 +244,10 @@ class Svm(Estimator):
 
     def _validated_rows(self, X: Array, *, reset: bool) -> Input:
         if not scipy.sparse.issparse(X):
-            return _validation.features(self, X, reset=reset)
+            return validation.features(self, X, reset=reset)
         if self._is_precomputed:
             raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray()")
-        return sparse_rows(_validation.host_features(self, X, reset=reset))
+        return sparse_rows(validation.host_features(self, X, reset=reset))
 
     def _rows_to_predict(self, X: Array) -> Input:
         check_is_fitted(self)

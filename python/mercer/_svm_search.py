@@ -15,15 +15,16 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils import column_or_1d
 
-from mercer import _checks, _core, _validation
-from mercer._arrays import Array, Input, on_host
-from mercer._distributed import Comm, all_rows, each, is_first_rank, is_sharded, together
+from mercer import _core
 from mercer._estimator import Estimator
-from mercer._fold_scores import Fold, fold_scores
-from mercer._parameters import plain
+from mercer._support import checks, validation
+from mercer._support.arrays import Array, Input, on_host
+from mercer._support.distributed import Comm, all_rows, each, is_first_rank, is_sharded, together
+from mercer._support.fold_scores import Fold, fold_scores
+from mercer._support.parameters import plain
+from mercer._support.svm_rows import count_rows
 from mercer._svc import SVC, SvmClassifier
 from mercer._svm import Svm
-from mercer._svm_rows import count_rows
 from mercer._svr import SVR, SvmRegressor
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ class SvmSearch(Svm):
 
     def _search(self, X: Array, y: Array, sample_weight: Array | None, groups: Array | None) -> Self:
         self.__dict__.pop("best_estimator_", None)
-        refit = _checks.boolean("refit", self.refit)
+        refit = checks.boolean("refit", self.refit)
         scorer = self._scorer(weighted=sample_weight is not None or getattr(self, "class_weight", None) is not None)
         data = self._training_data(X, y, sample_weight)
         y = all_rows(column_or_1d(on_host("y", y)))
@@ -75,7 +76,7 @@ class SvmSearch(Svm):
 
         points, scores = [point | {"C": float(point["C"])} for point in result.points], result.scores
         if scorer is not None:
-            weights = all_rows(np.maximum(_validation.given_weights(sample_weight, count_rows(X)), 0))
+            weights = all_rows(np.maximum(validation.given_weights(sample_weight, count_rows(X)), 0))
             scores = self._score_with(
                 scorer, points, (all_rows(on_host("X", X)), y, weights), folds, result.predictions
             )
@@ -90,7 +91,7 @@ class SvmSearch(Svm):
         if self.scoring is None or (not weighted and self.scoring == ("accuracy" if is_classifier(self) else "r2")):
             return None
         if not isinstance(self.scoring, str) and not callable(self.scoring):
-            raise _checks.refusal("scoring", "None, a scorer's name or a callable", self.scoring)
+            raise checks.refusal("scoring", "None, a scorer's name or a callable", self.scoring)
         scorer: Callable[..., float] = get_scorer(self.scoring)
         return scorer
 
@@ -169,7 +170,7 @@ class SvmSearch(Svm):
 def _as_list(name: str, values: Any) -> list[Any]:
     items = values.tolist() if isinstance(values, np.ndarray) else values
     if not isinstance(items, Sequence) or isinstance(items, str) or not items:
-        raise _checks.refusal(name, "a list of the values to try", values)
+        raise checks.refusal(name, "a list of the values to try", values)
     return list(items)
 
 

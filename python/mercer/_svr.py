@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mercer import _validation
-from mercer._arrays import Array
 from mercer._estimator import Regressor, column
+from mercer._support import validation
+from mercer._support.arrays import Array
 from mercer._svm import Svm
 
 
 class SvmRegressor(Svm, Regressor):
     def _targets(self, y: Array, weights: NDArray[np.float64], rows: int) -> dict[str, Any]:
-        return {"y": column(_validation.numeric_targets(self, y, rows))}
+        return {"y": column(validation.numeric_targets(self, y, rows))}
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from mercer import _checks, _core
+from mercer import _core
 from mercer._model_file import describe
 from mercer._resources import resources
-from mercer._schema import Schema, csr_array
+from mercer._support import checks
+from mercer._support.schema import Schema, csr_array
 
 Columns = str | int | Sequence[str | int]
 
@@ -99,26 +100,26 @@ def read_table(
     options.ignore = _column_list("ignore", ignore)
     options.categorical = _column_list("categorical", categorical)
     if header is not None:
-        options.header = _checks.boolean("header", header)
+        options.header = checks.boolean("header", header)
     if separator is not None and not (isinstance(separator, str) and options.set_separator(separator)):
-        raise _checks.refusal("separator", "one punctuation mark, 'tab' or 'space'", separator)
+        raise checks.refusal("separator", "one punctuation mark, 'tab' or 'space'", separator)
     if decimal is not None:
-        options.set_decimal_comma(_checks.choice("decimal", decimal, ["point", "comma"]) == "comma")
+        options.set_decimal_comma(checks.choice("decimal", decimal, ["point", "comma"]) == "comma")
     if date_order is not None:
         orders = ["dmy", "mdy", "ymd"]
-        options.set_date_order(orders.index(_checks.choice("date_order", date_order, orders)))
+        options.set_date_order(orders.index(checks.choice("date_order", date_order, orders)))
     if encoding is not None:
         if not isinstance(encoding, str):
-            raise _checks.refusal("encoding", "a name such as 'cp1252'", encoding)
+            raise checks.refusal("encoding", "a name such as 'cp1252'", encoding)
         options.encoding = encoding
     if missing_marks is not None:
         marks = missing_marks if isinstance(missing_marks, Collection) else [missing_marks]
         options.missing_marks = [marks] if isinstance(marks, str) else [str(mark) for mark in marks]
-    options.set_missing(_checks.choice("missing", missing, ["mean", "error", "drop"]))
+    options.set_missing(checks.choice("missing", missing, ["mean", "error", "drop"]))
     if labels is not None:
         options.labels = Path(labels)
     if dtype is not None:
-        options.set_dtype(_checks.choice("dtype", np.dtype(dtype).name, ["float32", "float64"]))
+        options.set_dtype(checks.choice("dtype", np.dtype(dtype).name, ["float32", "float64"]))
     if like is not None:
         schema = like._schema if isinstance(like, Table) else describe(like)[1]
         options.set_like({**schema, "offsets": [], "factors": []})  # A model scales its own input.
@@ -153,7 +154,7 @@ def _column(parameter: str, column: object) -> str:
     if isinstance(column, str):
         return column
     if not isinstance(column, int | np.integer) or column < 1:
-        raise _checks.refusal(parameter, "a column's name, or its number from 1", column)
+        raise checks.refusal(parameter, "a column's name, or its number from 1", column)
     return str(column)
 
 

@@ -18,7 +18,8 @@ from typing import TYPE_CHECKING, Any, SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mercer import _checks, _core, _radial
+from mercer import _core
+from mercer._support import checks, radial
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -113,7 +114,7 @@ class Kernel(abc.ABC):
 def _checked(name: str, kernel: object) -> _core.Kernel:
     """`kernel` for the C++ side, or an error that calls it `name`."""
     if not isinstance(kernel, Kernel):
-        raise _checks.refusal(name, "an object from mercer.kernels, such as Gaussian(scale=1.0)", kernel)
+        raise checks.refusal(name, "an object from mercer.kernels, such as Gaussian(scale=1.0)", kernel)
     return kernel._to_core()
 
 
@@ -136,7 +137,7 @@ class Gaussian(_Learnable):
     scale: _PerFeature = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _named("gaussian", _checks.per_feature("scale", self.scale))
+        return _named("gaussian", checks.per_feature("scale", self.scale))
 
 
 @dataclasses.dataclass(eq=False)
@@ -147,7 +148,7 @@ class Matern(_Learnable):
     nu: float = 1.5
 
     def _to_core(self) -> _core.Kernel:
-        return _named("matern", _checks.per_feature("scale", self.scale), _checks.number("nu", self.nu))
+        return _named("matern", checks.per_feature("scale", self.scale), checks.number("nu", self.nu))
 
 
 @dataclasses.dataclass(eq=False)
@@ -158,8 +159,8 @@ class RationalQuadratic(_Learnable):
     alpha: SupportsFloat = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        alpha = _checks.number("alpha", self.alpha)
-        return _named("rational_quadratic", _checks.per_feature("scale", self.scale), alpha)
+        alpha = checks.number("alpha", self.alpha)
+        return _named("rational_quadratic", checks.per_feature("scale", self.scale), alpha)
 
 
 @dataclasses.dataclass(eq=False)
@@ -174,10 +175,10 @@ class Radial(_Learnable):
     scale: _PerFeature = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _radial.tabulated(self.function, _checks.per_feature("scale", self.scale))
+        return radial.tabulated(self.function, checks.per_feature("scale", self.scale))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"function": _radial.Table.of(self.function)}
+        return vars(self) | {"function": radial.Table.of(self.function)}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return type(self)(**copy.deepcopy(self.get_params(deep=False), memo))
@@ -190,7 +191,7 @@ class Laplacian(_Learnable):
     scale: _PerFeature = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _named("laplacian", _checks.per_feature("scale", self.scale))
+        return _named("laplacian", checks.per_feature("scale", self.scale))
 
 
 @dataclasses.dataclass(eq=False)
@@ -200,7 +201,7 @@ class Chi2(_Learnable):
     gamma: SupportsFloat = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _named("chi2", _checks.number("gamma", self.gamma))
+        return _named("chi2", checks.number("gamma", self.gamma))
 
 
 @dataclasses.dataclass(eq=False)
@@ -210,7 +211,7 @@ class Constant(_Learnable):
     value: SupportsFloat = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _named("constant", _checks.number("value", self.value))
+        return _named("constant", checks.number("value", self.value))
 
 
 @dataclasses.dataclass(eq=False)
@@ -221,7 +222,7 @@ class Periodic(_Learnable):
     period: _PerFeature = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _named("periodic", _checks.per_feature("scale", self.scale), _checks.per_feature("period", self.period))
+        return _named("periodic", checks.per_feature("scale", self.scale), checks.per_feature("period", self.period))
 
 
 @dataclasses.dataclass(eq=False)
@@ -231,7 +232,7 @@ class Epanechnikov(Kernel):
     scale: _PerFeature = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _named("epanechnikov", _checks.per_feature("scale", self.scale))
+        return _named("epanechnikov", checks.per_feature("scale", self.scale))
 
 
 @dataclasses.dataclass(eq=False)
@@ -241,7 +242,7 @@ class Tophat(Kernel):
     scale: _PerFeature = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _named("tophat", _checks.per_feature("scale", self.scale))
+        return _named("tophat", checks.per_feature("scale", self.scale))
 
 
 @dataclasses.dataclass(eq=False)
@@ -251,7 +252,7 @@ class Absdiff(Kernel):
     scale: float = 1.0
 
     def _to_core(self) -> _core.Kernel:
-        return _named("absdiff", _checks.number("scale", self.scale))
+        return _named("absdiff", checks.number("scale", self.scale))
 
 
 @dataclasses.dataclass(eq=False)
@@ -265,7 +266,7 @@ class Sentropic(Kernel):
     root: bool = False
 
     def _to_core(self) -> _core.Kernel:
-        return _named("sentropic", _checks.number("scale", self.scale), _checks.boolean("root", self.root))
+        return _named("sentropic", checks.number("scale", self.scale), checks.boolean("root", self.root))
 
 
 @dataclasses.dataclass(eq=False)
@@ -287,9 +288,9 @@ class Polynomial(Kernel):
     def _to_core(self) -> _core.Kernel:
         return _named(
             "polynomial",
-            _checks.integer("degree", self.degree, minimum=0, maximum=_checks.INT32_MAX),
-            _checks.number("gamma", self.gamma),
-            _checks.number("coef0", self.coef0),
+            checks.integer("degree", self.degree, minimum=0, maximum=checks.INT32_MAX),
+            checks.number("gamma", self.gamma),
+            checks.number("coef0", self.coef0),
         )
 
 
@@ -301,7 +302,7 @@ class Sigmoid(Kernel):
     coef0: float = 0.0
 
     def _to_core(self) -> _core.Kernel:
-        return _named("sigmoid", _checks.number("gamma", self.gamma), _checks.number("coef0", self.coef0))
+        return _named("sigmoid", checks.number("gamma", self.gamma), checks.number("coef0", self.coef0))
 
 
 @dataclasses.dataclass(eq=False)
@@ -334,7 +335,7 @@ class Power(Kernel):
     exponent: int
 
     def _to_core(self) -> _core.Kernel:
-        exponent = _checks.integer("exponent", self.exponent, minimum=0, maximum=_checks.INT32_MAX)
+        exponent = checks.integer("exponent", self.exponent, minimum=0, maximum=checks.INT32_MAX)
         return _checked("kernel", self.kernel).pow(exponent)
 
 
@@ -346,4 +347,4 @@ class Scaled(_Learnable):
     kernel: Kernel
 
     def _to_core(self) -> _core.Kernel:
-        return _checks.number("factor", self.factor) * _checked("kernel", self.kernel)
+        return checks.number("factor", self.factor) * _checked("kernel", self.kernel)

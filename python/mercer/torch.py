@@ -13,7 +13,8 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("mercer.torch needs PyTorch: pip install torch", name="torch") from error
 
-from mercer import _checks, _sums
+from mercer import _sums
+from mercer._support import checks
 from mercer.kernels import (
     Absdiff,
     Constant,
@@ -278,7 +279,7 @@ def _with_numbers(kernel: Kernel) -> Kernel:
 
 def _floating(name: str, tensor: object) -> Tensor:
     if not isinstance(tensor, Tensor):
-        raise _checks.ParameterError(f"{name} is of type {type(tensor).__name__}: pass torch.as_tensor({name})")
+        raise checks.ParameterError(f"{name} is of type {type(tensor).__name__}: pass torch.as_tensor({name})")
     return tensor if tensor.dtype == torch.float32 or tensor.is_complex() else tensor.double()
 
 

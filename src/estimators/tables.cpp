@@ -110,8 +110,8 @@ io::Frame hold_out(const Context& context, io::Frame& frame, double fraction, st
     return io::all_rows(ranks, std::move(test));
 }
 
-std::vector<Warning> check_tables(const Context& context, const KindInfo& kind, const Parameters& parameters, const Scoring& scoring,
-                                  const Table& training, const std::optional<Table>& test) {
+std::vector<Warning> check_tables(const Context& context, const KindInfo& kind, const Parameters& parameters,
+                                  const Scoring& scoring, const Table& training, const std::optional<Table>& test) {
     const Communicator& ranks = ranks_of(context);
     const Dataset data = dataset_of(training, kind.task);
     const std::vector<Label> classes =

@@ -24,8 +24,8 @@ io::Frame hold_out(const Context& context, io::Frame& frame, double fraction, st
 
 /// Throws for a target that the task cannot learn from, or that leaves `test` without a score.
 /// It returns the doubts about the target, and about features whose ranges differ a hundredfold.
-std::vector<Warning> check_tables(const Context& context, const KindInfo& kind, const Parameters& parameters, const Scoring& scoring,
-                                  const Table& training, const std::optional<Table>& test);
+std::vector<Warning> check_tables(const Context& context, const KindInfo& kind, const Parameters& parameters,
+                                  const Scoring& scoring, const Table& training, const std::optional<Table>& test);
 
 std::optional<Index> first_constant_feature(const Context& context, MatrixView x);
 /// Names the first feature that has no spread, and so no Sheather-Jones bandwidth.

@@ -23,16 +23,26 @@ Estimator fit_kind(const std::string& kind, const Table& table) {
     const MatrixView y(table.y.data(), table.rows(), 1);
     const Kernel kernel = Kernel::matern(2, 2.5);
     const auto typed = [](const auto& model) { return Estimator(model); };
-    if (kind == "svc") return typed(fit(cpu, x, class_labels(table), SvcOptions{.kernel = kernel, .C = 10, .class_weight = {{1, 3}}, .probability = true, .seed = 7}));
+    if (kind == "svc")
+        return typed(
+            fit(cpu, x, class_labels(table),
+                SvcOptions{.kernel = kernel, .C = 10, .class_weight = {{1, 3}}, .probability = true, .seed = 7}));
     if (kind == "nu-svc") return typed(fit(cpu, x, class_labels(table), SvcOptions{.kernel = kernel, .nu = 0.3}));
     if (kind == "svr") return typed(fit(cpu, x, table.y, SvrOptions{.kernel = kernel, .C = 3, .epsilon = 0.2}));
     if (kind == "nu-svr") return typed(fit(cpu, x, table.y, SvrOptions{.kernel = kernel, .C = 3, .nu = 0.3}));
     if (kind == "one-class") return typed(fit(cpu, x, OneClassOptions{.kernel = kernel, .nu = 0.2}));
-    if (kind == "gp") return typed(fit(cpu, x, y, GaussianProcessOptions{.kernel = 2 * kernel, .alpha = {0.01}, .learn_noise = true, .restarts = 1, .seed = 7}));
+    if (kind == "gp")
+        return typed(fit(cpu, x, y,
+                         GaussianProcessOptions{
+                             .kernel = 2 * kernel, .alpha = {0.01}, .learn_noise = true, .restarts = 1, .seed = 7}));
     if (kind == "kernel-ridge") return typed(fit(cpu, x, y, KernelRidgeOptions{.kernel = kernel, .alpha = {0.1}}));
-    if (kind == "rbf") return typed(fit(cpu, x, y, RbfOptions{.centers = 5, .kernel = Kernel::gaussian(2), .max_iterations = 3, .seed = 7}));
+    if (kind == "rbf")
+        return typed(
+            fit(cpu, x, y, RbfOptions{.centers = 5, .kernel = Kernel::gaussian(2), .max_iterations = 3, .seed = 7}));
     if (kind == "rank") return typed(fit(cpu, x, table.y, RankerOptions{.alpha = 2, .grades = 3}));
-    if (kind == "kde") return typed(fit(cpu, x, KernelDensityOptions{.bandwidth = BandwidthRule::silverman, .kernel = DensityKernel::matern32}));
+    if (kind == "kde")
+        return typed(fit(
+            cpu, x, KernelDensityOptions{.bandwidth = BandwidthRule::silverman, .kernel = DensityKernel::matern32}));
     if (kind == "mean-shift") return typed(fit(cpu, x, MeanShiftOptions{.bandwidth = 2.5, .bin_seeding = true}));
     const SparseGridOptions grid{.level = 2, .alpha = 0.01, .refinements = 1, .early_stopping = true, .seed = 7};
     if (kind == "grid-regressor") return typed(fit(cpu, x, table.y, SparseGridRegressorOptions{grid}));

@@ -10,8 +10,8 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from mercer import kernels
-from mercer._arrays import Array
-from mercer._schema import Schema
+from mercer._support.arrays import Array
+from mercer._support.schema import Schema
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mercer import _checks, _core, _radial, kernels
-from mercer._arrays import on_host
+from mercer import _core, kernels
+from mercer._support import checks, radial
+from mercer._support.arrays import on_host
 
 # These say where and how a call runs, which is for the machine that loads a file to decide.
 NOT_STORED = ("device", "n_jobs", "max_memory", "verbose")
@@ -25,7 +26,7 @@ def plain(value: object) -> Any:
     match value:
         case None | bool() | str():
             return value
-        case numbers.Integral() if abs(int(value)) <= _checks.INT64_MAX:
+        case numbers.Integral() if abs(int(value)) <= checks.INT64_MAX:
             return int(value)
         case numbers.Real():
             return float(value)
@@ -81,5 +82,5 @@ def _call(name: str, arguments: dict[str, Any]) -> Any:
     """The C++ side holds every argument as real numbers."""
     arguments |= {key: kind(arguments[key]) for key, kind in (("degree", int), ("root", bool)) if key in arguments}
     if name == "radial":
-        arguments["function"] = _radial.Table(arguments.pop("table"))
+        arguments["function"] = radial.Table(arguments.pop("table"))
     return getattr(kernels, name.title().replace("_", ""))(**arguments)

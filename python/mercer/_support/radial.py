@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mercer import _checks, _core
+from mercer import _core
+from mercer._support import checks
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -33,14 +34,14 @@ def tabulated(function: Any, scale: list[float]) -> _core.Kernel:
     if isinstance(function, Table):
         return _core.Kernel.named("radial", [scale, function.numbers])
     if not callable(function):
-        raise _checks.refusal("function", "a function of a NumPy array of distances", function)
+        raise checks.refusal("function", "a function of a NumPy array of distances", function)
 
     @np.errstate(all="ignore")  # The table runs far beyond where most functions underflow.
     def values(column: NDArray[np.float64]) -> _core.BorrowedMatrix:
         r = column.ravel()
         answer = np.asarray(function(r))
         if answer.shape != r.shape or answer.dtype.kind not in "biuf":
-            raise _checks.ParameterError(
+            raise checks.ParameterError(
                 f"a radial function must give a real number for each r, not {answer.dtype} of shape {answer.shape} "
                 f"for {len(r)} of them"
             )

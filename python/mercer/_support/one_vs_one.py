@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from mercer._arrays import Array
+from mercer._support.arrays import Array
 
 
 def primal_weights(coefficients: NDArray[np.float64], counts: NDArray[np.int32], vectors: Array) -> Array:

@@ -11,7 +11,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing, indexable
 
 from mercer import _core
-from mercer._arrays import Array
+from mercer._support.arrays import Array
 from mercer._svm import Svm
 
 Fold = tuple[NDArray[np.int64], NDArray[np.int64]]

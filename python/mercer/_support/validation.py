@@ -14,11 +14,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from mercer import _checks, _core
-from mercer._arrays import Array, Input, borrow, densify, on_host
-from mercer._distributed import all_rows, each, is_sharded
-from mercer._gpu_arrays import gpu_library
+from mercer import _core
 from mercer._resources import byte_budget, resources
+from mercer._support import checks
+from mercer._support.arrays import Array, Input, borrow, densify, on_host
+from mercer._support.distributed import all_rows, each, is_sharded
+from mercer._support.gpu_arrays import gpu_library
 
 _FEW_CLASSES = 100  # These need no pass over the rows to tell them from a continuous target.
 
@@ -86,7 +87,7 @@ def target_columns(estimator: Any, y: Array, rows: int) -> NDArray[np.float64]:
 
 def seed(random_state: object) -> int:
     """For the C++ side."""
-    return int(check_random_state(random_state).randint(_checks.INT64_MAX, dtype=np.int64))
+    return int(check_random_state(random_state).randint(checks.INT64_MAX, dtype=np.int64))
 
 
 def numeric_targets(estimator: Any, y: Array, rows: int) -> NDArray[np.float64]:
@@ -130,7 +131,7 @@ def require_known_label(y: Array, classes: NDArray[Any]) -> None:
 
 
 def are_whole_numbers(classes: NDArray[Any]) -> bool:
-    return classes.dtype.kind in "iuf" and all(abs(label) < _checks.INT64_MAX for label in classes.tolist())
+    return classes.dtype.kind in "iuf" and all(abs(label) < checks.INT64_MAX for label in classes.tolist())
 
 
 def label_text(classes: NDArray[Any]) -> dict[Any, str]:

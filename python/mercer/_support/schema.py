@@ -8,9 +8,10 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from mercer import _checks, _core
-from mercer._arrays import Array, borrow, densify
-from mercer._gpu_arrays import gpu_library
+from mercer import _core
+from mercer._support import checks
+from mercer._support.arrays import Array, borrow, densify
+from mercer._support.gpu_arrays import gpu_library
 
 _CALLER = 5  # The stack level of the code that called predict, seen from a helper of encode.
 
@@ -68,7 +69,7 @@ def csr_array(parts: tuple[NDArray[Any], NDArray[Any], NDArray[Any]], width: int
     """From the values, columns and row starts that the extension gives."""
     values, columns, starts = parts
     # SciPy widens the indices to the type of the starts, and scikit-learn's SVMs take only 32 bits.
-    narrow = max(len(values), width) <= _checks.INT32_MAX
+    narrow = max(len(values), width) <= checks.INT32_MAX
     return scipy.sparse.csr_array(
         (values, columns, starts.astype(np.int32) if narrow else starts), (len(starts) - 1, width)
     )

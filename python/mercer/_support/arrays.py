@@ -9,7 +9,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from mercer import _core
-from mercer._gpu_arrays import GpuLibrary, gpu_library
+from mercer._support.gpu_arrays import GpuLibrary, gpu_library
 
 Array = Any
 """Anything array-like, a DataFrame, or a GPU array of PyTorch, CuPy or JAX."""

@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from mercer import _checks, _core
-from mercer._arrays import Array, Input, borrow
+from mercer import _core
+from mercer._support import checks
+from mercer._support.arrays import Array, Input, borrow
 
 
 def sparse_rows(X: Any) -> Input:
     """Borrows a CSR matrix whose columns ascend. Any other is copied, and never changed."""
     X = X.tocsr()
-    if X.shape[1] > _checks.INT32_MAX:
-        raise ValueError(f"X has {X.shape[1]:,} columns, and sparse rows can have {_checks.INT32_MAX:,}")
+    if X.shape[1] > checks.INT32_MAX:
+        raise ValueError(f"X has {X.shape[1]:,} columns, and sparse rows can have {checks.INT32_MAX:,}")
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()

@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse
 
-from mercer import _checks, _core
+from mercer import _core
+from mercer._support import checks
 
 Comm = Any
 """An mpi4py intracommunicator, or None."""
@@ -31,7 +32,7 @@ class Ranks:
 
     def __init__(self, comm: Comm) -> None:
         if not hasattr(comm, "Allgatherv") or comm.Is_inter():
-            raise _checks.refusal("comm", "None or an mpi4py intracommunicator, such as MPI.COMM_WORLD", comm)
+            raise checks.refusal("comm", "None or an mpi4py intracommunicator, such as MPI.COMM_WORLD", comm)
         from mpi4py import MPI
 
         self._mpi, self._comm = MPI, comm
@@ -123,8 +124,8 @@ def all_rows(own: Any) -> Any:
 def _file_and_seconds(checkpoint: Checkpoint) -> tuple[str, float]:
     path, seconds = checkpoint if isinstance(checkpoint, tuple) else (checkpoint, Job.checkpoint_seconds)
     if not isinstance(path, str | os.PathLike):
-        raise _checks.refusal("checkpoint", "None, a file's name, or a name and the seconds between saves", checkpoint)
-    return os.fspath(path), _checks.number("the seconds between checkpoints", seconds)
+        raise checks.refusal("checkpoint", "None, a file's name, or a name and the seconds between saves", checkpoint)
+    return os.fspath(path), checks.number("the seconds between checkpoints", seconds)
 
 
 def _require_same_parameters(estimator: Any) -> None:

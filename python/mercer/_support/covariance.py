@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from mercer import _checks, _core, kernels
+from mercer import _core, kernels
+from mercer._support import checks
 
 # A kernel's learnable attributes, in the order of theta.
 _LEARNT = ("factor", "value", "scale", "period", "alpha", "gamma")
@@ -34,9 +35,9 @@ class Covariance:
             self.kernel = clone(kernel)
             self.core = self._from_scikit_learn(self.kernel)
         else:
-            raise _checks.refusal("kernel", "None, or a kernel from mercer.kernels or from scikit-learn", kernel)
+            raise checks.refusal("kernel", "None, or a kernel from mercer.kernels or from scikit-learn", kernel)
         if self.core.kernel is None:
-            raise _checks.ParameterError(f"{kernel} must have something beside its WhiteKernel")
+            raise checks.ParameterError(f"{kernel} must have something beside its WhiteKernel")
         self.signal = self.core.kernel
         self.count = len(self._attributes)
 
@@ -52,10 +53,10 @@ class Covariance:
         self, core: _core.LearnableKernel, owner: Any, name: str, role: str, bounds: Any, power: int = 1
     ) -> None:
         """`bounds` is None, a pair, or a pair for each feature."""
-        numbers = [] if bounds is None else _checks.per_feature(f"the bounds of {name}", np.ravel(bounds))
+        numbers = [] if bounds is None else checks.per_feature(f"the bounds of {name}", np.ravel(bounds))
         if len(numbers) % 2:
-            raise _checks.refusal(f"the bounds of {name}", "a positive pair (lower, upper)", bounds)
-        before, values = len(core.features), _checks.per_feature(name, getattr(owner, name))
+            raise checks.refusal(f"the bounds of {name}", "a positive pair (lower, upper)", bounds)
+        before, values = len(core.features), checks.per_feature(name, getattr(owner, name))
         core.learn(
             role, f"{name} of {type(owner).__name__}", values, [*zip(numbers[::2], numbers[1::2], strict=True)], power
         )
@@ -81,9 +82,9 @@ class Covariance:
         fixed = [owner.fixed] if isinstance(owner.fixed, str) else list(owner.fixed)
         bounds = {} if owner.bounds is None else owner.bounds
         if not isinstance(bounds, Mapping):
-            raise _checks.refusal("bounds", 'a dict such as {"scale": (0.1, 10)}', bounds)
+            raise checks.refusal("bounds", 'a dict such as {"scale": (0.1, 10)}', bounds)
         if unknown := [name for name in [*fixed, *bounds] if name not in names]:
-            raise _checks.ParameterError(f"fixed and bounds of {type(owner).__name__} take {names}, not {unknown[0]!r}")
+            raise checks.ParameterError(f"fixed and bounds of {type(owner).__name__} take {names}, not {unknown[0]!r}")
         core = _core.LearnableKernel(kernel._to_core())
         for name in names:
             if name not in fixed:
@@ -124,7 +125,7 @@ class Covariance:
             )
         if kind is theirs.ExpSineSquared:
             if self._features > 1:
-                raise _checks.ParameterError(
+                raise checks.ParameterError(
                     f"{kernel} is not positive definite for {self._features} features: use mercer.kernels.Periodic"
                 )
             return learning(
@@ -138,4 +139,4 @@ class Covariance:
             nu = getattr(kernel, "nu", math.inf)
             part = kernels.Gaussian(kernel.length_scale) if nu == math.inf else kernels.Matern(kernel.length_scale, nu)
             return learning(part, length_scale="scale")
-        raise _checks.ParameterError(f"{kind.__name__} is not supported as in {kernel}: Mercer takes {_TAKEN}")
+        raise checks.ParameterError(f"{kind.__name__} is not supported as in {kernel}: Mercer takes {_TAKEN}")
