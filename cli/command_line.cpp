@@ -5,11 +5,33 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+
 #include "console.hpp"
 #include "io/text/text.hpp"
 #include "ranks.hpp"
 
 namespace mercer::cli {
+
+namespace {
+
+CLI::Validator within(Numbers range) {
+    const auto check = [range](const std::string& text) -> std::string {
+        const double value = io::parse_number(text).value_or(-1);
+        const std::array are_inside = {value > 0, value >= 0, value > 0 && value < 1};
+        const std::array expected = {"a number above 0", "a number of at least 0", "a fraction above 0 and below 1"};
+        const auto place = static_cast<std::size_t>(range);
+        return are_inside.at(place) && std::isfinite(value)
+                   ? ""
+                   : fmt::format("{} is not {}", io::quote(text), expected.at(place));
+    };
+    return {check, ""};
+}
+
+}  // namespace
 
 struct Command::State {
     std::shared_ptr<CLI::App> app;
@@ -79,6 +101,72 @@ void Command::add_option(const std::string& names, const std::string& placeholde
     state_->app->add_option_function<std::string>(names, set_or_blame, help)
         ->type_name(placeholder)
         ->group(state_->group);
+}
+
+void Command::add_text(const std::string& names, const std::string& placeholder, const std::string& help,
+                       std::string& value) {
+    add_option(names, placeholder, help, [&value](const std::string& text) { value = text; });
+}
+
+void Command::add_yes_or_no(const std::string& names, const std::string& help, std::function<void(bool)> set) {
+    add_choice(names, {"yes", "no"}, help, [set = std::move(set)](std::size_t place) { set(place == 0); });
+}
+
+void Command::add_integer(const std::string& names, const std::string& help, std::int64_t least, std::int64_t most,
+                          std::function<void(std::int64_t)> set) {
+    // CLI11 would read 010 as octal.
+    const auto in_decimal = [](const std::string& text) {
+        return io::parse_integer(text) ? std::to_string(io::parse_integer(text).value_or(0)) : text;
+    };
+    state_->app->add_option_function<std::int64_t>(names, std::move(set), help)
+        ->transform(in_decimal)
+        ->check(CLI::Range(least, most))
+        ->option_text("N")
+        ->group(state_->group);
+}
+
+void Command::add_number(const std::string& names, const std::string& help, Numbers range,
+                         std::function<void(double)> set) {
+    state_->app->add_option_function<double>(names, std::move(set), help)
+        ->check(within(range))
+        ->option_text(range == Numbers::fraction ? "FRACTION" : "NUMBER")
+        ->group(state_->group);
+}
+
+void Command::add_numbers(const std::string& names, const std::string& help, std::vector<double>& values) {
+    state_->app->add_option(names, values, help)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(within(Numbers::positive))
+        ->option_text("NUMBER,...")
+        ->group(state_->group);
+}
+
+void Command::add_size(const std::string& names, const std::string& help, std::int64_t& bytes) {
+    std::map<std::string, double> units = {{"b", 1}};
+    for (int power = 1; const std::string prefix : {"k", "m", "g", "t"}) {
+        for (const char* suffix : {"", "b", "ib"}) units[prefix + suffix] = std::ldexp(1, 10 * power);
+        ++power;
+    }
+    state_->app
+        ->add_option_function<double>(
+            names, [&bytes](double size) { bytes = static_cast<std::int64_t>(size); }, help)
+        ->transform(CLI::AsNumberWithUnit(units))
+        ->check(CLI::Range(1.0, 0x1p62))
+        ->option_text("SIZE")
+        ->group(state_->group);
+}
+
+void Command::add_choice(const std::string& names, const std::vector<std::string>& choices, const std::string& help,
+                         std::function<void(std::size_t)> set) {
+    add_option(names, fmt::to_string(fmt::join(choices, "|")), help,
+               [choices, set = std::move(set)](const std::string& text) {
+                   const auto found = std::ranges::find(choices, text);
+                   if (found == choices.end())
+                       throw UsageError(fmt::format("{} is not one of {}{}", io::quote(text), fmt::join(choices, ", "),
+                                                    io::suggestion(text, choices)));
+                   set(found - choices.begin());
+               });
 }
 
 void Command::add_list(const std::string& names, const std::string& help, std::vector<std::string>& values) {

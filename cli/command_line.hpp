@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <stdexcept>
@@ -13,6 +14,8 @@ class UsageError : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
 };
+
+enum class Numbers : std::uint8_t { positive, not_negative, fraction };
 
 /// The program or one of its commands. This thin layer keeps CLI11, which is slow to compile, in one file.
 ///
@@ -44,6 +47,25 @@ public:
     /// `set` may throw `UsageError`, whose message then follows the option's name.
     void add_option(const std::string& names, const std::string& placeholder, const std::string& help, Setter set,
                     bool may_be_empty = false);
+    /// Text that is not empty.
+    void add_text(const std::string& names, const std::string& placeholder, const std::string& help,
+                  std::string& value);
+    void add_yes_or_no(const std::string& names, const std::string& help, std::function<void(bool)> set);
+    void add_integer(const std::string& names, const std::string& help, std::int64_t least, std::int64_t most,
+                     std::function<void(std::int64_t)> set);
+    void add_number(const std::string& names, const std::string& help, Numbers range, std::function<void(double)> set);
+    /// Positive ones, between commas.
+    void add_numbers(const std::string& names, const std::string& help, std::vector<double>& values);
+    /// Such as 512M or 4G, in powers of 1024.
+    void add_size(const std::string& names, const std::string& help, std::int64_t& bytes);
+
+    /// `choices` name the values of `Enum` in order. `variable` is one, or an optional one.
+    template <class Enum, class Variable>
+    void add_choice(const std::string& names, const std::vector<std::string>& choices, const std::string& help,
+                    Variable& variable) {
+        add_choice(names, choices, help, [&variable](std::size_t place) { variable = static_cast<Enum>(place); });
+    }
+
     /// Takes names between commas, and may be repeated.
     void add_list(const std::string& names, const std::string& help, std::vector<std::string>& values);
 
@@ -54,6 +76,8 @@ private:
     struct State;
     explicit Command(std::unique_ptr<State> state);
     const Command& chosen() const;
+    void add_choice(const std::string& names, const std::vector<std::string>& choices, const std::string& help,
+                    std::function<void(std::size_t)> set);
     void refuse_unknown_words() const;
 
     std::unique_ptr<State> state_;

@@ -10,7 +10,6 @@
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "mercer/model_file.hpp"
-#include "option_values.hpp"
 #include "parameter_flags.hpp"
 #include "plot/models.hpp"
 #include "ranks.hpp"
@@ -88,7 +87,7 @@ void train(const TrainArguments& arguments) {
 
     const TrainingData data = read_training_data(shared, arguments.data, kind);
     warn_all(estimators::check_tables(shared, kind, parameters, arguments.scoring, data.table, data.test));
-    for (const auto& [name, file] : arguments.flags.files()) parameters.set(name, data.rows_of(shared, file));
+    for (const auto& [name, file] : arguments.flags.files()) parameters.set(name, data.rows_of(file));
     Dataset dataset = dataset_of(data.table, kind.task);
     dataset.sample_weight = data.sample_weight;
     dataset.standardize_y = arguments.data.standardize_y;
@@ -139,14 +138,12 @@ void add_training(Command& parent, const KindInfo& kind, const std::shared_ptr<T
     Command& command = parent.add_command(kind.name, kind.summary);
     const auto owner = std::make_shared<TrainArguments>(TrainArguments{kind, tuner});
     TrainArguments& arguments = *owner;
-    command.add_option("-o,--output", "MODEL", "Save the model to this file",
-                       [&](const std::string& text) { arguments.output = text; });
+    command.add_text("-o,--output", "MODEL", "Save the model to this file", arguments.output);
     add_data_options(command, arguments.data);
     if (kind.task == Task::classification || kind.task == Task::outlier_detection)
         add_positive_option(command, arguments.scoring);
     if (tuner || plotter_of(kind) != nullptr) {
-        command.add_option("--plot", "FILE.svg", "Draw the result",
-                           [&](const std::string& text) { arguments.plot = text; });
+        command.add_text("--plot", "FILE.svg", "Draw the result", arguments.plot);
     }
     if (tuner) tuner->add_options(command, arguments.scoring);
     command.begin_group(tuner ? "Model (give several values between commas, and a list in brackets)" : "Model");
@@ -155,11 +152,11 @@ void add_training(Command& parent, const KindInfo& kind, const std::shared_ptr<T
     arguments.data.read.has_target = needs_target(kind.task) || (tuner && kind.task == Task::outlier_detection);
     add_run_options(command, arguments.run);
     if (kind.checkpoints && !tuner) {
-        command.add_option("--checkpoint", "FILE", "Save the fit's progress here, and go on from it if it is there",
-                           [&](const std::string& text) { arguments.checkpoint = text; });
-        command.add_option(
-            "--checkpoint-every", "SECONDS", "The least time between two saves (default: 60)",
-            [&](const std::string& text) { arguments.run.context.checkpoint_seconds = to_not_negative(text); });
+        command.add_text("--checkpoint", "FILE", "Save the fit's progress here, and go on from it if it is there",
+                         arguments.checkpoint);
+        command.add_number("--checkpoint-every", "The least time between two saves (default: 60)",
+                           Numbers::not_negative,
+                           [&](double number) { arguments.run.context.checkpoint_seconds = number; });
     }
     command.set_sharded_action([owner] { train(*owner); });
 }

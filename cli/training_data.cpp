@@ -12,7 +12,6 @@
 #include "io/table/sharded_reading.hpp"
 #include "io/table/tabulate.hpp"
 #include "io/text/text.hpp"
-#include "option_values.hpp"
 #include "ranks.hpp"
 #include "shared_options.hpp"
 
@@ -42,17 +41,12 @@ void add_data_options(Command& command, DataArguments& arguments) {
                          "CSV, ARFF, LIBSVM text, .npy or IDX, compressed or not; - is standard input, and {rank} in a "
                          "name is an MPI rank",
                          arguments.data);
-    command.add_option("--test", "DATA", "Score the model on this file",
-                       [&](const std::string& text) { arguments.test = text; });
-    command.add_option("--test-labels", "FILE", "The labels of an IDX or .npy test file",
-                       [&](const std::string& text) { arguments.test_labels = text; });
-    command.add_option("--holdout", "FRACTION", "Score the model on this fraction of the rows, and train on the rest",
-                       [&](const std::string& text) {
-                           arguments.holdout = to_positive(text);
-                           if (arguments.holdout >= 1) throw UsageError("give a fraction below 1, such as 0.1");
-                       });
-    command.add_option("--seed,--random-state", "N", "Decides every random choice, such as --holdout's (default: 0)",
-                       [&](const std::string& text) { arguments.seed = to_integer(text, 0); });
+    command.add_text("--test", "DATA", "Score the model on this file", arguments.test);
+    command.add_text("--test-labels", "FILE", "The labels of an IDX or .npy test file", arguments.test_labels);
+    command.add_number("--holdout", "Score the model on this fraction of the rows, and train on the rest",
+                       Numbers::fraction, [&](double fraction) { arguments.holdout = fraction; });
+    command.add_integer("--seed,--random-state", "Decides every random choice, such as --holdout's (default: 0)", 0,
+                        INT64_MAX, [&](Index n) { arguments.seed = n; });
 }
 
 void add_reading_options(Command& command, DataArguments& arguments, const KindInfo& kind) {
@@ -62,20 +56,17 @@ void add_reading_options(Command& command, DataArguments& arguments, const KindI
     arguments.read.allow_sparse = kind.keeps_rows_sparse;
     add_file_options(command, arguments.read);
     add_column_options(command, arguments.read);
-    command.add_option("--normalize", "none|standard|range",
-                       fmt::format("Scale columns to mean 0 and deviation 1, or to 0..1 (default: {})",
-                                   scalings[static_cast<std::size_t>(kind.first_try.normalize)]),
-                       [&arguments, scalings](const std::string& text) {
-                           arguments.read.normalize = static_cast<Normalize>(to_choice(text, scalings));
-                       });
+    command.add_choice<Normalize>("--normalize", scalings,
+                                  fmt::format("Scale columns to mean 0 and deviation 1, or to 0..1 (default: {})",
+                                              scalings[static_cast<std::size_t>(kind.first_try.normalize)]),
+                                  arguments.read.normalize);
     if (kind.first_try.standardize_y) {
-        command.add_option("--normalize-y", "yes|no",
-                           "Train on the target scaled to mean 0 and deviation 1 (default: yes)",
-                           [&](const std::string& text) { arguments.standardize_y = to_boolean(text); });
+        command.add_yes_or_no("--normalize-y", "Train on the target scaled to mean 0 and deviation 1 (default: yes)",
+                              [&](bool yes) { arguments.standardize_y = yes; });
     }
     if (kind.takes_sample_weight) {
-        command.add_option("--sample-weight", "COLUMN", "The column that weighs each training row",
-                           [&](const std::string& text) { arguments.weight_column = text; });
+        command.add_text("--sample-weight", "COLUMN", "The column that weighs each training row",
+                         arguments.weight_column);
     }
 }
 
@@ -85,11 +76,11 @@ void check_data_options(const DataArguments& arguments) {
     check_shared_inputs(std::vector{arguments.data, arguments.read.labels.string()});
 }
 
-Value TrainingData::rows_of(const Context& context, const std::string& file) const {
+Value TrainingData::rows_of(const std::string& file) const {
     ReadOptions options = like;
     options.has_target = false;
     io::Frame frame = io::read_frame(file, options);
-    const Table read = estimators::tabulate_for_model(context.alone(), frame, options);
+    const Table read = io::tabulate(frame, options);
     warn_all(read.warnings);
     return read.x.view();
 }
@@ -111,14 +102,16 @@ TrainingData read_training_data(const Context& context, const DataArguments& arg
     const Table table = io::tabulate(frame, options, ranks());
     TrainingData data{table, io::spelling_of(options)};
     data.like.like = table.encoding;
+    data.like.drop_further_features = true;
     if (!keep.empty()) data.sample_weight = parse_weights(frame, options, table);
 
     ReadOptions like = data.like;
     like.labels = arguments.test_labels;
     like.allow_sparse = options.allow_sparse;
+    like.drop_further_features = !kind.is_svm;
     if (held && is_first_rank()) data.test = io::tabulate(*held, like);
     if (!arguments.test.empty() && is_first_rank())
-        data.test = estimators::read_test_table(context, arguments.test, like, kind.task);
+        data.test = estimators::read_test_table(arguments.test, like, kind.task);
     warn_all(io::all_warnings(ranks(), table.warnings));
     if (data.test) warn_all(data.test->warnings);
     return data;

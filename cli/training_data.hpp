@@ -35,7 +35,7 @@ void check_data_options(const DataArguments& arguments);
 
 struct TrainingData {
     /// Another file's rows, encoded as the table's are, as a list of lists.
-    Value rows_of(const Context& context, const std::string& file) const;
+    Value rows_of(const std::string& file) const;
 
     Table table;  ///< This rank's part of the training rows.
     ReadOptions like;

@@ -23,6 +23,7 @@ PUBLIC_HEADERS = {
 # All that the front ends may include beside the public headers.
 PRIVATE_HEADERS = {
     "cli": {
+        *("core/host_copy.hpp", "io/archive/json.hpp", "io/csv/csv_columns.hpp"),
         *("core/communicator.hpp", "io/files.hpp", "io/text/text.hpp", "io/images/image.hpp"),
         *(
             f"io/table/{name}.hpp"
@@ -33,7 +34,7 @@ PRIVATE_HEADERS = {
     },
     "python": {
         *("core/communicator.hpp", "core/host_copy.hpp", "kernels/kernel_families.hpp", "estimators/front_end.hpp"),
-        "io/table/schema.hpp",
+        *("kernels/tabulated_profile.hpp", "io/table/schema.hpp", "io/csv/csv_columns.hpp", "io/text/text.hpp"),
     },
 }
 MOST_FILES_IN_A_FOLDER = 32

@@ -4,7 +4,6 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "core/checks.hpp"
 #include "mercer/context.hpp"
 #include "report.hpp"
 
@@ -17,8 +16,8 @@ void list_devices(bool as_json) {
     std::string text;
     for (const DeviceInfo& device : devices()) {
         list.push_back({{"name", device.name}, {"description", device.description}, {"memory", device.memory}});
-        text += fmt::format("{:<8}{}, {}\n", device.name, device.description,
-                            readable_size(static_cast<double>(device.memory)));
+        text += fmt::format("{:<8}{}, {:.1f} GB\n", device.name, device.description,
+                            static_cast<double>(device.memory) / 1e9);
     }
     if (!as_json) return print(why.empty() ? text : fmt::format("{}no GPU: {}\n", text, why));
 

@@ -140,7 +140,7 @@ struct Answers {
 };
 
 /// Every rank reads each batch of the file, and answers for its share.
-void predict_shared_file(const Context& shared, const ReadOptions& options, Answers& answers, Output& output) {
+void predict_shared_file(const ReadOptions& options, Answers& answers, Output& output) {
     io::Input input(answers.arguments.data);
     io::FrameStream frames({input, options, answers.arguments.keep});
     WarningsOnce warnings;
@@ -151,7 +151,7 @@ void predict_shared_file(const Context& shared, const ReadOptions& options, Answ
             std::iota(rows.begin(), rows.end(), share.first);
             frame = io::take_rows(*frame, rows);
         }
-        const Table table = estimators::tabulate_for_model(shared, *frame, options);
+        const Table table = io::tabulate(*frame, options, ranks());
         warnings.give(io::all_warnings(ranks(), table.warnings));
         const std::string csv = answers.csv_of(table, std::move(frame->kept));
         output.write(answers.header, csv);
@@ -160,7 +160,7 @@ void predict_shared_file(const Context& shared, const ReadOptions& options, Answ
 }
 
 /// Each rank answers for its own file, and holds the text until its turn to be written.
-void predict_own_file(const Context& shared, const ReadOptions& options, Answers& answers, Output& output) {
+void predict_own_file(const ReadOptions& options, Answers& answers, Output& output) {
     io::require_a_rank_per_file(ranks(), answers.arguments.data);
     std::string csv;
     std::vector<std::string> warnings;
@@ -169,7 +169,7 @@ void predict_own_file(const Context& shared, const ReadOptions& options, Answers
         io::Input input(io::file_of_rank(answers.arguments.data, ranks().rank()));
         io::FrameStream frames({input, options, answers.arguments.keep});
         while (std::optional<io::Frame> frame = frames.read_batch()) {
-            const Table table = estimators::tabulate_for_model(shared.alone(), *frame, options);
+            const Table table = io::tabulate(*frame, options);
             std::ranges::copy(table.warnings, std::back_inserter(warnings));
             csv += answers.csv_of(table, std::move(frame->kept));
         }
@@ -194,8 +194,7 @@ void write_predictions(const PredictArguments& arguments) {
     if (to_file) check_output(arguments.output, inputs);
     RunOptions run = arguments.run;
     run.context.transport = transport();  // So that each rank takes its own GPU.
-    const Context shared = make_context(run);
-    const Context context = shared.alone();
+    const Context context = make_context(run).alone();
     const Estimator estimator = load(arguments.model);
     estimators::require_one_target(estimator);
     ReadOptions options = estimator.read_options(arguments.read);
@@ -206,8 +205,7 @@ void write_predictions(const PredictArguments& arguments) {
 
     Answers answers{arguments, context, estimator};
     Output output(arguments.output);
-    (io::names_a_file_per_rank(arguments.data) ? predict_own_file : predict_shared_file)(shared, options, answers,
-                                                                                         output);
+    (io::names_a_file_per_rank(arguments.data) ? predict_own_file : predict_shared_file)(options, answers, output);
     if (!to_file) return;
     Report report;
     report.add("rows", ranks().total(answers.rows));
@@ -229,8 +227,7 @@ void add_predict(Command& program) {
     command.add_argument("DATA",
                          "With or without the target column; - is standard input, and {rank} in a name is an MPI rank",
                          arguments.data);
-    command.add_option("-o,--output", "FILE", "Write to this file (default: standard output)",
-                       [&](const std::string& text) { arguments.output = text; });
+    command.add_text("-o,--output", "FILE", "Write to this file (default: standard output)", arguments.output);
     command.add_flag("--proba", "Add the probability of each class", arguments.probabilities);
     command.add_flag("--std", "Add the standard deviation of each prediction", arguments.deviations);
     command.add_list("--keep", "Columns of DATA to copy beside the predictions", arguments.keep);

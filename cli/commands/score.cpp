@@ -7,7 +7,6 @@
 #include "file_checks.hpp"
 #include "interrupt.hpp"
 #include "mercer/model_file.hpp"
-#include "option_values.hpp"
 #include "report.hpp"
 #include "scoring_options.hpp"
 #include "shared_options.hpp"
@@ -42,7 +41,7 @@ void report_scores(const ScoreArguments& arguments) {
     check_scoring(estimator.kind().task, arguments.importance.scoring);
     ReadOptions options = estimator.read_options(arguments.read);
     options.context = context;
-    const Table table = estimators::read_test_table(context, arguments.data, options, estimator.kind().task);
+    const Table table = estimators::read_test_table(arguments.data, options, estimator.kind().task);
     warn_all(table.warnings);
 
     defer_interrupts();
@@ -69,10 +68,9 @@ void add_score(Command& program) {
     command.add_flag("--importance", "List the columns by how much the score suffers when each is shuffled",
                      arguments->ranks_columns);
     add_scoring_option(command, importance.scoring, "That score (default: the first that is printed)");
-    command.add_option("--repeats", "N", "The shuffles of each column (default: 5)",
-                       [&](const std::string& text) { importance.repeats = to_integer(text, 1, 1000); });
-    command.add_option("--seed", "N", "Decides them (default: 0)",
-                       [&](const std::string& text) { importance.seed = to_integer(text, 0); });
+    command.add_integer("--repeats", "The shuffles of each column (default: 5)", 1, 1000,
+                        [&](Index n) { importance.repeats = n; });
+    command.add_integer("--seed", "Decides them (default: 0)", 0, INT64_MAX, [&](Index n) { importance.seed = n; });
     add_file_options(command, arguments->read);
     add_run_options(command, arguments->run);
     command.set_action([arguments] { report_scores(*arguments); });

@@ -13,7 +13,6 @@
 #include "io/images/image.hpp"
 #include "io/text/text.hpp"
 #include "mercer/segmentation.hpp"
-#include "option_values.hpp"
 #include "report.hpp"
 #include "shared_options.hpp"
 
@@ -90,16 +89,16 @@ void add_segment(Command& program) {
     const auto owner = std::make_shared<SegmentArguments>();
     SegmentArguments& arguments = *owner;
     command.add_argument("IMAGE", "PNG or JPEG; - is standard input", arguments.image);
-    command.add_option("-o,--output", "OUT.png", "Write the picture with each region in its mean colour",
-                       [&](const std::string& text) { arguments.output = text; });
-    command.add_option("--labels", "FILE", "Write each pixel's region: as .npy, as a 16-bit .png, or else as CSV",
-                       [&](const std::string& text) { arguments.labels = text; });
-    command.add_option("--spatial", "NUMBER", "The kernel's radius in pixels (default: 8)",
-                       [&](const std::string& text) { arguments.options.spatial = to_positive(text); });
-    command.add_option("--color", "NUMBER", "Its radius in L*u*v*, where black and white are 100 apart (default: 7)",
-                       [&](const std::string& text) { arguments.options.color = to_positive(text); });
-    command.add_option("--min-region", "N", "Smaller regions join a neighbour (default: 20 pixels)",
-                       [&](const std::string& text) { arguments.options.min_region = to_integer(text, 0); });
+    command.add_text("-o,--output", "OUT.png", "Write the picture with each region in its mean colour",
+                     arguments.output);
+    command.add_text("--labels", "FILE", "Write each pixel's region: as .npy, as a 16-bit .png, or else as CSV",
+                     arguments.labels);
+    command.add_number("--spatial", "The kernel's radius in pixels (default: 8)", Numbers::positive,
+                       [&](double number) { arguments.options.spatial = number; });
+    command.add_number("--color", "Its radius in L*u*v*, where black and white are 100 apart (default: 7)",
+                       Numbers::positive, [&](double number) { arguments.options.color = number; });
+    command.add_integer("--min-region", "Smaller regions join a neighbour (default: 20 pixels)", 0, INT64_MAX,
+                        [&](Index n) { arguments.options.min_region = n; });
     add_run_options(command, arguments.run);
     command.set_action([owner] { segment(*owner); });
 }

@@ -13,7 +13,6 @@
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "mercer/kernel_sum.hpp"
-#include "option_values.hpp"
 #include "report.hpp"
 #include "shared_options.hpp"
 #include "sum_inputs.hpp"
@@ -54,7 +53,11 @@ Kernel chosen_kernel(const SumArguments& arguments) {
         expression += arguments.scale.size() == 1 ? fmt::format("(scale={})", arguments.scale.front())
                                                   : fmt::format("(scale=[{}])", fmt::join(arguments.scale, ", "));
     }
-    return to_kernel_expression(expression);
+    try {
+        return Kernel::parse(expression);
+    } catch (const InvalidArgument& error) {
+        throw UsageError(error.what());
+    }
 }
 
 Matrix compute(const SumArguments& arguments, const Context& context, const Kernel& kernel, const SumInputs& in) {
@@ -116,31 +119,23 @@ void add_sum(Command& program) {
     SumFiles& files = arguments.files;
     command.add_argument("SOURCES", "The points to sum over; - is standard input", files.sources);
     command.add_optional_argument("TARGETS", "Where to evaluate the sum (default: at the sources)", files.targets);
-    command.add_option("-o,--output", "FILE", "Write to this file (default: standard output)",
-                       [&](const std::string& text) { arguments.output = text; });
+    command.add_text("-o,--output", "FILE", "Write to this file (default: standard output)", arguments.output);
     command.add_list("--keep", "Columns of the targets to copy beside the sums", files.keep);
 
     command.begin_group("Sum");
-    command.add_option("--kernel", "KERNEL",
-                       "gaussian (the default), another name, or such as 'matern(2, nu=2.5) + linear'",
-                       [&](const std::string& text) { arguments.kernel = text; });
-    command.add_option("--scale", "NUMBER,...", "Of a named kernel: one, or one for each feature (default: 1)",
-                       [&](const std::string& text) { arguments.scale = to_positives(text); });
+    command.add_text("--kernel", "KERNEL",
+                     "gaussian (the default), another name, or such as 'matern(2, nu=2.5) + linear'", arguments.kernel);
+    command.add_numbers("--scale", "Of a named kernel: one, or one for each feature (default: 1)", arguments.scale);
     command.add_list("--weights", "Columns of SOURCES, each giving a sum (default: ones)", files.weights);
-    command.add_option("--tol", "NUMBER", "The error allowed for speed, as a share of the largest sum (default: 0)",
-                       [&](const std::string& text) {
-                           arguments.tol = to_number(text);
-                           if (arguments.tol < 0) throw UsageError("give 0 or more, such as 1e-4");
-                       });
+    command.add_number("--tol", "The error allowed for speed, as a fraction of the largest sum (default: 0)",
+                       Numbers::not_negative, [&](double tol) { arguments.tol = tol; });
     command.add_flag("--gradient", "Write the sum's derivatives by the target's features", arguments.gradient);
     command.add_flag("--log", "Write the sum's natural logarithm, which does not underflow", arguments.log);
 
     add_column_options(command, files.read);
     add_spelling_options(command, files.read);
-    command.add_option("--missing", "mean|error", "What a missing cell does (default: the sources' mean)",
-                       [&](const std::string& text) {
-                           files.read.missing = static_cast<Missing>(to_choice(text, {"mean", "error"}));
-                       });
+    command.add_choice<Missing>("--missing", {"mean", "error"}, "What a missing cell does (default: the sources' mean)",
+                                files.read.missing);
     add_run_options(command, arguments.run);
     command.set_action([owner] { write_sums(*owner); });
 }

@@ -2,7 +2,6 @@
 #include <fmt/ranges.h>
 
 #include "commands/commands.hpp"
-#include "option_values.hpp"
 #include "parameter_flags.hpp"
 #include "plot/search.hpp"
 #include "scoring_options.hpp"
@@ -20,11 +19,10 @@ public:
         add_scoring_option(
             command, scoring,
             fmt::format("The score that chooses: {} (default: the first)", fmt::join(scoring_names(kind_.task), ", ")));
-        command.add_option(
-            "--folds", "N", "How many, with the classes in proportion (default: 5)",
-            [this](const std::string& text) { folds_ = static_cast<int>(to_integer(text, 2, 1'000'000)); });
-        command.add_option("--shuffle", "yes|no", "Whether folds are random, or runs of rows (default: yes)",
-                           [this](const std::string& text) { shuffles_ = to_boolean(text); });
+        command.add_integer("--folds", "How many, with the classes in proportion (default: 5)", 2, 1'000'000,
+                            [this](Index n) { folds_ = static_cast<int>(n); });
+        command.add_yes_or_no("--shuffle", "Whether folds are random, or runs of rows (default: yes)",
+                              [this](bool yes) { shuffles_ = yes; });
     }
 
     Parameters choose(const Context& context, const Dataset& data, Parameters parameters,

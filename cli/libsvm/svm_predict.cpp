@@ -10,8 +10,8 @@
 #include "interrupt.hpp"
 #include "io/files.hpp"
 #include "libsvm/messages.hpp"
+#include "libsvm/option_values.hpp"
 #include "libsvm/tools.hpp"
-#include "option_values.hpp"
 #include "shared_options.hpp"
 
 namespace mercer::cli {

@@ -8,8 +8,8 @@
 #include "file_checks.hpp"
 #include "io/libsvm/libsvm_ranges.hpp"
 #include "io/text/text.hpp"
+#include "libsvm/option_values.hpp"
 #include "libsvm/tools.hpp"
-#include "option_values.hpp"
 
 namespace mercer::cli {
 namespace {

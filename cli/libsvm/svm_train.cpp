@@ -9,8 +9,8 @@
 #include "interrupt.hpp"
 #include "io/text/text.hpp"
 #include "libsvm/messages.hpp"
+#include "libsvm/option_values.hpp"
 #include "libsvm/tools.hpp"
-#include "option_values.hpp"
 #include "shared_options.hpp"
 
 namespace mercer::cli {
@@ -72,7 +72,7 @@ bool apply_option(const std::string& option, Words& words, Arguments& arguments)
         case 'g': options.kernel.gamma = to_not_negative(value()); break;
         case 'r': options.kernel.coef0 = to_number(value()); break;
         case 'c': options.C = to_positive(value()); break;
-        case 'n': options.nu = to_share(value()); break;
+        case 'n': options.nu = to_fraction(value()); break;
         case 'p': options.epsilon = to_not_negative(value()); break;
         case 'e': options.tol = to_positive(value()); break;
         case 'h': options.shrinking = to_integer(value(), 0, 1) == 1; break;

@@ -48,6 +48,7 @@ struct KindInfo {
     Task task = Task::classification;
     bool takes_sample_weight = false;
     bool keeps_rows_sparse = false;
+    bool is_svm = false;       ///< It takes a precomputed kernel, and counts features that its training rows lacked.
     bool shards = false;       ///< Whether it can be fitted on several ranks.
     bool checkpoints = false;  ///< Whether it uses `ContextOptions::checkpoint`.
     FirstTry first_try = {};

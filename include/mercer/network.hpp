@@ -15,6 +15,7 @@
 #include "mercer/matrix.hpp"
 #include "mercer/network_shape.hpp"
 #include "mercer/parameters.hpp"
+#include "mercer/samples.hpp"
 
 // Feed-forward networks. A step on b rows descends (Σ w_i loss_i + alpha |W|² / 2) / (b × mean(w)), where w are the
 // sample weights and W leaves out the biases.
@@ -165,21 +166,21 @@ struct NetRegressorOptions : NetOptions {
 /// The net of Simard, Steinkraus and Platt (2003): 5 maps, 50 maps and 100 hidden units.
 NetClassifierOptions simard_net();
 
-/// Each fit throws `InvalidArgument` if training diverges.
-NetClassifierModel fit(const Context& context, MatrixView x, std::span<const Label> labels,
+/// `x` is dense or sparse. Each fit throws `InvalidArgument` if training diverges.
+NetClassifierModel fit(const Context& context, const Samples& x, std::span<const Label> labels,
                        const NetClassifierOptions& options, std::span<const double> sample_weight = {});
 /// For labels that may occur together. `indicators` is on the host, with a column of 0 and 1 for each of two or more.
-NetClassifierModel fit(const Context& context, MatrixView x, MatrixView indicators, const NetClassifierOptions& options,
-                       std::span<const double> sample_weight = {});
+NetClassifierModel fit(const Context& context, const Samples& x, MatrixView indicators,
+                       const NetClassifierOptions& options, std::span<const double> sample_weight = {});
 /// `targets` is on the host, with a column for each output.
-NetRegressorModel fit(const Context& context, MatrixView x, MatrixView targets, const NetRegressorOptions& options,
+NetRegressorModel fit(const Context& context, const Samples& x, MatrixView targets, const NetRegressorOptions& options,
                       std::span<const double> sample_weight = {});
 
 /// A column for each output. It is float32 if `x` and the model both are, and lives where `x` does.
-Matrix predict(const Context& context, const NetRegressorModel& model, MatrixView x);
+Matrix predict(const Context& context, const NetRegressorModel& model, const Samples& x);
 /// Likewise, with a column for each class.
-Matrix predict_proba(const Context& context, const NetClassifierModel& model, MatrixView x);
+Matrix predict_proba(const Context& context, const NetClassifierModel& model, const Samples& x);
 /// The likeliest class of each row.
-std::vector<Label> predict(const Context& context, const NetClassifierModel& model, MatrixView x);
+std::vector<Label> predict(const Context& context, const NetClassifierModel& model, const Samples& x);
 
 }  // namespace mercer

@@ -66,6 +66,8 @@ struct ReadOptions {
     /// Lets a wide table of mostly zeros give `Table::sparse`: text columns of many categories, or a LIBSVM file whose
     /// columns are neither chosen nor scaled.
     bool allow_sparse = false;
+    /// Leaves out, with a warning, the features by which a LIBSVM file is wider than that of `like`.
+    bool drop_further_features = false;
     // Each is detected unless it is set.
     std::optional<char> separator = {};  ///< A space stands for any run of blanks.
     std::optional<DecimalMark> decimal = {};

@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from mercer import _core
 from mercer._resources import ProgressCallback, byte_budget, progress_line, resources
 from mercer._support import checks, validation
-from mercer._support.arrays import Array, Input, adopt, borrow, on_host
+from mercer._support.arrays import Array, Input, adopt, borrow, borrow_rows, on_host
 from mercer._support.parameters import plain, table_of
 from mercer._support.schema import Schema, encode
 from mercer._support.units import Units
@@ -41,6 +41,8 @@ class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-l
 
     _kind: ClassVar[str]
     _model: _core.Model
+    _keeps_sparse: ClassVar[bool] = False  # Otherwise sparse rows are made dense.
+    _counts_further_features: ClassVar[bool] = False  # Those by which a LIBSVM file is wider than the training file.
     _schema: Schema | None = None  # Set by `load`: how raw rows become the model's features.
     _units = Units()  # Set by `load`: how the model's own arrays become the fitted attributes.
 
@@ -54,7 +56,7 @@ class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-l
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True  # Outside the SVMs, it is made dense.
+        tags.input_tags.sparse = True
         return tags
 
     @property
@@ -84,7 +86,7 @@ class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-l
 
     def _rows_to_fit(self, X: Array) -> Input:
         self._forget_model()
-        return validation.features(self, X, reset=True)
+        return validation.features(self, X, reset=True, keep_sparse=self._keeps_sparse)
 
     def _parameters(self) -> dict[str, Any]:
         """Those of the kind's table that this class has, with None for what only Python can hold."""
@@ -127,12 +129,12 @@ class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-l
     def _rows_to_predict(self, X: Array) -> Input:
         check_is_fitted(self)
         if self._schema is None:
-            return validation.features(self, X, reset=False)
-        features = encode(self._schema, X, byte_budget(self.max_memory))
-        if features.shape[1] > (known := self._model.features):  # From a wider LIBSVM file.
+            return validation.features(self, X, reset=False, keep_sparse=self._keeps_sparse)
+        features = encode(self._schema, X, byte_budget(self.max_memory), allow_sparse=self._keeps_sparse)
+        if features.shape[1] > (known := self._model.features) and not self._counts_further_features:
             warnings.warn(f"X has {features.shape[1]} features, and those beyond {known} are left out", stacklevel=3)
             features = features[:, :known]
-        return borrow("X", features)
+        return borrow_rows(features)
 
     def _output(self, rows: Input, name: str) -> Any:
         """One member of the C++ side's `Predictions`, where it left it."""

@@ -115,6 +115,7 @@ class MLPClassifier(NetClassifier):
     """
 
     _kind = "mlp-classifier"
+    _keeps_sparse = True
 
     hidden_layer_sizes: Sequence[int] | int = (100,)
     activation: str = "relu"
@@ -138,6 +139,7 @@ class MLPRegressor(Regressor, Net, _LossFirst):
     """
 
     _kind = "mlp-regressor"
+    _keeps_sparse = True
 
     hidden_layer_sizes: Sequence[int] | int = (100,)
     activation: str = "relu"

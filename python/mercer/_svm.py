@@ -15,12 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from mercer import _core
 from mercer._estimator import Estimator
-from mercer._resources import byte_budget
 from mercer._support import validation
-from mercer._support.arrays import Array, Input, borrow
+from mercer._support.arrays import Array, Input
+from mercer._support.callable_kernels import count_rows, kernel_values
 from mercer._support.distributed import Checkpoint, Comm, each, is_first_rank, is_sharded, together
-from mercer._support.schema import encode, takes_as_given
-from mercer._support.svm_rows import count_rows, kernel_values, sparse_rows
 from mercer.kernels import Kernel, Linear
 
 if TYPE_CHECKING:
@@ -73,6 +71,8 @@ def _usable_weights(sample_weight: Array | None, rows: int) -> NDArray[np.float6
 class Svm(Estimator):
     """The subclasses are dataclasses too, so each names only the parameters that it adds."""
 
+    _keeps_sparse = True
+    _counts_further_features = True
     kernel: str | Kernel | Callable[[Any, Any], Any] = "rbf"
     degree: int = 3
     coef0: float = 0.0
@@ -213,7 +213,8 @@ class Svm(Estimator):
             self._training_input = X
             rows = kernel_values(self.kernel(X, X), (count_rows(X),) * 2)
         else:
-            rows = self._validated_rows(X, reset=True)
+            self._refuse_sparse_kernel(X)
+            rows = self._rows_to_fit(X)
         if self._is_precomputed and rows.shape[0] != rows.shape[1]:
             raise ValueError(f"Precomputed matrix must be a square matrix, but X has shape {rows.shape}")
         local_rows, *widths = getattr(X, "shape", rows.shape[: 1 if callable(self.kernel) else 2])
@@ -242,23 +243,16 @@ class Svm(Estimator):
 
     # Predicting.
 
-    def _validated_rows(self, X: Array, *, reset: bool) -> Input:
-        if not scipy.sparse.issparse(X):
-            return validation.features(self, X, reset=reset)
-        if self._is_precomputed:
+    def _refuse_sparse_kernel(self, X: Array) -> None:
+        if self._is_precomputed and scipy.sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray()")
-        return sparse_rows(validation.host_features(self, X, reset=reset))
 
     def _rows_to_predict(self, X: Array) -> Input:
         check_is_fitted(self)
         if callable(self.kernel):
             return kernel_values(self.kernel(X, self._training_input), (count_rows(X), self._model.features))
-        if self._schema is None:
-            return self._validated_rows(X, reset=False)
-        if scipy.sparse.issparse(X) and takes_as_given(self._schema, X.shape[1]) and not self._is_precomputed:
-            return sparse_rows(X)
-        features = encode(self._schema, X, byte_budget(self.max_memory), allow_sparse=not self._is_precomputed)
-        return sparse_rows(features) if scipy.sparse.issparse(features) else borrow("X", features)
+        self._refuse_sparse_kernel(X)
+        return super()._rows_to_predict(X)
 
     def _in_training_form(self, array: NDArray[Any]) -> Array:
         return array if hasattr(self._model, "support_vectors") else scipy.sparse.csr_matrix(array)

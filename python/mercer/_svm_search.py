@@ -19,10 +19,10 @@ from mercer import _core
 from mercer._estimator import Estimator
 from mercer._support import checks, validation
 from mercer._support.arrays import Array, Input, on_host
+from mercer._support.callable_kernels import count_rows
 from mercer._support.distributed import Comm, all_rows, each, is_first_rank, is_sharded, together
 from mercer._support.fold_scores import Fold, fold_scores
 from mercer._support.parameters import plain
-from mercer._support.svm_rows import count_rows
 from mercer._svc import SVC, SvmClassifier
 from mercer._svm import Svm
 from mercer._svr import SVR, SvmRegressor

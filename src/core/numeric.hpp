@@ -2,6 +2,8 @@
 
 #include <compare>
 #include <limits>
+#include <numeric>
+#include <vector>
 
 #include "mercer/matrix.hpp"
 
@@ -20,6 +22,12 @@ struct Range {
     constexpr Index end() const { return first + count; }
     constexpr auto operator<=>(const Range&) const = default;
 };
+
+inline std::vector<Index> numbers_in(Range range) {
+    std::vector<Index> numbers(range.count);
+    std::iota(numbers.begin(), numbers.end(), range.first);
+    return numbers;
+}
 
 /// The piece of 0, ..., total - 1 that starts at `first` and holds at most `size`.
 constexpr Range piece_at(Index first, Index size, Index total) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <tuple>
 
 #include "core/checks.hpp"
@@ -83,6 +84,38 @@ SparseMatrix gather_rows(const SparseView& x, std::span<const Index> rows, DType
         builder.end_row();
     }
     return builder.finish(dtype, x.cols);
+}
+
+SparseMatrix transposed(const SparseView& x) {
+    const Range entries = {x.row_starts.front(), x.row_starts.back() - x.row_starts.front()};
+    // Column c is counted at c + 2, so that placing its entries leaves its end at c + 1.
+    std::vector<Index> starts(x.cols + 2);
+    for (const std::int32_t column : x.columns.subspan(entries.first, entries.count)) ++starts[column + 2];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<std::int32_t> rows(entries.count);
+    Matrix values(x.values.dtype(), entries.count, 1);
+    with_type(values.dtype(), [&]<class T>(T) {
+        T* const out = static_cast<T*>(values.mutable_view().data());
+        for (Index row = 0; row < x.rows(); ++row) {
+            for (Index e = x.row_starts[row]; e < x.row_starts[row + 1]; ++e) {
+                const Index place = starts[x.columns[e] + 1]++;
+                rows[place] = static_cast<std::int32_t>(row);
+                out[place] = x.values.at<T>(e, 0);
+            }
+        }
+    });
+    starts.pop_back();
+    return {std::move(starts), std::move(rows), std::move(values), x.rows()};
+}
+
+SparseMatrix first_columns(const SparseView& x, Index cols) {
+    Builder builder;
+    for (Index row = 0; row < x.rows(); ++row) {
+        for (Index e = x.row_starts[row]; e < x.row_starts[row + 1] && x.columns[e] < cols; ++e)
+            builder.add(x.columns[e], x.values(e, 0));
+        builder.end_row();
+    }
+    return builder.finish(x.values.dtype(), cols);
 }
 
 Matrix to_dense(const SparseView& sparse) {

@@ -12,6 +12,10 @@ void check_layout(const SparseView& x);
 
 SparseMatrix gather_rows(const SparseView& x, std::span<const Index> rows, DType dtype);
 
+SparseMatrix transposed(const SparseView& x);
+/// Without the entries beyond that many columns.
+SparseMatrix first_columns(const SparseView& x, Index cols);
+
 inline SparseView row_range(SparseView x, Range rows) {
     x.row_starts = x.row_starts.subspan(rows.first, rows.count + 1);
     return x;

@@ -42,7 +42,7 @@ void OwnedDataset::adopt(RowBundle new_rows) {
 
 OwnedDataset prepare(const Context& context, const KindInfo& kind, const Dataset& data) {
     require(kind.takes_sample_weight || data.sample_weight.empty(), "{} takes no sample weights", kind.name);
-    require(kind.keeps_rows_sparse || data.x.precomputed() == nullptr, "{} takes no precomputed kernel", kind.name);
+    require(kind.is_svm || data.x.precomputed() == nullptr, "{} takes no precomputed kernel", kind.name);
     require(data.y.space().is_host(), "y must be in host memory");
     OwnedDataset prepared(data);
     if (data.x.sparse() != nullptr && !kind.keeps_rows_sparse) prepared.adopt(to_dense(*data.x.sparse()));

@@ -76,7 +76,9 @@ Record Estimator::summary() const {
 
 ReadOptions Estimator::read_options(ReadOptions options) const {
     options.like = encoding();
-    options.allow_sparse = kind().keeps_rows_sparse && parameters()["kernel"] != "precomputed";
+    const bool is_precomputed = parameters()["kernel"] == "precomputed";
+    options.allow_sparse = kind().keeps_rows_sparse && !is_precomputed;
+    options.drop_further_features = !kind().is_svm || is_precomputed;
     return options;
 }
 

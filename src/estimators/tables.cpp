@@ -54,17 +54,7 @@ std::optional<Warning> uneven_scales(const Communicator& ranks, const Table& tab
 
 }  // namespace
 
-Table tabulate_for_model(const Context& context, io::Frame& frame, const ReadOptions& options) {
-    Table table = io::tabulate(frame, options, ranks_of(context));
-    const Index known = io::feature_count(table.encoding.impl());
-    if (options.allow_sparse || table.x.cols() <= known) return table;
-    table.x = Matrix::copy_of(table.x.view().col_range(0, known));
-    table.feature_names.resize(known);
-    table.warnings.push_back(table.source + ": this kind of model leaves the further features out");
-    return table;
-}
-
-Table read_test_table(const Context& context, const std::string& path, ReadOptions options, Task task) {
+Table read_test_table(const std::string& path, ReadOptions options, Task task) {
     // A model that had no target must not take a spare column for one.
     const bool had_target = options.like && !options.like->impl().target.name.empty();
     options.has_target = needs_target(task) || had_target || !options.target.empty();
@@ -77,7 +67,7 @@ Table read_test_table(const Context& context, const std::string& path, ReadOptio
                                       frame.format == io::Format::idx ? "labels file beside it" : column));
     }
     if (needs_target(task)) io::drop_rows_without_target(frame);
-    return tabulate_for_model(context.alone(), frame, options);
+    return io::tabulate(frame, options);
 }
 
 io::Frame hold_out(const Context& context, io::Frame& frame, double fraction, std::uint64_t seed) {

@@ -12,12 +12,8 @@
 
 namespace mercer::estimators {
 
-/// Encodes rows as `options.like` says. A LIBSVM file may be wider than the training file, which only a model that
-/// allows sparse rows can measure. For any other, the further features are left out with a warning.
-Table tabulate_for_model(const Context& context, io::Frame& frame, const ReadOptions& options);
-
 /// Reads a file to score a model on, as `options.like` says. If the target is needed, rows without one are dropped.
-Table read_test_table(const Context& context, const std::string& path, ReadOptions options, Task task);
+Table read_test_table(const std::string& path, ReadOptions options, Task task);
 
 /// Removes a random `fraction` of the rows from `frame`, or of its queries if it has them, and returns those rows.
 io::Frame hold_out(const Context& context, io::Frame& frame, double fraction, std::uint64_t seed);

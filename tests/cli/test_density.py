@@ -83,7 +83,7 @@ def test_a_constant_column_is_named_where_it_matters(program):
     ("option", "value", "message"),
     [
         ("--bandwidth", "scot", "did you mean 'scott'"),
-        ("--bandwidth", "0", "not above 0"),
+        ("--bandwidth", "0", "--bandwidth must be positive"),
         ("--kernel", "gaussian(2)", "its bandwidth sets the scale"),
         ("--contamination", "0.9", "at most 0.5"),
     ],

@@ -66,7 +66,7 @@ def test_the_stored_parameters_repeat_a_convolutional_fit(program, device):
         ("mlp-classifier --momentum 1.5", 2, "momentum must be from 0 to 1"),
         ("mlp-classifier --hidden-layer-sizes 5,,3", 2, "--hidden-layer-sizes"),
         ("mlp-classifier --solver lbfgs --augment affine", 2, "take sgd or adam"),
-        ("convnet --conv-layers 5:5", 2, "is not MAPS:SIZE:STRIDE"),
+        ("convnet --conv-layers 5:5", 2, "or MAPS:SIZE:STRIDE, not '5:5'"),
         ("convnet --image-shape 3,3", 1, "but X has 4 features"),
         ("mlp-regressor --target 1 --loss poisson", 2, "add --normalize-y no"),
         ("mlp-regressor --target 1 --solver sgd --learning-rate-init 10", 1, "training diverged"),

@@ -89,7 +89,7 @@ def test_score_counts_an_unseen_label_as_wrong_and_skips_a_missing_one(program):
     [
         ("--max-iter 2", "did not converge"),
         ("--gamma 1e5", "collapsed to a constant away from the training rows"),
-        ("--max-rows 55 --C 0.001", "collapsed to a constant: it answers all training rows alike"),
+        ("--max-rows 55 --C 0.001", "the fit collapsed to a constant. Scale the features with --normalize standard"),
     ],
 )
 def test_a_poor_fit_warns(program, options, warning):

@@ -60,7 +60,7 @@ def test_kernel_ridge_equals_scikit_learns(series, program, device):
     X, mean = series[[DAY]] - 5000, series["sales"].mean()
     expected = mean + KernelRidge(0.1, kernel="rbf", gamma=0.2).fit(X, series["sales"] - mean).predict(X)
     assert_allclose(predictions(program)["prediction"], expected, rtol=1e-8)
-    assert "--std" in program.fails("predict", "model", "rows.csv", "--std", status=2)
+    assert "no standard deviations" in program.fails("predict", "model", "rows.csv", "--std", status=2)
 
 
 def test_rbf_fits_and_loads_in_python(series, program, device, tmp_path):

@@ -152,7 +152,7 @@ def test_wide_sparse_files_stay_sparse(program):
     ("arguments", "status", "message"),
     [
         ("train svr iris.csv", 1, "regression needs numbers"),
-        ("train nu-svc iris.csv --nu 2", 2, "--nu: '2' is above 1"),
+        ("train nu-svc iris.csv --nu 2", 2, "--nu must be above 0 and at most 1, not 2"),
         ("train nu-svc iris.csv --C 2", 2, "no option '--C'"),
         ("train svr prices.csv --sample-weight a", 1, "is not a number of at least 0"),
         ("tune svc iris.csv --folds 1", 2, "--folds"),

@@ -101,8 +101,8 @@ protected:
     /// Within the accuracy promise, and the same each time. Column c of the operands has about the size sizes[c].
     void check(const SparseGrid& grid, MatrixView x, const std::vector<double>& sizes = {1, 1e6}, Index max_memory = 0,
                int devices = 1) const {
-        SCOPED_TRACE(fmt::format("{} {} points, {} x {} float{}", grid.size(), name_of(grid.basis), x.rows(), x.cols(),
-                                 8 * size_of(x.dtype())));
+        SCOPED_TRACE(fmt::format("{} points of basis {}, {} x {} float{}", grid.size(), static_cast<int>(grid.basis),
+                                 x.rows(), x.cols(), 8 * size_of(x.dtype())));
         const Index columns = std::ssize(sizes);
         const auto operand = [&](Index rows) {
             const Matrix plain = normal(f64, rows, columns, 3);

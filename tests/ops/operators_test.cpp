@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "core/context_impl.hpp"
+#include "core/sparse.hpp"
 #include "ops/approximate/spatial_ops.hpp"
 #include "ops/density/density_ops.hpp"
 #include "ops/density/shift_ops.hpp"
@@ -441,6 +442,36 @@ void apply_link(Rig& rig) {
     }
 }
 
+void sparse_first_layer(Rig& rig) {
+    constexpr Index features = 40;
+    constexpr Index first = 3;
+    const Index units = rig.cols + 7;
+    const Matrix noise = rig.random(rig.dtype, first + few(rig.rows) + 2, features);
+    const Matrix all = generate(rig.dtype, noise.rows(), features,
+                                [&](Index i, Index k) { return noise(i, k) > 1 && k % 7 != 0 ? noise(i, k) : 0; });
+    const MatrixView x = all.view().row_range(first, few(rig.rows));
+    const SparseMatrix sparse = SparseMatrix::from_dense(all);
+    const DeviceSparse rows(rig.backend, sparse);
+    const DeviceSparse columns(rig.backend, transposed(sparse.view()));
+    const Matrix weights = rig.random(rig.dtype, features, units);
+    const Matrix biases = rig.random(rig.dtype, 1, units);
+    const Layer layer{rig.put(weights, false), rig.put(biases, false)};
+
+    const MutableMatrixView out = rig.put(rig.random(rig.dtype, x.rows(), units), false);
+    rig.backend.run(tasks::SparseForward{rows.view(), first, layer, Activation::relu, out});
+    const Matrix sums = plain_product(x, weights);
+    rig.expect(out, [&](Index i, Index k) { return std::max(sums(i, k) + biases(0, k), 0.0); }, 64);
+
+    const Matrix deltas = rig.random(rig.dtype, x.rows(), units);
+    rig.backend.run(tasks::SparseGradient{columns.view(), first, rig.put(deltas, false), {-0.5, 1}, layer});
+    const Matrix gradient = plain_product(transposed(x), deltas);
+    rig.expect(layer.weights, [&](Index j, Index k) { return weights(j, k) - gradient(j, k) / 2; }, 64);
+    rig.expect(
+        layer.biases,
+        [&](Index, Index k) { return biases(0, k) - sum_over(x.rows(), [&](Index i) { return deltas(i, k); }) / 2; },
+        64);
+}
+
 void choose_classes(Rig& rig) {
     for (const Index outputs : {Index{1}, rig.cols + 1}) {
         const Matrix z = rig.random(rig.dtype, rig.rows, outputs);
@@ -617,6 +648,7 @@ const std::vector<Case> cases = {
     {"to_rgb", to_rgb},
     {"apply_link", apply_link},
     {"choose_classes", choose_classes},
+    {"sparse_first_layer", sparse_first_layer},
     {"im2col_and_col2im", im2col_and_col2im},
     {"pack_rows", pack_rows},
     {"decisions_and_votes", decisions_and_votes, false},

@@ -160,7 +160,7 @@ def test_a_saved_pipeline_answers_as_it_did_and_samples_raw_rows(random, tmp_pat
         ({"kernel": Linear()}, "a density's kernel is"),
         ({"metric": "haversine"}, "Euclidean"),
         ({"metric": "minkowski", "metric_params": {"p": 1}}, "Euclidean"),
-        ({"rtol": -1}, "atol and rtol"),
+        ({"rtol": -1}, "rtol must be finite and not negative"),
     ],
 )
 def test_refuses_bad_parameters(parameters, message):

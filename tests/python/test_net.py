@@ -215,7 +215,7 @@ def test_poor_fits_warn(device, blobs):
         (mercer.MLPClassifier((10**5, 10**5)), MemoryError, "a network of 10001000003 weights"),
         (mercer.MLPClassifier(max_memory=50_000), MemoryError, "in batches of 200 needs about"),
         (mercer.MLPClassifier(momentum=2), ValueError, "momentum must be from 0 to 1"),
-        (mercer.MLPClassifier(learning_rate_init=np.nan), ValueError, "learning_rate_init must be finite"),
+        (mercer.MLPClassifier(learning_rate_init=np.nan), ValueError, "learning_rate_init must be positive and finite"),
         (mercer.MLPClassifier(augment="flip"), ValueError, "augment must be one of"),
         (mercer.MLPClassifier(augment="affine", solver="lbfgs"), ValueError, "take sgd or adam"),
         (mercer.MLPClassifier(augment="affine", image_shape=(2, 3)), ValueError, "2 × 3 × 1, but X has 5 features"),

@@ -20,7 +20,7 @@ EXCEPTIONS = {  # By a pattern for the test's name and parameters.
     r"test_bad_input\b": "a model fitted on dense rows takes sparse ones",
     r"test_svr_errors\b": "a callable kernel's wrong shape is an error in fit already",
     r"test_svc_nonfinite_params\b": "the error names the input, before any fit",
-    r"test_negative_weight_equal_coeffs\b.*NuSVR": "it compares beyond tol",
+    r"test_negative_weight_equal_coeffs\b.*label-2-NuSVR": "it compares beyond tol",
     r"test_probability_raises_futurewarning|probA_probB_deprecated": "probabilities are not deprecated",
     r"check_sample_weight_equivalence_on_(dense|sparse)_data": "scikit-learn's own SVMs fail it",
     r"NuSVC\(\)-check_class_weight_classifiers": "scikit-learn's own NuSVC fails it",

@@ -114,7 +114,7 @@ def test_a_search_is_saved_as_its_best_estimator(blobs, tmp_path):
         ({"Cs": 10}, "Cs must be a list"),
         ({"Cs": [1, -1]}, "C must"),
         ({"gammas": []}, "gammas must be a list"),
-        ({"gammas": [1], "kernel": "linear"}, "gammas must be None"),
+        ({"gammas": [1], "kernel": "linear"}, "gamma goes with a kernel that has it"),
         ({"cv": []}, "no folds"),
         ({"cv": [([0, 1, 2, 3], [3, 4])]}, "row"),
         ({"scoring": ["f1", "accuracy"]}, "scoring must"),

@@ -9,6 +9,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from mercer import _core
+from mercer._support import checks
 from mercer._support.gpu_arrays import GpuLibrary, gpu_library
 
 Array = Any
@@ -70,6 +71,23 @@ def on_host(name: str, array: Array) -> Array:
     """Copies labels or weights from a GPU, and leaves anything else alone."""
     gpu = gpu_library(name, array)
     return array if gpu is None else gpu.to_host(array)
+
+
+def borrow_rows(X: Any) -> Input:
+    """Dense or sparse rows. A sparse matrix is copied unless it is CSR with ascending columns, and never changed."""
+    if not scipy.sparse.issparse(X):
+        return borrow("X", X)
+    X = X.tocsr()
+    if X.shape[1] > checks.INT32_MAX:
+        raise ValueError(f"X has {X.shape[1]:,} columns, and sparse rows can have {checks.INT32_MAX:,}")
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    values = borrow("X", X.data[: X.nnz], allow_vector=True)
+    starts = np.ascontiguousarray(X.indptr, np.int64)
+    columns = np.ascontiguousarray(X.indices[: X.nnz], np.int32)
+    samples = _core.BorrowedSamples(starts, columns, values.matrix, X.shape[1])
+    return Input(values.matrix, X.shape, values.is_float32, None, samples)
 
 
 def densify(sparse: Any, max_memory: int) -> NDArray[Any]:

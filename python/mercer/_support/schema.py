@@ -58,7 +58,7 @@ def feature_count(schema: Schema) -> int:
     return sum(max(1, len(column["categories"])) for column in schema["columns"]) or schema["width"]
 
 
-def takes_as_given(schema: Schema, columns: int) -> bool:
+def _takes_as_given(schema: Schema, columns: int) -> bool:
     """Whether numbers in this many columns are the model's features already. LIBSVM's rows may have any width."""
     features = feature_count(schema)
     any_width = schema["first_index"] is not None and features == schema["width"]
@@ -78,10 +78,12 @@ def csr_array(parts: tuple[NDArray[Any], NDArray[Any], NDArray[Any]], width: int
 def encode(schema: Schema, X: Array, max_memory: int, *, allow_sparse: bool = False) -> Array:
     """`X` holds raw columns, or is an array of numbers with one for each feature, as `read_table` gives it.
 
-    With `allow_sparse`, the features of a table with very many categories are a CSR array.
+    With `allow_sparse`, sparse rows and a table with very many categories give a CSR array.
     """
     sparse = allow_sparse and _core.is_better_sparse(schema)
     if scipy.sparse.issparse(X):
+        if allow_sparse and _takes_as_given(schema, X.shape[1]):
+            return X.tocsr()
         if sparse and X.shape[1] == feature_count(schema):
             return _scaled_sparse(schema, X)
         X = densify(X, max_memory)

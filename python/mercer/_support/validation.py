@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from mercer import _core
 from mercer._resources import byte_budget, resources
 from mercer._support import checks
-from mercer._support.arrays import Array, Input, borrow, densify, on_host
+from mercer._support.arrays import Array, Input, borrow, borrow_rows, densify, on_host
 from mercer._support.distributed import all_rows, each, is_sharded
 from mercer._support.gpu_arrays import gpu_library
 
@@ -35,7 +35,7 @@ def _fewest_rows() -> int:
     return 0 if is_sharded() else 1
 
 
-def features(estimator: Any, X: Array, *, reset: bool) -> Input:
+def features(estimator: Any, X: Array, *, reset: bool, keep_sparse: bool = False) -> Input:
     """Records (`reset`) or checks the number and names of the columns. The C++ side looks for NaN and infinity."""
     if _is_plain(estimator, X) and (reset or X.shape[1] == getattr(estimator, "n_features_in_", None)):
         estimator.n_features_in_ = X.shape[1]
@@ -45,7 +45,8 @@ def features(estimator: Any, X: Array, *, reset: bool) -> Input:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         return rows
     X = host_features(estimator, X, reset=reset)
-    return borrow("X", densify(X, byte_budget(estimator.max_memory)) if scipy.sparse.issparse(X) else X)
+    stays = keep_sparse or not scipy.sparse.issparse(X)
+    return borrow_rows(X if stays else densify(X, byte_budget(estimator.max_memory)))
 
 
 def host_features(estimator: Any, X: Array, *, reset: bool) -> Array:

@@ -76,17 +76,17 @@ template <class Typed>
 Predictions NetOf<Typed>::predict(const Context& context, const Samples& x, const Outputs& wanted) const {
     Predictions found;
     if constexpr (std::is_same_v<Typed, NetRegressorModel>) {
-        found.values = mercer::predict(context, this->model(), dense(x));
+        found.values = mercer::predict(context, this->model(), x);
     } else {
-        if (wanted.labels) found.labels = mercer::predict(context, this->model(), dense(x));
-        if (wanted.probabilities) found.probabilities = predict_proba(context, this->model(), dense(x));
+        if (wanted.labels) found.labels = mercer::predict(context, this->model(), x);
+        if (wanted.probabilities) found.probabilities = predict_proba(context, this->model(), x);
     }
     return found;
 }
 
 template <class Typed>
 std::string NetOf<Typed>::prediction_device(const Context& context, const Samples& x) const {
-    return mercer::prediction_device(context, this->model(), dense(x));
+    return mercer::prediction_device(context, this->model(), x);
 }
 
 template <class Typed>

@@ -183,16 +183,16 @@ private:
         if constexpr (classifies) {
             if (data.y.cols() > 0) {  // Labels that may occur together.
                 require(!class_weights_.is_set(), "class_weight needs one label for each row; use sample_weight");
-                return train(fit.context, dense(data.x), data.y.view(), options, data.sample_weight);
+                return train(fit.context, data.x, data.y.view(), options, data.sample_weight);
             }
             if (options.incremental && class_weights_.is_balanced())
                 refuse("class_weight", "a dict, as partial_fit sees only some rows", "balanced");
             options.class_weight = class_weights_.resolve(fit.context, data, options.classes);
-            return train(fit.context, dense(data.x), data.labels, options, data.sample_weight);
+            return train(fit.context, data.x, data.labels, options, data.sample_weight);
         } else {
             if (options.poisson && data.standardize_y)
                 throw ParameterError("`loss=poisson` needs the counts as they are; add `normalize_y=no`");
-            return train(fit.context, dense(data.x), data.y, options, data.sample_weight);
+            return train(fit.context, data.x, data.y, options, data.sample_weight);
         }
     }
 
@@ -202,7 +202,8 @@ private:
 };
 
 template <class Options, class Targets>
-auto fit_net(const Context& context, MatrixView x, Targets y, const Options& options, std::span<const double> weights) {
+auto fit_net(const Context& context, const Samples& x, Targets y, const Options& options,
+             std::span<const double> weights) {
     const NetTrainer trainer(options);
     return fit_typed(context, trainer.kind(), trainer,
                      [&](const Context& bound) { return train(bound, x, y, options, weights); });
@@ -215,6 +216,7 @@ Kind net_kind(const char* name, const char* summary, Task task, const Options& d
          .summary = summary,
          .task = task,
          .takes_sample_weight = true,
+         .keeps_rows_sparse = std::string_view(name) != "convnet",
          .shards = true,
          .checkpoints = true,
          .first_try = {.parameters = {{"random_state", 0}}, .standardize_y = task == Task::regression}},
@@ -243,17 +245,17 @@ NetClassifierOptions simard_net() {
     return options;
 }
 
-NetClassifierModel fit(const Context& context, MatrixView x, std::span<const Label> labels,
+NetClassifierModel fit(const Context& context, const Samples& x, std::span<const Label> labels,
                        const NetClassifierOptions& options, std::span<const double> sample_weight) {
     return estimators::fit_net(context, x, labels, options, sample_weight);
 }
 
-NetClassifierModel fit(const Context& context, MatrixView x, MatrixView indicators, const NetClassifierOptions& options,
-                       std::span<const double> sample_weight) {
+NetClassifierModel fit(const Context& context, const Samples& x, MatrixView indicators,
+                       const NetClassifierOptions& options, std::span<const double> sample_weight) {
     return estimators::fit_net(context, x, indicators, options, sample_weight);
 }
 
-NetRegressorModel fit(const Context& context, MatrixView x, MatrixView targets, const NetRegressorOptions& options,
+NetRegressorModel fit(const Context& context, const Samples& x, MatrixView targets, const NetRegressorOptions& options,
                       std::span<const double> sample_weight) {
     return estimators::fit_net(context, x, targets, options, sample_weight);
 }

@@ -266,6 +266,7 @@ Kind svm_kind(const char* name, const char* summary, Task task, const Options& d
                                                          .task = task,
                                                          .takes_sample_weight = true,
                                                          .keeps_rows_sparse = true,
+                                                         .is_svm = true,
                                                          .shards = true,
                                                          .checkpoints = true,
                                                          .first_try = {.standardize_y = task == Task::regression}},

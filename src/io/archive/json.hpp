@@ -47,7 +47,9 @@ inline Json parse_object(std::string_view text, std::string_view what) {
         return true;
     };
     Json value = Json::parse(text, limit_depth, /*allow_exceptions=*/false);
-    if (!value.is_object()) throw FormatError(std::string(what) + " is not a JSON object");
+    // The parser takes a zero byte for the end.
+    if (!value.is_object() || text.find('\0') != std::string_view::npos)
+        throw FormatError(std::string(what) + " is not a JSON object");
     return value;
 }
 

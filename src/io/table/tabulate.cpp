@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/sparse.hpp"
 #include "io/table/learn_schema.hpp"
 #include "io/table/readers.hpp"
 #include "io/table/statistics.hpp"
@@ -145,6 +146,12 @@ Table tabulate(Frame& frame, const ReadOptions& options, const Communicator& ran
     if (options.allow_sparse && is_better_sparse(schema)) frame.sparse = encode_sparse(schema, frame.cells);
     Matrix x =
         frame.sparse ? Matrix(frame.cells.dtype(), frame.cells.rows(), 0) : encode(schema, std::move(frame.cells));
+    const Index known = feature_count(schema);
+    if (options.drop_further_features && (frame.sparse ? frame.sparse->cols() : x.cols()) > known) {
+        if (frame.sparse) frame.sparse = first_columns(frame.sparse->view(), known);
+        if (!frame.sparse) x = Matrix::copy_of(x.view().col_range(0, known));
+        frame.warnings.push_back(frame.source + ": this kind of model leaves the further features out");
+    }
     for (Index index = schema.width + frame.schema.first_index.value_or(1); std::ssize(names) < x.cols(); ++index) {
         names.push_back(std::to_string(index));
     }

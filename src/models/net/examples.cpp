@@ -8,6 +8,7 @@
 #include "core/checks.hpp"
 #include "core/host_copy.hpp"
 #include "core/numeric.hpp"
+#include "core/sparse.hpp"
 
 namespace mercer {
 namespace {
@@ -52,7 +53,7 @@ double Examples::mean_square_target() const {
     return sum;
 }
 
-Examples make_examples(const Communicator& ranks, MatrixView x, const NetTargets& targets, DType dtype,
+Examples make_examples(const Communicator& ranks, const Samples& x, const NetTargets& targets, DType dtype,
                        const NetOptions& options, NumpyRandom& random) {
     const Index columns = targets.values.cols();
     Examples examples{x, Matrix(dtype, x.rows(), 1 + columns), std::vector<Index>(x.rows()), {}};
@@ -105,6 +106,14 @@ void require_finite_features(const Backend& backend, MatrixView rows, Index firs
         for (Index k = 0; k < copy.cols(); ++k) {
             require(std::isfinite(copy(i, k)), "X contains NaN or infinity, in the row with index {}", first + i);
         }
+    }
+}
+
+void require_finite_features(const SparseView& x) {
+    check_layout(x);
+    for (Index i = 0; i < x.rows(); ++i) {
+        for (Index e = x.row_starts[i]; e < x.row_starts[i + 1]; ++e)
+            require(std::isfinite(x.values(e, 0)), "X contains NaN or infinity, in the row with index {}", i);
     }
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/communicator.hpp"
 #include "mercer/network.hpp"
+#include "mercer/samples.hpp"
 #include "models/net/numpy_random.hpp"
 #include "ops/device/backend.hpp"
 #include "ops/net/net_ops.hpp"
@@ -21,7 +22,7 @@ struct NetTargets {
 
 /// This rank's rows, split for early stopping and weighed.
 struct Examples {
-    MatrixView x;
+    Samples x;
     Matrix labels;  ///< On the host, as `score_row` takes them. The training rows' weights have the mean 1.
     std::vector<Index> training;
     std::vector<Index> held;
@@ -37,10 +38,12 @@ struct Examples {
     double mean_square_target() const;
 };
 
-Examples make_examples(const Communicator& ranks, MatrixView x, const NetTargets& targets, DType dtype,
+Examples make_examples(const Communicator& ranks, const Samples& x, const NetTargets& targets, DType dtype,
                        const NetOptions& options, NumpyRandom& random);
 
 /// For contiguous rows on the device, of which the first has the index `first` in X.
 void require_finite_features(const Backend& backend, MatrixView rows, Index first);
+/// It checks the layout too.
+void require_finite_features(const SparseView& x);
 
 }  // namespace mercer

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/checks.hpp"
+#include "core/sparse.hpp"
 #include "models/host_rows.hpp"
 #include "models/net/layout.hpp"
 #include "ops/device/dense_ops.hpp"
@@ -36,13 +37,14 @@ Feed::Feed(const Context::Impl& context, const Backend& backend, const Examples&
     : context_(context),
       backend_(backend),
       options_(options),
-      given_(examples.x),
+      sparse_(examples.x.sparse()),
+      given_(examples.x.values()),
       most_rows_(most_rows),
       x_(given_),
       labels_(examples.labels) {
     const DType dtype = labels_.dtype();
-    const bool is_there = x_.space() == backend.space();
-    if (!is_there && x_.rows() * (x_.cols() + labels_.cols()) * size_of(dtype) <= spare_bytes) {
+    const bool can_move = sparse_ == nullptr && x_.space() != backend.space();
+    if (can_move && x_.rows() * (x_.cols() + labels_.cols()) * size_of(dtype) <= spare_bytes) {
         kept_ = backend.resident(given_, dtype);
         x_ = kept_;
     }
@@ -51,7 +53,7 @@ Feed::Feed(const Context::Impl& context, const Backend& backend, const Examples&
         slot = {backend.scratch_matrix(dtype, most_rows, x_.cols()),
                 backend.scratch_matrix(dtype, most_rows, labels_.cols())};
     }
-    for (Index first = 0; first < x_.rows(); first += most_rows) {
+    for (Index first = 0; sparse_ == nullptr && first < x_.rows(); first += most_rows) {
         context.poll();
         const MatrixView rows = x_.row_range(first, piece_at(first, most_rows, x_.rows()).count);
         require_finite_features(backend, backend.resident(rows, dtype), first);
@@ -112,17 +114,24 @@ void Feed::for_groups(std::span<const Index> rows, std::span<const Index> cuts,
 Group Feed::fetch(std::span<const Index> rows, std::optional<std::uint64_t> first_image, Slot& slot) {
     const MutableMatrixView x = slot.x.mutable_view().row_range(0, std::ssize(rows));
     const MutableMatrixView labels = slot.labels.mutable_view().row_range(0, x.rows());
-    if (rows.empty()) return {x, labels};
+    if (rows.empty()) return {MatrixView(x), labels};
     const bool distorts = first_image && options_.augment != Augment::none;
     const MutableMatrixView plain = distorts ? undistorted_.mutable_view().row_range(0, x.rows()) : x;
     backend_.gather(labels_, rows, labels);
+    if (sparse_ != nullptr) return {fetch_sparse(rows, slot.sparse), labels};
     if (first_image && options_.transform) {
         fetch_transformed(rows, plain);
     } else {
         backend_.gather(x_, rows, plain);
     }
     if (distorts) distort(plain, *first_image, x);
-    return {x, labels};
+    return {MatrixView(x), labels};
+}
+
+NetInput Feed::fetch_sparse(std::span<const Index> rows, SparseInput& to) const {
+    const SparseMatrix chosen = gather_rows(*sparse_, rows, labels_.dtype());
+    to = {{backend_, chosen}, {backend_, transposed(chosen.view())}};
+    return {to, chosen.rows()};
 }
 
 void Feed::fetch_transformed(std::span<const Index> rows, MutableMatrixView to) const {

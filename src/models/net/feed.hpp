@@ -9,18 +9,17 @@
 #include "core/context_impl.hpp"
 #include "core/numeric.hpp"
 #include "models/net/examples.hpp"
+#include "models/net/net_input.hpp"
 
 namespace mercer {
 
-/// Rows and their labels, contiguous and on the device.
+/// Rows and their labels, on the device.
 struct Group {
-    MatrixView x;
+    NetInput x;
     MatrixView labels;
 
     Index rows() const { return x.rows(); }
-    Group part(Range rows) const {
-        return {x.row_range(rows.first, rows.count), labels.row_range(rows.first, rows.count)};
-    }
+    Group part(Range rows) const { return {x.part(rows), labels.row_range(rows.first, rows.count)}; }
 };
 
 /// Brings chosen rows to the device in groups, and distorts them on the way.
@@ -48,17 +47,20 @@ private:
     struct Slot {
         Matrix x;
         Matrix labels;
+        SparseInput sparse = {};
     };
 
     void for_groups(std::span<const Index> rows, std::span<const Index> cuts, std::optional<std::uint64_t> first_image,
                     const Use& use);
     Group fetch(std::span<const Index> rows, std::optional<std::uint64_t> first_image, Slot& slot);
+    NetInput fetch_sparse(std::span<const Index> rows, SparseInput& to) const;
     void fetch_transformed(std::span<const Index> rows, MutableMatrixView to) const;
     void distort(MatrixView images, std::uint64_t first_image, MutableMatrixView to);
 
     const Context::Impl& context_;
     const Backend& backend_;
     const NetOptions& options_;
+    const SparseView* sparse_;  ///< If it is set, the rows stay on the host, and `given_` holds their values.
     MatrixView given_;
     Index most_rows_;
     Matrix kept_;  ///< The device's copy of the rows, if it has one.

@@ -4,6 +4,7 @@
 
 #include "core/checks.hpp"
 #include "core/retry.hpp"
+#include "core/sparse.hpp"
 #include "models/class_labels.hpp"
 #include "models/host_rows.hpp"
 #include "models/net/fit.hpp"
@@ -30,7 +31,7 @@ void check_targets(MatrixView targets, bool (*is_allowed)(double), const char* a
     }
 }
 
-NetShape shape_of(MatrixView x, const NetOptions& options, std::vector<ConvLayer> convolutions, Index outputs,
+NetShape shape_of(const Samples& x, const NetOptions& options, std::vector<ConvLayer> convolutions, Index outputs,
                   OutputLink link) {
     const bool has_image = !convolutions.empty();
     return {.features = x.cols(),
@@ -78,7 +79,13 @@ void describe_fit(Fingerprint& print, const NetTraining& training, const NetPart
               o.max_shift, o.max_rotation, o.max_scaling, o.elastic_deviation, o.elastic_factor, bool(o.transform),
               o.incremental);
     print.add_matrix(start.weights).add_matrix(training.examples.labels);
-    add_rows(print, training.backend, training.examples.x);
+    const Samples& x = training.examples.x;
+    if (x.sparse() == nullptr) return add_rows(print, training.backend, x.values());
+    // Either form of the rows resumes a fit. This takes about as long as an epoch.
+    for (Index row = 0; row < x.rows(); ++row) {
+        training.context.poll();
+        print.add_matrix(to_dense(row_range(*x.sparse(), {row, 1})));
+    }
 }
 
 /// A step takes a GPU a certain time however small it is, in which a CPU does about `least_step` multiply-adds.
@@ -90,12 +97,23 @@ Workload workload_of(const NetLayout& layout, const NetOptions& options, Index r
     return {epochs * static_cast<double>(rows) * per_row, space, static_cast<double>(batch) * per_row < least_step};
 }
 
-NetParts fit_parts(const Context::Impl& context, MatrixView x, const NetTargets& targets, NetShape shape,
+/// Sparse rows as a dense matrix, if they are images or a dense first layer is the faster. Otherwise nothing.
+std::optional<Matrix> densified(const Samples& x, const NetShape& shape, const NetOptions& options) {
+    require(x.precomputed() == nullptr, "a network takes no precomputed kernel");
+    if (x.sparse() == nullptr) return std::nullopt;
+    require_finite_features(*x.sparse());
+    const bool are_images = !shape.convolutions.empty() || options.augment != Augment::none || options.transform;
+    return are_images || is_better_dense(*x.sparse()) ? std::optional(to_dense(*x.sparse())) : std::nullopt;
+}
+
+NetParts fit_parts(const Context::Impl& context, const Samples& given_x, const NetTargets& targets, NetShape shape,
                    std::vector<Label> classes, const NetOptions& given) {
     const Communicator& ranks = *context.communicator;
     check_combination(given);
     NetOptions options = given;
-    const ShardedShape all = sharded_shape(ranks, x, "X");
+    const std::optional<Matrix> dense = densified(given_x, shape, options);
+    const Samples x = dense ? Samples(*dense) : given_x;
+    const ShardedShape all = sharded_shape(ranks, x.rows(), x.cols(), x.values().dtype(), "X");
     require(all.rows > 0, "X has 0 rows, and needs at least one");
     require(targets.values.rows() == x.rows(), "X has {} rows, but y has {}", x.rows(), targets.values.rows());
     const bool is_lbfgs = options.solver == NetSolver::lbfgs;
@@ -105,7 +123,7 @@ NetParts fit_parts(const Context::Impl& context, MatrixView x, const NetTargets&
     const NetLayout layout(std::move(shape));
     ranks.require_same("the number of weights", std::to_string(layout.size()));
     const std::shared_ptr<const Backend> backend =
-        context.backend_for(workload_of(layout, options, all.rows, x.space()));
+        context.backend_for(workload_of(layout, options, all.rows, x.values().space()));
     const DType dtype = options.start ? options.start->parts().weights.dtype() : all.dtype;
     // L-BFGS keeps 21 vectors of its history and about 9 others, all in float64.
     const Index state_rows = is_lbfgs ? 1 + 30 * size_of(DType::float64) / size_of(dtype) : 1 + moments_of(options);
@@ -159,7 +177,7 @@ void check_combination(const NetOptions& options) {
               "the cosine schedule needs to know the last epoch, which partial_fit does not; take step");
 }
 
-NetClassifierModel train(const Context& context, MatrixView x, std::span<const Label> labels,
+NetClassifierModel train(const Context& context, const Samples& x, std::span<const Label> labels,
                          const NetClassifierOptions& options, std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         const Index rows = std::ssize(labels);
@@ -187,7 +205,7 @@ NetClassifierModel train(const Context& context, MatrixView x, std::span<const L
     });
 }
 
-NetClassifierModel train(const Context& context, MatrixView x, MatrixView indicators,
+NetClassifierModel train(const Context& context, const Samples& x, MatrixView indicators,
                          const NetClassifierOptions& options, std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         sharded_shape(ranks, indicators, "y");
@@ -203,8 +221,8 @@ NetClassifierModel train(const Context& context, MatrixView x, MatrixView indica
     });
 }
 
-NetRegressorModel train(const Context& context, MatrixView x, MatrixView targets, const NetRegressorOptions& options,
-                        std::span<const double> sample_weight) {
+NetRegressorModel train(const Context& context, const Samples& x, MatrixView targets,
+                        const NetRegressorOptions& options, std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         sharded_shape(ranks, targets, "y");
         check_targets(targets, [](double y) { return std::isfinite(y); }, "finite, not NaN or infinity");

@@ -8,11 +8,11 @@ namespace mercer {
 void check_combination(const NetOptions& options);
 
 // The public `fit`, for options whose ranges have been checked.
-NetClassifierModel train(const Context& context, MatrixView x, std::span<const Label> labels,
+NetClassifierModel train(const Context& context, const Samples& x, std::span<const Label> labels,
                          const NetClassifierOptions& options, std::span<const double> sample_weight);
-NetClassifierModel train(const Context& context, MatrixView x, MatrixView indicators,
+NetClassifierModel train(const Context& context, const Samples& x, MatrixView indicators,
                          const NetClassifierOptions& options, std::span<const double> sample_weight);
-NetRegressorModel train(const Context& context, MatrixView x, MatrixView targets, const NetRegressorOptions& options,
-                        std::span<const double> sample_weight);
+NetRegressorModel train(const Context& context, const Samples& x, MatrixView targets,
+                        const NetRegressorOptions& options, std::span<const double> sample_weight);
 
 }  // namespace mercer

@@ -1,5 +1,7 @@
 #include "models/net/network.hpp"
 
+#include "ops/device/tasks.hpp"
+
 namespace mercer {
 namespace {
 
@@ -7,11 +9,12 @@ MutableMatrixView first_rows(Matrix& matrix, Index count) { return matrix.mutabl
 
 }  // namespace
 
-Network::Network(const Backend& backend, const NetLayout& layout, MatrixView weights, DType dtype, Index most_rows)
+Network::Network(const Backend& backend, const NetLayout& layout, MatrixView weights, DType dtype, Index most_rows,
+                 bool reads_sparse)
     : backend_(backend),
       layout_(layout),
       most_rows_(most_rows),
-      lower_(layout.layers().size() - (layout.shape().hidden.empty() ? 0 : 2)),
+      lower_(layout.layers().size() - (std::ssize(layout.shape().hidden) > (reads_sparse ? 1 : 0) ? 2 : 0)),
       weights_(backend.scratch_matrix(dtype, 1, layout.size())) {
     backend.copy(weights, weights_.mutable_view());
     for (const LayerPlan& layer : layout.layers()) values_.push_back(allocate(layer));
@@ -24,8 +27,8 @@ Network::Values Network::allocate(const LayerPlan& layer) const {
     return {layer.windows ? matrix(layer.inputs) : Matrix(), matrix(layer.outputs)};
 }
 
-MatrixView Network::input_of(std::size_t l, MatrixView x) const {
-    return l == 0 ? x : reshaped(values_[l - 1].outputs.view(), x.rows(), layout_.layers()[l - 1].width());
+MatrixView Network::input_of(std::size_t l, const NetInput& x) const {
+    return l == 0 ? x.dense() : reshaped(values_[l - 1].outputs.view(), x.rows(), layout_.layers()[l - 1].width());
 }
 
 MutableMatrixView Network::input_deltas_of(std::size_t l, Index rows) {
@@ -37,7 +40,7 @@ TopLayers Network::top() {
     return {layout_.layers()[lower_].in(weights()), layout_.shape().activation, layout_.layers().back().in(weights())};
 }
 
-MutableMatrixView Network::forward(MatrixView x) {
+MutableMatrixView Network::forward(const NetInput& x) {
     const MutableMatrixView sums = first_rows(values_.back().outputs, x.rows());
     forward_lower(x);
     if (lower_ < values_.size()) {
@@ -46,7 +49,7 @@ MutableMatrixView Network::forward(MatrixView x) {
     return sums;
 }
 
-void Network::train(MatrixView x, const Scoring& scoring, Blend blend, MutableMatrixView out) {
+void Network::train(const NetInput& x, const Scoring& scoring, Blend blend, MutableMatrixView out) {
     if (deltas_.empty()) {
         for (std::size_t l = 0; l + 1 < values_.size(); ++l) deltas_.push_back(allocate(layout_.layers()[l]));
         deltas_.push_back(values_.back());
@@ -70,30 +73,40 @@ void Network::train(MatrixView x, const Scoring& scoring, Blend blend, MutableMa
     backward_lower(x, blend, out);
 }
 
-void Network::forward_lower(MatrixView x) {
+void Network::forward_lower(const NetInput& x) {
     const NetOps& ops = backend_.nets();
     for (std::size_t l = 0; l < lower_; ++l) {
         const LayerPlan& layer = layout_.layers()[l];
         const Index places = x.rows() * layer.places();
+        const Activation activation = l + 1 < values_.size() ? layout_.shape().activation : Activation::identity;
+        const MutableMatrixView out = first_rows(values_[l].outputs, places);
+        if (l == 0 && x.sparse() != nullptr) {
+            backend_.run(
+                tasks::SparseForward{x.sparse()->rows.view(), x.first(), layer.in(weights()), activation, out});
+            continue;
+        }
         MatrixView in = input_of(l, x);
         if (layer.windows) {
             ops.im2col(*layer.windows, in, first_rows(values_[l].patches, places));
             in = first_rows(values_[l].patches, places);
         }
-        const Activation activation = l + 1 < values_.size() ? layout_.shape().activation : Activation::identity;
-        ops.forward(in, layer.in(weights()), activation, first_rows(values_[l].outputs, places));
+        ops.forward(in, layer.in(weights()), activation, out);
     }
 }
 
-void Network::backward_lower(MatrixView x, Blend blend, MutableMatrixView out) {
+void Network::backward_lower(const NetInput& x, Blend blend, MutableMatrixView out) {
     const NetOps& ops = backend_.nets();
     const Activation activation = layout_.shape().activation;
     for (std::size_t l = lower_; l-- > 0;) {
         const LayerPlan& layer = layout_.layers()[l];
         const Index places = x.rows() * layer.places();
+        const MatrixView deltas = first_rows(deltas_[l].outputs, places);
+        if (l == 0 && x.sparse() != nullptr) {
+            backend_.run(tasks::SparseGradient{x.sparse()->features.view(), x.first(), deltas, blend, layer.in(out)});
+            continue;
+        }
         const MatrixView input = input_of(l, x);
         const MatrixView in = layer.windows ? MatrixView(first_rows(values_[l].patches, places)) : input;
-        const MatrixView deltas = first_rows(deltas_[l].outputs, places);
         // The deltas pass through the weights before those can move.
         if (l > 0) {
             const MutableMatrixView below = input_deltas_of(l, x.rows());

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "models/net/layout.hpp"
+#include "models/net/net_input.hpp"
 #include "ops/device/backend.hpp"
 
 namespace mercer {
@@ -11,14 +12,15 @@ namespace mercer {
 class Network {
 public:
     /// `weights` is copied. `layout` and `backend` must outlive this.
-    Network(const Backend& backend, const NetLayout& layout, MatrixView weights, DType dtype, Index most_rows);
+    Network(const Backend& backend, const NetLayout& layout, MatrixView weights, DType dtype, Index most_rows,
+            bool reads_sparse);
 
     MutableMatrixView weights() { return weights_.mutable_view(); }
 
-    /// The output layer's sums for the rows of `x`, which is contiguous and on the device.
-    MutableMatrixView forward(MatrixView x);
+    /// The output layer's sums for the rows of `x`.
+    MutableMatrixView forward(const NetInput& x);
     /// Scores the rows, and blends the gradient into `out`, which is laid out as the weights, and may be them.
-    void train(MatrixView x, const Scoring& scoring, Blend blend, MutableMatrixView out);
+    void train(const NetInput& x, const Scoring& scoring, Blend blend, MutableMatrixView out);
     /// The last two layers, of a net whose last hidden layer is dense.
     TopLayers top();
 
@@ -30,12 +32,12 @@ private:
     };
 
     Values allocate(const LayerPlan& layer) const;
-    /// What layer `l` reads, with a row for each row of `x`.
-    MatrixView input_of(std::size_t l, MatrixView x) const;
+    /// What layer `l` reads, unless that is sparse, with a row for each row of `x`.
+    MatrixView input_of(std::size_t l, const NetInput& x) const;
     /// Where the derivatives by that go. It is empty for the first layer.
     MutableMatrixView input_deltas_of(std::size_t l, Index rows);
-    void forward_lower(MatrixView x);
-    void backward_lower(MatrixView x, Blend blend, MutableMatrixView out);
+    void forward_lower(const NetInput& x);
+    void backward_lower(const NetInput& x, Blend blend, MutableMatrixView out);
 
     const Backend& backend_;
     const NetLayout& layout_;

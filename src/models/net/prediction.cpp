@@ -6,6 +6,7 @@
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
 #include "core/retry.hpp"
+#include "core/sparse.hpp"
 #include "models/host_rows.hpp"
 #include "models/net/examples.hpp"
 #include "models/net/network.hpp"
@@ -16,25 +17,29 @@
 namespace mercer {
 namespace {
 
-Workload workload_of(const NetLayout& layout, MatrixView x) {
-    return {static_cast<double>(x.rows()) * layout.operations_per_row(), x.space()};
+Workload workload_of(const NetLayout& layout, const Samples& x) {
+    return {static_cast<double>(x.rows()) * layout.operations_per_row(), x.values().space()};
 }
 
 class Prediction {
 public:
-    Prediction(const Context& context, const NetModel& model, MatrixView x)
+    Prediction(const Context& context, const NetModel& model, const Samples& x)
         : context_(context.impl()),
           parts_(model.parts()),
           layout_(parts_.shape),
           x_(x),
-          dtype_(common_dtype(x.dtype(), parts_.weights.dtype())),
+          dtype_(common_dtype(x.values().dtype(), parts_.weights.dtype())),
           devices_(context_.backends_for(workload_of(layout_, x))) {
         require(x.cols() == parts_.shape.features, "X has {} features, but the model was trained on {}", x.cols(),
                 parts_.shape.features);
+        require(x.precomputed() == nullptr, "a network takes no precomputed kernel");
+        if (x.sparse() != nullptr) require_finite_features(*x.sparse());
     }
 
     /// Where `x` lives.
-    Matrix result(Index cols) const { return new_result(*devices_.front(), dtype_, x_.rows(), cols, x_.space()); }
+    Matrix result(Index cols) const {
+        return new_result(*devices_.front(), dtype_, x_.rows(), cols, x_.values().space());
+    }
 
     /// Calls `use(backend, first row, sums)` for each group of rows, from several threads.
     void run(const std::function<void(const Backend&, Index, MutableMatrixView)>& use) const {
@@ -45,13 +50,10 @@ public:
             if (worker_rows.count == 0) return;
             const Backend& backend = *workers[worker];
             const Index step = std::min(rows_per_group(backend), worker_rows.count);
-            Network network(backend, layout_, parts_.weights, dtype_, step);
+            Network network(backend, layout_, parts_.weights, dtype_, step, reads_sparse());
             for (Index first = worker_rows.first; first < worker_rows.end(); first += step) {
                 progress(static_cast<double>(first - worker_rows.first) / static_cast<double>(worker_rows.count));
-                const Matrix rows =
-                    backend.resident(x_.row_range(first, piece_at(first, step, worker_rows.end()).count), dtype_);
-                require_finite_features(backend, rows, first);
-                use(backend, first, network.forward(rows));
+                use(backend, first, forward(backend, network, piece_at(first, step, worker_rows.end())));
             }
             backend.finish();
         };
@@ -60,7 +62,23 @@ public:
     }
 
 private:
-    Index row_bytes() const { return (x_.cols() + layout_.values_per_row() + 1) * size_of(dtype_); }
+    bool reads_sparse() const { return x_.sparse() != nullptr && parts_.shape.convolutions.empty(); }
+
+    MutableMatrixView forward(const Backend& backend, Network& network, Range rows) const {
+        if (reads_sparse()) {
+            const SparseInput input{{backend, gather_rows(*x_.sparse(), numbers_in(rows), dtype_)}, {}};
+            return network.forward({input, rows.count});
+        }
+        const Matrix images = x_.sparse() != nullptr ? to_dense(row_range(*x_.sparse(), rows)) : Matrix();
+        const Matrix input = backend.resident(
+            x_.sparse() != nullptr ? images.view() : x_.values().row_range(rows.first, rows.count), dtype_);
+        require_finite_features(backend, input, rows.first);
+        return network.forward(input.view());
+    }
+
+    Index row_bytes() const {
+        return ((reads_sparse() ? values_per_row(x_) : x_.cols()) + layout_.values_per_row() + 1) * size_of(dtype_);
+    }
 
     Index rows_per_group(const Backend& backend) const {
         require_room(backend, layout_.size() * size_of(dtype_) + row_bytes(), "this network");
@@ -74,7 +92,7 @@ private:
         if (x_.rows() <= rows_per_group(*devices_.front())) return {devices_.front()};
         Backends workers;
         for (const auto& device : devices_) {
-            const int ways = x_.space() == device->space() ? 1 : device->streams();
+            const int ways = x_.values().space() == device->space() ? 1 : device->streams();
             workers.insert(workers.end(), ways, ways == 1 ? device : device->shared_among(ways));
         }
         return workers;
@@ -83,13 +101,13 @@ private:
     const Context::Impl& context_;
     const NetParts& parts_;
     NetLayout layout_;
-    MatrixView x_;
+    Samples x_;
     DType dtype_;
     Backends devices_;
 };
 
 /// With `both_classes`, the one output p gives the columns 1 - p and p.
-Matrix answers(const Context& context, const NetModel& model, MatrixView x, bool both_classes) {
+Matrix answers(const Context& context, const NetModel& model, const Samples& x, bool both_classes) {
     return with_retries(context, [&](const Context& attempt) {
         const NetShape& shape = model.parts().shape;
         const Prediction prediction(attempt, model, x);
@@ -114,19 +132,19 @@ Matrix answers(const Context& context, const NetModel& model, MatrixView x, bool
 
 }  // namespace
 
-std::string prediction_device(const Context& context, const NetModel& model, MatrixView x) {
+std::string prediction_device(const Context& context, const NetModel& model, const Samples& x) {
     return context.impl().backend_for(workload_of(NetLayout(model.parts().shape), x))->name();
 }
 
-Matrix predict(const Context& context, const NetRegressorModel& model, MatrixView x) {
+Matrix predict(const Context& context, const NetRegressorModel& model, const Samples& x) {
     return answers(context, model, x, false);
 }
 
-Matrix predict_proba(const Context& context, const NetClassifierModel& model, MatrixView x) {
+Matrix predict_proba(const Context& context, const NetClassifierModel& model, const Samples& x) {
     return answers(context, model, x, model.parts().shape.outputs == 1);
 }
 
-std::vector<Label> predict(const Context& context, const NetClassifierModel& model, MatrixView x) {
+std::vector<Label> predict(const Context& context, const NetClassifierModel& model, const Samples& x) {
     return with_retries(context, [&](const Context& attempt) {
         std::vector<Label> labels(x.rows());
         Prediction(attempt, model, x).run([&](const Backend& backend, Index first, MutableMatrixView sums) {

@@ -7,6 +7,6 @@
 namespace mercer {
 
 /// Where predicting these rows runs.
-std::string prediction_device(const Context& context, const NetModel& model, MatrixView x);
+std::string prediction_device(const Context& context, const NetModel& model, const Samples& x);
 
 }  // namespace mercer

@@ -27,8 +27,8 @@ Stepper::Stepper(NetTraining& training, const OptimizerState& state) : training_
         backend.zero(moments_.mutable_view().data(), moments * moments_.cols() * size_of(dtype));
     }
 
-    runs_patterns_ =
-        is_pattern_run(shape, training.options) && backend.nets().can_run_patterns(shape.hidden.front(), shape.outputs);
+    runs_patterns_ = training.examples.x.sparse() == nullptr && is_pattern_run(shape, training.options) &&
+                     backend.nets().can_run_patterns(shape.hidden.front(), shape.outputs);
     const bool is_plain = moments == 0 && training.context.communicator->is_alone();
     constexpr Index fewest_rows_of_a_fast_product = 256;
     rows_at_once_ =
@@ -110,7 +110,7 @@ StepRule Stepper::next_rule(double rate, Index all_rows) const {
 
 void Stepper::run_patterns(const Group& patterns, double rate) {
     training_.backend.nets().run_patterns(
-        {patterns.x, training_.network.top(), training_.scoring(patterns, -rate), rate * training_.penalty()});
+        {patterns.x.dense(), training_.network.top(), training_.scoring(patterns, -rate), rate * training_.penalty()});
     steps_ += patterns.rows();
 }
 

@@ -14,8 +14,10 @@ namespace mercer {
 namespace {
 
 Index bytes_per_row(const NetLayout& layout, const Examples& examples, const NetOptions& options) {
-    const Index values = Feed::copies_of_a_row(options) * examples.x.cols() + 2 * examples.labels.cols() +
-                         2 * layout.values_per_row() + (options.batch_size == 1 ? most_deferred_patterns : 0);
+    const Index values =
+        Feed::copies_of_a_row(options) * (examples.x.sparse() != nullptr ? 2 : 1) * values_per_row(examples.x) +
+        2 * examples.labels.cols() + 2 * layout.values_per_row() +
+        (options.batch_size == 1 ? most_deferred_patterns : 0);
     return values * size_of(examples.labels.dtype()) + Index{sizeof(double)};
 }
 
@@ -54,7 +56,7 @@ NetTraining::NetTraining(const Context::Impl& given_context, const Backend& give
                                 spare_bytes(backend, weights, state_rows))),
       feed(context, backend, examples, options, group_rows,
            spare_bytes(backend, weights, state_rows) - group_rows * bytes_per_row(layout, examples, options)),
-      network(backend, layout, weights, weights.dtype(), group_rows),
+      network(backend, layout, weights, weights.dtype(), group_rows, examples.x.sparse() != nullptr),
       losses_(backend.scratch_matrix(DType::float64, group_rows, 1)) {}
 
 double NetTraining::loss_unit() const {

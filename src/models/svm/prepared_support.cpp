@@ -14,12 +14,6 @@
 namespace mercer {
 namespace {
 
-std::vector<Index> numbers_in(Range range) {
-    std::vector<Index> numbers(range.count);
-    std::iota(numbers.begin(), numbers.end(), range.first);
-    return numbers;
-}
-
 SparseMatrix as_sparse(const Backend& backend, MatrixView dense, const Origin& origin) {
     const Matrix resident = backend.resident(dense, dense.dtype());
     checked_spread(backend, resident, nullptr, origin);

@@ -23,8 +23,8 @@ struct Any {
 
     std::variant<Fill, AddScaled, Magnitudes, GatherRows, ScatterAddRows, Combine, CombineColumns, ApplyRule,
                  MapFeatures, AddPulledBack, MultiplyValues, AddLogSumsOfProducts, LeaveOneOut, NearestCentres, ToLuv,
-                 ToRgb, ApplyLink, ChooseClasses, PackRows, WriteDecisions, CountVotes, Elect, RecordHeldOut,
-                 RescaleDual>
+                 ToRgb, ApplyLink, ChooseClasses, SparseForward, SparseGradient, PackRows, WriteDecisions, CountVotes,
+                 Elect, RecordHeldOut, RescaleDual>
         task;
 };
 
