@@ -341,7 +341,8 @@ def test_many_categories_are_sparse_and_give_the_dense_model(normalize, program,
     assert scipy.sparse.issparse(model.support_vectors_)
 
     x = frame.x.fillna(frame.x.mean())
-    c = pd.get_dummies(frame.c).astype(float).mask(frame.c.isna(), frame.c.value_counts(normalize=True), axis=1)
+    c = pd.get_dummies(frame.c).astype(float)
+    c[frame.c.isna()] = c[frame.c.notna()].mean().to_numpy()
     dense = np.c_[x if normalize == "none" else (x - x.mean()) / x.std(ddof=0), pd.get_dummies(frame.shop), c].astype(
         float
     )

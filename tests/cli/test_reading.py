@@ -36,9 +36,9 @@ def test_the_content_decides_and_not_the_name(program, iris):
         assert program.json("inspect", "-", stdin=packed) == expected
 
 
-def zipped(data, *others):
+def zipped(data, others=()):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in [("données/", b""), ("données/t.csv", data), *((name, b"x,y\n1,2\n") for name in others)]:
+        for name, content in [("données/", b""), ("données/t.csv", data), *others]:
             archive.writestr(name, content)
     return buffer.getvalue()
 
@@ -55,7 +55,11 @@ DATED = ("day,x,y\n" + "".join(f"2024-03-{1 + i % 28:02},{i * i % 1009},{i % 2}\
 @pytest.mark.parametrize("name", PACKERS)
 def test_a_compressed_file_reads_as_the_plain_one(name, program):
     pack = PACKERS[name]
-    whole = zipped(DATED, "__MACOSX/._t.csv") if name == "zip" else pack(DATED[:999]) + pack(DATED[999:])
+    whole = (
+        zipped(DATED, [("__MACOSX/._t.csv", b"\0\5\x16\7\0\2")])
+        if name == "zip"
+        else pack(DATED[:999]) + pack(DATED[999:])
+    )
     (program.folder / "packed").write_bytes(whole)
     assert program.json("inspect", "packed") == program.json("inspect", "-", input=DATED.decode())
 
@@ -75,5 +79,5 @@ def test_broken_compressed_data_is_never_read_in_part(name, program):
 
 
 def test_a_zip_of_several_files_is_refused(program):
-    (program.folder / "packed").write_bytes(zipped(DATED, "more.csv"))
+    (program.folder / "packed").write_bytes(zipped(DATED, [("more.csv", b"x,y\n1,2\n")]))
     assert "several files" in program.fails("inspect", "packed")

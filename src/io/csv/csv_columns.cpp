@@ -70,6 +70,12 @@ double CsvColumn::code(const Cell& cell) {
     return missing_value;
 }
 
+bool CsvColumn::look_as_quantity(const Cell& cell) {
+    const auto as_number = [&] { return kind != Kind::dates && survey.look_as_number(cell); };
+    const auto as_date = [&] { return kind != Kind::numbers && survey.look_as_date(cell, spelling.date_format); };
+    return survey.dates > 0 ? as_date() || as_number() : as_number() || as_date();  // The likelier first.
+}
+
 double CsvColumn::first_reading(Cell cell) {
     cell.text = trim_hard_spaces(cell.text);
     if (kind == Kind::text) return code(cell);
@@ -79,9 +85,7 @@ double CsvColumn::first_reading(Cell cell) {
         if (plain && fits(*plain, dtype)) {
             survey.look_at_plain_number(cell);
             value = *plain;
-        } else if (plain || std::ranges::none_of(cell.text, is_digit) ||
-                   !((kind != Kind::dates && survey.look_as_number(cell)) ||
-                     (kind != Kind::numbers && survey.look_as_date(cell, spelling.date_format)))) {
+        } else if (plain || std::ranges::none_of(cell.text, is_digit) || !look_as_quantity(cell)) {
             survey.words.add(cell);
         }
     }

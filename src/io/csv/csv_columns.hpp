@@ -62,6 +62,7 @@ struct CsvColumn {
     void decide(const ReadOptions& options, const StyleHints& hints);
 
 private:
+    bool look_as_quantity(const Cell& cell);
     double code(const Cell& cell);
     const ColumnSurvey::Sort& words() const;
     void refuse(Index line, std::string cause);

@@ -99,8 +99,7 @@ void CsvRecords::split_record() {
     if (dialect_.arff && rest_.starts_with('{')) return split_sparse_record();
     while (std::ssize(cells_) <= limits::columns) {
         if (take_numbers()) break;
-        quoted_.resize(cells_.size());
-        quoted_.push_back(starts_with_quote(rest_));
+        if (starts_with_quote(rest_)) quoted_.push_back(cells_.size());
         cells_.push_back(take_cell());
         numbers_.push_back(missing_value);
         if (separator_ == ' ' || dialect_.arff) skip_padding();
@@ -134,7 +133,7 @@ bool CsvRecords::take_numbers() {
 void CsvRecords::split_sparse_record() {
     std::string_view row = take_line(rest_).substr(1);
     cells_.assign(dialect_.absent_cells.begin(), dialect_.absent_cells.end());
-    quoted_.assign(cells_.size(), true);
+    std::vector<bool> is_bare(cells_.size());
     for (row = trim(row); !row.starts_with('}'); row = trim(row)) {
         const Index column = parse_integer(take_word(row)).value_or(-1);
         const bool quoted = starts_with_quote(trim(row));
@@ -145,8 +144,11 @@ void CsvRecords::split_sparse_record() {
             return;
         }
         cells_[column] = unescaped_.emplace_back(*cell);
-        quoted_[column] = quoted;
+        is_bare[column] = !quoted;
         if (row.starts_with(',')) row.remove_prefix(1);
+    }
+    for (std::size_t i = 0; i < cells_.size(); ++i) {
+        if (!is_bare[i]) quoted_.push_back(i);
     }
     row = trim(row.substr(1));
     if (!row.empty() && !row.starts_with('%')) fault_ = "text follows the closing brace";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <optional>
 #include <span>
@@ -35,7 +36,7 @@ public:
     std::span<const std::string_view> cells() const { return cells_; }
     /// The value of each cell that is a bare number between separators. The others are NaN or absent.
     std::span<const double> numbers() const { return numbers_; }
-    bool is_quoted(std::size_t cell) const { return cell < quoted_.size() && quoted_[cell]; }
+    bool is_quoted(std::size_t cell) const { return std::ranges::binary_search(quoted_, cell); }
     /// Where the record starts.
     Index line() const { return line_; }
     /// What is wrong with the record, if anything.
@@ -73,7 +74,7 @@ private:
     bool is_last_;
     std::vector<std::string_view> cells_;
     std::vector<double> numbers_;
-    std::vector<bool> quoted_;
+    std::vector<std::size_t> quoted_;
     std::deque<std::string> unescaped_;  ///< Owns the cells that had doubled quotes.
     std::string_view fault_;
     bool is_open_ = false;

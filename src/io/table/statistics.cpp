@@ -6,12 +6,19 @@ namespace mercer::io {
 
 std::vector<Statistics> column_statistics(MatrixView cells, const Communicator& ranks) {
     std::vector<Statistics> columns(cells.cols());
-    for_each_value(cells, [&](Index col, double value) {
-        Statistics& column = columns[col];
-        column.count += 1;
-        column.mean += value;
-        column.low = std::min(column.low, value);
-        column.high = std::max(column.high, value);
+    with_type(cells.dtype(), [&]<class T>(T) {
+        // A few rows at a time stay in the cache, while each column's sums stay in registers.
+        constexpr Index step = 32;
+        for (Index first = 0; first < cells.rows(); first += step) {
+            for (Index col = 0; col < cells.cols(); ++col) {
+                Statistics own = columns[col];
+                for (Index row = first; row < std::min(first + step, cells.rows()); ++row) {
+                    if (const double value = cells.at<T>(row, col); !std::isnan(value))
+                        own = {own.count + 1, own.mean + value, std::min(own.low, value), std::max(own.high, value)};
+                }
+                columns[col] = own;
+            }
+        }
     });
     if (!ranks.is_alone()) {
         const std::vector<Statistics> parts = ranks.gather(columns);

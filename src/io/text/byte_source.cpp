@@ -34,12 +34,18 @@ ByteSource::~ByteSource() {
 
 std::size_t ByteSource::read(std::span<char> buffer) {
     if (archive_ == nullptr) open_archive();
+    // Once libarchive has handed on all that it saw of a plain file, the rest is read without its extra copy.
+    const auto is_caught_up = [&](std::size_t done) {
+        return !gzip_ && archive_format(archive_) == ARCHIVE_FORMAT_RAW && archive_filter_count(archive_) == 1 &&
+               unpacked_bytes_ + static_cast<Index>(done) >= given_bytes_;
+    };
     std::size_t done = 0;
-    while (done < buffer.size() && (!unpacked_.empty() || unpack_more())) {
+    while (done < buffer.size() && (!unpacked_.empty() || (!is_caught_up(done) && unpack_more()))) {
         const std::size_t count = unpacked_.copy(&buffer[done], buffer.size() - done);
         unpacked_.remove_prefix(count);
         done += count;
     }
+    if (is_caught_up(done)) done += read_raw(buffer.subspan(done));
     unpacked_bytes_ += static_cast<Index>(done);
     // A pipe's writer can be stopped.
     if (is_seekable() && unpacked_bytes_ > std::max(limits::unpacked_bytes, limits::unpacked_ratio * raw_bytes_)) {
@@ -134,15 +140,18 @@ std::span<const char> ByteSource::next_block() {
 }
 
 bool ByteSource::has_waiting() {
-    if (!waiting_.empty()) return true;
+    if (waiting_.empty()) waiting_ = std::span(raw_).first(read_raw(raw_));
+    return !waiting_.empty();
+}
+
+std::size_t ByteSource::read_raw(std::span<char> buffer) {
     std::size_t done = 0;
-    for (ssize_t count = 1; count != 0 && done < raw_.size(); done += std::max<ssize_t>(count, 0)) {
-        count = ::read(descriptor_, &raw_[done], raw_.size() - done);
+    for (ssize_t count = 1; count != 0 && done < buffer.size(); done += std::max<ssize_t>(count, 0)) {
+        count = ::read(descriptor_, &buffer[done], buffer.size() - done);
         if (count < 0 && errno != EINTR) fail_to("read", path_, errno);
     }
     raw_bytes_ += static_cast<Index>(done);
-    waiting_ = std::span(raw_).first(done);
-    return done > 0;
+    return done;
 }
 
 void ByteSource::fail(const char* cause) const {

@@ -37,6 +37,7 @@ private:
     std::span<const char> next_block();
     /// Whether any bytes are waiting, after reading more if need be.
     bool has_waiting();
+    std::size_t read_raw(std::span<char> buffer);
     [[noreturn]] void fail(const char* cause) const;
 
     std::filesystem::path path_;

@@ -22,8 +22,11 @@ constexpr std::string_view trim(std::string_view text) {
     return text;
 }
 
-/// Whether a number is written as 007 is.
-constexpr bool is_zero_padded(std::string_view text) { return text.size() > 1 && text[0] == '0' && is_digit(text[1]); }
+/// Whether a number is written as 007 is. It tests both bytes at once, since a branch on the first is unpredictable.
+constexpr bool is_zero_padded(std::string_view text) {
+    return text.size() > 1 &&
+           (static_cast<unsigned char>(text[0]) << 8 | static_cast<unsigned char>(text[1])) - 0x3030U < 10;
+}
 
 /// Removes the first line from `text` and returns it without its end, which is LF, CRLF or CR.
 std::string_view take_line(std::string_view& text);

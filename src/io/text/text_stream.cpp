@@ -27,35 +27,36 @@ TextStream::TextStream(Input& input, std::string encoding) : input_(input), enco
     constexpr Index lines_wanted = 1000;
     constexpr std::size_t bytes_that_do = 16 << 20;
     for (Index lines = count_lines(window()); !ended_ && lines < (text_.size() < bytes_that_do ? lines_wanted : 3);) {
-        const std::size_t before = text_.size();
+        const std::size_t before = window().size();
         extend();
         lines += count_lines(window().substr(before));
     }
 }
 
 void TextStream::advance_to(std::string_view rest, Index line) {
-    consumed_ = text_.size() - rest.size();
+    consumed_ = whole_ - rest.size();
     line_ = line;
 }
 
 void TextStream::extend() {
-    text_.erase(0, std::exchange(consumed_, 0));
+    text_.erase(0, consumed_);
+    whole_ -= std::exchange(consumed_, 0);
     while (!ended_) {
         // A carriage return at the very end may yet get its line feed.
-        const std::size_t searched = pending_.size() - std::min<std::size_t>(pending_.size(), 1);
+        const std::size_t searched = text_.size() - (text_.size() > whole_ ? 1 : 0);
         read_chunk();
-        const std::string_view fresh = std::string_view(pending_).substr(searched);
+        const std::string_view fresh = std::string_view(text_).substr(searched);
         const std::size_t last = fresh.substr(0, fresh.size() - (fresh.ends_with('\r') ? 1 : 0)).find_last_of("\r\n");
+        if (ended_ && text_.ends_with('\x1A')) text_.pop_back();  // How DOS ends a file.
         if (ended_ || last != npos) {
-            const std::size_t size = ended_ ? pending_.size() : searched + last + 1;
-            accept(std::string_view(pending_).substr(0, size));
-            pending_.erase(0, size);
+            const std::size_t end = ended_ ? text_.size() : searched + last + 1;
+            const std::size_t bad = find_invalid_utf8(std::string_view(text_).substr(whole_, end - whole_));
+            if (bad != npos) fail_on_bytes(whole_ + bad);
+            whole_ = end;
             return;
         }
-        if (std::ssize(pending_) > limits::row_bytes) {
-            fail_at_pending(0,
-                            fmt::format("the line is longer than the limit of {}", readable_size(limits::row_bytes)));
-        }
+        if (std::ssize(text_) - static_cast<Index>(whole_) > limits::row_bytes)
+            fail(whole_, fmt::format("the line is longer than the limit of {}", readable_size(limits::row_bytes)));
     }
 }
 
@@ -73,23 +74,23 @@ void TextStream::rewind() {
         decoder_.reset(opened, iconv_close);
     }
     input_.rewind();
-    text_ = pending_ = undecoded_ = "";
-    consumed_ = 0;
+    text_ = undecoded_ = "";
+    consumed_ = whole_ = 0;
     line_ = 1;
-    at_start_ = true;
     ended_ = false;
     extend();
+    while (window().starts_with("\uFEFF")) consumed_ += 3;
 }
 
 void TextStream::read_chunk() {
-    std::string& bytes = decoder_ ? undecoded_ : pending_;
+    std::string& bytes = decoder_ ? undecoded_ : text_;
     const std::size_t old = bytes.size();
-    const std::size_t before = pending_.size();
+    const std::size_t before = text_.size();
     bytes.resize(old + chunk_size);
     bytes.resize(old + input_.read(std::span(bytes).subspan(old)));
     ended_ = bytes.size() < old + chunk_size;
     if (decoder_) decode();
-    if (const std::size_t zero = pending_.find('\0', before); zero != npos) fail_on_bytes(zero);
+    if (const std::size_t zero = text_.find('\0', before); zero != npos) fail_on_bytes(zero);
 }
 
 void TextStream::decode() {
@@ -99,33 +100,24 @@ void TextStream::decode() {
     for (bool flushed = false; left > 0 || (ended_ && !flushed);) {
         flushed = left == 0;
         std::size_t room = chunk_size;
-        pending_.resize(pending_.size() + room);
-        char* to = &pending_[pending_.size() - room];
+        text_.resize(text_.size() + room);
+        char* to = &text_[text_.size() - room];
         const int error = iconv(decoder_.get(), flushed ? nullptr : &from, &left, &to, &room) == npos ? errno : 0;
-        pending_.resize(pending_.size() - room);
+        text_.resize(text_.size() - room);
         if (error == EINVAL && !ended_) break;  // The next chunk has the rest of this character.
-        if (error != 0 && error != E2BIG) fail_on_bytes(pending_.size());
+        if (error != 0 && error != E2BIG) fail_on_bytes(text_.size());
     }
     undecoded_.erase(0, undecoded_.size() - left);
 }
 
-void TextStream::accept(std::string_view lines) {
-    if (const std::size_t bad = find_invalid_utf8(lines); bad != npos) fail_on_bytes(bad);
-    while (at_start_ && lines.starts_with("\uFEFF")) lines.remove_prefix(3);
-    if (ended_ && lines.ends_with('\x1A')) lines.remove_suffix(1);  // How DOS ends a file.
-    at_start_ = false;
-    text_ += lines;
-}
-
 void TextStream::fail_on_bytes(std::size_t offset) const {
-    fail_at_pending(offset,
-                    fmt::format("these bytes are not {} text; name the file's encoding with --encoding, such as "
-                                "cp1252 for Excel's CSV or utf-16 for its Unicode Text",
-                                encoding_.empty() ? "UTF-8" : encoding_));
+    fail(offset, fmt::format("these bytes are not {} text; name the file's encoding with --encoding, such as "
+                             "cp1252 for Excel's CSV or utf-16 for its Unicode Text",
+                             encoding_.empty() ? "UTF-8" : encoding_));
 }
 
-void TextStream::fail_at_pending(std::size_t offset, std::string_view cause) const {
-    fail_at(input_.source(), line_ + count_lines(window()) + count_lines(pending_.substr(0, offset) + '.') - 1, cause);
+void TextStream::fail(std::size_t offset, std::string_view cause) const {
+    fail_at(input_.source(), line_ + count_lines(text_.substr(consumed_, offset - consumed_) + '.') - 1, cause);
 }
 
 std::string read_text(Input& input) {

@@ -17,7 +17,7 @@ public:
     explicit TextStream(Input& input, std::string encoding = {});
 
     Input& input() const { return input_; }
-    std::string_view window() const { return std::string_view(text_).substr(consumed_); }
+    std::string_view window() const { return std::string_view(text_).substr(consumed_, whole_ - consumed_); }
     /// The number of the window's first line.
     Index line() const { return line_; }
     /// Whether the file ends with the window.
@@ -35,19 +35,17 @@ public:
 private:
     void read_chunk();
     void decode();
-    void accept(std::string_view lines);
     [[noreturn]] void fail_on_bytes(std::size_t offset) const;
-    [[noreturn]] void fail_at_pending(std::size_t offset, std::string_view cause) const;
+    [[noreturn]] void fail(std::size_t offset, std::string_view cause) const;
 
     Input& input_;
     std::string encoding_;
     std::shared_ptr<void> decoder_;  ///< iconv's.
     std::string text_;
     std::size_t consumed_ = 0;
-    std::string pending_;    ///< Read, but not yet a whole line.
+    std::size_t whole_ = 0;  ///< Where the last whole line of `text_` ends.
     std::string undecoded_;  ///< Not yet a whole character.
     Index line_ = 1;
-    bool at_start_ = true;
     bool ended_ = false;
 };
 
