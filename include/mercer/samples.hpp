@@ -18,6 +18,10 @@ struct Precomputed {
 class Samples {
 public:
     Samples(MatrixView dense) : rows_(dense) {}
+    /// Dense rows, from the arguments of a `MatrixView`.
+    template <class Data, class... Shape>
+        requires(sizeof...(Shape) >= 2)
+    Samples(const Data* data, Shape... shape) : rows_(MatrixView(data, shape...)) {}
     Samples(MutableMatrixView dense) : rows_(MatrixView(dense)) {}
     Samples(const Matrix& dense) : rows_(dense.view()) {}
     Samples(const SparseView& sparse) : rows_(sparse) {}

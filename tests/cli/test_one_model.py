@@ -1,4 +1,4 @@
-"""The same settings give the same model in C++, the shell and Python, and each kind's table is the only list of them."""
+"""The same settings give the same model in C++, the shell and Python, from each kind's one table of options."""
 
 import inspect
 import json

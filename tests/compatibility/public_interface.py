@@ -1,4 +1,4 @@
-"""The interface of Python and the shell, as a set of lines. An addition only adds lines; a removal or a change takes one away."""
+"""The interface of Python and the shell, as lines. An addition only adds lines; any other change takes one away."""
 
 import ast
 import dataclasses
