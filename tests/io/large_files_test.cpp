@@ -54,7 +54,7 @@ TEST_P(LargeFile, CsvKeepsEveryRowInItsPlace) {
     const std::string text =
         text_of("a,b,y\n", [](Index i) { return (i % 1000 == 999 ? "# note\n\n" : "") + csv_row(i); });
     for (const Index most : {Index{-1}, rows, Index{345'678}}) {
-        const Table table = read(text, with_threads({.max_rows = most}));
+        const Table table = read(text, with_threads({.columns = {"a", "b"}, .max_rows = most}));
         expect_csv_rows(table, 0, most < 0 ? rows : most);
         EXPECT_EQ(first_wrong(table.rows(), [&](Index i) { return table.lines[i] == i + 2 + (i + 1) / 1000 * 2; }), -1);
         EXPECT_THAT(table.warnings, IsEmpty());
@@ -73,7 +73,8 @@ TEST_P(LargeFile, CsvReadsLateGapsAndFormattedNumbers) {
     const auto row = [](Index i) {
         return i == 500'000 ? "\"500,000.0\",-500000.25,odd\n" : i == 500'002 ? "500002,NA,odd\n" : csv_row(i);
     };
-    const Table table = read(text_of("a,b,y\n", row), with_threads({.missing = Missing::drop, .max_rows = 500'003}));
+    const Table table = read(text_of("a,b,y\n", row),
+                             with_threads({.columns = {"a", "b"}, .missing = Missing::drop, .max_rows = 500'003}));
     expect_csv_rows(table, 0, 500'002);
     EXPECT_THAT(table.warnings, ElementsAre(HasSubstr("data:500004: a row with a missing cell is dropped")));
 }
@@ -99,7 +100,7 @@ TEST_P(LargeFile, CsvPassesOverANoteThatAWindowCuts) {
     Index count = 0;
     while (text.size() < first_window - 100) text += csv_row(count++);
     text += "Source: the office\nSee " + std::string(200, 'x') + "\n";
-    const Table table = read(text, with_threads());
+    const Table table = read(text, with_threads({.columns = {"a", "b"}}));
     expect_csv_rows(table, 0, count);
     EXPECT_THAT(table.warnings, ElementsAre(HasSubstr(fmt::format("data:{}: the note below", count + 2))));
 }
