@@ -287,6 +287,11 @@ def test_ordinary_text_with_digits_is_text(cells, read):
     assert read(column(cells)).feature_names == [f"a={cell}" for cell in sorted(set(cells))]
 
 
+def test_a_known_word_above_numbers_is_no_header(read):
+    table = read(column(["more", "2", "4"]), categorical="a")
+    assert_array_equal(read("more\n2\n4\n", like=table).X, table.X)
+
+
 def test_times_with_dots_and_spaces_before_a_tab(read):
     table = read("day;time;y\n10/03/2004;18.00.00;1\n10/03/2004;10.10.10;0\n", date_order="dmy")
     assert table.X[0].tolist() == [days(2004, 3, 10), 0.75]

@@ -175,18 +175,17 @@ void CsvColumn::decide_numbers(const ReadOptions& options, const StyleHints& hin
     for (const std::optional<DecimalMark>& mark : {hints.mark, survey.mark(), options.decimal, declared_mark}) {
         if (mark) spelling.decimal = mark;
     }
-    const auto refuse_any = [&](const ColumnSurvey::Sort& sort, std::string_view cause) {
-        if (sort.count > 0) refuse(sort.line, fmt::format("{} {}", quote(sort.first), cause));
-    };
-    if (!spelling.decimal) {
-        const std::string_view question =
-            "could have a decimal mark or a group of thousands; say which with --decimal point or --decimal comma";
-        refuse_any(survey.either_with_comma, question);
-        if (hints.points_may_group) refuse_any(survey.either_with_point, question);
-        if (survey.either_with_point.count > 0) spelling.decimal = DecimalMark::point;
+    const bool doubts_points = hints.points_may_group && survey.either_with_comma.count == 0;
+    const ColumnSurvey::Sort& open = doubts_points ? survey.either_with_point : survey.either_with_comma;
+    if (!spelling.decimal && open.count > 0) {
+        refuse(open.line, quote(open.first) +
+                              " could have a decimal mark or a group of thousands; say which with --decimal point or "
+                              "--decimal comma");
     }
-    refuse_any(survey.other_currency,
-               fmt::format("is in another currency than the column's {}; convert it", survey.unit));
+    if (!spelling.decimal && survey.either_with_point.count > 0) spelling.decimal = DecimalMark::point;
+    if (const auto& [count, line, cell] = survey.other_currency; count > 0)
+        refuse_cell(line, cell,
+                    fmt::format("{} is in another currency than the column's {}", quote(cell), survey.unit));
     if (!is_trained) spelling.unit = survey.unit;
 }
 
@@ -230,13 +229,13 @@ void CsvColumn::check_text() {
     }
     const ColumnSurvey::Sort& stray = words();
     const bool are_typos = std::max(word_cells, stray.count) < fewest_cells && kind != Kind::classes;
-    const bool is_text = are_typos ? 2 * word_values >= values && 2 * word_cells >= cells
-                                   : few_values * std::max<Index>(word_values, 1) >= values;
+    const bool is_mostly_words = 2 * word_values >= values && 2 * word_cells >= cells;
+    const bool is_text = are_typos ? is_mostly_words : few_values * std::max<Index>(word_values, 1) >= values;
     if (stray.count > 0 && !is_text) {
         refuse_cell(stray.line, stray.first);
     } else if (kind == Kind::classes && word_values == 0 && categories.are_identifiers()) {
         refuse(0, "nearly all of its values differ, so they are no classes; choose another with --target");
-    } else if (stray.count > 0 && 2 * word_cells < cells) {
+    } else if (stray.count > 0 && !is_mostly_words) {
         warnings.push_back(
             {stray.line, fmt::format("it has {} among its numbers, so it is read as text", quote(stray.first))});
     } else if (stray.count == 0 && kind == Kind::feature) {

@@ -184,11 +184,16 @@ bool names_model_columns(const Record& record, const Schema& model) {
 bool has_header(const std::vector<Record>& records, const std::string& source, const ReadOptions& options) {
     const Record& first = records.front();
     if (options.like && names_model_columns(first, options.like->impl())) return true;
+    const auto has_category = [&](const InputColumn& column) {
+        return std::ranges::find_first_of(first.cells, column.categories) != first.cells.end();
+    };
 
     const MissingMarks marks(chosen_marks(options));
     const HeaderEvidence evidence = weigh_first_record(records, marks);
     const std::size_t numbers = evidence.numbers.size();
     if (evidence.words_over_numbers > 0) {
+        // A model's category may stand above numbers, as among tickets.
+        if (options.like && std::ranges::any_of(options.like->impl().columns, has_category)) return false;
         if (numbers == 0 || (numbers > 1 && evidence.numbers_count_up())) return true;
     } else if (numbers == 0) {
         return !options.like && !evidence.recurs;
