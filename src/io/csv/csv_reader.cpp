@@ -58,7 +58,7 @@ public:
         if (plan_.target)
             columns_.push_back({&marks_, *plan_.target, DType::float64,
                                 target_kinds.at(static_cast<std::size_t>(options_.target_kind))});
-        options_.like ? follow_model() : follow_options();
+        options_.like ? follow_model(with_listed_columns(options_.like->impl())) : follow_options();
         for (CsvColumn& column : columns_) follow_header(column);
     }
 
@@ -66,12 +66,14 @@ public:
         Frame frame;
         frame.warnings = std::exchange(layout_.warnings, {});
         std::ranges::move(std::exchange(plan_.warnings, {}), std::back_inserter(frame.warnings));
+        frame.may_have_gaps = false;
         if (!whole) stream_.extend_to_batch();
         const CsvScanner::End end = read_first(frame, most_rows, whole);
         frame.style = decide_styles(
             columns_, options_, {.mark = request_.mark_beside, .points_may_group = layout_.dialect.separator == ';'});
         if (std::ranges::any_of(columns_, &CsvColumn::is_unfinished)) {
             if (whole) stream_.rewind();
+            frame.may_have_gaps = true;
             read_again(frame, whole);
         }
         if (!whole) stream_.advance_to(end.rest, end.line);
@@ -85,7 +87,8 @@ public:
         }
         if (frame.survey.rows == 0) return frame;
         describe_columns(frame);
-        if (std::exchange(plan_.is_target_guessed, false)) check_guessed_target(frame);
+        if (options_.like && std::exchange(plan_.is_target_guessed, false))
+            check_guessed_target(frame, options_.like->impl().target);
         report(frame);
         return frame;
     }
@@ -100,8 +103,7 @@ private:
         return {frame.y.data(), std::ssize(frame.y), 1};
     }
 
-    void follow_model() {
-        const Schema model = with_listed_columns(options_.like->impl());
+    void follow_model(const Schema& model) {
         for (Index i = 0; i < features(); ++i) columns_[i].follow(model.columns[i]);
         if (!plan_.target) return;
         columns_.back().follow({.name = {}, .categories = model.target.labels, .spelling = model.target.spelling});
@@ -180,7 +182,8 @@ private:
         block.for_each_cell([&](Index row, std::size_t i, const Cell& cell) {
             if (i < columns_.size()) {
                 --routine_cells[i];
-                block.values[row * scanned.size() + i] = columns_[i].first_reading(cell);
+                const double value = block.values[row * scanned.size() + i] = columns_[i].first_reading(cell);
+                frame.may_have_gaps = frame.may_have_gaps || std::isnan(value);
             } else if (request_.keeps(frame.survey.rows + row)) {
                 frame.kept[i - columns_.size()].cells.emplace_back(cell.text);
             }
@@ -261,8 +264,7 @@ private:
     }
 
     /// If the spare column is another, such as an index in front, every feature is out of place.
-    void check_guessed_target(Frame& frame) {
-        const TargetColumn& model = options_.like->impl().target;
+    void check_guessed_target(Frame& frame, const TargetColumn& model) {
         if (counts_rows(values(frame, 0)) && !columns_[0].is_text())
             columns_[0].warnings.push_back(
                 {0, "it counts the rows, and is taken for a feature; if it is none, add a header"});

@@ -85,6 +85,7 @@ public:
         survey_.largest_index = all_.largest_index;
         survey_.has_index_zero = all_.line_of_index_zero > 0;
         frame.survey = survey_;
+        frame.may_have_gaps = false;
         const FileSurvey& survey = request_.agreed != nullptr ? *request_.agreed : survey_;
 
         const int own_first = survey.has_index_zero ? 0 : 1;

@@ -46,8 +46,9 @@ struct Frame {
     std::vector<std::string> warnings;
     std::optional<SparseMatrix> sparse = {};  ///< If set, `cells` has no columns.
     FileSurvey survey = {};
-    StyleHints style = {};  ///< What its columns show of how the file's others are written.
-    bool is_batch = false;  ///< Whether the file may have other rows.
+    StyleHints style = {};      ///< What its columns show of how the file's others are written.
+    bool is_batch = false;      ///< Whether the file may have other rows.
+    bool may_have_gaps = true;  ///< False spares `cells` two searches for NaN.
 };
 
 /// The given rows, in that order.

@@ -128,7 +128,7 @@ void validate(const Schema& schema) {
     }
 }
 
-Matrix encode(const Schema& schema, Matrix cells) {
+Matrix encode(const Schema& schema, Matrix cells, bool may_have_gaps) {
     if (schema.columns.empty() && schema.width > 0) return encode(with_listed_columns(schema), std::move(cells));
     const Index columns = std::ssize(schema.columns);
     if (cells.cols() < columns) {
@@ -137,7 +137,8 @@ Matrix encode(const Schema& schema, Matrix cells) {
     const Index count = feature_count(schema) + cells.cols() - columns;
     const MatrixView raw = cells;
     const auto is_numeric = [](const InputColumn& column) { return column.categories.empty(); };
-    if (schema.factors.empty() && std::ranges::all_of(schema.columns, is_numeric) && !has_gaps(raw)) return cells;
+    if (schema.factors.empty() && std::ranges::all_of(schema.columns, is_numeric) && !(may_have_gaps && has_gaps(raw)))
+        return cells;
     Matrix features = count == raw.cols() ? std::move(cells) : zeros(raw.dtype(), raw.rows(), count);
     const MutableMatrixView view = features.mutable_view();
     for (Index row = 0; row < raw.rows(); ++row)

@@ -88,7 +88,7 @@ void validate(const Schema& schema);
 ///
 /// `cells` has a column for each of `schema.columns`; any after those pass through. A text cell is the index of its
 /// category, or -1 for an unseen one, and a missing cell is NaN.
-Matrix encode(const Schema& schema, Matrix cells);
+Matrix encode(const Schema& schema, Matrix cells, bool may_have_gaps = true);
 
 /// Whether the categories are so many that the features are mostly zeros, and best kept sparse.
 bool is_better_sparse(const Schema& schema);

@@ -201,6 +201,7 @@ Frame read_own_rows(const Communicator& ranks, const std::string& name, ReadOpti
 Frame all_rows(const Communicator& ranks, Frame own) {
     if (ranks.is_alone()) return own;
     own.kept.clear();
+    own.may_have_gaps = true;
     own.qid = ranks.gather(own.qid);
     own.y = ranks.gather(own.y);
     own.lines = ranks.gather(own.lines);

@@ -42,7 +42,7 @@ Index first_gap(MatrixView cells, Index row) {
 }
 
 void handle_missing(Frame& frame, Missing missing, bool can_fill, const Communicator& ranks) {
-    if (!ranks.any(has_gaps(frame.cells))) return;
+    if (!ranks.any(frame.may_have_gaps && has_gaps(frame.cells))) return;
     Tally incomplete;
     std::vector<Index> complete;
     for (Index row = 0; row < frame.cells.rows(); ++row) {
@@ -144,8 +144,8 @@ Table tabulate(Frame& frame, const ReadOptions& options, const Communicator& ran
     std::vector<std::string> labels = translate_labels(frame, schema.target.labels);
     std::vector<std::string> names = frame.sparse ? std::vector<std::string>() : feature_names(schema);
     if (options.allow_sparse && is_better_sparse(schema)) frame.sparse = encode_sparse(schema, frame.cells);
-    Matrix x =
-        frame.sparse ? Matrix(frame.cells.dtype(), frame.cells.rows(), 0) : encode(schema, std::move(frame.cells));
+    Matrix x = frame.sparse ? Matrix(frame.cells.dtype(), frame.cells.rows(), 0)
+                            : encode(schema, std::move(frame.cells), frame.may_have_gaps);
     const Index known = feature_count(schema);
     if (options.drop_further_features && (frame.sparse ? frame.sparse->cols() : x.cols()) > known) {
         if (frame.sparse) frame.sparse = first_columns(frame.sparse->view(), known);
