@@ -191,9 +191,8 @@ void bind_model_files(nb::module_& module) {
     using Path = std::filesystem::path;
     module.def("save_model", [](const Path& path, const BoundModel& model, nb::handle schema, nb::handle parameters,
                                 nb::handle extras) {
-        const auto stored =
-            std::make_shared<Estimator::Impl>(model.model->with_parameters(value_from(parameters).record()),
-                                              Encoding(schema_from_dict(nb::cast<nb::dict>(schema))));
+        const auto stored = std::make_shared<Estimator::Impl>(
+            model.model->with_parameters(value_from(parameters).record()), Encoding(schema_from_dict(schema)));
         stored->extras = value_from(extras).record();
         const nb::gil_scoped_release release;
         save(Estimator(stored), path);
@@ -203,7 +202,7 @@ void bind_model_files(nb::module_& module) {
             const nb::gil_scoped_release release;
             return load(path);
         }();
-        return std::tuple(BoundModel{loaded.impl().model}, untyped(schema_to_dict(loaded.encoding().impl())),
+        return std::tuple(BoundModel{loaded.impl().model}, schema_to_dict(loaded.encoding().impl()),
                           value_to_python(loaded.parameters()), value_to_python(loaded.impl().extras));
     });
 }

@@ -47,15 +47,14 @@ void bind_tables(nb::module_& module) {
         .def("set_date_order", [](ReadOptions& self, int index) { self.date_order = static_cast<DateOrder>(index); })
         .def("set_missing", [](ReadOptions& self, const std::string& name) { self.missing = parse_missing(name); })
         .def("set_dtype", [](ReadOptions& self, const std::string& name) { self.dtype = parse_dtype(name); })
-        .def("set_like",
-             [](ReadOptions& self, const nb::dict& schema) { self.like.emplace(schema_from_dict(schema)); });
+        .def("set_like", [](ReadOptions& self, nb::handle schema) { self.like.emplace(schema_from_dict(schema)); });
 
     nb::class_<Table>(module, "Table")
         .def_prop_ro("x", [](const Table& self) { return to_python(self.x); })
         .def("take_sparse",
              [](Table& self) {
                  std::optional<SparseMatrix> taken = std::exchange(self.sparse, std::nullopt);
-                 return taken ? to_python(std::move(*taken)) : nb::object(nb::none());
+                 return taken ? to_python(std::move(*taken)) : untyped(nb::none());
              })
         .def_prop_ro("features", &Table::features)
         .def_prop_ro("y", [](const Table& self) { return to_python(self.y); })
@@ -74,7 +73,7 @@ void bind_tables(nb::module_& module) {
     module.def("plain_schema", [](Index columns, const std::string& dtype, const std::vector<std::string>& names) {
         return schema_to_dict(io::plain_schema(columns, parse_dtype(dtype), names));
     });
-    module.def("read_cells", [](const nb::dict& dict, const std::vector<std::vector<std::string>>& cells) {
+    module.def("read_cells", [](nb::handle dict, const std::vector<std::vector<std::string>>& cells) {
         std::vector<std::string> warnings;
         nb::list columns;
         for (const std::vector<double>& values : io::read_cells(schema_from_dict(dict), cells, warnings))
@@ -87,12 +86,12 @@ void bind_tables(nb::module_& module) {
             return std::vector(io::MissingMarks(marks).numbers());
         },
         nb::arg("marks").none());
-    module.def("is_better_sparse", [](const nb::dict& dict) { return io::is_better_sparse(schema_from_dict(dict)); });
-    module.def("encode_sparse", [](const nb::dict& dict, const BorrowedMatrix& cells) {
+    module.def("is_better_sparse", [](nb::handle dict) { return io::is_better_sparse(schema_from_dict(dict)); });
+    module.def("encode_sparse", [](nb::handle dict, const BorrowedMatrix& cells) {
         const io::Schema schema = schema_from_dict(dict);
         return to_python(without_gil([&] { return io::encode_sparse(schema, cells.view()); }));
     });
-    module.def("encode", [](const nb::dict& dict, const BorrowedMatrix& cells) {
+    module.def("encode", [](nb::handle dict, const BorrowedMatrix& cells) {
         const io::Schema schema = schema_from_dict(dict);
         return to_python(without_gil([&] { return io::encode(schema, Matrix::copy_of(cells.view())); }));
     });

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "arrays.hpp"
 #include "mercer/error.hpp"
 
 namespace mercer::python {
@@ -54,7 +55,7 @@ io::Spelling spelling_in(nb::handle parent, const char* key) {
 DType parse_dtype(const std::string& name) { return parse<DType>(io::dtype_names, name); }
 Missing parse_missing(const std::string& name) { return parse<Missing>(io::missing_names, name); }
 
-nb::dict schema_to_dict(const io::Schema& schema) {
+nb::any schema_to_dict(const io::Schema& schema) {
     nb::list columns;
     for (const io::InputColumn& column : schema.columns) {
         const nb::dict entry;
@@ -83,10 +84,10 @@ nb::dict schema_to_dict(const io::Schema& schema) {
     dict["target_spelling"] = spelling_to_dict(schema.target.spelling);
     dict["classes"] = schema.target.classes;
     dict["missing_marks"] = schema.missing_marks;
-    return dict;
+    return untyped(dict);
 }
 
-io::Schema schema_from_dict(const nb::dict& dict) {
+io::Schema schema_from_dict(nb::handle dict) {
     io::Schema schema;
     for (const nb::handle entry : nb::cast<nb::list>(dict["columns"])) {
         io::InputColumn& column = schema.columns.emplace_back();
@@ -110,8 +111,8 @@ io::Schema schema_from_dict(const nb::dict& dict) {
     read(dict, "offsets", schema.offsets);
     read(dict, "factors", schema.factors);
     schema.target.spelling = spelling_in(dict, "target_spelling");
-    if (dict.contains("classes")) read(dict, "classes", schema.target.classes);
-    if (dict.contains("missing_marks")) read(dict, "missing_marks", schema.missing_marks);
+    if (nb::cast<nb::dict>(dict).contains("classes")) read(dict, "classes", schema.target.classes);
+    if (nb::cast<nb::dict>(dict).contains("missing_marks")) read(dict, "missing_marks", schema.missing_marks);
     io::validate(schema);
     return schema;
 }

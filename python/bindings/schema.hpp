@@ -7,8 +7,8 @@
 
 namespace mercer::python {
 
-nb::dict schema_to_dict(const io::Schema& schema);
-io::Schema schema_from_dict(const nb::dict& dict);
+nb::any schema_to_dict(const io::Schema& schema);
+io::Schema schema_from_dict(nb::handle dict);
 
 /// The names that Python gives these two enums.
 DType parse_dtype(const std::string& name);

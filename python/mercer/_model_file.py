@@ -81,7 +81,8 @@ def describe(model: object, like: Table | None = None) -> tuple[Estimator, Schem
         raise checks.refusal(what, "one of Mercer's estimators, such as mercer.SVC", last)
     scalings = [_scaling(*step) for step in steps]
     if len(steps) > (0 if last._schema is not None else 1):
-        raise _refused_step(*steps[-1], "a model file holds one scaling, and this model has one already")
+        name, step = steps[-1]
+        raise _refused_step(name, step, "a model file holds one scaling, and this model has one already")
     estimator = last._to_save()
     fitted, own = estimator._fitted(), estimator._schema
 

@@ -144,7 +144,7 @@ def _target(table: _core.Table) -> NDArray[Any] | None:
     if not y.size:
         return None
     if not labels:
-        return y
+        return np.asarray(y)
     gaps = np.isnan(y)
     words = np.array([*labels, None] if gaps.any() else labels)
     return np.asarray(words.take(np.where(gaps, len(labels), y).astype(np.intp)))

@@ -159,9 +159,9 @@ TEST_P(Svc, NamesBadInput) {
     const Labels good = {1, 1, 0, 0};
     refused({0, 1}, {}, {}, "4 rows but 2 labels");
     refused({3, 3, 3, 3}, {}, {}, "1 class");
-    refused(good, {.C = 0}, {}, "C must be positive");
-    refused(good, {.tol = NAN}, {}, "tol must be positive");
-    refused(good, {.class_weight = {{1, -1}}}, {}, "weight of class 1");
+    refused(good, {.C = 0}, {}, "`C` must be positive");
+    refused(good, {.tol = NAN}, {}, "`tol` must be positive");
+    refused(good, {.class_weight = {{1, -1}}}, {}, "`class_weight` must be finite and not negative");
     refused(good, {}, {1, -1, 1, 1}, "-1 at index 1");
     refused(good, {}, {0, 0, 1, 1}, "only one class");
     refused(good, {.kernel = Kernel::polynomial(400)}, {}, "values overflow");

@@ -185,7 +185,8 @@ def test_what_cannot_be_saved_leaves_no_file(blobs, path):
     for model, message in [
         (SVC(), "not fitted"),
         (svm.SVC().fit(X, y), "mercer.SVC"),
-        (make_pipeline(Normalizer(), SVC()).fit(X, y), "StandardScaler"),
+        (make_pipeline(Normalizer(), SVC()).fit(X, y), "the Pipeline's step 'normalizer'.*StandardScaler"),
+        (make_pipeline(MinMaxScaler(), StandardScaler(), SVC()).fit(X, y), "step 'standardscaler'.*one scaling"),
         (make_pipeline(MinMaxScaler(clip=True), SVC()).fit(X, y), "does not clip"),
     ]:
         with pytest.raises(ValueError, match=message):

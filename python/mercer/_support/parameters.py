@@ -43,7 +43,7 @@ def plain(value: object) -> Any:
 
 
 def is_plain(value: object) -> bool:
-    return plain(value) != repr(value)
+    return bool(plain(value) != repr(value))
 
 
 def from_stored(
