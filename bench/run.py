@@ -8,6 +8,7 @@ from pathlib import Path
 
 import density
 import gp
+import linear
 import neighbours
 import nets
 import reading
@@ -23,6 +24,7 @@ import mercer
 GROUPS = {
     "svm": svm,
     "svm-bulk": svm_bulk,
+    "linear": linear,
     "sums": sums,
     "density": density,
     "gp": gp,

@@ -11,6 +11,7 @@
 #include "mercer/kernel.hpp"
 #include "mercer/kernel_regression.hpp"
 #include "mercer/kernel_sum.hpp"
+#include "mercer/linear_svm.hpp"
 #include "mercer/matrix.hpp"
 #include "mercer/mean_shift.hpp"
 #include "mercer/metrics.hpp"

@@ -11,6 +11,7 @@ void bind_resources(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_estimators(nb::module_& module);
 void bind_gaussian_processes(nb::module_& module);
+void bind_linear_svms(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_files(nb::module_& module);
 

@@ -9,6 +9,7 @@ from mercer._convnet import ConvNetClassifier
 from mercer._density import KernelDensity, sheather_jones
 from mercer._gaussian_process import GaussianProcessRegressor
 from mercer._kernel_regression import KernelRidge, RBFRegressor, kernel_solve
+from mercer._linear_svm import LinearSVC, LinearSVR
 from mercer._mean_shift import MeanShift
 from mercer._mlp import MLPClassifier, MLPRegressor
 from mercer._model_file import load, save
@@ -34,6 +35,8 @@ __all__ = [
     "KernelDensity",
     "KernelOperator",
     "KernelRidge",
+    "LinearSVC",
+    "LinearSVR",
     "MLPClassifier",
     "MLPRegressor",
     "MeanShift",

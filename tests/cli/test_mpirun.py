@@ -74,6 +74,7 @@ def predictions(program, model, data="trees.csv"):
         (3, ["train", "kernel-ridge", "--target", "height", "--solver", "cg", "--tol", "1e-8"]),
         (2, ["train", "gp", "--target", "height", "--optimizer", "none", "--plot", "band.svg"]),
         (3, ["train", "kde", "--columns", "height,girth", "--contamination", "0.1", "--plot", "map.svg"]),
+        (3, ["train", "linear-svc", "--tol", "1e-10"]),
         (4, ["train", "grid-classifier", "--level", "2", "--alpha", "0.01", "--tol", "1e-10"]),
         (3, ["train", "mlp-classifier", "--batch-size", "900", "--class-weight", "ash:3", "--plot", "loss.svg"]),
         (2, ["train", "mlp-regressor", "--target", "height", "--solver", "lbfgs", "--max-iter", "10"]),

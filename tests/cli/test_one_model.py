@@ -27,6 +27,8 @@ SETTINGS = {
     "svr": KERNEL | {"C": 3, "epsilon": 0.2},
     "nu-svr": KERNEL | {"C": 3, "nu": 0.3},
     "one-class": KERNEL | {"nu": 0.2},
+    "linear-svc": {"C": 3, "penalty": "l1", "class_weight": {1: 3}},
+    "linear-svr": {"C": 3, "epsilon": 0.2, "intercept_scaling": 5},
     "gp": {
         "kernel": 2 * KERNEL["kernel"],
         "alpha": 0.01,
@@ -49,7 +51,7 @@ SETTINGS = {
 PLAIN_SHELL = {
     "gp": "--normalize none --normalize-y no --ard no",
     "kernel-ridge": "--normalize-y no",
-    **dict.fromkeys(["svr", "nu-svr", "rbf", "mlp-regressor"], "--normalize-y no"),
+    **dict.fromkeys(["svr", "nu-svr", "linear-svr", "rbf", "mlp-regressor"], "--normalize-y no"),
 }
 SWITCHES = ("probability", "bin_seeding", "early_stopping")
 
@@ -110,6 +112,11 @@ NOT_IN_PYTHON = {
     "svr": {"probability", "random_state"},
     "nu-svr": {"probability", "random_state"},
 }
+ONLY_IN_PYTHON = {
+    "nu-svc": {"class_weight"},
+    "linear-svc": {"dual", "multi_class", "random_state"},
+    "linear-svr": {"dual", "random_state"},
+}
 # They decide where a fit runs, or how its answers are shaped, or only keep scikit-learn's signature.
 PYTHON_ONLY = {
     *("device", "n_jobs", "max_memory", "verbose", "cache_size", "decision_function_shape", "warm_start", "n_targets"),
@@ -122,7 +129,7 @@ def test_a_python_signature_follows_the_table(kind):
     estimator = getattr(mercer, KINDS[kind])
     names, table = inspect.signature(estimator).parameters.keys(), table_of(kind)
     assert table.keys() - names == NOT_IN_PYTHON.get(kind, set())
-    assert names - table.keys() - PYTHON_ONLY == ({"class_weight"} if kind == "nu-svc" else set())
+    assert names - table.keys() - PYTHON_ONLY == ONLY_IN_PYTHON.get(kind, set())
     defaults = mercer._core.complete_parameters(kind, plain(estimator()._parameters()))
     assert defaults == {name: parameter.default for name, parameter in table.items()}
 

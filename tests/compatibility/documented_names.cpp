@@ -265,6 +265,25 @@ void densities(const Context& context, const Table& table, MatrixView x) {
     use(regions.labels, regions.filtered, regions.colors, regions.device);
 }
 
+void linear_svms(const Context& context, const Table& table, const Labels& labels) {
+    const LinearSvcOptions options{.C = 1,
+                                   .squared_loss = true,
+                                   .penalty = LinearPenalty::l1,
+                                   .class_weight = {{1, 2}},
+                                   .fit_intercept = true,
+                                   .intercept_scaling = 1,
+                                   .tol = 1e-4,
+                                   .max_iter = 9};
+    const LinearSvcModel classifier = through_a_file(fit(context, table.x, labels, options, table.y), table);
+    const LinearSvrModel regressor = through_a_file(
+        fit(context, table.x, table.y, LinearSvrOptions{.C = 1, .squared_loss = false, .epsilon = 0}), table);
+    use<Matrix, Matrix, Labels>(predict(context, regressor, table.x), decision_function(context, classifier, table.x),
+                                predict(context, classifier, table.x));
+    const LinearSvmParts& parts = static_cast<const LinearSvmModel&>(regressor).parts();
+    use(parts.weights, parts.intercepts, parts.classes, parts.dtype, parts.iterations, parts.gap, parts.converged,
+        parts.device, LinearPenalty::l2);
+}
+
 void grids(const Context& context, const Table& table, MatrixView x, const Labels& labels) {
     const SparseGridOptions options{.level = 3,
                                     .basis = GridBasis::hat,
@@ -355,6 +374,7 @@ int main() try {
     matrices(table.x);
     sums(context, table.x);
     svms(context, table, class_labels(table));
+    linear_svms(context, table, class_labels(table));
     regressions(context, table, table.x);
     densities(context, table, table.x);
     grids(context, table, table.x, class_labels(table));

@@ -38,6 +38,8 @@ SETTINGS = {
     "GaussianProcessRegressor": Settings({"alpha": 0.1, "optimizer": None}, options="--alpha 0.1"),
     "KernelDensity": Settings(endless={"bandwidth": "cv"}),
     "KernelRidge": Settings({"kernel": "rbf"}),
+    "LinearSVC": Settings(endless={"loss": "hinge", "tol": 1e-300}),
+    "LinearSVR": Settings(endless={"tol": 1e-300}),
     "MeanShift": Settings({"bandwidth": 2.0}),
     "MLPClassifier": NET,
     "MLPRegressor": NET,

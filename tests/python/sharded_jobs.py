@@ -98,7 +98,13 @@ OTHERS = {
         lambda: named(*classes(1000, 4)),
     ),
 }
-FITS = SVMS | OTHERS
+LINEAR = {
+    "linear": (mercer.LinearSVC(class_weight="balanced", tol=1e-10), lambda: weighted(*named(*classes(1201, 3)))),
+    "linear hinge": (mercer.LinearSVC(loss="hinge", tol=1e-10), wide),
+    "linear l1": (mercer.LinearSVC("l1", tol=1e-10), lambda: as_float32(*classes(900, 3, 20))),
+    "linear svr": (mercer.LinearSVR(epsilon=0.1, tol=1e-10), lambda: weighted(*curve(900))),
+}
+FITS = SVMS | LINEAR | OTHERS
 
 
 def sum_operands():
@@ -138,6 +144,7 @@ def failures(comm):
         "nan": lambda: mercer.SVC(gamma=1).fit(spoilt, y, comm=comm),
         "nan in ridge": lambda: mercer.KernelRidge().fit(spoilt, y, comm=comm),
         "nan in grid": lambda: mercer.SparseGridRegressor().fit(spoilt, y, comm=comm),
+        "nan in linear": lambda: mercer.LinearSVC().fit(spoilt, y, comm=comm),
         "nan in sum": lambda: mercer.kernel_sum(X, spoilt, comm=comm),
         "short y": lambda: mercer.SVC().fit(X, y[: len(y) - is_last], comm=comm),
         "columns": lambda: mercer.SVC().fit(X[:, : 4 - is_last], y, comm=comm),

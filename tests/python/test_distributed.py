@@ -84,6 +84,15 @@ def test_every_rank_gets_the_svm_of_one_process(ranks, name):
         assert_array_equal(other[name].intercept_, model.intercept_)
 
 
+@pytest.mark.parametrize("name", jobs.LINEAR)
+def test_every_rank_gets_the_linear_svm_of_one_process(ranks, name):
+    model, X = ranks[0][name], data_of(name)[0]
+    assert model.duality_gap_ <= model.tol
+    assert_allclose(answers(model, X), answers(in_one_process(name), X), atol=1e-3)
+    for other in ranks[1:]:
+        assert_array_equal(other[name].coef_, model.coef_)
+
+
 def test_a_round_has_one_exchange(several):
     """Each is a notice of 8 bytes a rank and then the data. Only a working set or a product's rows exceed 10 kB."""
     gathers = np.array(several[0]["gathers"])
@@ -172,6 +181,7 @@ def test_a_solve_gives_each_rank_its_own_rows(ranks):
         ("nan", "rank {last}: X contains NaN or infinity, in the row with index 3"),
         ("nan in ridge", "rank {last}: X contains NaN or infinity, in the row with index 3"),
         ("nan in grid", "rank {last}: X contains NaN or infinity, in the row with index 3"),
+        ("nan in linear", "rank {last}: X contains NaN or infinity, in the row with index 3"),
         ("nan in sum", "rank {last}: sources contains NaN or infinity, in the row with index 3"),
         ("short y", "rows, but y has"),
         ("columns", "the number of columns of X, which is 4 on rank 0 and 3 on rank {last}"),

@@ -13,10 +13,12 @@ from sklearn.utils.validation import has_fit_parameter
 import mercer
 
 # Their objectives have no free constant.
-WITHOUT_A_CONSTANT = ["KernelRidge", "RBFRegressor"]
+WITHOUT_A_CONSTANT = ["KernelRidge", "LinearSVR", "RBFRegressor"]
 # The parameters that make up for weights multiplied by a factor, where the objective depends on their sum.
 COMPENSATION = {
     "KernelRidge": lambda factor: {"alpha": factor},
+    "LinearSVC": lambda factor: {"C": 1 / factor},
+    "LinearSVR": lambda factor: {"C": 1 / factor},
     "NuSVR": lambda factor: {"C": 1 / factor},
     "SVC": lambda factor: {"C": 1 / factor},
     "SVCCV": lambda factor: {"Cs": [1 / factor, 10 / factor]},

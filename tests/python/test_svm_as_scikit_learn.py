@@ -1,21 +1,16 @@
 """scikit-learn's own tests of its SVMs, with our classes swapped in. docs/scikit-learn.md explains each exception."""
 
-import importlib.util
-import inspect
 import re
-import types
-from unittest import mock
 
 import pytest
 import sklearn.svm
+from borrowed_tests import borrowed_tests
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mercer
 
 OURS = {name: getattr(mercer, name) for name in ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]}
-USES_OURS = re.compile(rf"\b({'|'.join(OURS)})\b")
-USES_PRIVATE_NAMES = re.compile(r"\w\._[a-z]|\b_libsvm\b")
 EXCEPTIONS = {  # By a pattern for the test's name and parameters.
     r"test_bad_input\b": "a model fitted on dense rows takes sparse ones",
     r"test_svr_errors\b": "a callable kernel's wrong shape is an error in fit already",
@@ -46,22 +41,7 @@ def global_random_seed():
     return 42
 
 
-def borrowed_tests(module_name):
-    """From a private copy of the module, in which `svm` holds our classes."""
-    spec = importlib.util.find_spec(f"sklearn.svm.tests.{module_name}")
-    module = importlib.util.module_from_spec(spec)
-    with mock.patch.multiple(sklearn.svm, **OURS):
-        spec.loader.exec_module(module)
-        module.svm = types.SimpleNamespace(**vars(sklearn.svm))
-    for name, test in vars(module).items():
-        if not name.startswith("test_") or not inspect.isfunction(test):
-            continue
-        source = inspect.getsource(test)
-        if USES_OURS.search(source) and not USES_PRIVATE_NAMES.search(source):
-            yield f"{module_name}__{name}", test
-
-
-BORROWED = dict([*borrowed_tests("test_svm"), *borrowed_tests("test_sparse")])
+BORROWED = borrowed_tests(OURS)
 globals().update(BORROWED)
 
 

@@ -18,12 +18,13 @@ struct SparseRows {
 class DeviceSparse {
 public:
     DeviceSparse() = default;
-    DeviceSparse(const Backend& backend, const SparseMatrix& x)
-        : starts_(backend, x.view().row_starts),
-          columns_(backend, x.view().columns),
-          values_(backend.scratch_matrix(x.dtype(), x.view().values.rows(), 1)) {
-        backend.copy(x.view().values, values_.mutable_view());
+    DeviceSparse(const Backend& backend, const SparseView& x)
+        : starts_(backend, x.row_starts),
+          columns_(backend, x.columns),
+          values_(backend.scratch_matrix(x.values.dtype(), x.values.rows(), 1)) {
+        backend.copy(x.values, values_.mutable_view());
     }
+    DeviceSparse(const Backend& backend, const SparseMatrix& x) : DeviceSparse(backend, x.view()) {}
 
     SparseRows view() const { return {starts_.data(), columns_.data(), values_}; }
 

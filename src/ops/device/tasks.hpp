@@ -4,6 +4,8 @@
 
 #include "ops/density/density_tasks.hpp"
 #include "ops/device/matrix_tasks.hpp"
+#include "ops/linear/product_tasks.hpp"
+#include "ops/linear/term_tasks.hpp"
 #include "ops/net/net_tasks.hpp"
 #include "ops/pairs/pair_tasks.hpp"
 #include "ops/sparse_grid/basis_ops.hpp"
@@ -16,6 +18,10 @@ namespace mercer::tasks {
 template <class Task>
 concept LogSum = requires(const Task& task, Index i) { task.store(i, i, task.log_sum(i, i, i, i)); };
 
+/// The same for a plain sum.
+template <class Task>
+concept Sum = requires(const Task& task, Index i) { task.store(i, i, task.sum(i, i, i, i)); };
+
 /// Any task. One that is listed here runs on every back end.
 struct Any {
     template <class Task>
@@ -24,7 +30,8 @@ struct Any {
     std::variant<Fill, AddScaled, Magnitudes, GatherRows, ScatterAddRows, Combine, CombineColumns, ApplyRule,
                  MapFeatures, AddPulledBack, MultiplyValues, AddLogSumsOfProducts, LeaveOneOut, NearestCentres, ToLuv,
                  ToRgb, ApplyLink, ChooseClasses, SparseForward, SparseGradient, PackRows, WriteDecisions, CountVotes,
-                 Elect, RecordHeldOut, RescaleDual>
+                 Elect, RecordHeldOut, RescaleDual, RowDots, DenseSlabSums, SparseSlabSums, WeighRows, MeasureTerm,
+                 DifferentiateAlong, UpdateMultipliers>
         task;
 };
 

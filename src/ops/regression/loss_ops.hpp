@@ -1,11 +1,17 @@
 #pragma once
 
+#include <memory>
+
 #include "math/kernel_profile.hpp"
 #include "math/ranking_rules.hpp"
 
 namespace mercer {
 
-/// Loops over pairs that give a loss its gradient. Everything is float64 and on the device.
+class Backend;
+class RowBlock;
+class Samples;
+
+/// Loops over pairs or rows that give a loss its gradient. Everything is float64 and on the device.
 class LossOps {
 public:
     virtual ~LossOps() = default;
@@ -20,6 +26,9 @@ public:
     /// of the loss of all pairs by scores[i].
     virtual void rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
                              double* derivatives) const = 0;
+
+    /// The products with some rows of a linear model. Unless a back end has loops of its own, they run as tasks.
+    virtual std::unique_ptr<const RowBlock> row_block(const Backend& backend, const Samples& x, double bias) const;
 };
 
 }  // namespace mercer

@@ -31,6 +31,11 @@ Estimator fit_kind(const std::string& kind, const Table& table) {
     if (kind == "svr") return typed(fit(cpu, x, table.y, SvrOptions{.kernel = kernel, .C = 3, .epsilon = 0.2}));
     if (kind == "nu-svr") return typed(fit(cpu, x, table.y, SvrOptions{.kernel = kernel, .C = 3, .nu = 0.3}));
     if (kind == "one-class") return typed(fit(cpu, x, OneClassOptions{.kernel = kernel, .nu = 0.2}));
+    if (kind == "linear-svc")
+        return typed(fit(cpu, x, class_labels(table),
+                         LinearSvcOptions{.C = 3, .penalty = LinearPenalty::l1, .class_weight = {{1, 3}}}));
+    if (kind == "linear-svr")
+        return typed(fit(cpu, x, table.y, LinearSvrOptions{.C = 3, .epsilon = 0.2, .intercept_scaling = 5}));
     if (kind == "gp")
         return typed(fit(cpu, x, y,
                          GaussianProcessOptions{

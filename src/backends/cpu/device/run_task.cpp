@@ -14,6 +14,8 @@ template <bool IsVector, class Task>
         for (Index col = 0; col < cols; ++col) {
             if constexpr (tasks::LogSum<Task>) {
                 task.store(row, col, task.log_sum(row, col, 0, 1));
+            } else if constexpr (tasks::Sum<Task>) {
+                task.store(row, col, task.sum(row, col, 0, 1));
             } else {
                 task(row, col);
             }

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/device/operators.hpp"
 #include "backends/cpu/device/simd_targets.hpp"
+#include "backends/cpu/linear/row_block.hpp"
 #include "core/parallel.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -110,6 +111,10 @@ public:
                 HWY_DYNAMIC_DISPATCH(rank_row)(scores, i, partners[i], losses + i, derivatives + i);
             }
         });
+    }
+
+    std::unique_ptr<const RowBlock> row_block(const Backend& backend, const Samples& x, double bias) const override {
+        return std::make_unique<const CpuRowBlock>(backend, x, bias);
     }
 
 private:

@@ -31,11 +31,26 @@ __global__ void run_log_sums(const __grid_constant__ Task task) {
     }
 }
 
+// The same for a plain sum. Bound by memory.
+template <class Task>
+__global__ void run_sums(const __grid_constant__ Task task) {
+    const tasks::Shape shape = task.shape();
+    const int lane = threadIdx.x % warp_size;
+    for (Index e = grid_index() / warp_size; e < shape.rows * shape.cols; e += grid_stride() / warp_size) {
+        const Index row = e / shape.cols;
+        const Index col = e - row * shape.cols;
+        const double sum = lane_sum(task.sum(row, col, lane, warp_size));
+        if (lane == 0) task.store(row, col, sum);
+    }
+}
+
 template <class Task>
 void launch(const Task& task) {
     const Index count = task.shape().rows * task.shape().cols;
     if constexpr (tasks::LogSum<Task>) {
         run_log_sums<<<blocks_for(count * warp_size), default_threads, 0, stream()>>>(task);
+    } else if constexpr (tasks::Sum<Task>) {
+        run_sums<<<blocks_for(count * warp_size), default_threads, 0, stream()>>>(task);
     } else {
         run_elements<<<blocks_for(count), default_threads, 0, stream()>>>(task);
     }

@@ -1,0 +1,28 @@
+"""Takes the tests of sklearn.svm from the installed package, with some of its classes replaced."""
+
+import importlib.util
+import inspect
+import re
+import types
+from unittest import mock
+
+import sklearn.svm
+
+USES_PRIVATE_NAMES = re.compile(r"\w\._[a-z]|\b_libsvm\b")
+
+
+def borrowed_tests(ours):
+    """Those that use one of the classes in `ours` and no private name, from private copies of their modules."""
+    uses_ours = re.compile(rf"\b({'|'.join(ours)})\b")
+    tests = {}
+    for module_name in ("test_svm", "test_sparse"):
+        spec = importlib.util.find_spec(f"sklearn.svm.tests.{module_name}")
+        module = importlib.util.module_from_spec(spec)
+        with mock.patch.multiple(sklearn.svm, **ours):
+            spec.loader.exec_module(module)
+            module.svm = types.SimpleNamespace(**vars(sklearn.svm))
+        for name, test in vars(module).items():
+            source = inspect.getsource(test) if name.startswith("test_") and inspect.isfunction(test) else ""
+            if uses_ours.search(source) and not USES_PRIVATE_NAMES.search(source):
+                tests[f"{module_name}__{name}"] = test
+    return tests
