@@ -46,13 +46,13 @@ struct LinearSvrOptions {
 struct LinearSvmParts {
     /// Float64, with a column for each feature. There is one row, or from three classes one for each class.
     Matrix weights;
-    std::vector<double> intercepts;  ///< One for each of those rows.
-    std::vector<Label> classes;      ///< Ascending. A regressor has none.
-    DType dtype = DType::float64;    ///< Of the training rows.
-    Index iterations = 0;            ///< The most that any row of `weights` took.
-    double gap = 0;                  ///< The largest value of what `tol` bounds.
+    std::vector<double> intercepts;   ///< One for each of those rows.
+    std::vector<Label> classes = {};  ///< Ascending. A regressor has none.
+    DType dtype = DType::float64;     ///< Of the training rows.
+    Index iterations = 0;             ///< The most that any row of `weights` took.
+    double gap = 0;                   ///< The largest value of what `tol` bounds.
     bool converged = true;
-    std::string device;  ///< Where the fit ran, such as "cuda:0".
+    std::string device = {};  ///< Where the fit ran, such as "cuda:0".
 };
 
 /// Both models are immutable, cheap to copy and safe to share between threads.

@@ -37,7 +37,7 @@ struct OneClass {
         std::vector<double> w(features + 1);
         std::vector<double> alphas(rows);
         const double ridge = is_squared ? 0.5 / c : 0;
-        for (Index step = 0; step < 100 * rows; ++step) {
+        for (Index step = 0; step < 1500 * rows; ++step) {
             const Index i = step % rows;
             double norm = 1 + ridge;
             for (Index j = 0; j < features; ++j) norm += x(i, j) * x(i, j);

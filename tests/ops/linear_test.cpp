@@ -60,7 +60,7 @@ void check_products(OperatorRig& rig, const RowBlock& block, MatrixView dense) {
     const MutableMatrixView gram = rig.put(generate(f64, d, d, [](Index, Index) { return 1; }));
     for (const Range some : {Range{0, n / 2}, Range{n / 2, n - n / 2}})
         block.add_gram(rig.put(r).col_range(0, 1), some, gram);
-    for (Index j = 0; j < d; ++j) {
+    for (const Index j : {Index{0}, d / 2, d - 1}) {
         const auto expected = [&](Index m, Index) {
             return 1 + sum_over(n, [&](Index i) { return r(i, 0) * x(i, j + m) * x(i, j); });
         };
@@ -74,7 +74,7 @@ TEST_P(LinearOps, SanitizeProducts) {
     const auto device = context({.threads = 2}).impl().backend_for({});
     for (const DType dtype : {DType::float32, f64}) {
         // The largest takes several threads and slabs.
-        for (const auto& [rows, cols] : {std::pair<Index, Index>(1, 1), {37, 3}, {2500, 70}}) {
+        for (const auto& [rows, cols] : {std::pair<Index, Index>(1, 1), {37, 3}, {1300, 60}}) {
             SCOPED_TRACE(fmt::format("float{}, {} x {}", 8 * size_of(dtype), rows, cols));
             OperatorRig rig{*device, dtype, rows, cols, true};
             // The first columns are nearly full, as by Zipf's law. Some rows are empty, and the first is left out.

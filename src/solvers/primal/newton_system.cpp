@@ -79,6 +79,10 @@ void NewtonSystem::solve(const Hessians& hessians, MatrixView gradient, Problems
     vectors_.combine(-1, gradient, 0, residual_);
     direction.clear(x_.backend());
 
+    // Even a solve with a factor takes a few steps, so what they would cost does not count toward one.
+    const double with_a_factor = 4 * std::pow(x_.cols(), 2);
+    for (double& spent : spent_) spent = std::max(spent - with_a_factor, 0.0);
+
     Problems restarts = live;
     PerProblem first_norms{};
     PerProblem last_norms{};

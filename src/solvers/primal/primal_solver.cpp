@@ -159,7 +159,8 @@ private:
         for (Index k = 0; k < count_; ++k) {
             if (!live[k]) continue;
             bounds_[k].count_step(-slopes[k] * lengths[k] / 2);
-            blocked[k] = lengths[k] < short_length && !has_changed_sigma_[k];
+            const bool has_few_rows = losses_[k].curved < static_cast<double>(x_.cols());
+            blocked[k] = (lengths[k] < short_length || has_few_rows) && !has_changed_sigma_[k];
             solved[k] = !blocked[k] && is_smoothed_problem_solved(k, -slopes[k] * std::max(lengths[k], 1.0) / 2);
         }
         if (blocked.any()) soften(blocked);
@@ -223,7 +224,8 @@ private:
     }
 
     /// Where a row's curvature dwarfs the penalty's, as with separable rows and a large C, each step ends at the first
-    /// few rows that it meets. The loss then goes on from a smaller σ, even if it is squared.
+    /// few rows that it meets, and conjugate gradients overlook the directions that only the penalty curves. The loss
+    /// then goes on from a smaller σ, even if it is squared.
     void soften(Problems blocked) {
         constexpr double easy_ratio = 300;
         x_.normal_diagonal(loss_.curvatures(), direction_);
