@@ -136,6 +136,11 @@ TEST_P(LinearOps, SanitizeTheSmoothedHinge) {
         const double pairing = sum_over(rows, [&](Index i) { return z(i, k) * first(i, k); });
         EXPECT_NEAR(sums[k].slack, sums[k].value + sums[k].support - pairing, 1e-9);
         EXPECT_EQ(sums[k].curved, sum_over(rows, [&](Index i) { return second(i, k) > 0 ? 1 : 0; }));
+        const auto shift = [&](Index i) {
+            const double change = std::clamp(alpha(i, k), 0.0, 1.0) - (alpha(i, k) - term.sigma(k) * violation(i, k));
+            return weight(i, k) * change * change / 2 / term.sigma(k);
+        };
+        EXPECT_NEAR(sums[k].shift, sum_over(rows, shift), 1e-9);
         EXPECT_NEAR(along[k].first, pairing, 1e-9);
         EXPECT_NEAR(along[k].second, sum_over(rows, [&](Index i) { return z(i, k) * z(i, k) * second(i, k); }), 1e-9);
     }

@@ -135,6 +135,22 @@ def test_unscaled_features_reach_the_least_squares_optimum(C, dtype, device):
     assert_allclose(objectives(mercer.LinearSVC(C=C, device=device).fit(X, y), X, y), best, rtol=1e-4)
 
 
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize(
+    "shape", [{"rows": 60, "features": 800}, {"rows": 500, "features": 3000, "density": 0.01}], ids=str
+)
+def test_separable_rows_at_a_large_c(shape, loss, device):
+    model = mercer.LinearSVC(loss=loss, C=1e4, device=device)
+    X, y = problem(model, classes=2, **shape)
+    found = objectives(model.fit(X, y), X, y)
+    # The dual is min |Σ α y x|² / 2 - Σ α for α ≥ 0, with a ridge for the square. Here no α reaches the hinge's bound.
+    signed = np.column_stack([scipy.sparse.csr_matrix(X).toarray(), np.ones(len(y))]) * (2 * y - 1)[:, None]
+    lower = np.linalg.cholesky(signed @ signed.T + (loss != "hinge") / 2e4 * np.eye(len(y)))
+    alphas = scipy.optimize.nnls(lower.T, np.linalg.solve(lower, np.ones(len(y))))[0]
+    assert alphas.max() < model.C
+    assert_allclose(found, alphas.sum() / 2, rtol=1e-4)
+
+
 def test_a_huge_c_on_unscaled_features_gives_least_absolute_deviations(random, device):
     X = (random.normal(size=(300, 6)) + 50) * 10.0 ** np.arange(-1, 5)
     y = X @ (1 / X.std(axis=0)) + random.standard_t(2, 300)

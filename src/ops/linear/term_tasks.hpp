@@ -74,10 +74,10 @@ struct IntervalTerm {
     MERCER_PORTABLE Range rows_of(Index run) const { return piece_at(run * rows_per_run, rows_per_run, points.rows()); }
 };
 
-/// Stores the weighted derivatives of the smoothed term, and sums its values, the two parts of its conjugate at the
-/// derivatives a, a·z, and the points that have a curvature.
+/// Stores the weighted derivatives a of the smoothed term, and sums its values, the two parts of its conjugate at a,
+/// a·z, the points that have a curvature, and (a - multiplier)² / 2σ.
 struct MeasureTerm {
-    static constexpr Index sums = 5;
+    static constexpr Index sums = 6;
 
     IntervalTerm term;
     MutableMatrixView derivatives;
@@ -91,6 +91,7 @@ struct MeasureTerm {
         double squares = 0;
         double pairing = 0;
         double curved = 0;
+        double shift = 0;
         const Range rows = term.rows_of(run);
         for (Index i = rows.first; i < rows.end(); ++i) {
             const IntervalTerm::Element e = term.element(i, k);
@@ -106,12 +107,14 @@ struct MeasureTerm {
             squares += weight * f.first * f.first;
             pairing += weight * f.first * z;
             curved += static_cast<double>(weight * f.second > 0);
+            if (e.sigma < infinity) shift += weight * (f.first - e.multiplier) * (f.first - e.multiplier) / e.sigma;
         }
         partials.at<double>(run, sums * k) = value;
         partials.at<double>(run, sums * k + 1) = support;
         partials.at<double>(run, sums * k + 2) = term.is_squared ? squares / 4 : 0;
         partials.at<double>(run, sums * k + 3) = pairing;
         partials.at<double>(run, sums * k + 4) = curved;
+        partials.at<double>(run, sums * k + 5) = shift / 2;
     }
 };
 

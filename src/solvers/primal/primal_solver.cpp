@@ -201,26 +201,31 @@ private:
         return lengths;
     }
 
-    /// Whether the smoothing matters, and Newton's step promised little beside what it costs. At a large C a slight
-    /// violation costs more than the whole minimum, whose size is that of the support.
+    /// Whether the smoothing matters, and Newton's step promised little beside the multipliers' (Rockafellar's rule).
     bool is_smoothed_problem_solved(Index k, double promised) const {
-        constexpr double little = 0.01;
-        const double slack = losses_[k].slack + penalties_[k].slack;
-        return slack > options_.tol / 2 * bounds_[k].value() &&
-               promised <= little * std::min(slack, little * std::abs(losses_[k].support));
+        constexpr double little = 0.03;
+        return slack(k) > options_.tol / 2 * bounds_[k].value() &&
+               promised <= little * (losses_[k].shift + penalties_[k].shift);
     }
 
-    /// Moves on to the next smoothed problems, in which σ is larger for a term whose slack counts.
+    double slack(Index k) const { return losses_[k].slack + penalties_[k].slack; }
+
+    /// Moves on to the next smoothed problems. A larger σ makes them harder, so it is only for a term whose slack
+    /// counts, and only if the last update gained little.
     void sharpen(Problems solved) {
+        constexpr double enough_gain = 0.3;
         const auto advance = [&](SmoothedTerm& term, const std::vector<TermSums>& sums) {
             term.update_multipliers(solved);
-            Problems counts = solved;
+            Problems lags = solved;
             for (Index k = 0; k < count_; ++k)
-                counts[k] = counts[k] && 10 * sums[k].slack > losses_[k].slack + penalties_[k].slack;
-            term.sharpen(counts, sigma_growth);
+                lags[k] = lags[k] && 10 * sums[k].slack > slack(k) && slack(k) > enough_gain * last_slacks_[k];
+            term.sharpen(lags, sigma_growth);
         };
         advance(loss_, losses_);
         advance(penalty_, penalties_);
+        for (Index k = 0; k < count_; ++k) {
+            if (solved[k]) last_slacks_[k] = slack(k);
+        }
     }
 
     /// Where a row's curvature dwarfs the penalty's, as with separable rows and a large C, each step ends at the first
@@ -258,6 +263,7 @@ private:
     std::vector<TermSums> penalties_;
     std::vector<ObjectiveBounds> bounds_;
     Problems has_changed_sigma_;
+    PerProblem last_slacks_ = {};  ///< At the last update of the multipliers.
     double done_ = 0;
 };
 

@@ -38,7 +38,8 @@ std::vector<TermSums> SmoothedTerm::measure(Problems live) const {
     std::vector<TermSums> found;
     for (Index k = 0; k < points_.cols(); ++k) {
         const std::span sum = std::span(totals).subspan(k * sums);
-        found.push_back({sum[0], sum[1], sum[2], sigma(k) == infinity ? 0 : sum[0] + sum[1] + sum[2] - sum[3], sum[4]});
+        found.push_back(
+            {sum[0], sum[1], sum[2], sigma(k) == infinity ? 0 : sum[0] + sum[1] + sum[2] - sum[3], sum[4], sum[5]});
     }
     return found;
 }

@@ -14,6 +14,7 @@ struct TermSums {
     double squares;
     double slack;   ///< The Fenchel-Young gap F(z) + F*(a) - a·z, which the smoothing adds to the duality gap.
     double curved;  ///< How many points have any curvature.
+    double shift;   ///< Σ (a - multiplier)² / 2σ: what an update of the multipliers gains in the dual.
 };
 
 /// A loss or a penalty with its points, which start at 0, and the multipliers of the augmented Lagrangian that smooths
