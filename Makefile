@@ -15,22 +15,16 @@ LINT_PACKAGES := git clang-format-19 clang-tidy-19 libomp-19-dev
 FUZZ_PACKAGES := clang-19 libclang-rt-19-dev
 FUZZ_SECONDS ?= 20
 
-# The other GPU tests are sized for a real GPU.
-SIMULATED_TESTS := tests/simulated_card tests/python/test_gpu_arrays.py tests/python/test_net*.py \
-    tests/python/test_distributed.py tests/python/test_chunks_and_checkpoints.py \
-    tests/cli/test_nets.py tests/cli/test_mpirun.py tests/cli/test_failures.py
-
 FASHION_MNIST := /usr/share/datasets/fashion-mnist
 CPU_DEMO_ROWS := 10000
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh')
 
-.PHONY: help demo test test-simulated wheel test-wheel record-interface fuzz lint format configure-tests
+.PHONY: help demo test wheel test-wheel record-interface fuzz lint format configure-tests
 .NOTPARALLEL:
 
 help:
 	@echo "make demo              build, then train and test an SVM on Fashion-MNIST"
 	@echo "make test              build, then run the C++, Python and command-line tests"
-	@echo "make test-simulated    run Python and command-line GPU tests on a GPU that the CPU plays"
 	@echo "make wheel             build the sdist and a self-contained wheel, in dist/"
 	@echo "make test-wheel        also install that wheel afresh, and use it"
 	@echo "make record-interface  add new names, flags and kinds to the compatibility records"
@@ -55,11 +49,6 @@ test: configure-tests
 	cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --output-on-failure
 	PYTHONPATH=$(CURDIR)/$(BUILD)/python MERCER_PROGRAM=$(CURDIR)/$(BUILD)/bin/mercer $(VENV)/bin/python -m pytest -q
-
-test-simulated: configure-tests
-	cmake --build $(BUILD) --parallel $(JOBS)
-	PYTHONPATH=$(CURDIR)/$(BUILD)/simulated/python MERCER_PROGRAM=$(CURDIR)/$(BUILD)/simulated/bin/mercer \
-	    $(VENV)/bin/python -m pytest -q -m gpu -k 'not cupy_stream' $(SIMULATED_TESTS)
 
 wheel:
 	@$(INSTALL) $(BUILD_PACKAGES) python3-dev

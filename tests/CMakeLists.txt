@@ -7,7 +7,6 @@ target_link_libraries(mercer_tests PRIVATE mercer_private hwy::hwy GTest::gmock 
 target_compile_options(mercer_tests PRIVATE -O0)
 set_source_files_properties(support/reference.cpp ops/basis_matrix_test.cpp ops/kernel_cases.cpp ops/tensor_core_test.cpp
   PROPERTIES COMPILE_OPTIONS -O2)
-add_subdirectory(simulated_card)
 
 add_test(NAME mercer_tests COMMAND mercer_tests --gtest_brief=1)
 

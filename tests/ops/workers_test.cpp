@@ -2,10 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
 #include <thread>
 
 #include "backends/cpu/device/backend.hpp"
 #include "mercer/error.hpp"
+#include "support/forwarding_backend.hpp"
 
 namespace mercer {
 namespace {
@@ -41,6 +43,19 @@ TEST(Workers, OneFailureStopsTheRestAndIsTheOneRethrown) {
         report_for_ever(progress);
     };
     EXPECT_THROW(run_workers(cpus(3), work, [](double) {}), DeviceError);
+}
+
+// Another thread may free the memory that a failed worker's queued work uses.
+TEST(Workers, WaitForTheirDeviceEvenAfterAFailure) {
+    struct Counting final : test::ForwardingBackend {
+        using ForwardingBackend::ForwardingBackend;
+        void finish() const override { ++waits; }
+        mutable std::atomic<int> waits = 0;
+    };
+    const auto device = std::make_shared<const Counting>(cpus(1).front());
+    const auto work = [](int, const ProgressCallback&) { throw Cancelled(); };
+    EXPECT_THROW(run_workers({device, device}, work, [](double) {}), Cancelled);
+    EXPECT_EQ(device->waits, 2);
 }
 
 TEST(Workers, StopWhenTheCallerDoes) {
