@@ -16,6 +16,7 @@ import sparse_grid
 import sums
 import svm
 import svm_bulk
+import svm_prediction
 from report import Report
 from settings import Settings
 
@@ -24,6 +25,7 @@ import mercer
 GROUPS = {
     "svm": svm,
     "svm-bulk": svm_bulk,
+    "svm-predict": svm_prediction,
     "linear": linear,
     "sums": sums,
     "density": density,

@@ -23,11 +23,13 @@ _WARM_UP_ROWS = 300
 
 # Each peer's module, and its best settings.
 PEERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "cuml": ("cuml.svm", {"cache_size": 1024}),
+    "cuml-8gb": ("cuml.svm", {"cache_size": 8192}),
     "thundersvm": ("thundersvm", {"max_mem_size": 60_000}),
     "onedal": ("sklearnex.svm", {"cache_size": 4000}),
     "libsvm": ("sklearn.svm", {"cache_size": 4000}),
 }
-_DEFAULT_PEERS = {"cuda": ["thundersvm"], "cpu": ["onedal"]}
+_DEFAULT_PEERS = {"cuda": ["cuml", "cuml-8gb", "thundersvm"], "cpu": ["onedal"]}
 
 
 def run(settings: Settings, report: Report) -> None:
@@ -72,6 +74,8 @@ def _time_peer(peer: str, case: Case, settings: Settings, ours: Row) -> Row:
     module, options = PEERS[peer]
     make = partial(_estimator, module, case, options)
     make()  # An absent peer is found before the data is read.
+    if module == "cuml.svm":
+        importlib.import_module("rmm").reinitialize(pool_allocator=True, initial_pool_size=2**30)
     split = case.load(settings.data)
     few = np.arange(_WARM_UP_ROWS)
     timing = measure(lambda: make().fit(split.X, split.y), settings.repeats, lambda: make().fit(split.X[few], few % 2))

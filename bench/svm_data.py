@@ -66,12 +66,40 @@ def _standard_mnist(data: Path) -> Split:
     return Split((X - mean) / deviation, y, (X_test - mean) / deviation, y_test)
 
 
+def _odd_or_even(read: Callable[[Path], Split]) -> Callable[[Path], Split]:
+    def relabelled(data: Path) -> Split:
+        X, y, X_test, y_test = read(data)
+        return Split(X, y.astype(int) % 2, X_test, y_test.astype(int) % 2)
+
+    return relabelled
+
+
+def embeddings(rows: int, features: int, classes: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Unit-length rows of N(0, I) plus a class mean from N(0, 6.25 I / features)."""
+    random = np.random.default_rng(0)
+    y = np.arange(rows) % classes
+    X = random.standard_normal((rows, features), dtype=np.float32)
+    X += (2.5 / features**0.5 * random.standard_normal((classes, features))).astype(np.float32)[y]
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    return X, y
+
+
+def _embeddings(_: Path) -> Split:
+    X, y = embeddings(310_000, 768, 2)
+    return Split(X[:300_000], y[:300_000], X[300_000:], y[300_000:])
+
+
 def _letter(data: Path) -> Split:
     return _standardised(mercer.read_table(data / "tables/letter.csv.gz", target=1))
 
 
 def _flights(data: Path) -> Split:
     return _standardised(mercer.read_table(data / "tables/flights.csv.gz"))
+
+
+def _third_of_flights(data: Path) -> Split:
+    X, y, X_test, y_test = _flights(data)
+    return Split(X[::3].copy(), y[::3], X_test, y_test)
 
 
 def _kin40k(data: Path) -> Split:
@@ -100,10 +128,14 @@ def _w8a(data: Path) -> Split:
 CASES = {
     "mnist": Case(_mnist, C=10, gamma=0.02, accuracy=0.9853),
     "mnist-standard": Case(_standard_mnist, C=10, gamma=1 / 784, has_peers=False, needs_gpu=True),
+    "parity": Case(_odd_or_even(_mnist), C=10, gamma=0.02, needs_gpu=True),
+    "parity-standard": Case(_odd_or_even(_standard_mnist), C=10, gamma=1 / 784, needs_gpu=True),
+    "embeddings": Case(_embeddings, C=1, gamma=1, needs_gpu=True),
     "letter": Case(_letter, C=10, gamma=0.25, accuracy=0.9745),
     "a9a": Case(_a9a, C=1, gamma=0.05, accuracy=0.8509),
     "w8a": Case(_w8a, C=10, gamma=0.05),
     "flights": Case(_flights, C=1, gamma=0.5, needs_gpu=True),
+    "flights-large-c": Case(_third_of_flights, C=100, gamma=0.5, needs_gpu=True),
     "kin40k": Case(_kin40k, C=10, gamma=0.25, epsilon=0.1),
     "3m-rows": Case(_two_normals, C=1, gamma=0.1, max_memory=4 * 10**9, has_peers=False, needs_gpu=True),
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -78,11 +79,15 @@ public:
     explicit LinearSvrModel(LinearSvmParts parts) : LinearSvmModel(std::move(parts), false) {}
 };
 
+// The options must be named by their type: bare braces, as in {.C = 10}, are those of a kernel SVM.
+
 /// Each class against the rest. Of two classes, the second is the positive one.
-LinearSvcModel fit(const Context& context, const Samples& x, std::span<const Label> labels,
-                   const LinearSvcOptions& options, std::span<const double> sample_weight = {});
-LinearSvrModel fit(const Context& context, const Samples& x, std::span<const double> targets,
-                   const LinearSvrOptions& options, std::span<const double> sample_weight = {});
+template <std::same_as<LinearSvcOptions> Options>
+LinearSvcModel fit(const Context& context, const Samples& x, std::span<const Label> labels, const Options& options,
+                   std::span<const double> sample_weight = {});
+template <std::same_as<LinearSvrOptions> Options>
+LinearSvrModel fit(const Context& context, const Samples& x, std::span<const double> targets, const Options& options,
+                   std::span<const double> sample_weight = {});
 
 /// A column for each row of the weights. It is float32 if `x` and the model both are, and lives where `x` does.
 Matrix decision_function(const Context& context, const LinearSvcModel& model, const Samples& x);

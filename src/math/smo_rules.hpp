@@ -61,7 +61,7 @@ struct Extremes {
 /// steps.
 struct Pace {
     float reduction;  ///< A working set is solved until its violation is this fraction of the problem's.
-    float blur;       ///< See `Urgency`.
+    float blur;       ///< See `Blur`.
 
     static constexpr Pace of(std::int64_t problems, int capacity) {
         return problems == 1 && capacity >= 512 ? Pace{0.25F, 0.25F} : Pace{0.1F, 0.03F};
@@ -107,37 +107,48 @@ struct Depth {
     }
 };
 
-/// Sorts the variables of one problem into bins, in one round.
-///
 /// The very worst violators are often neighbours, and a step on one of them removes the others' violations too. So the
-/// depth is blurred by a hash, which makes the chance of being chosen halve with every `blur` of depth. The worst one
-/// is always first. Where free variables fill the working set, a step helps few other variables, and the blur falls to
-/// a tenth.
-class Urgency {
+/// depth is blurred by a hash, which makes the chance of being chosen halve with every `width` of depth.
+class Blur {
 public:
-    MERCER_PORTABLE Urgency(int groups, std::int64_t steps, int retained, int capacity, float most_blur)
-        : grades_(bins / (2 * groups)),
-          salt_(static_cast<std::uint32_t>(steps) * 0x85EBCA6BU),
-          blur_(most_blur * (1 - 1.8F * static_cast<float>(retained) / static_cast<float>(capacity))) {}
+    /// `steps` tells the rounds apart.
+    MERCER_PORTABLE Blur(std::int64_t steps, float width)
+        : salt_(static_cast<std::uint32_t>(steps) * 0x85EBCA6BU), width_(width) {}
 
-    MERCER_PORTABLE int bin(int variable, int group, Depth depth) const {
+    /// From 0 for the worst variable to `grades` - 1, for a depth under `Depth::settled`.
+    MERCER_PORTABLE int grade(int variable, float depth, int grades) const {
         std::uint32_t hash = (static_cast<std::uint32_t>(variable) + salt_) * 0x9E3779B1U;
         hash = (hash ^ hash >> 15) * 0x2C1B3C6DU;
         // The bits of a float are about its logarithm: here from 0 to `octaves`.
         const auto uniform = static_cast<float>(static_cast<int>(hash >> (32 - octaves)) + 1);
         const float noise = static_cast<float>(std::bit_cast<int>(uniform) - std::bit_cast<int>(1.0F)) * 0x1p-23F;
-        const float blurred = (depth.value + blur_ * noise) / (Depth::settled + blur_ * octaves);
-        const float grade = depth.value > 0 ? 1 + blurred * static_cast<float>(grades_ - 2) : 0;
-        const auto first = static_cast<float>((2 * group + depth.direction) * grades_);
-        return static_cast<int>(depth.value < Depth::settled ? first + grade : no_bin);
+        const float blurred = (depth + width_ * noise) / (Depth::settled + width_ * octaves);
+        return static_cast<int>(depth > 0 ? 1 + blurred * static_cast<float>(grades - 2) : 0);
     }
 
 private:
     static constexpr int octaves = 16;
 
-    int grades_;
     std::uint32_t salt_;
-    float blur_;
+    float width_;
+};
+
+/// Sorts the variables of one problem into bins, in one round. Where free variables fill the working set, a step helps
+/// few other variables, and the blur falls to a tenth.
+class Urgency {
+public:
+    MERCER_PORTABLE Urgency(int groups, std::int64_t steps, int retained, int capacity, float most_blur)
+        : grades_(bins / (2 * groups)),
+          blur_(steps, most_blur * (1 - 1.8F * static_cast<float>(retained) / static_cast<float>(capacity))) {}
+
+    MERCER_PORTABLE int bin(int variable, int group, Depth depth) const {
+        const int grade = blur_.grade(variable, depth.value < Depth::settled ? depth.value : 0, grades_);
+        return depth.value < Depth::settled ? (2 * group + depth.direction) * grades_ + grade : no_bin;
+    }
+
+private:
+    int grades_;
+    Blur blur_;
 };
 
 /// The most of `places` that a queue may take: an equal share, and a share of what the shorter queues cannot fill.

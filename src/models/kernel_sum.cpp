@@ -12,6 +12,7 @@
 #include "ops/approximate/approximate_sum.hpp"
 #include "ops/device/workers.hpp"
 #include "ops/pairs/kernel_product.hpp"
+#include "ops/pairs/linear_sums.hpp"
 
 namespace mercer {
 namespace {
@@ -26,7 +27,7 @@ MatrixView ones(Index rows) {
 class PairJob {
 public:
     PairJob(const Context& context, const Kernel& kernel, MatrixView targets, MatrixView sources,
-            std::optional<MatrixView> given_weights)
+            std::optional<MatrixView> given_weights, bool is_sum = true)
         : weights(given_weights.value_or(ones(sources.rows()))),
           dtype(common_dtype(common_dtype(targets.dtype(), sources.dtype()), weights.dtype())),
           context_(context.impl()),
@@ -37,9 +38,12 @@ public:
         require(targets.cols() > 0, "the points have no features");
         require(weights.rows() == sources.rows(), "there are {} sources, but {} rows of weights", sources.rows(),
                 weights.rows());
-        const double pairs = static_cast<double>(targets.rows()) * static_cast<double>(sources.rows());
-        devices = context_.backends_for(
-            {pairs * operations_per_pair(kernel, targets.cols(), weights.cols()), space_, false, targets.cols()});
+        const auto m = static_cast<double>(targets.rows());
+        const auto n = static_cast<double>(sources.rows());
+        const double operations = is_sum && linear_multiple(kernel)
+                                      ? (m + n) * static_cast<double>(targets.cols() * weights.cols())
+                                      : m * n * operations_per_pair(kernel, targets.cols(), weights.cols());
+        devices = context_.backends_for({operations, space_, false, targets.cols()});
     }
 
     Matrix allocate_result(Index cols) const { return new_result(*devices.front(), dtype, rows_, cols, space_); }
@@ -94,7 +98,7 @@ Matrix reduce(const Context& context, Reduction reduction, MatrixView targets, M
         tol /= attempt.impl().communicator->size();
         const auto local_sum = [&](const Context& local_context, MatrixView sources,
                                    std::optional<MatrixView> weights) {
-            const PairJob job(local_context, kernel, targets, sources, weights);
+            const PairJob job(local_context, kernel, targets, sources, weights, reduction == Reduction::sum);
             if (tol == 0) {
                 return job.reduce({kernel, targets, sources, false}, reduction,
                                   reduction == Reduction::gradient ? targets.cols() : 1);
@@ -142,7 +146,7 @@ Matrix kernel_logsumexp(const Context& context, MatrixView targets, MatrixView s
 
 Matrix kernel_matrix(const Context& context, MatrixView a, MatrixView b, const Kernel& kernel) {
     return with_retries(context, [&](const Context& attempt) {
-        const PairJob job(attempt, kernel, a, b, std::nullopt);
+        const PairJob job(attempt, kernel, a, b, std::nullopt, false);
         return job.by_shares(
             b.rows(), [&](const Backend& backend, Range rows, MutableMatrixView out, const auto& progress) {
                 PairOperator(kernel, b, {same_points(a, b) ? "a" : "b"}, job.dtype)

@@ -187,6 +187,39 @@ TEST_P(DualSolver, HoldsTheSumOfEachGroup) {
     groups.expect_optimal(gaussian(0.8));
 }
 
+// On a GPU, a lone problem of this size takes wide rounds once SMO has run for some thousands of steps.
+TEST_P(DualSolver, SolvesALoneProblemOfEachKind) {
+    constexpr Index rows = 1300;
+    for (const DType dtype : {DType::float32, DType::float64}) {
+        const Matrix points = normal(dtype, rows, 2, 1);
+        const auto regression = [&](double cost, Index started) {
+            return Problem{{0, 0}, [=](int side, Index row) -> Terms {
+                               const double y = side == 0 ? 1 : -1;
+                               const double bound = y * cost * (1 + static_cast<double>(row % 3) / 7);
+                               return {bound, std::sin(2 * points(row, 0)) + std::sin(99.0 * row) / 4 - y * 0.1,
+                                       row < started ? bound : 0};
+                           }};
+        };
+        const Problem novelty{{0, 1}, [](int, Index row) -> Terms { return {1, 0, row < 120 ? 1.0 : 0.0}; }};
+        const std::vector<std::pair<Problem, DualOptions>> cases = {{regression(1e-3, 0), {}},
+                                                                    {regression(10, 0), {.bound_factors = {1, 4}}},
+                                                                    {regression(30, 90), {.groups = 2}},
+                                                                    {novelty, {}}};
+        for (const auto& [problem, options] : cases) {
+            Formulation lone(points, {{0, rows}, {rows, 0}}, {problem});
+            lone.solve(context(), gaussian(0.5), options);
+            lone.expect_optimal(gaussian(0.5));
+        }
+    }
+}
+
+TEST_P(DualSolver, SanitizeALoneProblemAtALargeCost) {
+    Formulation lone = all_pairs(DType::float64, {700, 500}, 3);
+    lone.problems = {classifier(0, 1, 300, 0)};
+    lone.solve(context(), gaussian(0.3), {.tolerance = 0.01});
+    lone.expect_optimal(gaussian(0.3), 0.01);
+}
+
 TEST_P(DualSolver, StartsEachBoundFromTheSolutionBefore) {
     Formulation path = all_pairs(DType::float64, {200, 180, 150}, 3);
     path.solve(context(), gaussian(1), {.bound_factors = {1, 2, 16}});

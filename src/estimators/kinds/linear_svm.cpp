@@ -181,16 +181,23 @@ std::vector<Kind> linear_svm_kinds() {
 
 namespace mercer {
 
-LinearSvcModel fit(const Context& context, const Samples& x, std::span<const Label> labels,
-                   const LinearSvcOptions& options, std::span<const double> sample_weight) {
+template <std::same_as<LinearSvcOptions> Options>
+LinearSvcModel fit(const Context& context, const Samples& x, std::span<const Label> labels, const Options& options,
+                   std::span<const double> sample_weight) {
     return fit_typed(context, "linear-svc", estimators::LinearSvcTrainer(options),
                      [&](const Context& bound) { return train(bound, x, labels, options, sample_weight); });
 }
 
-LinearSvrModel fit(const Context& context, const Samples& x, std::span<const double> targets,
-                   const LinearSvrOptions& options, std::span<const double> sample_weight) {
+template <std::same_as<LinearSvrOptions> Options>
+LinearSvrModel fit(const Context& context, const Samples& x, std::span<const double> targets, const Options& options,
+                   std::span<const double> sample_weight) {
     return fit_typed(context, "linear-svr", estimators::LinearSvrTrainer(options),
                      [&](const Context& bound) { return train(bound, x, targets, options, sample_weight); });
 }
+
+template LinearSvcModel fit(const Context&, const Samples&, std::span<const Label>, const LinearSvcOptions&,
+                            std::span<const double>);
+template LinearSvrModel fit(const Context&, const Samples&, std::span<const double>, const LinearSvrOptions&,
+                            std::span<const double>);
 
 }  // namespace mercer

@@ -33,48 +33,10 @@ private:
     Samples samples_;
 };
 
-Samples rows_of(const Samples& x, Range rows) {
-    if (x.sparse() != nullptr) return row_range(*x.sparse(), rows);
-    const MatrixView values = x.values().row_range(rows.first, rows.count);
-    return x.dense() != nullptr ? Samples(values) : Precomputed{values};
-}
-
-/// scikit-learn's score for each class: its votes, plus its summed margins squeezed into (-1/3, 1/3) to break ties.
-Matrix class_decisions(const Context& context, const SvcModel& model, const Samples& x) {
-    constexpr Index most_decisions = Index{1} << 25;
-    const Index classes = std::ssize(model.parts().classes);
-    const Index step = std::max<Index>(1, most_decisions / std::ssize(model.parts().intercepts));
-    Matrix scores(DType::float64, x.rows(), classes == 2 ? 1 : classes);
-    std::vector<double> margins(classes);
-    for (Index first = 0; first < x.rows(); first += step) {
-        const Matrix pairs =
-            decision_function(context, model, step < x.rows() ? rows_of(x, piece_at(first, step, x.rows())) : x);
-        for (Index i = 0; i < pairs.rows(); ++i) {
-            const std::span votes(&scores.mutable_view().at<double>(first + i, 0), scores.cols());
-            if (classes == 2) {
-                votes[0] = -pairs(i, 0);  // LIBSVM's is positive for the first class.
-                continue;
-            }
-            std::ranges::fill(votes, 0);
-            std::ranges::fill(margins, 0);
-            for (Index a = 0, pair = 0; a < classes; ++a) {
-                for (Index b = a + 1; b < classes; ++b) {
-                    const double decision = pairs(i, pair++);
-                    votes[decision >= 0 ? a : b] += 1;
-                    margins[a] += decision;
-                    margins[b] -= decision;
-                }
-            }
-            for (Index a = 0; a < classes; ++a) votes[a] += margins[a] / (3 * (std::abs(margins[a]) + 1));
-        }
-    }
-    return scores;
-}
-
 Predictions answer(const Context& context, const SvcModel& model, const Samples& x, const Outputs& wanted) {
     Predictions found;
     if (wanted.labels) found.labels = predict(context, model, x);
-    if (wanted.decisions) found.decisions = class_decisions(context, model, x);
+    if (wanted.decisions) found.decisions = class_scores(context, model, x);
     if (wanted.probabilities && !model.parts().sigmoid_slopes.empty())
         found.probabilities = predict_proba(context, model, x);
     return found;

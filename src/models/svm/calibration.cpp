@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 #include <vector>
 
 #include "core/numeric.hpp"
@@ -84,46 +83,6 @@ Sigmoid fit_sigmoid(std::span<const double> positives, std::span<const double> n
         }
     }
     return best;
-}
-
-void couple(std::span<const double> pairwise, std::span<double> probabilities) {
-    constexpr double least = 1e-7;
-    const std::span<double> p = probabilities;
-    const Index k = std::ssize(p);
-    if (k == 2) {
-        p[0] = std::clamp(pairwise[0], least, 1 - least);
-        p[1] = 1 - p[0];
-        return;
-    }
-
-    // The objective is pᵀQp, and at its minimum every entry of Qp equals it. Each step makes that hold for one class.
-    std::vector<double> q(k * k);
-    for (Index a = 0, pair = 0; a < k; ++a) {
-        for (Index b = a + 1; b < k; ++b) {
-            const double r = std::clamp(pairwise[pair++], least, 1 - least);
-            q[a * k + a] += (1 - r) * (1 - r);
-            q[b * k + b] += r * r;
-            q[a * k + b] = q[b * k + a] = -r * (1 - r);
-        }
-    }
-    std::ranges::fill(p, 1 / static_cast<double>(k));
-    std::vector<double> qp(k);
-    for (Index sweep = 0; sweep < std::max<Index>(100, k); ++sweep) {
-        for (Index a = 0; a < k; ++a) qp[a] = std::inner_product(p.begin(), p.end(), &q[a * k], 0.0);
-        double objective = std::inner_product(p.begin(), p.end(), qp.begin(), 0.0);
-        const double tolerance = 0.005 / static_cast<double>(k);
-        if (std::ranges::all_of(qp, [&](double entry) { return std::abs(entry - objective) < tolerance; })) break;
-        for (Index a = 0; a < k; ++a) {
-            const double step = (objective - qp[a]) / q[a * k + a];
-            const double shrink = 1 / (1 + step);
-            p[a] += step;
-            objective = (objective + step * (step * q[a * k + a] + 2 * qp[a])) * shrink * shrink;
-            for (Index b = 0; b < k; ++b) {
-                qp[b] = (qp[b] + step * q[a * k + b]) * shrink;
-                p[b] *= shrink;
-            }
-        }
-    }
 }
 
 double fit_laplace_scale(std::span<const double> errors) {

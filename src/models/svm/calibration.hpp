@@ -19,10 +19,6 @@ struct Sigmoid {
 /// Platt's maximum-likelihood fit to the held-out decisions of the rows of each class, with smoothed targets.
 Sigmoid fit_sigmoid(std::span<const double> positives, std::span<const double> negatives);
 
-/// Wu, Lin and Weng's second method: the p that minimises Σ (r_ji p_i - r_ij p_j)² with Σ p = 1.
-/// `pairwise` holds r_ab, the probability of class a against b, for the pairs a < b in order.
-void couple(std::span<const double> pairwise, std::span<double> probabilities);
-
 /// The mean size of the errors, leaving out those beyond five deviations.
 double fit_laplace_scale(std::span<const double> errors);
 

@@ -97,6 +97,7 @@ private:
         const bool nu = formulation_.options.groups == 2;
         intercepts.resize(machines);
         summary = {std::vector<double>(machines), std::vector<Index>(machines), std::vector<double>(nu ? machines : 0)};
+        const std::map<Index, DualStart> starts = std::exchange(coarse_, {});
         const auto take = [&](const SolvedWave& wave) {
             const std::vector<double> beta = wave.download(wave.batch.coefficients);
             for (std::size_t i = 0; i < wave.problems.size(); ++i) {
@@ -109,6 +110,10 @@ private:
                         table.at(layout.segments, layout.side(v), layout.row(v)) += scale * coefficient;
                 }
                 const Index machine = wave.problems[i];
+                if (swamps_float32(solution.amplitude / solution.unit, formulation_.options.tolerance)) {
+                    const auto first = beta.begin() + layout.offset;
+                    coarse_[machine] = {{first, first + layout.variables()}, solution.steps};
+                }
                 intercepts[machine] = scale * solution.intercept();
                 summary.objectives[machine] = scale * scale * solution.objective;
                 summary.iterations[machine] = solution.steps;
@@ -117,7 +122,7 @@ private:
             }
         };
         FoldProblems problems(formulation_, {&formulation_.weights, 1}, take);
-        solve_machines(context_, rows, formulation_, problems, {"training", chunking_, &checkpoint});
+        solve_machines(context_, rows, formulation_, problems, {"training", chunking_, &checkpoint, &starts});
         return problems.largest_amplitude();
     }
 
@@ -202,6 +207,7 @@ private:
     const Formulation& formulation_;
     std::shared_ptr<const Backend> backend_;
     std::optional<Chunking> chunking_;
+    std::map<Index, DualStart> coarse_;  ///< The solutions that float64 must finish.
 };
 
 /// The folds that one process would deal, cut down to this rank's training rows.

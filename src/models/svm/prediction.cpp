@@ -4,9 +4,7 @@
 #include <cmath>
 
 #include "core/checks.hpp"
-#include "core/parallel.hpp"
 #include "core/retry.hpp"
-#include "models/svm/calibration.hpp"
 #include "models/svm/prepared_support.hpp"
 #include "ops/device/tasks.hpp"
 
@@ -36,11 +34,16 @@ void for_each_pair_sums(const Context& context, const SvcModel& model, const Sam
     });
 }
 
-void write_decisions(const Backend& backend, Range rows, const PairSums& sums, MutableMatrixView out) {
-    on_device(backend, out, false, [&](MutableMatrixView decisions) {
-        backend.run(tasks::WriteDecisions{sums, static_cast<double*>(decisions.data())});
+/// A matrix with a row for each row of `x`, which `fill` writes for one run of rows after another, on the device.
+Matrix answers(const Context& context, const SvcModel& model, const Samples& x, Index cols,
+               const std::function<void(const Backend&, const PairSums&, double*)>& fill) {
+    Matrix all(DType::float64, x.rows(), cols);
+    for_each_pair_sums(context, model, x, [&](const Backend& backend, Range rows, const PairSums& sums) {
+        const MutableMatrixView out = all.mutable_view().row_range(rows.first, rows.count);
+        on_device(backend, out, false, [&](MutableMatrixView to) { fill(backend, sums, elements<double>(to)); });
+        require_finite(out, rows.first);
     });
-    require_finite(out, rows.first);
+    return all;
 }
 
 template <class Parts>
@@ -64,11 +67,22 @@ std::string prediction_device(const Context& context, const PreparedSupport& sup
 }
 
 Matrix decision_function(const Context& context, const SvcModel& model, const Samples& x) {
-    Matrix decisions(DType::float64, x.rows(), std::ssize(model.parts().intercepts));
-    for_each_pair_sums(context, model, x, [&](const Backend& backend, Range rows, const PairSums& sums) {
-        write_decisions(backend, rows, sums, decisions.mutable_view().row_range(rows.first, rows.count));
+    return answers(context, model, x, std::ssize(model.parts().intercepts),
+                   [](const Backend& backend, const PairSums& sums, double* out) {
+                       backend.run(tasks::WriteDecisions{sums, out});
+                   });
+}
+
+Matrix class_scores(const Context& context, const SvcModel& model, const Samples& x) {
+    const Index classes = std::ssize(model.parts().classes);
+    if (classes == 2) {
+        Matrix scores = decision_function(context, model, x);
+        for (double& score : std::span(elements<double>(scores.mutable_view()), scores.rows())) score = -score;
+        return scores;
+    }
+    return answers(context, model, x, classes, [](const Backend& backend, const PairSums& sums, double* out) {
+        backend.run(tasks::ScoreClasses{sums, out});
     });
-    return decisions;
 }
 
 std::vector<Label> predict(const Context& context, const SvcModel& model, const Samples& x) {
@@ -85,21 +99,13 @@ std::vector<Label> predict(const Context& context, const SvcModel& model, const 
 Matrix predict_proba(const Context& context, const SvcModel& model, const Samples& x) {
     const SvcParts& parts = model.parts();
     require(!parts.sigmoid_slopes.empty(), "the model has no probabilities; train it with the option probability");
-    Matrix probabilities(DType::float64, x.rows(), std::ssize(parts.classes));
-    for_each_pair_sums(context, model, x, [&](const Backend& backend, Range rows, const PairSums& sums) {
-        Matrix decisions(DType::float64, rows.count, sums.pairs());
-        write_decisions(backend, rows, sums, decisions.mutable_view());
-        parallel_ranges(backend.threads(), rows.count, rows_per_task(64 * sums.pairs()), [&](Range range) {
-            for (Index i = range.first; i < range.end(); ++i) {
-                const std::span pairwise(&decisions.mutable_view().at<double>(i, 0), sums.pairs());
-                for (Index pair = 0; pair < sums.pairs(); ++pair) {
-                    pairwise[pair] = Sigmoid{parts.sigmoid_slopes[pair], parts.sigmoid_offsets[pair]}(pairwise[pair]);
-                }
-                couple(pairwise, {&probabilities.mutable_view().at<double>(rows.first + i, 0), parts.classes.size()});
-            }
-        });
-    });
-    return probabilities;
+    return answers(context, model, x, std::ssize(parts.classes),
+                   [&](const Backend& backend, const PairSums& sums, double* out) {
+                       const DeviceArray<double> slopes(backend, parts.sigmoid_slopes);
+                       const DeviceArray<double> offsets(backend, parts.sigmoid_offsets);
+                       const DeviceArray<double> workspace(backend, sums.rows * sums.classes * (sums.classes + 1));
+                       backend.run(tasks::CoupleClasses{sums, slopes.data(), offsets.data(), workspace.data(), out});
+                   });
 }
 
 std::vector<double> predict(const Context& context, const SvrModel& model, const Samples& x) {

@@ -6,6 +6,9 @@
 
 namespace mercer {
 
+/// scikit-learn's `decision_function`: a score for each class, or for two classes that of the second.
+Matrix class_scores(const Context& context, const SvcModel& model, const Samples& x);
+
 /// Where `predict` and `decision_function` run for these rows, such as "cuda:0".
 std::string prediction_device(const Context& context, const PreparedSupport& support, const Samples& x);
 

@@ -33,6 +33,17 @@ private:
 
     const Kernel& kernel() const;
     bool runs_dense(const Samples& x) const;
+    /// Whether the kernel is linear, and its weight vectors take little more memory than the model.
+    bool is_primal() const;
+    /// Whether there are so many columns of weights that stored kernel values and BLAS beat the fused loops.
+    bool has_many_columns() const;
+    /// The transposed weights on the device, or nothing if it is short of room.
+    Matrix placed_weights(const Backend& backend) const;
+    /// sums += the transpose of `values` times the weights of those support vectors.
+    void add_weighted(const Backend& backend, MatrixView values, const Matrix& placed, Range vectors,
+                      MutableMatrixView sums) const;
+
+    Summer primal_summer(const Backend& backend, const Samples& x) const;
     Summer dense_summer(const Backend& backend, const Samples& x) const;
     Summer sparse_summer(const Backend& backend, const Samples& x, Index step) const;
     Summer precomputed_summer(const Backend& backend, MatrixView values, Index step) const;
@@ -45,6 +56,7 @@ private:
     std::vector<Index> group_sizes_;
 
     mutable std::mutex mutex_;
+    mutable std::optional<Matrix> primal_;  ///< A weight vector for each column of sums.
     mutable std::optional<Matrix> dense_;
     mutable std::optional<SparseMatrix> sparse_;
     mutable std::map<std::pair<std::string, DType>, PairOperator> operators_;

@@ -125,6 +125,8 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
             const bool for_one_rank = !ranks.is_alone() && sizes[a] + (a == b ? 0 : sizes[b]) <= chunking.size;
             if (auto saved = journal.find(problem, formulation.segments[a].count + formulation.segments[b].count)) {
                 started.starts[problem] = std::move(*saved);
+            } else if (plan.starts != nullptr && plan.starts->contains(problem)) {
+                started.starts[problem] = plan.starts->at(problem);
             } else if (plan.chunking || for_one_rank) {
                 in_chunks.push_back(problem);
             }

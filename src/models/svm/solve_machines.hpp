@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string_view>
 
 #include "core/checkpoint.hpp"
 #include "models/svm/training_set.hpp"
+#include "solvers/smo/chunked_start.hpp"
 
 namespace mercer {
 
@@ -13,6 +15,7 @@ struct SolvePlan {
     std::string_view stage;  ///< For the progress bar.
     std::optional<Chunking> chunking = {};
     Checkpoint* checkpoint = nullptr;
+    const std::map<Index, DualStart>* starts = nullptr;  ///< For some of the problems.
 };
 
 /// Solves the problems on this rank's rows and those of the others. Each starts from the checkpoint if it is in there,

@@ -57,8 +57,6 @@ DType TrainingSet::with_rows(const Backend& backend, const std::optional<Kernel>
         ranks_.max_of(formulation.weights.empty() ? 0 : std::ranges::max(formulation.weights));
     const double largest_bound = formulation.cost * formulation.options.bound_factors.back() * largest_weight;
 
-    // Coefficients cancel in the gradient, and the rounding of kernel values does not: it adds up to about
-    // rounding × amplitude. Where that would swamp the tolerance in float32, the fit moves to float64.
     for (DType dtype = shape_.dtype;; dtype = DType::float64) {
         TrainingRows rows{backend, ranks_.is_alone() ? make_rows(dtype) : nullptr, nullptr};
         if (kernel) rows.shard = std::make_unique<RowShard>(backend, *kernel, view_of(used_), formulation.order, dtype);
@@ -68,7 +66,8 @@ DType TrainingSet::with_rows(const Backend& backend, const std::optional<Kernel>
                 "the kernel's values overflow; scale the features, or lower gamma or degree");
         const auto too_coarse = [&](double amplitude) {
             // Values near float32's limit would overflow it, whatever they are multiplied by.
-            return dtype == DType::float32 && (largest > 1e30 || 0x1p-23 * amplitude > formulation.options.tolerance);
+            return dtype == DType::float32 &&
+                   (largest > 1e30 || swamps_float32(amplitude, formulation.options.tolerance));
         };
         if (!too_coarse(largest * largest_bound / formulation.options.largest_unit) && !too_coarse(solve(rows)))
             return dtype;

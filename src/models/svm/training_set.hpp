@@ -12,6 +12,10 @@
 
 namespace mercer {
 
+/// Coefficients cancel in the gradient, and the rounding of kernel values does not: it adds up to about
+/// rounding × amplitude. Where that would swamp the tolerance in float32, the fit moves to float64.
+constexpr bool swamps_float32(double amplitude, double tolerance) { return 0x1p-23 * amplitude > tolerance; }
+
 /// A formulation's machines on each of some folds: problem f × machines + m is machine m on fold f.
 class FoldProblems final : public DualProblems {
 public:

@@ -10,6 +10,7 @@
 #include "ops/pairs/pair_tasks.hpp"
 #include "ops/sparse_grid/basis_ops.hpp"
 #include "ops/svm/svm_tasks.hpp"
+#include "ops/svm/vote_tasks.hpp"
 
 namespace mercer::tasks {
 
@@ -22,6 +23,21 @@ concept LogSum = requires(const Task& task, Index i) { task.store(i, i, task.log
 template <class Task>
 concept Sum = requires(const Task& task, Index i) { task.store(i, i, task.sum(i, i, i, i)); };
 
+/// The threads that work on one row together. On a CPU that is one thread.
+struct Solo {
+    static constexpr Index member = 0;
+    static constexpr Index size = 1;
+
+    /// Waits for the other members, whose writes are then seen.
+    MERCER_PORTABLE static void meet() {}
+    /// Over the members.
+    MERCER_PORTABLE static double sum(double value) { return value; }
+};
+
+/// A task whose rows are each one piece of work, for a team of at most as many threads as its shape has columns.
+template <class Task>
+concept Teamwork = requires(const Task& task, Index row) { task.cooperate(row, Solo()); };
+
 /// Any task. One that is listed here runs on every back end.
 struct Any {
     template <class Task>
@@ -30,8 +46,8 @@ struct Any {
     std::variant<Fill, AddScaled, Magnitudes, GatherRows, ScatterAddRows, Combine, CombineColumns, ApplyRule,
                  MapFeatures, AddPulledBack, MultiplyValues, AddLogSumsOfProducts, LeaveOneOut, NearestCentres, ToLuv,
                  ToRgb, ApplyLink, ChooseClasses, SparseForward, SparseGradient, PackRows, WriteDecisions, CountVotes,
-                 Elect, RecordHeldOut, RescaleDual, RowDots, DenseSlabSums, SparseSlabSums, WeighRows, MeasureTerm,
-                 DifferentiateAlong, UpdateMultipliers>
+                 Elect, ScoreClasses, CoupleClasses, AddSparseProducts, RecordHeldOut, RescaleDual, RowDots,
+                 DenseSlabSums, SparseSlabSums, WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers>
         task;
 };
 

@@ -6,6 +6,7 @@
 #include "core/checks.hpp"
 #include "ops/device/tasks.hpp"
 #include "ops/pairs/block_ops.hpp"
+#include "ops/pairs/linear_sums.hpp"
 #include "ops/pairs/term_blocks.hpp"
 
 namespace mercer {
@@ -194,6 +195,16 @@ PairOperator::PairOperator(Kernel kernel, MatrixView sources, const Origin& orig
 
 void PairOperator::reduce(const Backend& backend, Reduction reduction, const Targets& targets, MatrixView weights,
                           MutableMatrixView out, const ProgressCallback& progress) const {
+    if (const std::optional<double> multiple = linear_multiple(kernel_); multiple && reduction == Reduction::sum) {
+        for (Index first = 0, column = 0; const Index size : group_sizes_) {
+            const Matrix vectors = weight_vectors(backend, *multiple, sources_.row_range(first, size),
+                                                  weights.row_range(first, size), origin_.from_row(first));
+            write_products(backend, targets.points, targets.origin, vectors, out.col_range(column, weights.cols()));
+            first += size;
+            column += weights.cols();
+        }
+        return progress(1);
+    }
     Demand demand{.columns = weights.cols(), .bytes_per_target = out.cols() * size_of(out.dtype())};
     if (reduction != Reduction::sum) demand.passes = 4 * static_cast<double>(std::max<Index>(weights.cols(), 1));
     if (reduction == Reduction::gradient) {

@@ -3,6 +3,7 @@
 #include "core/numeric.hpp"
 #include "math/features.hpp"
 #include "math/kernel_profile.hpp"
+#include "math/sparse_pairs.hpp"
 #include "ops/device/matrix_tasks.hpp"
 
 namespace mercer::tasks {
@@ -90,6 +91,21 @@ struct AddLogSumsOfProducts {
     }
     MERCER_PORTABLE void store(Index j, Index r, double sum) const {
         set_element(out, j, r, log_add(out(j, r), std::log(scale) + sum));
+    }
+};
+
+/// out += points × vectors, for sparse points that are listed by point. `vectors` is float64.
+struct AddSparseProducts {
+    SparseLists points;
+    MatrixView vectors;
+    MutableMatrixView out;
+
+    MERCER_PORTABLE Shape shape() const { return {out.rows(), out.cols(), 64}; }
+    MERCER_PORTABLE void operator()(Index i, Index r) const {
+        double sum = 0;
+        for (Index e = points.starts[i]; e < points.starts[i + 1]; ++e)
+            sum += points.values[e] * vectors.at<double>(points.keys[e], r);
+        set_element(out, i, r, out(i, r) + sum);
     }
 };
 

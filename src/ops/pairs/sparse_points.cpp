@@ -1,6 +1,7 @@
 #include "ops/pairs/sparse_points.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -8,6 +9,7 @@
 #include "core/checks.hpp"
 #include "ops/device/tasks.hpp"
 #include "ops/pairs/block_ops.hpp"
+#include "ops/pairs/linear_sums.hpp"
 
 namespace mercer {
 namespace {
@@ -69,7 +71,17 @@ HostLists list_by_feature(const HostLists& points) {
             entries.push_back({points.keys[e], point, points.values[e]});
         }
     }
-    std::ranges::stable_sort(entries, {}, &Entry::feature);
+    // A radix sort, which keeps the points in order.
+    constexpr Index digits = Index{1} << 11;
+    const Index largest = points.keys.empty() ? 0 : std::ranges::max(points.keys);
+    std::vector<Entry> sorted(entries.size());
+    for (int shift = 0; largest >> shift > 0; shift += std::countr_zero(std::uint64_t{digits})) {
+        std::vector<Index> places(digits + 1);
+        for (const Entry& entry : entries) ++places[(entry.feature >> shift) % digits + 1];
+        std::partial_sum(places.begin(), places.end(), places.begin());
+        for (const Entry& entry : entries) sorted[places[(entry.feature >> shift) % digits]++] = entry;
+        entries.swap(sorted);
+    }
 
     HostLists lists;
     lists.from_zero = points.from_zero;
@@ -169,6 +181,15 @@ const std::vector<SparseLists>& SparsePoints::lists(const Backend& backend, bool
         backend.finish();  // Another thread's queue may read them next.
     });
     return placed.factors;
+}
+
+void SparsePoints::add_linear_sums(const Backend& backend, double multiple, const SparsePoints& sources,
+                                   MatrixView weights, MutableMatrixView out) const {
+    Matrix on_host(DType::float64, weights.rows(), weights.cols());
+    backend.copy(weights, on_host.mutable_view());
+    const Matrix vectors = weight_vectors(multiple, sources.x_, sources.rows_, on_host);
+    backend.run(
+        tasks::AddSparseProducts{lists(backend, false).front(), backend.resident(vectors, DType::float64), out});
 }
 
 void SparsePoints::block(const Backend& backend, const SparsePoints& others, MutableMatrixView out) const {

@@ -49,6 +49,9 @@ public:
     Index count() const { return std::ssize(rows_); }
     /// out(i, j) = k(this_i, others_j).
     void block(const Backend& backend, const SparsePoints& others, MutableMatrixView out) const;
+    /// out(j) += Σ_i weights(i) k(sources_i, this_j), under a linear kernel with this multiple.
+    void add_linear_sums(const Backend& backend, double multiple, const SparsePoints& sources, MatrixView weights,
+                         MutableMatrixView out) const;
 
 private:
     struct Placed {

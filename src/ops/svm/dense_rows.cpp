@@ -1,4 +1,6 @@
 #include "core/checks.hpp"
+#include "ops/device/tasks.hpp"
+#include "ops/pairs/linear_sums.hpp"
 #include "ops/pairs/point_set.hpp"
 #include "ops/pairs/term_blocks.hpp"
 #include "ops/svm/kernel_rows.hpp"
@@ -11,6 +13,12 @@ struct Planned {
     Factors factors;
     std::vector<PointSet> sets;
     std::vector<KernelPlan> plans;
+    std::optional<double> linear_multiple;
+};
+
+/// Under a linear kernel, with the rows themselves.
+struct ChosenPoints : ChosenRows {
+    Matrix points;
 };
 
 class DenseRows final : public KernelRows {
@@ -20,7 +28,8 @@ public:
               DType dtype)
         : planned_(std::move(planned)), plans_(planned_->plans), coordinates_(std::move(coordinates)) {
         costs_ = {.dtype = plans_.size() == 1 ? plans_.front().dtype : dtype,
-                  .fuses_sums = !planned_->factors.has_products()};
+                  .fuses_sums = !planned_->factors.has_products(),
+                  .is_linear = planned_->linear_multiple.has_value()};
         for (const Matrix& points : coordinates_)
             costs_.held_bytes += points.rows() * points.cols() * size_of(points.dtype());
         for (const KernelPlan& plan : plans_) {
@@ -39,12 +48,13 @@ public:
     }
 
     Choice choose(const Backend& backend, RowChoice rows, Index first) const override {
-        auto chosen = std::make_unique<ChosenRows>();
+        auto chosen = std::make_unique<ChosenPoints>();
         chosen->count = rows.count;
         for (std::size_t f = 0; f < plans_.size(); ++f) {
             const MatrixView from_first = coordinates_[f].view().row_range(first, coordinates_[f].rows() - first);
             chosen->packed.push_back(backend.kernels().pack(plans_[f], from_first, rows));
         }
+        if (costs_.is_linear) chosen->points = points_of(backend, rows, first);
         return chosen;
     }
 
@@ -59,6 +69,11 @@ public:
 
     void add_sums(const Backend& backend, const ChosenRows& targets, const ChosenRows& sources, MatrixView weights,
                   MutableMatrixView out) const override {
+        if (const std::optional<double> multiple = planned_->linear_multiple) {
+            const Matrix vectors =
+                weight_vectors(backend, *multiple, static_cast<const ChosenPoints&>(sources).points, weights);
+            return add_products(backend, static_cast<const ChosenPoints&>(targets).points, vectors, out);
+        }
         for (const Range term : planned_->factors.terms) {
             const Index f = term.first;
             term.count > 1
@@ -77,6 +92,15 @@ public:
     }
 
 private:
+    Matrix points_of(const Backend& backend, RowChoice rows, Index first) const {
+        const Matrix& all = coordinates_.front();
+        if (rows.list == nullptr) return backend.resident(all.view().row_range(first, rows.count), all.dtype());
+        Matrix points = backend.scratch_matrix(all.dtype(), rows.count, all.cols());
+        backend.run(
+            tasks::GatherRows{all.view().row_range(first, all.rows() - first), rows.list, points.mutable_view()});
+        return points;
+    }
+
     std::vector<FactorPair> pairs_of(Range term, const ChosenRows& a, const ChosenRows& b) const {
         std::vector<FactorPair> pairs;
         for (Index f = term.first; f < term.end(); ++f) pairs.push_back({plans_[f], a.packed[f], b.packed[f]});
@@ -101,7 +125,7 @@ std::unique_ptr<KernelRows> dense_rows(const Backend& backend, const Kernel& ker
     Matrix points = backend.scratch_matrix(dtype, x.rows(), x.cols());
     backend.gather(x, order, points.mutable_view());
 
-    auto planned = std::make_shared<Planned>(Planned{Factors(kernel), {}, {}});
+    auto planned = std::make_shared<Planned>(Planned{Factors(kernel), {}, {}, linear_multiple(kernel)});
     planned->sets = point_sets(backend, planned->factors, points, {.name = "X", .rows = order});
     std::vector<Matrix> coordinates;
     for (const PointSet& set : planned->sets) {

@@ -39,6 +39,7 @@ struct DualStatus {
     int moved = 0;   ///< How many variables the last operation listed as moved.
     int active = 0;  ///< The size of the active set, from which the last selection chose.
     bool stalled = false;
+    double gain = 0;  ///< Where there are wide rounds: by how much the last round lowered a lone problem's objective.
 
     MERCER_PORTABLE double violation() const {
         return extremes[1].gap() > extremes[0].gap() ? extremes[1].gap() : extremes[0].gap();
@@ -105,7 +106,10 @@ struct DualBatch {
     void* blocks = nullptr;
 
     static constexpr int capacity_unit = 32;
+    /// SMO takes no larger working set. A wider one is of a lone problem, and is often not full.
+    static constexpr int smo_capacity = 1024;
 
+    MERCER_PORTABLE bool is_wide() const { return capacity > smo_capacity; }
     MERCER_PORTABLE Index list_offset(int problem) const { return Index{problem} * capacity; }
     template <class T>
     MERCER_PORTABLE T* block(int problem) const {

@@ -20,6 +20,8 @@ struct RowCosts {
     Index bytes_per_chosen_row = 0;
     /// Whether a sum is one fused loop. If not, it passes through blocks of values.
     bool fuses_sums = false;
+    /// Whether a sum passes through a weight vector, and so costs about as much as the values of one row.
+    bool is_linear = false;
 };
 
 /// Some of the rows, ready to be paired with others.

@@ -6,6 +6,7 @@
 
 #include "core/checks.hpp"
 #include "ops/pairs/block_ops.hpp"
+#include "ops/pairs/linear_sums.hpp"
 #include "ops/pairs/point_set.hpp"
 #include "ops/pairs/sparse_points.hpp"
 #include "ops/svm/kernel_rows.hpp"
@@ -100,9 +101,16 @@ class SparseRows final : public ListedRows<SparseRows> {
 public:
     SparseRows(const Backend& backend, const Kernel& kernel, const SparseView& x, std::span<const Index> order,
                DType dtype)
-        : ListedRows(order), kernel_(std::make_shared<const SparseKernel>(backend, kernel, x.cols)), x_(x) {
+        : ListedRows(order),
+          kernel_(std::make_shared<const SparseKernel>(backend, kernel, x.cols)),
+          x_(x),
+          linear_multiple_(linear_multiple(kernel)) {
         const Index entries = divide_up(x.values.rows(), x.rows()) * kernel_->features_per_entry();
-        costs_ = {.dtype = dtype, .dims = 256 + entries, .bytes_per_chosen_row = SparsePoints::bytes_per_row(entries)};
+        costs_ = {.dtype = dtype,
+                  .dims = 256 + entries,
+                  .bytes_per_chosen_row = SparsePoints::bytes_per_row(entries),
+                  .fuses_sums = linear_multiple_.has_value(),
+                  .is_linear = linear_multiple_.has_value()};
         largest_ = kernel_->largest_value(x);
     }
 
@@ -115,9 +123,17 @@ public:
         static_cast<const Chosen&>(a).points.block(backend, static_cast<const Chosen&>(b).points, out);
     }
 
+    void add_sums(const Backend& backend, const ChosenRows& targets, const ChosenRows& sources, MatrixView weights,
+                  MutableMatrixView out) const override {
+        if (!linear_multiple_) return KernelRows::add_sums(backend, targets, sources, weights, out);
+        static_cast<const Chosen&>(targets).points.add_linear_sums(
+            backend, *linear_multiple_, static_cast<const Chosen&>(sources).points, weights, out);
+    }
+
 private:
     std::shared_ptr<const SparseKernel> kernel_;
     SparseView x_;
+    std::optional<double> linear_multiple_;
 };
 
 }  // namespace

@@ -23,13 +23,7 @@ double RecomputedValues::bytes_needed(const BatchShape& shape) {
     return static_cast<double>(rows) * static_cast<double>(shape.costs.bytes_per_chosen_row + 2 * sizeof(double));
 }
 
-void RecomputedValues::fill_blocks(const DualBatch& batch) {
-    const auto& [backend, rows, segments, poll] = source();
-    // Asking for the size of the set would stall the queue. It is nearly always full, and stale rows do no harm.
-    const int size = std::min(batch.capacity, layout_.variables());
-    const KernelRows::Choice set = rows.choose(backend, {size, batch.set_rows}, 0);
-    rows.block(backend, *set, *set, {batch.blocks, batch.dtype, size, size, batch.capacity, 1, backend.space()});
-}
+void RecomputedValues::fill_blocks(const DualBatch& batch) { compute_block(batch); }
 
 void RecomputedValues::update_gradient(const DualBatch& batch) {
     DualStatus status;
@@ -54,11 +48,21 @@ void RecomputedValues::subtract_product(const DualBatch& batch) {
     add_sums(batch, {device_rows.size(), device_rows.data()}, device_weights.data());
 }
 
-void RecomputedValues::add_sums(const DualBatch& batch, RowChoice rows, const double* weights) const {
+void RecomputedValues::compute_rows(RowChoice rows, MutableMatrixView out) const {
+    const KernelRows::Choice chosen = source().rows.choose(source().backend, rows, 0);
+    for (Index column = 0; const KernelRows::Choice& run : targets_) {
+        if (run->count > 0) source().rows.block(source().backend, *chosen, *run, out.col_range(column, run->count));
+        column += run->count;
+    }
+}
+
+void RecomputedValues::add_sums(const DualBatch& batch, RowChoice rows, const double* weights) {
     const Backend& backend = source().backend;
     const Index targets = layout_.distinct_rows();
-    const auto by_time = static_cast<Index>(backend.operations_per_slice() / operations_per_pair(costs_.dims) /
-                                            static_cast<double>(targets));
+    const auto by_time = costs_.is_linear
+                             ? rows.count
+                             : static_cast<Index>(backend.operations_per_slice() / operations_per_pair(costs_.dims) /
+                                                  static_cast<double>(targets));
     const Index step = costs_.fuses_sums ? std::clamp<Index>(by_time, 1, std::max<Index>(batch.capacity, targets / 8))
                                          : rows_per_block(backend, targets, costs_.dims);
 

@@ -8,7 +8,7 @@ namespace mercer {
 
 /// Kernel values for one problem, none of them stored: each update of the gradient is a kernel sum over the rows that
 /// moved.
-class RecomputedValues final : public KernelValues {
+class RecomputedValues : public KernelValues {
 public:
     RecomputedValues(const KernelSource& source, const DualLayout& layout);
 
@@ -18,10 +18,14 @@ public:
     void update_gradient(const DualBatch& batch) override;
     void subtract_product(const DualBatch& batch) override;
 
-private:
+protected:
+    const DualLayout& layout() const { return layout_; }
+    /// The values of some rows with the problem's distinct rows, in the first columns of `out`.
+    void compute_rows(RowChoice rows, MutableMatrixView out) const;
     /// gradient[v] += Σ_m weights[m] k(rows[m], row of v), for arrays on the device.
-    void add_sums(const DualBatch& batch, RowChoice rows, const double* weights) const;
+    virtual void add_sums(const DualBatch& batch, RowChoice rows, const double* weights);
 
+private:
     DualLayout layout_;
     RowCosts costs_;
     /// Runs of variables whose rows are consecutive. If both sides are the same rows, only the first side's.

@@ -1,11 +1,11 @@
 #include "ops/svm/row_shard.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/checks.hpp"
 #include "math/balanced_order.hpp"
 #include "ops/pairs/block_ops.hpp"
+#include "ops/pairs/linear_sums.hpp"
 #include "ops/pairs/point_set.hpp"
 #include "ops/pairs/sparse_points.hpp"
 #include "ops/pairs/term_blocks.hpp"
@@ -29,6 +29,7 @@ public:
     DenseTargets(const Backend& backend, const Kernel& kernel, MatrixView x, std::span<const Index> rows, DType dtype)
         : backend_(backend),
           factors_(kernel),
+          linear_multiple_(linear_multiple(kernel)),
           operations_per_source_(operations_per_pair(kernel, x.cols(), 1) * static_cast<double>(rows.size())) {
         const Index bytes = std::ssize(rows) * bytes_per_point(backend, kernel, dtype, x.cols(), 1);
         if (bytes > backend.budget().limit) {
@@ -46,6 +47,7 @@ public:
 
     Index sources_at_once() const override {
         const Matrix& points = sets_.front().mapped_points().coordinates;
+        if (linear_multiple_) return INT32_MAX;
         if (factors_.has_products()) return rows_per_block(backend_, points.rows(), std::ssize(sets_) * points.cols());
         return 1 + static_cast<Index>(backend_.operations_per_slice() / operations_per_source_);
     }
@@ -53,6 +55,10 @@ public:
     void add_sums(const RowBundle& sources, MatrixView weights, MutableMatrixView out) override {
         const KernelOps& ops = backend_.kernels();
         const auto& on_host = std::get<Matrix>(sources);
+        if (linear_multiple_) {
+            return add_products(backend_, sets_.front().mapped_points().coordinates,
+                                weight_vectors(backend_, *linear_multiple_, on_host, weights), out);
+        }
         const Matrix points = backend_.resident(on_host, on_host.dtype());
         for (const Range term : factors_.terms) {
             std::vector<MappedPoints> mapped(term.count);
@@ -84,6 +90,7 @@ private:
 
     const Backend& backend_;
     Factors factors_;
+    std::optional<double> linear_multiple_;
     double operations_per_source_;
     std::vector<PointSet> sets_;
     std::vector<Packed> packed_;  ///< For each set, by the plan last used.
@@ -92,26 +99,32 @@ private:
 class SparseTargets final : public RowShard::Targets {
 public:
     SparseTargets(const Backend& backend, const Kernel& kernel, const SparseView& x, std::vector<Index> rows)
-        : backend_(backend), x_(x), kernel_(backend, kernel, x.cols), points_(kernel_, x, std::move(rows)) {}
+        : backend_(backend),
+          x_(x),
+          linear_multiple_(linear_multiple(kernel)),
+          kernel_(backend, kernel, x.cols),
+          points_(kernel_, x, std::move(rows)) {}
 
     double largest_value() const override { return kernel_.largest_value(x_); }
 
     Index sources_at_once() const override {
+        if (linear_multiple_) return INT32_MAX;
         return rows_per_block(backend_, points_.count(), 256 + divide_up(x_.values.rows(), x_.rows()));
     }
 
     void add_sums(const RowBundle& sources, MatrixView weights, MutableMatrixView out) override {
         const auto& sparse = std::get<SparseMatrix>(sources);
-        std::vector<Index> all(sparse.rows());
-        std::iota(all.begin(), all.end(), 0);
+        const SparsePoints points(kernel_, sparse.view(), numbers_in({0, sparse.rows()}));
+        if (linear_multiple_) return points_.add_linear_sums(backend_, *linear_multiple_, points, weights, out);
         Matrix values = backend_.scratch_matrix(sparse.dtype(), sparse.rows(), points_.count());
-        SparsePoints(kernel_, sparse.view(), std::move(all)).block(backend_, points_, values.mutable_view());
+        points.block(backend_, points_, values.mutable_view());
         backend_.blocks().add_weighted_rows(values, weights, out);
     }
 
 private:
     const Backend& backend_;
     SparseView x_;
+    std::optional<double> linear_multiple_;
     SparseKernel kernel_;
     SparsePoints points_;
 };

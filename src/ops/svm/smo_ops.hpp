@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <span>
@@ -44,6 +45,8 @@ public:
 
 protected:
     const KernelSource& source() const { return source_; }
+    /// `fill_blocks` for a lone problem, from its rows.
+    void compute_block(const DualBatch& batch) const;
 
 private:
     KernelSource source_;
@@ -63,7 +66,8 @@ class SmoOps {
 public:
     virtual ~SmoOps() = default;
 
-    /// The working-set size that solves fastest here, with kernel values stored or not.
+    /// The working-set size that solves fastest here, with kernel values stored or not. It is wide only for one
+    /// problem.
     virtual int preferred_capacity(Index problems, bool stored) const = 0;
     /// How many of a batch's problems to advance together.
     virtual Index problems_per_wave(const BatchShape& shape) const = 0;
@@ -80,7 +84,8 @@ public:
     /// Chooses the working set: the whole problem if it fits. Otherwise up to half the places go to the newest
     /// free members of the last set, and the rest to the most urgent variables.
     virtual void select(const DualBatch& batch) const = 0;
-    /// Runs SMO with second-order pair selection within the working set, and lists what moved.
+    /// Optimises within the working set, and lists what moved: by SMO with second-order pair selection, or if the set
+    /// is wide by accelerated projected gradient.
     virtual void optimise(const DualBatch& batch) const = 0;
     /// Lists the variables v ≡ `piece` (mod `pieces`) as having moved from 0 to their present values.
     virtual void list_coefficients(const DualBatch& batch, int piece, int pieces) const = 0;
@@ -89,8 +94,20 @@ public:
     virtual void add_up(const DualBatch& batch, DualSums* sums) const = 0;
 };
 
+inline void KernelValues::compute_block(const DualBatch& batch) const {
+    const auto& [backend, rows, segments, poll] = source_;
+    // Asking for the size of the set stalls the queue. A narrow one is nearly always full, and stale rows do no harm.
+    DualStatus status{.set_size = std::min(batch.capacity, batch.most_variables)};
+    if (batch.is_wide()) backend.download(batch.status, &status, sizeof status);
+    const int size = status.set_size;
+    if (size == 0) return;
+    const KernelRows::Choice set = rows.choose(backend, {size, batch.set_rows}, 0);
+    rows.block(backend, *set, *set, {batch.blocks, batch.dtype, size, size, batch.capacity, 1, backend.space()});
+}
+
 inline void KernelValues::subtract_product(const DualBatch& batch) {
-    const auto pieces = static_cast<int>(divide_up(batch.most_variables, batch.capacity));
+    const auto pieces =
+        static_cast<int>(divide_up(batch.most_variables, std::min(batch.capacity, DualBatch::smo_capacity)));
     for (int piece = 0; piece < pieces; ++piece) {
         source_.backend.smo().list_coefficients(batch, piece, pieces);
         update_gradient(batch);

@@ -49,6 +49,8 @@ double room_to_store(const Backend& backend, Index budget, const BatchShape& sha
 }
 
 bool should_store(const Backend& backend, const BatchShape& shape) {
+    constexpr Index most_stored_linear = 8192;
+    if (shape.costs.is_linear && shape.variables > most_stored_linear * shape.problems) return false;
     return !shape.costs.fuses_sums || backend.smo().storing_pays(shape);
 }
 

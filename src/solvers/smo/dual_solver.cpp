@@ -80,7 +80,7 @@ void solve_duals(const KernelSource& source, DualProblems& problems, const DualO
 
 void solve_sharded_duals(const ShardedSource& source, DualProblems& problems, const DualOptions& options,
                          const std::function<void(double)>& progress) {
-    SharedWorkingSet working_set(options.groups);
+    SharedWorkingSet working_set(source.ranks, source.rows.backend(), options.groups);
     const double largest_value = source.ranks.max_of(source.rows.largest_value());
     for (Index problem = 0; problem < problems.count(); ++problem) {
         const std::array<int, 2> segments = problems.segments(problem);

@@ -57,8 +57,11 @@ double DualState::bytes_needed(const BatchShape& shape) {
     constexpr double per_variable = 4 * sizeof(double) + sizeof(int);
     constexpr double per_place = sizeof(int) + 2 * sizeof(Index) + sizeof(double);
     const auto capacity = static_cast<double>(shape.capacity);
-    const double per_problem = capacity * (per_place + capacity * static_cast<double>(size_of(shape.costs.dtype))) +
-                               sizeof(DualLayout) + sizeof(DualStatus) + sizeof(DualSums);
+    // A wide set's values are also copied in float32.
+    const auto per_value =
+        static_cast<double>(size_of(shape.costs.dtype) + (capacity > DualBatch::smo_capacity ? 4 : 0));
+    const double per_problem =
+        capacity * (per_place + capacity * per_value) + sizeof(DualLayout) + sizeof(DualStatus) + sizeof(DualSums);
     return static_cast<double>(shape.variables) * per_variable + static_cast<double>(shape.problems) * per_problem;
 }
 

@@ -9,14 +9,14 @@
 #include "ops/approximate/spatial_ops.hpp"
 #include "ops/device/tasks.hpp"
 #include "solvers/smo/active_set.hpp"
+#include "solvers/smo/round_method.hpp"
 
 namespace mercer {
 namespace {
 
 /// Every rank has these few places in the working set, and the rest go by its share of the variables.
-int places_for(const Communicator& ranks, Index local, Index all) {
+int places_for(const Communicator& ranks, int capacity, Index local, Index all) {
     constexpr int fewest = smo::most_queues;
-    constexpr int capacity = SharedWorkingSet::capacity;
     require(ranks.size() * fewest <= capacity, "an SVM takes at most {} ranks, not {}", capacity / fewest,
             ranks.size());
     return fewest + static_cast<int>((capacity - fewest * ranks.size()) * local / std::max<Index>(all, 1));
@@ -45,8 +45,9 @@ ShardedRounds::ShardedRounds(const ShardedSource& source, DualShard shard, Share
       working_set_(working_set),
       options_(options),
       all_variables_(source.ranks.total(shard_.layout.variables())),
-      places_(places_for(source.ranks, shard_.layout.variables(), all_variables_)),
-      state_(state_for(source.ranks, shard_, places_, options.groups)),
+      state_(state_for(source.ranks, shard_,
+                       places_for(source.ranks, working_set.capacity, shard_.layout.variables(), all_variables_),
+                       options.groups)),
       shrinking_(options.shrinking && all_variables_ > ActiveSet::fewest_worth_shrinking) {}
 
 void ShardedRounds::measure() {
@@ -56,9 +57,11 @@ void ShardedRounds::measure() {
 
 void ShardedRounds::advance(const Observer& observe) {
     DualStatus whole = state_.status().front();
+    RoundMethod method(working_set_.capacity, all_variables_ / source_.ranks.size(), true);
     for (int idle_rounds = 0; whole.is_working();) {
+        const int capacity = method.capacity(whole);
         Note note{.extremes = {}, .last_result = last_result_};
-        const std::vector<int> nominees = nominate(whole, note);
+        const std::vector<int> nominees = nominate(whole, capacity, note);
         DualPart set = with_gradients(nominees);
         const Index active = read_notes(set.exchange(source_.ranks, Parcel().put(note).bytes()), whole);
         observe({&whole, 1}, [] {});
@@ -72,8 +75,12 @@ void ShardedRounds::advance(const Observer& observe) {
             if (whole.steps > steps_before) continue;
         }
         // The first idle round may have chosen by stale extremes. The second had the worst pair.
-        const bool moved = set.count() > 0 && apply(set, nominees, working_set_.optimise(shard_.rows, set, whole));
-        idle_rounds = moved ? 0 : idle_rounds + 1;
+        const DualStatus before = whole;
+        whole.moved = 0;
+        const bool moved =
+            set.count() > 0 && apply(set, nominees, working_set_.optimise(shard_.rows, set, capacity, whole));
+        method.observe(before, whole);
+        idle_rounds = moved || capacity > DualBatch::smo_capacity ? 0 : idle_rounds + 1;
         whole.stalled = idle_rounds == 2;
     }
     set_status(whole);
@@ -81,11 +88,11 @@ void ShardedRounds::advance(const Observer& observe) {
 
 // The extremes of the whole problem are known only as of the last round. A rank whose own are near them may hold the
 // worst variable, and chooses by its own, which puts that one first. Any other chooses by the old ones.
-std::vector<int> ShardedRounds::nominate(const DualStatus& last, Note& note) {
+std::vector<int> ShardedRounds::nominate(const DualStatus& last, int capacity, Note& note) {
     const Backend& backend = state_.backend();
     DualBatch batch = state_.batch();
-    batch.capacity = places_;
-    batch.pace = smo::Pace::of(1, SharedWorkingSet::capacity);
+    batch.capacity = places_for(source_.ranks, capacity, shard_.layout.variables(), all_variables_);
+    batch.pace = smo::Pace::of(1, capacity);
     DualStatus local;
     backend.smo().measure(batch);
     backend.download(batch.status, &local, sizeof local);
@@ -97,7 +104,8 @@ std::vector<int> ShardedRounds::nominate(const DualStatus& last, Note& note) {
         if (!(group.highest >= last.extremes[g].highest - near)) group.highest = last.extremes[g].highest;
         if (!(group.lowest <= last.extremes[g].lowest + near)) group.lowest = last.extremes[g].lowest;
     }
-    local = {local.extremes, 0, last.steps, last.most_steps, local.set_size, 0, shard_.layout.variables()};
+    local = {local.extremes,           0, last.steps, last.most_steps, std::min(local.set_size, batch.capacity), 0,
+             shard_.layout.variables()};
     backend.upload(&local, batch.status, sizeof local);
     backend.smo().select(batch);
     backend.download(batch.status, &local, sizeof local);

@@ -35,7 +35,7 @@ private:
         std::uint64_t last_result = 0;  ///< A hash of what the round before gave on this rank.
     };
 
-    std::vector<int> nominate(const DualStatus& last, Note& note);
+    std::vector<int> nominate(const DualStatus& last, int capacity, Note& note);
     DualPart with_gradients(std::span<const int> chosen) const;
     /// Sets the extremes in `whole`, and returns the size of the active set.
     Index read_notes(std::span<const std::string> notes, DualStatus& whole) const;
@@ -52,7 +52,6 @@ private:
     SharedWorkingSet& working_set_;
     const DualOptions& options_;
     Index all_variables_;
-    int places_;  ///< This rank's, in the working set.
     DualState state_;
     bool shrinking_;
     std::uint64_t last_result_ = 0;

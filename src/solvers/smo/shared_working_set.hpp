@@ -7,17 +7,18 @@
 
 namespace mercer {
 
-/// Runs SMO within a working set that the ranks have put together. Each rank runs the same steps on the same numbers,
+/// Optimises within a working set that the ranks have put together. Each rank runs the same steps on the same numbers,
 /// which spares a second exchange for the result.
 class SharedWorkingSet {
 public:
-    static constexpr int capacity = 1024;
+    /// Every rank calls it.
+    SharedWorkingSet(const Communicator& ranks, const Backend& backend, int groups);
 
-    explicit SharedWorkingSet(int groups) : groups_(groups) {}
+    const int capacity;
 
-    /// Returns the new coefficients, and adds the steps to `status`, which is that of the whole problem. The linear
-    /// term of `set` is the gradient.
-    std::vector<double> optimise(const RowShard& shard, const DualPart& set, DualStatus& status);
+    /// Returns the new coefficients, and records the round in `status`, which is that of the whole problem. The linear
+    /// term of `set` is the gradient, and `width` the capacity that it was chosen for.
+    std::vector<double> optimise(const RowShard& shard, const DualPart& set, int width, DualStatus& status);
 
 private:
     int groups_;

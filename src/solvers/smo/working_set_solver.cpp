@@ -1,6 +1,7 @@
 #include "solvers/smo/working_set_solver.hpp"
 
 #include "solvers/smo/active_set.hpp"
+#include "solvers/smo/round_method.hpp"
 
 namespace mercer {
 
@@ -19,9 +20,13 @@ void WorkingSetSolver::measure() {
 
 void WorkingSetSolver::advance(const Observer& observe) {
     const SmoOps& smo = source_.backend.smo();
-    const DualBatch& batch = state_.batch();
+    RoundMethod method(state_.batch().capacity, state_.variables(), source_.rows.costs().dims <= cheap_dims);
     while (state_.list_working()) {
-        for (int round = 0; round < values_.rounds_at_once(); ++round) {
+        const DualStatus before = state_.status().front();
+        DualBatch batch = state_.batch();
+        batch.capacity = method.capacity(before);
+        const int rounds = method.has_choice(before) ? 1 : values_.rounds_at_once();
+        for (int round = 0; round < rounds; ++round) {
             smo.select(batch);
             values_.fill_blocks(batch);
             smo.optimise(batch);
@@ -29,6 +34,10 @@ void WorkingSetSolver::advance(const Observer& observe) {
             smo.measure(batch);
         }
         state_.read_status();
+        method.observe(before, state_.status().front());
+        // Only SMO's exact steps show that no progress is left.
+        if (batch.is_wide() && state_.status().front().stalled)
+            state_.change_status([](int, DualStatus& status) { status.stalled = false; });
         observe(state_.status(), [] {});
         if (shrinking_pays()) shrinking_ = solve_active_set(observe);
     }

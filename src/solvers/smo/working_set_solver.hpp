@@ -5,7 +5,7 @@
 
 namespace mercer {
 
-/// Advances problems in rounds. In each, every working problem picks a working set, runs SMO within it, and updates
+/// Advances problems in rounds. In each, every working problem picks a working set, optimises within it, and updates
 /// its whole gradient. Only a few numbers per problem leave the device.
 ///
 /// A large lone problem shrinks: once most of its variables have settled at a bound, the rest (the active set) become a

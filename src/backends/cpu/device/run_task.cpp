@@ -9,16 +9,16 @@ namespace {
 template <bool IsVector, class Task>
 [[gnu::noinline]] void run_rows(const Task& shared, Range rows) {
     const Task task = shared;  // No store can change a local copy, so the compiler keeps its members in registers.
-    const Index cols = IsVector ? 1 : task.shape().cols;
+    [[maybe_unused]] const Index cols = IsVector ? 1 : task.shape().cols;
     for (Index row = rows.first; row < rows.end(); ++row) {
-        for (Index col = 0; col < cols; ++col) {
-            if constexpr (tasks::LogSum<Task>) {
-                task.store(row, col, task.log_sum(row, col, 0, 1));
-            } else if constexpr (tasks::Sum<Task>) {
-                task.store(row, col, task.sum(row, col, 0, 1));
-            } else {
-                task(row, col);
-            }
+        if constexpr (tasks::Teamwork<Task>) {
+            task.cooperate(row, tasks::Solo());
+        } else if constexpr (tasks::LogSum<Task>) {
+            for (Index col = 0; col < cols; ++col) task.store(row, col, task.log_sum(row, col, 0, 1));
+        } else if constexpr (tasks::Sum<Task>) {
+            for (Index col = 0; col < cols; ++col) task.store(row, col, task.sum(row, col, 0, 1));
+        } else {
+            for (Index col = 0; col < cols; ++col) task(row, col);
         }
     }
 }

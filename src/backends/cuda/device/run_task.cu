@@ -44,10 +44,38 @@ __global__ void run_sums(const __grid_constant__ Task task) {
     }
 }
 
+/// The threads of a block, as `tasks::Solo` describes them.
+struct BlockTeam {
+    Index member;
+    Index size;
+
+    __device__ static void meet() { __syncthreads(); }
+    __device__ double sum(double value) const {
+        __shared__ double of_warp[default_threads / warp_size];
+        value = lane_sum(value);
+        meet();
+        if (member % warp_size == 0) of_warp[member / warp_size] = value;
+        meet();
+        double total = 0;
+        for (int warp = 0; warp < size / warp_size; ++warp) total += of_warp[warp];
+        return total;
+    }
+};
+
+// A block owns a row. Bound by latency.
+template <class Task>
+__global__ void __launch_bounds__(default_threads) run_teams(const __grid_constant__ Task task) {
+    for (Index row = blockIdx.x; row < task.shape().rows; row += gridDim.x)
+        task.cooperate(row, BlockTeam{threadIdx.x, blockDim.x});
+}
+
 template <class Task>
 void launch(const Task& task) {
-    const Index count = task.shape().rows * task.shape().cols;
-    if constexpr (tasks::LogSum<Task>) {
+    [[maybe_unused]] const Index count = task.shape().rows * task.shape().cols;
+    if constexpr (tasks::Teamwork<Task>) {
+        const auto threads = static_cast<int>(std::min<Index>(round_up(task.shape().cols, warp_size), default_threads));
+        run_teams<<<blocks_for(task.shape().rows * default_threads), threads, 0, stream()>>>(task);
+    } else if constexpr (tasks::LogSum<Task>) {
         run_log_sums<<<blocks_for(count * warp_size), default_threads, 0, stream()>>>(task);
     } else if constexpr (tasks::Sum<Task>) {
         run_sums<<<blocks_for(count * warp_size), default_threads, 0, stream()>>>(task);

@@ -1,4 +1,5 @@
 // A warp packs eight points, four lanes to a point, and sums their squared norms on the way. Bound by memory.
+// Few points of many chunks would be bound by latency, so there the warps of a block share the chunks of eight.
 
 #include <cuda_fp16.h>
 
@@ -98,19 +99,21 @@ __device__ double store_split(SplitGrid grid, const Destination<T>& out, Place p
     return form;
 }
 
-template <class T>
+template <class T, int Ways>
 __global__ void pack_points(const __grid_constant__ KernelPlan plan, Packing packing, SplitGrid grid, MatrixView points,
                             RowChoice rows, Destination<T> out) {
     const Index padded = Packing::padded(rows.count);
-    const bool leads = threadIdx.x % lanes_per_point == 0;
-    for (Index i = grid_index() / lanes_per_point; i < padded; i += grid_stride() / lanes_per_point) {
+    const int way = threadIdx.x / warp_size % Ways;
+    const bool leads = way == 0 && threadIdx.x % lanes_per_point == 0;
+    const Index first = (grid_index() / (Ways * warp_size) * warp_size + threadIdx.x % warp_size) / lanes_per_point;
+    for (Index i = first; i < padded; i += grid_stride() / (Ways * lanes_per_point)) {
         // Padding repeats the last point, so that it is as harmless as any other.
         const Index chosen = min(i, rows.count - 1);
         const Index row = rows.list == nullptr ? chosen : rows.list[chosen];
         const int p = static_cast<int>(i % Packing::group);
         const auto store = [&](unsigned together, auto at) {
             double form = 0;
-            for (int chunk = 0; chunk < packing.chunks(); ++chunk) {
+            for (int chunk = way; chunk < packing.chunks(); chunk += Ways) {
                 const Place place{packing.offset(padded, chunk, i - p), packing.dims_in(chunk), p};
                 const auto in_chunk = [&](int k) { return at(Index{chunk} * packing.chunk_dims + k); };
                 form += packing.engine == Engine::split_tensor ? store_split(grid, out, place, together, in_chunk)
@@ -118,7 +121,15 @@ __global__ void pack_points(const __grid_constant__ KernelPlan plan, Packing pac
             }
             return form;
         };
-        const double form = store(all_lanes, [&](Index k) { return coordinate<T>(plan, points, row, k); });
+        double form = store(all_lanes, [&](Index k) { return coordinate<T>(plan, points, row, k); });
+        if constexpr (Ways > 1) {
+            __shared__ double forms[Ways][warp_size];
+            __syncthreads();
+            forms[way][threadIdx.x % warp_size] = form;
+            __syncthreads();
+            form = 0;
+            for (const auto& of_way : forms) form += of_way[threadIdx.x % warp_size];
+        }
         const double norm = lane_sum(form, lanes_per_point) / 2;
         if (leads) out.factors[i] = plan.is_factored() ? static_cast<T>(exp2(-norm)) : 1;
         if (!plan.is_guarded()) continue;
@@ -151,8 +162,13 @@ PackedPoints pack(const Gpu& gpu, const KernelPlan& plan, SplitGrid grid, Matrix
         const Destination<T> out{static_cast<char*>(packed.coordinates.get()), static_cast<char*>(packed.swapped.get()),
                                  static_cast<T*>(packed.norms.get()), static_cast<T*>(packed.thresholds.get()),
                                  static_cast<Index*>(packed.list.get())};
-        pack_points<T><<<blocks_for(padded * lanes_per_point), default_threads, 0, stream()>>>(plan, packing, grid,
-                                                                                               points, rows, out);
+        constexpr int ways = default_threads / warp_size;
+        const bool shares = packing.chunks() > 1 && padded <= 32 * gpu.multiprocessors;
+        (shares
+             ? pack_points<T, ways>
+             : pack_points<
+                   T, 1>)<<<blocks_for(padded * lanes_per_point * (shares ? ways : 1)), default_threads, 0, stream()>>>(
+            plan, packing, grid, points, rows, out);
     });
     check_launch("packing points");
     return packed;

@@ -60,17 +60,22 @@ __global__ void __launch_bounds__(default_threads)
     const DualLayout layout = batch.layouts[problem];
     const int moved = batch.status[problem].moved;
     if (moved == 0 || blockIdx.x * default_threads >= layout.distinct_rows()) return;
-    for (int m = threadIdx.x; m < moved; m += default_threads) {
-        row_starts[m] = gram.place(layout, batch.moved_rows[batch.list_offset(problem) + m]) * gram.stride;
-        weights[m] = batch.gradient_weights[batch.list_offset(problem) + m];
-    }
-    __syncthreads();
     const int v = blockIdx.x * default_threads + threadIdx.x;
-    if (v >= layout.distinct_rows()) return;
-    const T* column = gram.values + gram.place(layout, layout.row(v));
+    const T* column = gram.values + gram.place(layout, layout.row(min(v, layout.distinct_rows() - 1)));
     double sum = 0;
+    for (int first = 0; first < moved; first += largest_working_set) {
+        const int count = min(moved - first, largest_working_set);
+        __syncthreads();
+        for (int m = threadIdx.x; m < count; m += default_threads) {
+            const Index listed = batch.list_offset(problem) + first + m;
+            row_starts[m] = gram.place(layout, batch.moved_rows[listed]) * gram.stride;
+            weights[m] = batch.gradient_weights[listed];
+        }
+        __syncthreads();
 #pragma unroll 16
-    for (int m = 0; m < moved; ++m) sum += weights[m] * __ldcs(column + row_starts[m]);
+        for (int m = 0; m < count; ++m) sum += weights[m] * __ldcs(column + row_starts[m]);
+    }
+    if (v >= layout.distinct_rows()) return;
     batch.gradient[layout.offset + v] += sum;
     if (layout.has_twins()) batch.gradient[layout.offset + layout.first_variable(1) + v] += sum;
 }
@@ -117,6 +122,8 @@ GramValues::GramValues(const Gpu& gpu, const KernelSource& source, std::span<con
 
 void GramValues::fill_blocks(const DualBatch& batch) {
     static_assert(DualBatch::capacity_unit % gather_rows == 0);
+    // Computing a value costs less than reading a sector for it.
+    if (batch.is_wide() && source().rows.only_plan() != nullptr) return compute_block(batch);
     const OnGpu current(gpu_);
     const dim3 grid(divide_up(batch.capacity, default_threads), batch.capacity / gather_rows, batch.listed_count);
     with_type(batch.dtype, [&]<class T>(T) {

@@ -1,28 +1,45 @@
 #include "backends/cuda/svm/smo_ops.hpp"
 
+#include "backends/cuda/svm/cached_rows.hpp"
 #include "backends/cuda/svm/gram_values.hpp"
+#include "backends/cuda/svm/wide_sets.hpp"
 
 namespace mercer::cuda {
+namespace {
+
+/// Whether to compute the whole matrix. One large problem reads only a part of it.
+bool is_whole(const BatchShape& shape) {
+    const Index most_rows = shape.costs.dims > cheap_dims ? 40'000 : 20'000;
+    return shape.problems > 1 || shape.rows <= most_rows || !shape.costs.fuses_sums;
+}
+
+}  // namespace
 
 int CudaSmoOps::preferred_capacity(Index problems, bool /*stored*/) const {
+    if (problems == 1) return widest_working_set;
     // Large sets save rounds, but once the problems fill the GPU, gathering their blocks costs more than that.
     return problems > gpu_.multiprocessors ? 512 : largest_working_set;
 }
 
 bool CudaSmoOps::storing_pays(const BatchShape& shape) const {
-    // One large problem reads only a part of the matrix, and a fused sum outruns memory in few dimensions.
-    return shape.problems > 1 || shape.costs.dims > 256 || shape.rows <= 50'000;
+    // A fused sum outruns memory in few dimensions.
+    return is_whole(shape) || shape.costs.dims > cheap_dims;
 }
 
 double CudaSmoOps::bytes_to_store(const BatchShape& shape) const {
+    if (!is_whole(shape)) return RecomputedValues::bytes_needed(shape);
     const Index per_row = GramValues::stride_for(shape.rows) * size_of(shape.costs.dtype) +
                           shape.costs.bytes_per_chosen_row + Index{sizeof(Index)};
     return static_cast<double>(shape.rows) * static_cast<double>(per_row);
 }
 
 std::unique_ptr<KernelValues> CudaSmoOps::store_values(const KernelSource& source, std::span<const DualLayout> layouts,
-                                                       int /*capacity*/, Index /*budget*/) const {
-    return std::make_unique<GramValues>(gpu_, source, layouts);
+                                                       int capacity, Index budget) const {
+    const DualLayout& first = layouts.front();
+    const BatchShape shape{source.rows.costs(), capacity, std::ssize(layouts), first.variables(),
+                           first.distinct_rows()};
+    if (is_whole(shape)) return std::make_unique<GramValues>(gpu_, source, layouts);
+    return std::make_unique<CachedRows>(gpu_, source, first, budget - static_cast<Index>(bytes_to_store(shape)));
 }
 
 }  // namespace mercer::cuda

@@ -5,9 +5,9 @@
 
 namespace mercer::cuda {
 
-inline constexpr int largest_working_set = 1024;
+inline constexpr int largest_working_set = DualBatch::smo_capacity;
 
-/// The working-set method with a thread block per problem.
+/// The working-set method with a thread block per problem, or with the whole GPU for a wide set.
 class CudaSmoOps final : public SmoOps {
 public:
     explicit CudaSmoOps(const Gpu& gpu) : gpu_(gpu) {}

@@ -3,6 +3,7 @@
 // values. Whatever one thread has to tell the rest travels while that load is in flight.
 
 #include "backends/cuda/svm/smo_problem.cuh"
+#include "backends/cuda/svm/wide_sets.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -157,6 +158,19 @@ __global__ void __launch_bounds__(threads) optimise_sets(const __grid_constant__
     }
 
     const auto change = [&](int v) { return v < size ? coefficients[v] - problem.coefficients[set[v]] : 0; };
+    if (batch.listed_count == 1) {
+        // Along a step, the mean gradient is that of its two ends.
+        double gain[1] = {};
+#pragma unroll
+        for (int e = 0; e < per_thread; ++e) {
+            if (first + e >= size) continue;
+            const int v = set[first + e];
+            gain[0] += change(first + e) *
+                       (problem.gradient[v] - problem.status.extremes[problem.group(v)].middle() + gradient[e]) / 2;
+        }
+        add_over_block<threads>(gain);
+        if (threadIdx.x == 0) problem.status.gain = gain[0];
+    }
     int moved = 0;
     for (int v = first; v < first + per_thread; ++v) moved += change(v) != 0;
     const Rank rank = rank_in_block<threads>(moved);
@@ -175,6 +189,7 @@ __global__ void __launch_bounds__(threads) optimise_sets(const __grid_constant__
 
 void CudaSmoOps::optimise(const DualBatch& batch) const {
     const OnGpu current(gpu_);
+    if (batch.is_wide()) return optimise_wide(gpu_, batch);
     with_type(batch.dtype, [&]<class T>(T) { optimise_sets<T><<<batch.listed_count, threads, 0, stream()>>>(batch); });
     check_launch("optimising");
 }

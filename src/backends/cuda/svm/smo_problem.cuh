@@ -33,4 +33,26 @@ __device__ Rank rank_in_block(int count) {
     return rank;
 }
 
+/// Replaces each value by its reduction over the block, which is the same in every thread. Synchronises the block.
+template <int Threads, class T, int Count, class Join>
+__device__ void reduce_over_block(T (&values)[Count], Join join) {
+    constexpr int warps = Threads / warp_size;
+    __shared__ T of_warp[Count][warps];
+    const auto over_lanes = [&](T value, int width) {
+        for (int distance = width / 2; distance > 0; distance /= 2)
+            value = join(value, __shfl_xor_sync(all_lanes, value, distance));
+        return value;
+    };
+    for (T& value : values) value = over_lanes(value, warp_size);
+    __syncthreads();
+    for (int k = 0; k < Count && threadIdx.x % warp_size == 0; ++k) of_warp[k][threadIdx.x / warp_size] = values[k];
+    __syncthreads();
+    for (int k = 0; k < Count; ++k) values[k] = over_lanes(of_warp[k][threadIdx.x % warps], warps);
+}
+
+template <int Threads, class T, int Count>
+__device__ void add_over_block(T (&values)[Count]) {
+    reduce_over_block<Threads>(values, [](T a, T b) { return a + b; });
+}
+
 }  // namespace mercer::cuda

@@ -2,6 +2,7 @@
 // Bound by the latency of a few passes and scans. Counts are integers, so the choice is the same on every run.
 
 #include "backends/cuda/svm/smo_problem.cuh"
+#include "backends/cuda/svm/wide_sets.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -198,6 +199,7 @@ __global__ void __launch_bounds__(threads) select_sets(const __grid_constant__ D
 
 void CudaSmoOps::select(const DualBatch& batch) const {
     const OnGpu current(gpu_);
+    if (batch.is_wide()) return select_wide(gpu_, batch);
     if (is_scouted(batch.most_variables, batch.groups)) {
         (batch.groups == 1
              ? nominate<2>

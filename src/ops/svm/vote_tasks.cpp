@@ -1,4 +1,4 @@
-#include "ops/svm/svm_tasks.hpp"
+#include "ops/svm/vote_tasks.hpp"
 
 #include "ops/device/tasks.hpp"
 
