@@ -27,7 +27,7 @@ class _Case:
     load: Callable[[Path], data.Problem]
     parameters: dict[str, Any] = dataclasses.field(default_factory=dict)
     duals: tuple[bool, ...] = (False, True)
-    """LIBLINEAR's solvers for the objective. A case without any is for the GPU."""
+    """LIBLINEAR's solvers that can win. A case without any is for the GPU."""
 
 
 def _fit_row(model: Any, problem: data.Problem, best: float, settings: Settings) -> Row:
@@ -115,7 +115,7 @@ def _scaling(name: str, settings: Settings, report: Report) -> None:
 CASES: dict[str, Callable[[str, Settings, Report], None]] = {
     "linear-text": partial(_compare, _Case(lambda _: data.text())),
     "linear-a9a": partial(_compare, _Case(data.a9a)),
-    "linear-dense": partial(_compare, _Case(lambda _: data.dense(60_000, 300))),
+    "linear-dense": partial(_compare, _Case(lambda _: data.dense(60_000, 300), duals=(False,))),
     "linear-large": partial(_compare, _Case(lambda _: data.dense(400_000, 2000, "float32"), duals=())),
     "linear-hinge": partial(_compare, _Case(lambda _: data.text(), {"loss": "hinge"}, (True,))),
     "linear-l1": partial(_compare, _Case(lambda _: data.text(), {"penalty": "l1"}, (False,))),

@@ -25,6 +25,7 @@ class Settings:
 
 ENDLESS_ROWS = 1_000_000
 ENDLESS_GRID = {"level": 6, "alpha": 1e-12, "tol": 1e-14, "max_iter": 10**9}
+ENDLESS_LINEAR = {"tol": 1e-300, "max_memory": 90_000_000}  # The rows stream, which slows a GPU too.
 NET = Settings(
     {"hidden_layer_sizes": (8,), "learning_rate": "cosine", "learning_rate_init": 0.02, "max_iter": 30},
     {"max_iter": 10**9},
@@ -38,8 +39,8 @@ SETTINGS = {
     "GaussianProcessRegressor": Settings({"alpha": 0.1, "optimizer": None}, options="--alpha 0.1"),
     "KernelDensity": Settings(endless={"bandwidth": "cv"}),
     "KernelRidge": Settings({"kernel": "rbf"}),
-    "LinearSVC": Settings(endless={"loss": "hinge", "tol": 1e-300}),
-    "LinearSVR": Settings(endless={"tol": 1e-300}),
+    "LinearSVC": Settings(endless=ENDLESS_LINEAR | {"loss": "hinge"}),
+    "LinearSVR": Settings(endless=ENDLESS_LINEAR),
     "MeanShift": Settings({"bandwidth": 2.0}),
     "MLPClassifier": NET,
     "MLPRegressor": NET,

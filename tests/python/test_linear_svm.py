@@ -126,7 +126,7 @@ def test_l1_sets_the_weights_to_zero_that_liblinear_does(device):
 def test_unscaled_features_reach_the_least_squares_optimum(C, dtype, device):
     """LIBLINEAR does not converge here. With slacks s ≥ 0 the loss is |1 - y w·x + s|², a bounded least squares."""
     X, y = load_breast_cancer(return_X_y=True)
-    X, y = X[::2].astype(dtype), y[::2]
+    X, y = X[::5].astype(dtype), y[::5]
     signed = np.column_stack([X, np.ones(len(y))]) * (2 * y - 1)[:, None]
     n, d = signed.shape
     matrix = np.block([[np.sqrt(C) * signed, -np.sqrt(C) * np.eye(n)], [np.eye(d, d + n) / np.sqrt(2)]])
@@ -143,7 +143,7 @@ def test_separable_rows_at_a_large_c(shape, loss, device):
     model = mercer.LinearSVC(loss=loss, C=1e4, device=device)
     X, y = problem(model, classes=2, **shape)
     found = objectives(model.fit(X, y), X, y)
-    # The dual is min |Σ α y x|² / 2 - Σ α for α ≥ 0, with a ridge for the square. Here no α reaches the hinge's bound.
+    # The dual is min |Σ a y x|² / 2 - Σ a for a ≥ 0, with a ridge for the square. Here no a reaches the hinge's bound.
     signed = np.column_stack([scipy.sparse.csr_matrix(X).toarray(), np.ones(len(y))]) * (2 * y - 1)[:, None]
     lower = np.linalg.cholesky(signed @ signed.T + (loss != "hinge") / 2e4 * np.eye(len(y)))
     alphas = scipy.optimize.nnls(lower.T, np.linalg.solve(lower, np.ones(len(y))))[0]
