@@ -34,8 +34,8 @@ Matrix linear_values(const Context& context, const LinearSvmParts& parts, const 
             const Range group = piece_at(first, width, count);
             const ColumnMatrix weights(*backend, features + 1, group.count);
             backend->copy(parts.weights.view().row_range(first, group.count),
-                          transposed(weights.row_range(0, features)));
-            backend->copy(MatrixView(&parts.intercepts[first], 1, group.count), weights.row_range(features, 1));
+                          transposed(weights.view().row_range(0, features)));
+            backend->copy(MatrixView(&parts.intercepts[first], 1, group.count), weights.view().row_range(features, 1));
             for (Index row = 0; row < x.rows(); row += step) {
                 attempt.impl().poll();
                 const Range rows = piece_at(row, step, x.rows());

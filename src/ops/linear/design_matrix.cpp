@@ -59,7 +59,7 @@ template <class Visit>
 void DesignMatrix::sum_blocks(MatrixView per_row, const ColumnMatrix& out, const Visit& visit) const {
     out.clear(backend_);
     for_blocks(per_row, visit);
-    Vectors(backend_, &ranks_).add_across_ranks(transposed(out));
+    Vectors(backend_, &ranks_).add_across_ranks(transposed(out.view()));
 }
 
 void DesignMatrix::multiply(MatrixView w, Problems live, MutableMatrixView out) const {

@@ -17,13 +17,13 @@ void CentredDiagonal::measure(MatrixView curvatures) const {
     x_.normal_diagonal(curvatures, second_moments_);
     x_.multiply_transposed(curvatures, first_moments_);
     vectors_.combine(x_.bias(), first_moments_, 0, first_moments_);
-    x_.backend().fill(constant_row<MutableMatrixView>(first_moments_), 0);
+    x_.backend().fill(constant_row(first_moments_.view()), 0);
 }
 
 void CentredDiagonal::prepare(const Hessians& hessians) const {
     // The Schur complement of the constant feature. Its excess over 1 covers the rounding of a variance near 0.
     constexpr double above_one = 1 + 1e-12;
-    vectors_.combine(-1, constant_row<MatrixView>(second_moments_), 0, per_problem_);
+    vectors_.combine(-1, constant_row(second_moments_.view()), 0, per_problem_);
     vectors_.combine(-1, constant_row(hessians.ridge), 1, per_problem_);
     vectors_.apply(Rule::quotient, first_moments_, per_problem_, shifts_);
     vectors_.apply(Rule::product, first_moments_, shifts_, diagonal_);

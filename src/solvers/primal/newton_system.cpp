@@ -59,8 +59,8 @@ std::vector<double> NewtonSystem::precondition(Problems live) const {
     for (Index k = 0; k < residual_.cols(); ++k) {
         const std::optional<Cholesky>& factor = factors_[k];
         if (!live[k] || !factor) continue;
-        const MutableMatrixView column = preconditioned_.col_range(k, 1);
-        vectors_.combine(1, residual_.col_range(k, 1), 0, column);
+        const MutableMatrixView column = preconditioned_.view().col_range(k, 1);
+        vectors_.combine(1, residual_.view().col_range(k, 1), 0, column);
         factor->solve(column, [](double) {});
     }
     return vectors_.dots(residual_, preconditioned_);

@@ -64,7 +64,7 @@ public:
             x_.multiply(penalty_.points(), first_problems(count_), loss_.points());
             live = unfinished(moved);
         }
-        return {vectors_.values_of(transposed(penalty_.points())),
+        return {vectors_.values_of(transposed(penalty_.points().view())),
                 std::ranges::max(bounds_, {}, &ObjectiveBounds::steps).steps(), largest_gap()};
     }
 

@@ -28,7 +28,7 @@ tasks::IntervalTerm SmoothedTerm::for_problems(Problems live) const {
 }
 
 MutableMatrixView SmoothedTerm::partials(Index sums) const {
-    return {partials_.data(), term_.runs().rows, sums * points_.cols(), points_.space()};
+    return {partials_.data(), term_.runs().rows, sums * points_.cols(), vectors_.backend().space()};
 }
 
 std::vector<TermSums> SmoothedTerm::measure(Problems live) const {
@@ -59,7 +59,7 @@ void SmoothedTerm::move(MatrixView direction, const PerProblem& steps) const {
 }
 
 void SmoothedTerm::update_multipliers(Problems which) const {
-    if (!multipliers_.empty()) vectors_.backend().run(tasks::UpdateMultipliers{for_problems(which), false});
+    if (!term_.multipliers.empty()) vectors_.backend().run(tasks::UpdateMultipliers{for_problems(which), false});
 }
 
 void SmoothedTerm::snap_to_kink(Problems which) const {
@@ -73,7 +73,7 @@ void SmoothedTerm::sharpen(Problems which, double factor) {
 }
 
 void SmoothedTerm::soften(Index k, double sigma) {
-    if (multipliers_.empty()) multipliers_ = ColumnMatrix(vectors_.backend(), points_.rows(), points_.cols());
+    if (term_.multipliers.empty()) multipliers_ = ColumnMatrix(vectors_.backend(), points_.rows(), points_.cols());
     term_.multipliers = multipliers_;
     term_.sigmas[k] = sigma;
 }

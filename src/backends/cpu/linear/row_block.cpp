@@ -21,12 +21,12 @@ void add_in_shares(const Backend& backend, Range rows, Index work, MutableMatrix
     parallel_for(backend.threads(), ways, [&](Index way) {
         const Range share = share_of(rows.count, ways, way);
         if (way > 0) others[way - 1] = ColumnMatrix(backend, out.rows(), out.cols());
-        add(Range{rows.first + share.first, share.count}, way == 0 ? out : others[way - 1]);
+        add(Range{rows.first + share.first, share.count}, way == 0 ? out : others[way - 1].view());
     });
     parallel_ranges(backend.threads(), out.rows(), rows_per_task(out.cols() * ways), [&](Range part) {
         for (const ColumnMatrix& other : others) {
             for (Index k = 0; k < out.cols(); ++k) {
-                const double* from = &other.at<double>(part.first, k);
+                const double* from = &other.view().at<double>(part.first, k);
                 double* to = &out.at<double>(part.first, k);
                 std::transform(from, from + part.count, to, to, std::plus());
             }
