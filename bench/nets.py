@@ -1,4 +1,7 @@
-"""The net group: a fit by plain SGD on a 784-H-10 tanh net, and its prediction, for rows on the device."""
+"""The net group: a fit by plain SGD on a 784-H-10 tanh net, and its prediction, for rows on the device.
+
+Also a default fit on sparse rows.
+"""
 
 import warnings
 from collections.abc import Callable
@@ -8,10 +11,13 @@ from typing import Any
 import net_peers
 import numpy as np
 import sklearn.neural_network
+from linear_data import text
+from memory import in_fresh_process, process_bytes
 from net_peers import RATE, Arrays, Problem
 from report import Column, Report, Row
 from settings import Settings
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfTransformer
 from timing import measure
 
 import mercer
@@ -25,7 +31,7 @@ _TRAINING = {
     "batch-128": (1000, 128, 500, 20, 200),
     "batch-200": (1000, 200, 300, 20, 150),
 }
-CASES = (*_TRAINING, "net-predict")
+CASES = (*_TRAINING, "net-predict", "net-sparse")
 _PLAIN_SGD = {"solver": "sgd", "momentum": 0, "alpha": 0, "shuffle": False, "n_iter_no_change": 99, "random_state": 0}
 
 
@@ -107,11 +113,37 @@ def _time_prediction(name: str, settings: Settings, report: Report) -> None:
         report.add(name, peer, partial(time, peers[peer]), ours)
 
 
+def _fit_text(make: Callable[..., Any], repeats: int) -> Row:
+    """Five epochs at the defaults, on 5,000 rows of TF-IDF over 24,000 words."""
+    counts, y = text(5000, vocabulary=24_000)
+    X = TfidfTransformer().fit_transform(counts)
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    before = process_bytes("VmRSS")
+    timing = measure(lambda: make(max_iter=5, random_state=0).fit(X, y).loss_, repeats)
+    return timing.fields() | {"loss": timing.result, "megabytes": (process_bytes("VmHWM") - before) / 1e6}
+
+
+def _time_sparse(name: str, settings: Settings, report: Report) -> None:
+    losses = []
+
+    def time(make: Callable[..., Any]) -> Row:
+        row = in_fresh_process(partial(_fit_text, make, settings.repeats))
+        losses.append(row["loss"])
+        error = abs(losses[-1] / losses[0] - 1)
+        return row | {"error": error, "status": "ok" if error <= 0.05 else "wrong"}
+
+    ours = report.add(name, "mercer", partial(time, partial(mercer.MLPClassifier, device=settings.device)))
+    for peer in settings.chosen_peers(["scikit-learn"], ["scikit-learn"]):
+        report.add(name, peer, partial(time, sklearn.neural_network.MLPClassifier), ours)
+
+
 def run(settings: Settings, report: Report) -> None:
     if not (names := settings.chosen_cases(CASES)):
         return
-    report.start_group("net", [Column("rate", "per second", ".0f"), Column("error", "error", ".1e")])
+    columns = [Column("rate", "per second", ".0f"), Column("error", "error", ".1e"), Column("megabytes", "MB", ".0f")]
+    report.start_group("net", columns)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         for name in names:
-            (_time_training if name in _TRAINING else _time_prediction)(name, settings, report)
+            others = {"net-predict": _time_prediction, "net-sparse": _time_sparse}
+            others.get(name, _time_training)(name, settings, report)

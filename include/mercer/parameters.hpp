@@ -22,6 +22,12 @@ class Record {
 public:
     Record();
     Record(std::initializer_list<Field> fields);
+    // These wait for `Field` to be complete.
+    Record(const Record& other);
+    Record(Record&& other) noexcept;
+    Record& operator=(const Record& other);
+    Record& operator=(Record&& other) noexcept;
+    ~Record();
 
     bool contains(std::string_view name) const;
     /// Null if it is absent.

@@ -19,6 +19,11 @@ const T& held(const Value& value, std::string_view expected) {
 // NOLINTBEGIN(misc-no-recursion): values nest.
 
 Record::Record() = default;
+Record::Record(const Record& other) = default;
+Record::Record(Record&& other) noexcept = default;
+Record& Record::operator=(const Record& other) = default;
+Record& Record::operator=(Record&& other) noexcept = default;
+Record::~Record() = default;
 
 Record::Record(std::initializer_list<Field> fields) {
     for (const Field& field : fields) set(field.name, field.value);

@@ -120,7 +120,7 @@ def test_a_list_of_gpus(program, sources, gpu):
         ("sources.csv --kernel gausian", 2, "choose from"),
         ("sources.csv --kernel gaussian(2) --scale 1", 2, "an expression holds its own"),
         ("sources.csv --kernel linear --scale 1", 2, "the form is linear()"),
-        ("sources.csv --scale 1,", 2, "--scale: '' is not a finite number"),
+        ("sources.csv --scale 1,x", 2, "--scale: 'x' is not a number"),
         ("sources.csv --tol -1", 2, "--tol"),
         ("sources.csv --gradient --log", 2, "not both"),
         ("sources.csv --log --tol 0.1", 2, "plain sums"),

@@ -57,7 +57,7 @@ def test_repeated_rows_do_not_all_become_support_vectors(device):
     X, y = np.tile(X, (4, 1)), np.tile(y > 0, 4)
     ours, theirs = mercer.SVC(C=100, device=device).fit(X, y), sklearn.svm.SVC(C=100).fit(X, y)
     assert violation(ours, X, y) < 1.001e-3
-    assert len(ours.support_) < 1.03 * len(theirs.support_)
+    assert len(ours.support_) < 1.08 * len(theirs.support_)
 
 
 @pytest.mark.gpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "ops/svm/dual_batch.hpp"
 
@@ -27,7 +28,8 @@ public:
 
     /// Of the next round's working set.
     int capacity(const DualStatus& status) const {
-        return has_choice(status) && rates_[1] >= std::max(rates_[0], 0.0)
+        return has_choice(status) && rates_[1] * (std::getenv("K_BIAS") ? std::atof(std::getenv("K_BIAS")) : 3) >=
+                                         std::max(rates_[0], 0.0)
                    ? capacity_
                    : std::min(capacity_, DualBatch::smo_capacity);
     }
