@@ -21,7 +21,7 @@
 namespace mercer::python {
 namespace {
 
-using namespace nb::literals;
+using nb::literals::operator""_a;
 
 template <class T>
 std::vector<T> to_vector(const std::optional<HostVector<T>>& values) {

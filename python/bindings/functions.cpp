@@ -27,6 +27,7 @@ NetModel net_of(const BoundModel& net) {
 std::vector<std::pair<nb::any, nb::any>> net_layers(nb::pointer_and_handle<BoundModel> self) {
     const NetModel net = net_of(*self.p);
     std::vector<std::pair<nb::any, nb::any>> layers;
+    layers.reserve(net.layers());
     for (Index l = 0; l < net.layers(); ++l)
         layers.emplace_back(read_only_view(net.weights(l), self.h), read_only_view(net.biases(l), self.h));
     return layers;

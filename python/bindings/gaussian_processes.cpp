@@ -25,11 +25,13 @@ void bind_learnable_kernel(nb::module_& module) {
                           const std::vector<double>& values, const std::vector<std::pair<double, double>>& pairs,
                           double power) {
         std::vector<Bounds> bounds;
+        bounds.reserve(pairs.size());
         for (const auto& [lower, upper] : pairs) bounds.push_back({lower, upper});
         self.learn(role, name, values, bounds, power);
     };
     const auto features = [](const LearnableKernel& self) {
         std::vector<Index> list;
+        list.reserve(self.parameters.size());
         for (const FreeParameter& parameter : self.parameters) list.push_back(parameter.feature);
         return list;
     };

@@ -16,7 +16,7 @@
 namespace mercer {
 namespace {
 
-using namespace estimators;
+using namespace estimators;  // NOLINT(google-build-using-namespace): this file is that layer's public face.
 
 /// The rows whose `features` differ from those of their donors, each with the donor's in their place.
 struct Shuffled {

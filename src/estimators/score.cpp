@@ -16,7 +16,7 @@
 namespace mercer {
 namespace {
 
-using namespace estimators;
+using namespace estimators;  // NOLINT(google-build-using-namespace): this file is that layer's public face.
 
 void warn(const Context& context, const std::string& message) {
     if (context.impl().options.on_warning) context.impl().options.on_warning(message);

@@ -18,7 +18,7 @@
 namespace mercer {
 namespace {
 
-using namespace estimators;
+using namespace estimators;  // NOLINT(google-build-using-namespace): this file is that layer's public face.
 
 constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
 

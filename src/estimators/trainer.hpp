@@ -38,8 +38,9 @@ struct Fit {
 };
 
 inline const Encoding& encoding_of(const Fit& fit) {
+    // NOLINTNEXTLINE(*-unchecked-optional-access): `prepare` sets it.
     return *fit.data.encoding;
-}  // NOLINT(*-unchecked-optional-access)
+}
 
 /// Throws `InvalidArgument` unless y is one column.
 std::vector<double> one_target(const Dataset& data);

@@ -23,7 +23,7 @@
 #include <mercer/svm_validation.hpp>
 #include <mercer/table.hpp>
 
-using namespace mercer;
+using namespace mercer;  // NOLINT(google-build-using-namespace): as a user's program would.
 
 namespace {
 

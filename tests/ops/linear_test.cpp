@@ -96,8 +96,8 @@ TEST_P(LinearOps, SanitizeTheSmoothedHinge) {
     constexpr Index rows = 333;
     const auto device = context({.threads = 2}).impl().backend_for({});
     OperatorRig rig{*device, f64, rows, 2, true};
-    std::vector<double> classes;
-    for (Index i = 0; i < rows; ++i) classes.push_back(static_cast<double>(i % 3));
+    std::vector<double> classes(rows);
+    for (Index i = 0; i < rows; ++i) classes[i] = static_cast<double>(i % 3);
     SmoothedTerm term(Vectors(*device),
                       {.is_squared = false,
                        .factor = 2,

@@ -61,7 +61,7 @@ def test_repeated_rows_do_not_all_become_support_vectors(device):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("max_memory", [None, 400_000_000])
+@pytest.mark.parametrize("max_memory", [4_000_000_000, 400_000_000])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_cached_rows_whether_or_not_they_fit(dtype, max_memory):
     X, y = noisy(45_000, 70, dtype)

@@ -13,6 +13,7 @@
 namespace mercer::estimators {
 
 template <class Self, class Typed>
+// NOLINTNEXTLINE(*-crtp-constructor-accessibility): it is abstract.
 class ExpansionModel : public ModelOf<Self, Typed> {
 public:
     using ModelOf<Self, Typed>::ModelOf;

@@ -88,12 +88,12 @@ public:
         frame.may_have_gaps = false;
         const FileSurvey& survey = request_.agreed != nullptr ? *request_.agreed : survey_;
 
-        const int own_first = survey.has_index_zero ? 0 : 1;
+        const int first_shown = survey.has_index_zero ? 0 : 1;
         const bool is_guess = !first_ && model_ != nullptr && !model_->first_index && !survey.has_index_zero &&
                               survey.largest_index < model_->width;
-        if (!first_) first_ = model_ != nullptr ? model_->first_index.value_or(own_first) : own_first;
+        if (!first_) first_ = model_ != nullptr ? model_->first_index.value_or(first_shown) : first_shown;
         const int first = *first_;
-        if (first > own_first) {
+        if (first > first_shown) {
             fail_at(all_.source, all_.line_of_index_zero,
                     "index 0, but the training file or the rows above counted from 1; number all alike");
         }

@@ -211,8 +211,8 @@ private:
 };
 
 /// The folds that one process would deal, cut down to this rank's training rows.
-std::vector<Fold> own_folds(const Communicator& ranks, const TrainingSet& set, std::span<const Label> labels,
-                            std::uint64_t seed) {
+std::vector<Fold> local_folds(const Communicator& ranks, const TrainingSet& set, std::span<const Label> labels,
+                              std::uint64_t seed) {
     const auto count = static_cast<int>(std::min<Index>(calibration_folds, set.shape().rows));
     std::vector<Fold> folds = make_stratified_folds(ranks.gather(labels), count, ranks.each(seed).front());
     const Range local_rows = set.shape().local;
@@ -252,7 +252,7 @@ SvcModel train(const Context& context, const Samples& x, std::span<const Label> 
         const TrainingSet set(ranks, x);
         const std::unique_ptr<Formulation> svc = classification(ranks, x.rows(), labels, options, sample_weight);
         std::vector<Fold> folds;
-        if (options.probability) folds = own_folds(ranks, set, labels, options.seed);
+        if (options.probability) folds = local_folds(ranks, set, labels, options.seed);
         Fit done(attempt, set, *svc, options, folds);
         SvcParts parts{.support = std::move(done.support),
                        .classes = svc->classes,
@@ -272,7 +272,7 @@ SvrModel train(const Context& context, const Samples& x, std::span<const double>
         const TrainingSet set(ranks, x);
         const std::unique_ptr<Formulation> svr = regression(ranks, x.rows(), targets, options, sample_weight);
         std::vector<Fold> folds;
-        if (options.probability) folds = own_folds(ranks, set, std::vector<Label>(x.rows()), options.seed);
+        if (options.probability) folds = local_folds(ranks, set, std::vector<Label>(x.rows()), options.seed);
         Fit done(attempt, set, *svr, options, folds);
         SvrParts parts{.support = std::move(done.support),
                        .coefficients = done.only_coefficients(),

@@ -21,9 +21,9 @@ namespace {
 template <class Target>
 class PooledData {
 public:
-    PooledData(const Context::Impl& context, const Samples& own_x, std::span<const Target> own_y,
-               std::span<const double> own_weights)
-        : alone(context.alone()), x(own_x), y(own_y), weights(own_weights) {
+    PooledData(const Context::Impl& context, const Samples& local_x, std::span<const Target> local_y,
+               std::span<const double> local_weights)
+        : alone(context.alone()), x(local_x), y(local_y), weights(local_weights) {
         const Communicator& ranks = *context.communicator;
         if (ranks.is_alone()) return;
         require(std::ssize(y) == x.rows(), "there are {} rows but {} targets", x.rows(), y.size());

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include "ops/svm/dual_batch.hpp"
 
@@ -28,10 +27,10 @@ public:
 
     /// Of the next round's working set.
     int capacity(const DualStatus& status) const {
-        return has_choice(status) && rates_[1] * (std::getenv("K_BIAS") ? std::atof(std::getenv("K_BIAS")) : 3) >=
-                                         std::max(rates_[0], 0.0)
-                   ? capacity_
-                   : std::min(capacity_, DualBatch::smo_capacity);
+        // After a wide round SMO finds easy gains, which the next wide round would have had for nothing.
+        constexpr double handicap = 4;
+        const bool is_wide = has_choice(status) && handicap * rates_[1] >= std::max(rates_[0], 0.0);
+        return is_wide ? capacity_ : std::min(capacity_, DualBatch::smo_capacity);
     }
 
     /// Takes the status before and after a round.

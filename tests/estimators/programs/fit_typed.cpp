@@ -3,7 +3,7 @@
 #include <iostream>
 #include <mercer/mercer.hpp>
 
-using namespace mercer;
+using namespace mercer;  // NOLINT(google-build-using-namespace): as a user's program would.
 
 namespace {
 

@@ -7,10 +7,15 @@
 namespace mercer::cuda {
 namespace {
 
-/// Whether to compute the whole matrix. One large problem reads only a part of it.
-bool is_whole(const BatchShape& shape) {
-    const Index most_rows = shape.costs.dims > cheap_dims ? 40'000 : 20'000;
-    return shape.problems > 1 || shape.rows <= most_rows || !shape.costs.fuses_sums;
+/// Whether a cache of rows will do, if the whole matrix is not worth computing or does not fit.
+bool can_cache(const BatchShape& shape) {
+    return shape.problems == 1 && shape.costs.fuses_sums && shape.costs.dims > cheap_dims;
+}
+
+double bytes_of_whole(const BatchShape& shape) {
+    const Index per_row = GramValues::stride_for(shape.rows) * size_of(shape.costs.dtype) +
+                          shape.costs.bytes_per_chosen_row + Index{sizeof(Index)};
+    return static_cast<double>(shape.rows) * static_cast<double>(per_row);
 }
 
 }  // namespace
@@ -23,14 +28,11 @@ int CudaSmoOps::preferred_capacity(Index problems, bool /*stored*/) const {
 
 bool CudaSmoOps::storing_pays(const BatchShape& shape) const {
     // A fused sum outruns memory in few dimensions.
-    return is_whole(shape) || shape.costs.dims > cheap_dims;
+    return shape.problems > 1 || shape.costs.dims > cheap_dims || shape.rows <= 20'000;
 }
 
 double CudaSmoOps::bytes_to_store(const BatchShape& shape) const {
-    if (!is_whole(shape)) return RecomputedValues::bytes_needed(shape);
-    const Index per_row = GramValues::stride_for(shape.rows) * size_of(shape.costs.dtype) +
-                          shape.costs.bytes_per_chosen_row + Index{sizeof(Index)};
-    return static_cast<double>(shape.rows) * static_cast<double>(per_row);
+    return can_cache(shape) ? RecomputedValues::bytes_needed(shape) : bytes_of_whole(shape);
 }
 
 std::unique_ptr<KernelValues> CudaSmoOps::store_values(const KernelSource& source, std::span<const DualLayout> layouts,
@@ -38,7 +40,9 @@ std::unique_ptr<KernelValues> CudaSmoOps::store_values(const KernelSource& sourc
     const DualLayout& first = layouts.front();
     const BatchShape shape{source.rows.costs(), capacity, std::ssize(layouts), first.variables(),
                            first.distinct_rows()};
-    if (is_whole(shape)) return std::make_unique<GramValues>(gpu_, source, layouts);
+    // One large problem reads only a part of the matrix, but each round then waits for the host.
+    const bool is_small = shape.rows <= 65'536 && bytes_of_whole(shape) <= static_cast<double>(budget);
+    if (!can_cache(shape) || is_small) return std::make_unique<GramValues>(gpu_, source, layouts);
     return std::make_unique<CachedRows>(gpu_, source, first, budget - static_cast<Index>(bytes_to_store(shape)));
 }
 
