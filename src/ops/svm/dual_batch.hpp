@@ -39,7 +39,7 @@ struct DualStatus {
     int moved = 0;   ///< How many variables the last operation listed as moved.
     int active = 0;  ///< The size of the active set, from which the last selection chose.
     bool stalled = false;
-    double gain = 0;  ///< Where there are wide rounds: by how much the last round lowered a lone problem's objective.
+    double gain = 0;  ///< By how much the last round lowered the objective, if the batch measures that.
 
     MERCER_PORTABLE double violation() const {
         return extremes[1].gap() > extremes[0].gap() ? extremes[1].gap() : extremes[0].gap();
@@ -82,6 +82,7 @@ struct DualBatch {
     int most_variables = 0;        ///< In any one problem.
     int groups = 1;                ///< 2 if each side keeps its own sum.
     smo::Pace pace = {};
+    bool measures_gain = false;
     const int* listed = nullptr;
     int listed_count = 0;
 

@@ -14,7 +14,6 @@ public:
 
     static double bytes_needed(const BatchShape& shape);
 
-    int rounds_at_once() const override { return source().backend.space().is_host() ? 1 : 4; }
     void fill_blocks(const DualBatch& batch) override;
     void update_gradient(const DualBatch& batch) override;
     void subtract_product(const DualBatch& batch) override;

@@ -36,6 +36,7 @@ std::vector<double> SharedWorkingSet::optimise(const RowShard& shard, const Dual
     }
     DualBatch batch = state_->batch();
     batch.capacity = width;
+    batch.measures_gain = capacity > DualBatch::smo_capacity;
 
     std::vector<int> members(size);
     for (int i = 0; i < size; ++i) members[i] = static_cast<int>(set.variables[i].side) * capacity + i;

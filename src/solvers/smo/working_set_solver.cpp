@@ -25,7 +25,8 @@ void WorkingSetSolver::advance(const Observer& observe) {
         const DualStatus before = state_.status().front();
         DualBatch batch = state_.batch();
         batch.capacity = method.capacity(before);
-        const int rounds = method.has_choice(before) ? 1 : values_.rounds_at_once();
+        batch.measures_gain = method.has_choice(before);
+        const int rounds = batch.measures_gain ? 1 : values_.rounds_at_once();
         for (int round = 0; round < rounds; ++round) {
             smo.select(batch);
             values_.fill_blocks(batch);

@@ -54,7 +54,7 @@ __device__ unsigned char freedom(double coefficient, double bound, int group) {
            << 2 * group;
 }
 
-template <class T>
+template <class T, bool MeasuresGain>
 __global__ void __launch_bounds__(threads) optimise_sets(const __grid_constant__ DualBatch batch) {
     __shared__ double coefficients[largest_working_set];
     __shared__ double bounds[largest_working_set];
@@ -158,7 +158,7 @@ __global__ void __launch_bounds__(threads) optimise_sets(const __grid_constant__
     }
 
     const auto change = [&](int v) { return v < size ? coefficients[v] - problem.coefficients[set[v]] : 0; };
-    if (batch.listed_count == 1) {
+    if constexpr (MeasuresGain) {
         // Along a step, the mean gradient is that of its two ends.
         double gain[1] = {};
 #pragma unroll
@@ -190,7 +190,10 @@ __global__ void __launch_bounds__(threads) optimise_sets(const __grid_constant__
 void CudaSmoOps::optimise(const DualBatch& batch) const {
     const OnGpu current(gpu_);
     if (batch.is_wide()) return optimise_wide(gpu_, batch);
-    with_type(batch.dtype, [&]<class T>(T) { optimise_sets<T><<<batch.listed_count, threads, 0, stream()>>>(batch); });
+    with_type(batch.dtype, [&]<class T>(T) {
+        (batch.measures_gain ? optimise_sets<T, true>
+                             : optimise_sets<T, false>)<<<batch.listed_count, threads, 0, stream()>>>(batch);
+    });
     check_launch("optimising");
 }
 
