@@ -2,7 +2,6 @@
 """Builds the sdist and a wheel that runs on other machines, into dist/. For Debian and Ubuntu: see `make wheel`."""
 
 import importlib.metadata
-import json
 import os
 import re
 import shutil
@@ -16,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 # Beside the other builds, and with this environment's nanobind, so that ccache has its objects already.
 BUILD = ROOT / "build" / "wheel"
-# The Debian packages whose headers are compiled in. auditwheel lists those whose libraries it copies.
+# The Debian packages whose headers are compiled in.
 COMPILED_IN = ["libcli11-dev", "libfast-float-dev", "libfmt-dev", "libhwy-dev", "nlohmann-json3-dev"]
 NVIDIA_NOTICE = """\
 This wheel contains NVIDIA's CUDA runtime, linked statically, under the CUDA Toolkit's End User License Agreement.
@@ -35,21 +34,28 @@ def only(folder: Path, pattern: str) -> Path:
     return match
 
 
-def debian_notices(package: str) -> Iterator[tuple[str, str]]:
+def package_of(library: str) -> str:
+    """The Debian package that holds a library. auditwheel's own inventory misses those under /lib."""
+    found = subprocess.run(["dpkg-query", "--search", f"*/{library}"], check=True, capture_output=True, text=True)
+    return found.stdout.partition(":")[0]
+
+
+def debian_notices(title: str, package: str) -> Iterator[tuple[str, str]]:
     """A package's copyright file, and the licences to which that refers."""
     text = Path("/usr/share/doc", package, "copyright").read_text(encoding="utf-8")
-    yield package, text
+    yield title, text
     for licence in Path("/usr/share/common-licenses").iterdir():
         if re.search(re.escape(str(licence)) + r"(?![\w-]|\.\d)", text):
             yield licence.name, licence.read_text(encoding="utf-8")
 
 
-def notices(metadata: Path) -> Iterator[tuple[str, str]]:
-    """The name and text of each licence of what the wheel holds besides Mercer."""
-    inventory = json.loads((metadata / "sboms" / "auditwheel.cdx.json").read_text(encoding="utf-8"))
-    copied = [part["name"] for part in inventory["components"] if part["purl"].startswith("pkg:deb/")]
-    for package in copied + COMPILED_IN:
-        yield from debian_notices(package)
+def notices(wheel: Path) -> Iterator[tuple[str, str]]:
+    """The name and text of each licence of what the unpacked wheel holds besides Mercer."""
+    for copy in (wheel / "mercer.libs").iterdir():
+        library = re.sub(r"-[0-9a-f]{8}(?=\.)", "", copy.name)  # auditwheel adds a hash to the name.
+        yield from debian_notices(library.partition(".")[0], package_of(library))
+    for package in COMPILED_IN:
+        yield from debian_notices(package, package)
     for file in importlib.metadata.files("nanobind") or []:
         if file.match("*.dist-info/licenses/LICENSE"):
             yield "nanobind", file.read_text()
@@ -71,7 +77,7 @@ def main() -> None:
         metadata = only(work, "unpacked/*/*.dist-info")
         bundled = metadata / "licenses" / "bundled"
         bundled.mkdir()
-        for title, text in notices(metadata):
+        for title, text in notices(metadata.parent):
             (bundled / title).write_text(text, encoding="utf-8")
         run_module("wheel", "pack", "--dest-dir", dist, metadata.parent)
 
