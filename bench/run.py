@@ -9,6 +9,7 @@ from pathlib import Path
 import density
 import gp
 import linear
+import nearest
 import neighbours
 import nets
 import reading
@@ -28,6 +29,7 @@ GROUPS = {
     "svm-predict": svm_prediction,
     "linear": linear,
     "sums": sums,
+    "nearest": nearest,
     "density": density,
     "gp": gp,
     "grid": sparse_grid,

@@ -25,6 +25,7 @@ void run(int argc, char** argv) {
     cli::add_predict(program);
     cli::add_score(program);
     cli::add_sum(program);
+    cli::add_nearest(program);
     cli::add_bandwidth(program);
     cli::add_segment(program);
     cli::add_inspect(program);

@@ -9,7 +9,7 @@ shift
 check() {
     local output
     echo "clang-tidy $2" >&2
-    output=$(clang-tidy-19 -quiet -p "$1" -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-error "$2" 2>&1) && return
+    output=$(clang-tidy-22 -quiet -p "$1" -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-error "$2" 2>&1) && return
     printf 'clang-tidy fails on %s:\n%s\n' "$2" "$(grep -v ' generated\.$' <<<"$output")"
     return 1
 }
@@ -20,7 +20,7 @@ for file in "$@"; do
     if grep -qF "/$file\"" "$build/compile_commands.json"; then compiled+=("$file"); fi
 done
 ((${#compiled[@]})) || { echo "$build compiles none of these files" >&2; exit 1; }
-echo "clang-tidy-19 on ${#compiled[@]} files"
+echo "clang-tidy-22 on ${#compiled[@]} files"
 findings=$(printf '%s\0' "${compiled[@]}" | xargs -0 -n 1 -P "${JOBS:-$(nproc)}" bash -c 'check "$@"' check "$build") && exit
 echo "$findings"
 exit 1

@@ -11,6 +11,7 @@ void add_tune(Command& program);
 void add_predict(Command& program);
 void add_score(Command& program);
 void add_sum(Command& program);
+void add_nearest(Command& program);
 void add_bandwidth(Command& program);
 void add_segment(Command& program);
 void add_inspect(Command& program);

@@ -16,6 +16,7 @@
 #include "mercer/mean_shift.hpp"
 #include "mercer/metrics.hpp"
 #include "mercer/model_file.hpp"
+#include "mercer/nearest.hpp"
 #include "mercer/network.hpp"
 #include "mercer/ranking.hpp"
 #include "mercer/segmentation.hpp"

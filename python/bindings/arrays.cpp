@@ -40,14 +40,18 @@ nb::dlpack::dtype dlpack_type_of(DType dtype) {
 }
 
 template <class Array, class Void>
-nb::any wrap(BasicMatrixView<Void> view, nb::handle owner) {
-    const std::array shape = {static_cast<std::size_t>(view.rows()), static_cast<std::size_t>(view.cols())};
-    const auto dtype = dlpack_type_of(view.dtype());
-    const MemorySpace space = view.space();
+nb::any wrap(Void* data, nb::dlpack::dtype dtype, MatrixView like, nb::handle owner) {
+    const std::array shape = {static_cast<std::size_t>(like.rows()), static_cast<std::size_t>(like.cols())};
+    const MemorySpace space = like.space();
     const int device_type = space.is_host() ? nb::device::cpu::value : nb::device::cuda::value;
-    return untyped(Array(view.data(), shape.size(), shape.data(), owner, nullptr, dtype, device_type,
-                         space.is_host() ? 0 : space.gpu())
-                       .cast());
+    return untyped(
+        Array(data, shape.size(), shape.data(), owner, nullptr, dtype, device_type, space.is_host() ? 0 : space.gpu())
+            .cast());
+}
+
+nb::any wrap_result(void* data, nb::dlpack::dtype dtype, MatrixView like, nb::handle owner) {
+    return like.space().is_host() ? wrap<nb::ndarray<nb::numpy>>(data, dtype, like, owner)
+                                  : wrap<nb::ndarray<nb::array_api>>(data, dtype, like, owner);
 }
 
 }  // namespace
@@ -56,8 +60,12 @@ BorrowedMatrix::BorrowedMatrix(nb::ndarray<nb::ro> array) : array_(std::move(arr
 
 nb::any to_python(Matrix matrix) {
     const auto [owned, owner] = into_capsule(std::move(matrix));
-    return owned->space().is_host() ? wrap<nb::ndarray<nb::numpy>>(owned->mutable_view(), owner)
-                                    : wrap<nb::ndarray<nb::array_api>>(owned->mutable_view(), owner);
+    return wrap_result(owned->mutable_view().data(), dlpack_type_of(owned->dtype()), *owned, owner);
+}
+
+nb::any to_python(std::shared_ptr<Index> integers, MatrixView like) {
+    const auto [owned, owner] = into_capsule(std::move(integers));
+    return wrap_result(owned->get(), nb::dtype<Index>(), like, owner);
 }
 
 nb::any to_python(SparseMatrix matrix) {
@@ -73,7 +81,7 @@ nb::any to_python(SparseMatrix matrix) {
 }
 
 nb::any read_only_view(MatrixView matrix, nb::handle owner) {
-    return wrap<nb::ndarray<nb::numpy, nb::ro>>(matrix, owner);
+    return wrap<nb::ndarray<nb::numpy, nb::ro>>(matrix.data(), dlpack_type_of(matrix.dtype()), matrix, owner);
 }
 
 void bind_arrays(nb::module_& module) {

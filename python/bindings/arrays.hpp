@@ -61,6 +61,8 @@ inline nb::any untyped(nb::object object) { return nb::steal<nb::any>(object.rel
 
 /// Hands a result to Python: as a NumPy array from host memory, and as a DLPack producer from a GPU.
 nb::any to_python(Matrix matrix);
+/// The same for integers, in the shape and the memory space of `like`.
+nb::any to_python(std::shared_ptr<Index> integers, MatrixView like);
 /// As a tuple of SciPy's data, indices and indptr. Python may write to them, so nothing else may share the matrix.
 nb::any to_python(SparseMatrix matrix);
 

@@ -13,6 +13,7 @@ from mercer._linear_svm import LinearSVC, LinearSVR
 from mercer._mean_shift import MeanShift
 from mercer._mlp import MLPClassifier, MLPRegressor
 from mercer._model_file import load, save
+from mercer._neighbours import NearestNeighbors, nearest
 from mercer._one_class import OneClassSVM
 from mercer._operator import KernelOperator
 from mercer._ranking import PairwiseRanker, ndcg_score, wmw_score
@@ -40,6 +41,7 @@ __all__ = [
     "MLPClassifier",
     "MLPRegressor",
     "MeanShift",
+    "NearestNeighbors",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
@@ -57,6 +59,7 @@ __all__ = [
     "kernels",
     "load",
     "ndcg_score",
+    "nearest",
     "read_table",
     "save",
     "segment_image",

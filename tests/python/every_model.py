@@ -58,7 +58,7 @@ def _is_estimator(value):
 
 ESTIMATORS = [name for name in mercer.__all__ if _is_estimator(getattr(mercer, name))]
 # The estimator of each KIND of `mercer train`.
-KINDS = {kind: estimator.__name__ for kind, estimator in sorted(ESTIMATORS_BY_KIND.items())}
+KINDS = {kind: estimator.__name__ for kind, estimator in sorted(ESTIMATORS_BY_KIND.items()) if kind != "nearest"}
 
 
 def _settings(name):
@@ -87,6 +87,8 @@ def noise(name):
 
 def answers(model, X):
     """The finest numbers that a fitted model gives for the rows."""
+    if hasattr(model, "kneighbors"):
+        return model.kneighbors(X)[0]
     methods = ["decision_function", "predict_proba", "score_samples", "predict"]
     return next(getattr(model, method) for method in methods if hasattr(model, method))(X)
 

@@ -140,7 +140,8 @@ def test_ctrl_c_ends_a_call_and_leaves_the_library_usable(call, device, run_pyth
     assert printed == "interrupted 0 1\n"
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+# The fit of NearestNeighbors only copies its rows. test_nearest.py interrupts its search.
+@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name != "NearestNeighbors"])
 def test_a_fit_shows_progress_and_ctrl_c_ends_it(name, device, run_python):
     """Another thread sends the signal once there is progress, so that it meets the solver and not the checks."""
     printed = run_python(

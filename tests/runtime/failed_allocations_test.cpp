@@ -92,6 +92,11 @@ const std::vector<Job> jobs = {
              return kernel_sum(c, data().others, data().others, {}, {Kernel::gaussian(0.1), 1e-7});
          };
      }},
+    {"nearest",
+     [](const Context& c) -> Answer {
+         const auto model = fit(c, data().x, NearestNeighborsOptions{});
+         return [model](const Context& later) { return nearest(later, data().others, model, 3).distances; };
+     }},
     {"kernel_matrix",
      [](const Context&) -> Answer { return [](const Context& c) { return kernel_matrix(c, data().x); }; }},
     {"sheather_jones",

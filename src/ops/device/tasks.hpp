@@ -6,6 +6,8 @@
 #include "ops/device/matrix_tasks.hpp"
 #include "ops/linear/product_tasks.hpp"
 #include "ops/linear/term_tasks.hpp"
+#include "ops/neighbours/screen_tasks.hpp"
+#include "ops/neighbours/tree_tasks.hpp"
 #include "ops/net/net_tasks.hpp"
 #include "ops/pairs/pair_tasks.hpp"
 #include "ops/sparse_grid/basis_ops.hpp"
@@ -32,6 +34,8 @@ struct Solo {
     MERCER_PORTABLE static void meet() {}
     /// Over the members.
     MERCER_PORTABLE static double sum(double value) { return value; }
+    /// Bit m is the vote of member m, in a team of at most 32.
+    MERCER_PORTABLE static std::uint32_t ballot(bool vote) { return vote ? 1 : 0; }
 };
 
 /// A task whose rows are each one piece of work, for a team of at most as many threads as its shape has columns.
@@ -47,7 +51,9 @@ struct Any {
                  MapFeatures, AddPulledBack, MultiplyValues, AddLogSumsOfProducts, LeaveOneOut, NearestCentres, ToLuv,
                  ToRgb, ApplyLink, ChooseClasses, SparseForward, SparseGradient, PackRows, WriteDecisions, CountVotes,
                  Elect, ScoreClasses, CoupleClasses, AddSparseProducts, RecordHeldOut, RescaleDual, RowDots,
-                 DenseSlabSums, SparseSlabSums, WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers>
+                 DenseSlabSums, SparseSlabSums, WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers,
+                 ToDirections, ClearNeighbours, ScanBatch, SortNeighbours, BoundLevel, SearchTree, ScreenNorms,
+                 ScreenBounds, MeasurePassed>
         task;
 };
 

@@ -132,6 +132,21 @@ struct WeightedPoints {
     MutableMatrixView sums;
 };
 
+/// Packed points with a number for each, in a device array that is padded to whole tiles of `TileLists::size`.
+struct BoundedPoints {
+    const PackedPoints& points;
+    const float* bounds;
+};
+
+/// A bit for each pair, on the device: source i of target j is bit i mod 32 of words[j × words_per_row + i / 32].
+/// Both sides are padded to whole tiles, and the padding's bits mean nothing.
+struct PairMask {
+    std::uint32_t* words = nullptr;
+    Index words_per_row = 0;
+
+    static constexpr Index words_for(Index sources) { return round_up(sources, TileLists::size) / 32; }
+};
+
 /// The hot loops over points and their pairs. Every view is on the device and may have any type.
 /// Views of `points` are contiguous, and the others may have any strides.
 class KernelOps {
@@ -177,6 +192,11 @@ public:
     /// `a` and `b` gives an exactly symmetric block, and may halve the work.
     virtual void block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
                        MutableMatrixView out) const = 0;
+
+    /// Sets a pair's bit unless <a, b> is under the sum of the two bounds, and so also where it is NaN. The plan is
+    /// linear and float32, by split products if they are on offer. Neither side is empty.
+    virtual void screen(const KernelPlan& plan, const BoundedPoints& targets, const BoundedPoints& sources,
+                        PairMask mask) const = 0;
 };
 
 /// The cost of one kernel value, in multiply-adds.

@@ -235,6 +235,18 @@ void CpuKernelOps::block(const KernelPlan& plan, const PackedPoints& a, const Pa
     });
 }
 
+void CpuKernelOps::screen(const KernelPlan& plan, const BoundedPoints& targets, const BoundedPoints& sources,
+                          PairMask mask) const {
+    // Consecutive tasks share their sources, which then stay in the shared cache.
+    constexpr Index targets_per_task = 6 * rows_per_block;
+    const Index target_pieces = divide_up(targets.points.count, targets_per_task);
+    parallel_for(threads_, target_pieces * divide_up(sources.points.count, columns_per_task), [&](Index task) {
+        const Range rows = piece_at(task % target_pieces * targets_per_task, targets_per_task, targets.points.count);
+        const Range columns = piece_at(task / target_pieces * columns_per_task, columns_per_task, sources.points.count);
+        screen_pairs({plan, targets.points, rows, sources.points, columns}, targets.bounds, sources.bounds, mask);
+    });
+}
+
 void CpuKernelOps::scattered_block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
                                    std::span<void* const> out) const {
     const auto short_rows = with_type(plan.dtype, [&]<class T>(T) { return as_short_rows<T>(plan, a); });

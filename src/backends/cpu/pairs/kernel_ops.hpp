@@ -30,6 +30,8 @@ public:
                        MatrixView weights, MatrixView cofactors, MutableMatrixView out) const override;
     void block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
                MutableMatrixView out) const override;
+    void screen(const KernelPlan& plan, const BoundedPoints& targets, const BoundedPoints& sources,
+                PairMask mask) const override;
 
     /// `block`, with row i of the result at out[i]. It skips the zeros of sparse rows, and so is not exactly symmetric.
     void scattered_block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,

@@ -113,6 +113,29 @@ public:
         });
     }
 
+    void screen(const T* row_bounds, const T* column_bounds, PairMask mask) {
+        const Range columns = pairs_.columns;
+        const auto words_of = [&](Index row) { return mask.words + row * mask.words_per_row + columns.first / 32; };
+        for (Index row = pairs_.rows.first; row < pairs_.rows.end(); ++row)
+            std::fill_n(words_of(row), divide_up(columns.count, 32), 0);
+        for_each_tile([&](Range rows, Index j) {
+            const T* bounds = column_bounds + columns.first + j;
+            for (Index i = 0; i < rows.count; ++i) {
+                const T row_bound = row_bounds[rows.first + i];
+                auto all_fail = hn::FirstN(d, lanes);
+                for (Index p = 0; p < width; p += lanes) {
+                    const V bound = hn::Add(hn::Set(d, row_bound), hn::LoadU(d, bounds + p));
+                    all_fail = hn::And(all_fail, hn::Lt(hn::Load(d, tile_.row(i) + p), bound));
+                }
+                if (HWY_LIKELY(hn::AllTrue(d, all_fail))) continue;
+                std::uint32_t* words = words_of(rows.first + i);
+                for (Index p = 0; p < std::min(width, columns.count - j); ++p) {
+                    if (!(tile_.row(i)[p] < row_bound + bounds[p])) words[(j + p) / 32] |= 1U << (j + p) % 32;
+                }
+            }
+        });
+    }
+
 private:
     /// Calls use(rows, j) with the tile measured for those rows and the columns from `columns.first` + j on.
     template <class Use>
@@ -246,6 +269,10 @@ void store_here(const PairBlock& pairs, std::span<void* const> out) {
     with_loops(pairs, [&](auto&& loops) { loops.store(out); });
 }
 
+void screen_here(const PairBlock& pairs, const float* row_bounds, const float* column_bounds, PairMask mask) {
+    Loops<float>(pairs).screen(row_bounds, column_bounds, mask);
+}
+
 Index lanes_here(DType dtype) { return dtype == DType::float32 ? Tile<float>::lanes : Tile<double>::lanes; }
 
 const char* name_here() { return HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET); }
@@ -261,6 +288,7 @@ HWY_EXPORT(add_mutual_sums_here);
 HWY_EXPORT(add_log_sums_here);
 HWY_EXPORT(add_gradients_here);
 HWY_EXPORT(store_here);
+HWY_EXPORT(screen_here);
 HWY_EXPORT(lanes_here);
 HWY_EXPORT(name_here);
 
@@ -286,6 +314,10 @@ void add_pair_gradients(const PairBlock& pairs, Weights weights, MatrixView cofa
 }
 
 void store_pairs(const PairBlock& pairs, std::span<void* const> out) { HWY_DYNAMIC_DISPATCH(store_here)(pairs, out); }
+
+void screen_pairs(const PairBlock& pairs, const float* row_bounds, const float* column_bounds, PairMask mask) {
+    HWY_DYNAMIC_DISPATCH(screen_here)(pairs, row_bounds, column_bounds, mask);
+}
 
 }  // namespace mercer::cpu
 #endif

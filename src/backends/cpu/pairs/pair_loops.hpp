@@ -72,4 +72,7 @@ void add_pair_gradients(const PairBlock& pairs, Weights weights, MatrixView cofa
 /// out[i][j] = k(row i, column j), in the plan's type.
 void store_pairs(const PairBlock& pairs, std::span<void* const> out);
 
+/// `KernelOps::screen`, with the targets as rows. `columns.first` is a multiple of 32.
+void screen_pairs(const PairBlock& pairs, const float* row_bounds, const float* column_bounds, PairMask mask);
+
 }  // namespace mercer::cpu

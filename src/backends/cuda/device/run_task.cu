@@ -50,6 +50,7 @@ struct BlockTeam {
     Index size;
 
     __device__ static void meet() { __syncthreads(); }
+    __device__ static std::uint32_t ballot(bool vote) { return __ballot_sync(all_lanes, vote); }
     __device__ double sum(double value) const {
         __shared__ double of_warp[default_threads / warp_size];
         value = lane_sum(value);

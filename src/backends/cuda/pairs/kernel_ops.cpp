@@ -129,6 +129,7 @@ PackedPoints CudaKernelOps::pack(const KernelPlan& plan, MatrixView points, RowC
 PairKernel CudaKernelOps::prepare(PairJob& job) const {
     const PairKernel kernel = [&] {
         if (job.output == Output::wide_sums) return wide_kernel(job);
+        if (job.output == Output::screen) return screen_kernel(job, gpu_, hopper_);
         if (has_few_dims(job) && job.output == Output::one_sum) return few_dims_kernel(job);
         if (job.packing.engine == Engine::scalar) {
             return job.dtype == DType::float32 ? scalar_float_kernel(job) : scalar_double_kernel(job);
@@ -251,6 +252,18 @@ void CudaKernelOps::block(const KernelPlan& plan, const PackedPoints& a, const P
     job.out = out.data();
     job.out_stride = out.row_stride();
     job.symmetric = &a == &b;
+    const PairKernel kernel = prepare(job);
+    launch(kernel, job);
+}
+
+void CudaKernelOps::screen(const KernelPlan& plan, const BoundedPoints& targets, const BoundedPoints& sources,
+                           PairMask mask) const {
+    const OnGpu current(gpu_);
+    PairJob job = job_for(plan, targets.points, sources.points, Output::screen);
+    job.target_factors = targets.bounds;
+    job.extras = reinterpret_cast<const char*>(sources.bounds);
+    job.out = mask.words;
+    job.out_stride = mask.words_per_row;
     const PairKernel kernel = prepare(job);
     launch(kernel, job);
 }

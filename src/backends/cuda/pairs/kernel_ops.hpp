@@ -28,6 +28,8 @@ public:
                        MatrixView weights, MatrixView cofactors, MutableMatrixView out) const override;
     void block(const KernelPlan& plan, const PackedPoints& a, const PackedPoints& b,
                MutableMatrixView out) const override;
+    void screen(const KernelPlan& plan, const BoundedPoints& targets, const BoundedPoints& sources,
+                PairMask mask) const override;
 
 private:
     /// A launched job, and the memory that it points to.

@@ -9,7 +9,7 @@
 
 namespace mercer::cuda {
 
-enum class Output : std::uint8_t { one_sum, many_sums, wide_sums, mutual_sum, log_sum, gradient, block };
+enum class Output : std::uint8_t { one_sum, many_sums, wide_sums, mutual_sum, log_sum, gradient, block, screen };
 
 /// `Output::many_sums` takes this many weight columns at once.
 inline constexpr int columns_at_once = 16;
@@ -71,7 +71,7 @@ struct PairJob {
     unsigned long long* source_sums = nullptr;
     double fixed_point_scale = 1;
 
-    // Blocks.
+    // Blocks and screens.
     void* out = nullptr;
     Index out_stride = 0;
 
@@ -102,6 +102,8 @@ PairKernel double_guarded_kernel(const PairJob& job);
 PairKernel split_tensor_kernel(const PairJob& job);
 PairKernel hopper_split_kernel(const PairJob& job, const Gpu& gpu);
 PairKernel hopper_guarded_kernel(const PairJob& job, const Gpu& gpu);
+/// For split products.
+PairKernel screen_kernel(const PairJob& job, const Gpu& gpu, bool on_hopper);
 /// For split products, and for distances by differences.
 PairKernel wide_kernel(const PairJob& job);
 

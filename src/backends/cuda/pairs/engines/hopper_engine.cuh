@@ -226,20 +226,20 @@ __global__ void __launch_bounds__(Shape<Out, ManyChunks>::threads, 1)
 #endif
 }
 
-template <Kind kind, bool ManyChunks>
-PairKernel kernel_for(const PairJob& job, const Gpu& gpu) {
-    return with_output<HopperTile<kind>>(job, [&]<class Out>(std::type_identity<Out>) -> PairKernel {
-        using S = Shape<Out, ManyChunks>;
-        const S shape(job.packing);
-        constexpr int barrier_bytes = 2048;
-        return {reinterpret_cast<const void*>(hopper_pairs<Out, ManyChunks>), S::threads,
-                shape.extras(shape.stages(gpu.shared_bytes - barrier_bytes)), S::targets, tile_sources};
-    });
+template <class Out, bool ManyChunks>
+PairKernel kernel_with(const PairJob& job, const Gpu& gpu) {
+    using S = Shape<Out, ManyChunks>;
+    const S shape(job.packing);
+    constexpr int barrier_bytes = 2048;
+    return {reinterpret_cast<const void*>(hopper_pairs<Out, ManyChunks>), S::threads,
+            shape.extras(shape.stages(gpu.shared_bytes - barrier_bytes)), S::targets, tile_sources};
 }
 
 template <Kind kind>
 PairKernel kernel_of_kind(const PairJob& job, const Gpu& gpu) {
-    return job.packing.chunks() > 1 ? kernel_for<kind, true>(job, gpu) : kernel_for<kind, false>(job, gpu);
+    return with_output<HopperTile<kind>>(job, [&]<class Out>(std::type_identity<Out>) {
+        return job.packing.chunks() > 1 ? kernel_with<Out, true>(job, gpu) : kernel_with<Out, false>(job, gpu);
+    });
 }
 
 }  // namespace mercer::cuda::hopper
