@@ -114,6 +114,22 @@ def _ranking(case: str, settings: Settings, report: Report) -> None:
     report.add(case, "mercer", time_fit)
 
 
+def _ranking_growth(sizes: tuple[int, ...], case: str, settings: Settings, report: Report) -> None:
+    """Each size's time is given over that of the first."""
+    model = mercer.PairwiseRanker(grades=3, device=settings.device)
+
+    def time_fit(rows: int) -> Row:
+        problem = gp_data.friedman(rows)
+        timing = measure(lambda: model.fit(problem.X, problem.y), settings.repeats, budget=10)
+        wmw = model.score(problem.X_test, problem.y_test)
+        return timing.fields() | {"wmw": wmw} | _verdict(wmw >= 0.9, "a WMW of at least 0.9")
+
+    first = None
+    for rows in sizes:
+        row = report.add(f"{case} {rows:.0e}", "mercer", partial(time_fit, rows), first)
+        first = first or row
+
+
 CASES: dict[str, Callable[[str, Settings, Report], None]] = {
     "gp-kin8nm": partial(_fixed, "kin8nm", 2, 0.05, 0.072),
     "gp-kin40k": partial(_fixed, "kin40k", 1.5, 0.01, 0.088),
@@ -123,6 +139,7 @@ CASES: dict[str, Callable[[str, Settings, Report], None]] = {
     "gp-million": _million,
     "rbf-kin8nm": _network,
     "rank-california": _ranking,
+    "rank-friedman": partial(_ranking_growth, (100_000, 1_000_000)),
 }
 
 

@@ -15,7 +15,7 @@ struct RankedPartners {
 };
 
 /// One preferred pair whose scores differ by d. Its loss is -log sigmoid(d) = hinge + log(factor). The factor lies in
-/// [1, 2], so a run of pairs can share one logarithm.
+/// [1, 2], so up to `longest_run` pairs can share one logarithm.
 struct PairLoss {
     static constexpr Index longest_run = 1000;
 

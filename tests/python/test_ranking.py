@@ -54,6 +54,28 @@ def test_the_gradient_vanishes_with_an_outlier_and_uneven_features(device, rando
     assert model.coef_[3] == 0
 
 
+def test_long_and_short_queries_together_on_any_number_of_threads(device, random):
+    X = random.normal(size=(3000, 3))
+    y = np.round(2 * (X[:, 0] + random.normal(size=3000)))
+    qid = random.permutation(np.concatenate([np.full(1300, 50), np.full(700, -1), random.integers(100, size=1000)]))
+    model = PairwiseRanker(tol=1e-11, device=device).fit(X, y, qid=qid)
+    better, worse = preferred(y, qid)
+    differences = X[better] - X[worse]
+    assert_allclose((expit(-differences @ model.coef_) @ differences - model.coef_) / len(better), 0, atol=1e-11)
+    assert_array_equal(model.coef_, clone(model).set_params(n_jobs=1).fit(X, y, qid=qid).coef_)
+
+
+def test_rows_that_can_be_ranked_perfectly(device, random):
+    """Only the penalty holds the scores, which spread over thousands."""
+    X = random.normal(size=(1500, 2))
+    y = X @ [1, -2]
+    model = PairwiseRanker(alpha=1e-3, tol=1e-9, device=device).fit(X, y)
+    better, worse = preferred(y)
+    differences = X[better] - X[worse]
+    assert np.ptp(X @ model.coef_) > 1000
+    assert_allclose((expit(-differences @ model.coef_) @ differences - 1e-3 * model.coef_) / len(better), 0, atol=1e-9)
+
+
 def test_wmw_and_ndcg_follow_their_definitions(random):
     y, scores, qid = random.integers(4, size=200), random.integers(9, size=200), random.choice(list("abc"), size=200)
     y[qid == "c"] = 0
@@ -77,6 +99,7 @@ def test_grades_are_cut_at_the_training_quantiles_and_saved(device, random, tmp_
     y = X[:, 0] + random.normal(size=101)
     model = PairwiseRanker(grades=3, device=device).fit(X, y)
     assert_allclose(model.grade_edges_, np.quantile(y, [1 / 3, 2 / 3]))
+    assert_allclose(PairwiseRanker(grades=12).fit(X, y).grade_edges_, np.quantile(y, np.arange(1, 12) / 12))
     grades = np.searchsorted(model.grade_edges_, y)
     assert_array_equal(model.coef_, PairwiseRanker(device=device).fit(X, grades).coef_)
     mercer.save(model, tmp_path / "rank")

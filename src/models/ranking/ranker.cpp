@@ -5,28 +5,30 @@
 
 #include "core/checks.hpp"
 #include "core/retry.hpp"
+#include "core/selection.hpp"
 #include "models/host_rows.hpp"
-#include "models/ranking/preferences.hpp"
+#include "models/ranking/ranking_loss.hpp"
 #include "models/results.hpp"
 #include "ops/pairs/point_set.hpp"
-#include "ops/regression/loss_ops.hpp"
 #include "solvers/linear/cholesky.hpp"
 #include "solvers/optimize/lbfgs.hpp"
 
 namespace mercer {
 namespace {
 
-constexpr double operations_per_ranked_pair = 200;
-
 /// The inner quantiles, interpolated linearly.
 std::vector<double> quantile_edges(std::span<const double> y, Index grades) {
-    std::vector<double> sorted(y.begin(), y.end());
+    constexpr Index most_selections = 8;
+    std::vector<double> sorted;
+    if (grades > most_selections) sorted.assign(y.begin(), y.end());
     std::ranges::sort(sorted);
     std::vector<double> edges;
     for (Index g = 1; g < grades; ++g) {
         const Index scaled = g * (std::ssize(y) - 1);
-        const double fraction = static_cast<double>(scaled % grades) / static_cast<double>(grades);
-        edges.push_back(std::lerp(sorted[scaled / grades], sorted[divide_up(scaled, grades)], fraction));
+        const Index rank = scaled / grades;
+        const auto [value, next] =
+            sorted.empty() ? values_at_rank(y, rank) : RankedValues{sorted[rank], sorted[rank + 1]};
+        edges.push_back(std::lerp(value, next, static_cast<double>(scaled % grades) / static_cast<double>(grades)));
     }
     return edges;
 }
@@ -118,35 +120,27 @@ RankerModel fit_ranker(const Context& context, MatrixView x, std::span<const dou
             qid.empty() ? "" : " in each query");
 
     const auto pairs = static_cast<double>(preferences.pairs);
-    const auto backend = context.impl().backend_for({4 * pairs * operations_per_ranked_pair, x.space()});
+    // A fit takes about ten evaluations, and a product with one vector is bound by memory.
+    const double operations =
+        10 * RankingLoss::operations(preferences) + static_cast<double>(x.rows() * x.cols() * (x.cols() + 400));
+    const auto backend = context.impl().backend_for({operations, x.space()});
     require_room(*backend, x.rows() * (2 * x.cols() + 8) * Index{sizeof(double)}, "this fit");
     const Vectors vectors(*backend);
     const Matrix rows = centred_rows(vectors, x, preferences.order);
     const Whitening whitening(vectors, rows, preferences, options.alpha,
                               [&](double) { context.impl().report("training", 0); });
-    const DeviceArray<RankedPartners> partners(*backend, preferences.partners);
-    const Index largest = std::ranges::max(preferences.queries, {}, &Range::count).count;
-    const Index step =
-        round_up(rows_at_once(*backend, 1, static_cast<double>(largest) * operations_per_ranked_pair / 2), 256);
 
     double done = 0;
-    Matrix losses = vectors.empty(x.rows(), 1);
+    RankingLoss pairs_loss(vectors, preferences, [&] { context.impl().report("training", done); });
     Matrix derivatives = vectors.empty(x.rows(), 1);
     const auto mean_loss = [&](MatrixView v, MutableMatrixView gradient) {
         const Matrix weights = whitening.times(v, true);
-        const Matrix scores = vectors.product(rows, weights);
-        for (Index first = 0; first < x.rows(); first += step) {
-            if (first > 0) backend->finish();
-            context.impl().report("training", done);
-            backend->losses().rank_losses(&scores.view().at<double>(0, 0), partners.data(),
-                                          piece_at(first, step, x.rows()), &losses.mutable_view().at<double>(0, 0),
-                                          &derivatives.mutable_view().at<double>(0, 0));
-        }
+        const double loss = pairs_loss.evaluate(vectors.product(rows, weights), derivatives.mutable_view());
         Matrix by_weights = vectors.product(transposed(rows.view()), derivatives);
         vectors.combine(options.alpha, weights, 1, by_weights.mutable_view());
         vectors.combine(1 / pairs, whitening.times(by_weights, false), 0, gradient);
-        const double loss = vectors.sums(losses).front() + options.alpha / 2 * vectors.whole().dot(weights, weights);
-        return Evaluation{loss / pairs, 1e-14};
+        const double penalty = options.alpha / 2 * vectors.dot(weights, weights);
+        return Evaluation{(loss + penalty) / pairs, SweptPairs::tolerance};
     };
     Matrix v = vectors.filled(x.cols(), 1, 0);
     const LbfgsResult result = Lbfgs(vectors, x.cols())

@@ -23,7 +23,7 @@ public:
                                         MutableMatrixView derivatives) const = 0;
 
     /// For each i in `rows`: losses[i] is the loss of its pairs with lower partners, and derivatives[i] the derivative
-    /// of the loss of all pairs by scores[i].
+    /// of the loss of all pairs by scores[i]. A row has at most `PairLoss::longest_run` partners.
     virtual void rank_losses(const double* scores, const RankedPartners* partners, Range rows, double* losses,
                              double* derivatives) const = 0;
 

@@ -59,21 +59,18 @@ void rank_row(const double* scores, Index row, const RankedPartners& partners, d
     const double row_score = scores[row];
     double sum = 0;
     double pull = 0;
-    for (Index first = partners.lower.first; first < partners.lower.end(); first += PairLoss::longest_run) {
-        const Index end = std::min(first + PairLoss::longest_run, partners.lower.end());
-        double product = 1;
+    double product = 1;
+    const Index lower_end = partners.lower.end();
 #pragma omp simd reduction(+ : sum, pull) reduction(* : product)
-        for (Index j = first; j < end; ++j) {
-            sum += PairLoss::of(row_score - scores[j]).hinge;
-            product *= PairLoss::of(row_score - scores[j]).factor;
-            pull -= PairLoss::of(row_score - scores[j]).pull;
-        }
-        sum += std::log(product);
+    for (Index j = partners.lower.first; j < lower_end; ++j) {
+        sum += PairLoss::of(row_score - scores[j]).hinge;
+        product *= PairLoss::of(row_score - scores[j]).factor;
+        pull -= PairLoss::of(row_score - scores[j]).pull;
     }
     const Index end = partners.higher.end();
 #pragma omp simd reduction(+ : pull)
     for (Index j = partners.higher.first; j < end; ++j) pull += PairLoss::of(scores[j] - row_score).pull;
-    *loss = sum;
+    *loss = sum + std::log(product);
     *derivative = pull;
 }
 

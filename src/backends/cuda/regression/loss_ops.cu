@@ -40,29 +40,24 @@ __global__ void weigh_pairs(Profile profile, MatrixView a, MatrixView b, MatrixV
 
 __global__ void rank_rows(const double* scores, const RankedPartners* partners, Range rows, double* losses,
                           double* derivatives) {
-    constexpr Index run = PairLoss::longest_run * warp_size;
     const int lane = threadIdx.x % warp_size;
     for (Index i = rows.first + grid_index() / warp_size; i < rows.end(); i += grid_stride() / warp_size) {
         const auto [lower, higher] = partners[i];
         const double row_score = scores[i];
         double sum = 0;
         double pull = 0;
-        for (Index first = lower.first; first < lower.end(); first += run) {
-            const Index end = piece_at(first, run, lower.end()).end();
-            double product = 1;
+        double product = 1;
 #pragma unroll 2
-            for (Index j = first + lane; j < end; j += warp_size) {
-                const PairLoss pair = PairLoss::of(row_score - scores[j]);
-                sum += pair.hinge;
-                product *= pair.factor;
-                pull -= pair.pull;
-            }
-            sum += log(product);
+        for (Index j = lower.first + lane; j < lower.end(); j += warp_size) {
+            const PairLoss pair = PairLoss::of(row_score - scores[j]);
+            sum += pair.hinge;
+            product *= pair.factor;
+            pull -= pair.pull;
         }
 #pragma unroll 2
         for (Index j = higher.first + lane; j < higher.end(); j += warp_size)
             pull += PairLoss::of(scores[j] - row_score).pull;
-        sum = lane_sum(sum);
+        sum = lane_sum(sum + log(product));
         pull = lane_sum(pull);
         if (lane == 0) {
             losses[i] = sum;
