@@ -36,6 +36,34 @@ Matrix kernel_sum_gradient(const Context& context, MatrixView targets, MatrixVie
 Matrix kernel_logsumexp(const Context& context, MatrixView targets, MatrixView sources,
                         std::optional<MatrixView> weights = std::nullopt, const Kernel& kernel = Kernel::gaussian());
 
+/// Weights given as their natural logarithms, which may lie far outside the range of exp. -∞ stands for a weight of 0.
+struct LogWeights {
+    explicit LogWeights(MatrixView logarithms) : values(logarithms) {}
+    MatrixView values;
+};
+
+/// result(j, r) = log Σ_i exp(log_weights(i, r) + log k(sources_i, targets_j)).
+Matrix kernel_logsumexp(const Context& context, MatrixView targets, MatrixView sources, LogWeights log_weights,
+                        const Kernel& kernel = Kernel::gaussian());
+
+/// Separate problems of one size. The rows of each follow those of the one before: in the targets and the sources, and
+/// so in the weights and the result.
+struct Batch {
+    Index problems = 1;
+    MatrixView targets = {};
+    MatrixView sources = {};
+};
+
+// The same for each problem of a batch. Small problems run all at once.
+Matrix kernel_sum(const Context& context, const Batch& batch, std::optional<MatrixView> weights = std::nullopt,
+                  const Kernel& kernel = Kernel::gaussian());
+Matrix kernel_sum_gradient(const Context& context, const Batch& batch, std::optional<MatrixView> weights = std::nullopt,
+                           const Kernel& kernel = Kernel::gaussian());
+Matrix kernel_logsumexp(const Context& context, const Batch& batch, std::optional<MatrixView> weights = std::nullopt,
+                        const Kernel& kernel = Kernel::gaussian());
+Matrix kernel_logsumexp(const Context& context, const Batch& batch, LogWeights log_weights,
+                        const Kernel& kernel = Kernel::gaussian());
+
 /// Where a sum, its gradient or its logarithm runs for these inputs, such as "cuda:0".
 std::vector<std::string> kernel_sum_devices(const Context& context, MatrixView targets, MatrixView sources,
                                             std::optional<MatrixView> weights, const Kernel& kernel);

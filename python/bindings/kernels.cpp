@@ -1,4 +1,5 @@
 #include <nanobind/operators.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -21,21 +22,41 @@ std::optional<MatrixView> optional_view(const BorrowedMatrix* matrix) {
     return matrix ? std::optional(matrix->view()) : std::nullopt;
 }
 
-nb::any sum(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& targets,
-            const BorrowedMatrix& sources, const BorrowedMatrix* weights, double tol) {
+/// Gives `work` the context, and the points as two matrices or, if there is a number of problems, as a batch.
+template <class Work>
+nb::any over_points(const Resources& resources, const BorrowedMatrix& targets, const BorrowedMatrix& sources,
+                    std::optional<Index> problems, const Work& work) {
     return to_python(run(resources, [&](const Context& context) {
-        return kernel_sum(context, targets.view(), sources.view(), optional_view(weights),
-                          {.kernel = kernel, .tol = tol});
+        return problems ? work(context, Batch{*problems, targets.view(), sources.view()})
+                        : work(context, targets.view(), sources.view());
     }));
 }
 
-/// `kernel_sum_gradient` or `kernel_logsumexp`.
-template <auto Function>
-nb::any sum_like(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& targets,
-                 const BorrowedMatrix& sources, const BorrowedMatrix* weights) {
+nb::any sum(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& targets,
+            const BorrowedMatrix& sources, const BorrowedMatrix* weights, std::optional<Index> problems, double tol) {
     return to_python(run(resources, [&](const Context& context) {
-        return Function(context, targets.view(), sources.view(), optional_view(weights), kernel);
+        return problems ? kernel_sum(context, Batch{*problems, targets.view(), sources.view()}, optional_view(weights),
+                                     kernel)
+                        : kernel_sum(context, targets.view(), sources.view(), optional_view(weights),
+                                     {.kernel = kernel, .tol = tol});
     }));
+}
+
+nb::any gradient(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& targets,
+                 const BorrowedMatrix& sources, const BorrowedMatrix* weights, std::optional<Index> problems) {
+    return over_points(resources, targets, sources, problems, [&](const Context& context, const auto&... points) {
+        return kernel_sum_gradient(context, points..., optional_view(weights), kernel);
+    });
+}
+
+nb::any log_sum(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& targets,
+                const BorrowedMatrix& sources, const BorrowedMatrix* weights, std::optional<Index> problems,
+                bool are_logarithms) {
+    return over_points(resources, targets, sources, problems, [&](const Context& context, const auto&... points) {
+        return weights != nullptr && are_logarithms
+                   ? kernel_logsumexp(context, points..., LogWeights(weights->view()), kernel)
+                   : kernel_logsumexp(context, points..., optional_view(weights), kernel);
+    });
 }
 
 nb::any matrix(const Resources& resources, const Kernel& kernel, const BorrowedMatrix& a, const BorrowedMatrix* b) {
@@ -110,11 +131,11 @@ void bind_kernels(nb::module_& module) {
 
     const auto def_sum = [&](const char* name, auto function, auto... more) {
         module.def(name, function, nb::arg("resources"), nb::arg("kernel"), nb::arg("targets"), nb::arg("sources"),
-                   nb::arg("weights").none(), more...);
+                   nb::arg("weights").none(), nb::arg("problems").none(), more...);
     };
     def_sum("kernel_sum", &sum, nb::arg("tol"));
-    def_sum("kernel_sum_gradient", &sum_like<kernel_sum_gradient>);
-    def_sum("kernel_logsumexp", &sum_like<kernel_logsumexp>);
+    def_sum("kernel_sum_gradient", &gradient);
+    def_sum("kernel_logsumexp", &log_sum, nb::arg("are_logarithms"));
     module.def("kernel_matrix", &matrix, nb::arg("resources"), nb::arg("kernel"), nb::arg("a"),
                nb::arg("b") = nb::none());
 

@@ -3,7 +3,7 @@
 from mercer import _core
 from mercer._resources import resources
 from mercer._support import checks
-from mercer._support.arrays import Array, adopt, borrow
+from mercer._support.arrays import Array, adopt, as_array, borrow
 from mercer._support.distributed import Comm, together
 from mercer.kernels import Gaussian, Kernel, _checked
 
@@ -22,6 +22,8 @@ def kernel_sum(
 ) -> Array:
     """Computes result[j] = Σ_i weights[i] k(sources[i], targets[j]) without storing the kernel matrix.
 
+    For a batch of B separate problems, give every array a first axis of length B. The result then has one too.
+
     Parameters
     ----------
     targets : array of shape (M, d)
@@ -31,7 +33,7 @@ def kernel_sum(
     kernel : a kernel from mercer.kernels, default=Gaussian()
     tol : float, default=0
         0 sums every pair. Otherwise each column may be off by tol × max_j Σ_i |weights[i]| k(sources[i], targets[j]),
-        and far fewer pairs are visited where that is faster.
+        and far fewer pairs are visited where that is faster. A batch always sums every pair.
     device : "auto", "cpu", "cuda", "cuda:N" or a list such as "cuda:0,1", default="auto"
     n_jobs : int, default=None
         CPU threads. None takes OMP_NUM_THREADS, or else every core.
@@ -47,10 +49,13 @@ def kernel_sum(
     """
     with together(comm):
         given = _Operands(targets, sources, weights)
+        if checks.number("tol", tol) != 0 and given.problems is not None:
+            raise ValueError(f"tol is {tol}, but a batch sums every pair: leave tol at 0")
         sums = _core.kernel_sum(
             resources(device, n_jobs, max_memory),
             _checked("kernel", kernel),
             *given.matrices,
+            given.problems,
             checks.number("tol", tol),
         )
     return given.shaped(sums)
@@ -84,7 +89,7 @@ def kernel_sum_gradient(
     with together(comm):
         given = _Operands(targets, sources, weights)
         gradient = _core.kernel_sum_gradient(
-            resources(device, n_jobs, max_memory), _checked("kernel", kernel), *given.matrices
+            resources(device, n_jobs, max_memory), _checked("kernel", kernel), *given.matrices, given.problems
         )
     return given.shaped(gradient, given.features)
 
@@ -94,6 +99,7 @@ def kernel_logsumexp(
     sources: Array,
     weights: Array | None = None,
     *,
+    log_weights: Array | None = None,
     kernel: Kernel = Gaussian(),
     device: str = "auto",
     n_jobs: int | None = None,
@@ -106,6 +112,8 @@ def kernel_logsumexp(
     ----------
     targets, sources, weights, kernel, device, n_jobs, max_memory, comm
         As in `kernel_sum`, but negative weights and the linear, polynomial and sigmoid kernels are refused.
+    log_weights : array of shape (N,) or (N, R), default=None
+        In place of `weights`: their logarithms, which may lie far outside the range of exp. -inf is a weight of 0.
 
     Returns
     -------
@@ -113,9 +121,15 @@ def kernel_logsumexp(
         -inf where a sum is truly 0. Its precision and place follow the inputs, as in `kernel_sum`.
     """
     with together(comm):
-        given = _Operands(targets, sources, weights)
+        check_one_of(weights, log_weights)
+        are_logarithms = log_weights is not None
+        given = _Operands(targets, sources, *((log_weights, "log_weights") if are_logarithms else (weights, "weights")))
         logs = _core.kernel_logsumexp(
-            resources(device, n_jobs, max_memory), _checked("kernel", kernel), *given.matrices
+            resources(device, n_jobs, max_memory),
+            _checked("kernel", kernel),
+            *given.matrices,
+            given.problems,
+            are_logarithms,
         )
     return given.shaped(logs)
 
@@ -155,19 +169,53 @@ def kernel_matrix(
     return adopt(result, a_input, b_input)
 
 
-class _Operands:
-    """The arrays of a sum, as the C++ side takes them."""
+def check_one_of(weights: Array | None, log_weights: Array | None) -> None:
+    if weights is not None and log_weights is not None:
+        raise ValueError("both weights and log_weights are given: pass log_weights + log(weights) as log_weights")
 
-    def __init__(self, targets: Array, sources: Array, weights: Array | None) -> None:
+
+class _Operands:
+    """The arrays of a sum, as the C++ side takes them. The problems of a batch are stacked, one under another."""
+
+    def __init__(self, targets: Array, sources: Array, weights: Array | None, weights_name: str = "weights") -> None:
+        same_points = sources is targets
+        targets = as_array("targets", targets)
+        sources = targets if same_points else as_array("sources", sources)
+        weights = None if weights is None else as_array(weights_name, weights)
+        leading_axes = tuple(targets.shape[:-1])
+        self.problems: int | None = None
+        if targets.ndim == 3 or sources.ndim == 3:
+            _check_batch(targets, sources, weights, weights_name)
+            self.problems = len(targets)
+            targets, sources, weights = _stacked(targets), _stacked(sources), _stacked(weights)
+
         target_input = borrow("targets", targets)
         # The C++ side uses symmetry where it is given one view twice, which a second conversion would hide.
-        source_input = target_input if sources is targets else borrow("sources", sources)
-        weight_input = None if weights is None else borrow("weights", weights, allow_vector=True)
+        source_input = target_input if same_points else borrow("sources", sources)
+        weight_input = None if weights is None else borrow(weights_name, weights, allow_vector=True)
         self._inputs = target_input, source_input, weight_input
-        self._shape = (target_input.shape[0], *(weight_input.shape[1:] if weight_input else ()))
+        self._shape = (*leading_axes, *(weight_input.shape[1:] if weight_input else ()))
         self.matrices = target_input.matrix, source_input.matrix, weight_input.matrix if weight_input else None
         self.features = target_input.shape[1]
 
     def shaped(self, result: object, *last_axes: int) -> Array:
         """`result` as the inputs' kind of array, with an axis for the weights' columns only if they have one."""
         return adopt(result, *self._inputs).reshape(*self._shape, *last_axes)
+
+
+def _check_batch(targets: Array, sources: Array, weights: Array | None, weights_name: str) -> None:
+    if targets.ndim != 3 or sources.ndim != 3 or len(targets) != len(sources):
+        raise ValueError(
+            f"targets has shape {tuple(targets.shape)} and sources {tuple(sources.shape)}, but they must have two "
+            "dimensions, or for a batch of B problems the shapes (B, M, d) and (B, N, d)"
+        )
+    if weights is not None and (weights.ndim > 3 or tuple(weights.shape[:2]) != tuple(sources.shape[:2])):
+        problems, count = sources.shape[:2]
+        raise ValueError(
+            f"{weights_name} has shape {tuple(weights.shape)}, but this batch needs ({problems}, {count}) "
+            f"or ({problems}, {count}, R)"
+        )
+
+
+def _stacked(array: Array | None) -> Array | None:
+    return None if array is None else array.reshape(array.shape[0] * array.shape[1], *array.shape[2:])

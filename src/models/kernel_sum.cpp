@@ -11,6 +11,7 @@
 #include "models/sharded_sum.hpp"
 #include "ops/approximate/approximate_sum.hpp"
 #include "ops/device/workers.hpp"
+#include "ops/pairs/batch_sums.hpp"
 #include "ops/pairs/kernel_product.hpp"
 #include "ops/pairs/linear_sums.hpp"
 
@@ -27,7 +28,7 @@ MatrixView ones(Index rows) {
 class PairJob {
 public:
     PairJob(const Context& context, const Kernel& kernel, MatrixView targets, MatrixView sources,
-            std::optional<MatrixView> given_weights, bool is_sum = true)
+            std::optional<MatrixView> given_weights, bool is_sum = true, Index problems = 1)
         : weights(given_weights.value_or(ones(sources.rows()))),
           dtype(common_dtype(common_dtype(targets.dtype(), sources.dtype()), weights.dtype())),
           context_(context.impl()),
@@ -39,7 +40,7 @@ public:
         require(weights.rows() == sources.rows(), "there are {} sources, but {} rows of weights", sources.rows(),
                 weights.rows());
         const auto m = static_cast<double>(targets.rows());
-        const auto n = static_cast<double>(sources.rows());
+        const auto n = static_cast<double>(sources.rows()) / static_cast<double>(problems);
         const double operations = is_sum && linear_multiple(kernel)
                                       ? (m + n) * static_cast<double>(targets.cols() * weights.cols())
                                       : m * n * operations_per_pair(kernel, targets.cols(), weights.cols());
@@ -90,9 +91,20 @@ Matrix owned_copy(const Context& context, MatrixView points, std::string_view na
     return copy;
 }
 
+void check_kernel(Reduction reduction, const Kernel& kernel) {
+    if (reduction == Reduction::gradient) {
+        require(!kernel.impl().has_family(Family::tophat) && !kernel.impl().has_family(Family::absdiff),
+                "{} is not differentiable: the tophat and absdiff kernels have no gradient", readable_text(kernel));
+    } else if (is_logarithmic(reduction)) {
+        require(!kernel.impl().has_part(&BasicKernel::can_be_negative),
+                "{} can be negative, so its sum has no logarithm", readable_text(kernel));
+    }
+}
+
 /// Over the sources of every rank. With `tol`, for plain sums alone.
 Matrix reduce(const Context& context, Reduction reduction, MatrixView targets, MatrixView local_sources,
               std::optional<MatrixView> local_weights, const Kernel& kernel, double tol = 0) {
+    check_kernel(reduction, kernel);
     return with_retries(context, [&](const Context& attempt) {
         // The errors of the ranks' turns add up.
         tol /= attempt.impl().communicator->size();
@@ -114,6 +126,25 @@ Matrix reduce(const Context& context, Reduction reduction, MatrixView targets, M
     });
 }
 
+Matrix reduce(const Context& context, Reduction reduction, const Batch& batch, std::optional<MatrixView> weights,
+              const Kernel& kernel) {
+    context.impl().communicator->require_alone("a batch of sums");
+    check_kernel(reduction, kernel);
+    const Index problems = std::max<Index>(batch.problems, 1);
+    for (const Index rows : {batch.targets.rows(), batch.sources.rows()}) {
+        require(batch.problems > 0 ? rows % problems == 0 : batch.problems == 0 && rows == 0,
+                "{} rows do not divide into {} problems", rows, batch.problems);
+    }
+    return with_retries(context, [&](const Context& attempt) {
+        const PairJob job(attempt, kernel, batch.targets, batch.sources, weights, false, problems);
+        Matrix result =
+            job.allocate_result(job.weights.cols() * (reduction == Reduction::gradient ? batch.targets.cols() : 1));
+        batch_sums(job.devices, kernel, reduction,
+                   {problems, batch.targets, batch.sources, job.weights, result.mutable_view()}, job.progress());
+        return result;
+    });
+}
+
 }  // namespace
 
 Matrix kernel_sum(const Context& context, MatrixView targets, MatrixView sources, std::optional<MatrixView> weights,
@@ -132,16 +163,35 @@ std::vector<std::string> kernel_sum_devices(const Context& context, MatrixView t
 
 Matrix kernel_sum_gradient(const Context& context, MatrixView targets, MatrixView sources,
                            std::optional<MatrixView> weights, const Kernel& kernel) {
-    require(!kernel.impl().has_family(Family::tophat) && !kernel.impl().has_family(Family::absdiff),
-            "{} is not differentiable: the tophat and absdiff kernels have no gradient", readable_text(kernel));
     return reduce(context, Reduction::gradient, targets, sources, weights, kernel);
 }
 
 Matrix kernel_logsumexp(const Context& context, MatrixView targets, MatrixView sources,
                         std::optional<MatrixView> weights, const Kernel& kernel) {
-    require(!kernel.impl().has_part(&BasicKernel::can_be_negative), "{} can be negative, so its sum has no logarithm",
-            readable_text(kernel));
     return reduce(context, Reduction::log_sum, targets, sources, weights, kernel);
+}
+
+Matrix kernel_logsumexp(const Context& context, MatrixView targets, MatrixView sources, LogWeights log_weights,
+                        const Kernel& kernel) {
+    return reduce(context, Reduction::log_sum_exp, targets, sources, log_weights.values, kernel);
+}
+
+Matrix kernel_sum(const Context& context, const Batch& batch, std::optional<MatrixView> weights, const Kernel& kernel) {
+    return reduce(context, Reduction::sum, batch, weights, kernel);
+}
+
+Matrix kernel_sum_gradient(const Context& context, const Batch& batch, std::optional<MatrixView> weights,
+                           const Kernel& kernel) {
+    return reduce(context, Reduction::gradient, batch, weights, kernel);
+}
+
+Matrix kernel_logsumexp(const Context& context, const Batch& batch, std::optional<MatrixView> weights,
+                        const Kernel& kernel) {
+    return reduce(context, Reduction::log_sum, batch, weights, kernel);
+}
+
+Matrix kernel_logsumexp(const Context& context, const Batch& batch, LogWeights log_weights, const Kernel& kernel) {
+    return reduce(context, Reduction::log_sum_exp, batch, log_weights.values, kernel);
 }
 
 Matrix kernel_matrix(const Context& context, MatrixView a, MatrixView b, const Kernel& kernel) {

@@ -11,10 +11,11 @@ namespace {
 /// One array of which each rank has some rows.
 class Visitors {
 public:
-    Visitors(const Communicator& ranks, const Backend& backend, MatrixView local_rows, std::string_view name)
+    Visitors(const Communicator& ranks, const Backend& backend, MatrixView local_rows, std::string_view name,
+             bool must_be_finite = true)
         : ranks_(ranks), local_(sharded_shape(ranks, local_rows, name).dtype, local_rows.rows(), local_rows.cols()) {
         if (!local_rows.empty()) backend.copy(local_rows, local_.mutable_view());
-        require_finite_rows(local_, name);
+        if (must_be_finite) require_finite_rows(local_, name);
     }
 
     /// A piece from every rank.
@@ -38,11 +39,13 @@ Matrix sum_over_ranks(const Context& context, Reduction reduction, MatrixView so
         require(!weights || weights->rows() == sources.rows(), "there are {} sources, but {} rows of weights",
                 sources.rows(), weights.value_or(sources).rows());
         ranks.require_same("whether there are weights", weights ? "yes" : "no");
+        ranks.require_same("whether the weights are logarithms", reduction == Reduction::log_sum_exp ? "yes" : "no");
         const Context alone = context.impl().alone();
         const auto backend = context.impl().backend_for({0, space});
         const Visitors points(ranks, *backend, sources, "sources");
         std::optional<Visitors> point_weights;
-        if (weights) point_weights.emplace(ranks, *backend, *weights, "weights");
+        const bool are_logs = reduction == Reduction::log_sum_exp;
+        if (weights) point_weights.emplace(ranks, *backend, *weights, are_logs ? "log_weights" : "weights", !are_logs);
 
         Matrix result;
         Matrix total;

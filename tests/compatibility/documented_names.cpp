@@ -127,6 +127,11 @@ void sums(const Context& context, MatrixView x) {
     use<Matrix, Matrix, Matrix, Matrix>(kernel_sum(context, x, x), kernel_sum(context, x, x, x, {kernel, 1e-4}),
                                         kernel_sum_gradient(context, x, x, x, kernel),
                                         kernel_logsumexp(context, x, x, x, kernel));
+    const Batch batch{.problems = 1, .targets = x, .sources = x};
+    use<Matrix, Matrix, Matrix, Matrix, Matrix>(
+        kernel_logsumexp(context, x, x, LogWeights(x), kernel), kernel_sum(context, batch, x, kernel),
+        kernel_sum_gradient(context, batch), kernel_logsumexp(context, batch, x),
+        kernel_logsumexp(context, batch, LogWeights(x)));
     const KernelOperator square(context, x, kernel);
     use<Matrix, Matrix, Matrix, Matrix>(kernel_matrix(context, x, x, kernel), kernel_matrix(context, x, kernel),
                                         square.apply(context, x),

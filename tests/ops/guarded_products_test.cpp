@@ -121,7 +121,8 @@ protected:
                      }));
 
         const Matrix logs = result_of(DType::float64, 1, -infinity, [&](MutableMatrixView out) {
-            ops().add_log_sums(plan, packed, packed, resident, out);
+            const auto logarithm = [&](Index i, Index) { return std::log(weights(i, 0)); };
+            ops().add_log_sums(plan, packed, packed, on_device(generate(DType::float64, used_rows, 1, logarithm)), out);
         });
         expect_right(kernel, points, weights,
                      generate(DType::float64, used_rows, 1, [&](Index j, Index) { return std::exp(logs(j, 0)); }));

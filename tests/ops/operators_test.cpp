@@ -84,6 +84,15 @@ const Index* row_list(Rig& rig) {
     return rig.put_array(rows);
 }
 
+void positive_parts(Rig& rig) {
+    Matrix from = rig.random(rig.dtype);
+    set_element(from.mutable_view(), 0, 0, NAN);
+    set_element(from.mutable_view(), rig.rows / 2, rig.cols / 2, -infinity);
+    const MutableMatrixView to = rig.blank(rig.dtype, rig.rows, rig.cols);
+    rig.backend.run(tasks::PositiveParts{rig.put(from), to});
+    rig.expect(to, [&](Index i, Index r) { return std::isnan(from(i, r)) ? NAN : std::max(from(i, r), 0.0); });
+}
+
 void gather_rows(Rig& rig) {
     const Matrix from = rig.random(f64, 2 * rig.rows, rig.cols);
     const MutableMatrixView to = rig.blank(rig.dtype, rig.rows, rig.cols);
@@ -265,22 +274,52 @@ void add_weighted_rows(Rig& rig) {
 void add_log_sums_of_products(Rig& rig) {
     const Matrix targets = rig.random(f64, few(rig.rows), 2);
     const Matrix sources = rig.random(f64, few(rig.cols), 2);
-    const Matrix weights = rig.random(f64, sources.rows(), 2, 0.1, 1);
+    const Matrix log_weights = rig.random(f64, sources.rows(), 2);
     const Matrix before = rig.random(rig.dtype, targets.rows(), 2);
     const Profile laplacian{Metric::absolute, ProfileShape::gaussian, 0, std::numbers::log2e};
     const auto* factors = rig.put_array<tasks::AddLogSumsOfProducts::Factor>(
         {{gaussian, rig.put(targets), rig.put(sources)},
          {laplacian, rig.put(targets).col_range(0, 1), rig.put(sources).col_range(0, 1)}});
     const MutableMatrixView out = rig.put(before);
-    rig.backend.run(tasks::AddLogSumsOfProducts{factors, 2, 3, rig.put(weights), out});
+    rig.backend.run(tasks::AddLogSumsOfProducts{factors, 2, 3, rig.put(log_weights), out});
     const auto log_sum = [&](Index j, Index r) {
         const double sum = sum_over(sources.rows(), [&](Index i) {
-            return weights(i, r) *
-                   std::exp(-square_between(targets, j, sources, i) / 2 - std::abs(targets(j, 0) - sources(i, 0)));
+            return std::exp(log_weights(i, r) - square_between(targets, j, sources, i) / 2 -
+                            std::abs(targets(j, 0) - sources(i, 0)));
         });
         return std::log(std::exp(before(j, r)) + 3 * sum);
     };
     rig.expect(out, log_sum, 100);
+}
+
+template <tasks::BatchOutput output>
+void add_over_batch(Rig& rig) {
+    using enum tasks::BatchOutput;
+    constexpr Index problems = 3;
+    const Index m = few(rig.rows);
+    const Index n = rig.cols;
+    const Index dims = rig.by_columns ? 3 : 5;
+    const Matrix targets = rig.random(rig.dtype, problems * m, dims, -1, 1);
+    const Matrix sources = rig.random(rig.dtype, problems * n, dims, -1, 1);
+    const Matrix weights = rig.random(rig.dtype, problems * n, 2);
+    const Matrix before = rig.random(rig.dtype, targets.rows(), output == gradient ? 2 * dims : 2);
+    const MutableMatrixView out = rig.put(before);
+    with_type(rig.dtype, [&]<class T>(T) {
+        rig.backend.run(tasks::AddOverBatch<output, T>{gaussian, 3, problems, rig.put(targets), rig.put(sources),
+                                                       rig.put(weights), out});
+    });
+    const auto expected = [&](Index j, Index c) {
+        const double total =
+            3 * sum_over(n, [&](Index place) {
+                const Index i = j / m * n + place;
+                const double value = std::exp(-square_between(targets, j, sources, i) / 2);
+                if (output == gradient)
+                    return value * weights(i, c / dims) * (sources(i, c % dims) - targets(j, c % dims));
+                return value * (output == log_sum ? std::exp(weights(i, c)) : weights(i, c));
+            });
+        return output == log_sum ? std::log(std::exp(before(j, c)) + total) : before(j, c) + total;
+    };
+    rig.expect(out, expected, 200);
 }
 
 // Losses.
@@ -623,6 +662,7 @@ const std::vector<Case> cases = {
     {"fill", fill},
     {"add_scaled", add_scaled},
     {"magnitudes", magnitudes},
+    {"positive_parts", positive_parts},
     {"gather_rows", gather_rows},
     {"scatter_add_rows", scatter_add_rows},
     {"combine", combine, false},
@@ -637,6 +677,9 @@ const std::vector<Case> cases = {
     {"multiply_values", multiply_values},
     {"add_weighted_rows", add_weighted_rows},
     {"add_log_sums_of_products", add_log_sums_of_products},
+    {"add_batch_sums", add_over_batch<tasks::BatchOutput::sum>},
+    {"add_batch_log_sums", add_over_batch<tasks::BatchOutput::log_sum>},
+    {"add_batch_gradients", add_over_batch<tasks::BatchOutput::gradient>},
     {"weigh_by_derivatives", weigh_by_derivatives, false},
     {"rank_losses", rank_losses, false},
     {"leave_one_out", leave_one_out, false},

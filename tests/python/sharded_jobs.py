@@ -172,6 +172,9 @@ def run(comm, device):
     operands = list(map(own, sum_operands()))
     for function in (mercer.kernel_sum, mercer.kernel_sum_gradient, mercer.kernel_logsumexp):
         results[function.__name__] = function(*operands, kernel=Gaussian(0.8), device=device, comm=comm)
+    results["log_weights"] = mercer.kernel_logsumexp(
+        *operands[:2], log_weights=np.log(operands[2]) - 2000, kernel=Gaussian(0.8), device=device, comm=comm
+    )
     results["solve"] = mercer.kernel_solve(*operands[1:], ridge=0.05, solver="cg", tol=1e-7, device=device, comm=comm)
 
     counting = CountingComm(comm)

@@ -163,6 +163,7 @@ def test_sums_span_the_sources_of_all_ranks(ranks):
     for name, expected in [
         ("kernel_sum", values @ weights),
         ("kernel_logsumexp", np.log(values @ weights)),
+        ("log_weights", np.log(values @ weights) - 2000),
         ("kernel_sum_gradient", slopes),
     ]:
         assert_allclose(np.concatenate([found[name] for found in ranks]), expected, rtol=1e-10, atol=1e-11)

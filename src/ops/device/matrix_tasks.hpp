@@ -45,6 +45,15 @@ struct Magnitudes {
     MERCER_PORTABLE void operator()(Index i, Index r) const { set_element(to, i, r, std::abs(from(i, r))); }
 };
 
+/// to = max(from, 0), where NaN stays.
+struct PositiveParts {
+    MatrixView from;
+    MutableMatrixView to;
+
+    MERCER_PORTABLE Shape shape() const { return {to.rows(), to.cols()}; }
+    MERCER_PORTABLE void operator()(Index i, Index r) const { set_element(to, i, r, from(i, r) < 0 ? 0 : from(i, r)); }
+};
+
 /// to(i, :) = from(rows[i], :), or from(i, :) if `rows` is null.
 struct GatherRows {
     MatrixView from;

@@ -7,6 +7,7 @@
 #include "ops/linear/product_tasks.hpp"
 #include "ops/linear/term_tasks.hpp"
 #include "ops/net/net_tasks.hpp"
+#include "ops/pairs/batch_tasks.hpp"
 #include "ops/pairs/pair_tasks.hpp"
 #include "ops/sparse_grid/basis_ops.hpp"
 #include "ops/svm/svm_tasks.hpp"
@@ -22,6 +23,10 @@ concept LogSum = requires(const Task& task, Index i) { task.store(i, i, task.log
 /// The same for a plain sum.
 template <class Task>
 concept Sum = requires(const Task& task, Index i) { task.store(i, i, task.sum(i, i, i, i)); };
+
+/// A task whose elements are long loops, which would take so many registers that a GPU could run few at a time.
+template <class Task>
+concept Long = Task::is_long;
 
 /// The threads that work on one row together. On a CPU that is one thread.
 struct Solo {
@@ -43,11 +48,13 @@ struct Any {
     template <class Task>
     Any(const Task& given) : task(given) {}
 
-    std::variant<Fill, AddScaled, Magnitudes, GatherRows, ScatterAddRows, Combine, CombineColumns, ApplyRule,
-                 MapFeatures, AddPulledBack, MultiplyValues, AddLogSumsOfProducts, LeaveOneOut, NearestCentres, ToLuv,
-                 ToRgb, ApplyLink, ChooseClasses, SparseForward, SparseGradient, PackRows, WriteDecisions, CountVotes,
-                 Elect, ScoreClasses, CoupleClasses, AddSparseProducts, RecordHeldOut, RescaleDual, RowDots,
-                 DenseSlabSums, SparseSlabSums, WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers>
+    std::variant<Fill, AddScaled, Magnitudes, PositiveParts, GatherRows, ScatterAddRows, Combine, CombineColumns,
+                 ApplyRule, MapFeatures, AddPulledBack, MultiplyValues, AddLogSumsOfProducts, AddBatchSums<float>,
+                 AddBatchSums<double>, AddBatchLogSums<float>, AddBatchLogSums<double>, AddBatchGradients<float>,
+                 AddBatchGradients<double>, LeaveOneOut, NearestCentres, ToLuv, ToRgb, ApplyLink, ChooseClasses,
+                 SparseForward, SparseGradient, PackRows, WriteDecisions, CountVotes, Elect, ScoreClasses,
+                 CoupleClasses, AddSparseProducts, RecordHeldOut, RescaleDual, RowDots, DenseSlabSums, SparseSlabSums,
+                 WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers>
         task;
 };
 

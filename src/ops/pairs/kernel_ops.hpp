@@ -163,7 +163,7 @@ public:
     /// If both sides are the same points, their sum is added once.
     virtual void add_mutual_sums(const KernelPlan& plan, const WeightedPoints& a, const WeightedPoints& b) const = 0;
 
-    /// out(j, r) = log(exp out(j, r) + the same sum), without underflow, for a decaying kernel and weights ≥ 0.
+    /// out = log(exp out + the same sum), without underflow, for a decaying kernel. `weights` holds their logarithms.
     virtual void add_log_sums(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources,
                               MatrixView weights, MutableMatrixView out) const = 0;
 

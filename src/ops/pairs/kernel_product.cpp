@@ -21,7 +21,7 @@ void merge_sums(Reduction reduction, MatrixView part, MutableMatrixView total) {
     for (Index j = 0; j < total.rows(); ++j) {
         for (Index r = 0; r < total.cols(); ++r) {
             double& sum = total.at<double>(j, r);
-            sum = reduction == Reduction::log_sum ? log_add(sum, part(j, r)) : sum + part(j, r);
+            sum = is_logarithmic(reduction) ? log_add(sum, part(j, r)) : sum + part(j, r);
         }
     }
 }

@@ -4,7 +4,9 @@
 #include <tuple>
 
 #include "core/checks.hpp"
+#include "kernels/kernel_families.hpp"
 #include "ops/device/tasks.hpp"
+#include "ops/device/vectors.hpp"
 #include "ops/pairs/block_ops.hpp"
 #include "ops/pairs/linear_sums.hpp"
 #include "ops/pairs/term_blocks.hpp"
@@ -80,11 +82,12 @@ void add_gradients(const Backend& backend, PreparedTerm term, std::size_t part, 
     }
 }
 
-void add_log_sums(const Backend& backend, PreparedTerm term, std::size_t part, MatrixView weights,
-                  MutableMatrixView out) {
+void add_log_sums(const Backend& backend, Reduction reduction, PreparedTerm term, std::size_t part,
+                  MatrixView log_weights, MutableMatrixView out) {
     const PreparedFactor& first = term.front();
-    if (term.size() == 1) {
-        backend.kernels().add_log_sums(first.plan, *first.targets, first.parts[part].packed, weights, out);
+    // The loop for a profile without a tail adds up plain weights, which lack the range of given logarithms.
+    if (term.size() == 1 && (has_tail(first.plan.profile.shape) || reduction == Reduction::log_sum)) {
+        backend.kernels().add_log_sums(first.plan, *first.targets, first.parts[part].packed, log_weights, out);
         return;
     }
     const Range rows = first.parts[part].rows;
@@ -94,10 +97,32 @@ void add_log_sums(const Backend& backend, PreparedTerm term, std::size_t part, M
                            factor.set.mapped_points().coordinates.view().row_range(rows.first, rows.count)});
     }
     const DeviceArray<tasks::AddLogSumsOfProducts::Factor> on_device(backend, factors);
-    backend.run(tasks::AddLogSumsOfProducts{on_device.data(), on_device.size(), first.plan.factor, weights, out});
+    backend.run(tasks::AddLogSumsOfProducts{on_device.data(), on_device.size(), first.plan.factor, log_weights, out});
 }
 
 }  // namespace
+
+Matrix prepared_weights(const Backend& backend, Reduction reduction, MatrixView weights, Index first_row) {
+    Matrix given = backend.resident(weights, weights.dtype());
+    if (given.view().empty()) return given;
+    if (reduction == Reduction::log_sum_exp) {
+        Matrix positive = backend.scratch_matrix(given.dtype(), given.rows(), given.cols());
+        backend.run(tasks::PositiveParts{given, positive.mutable_view()});
+        const Spread spread = backend.kernels().spread(positive, nullptr);
+        require(spread.first_bad_row == Spread::no_row,
+                "log_weights contains NaN or positive infinity, in the row with index {}",
+                spread.first_bad_row == Spread::no_row ? 0 : first_row + spread.first_bad_row);
+        require(spread.largest < 1e70, "log_weights must be under 1e35");
+        return given;
+    }
+    const Spread spread = checked_spread(backend, given, nullptr, {"weights", first_row});
+    if (reduction != Reduction::log_sum) return given;
+    require(!spread.has_negative, "weights has a negative entry, and a logarithm needs none");
+    const Vectors vectors(backend);
+    Matrix logs = vectors.copy_of(given);
+    vectors.apply(Rule::logarithm, logs, logs, logs.mutable_view());
+    return logs;
+}
 
 bool same_points(MatrixView a, MatrixView b) {
     return a.data() == b.data() && a.dtype() == b.dtype() && a.rows() == b.rows() && a.cols() == b.cols() &&
@@ -223,6 +248,11 @@ void PairOperator::reduce(const Backend& backend, Reduction reduction, const Tar
         if (factors_.has_products()) demand.passes *= 16;
     }
 
+    const auto lacks_tail = [](const KernelTerm& factor) {
+        return !has_tail(row_of(factor.family()).profile(factor.parts.front()).profile.shape);
+    };
+    if (reduction == Reduction::log_sum_exp && std::ranges::any_of(factors_.all, lacks_tail)) demand.passes *= 16;
+
     // Each run of sources rounds the result once more, so a long stream of them is added up in float64.
     const Index run =
         std::min(sources_per_chunk(backend, demand), demand.by_blocks ? sources_per_block : sources_.rows());
@@ -241,16 +271,13 @@ void PairOperator::reduce(const Backend& backend, Reduction reduction, const Tar
     for_each_slice(backend, targets, demand, progress, [&](const Slice& slice) {
         const Range sources = slice.sources->rows;
         if (slice.rows.first == 0) {
-            chunk_weights = backend.resident(weights.row_range(sources.first, sources.count), weights.dtype());
-            const Spread spread =
-                checked_spread(backend, chunk_weights, nullptr, {"weights", origin_.row(sources.first)});
-            require(reduction != Reduction::log_sum || !spread.has_negative,
-                    "weights has a negative entry, and a logarithm needs none");
+            chunk_weights = prepared_weights(backend, reduction, weights.row_range(sources.first, sources.count),
+                                             origin_.row(sources.first));
         }
         const bool has_begun = sources.first > 0;
         on_device(backend, out.row_range(slice.rows.first, slice.rows.count), has_begun,
                   [&](MutableMatrixView results) {
-                      if (!has_begun) backend.fill(results, reduction == Reduction::log_sum ? -infinity : 0);
+                      if (!has_begun) backend.fill(results, is_logarithmic(reduction) ? -infinity : 0);
                       for (const Range factors : factors_.terms) {
                           const PreparedTerm term = slice.term(factors);
                           const PreparedFactor& first = term.front();
@@ -261,8 +288,8 @@ void PairOperator::reduce(const Backend& backend, Reduction reduction, const Tar
                               const MutableMatrixView group_results = results.col_range(part.group * width, width);
                               if (reduction == Reduction::gradient) {
                                   add_gradients(backend, term, p, slice.points, part_weights, group_results);
-                              } else if (reduction == Reduction::log_sum) {
-                                  add_log_sums(backend, term, p, part_weights, group_results);
+                              } else if (is_logarithmic(reduction)) {
+                                  add_log_sums(backend, reduction, term, p, part_weights, group_results);
                               } else if (wide || term.size() > 1) {
                                   add_term_sums(backend, pairs_of(term, p), part_weights, group_results);
                               } else {

@@ -15,10 +15,15 @@ using ProgressCallback = std::function<void(double)>;
 
 /// What is made of the kernel values of one target, for R weight columns and d features.
 enum class Reduction : std::uint8_t {
-    sum,       ///< R values: Σ_i weights(i, r) k(sources_i, target).
-    log_sum,   ///< R values: their logarithms.
-    gradient,  ///< R d values: their derivatives by the target.
+    sum,          ///< R values: Σ_i weights(i, r) k(sources_i, target).
+    log_sum,      ///< R values: their logarithms.
+    log_sum_exp,  ///< The same, where the weights are given as their logarithms.
+    gradient,     ///< R d values: their derivatives by the target.
 };
+
+constexpr bool is_logarithmic(Reduction reduction) {
+    return reduction == Reduction::log_sum || reduction == Reduction::log_sum_exp;
+}
 
 /// A kernel bound to its sources, for any targets, of any size and wherever the arrays live.
 ///
@@ -68,6 +73,10 @@ private:
     mutable RangeCache<Chunk> kept_chunks_;
     mutable RangeCache<Slice> kept_slices_;
 };
+
+/// Checked weights on the device, as a reduction's loops take them: for a log-sum, as their logarithms. `first_row` is
+/// for error messages.
+Matrix prepared_weights(const Backend& backend, Reduction reduction, MatrixView weights, Index first_row);
 
 /// Whether two views are of the very same points.
 bool same_points(MatrixView a, MatrixView b);

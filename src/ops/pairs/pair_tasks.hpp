@@ -61,7 +61,7 @@ struct MultiplyValues {
     }
 };
 
-/// out(j, r) = log(exp out(j, r) + scale Σ_i weights(i, r) Π_f k_f(target j, source i)), pair by pair.
+/// out(j, r) = log(exp out(j, r) + scale Σ_i exp log_weights(i, r) Π_f k_f(target j, source i)), pair by pair.
 struct AddLogSumsOfProducts {
     /// One factor of the product, with the points as it sees them.
     struct Factor {
@@ -73,14 +73,14 @@ struct AddLogSumsOfProducts {
     const Factor* factors;
     Index count;
     double scale;
-    MatrixView weights;
+    MatrixView log_weights;
     MutableMatrixView out;
 
-    MERCER_PORTABLE Shape shape() const { return {out.rows(), out.cols(), 64 * weights.rows()}; }
+    MERCER_PORTABLE Shape shape() const { return {out.rows(), out.cols(), 64 * log_weights.rows()}; }
     MERCER_PORTABLE double log_sum(Index j, Index r, Index first, Index step) const {
         double sum = -infinity;
-        for (Index i = first; i < weights.rows(); i += step) {
-            double term = std::log(weights(i, r));
+        for (Index i = first; i < log_weights.rows(); i += step) {
+            double term = log_weights(i, r);
             for (const Factor* factor = factors; factor < factors + count; ++factor) {
                 const double s = distance_between(factor->profile.metric, factor->targets, j, factor->sources, i);
                 term += decaying_logarithm(factor->profile, s);

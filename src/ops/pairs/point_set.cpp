@@ -195,7 +195,8 @@ std::optional<KernelPlan> PointSet::factored_plan(const KernelOps& ops, DType dt
     const bool crossed = profile_.metric == Metric::crossed;
     if (profile_.shape != ProfileShape::gaussian || !(crossed || is_euclidean(profile_.metric))) return std::nullopt;
     const ProductErrors errors = ops.product_errors(dtype, mapped_points_.coordinates.cols());
-    constexpr double factors_in_range = 300;
+    // Up to here, a term whose weight underflows is negligible beside that of the largest weight.
+    constexpr double factors_in_range = 280;
     if (!(squared_radius <= factors_in_range && errors.factored * squared_radius <= tolerance(dtype)))
         return std::nullopt;
     return KernelPlan{.profile = geometry_.profile,

@@ -8,6 +8,7 @@
 #include "backends/cpu/pairs/pair_loops.hpp"
 #include "core/host_copy.hpp"
 #include "core/parallel.hpp"
+#include "math/log_weights.hpp"
 #include "math/product_errors.hpp"
 
 namespace mercer::cpu {
@@ -179,22 +180,22 @@ void CpuKernelOps::add_log_sums(const KernelPlan& plan, const PackedPoints& targ
     if (out.empty() || sources.count == 0) return;
     const bool tailed = has_tail(plan.profile.shape);
     for (Index r = 0; r < weights.cols(); ++r) {
-        // Measured from the largest, the weights neither overflow a sum nor lose digits in their logarithms.
-        double largest = 0;
+        double largest = -infinity;
         for (Index i = 0; i < sources.count; ++i) largest = std::max(largest, weights(i, r));
-        if (largest == 0) continue;
+        if (largest == -infinity) continue;
+        const double shift = log_weight_shift(largest, tailed);
         Matrix relative(plan.dtype, sources.count, 1);
         with_type(plan.dtype, [&]<class T>(T) {
             for (Index i = 0; i < sources.count; ++i) {
-                const double weight = weights(i, r);
+                const double logarithm = weights(i, r) - shift;
                 relative.mutable_view().at<T>(i, 0) =
-                    static_cast<T>(tailed ? std::log2(weight) - std::log2(largest) : weight / largest);
+                    static_cast<T>(tailed ? std::numbers::log2e * logarithm : std::exp(logarithm));
             }
         });
         const auto work = [&](const PairBlock& pairs, Totals totals) {
             (tailed ? add_pair_log_sums : add_pair_sums)(pairs, as_weights(relative), totals);
         };
-        const double offset = std::log(largest) + std::log(plan.factor);
+        const double offset = shift + std::log(plan.factor);
         reduce(threads_, plan, targets, sources, std::array{0.0, tailed ? -infinity : 0}, true, work,
                [&](Range rows, Totals totals) {
                    update(out.col_range(r, 1), rows, [&](double old, Index j, Index) {

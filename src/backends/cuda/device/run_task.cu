@@ -7,12 +7,23 @@ namespace {
 
 // A thread owns an element, and neighbouring threads own neighbouring columns. Bound by memory or by the launch.
 template <class Task>
-__global__ void run_elements(const __grid_constant__ Task task) {
+__device__ __forceinline__ void take_elements(const Task& task) {
     const tasks::Shape shape = task.shape();
     for (Index e = grid_index(); e < shape.rows * shape.cols; e += grid_stride()) {
         const Index row = e / shape.cols;
         task(row, e - row * shape.cols);
     }
+}
+
+template <class Task>
+__global__ void run_elements(const __grid_constant__ Task task) {
+    take_elements(task);
+}
+
+// The same in few enough registers for two blocks on a multiprocessor, whose warps hide one another's loads.
+template <class Task>
+__global__ void __launch_bounds__(default_threads, 2) run_long_elements(const __grid_constant__ Task task) {
+    take_elements(task);
 }
 
 // A warp owns an element, and a lane every 32nd term of its sum. Bound by float64 arithmetic.
@@ -79,6 +90,8 @@ void launch(const Task& task) {
         run_log_sums<<<blocks_for(count * warp_size), default_threads, 0, stream()>>>(task);
     } else if constexpr (tasks::Sum<Task>) {
         run_sums<<<blocks_for(count * warp_size), default_threads, 0, stream()>>>(task);
+    } else if constexpr (tasks::Long<Task>) {
+        run_long_elements<<<blocks_for(count), default_threads, 0, stream()>>>(task);
     } else {
         run_elements<<<blocks_for(count), default_threads, 0, stream()>>>(task);
     }

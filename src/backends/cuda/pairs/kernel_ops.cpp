@@ -157,11 +157,12 @@ PairKernel CudaKernelOps::prepare(PairJob& job) const {
     return kernel;
 }
 
-CudaKernelOps::Sums CudaKernelOps::start_sums(PairJob job, MatrixView weights) const {
+CudaKernelOps::Sums CudaKernelOps::start_sums(PairJob job, MatrixView weights,
+                                              decltype(pack_weights)* pack_them) const {
     const PairKernel kernel = prepare(job);
     const Index count = partial_count(job, job.splits);
     const bool adds_in_place = job.output == Output::gradient || job.output == Output::wide_sums;
-    Sums sums{job, pack_weights(gpu_, job, weights, job.source_factors),
+    Sums sums{job, pack_them(gpu_, job, weights, job.source_factors),
               adds_in_place ? allocate_zeros<double>(gpu_, count) : allocate_array<double>(gpu_, count)};
     sums.job.extras = static_cast<const char*>(sums.weights.values.get());
     sums.job.partials = sums.partials.get();
@@ -225,7 +226,7 @@ void CudaKernelOps::add_log_sums(const KernelPlan& plan, const PackedPoints& tar
     const bool may_underflow = has_tail(plan.profile.shape) && !plan.is_factored();
     for (Index r = 0; r < weights.cols(); ++r) {
         const PairJob job = job_for(plan, targets, sources, may_underflow ? Output::log_sum : Output::one_sum);
-        const Sums sums = start_sums(job, weights.col_range(r, 1));
+        const Sums sums = start_sums(job, weights.col_range(r, 1), pack_log_weights);
         add_log_partials(sums.job, sums.weights, out.col_range(r, 1));
     }
 }

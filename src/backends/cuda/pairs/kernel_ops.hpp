@@ -40,7 +40,7 @@ private:
     /// Ampere's bounds hold on every later GPU too.
     TensorCore core() const { return hopper_ ? hopper_core : ampere_core; }
 
-    Sums start_sums(PairJob job, MatrixView weights) const;
+    Sums start_sums(PairJob job, MatrixView weights, decltype(pack_weights)* pack_them = pack_weights) const;
     /// Returns false, and adds nothing, if the job has no wide form or that would miss the accuracy.
     bool try_wide_sums(PairJob job, MatrixView weights, MutableMatrixView out) const;
     /// Picks the kernel for a job, and sets its `splits`.

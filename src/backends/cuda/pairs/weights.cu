@@ -6,6 +6,7 @@
 
 #include "backends/cuda/device/launch.cuh"
 #include "backends/cuda/device/tensor_instructions.cuh"
+#include "math/log_weights.hpp"
 
 namespace mercer::cuda {
 namespace {
@@ -31,15 +32,14 @@ __device__ int exponent_of(unsigned long long largest) {
 }
 
 template <class T>
-__global__ void pack(MatrixView weights, const T* factors, const unsigned long long* largest, int width, bool logarithm,
-                     T* out) {
+__global__ void pack(MatrixView weights, const T* factors, const unsigned long long* largest, int width, T* out) {
     for (Index e = grid_index(); e < Packing::padded(weights.rows()) * width; e += grid_stride()) {
         const Index source = e / width;
         const int column = static_cast<int>(e % width);
-        T value = logarithm ? -INFINITY : 0;
+        T value = 0;
         if (source < weights.rows() && column < weights.cols()) {
             const double scaled = scalbn(weights(source, column), -exponent_of(largest[column]));
-            value = static_cast<T>(logarithm ? log2(scaled) : scaled * factors[source]);
+            value = static_cast<T>(scaled * factors[source]);
         }
         const int p = static_cast<int>(source % Packing::group);
         if (width == 1) {
@@ -55,6 +55,39 @@ __global__ void pack(MatrixView weights, const T* factors, const unsigned long l
         } else {
             lane_slots[0] = value;
         }
+    }
+}
+
+constexpr unsigned long long sign_bit = 1ULL << 63;
+
+// Numbers order as their bits do once a negative one's are all flipped, and the others' sign bit is set.
+__global__ void find_largest_logarithm(MatrixView logs, unsigned long long* largest) {
+    double value = -INFINITY;
+    for (Index i = grid_index(); i < logs.rows(); i += grid_stride()) value = fmax(value, logs(i, 0));
+    for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+        value = fmax(value, __shfl_xor_sync(all_lanes, value, distance));
+    }
+    const auto bits = static_cast<unsigned long long>(__double_as_longlong(value));
+    if (threadIdx.x % warp_size == 0) atomicMax(largest, (bits & sign_bit) != 0 ? ~bits : bits | sign_bit);
+}
+
+__device__ double shift_of(unsigned long long largest, Output output) {
+    const auto bits = static_cast<long long>((largest & sign_bit) != 0 ? largest ^ sign_bit : ~largest);
+    return log_weight_shift(__longlong_as_double(bits), output == Output::log_sum);
+}
+
+template <class T>
+__global__ void pack_logarithms(MatrixView logs, const T* factors, const unsigned long long* largest, Output output,
+                                T* out) {
+    const double shift = shift_of(*largest, output);
+    for (Index source = grid_index(); source < Packing::padded(logs.rows()); source += grid_stride()) {
+        double value = output == Output::log_sum ? -INFINITY : 0;
+        if (source < logs.rows()) {
+            const double logarithm = logs(source, 0) - shift;
+            value = output == Output::log_sum ? std::numbers::log2e * logarithm : exp(logarithm) * factors[source];
+        }
+        const int p = static_cast<int>(source % Packing::group);
+        out[source - p + scalar_slot(p)] = static_cast<T>(value);
     }
 }
 
@@ -128,7 +161,7 @@ __global__ void finish_logarithms(PairJob job, const unsigned long long* largest
         } else {
             logarithm = log(total_of(job, column, target));
         }
-        logarithm += log(job.factor) + std::numbers::ln2 * exponent_of(largest[column]);
+        logarithm += log(job.factor) + shift_of(largest[column], job.output);
         set_element(out, target, column, log_add(out(target, column), logarithm));
     }
 }
@@ -160,7 +193,20 @@ PackedWeights pack_weights(const Gpu& gpu, const PairJob& job, MatrixView weight
             return;
         }
         pack<T><<<blocks_for(count), default_threads, 0, stream()>>>(
-            weights, static_cast<const T*>(factors), packed.largest.get(), width, job.output == Output::log_sum,
+            weights, static_cast<const T*>(factors), packed.largest.get(), width, static_cast<T*>(packed.values.get()));
+    });
+    check_launch("packing weights");
+    return packed;
+}
+
+PackedWeights pack_log_weights(const Gpu& gpu, const PairJob& job, MatrixView log_weights, const void* factors) {
+    const Index count = Packing::padded(log_weights.rows());
+    PackedWeights packed{allocate(gpu, count * size_of(job.dtype)), allocate_zeros<unsigned long long>(gpu, 1)};
+    find_largest_logarithm<<<std::min(blocks_for(log_weights.rows()), 512U), default_threads, 0, stream()>>>(
+        log_weights, packed.largest.get());
+    with_type(job.dtype, [&]<class T>(T) {
+        pack_logarithms<T><<<blocks_for(count), default_threads, 0, stream()>>>(
+            log_weights, static_cast<const T*>(factors), packed.largest.get(), job.output,
             static_cast<T*>(packed.values.get()));
     });
     check_launch("packing weights");

@@ -13,8 +13,11 @@ struct PackedWeights {
     std::shared_ptr<unsigned long long> largest;  ///< Per column, the bits of the largest magnitude.
 };
 
-/// For `Output::log_sum` the values are the log₂ of that.
 PackedWeights pack_weights(const Gpu& gpu, const PairJob& job, MatrixView weights, const void* factors);
+
+/// The same for a log-sum, from one column of logarithms, less their `log_weight_shift`. For `Output::log_sum` the
+/// values stay logarithms, to base 2. `largest` is for `add_log_partials` alone.
+PackedWeights pack_log_weights(const Gpu& gpu, const PairJob& job, MatrixView log_weights, const void* factors);
 
 /// Whether what float16's range cost a wide job is far below the norm of each column of its sums. Waits for the job.
 bool underflow_is_harmless(const Gpu& gpu, const PairJob& job, const PackedWeights& weights);
