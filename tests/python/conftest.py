@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import subprocess
 import sys
@@ -23,6 +24,18 @@ def device(request):
 @pytest.fixture
 def random():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def torch():
+    if importlib.util.find_spec("torch") is None:
+        pytest.skip("needs PyTorch")
+    return importlib.import_module("torch")
+
+
+@pytest.fixture
+def variable(torch, device):
+    return lambda values, dtype=np.float64: torch.tensor(np.asarray(values, dtype), device=device, requires_grad=True)
 
 
 @pytest.fixture

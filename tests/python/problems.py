@@ -140,3 +140,11 @@ def problems(draw, families, *, offsets=(0, 3, 1000), scales=(0.05, 0.3, 1, 30),
     targets = sources if draw(st.sampled_from(symmetric)) else points(target_count)
     weights = random.normal(size=(source_count, columns)).astype(dtype)
     return Problem(kernel, targets, sources, weights, draw(st.tuples(*[st.sampled_from(list(LAYOUTS))] * 3)))
+
+
+def learnable(kernel):
+    return {
+        path: value
+        for path, value in kernel.get_params().items()
+        if path.endswith(("scale", "period", "factor", "value", "alpha", "gamma"))
+    }

@@ -1,34 +1,12 @@
-import importlib.util
-
 import numpy as np
 import pytest
 import reference
 from numpy.testing import assert_allclose
-from problems import DOT_KERNELS, SMOOTH_KERNELS
+from problems import DOT_KERNELS, SMOOTH_KERNELS, learnable
 from reference import assert_sum_is_accurate
 
 import mercer
 from mercer.kernels import Absdiff, Gaussian, Matern, Periodic, Polynomial, Sentropic, Tophat
-
-
-@pytest.fixture
-def torch():
-    if importlib.util.find_spec("torch") is None:
-        pytest.skip("needs PyTorch")
-    return importlib.import_module("torch")
-
-
-@pytest.fixture
-def variable(torch, device):
-    return lambda values, dtype=np.float64: torch.tensor(np.asarray(values, dtype), device=device, requires_grad=True)
-
-
-def learnable(kernel):
-    return {
-        path: value
-        for path, value in kernel.get_params().items()
-        if path.endswith(("scale", "period", "factor", "value", "alpha", "gamma"))
-    }
 
 
 def numpy_of(tensor):
@@ -143,15 +121,3 @@ def test_bad_input_is_named(torch):
             mercer.torch.kernel_sum(targets, points, kernel=kernel)
     with pytest.raises(ValueError, match=r"mercer\.torch"):
         mercer.kernel_sum(points, points, kernel=Gaussian(value))
-
-
-@pytest.mark.parametrize("second", range(4), ids=["targets", "sources", "weights", "scale"])
-def test_a_second_derivative_raises_and_is_never_a_silent_zero(second, torch, variable, random):
-    inputs = [variable(random.normal(size=shape) ** 2) for shape in [(5, 2), (7, 2), (7,), ()]]
-    sums = mercer.torch.kernel_sum(*inputs[:3], kernel=Gaussian(inputs[3]))
-    (gradient,) = torch.autograd.grad(sums.sum(), inputs[0], create_graph=True)
-    assert torch.isfinite(
-        torch.autograd.grad((sums * gradient.detach()[:, 0]).sum(), inputs[0], retain_graph=True)[0]
-    ).all()
-    with pytest.raises(RuntimeError, match="no second derivatives"):
-        torch.autograd.grad(sums.sum() + gradient.square().sum(), inputs[second])

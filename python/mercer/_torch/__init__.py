@@ -1,0 +1,1 @@
+"""What lies behind mercer.torch. Importing any of its modules loads PyTorch."""
