@@ -17,6 +17,7 @@ import sums
 import svm
 import svm_bulk
 import svm_prediction
+import transport
 from report import Report
 from settings import Settings
 
@@ -28,6 +29,7 @@ GROUPS = {
     "svm-predict": svm_prediction,
     "linear": linear,
     "sums": sums,
+    "transport": transport,
     "density": density,
     "gp": gp,
     "grid": sparse_grid,

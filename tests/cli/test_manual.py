@@ -26,6 +26,7 @@ LAST_FIGURES = {
     "mean_shift": (3, 3),
     "network": (0.97, 1),
     "ranking": (0.95, 1),
+    "sinkhorn": (0, 0.005),
     "sparse_grid": (0.995, 1),
     "svm": (0.98, 1),
 }
