@@ -18,6 +18,7 @@ import sums
 import svm
 import svm_bulk
 import svm_prediction
+import transport
 from report import Report
 from settings import Settings
 
@@ -30,6 +31,7 @@ GROUPS = {
     "linear": linear,
     "sums": sums,
     "nearest": nearest,
+    "transport": transport,
     "density": density,
     "gp": gp,
     "grid": sparse_grid,
