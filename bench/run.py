@@ -13,6 +13,7 @@ import neighbours
 import nets
 import reading
 import sparse_grid
+import spectral
 import sums
 import svm
 import svm_bulk
@@ -30,6 +31,7 @@ GROUPS = {
     "sums": sums,
     "density": density,
     "gp": gp,
+    "spectral": spectral,
     "grid": sparse_grid,
     "net": nets,
     "reading": reading,

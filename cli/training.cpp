@@ -74,7 +74,8 @@ void train(const TrainArguments& arguments) {
     Parameters parameters = arguments.flags.parameters(arguments.tuner ? &search.grid : nullptr);
     if (arguments.data.seed && std::ranges::count(kind.parameters, "random_state", &ParameterInfo::name) > 0)
         parameters.set("random_state", arguments.data.seed);
-    check_scoring(kind.task, arguments.scoring);
+    if (arguments.tuner || arguments.data.holdout || !arguments.data.test.empty())
+        check_scoring(kind.task, arguments.scoring);
     check_data_options(arguments.data);
     std::vector<std::string> inputs = arguments.data.inputs();
     for (const auto& [name, file] : arguments.flags.files()) inputs.push_back(file);

@@ -83,8 +83,16 @@ private:
     bool has_header_ = false;
 };
 
-/// The first is "prediction".
+std::vector<TextColumn> component_columns(MatrixView components) {
+    if (components.cols() == 0) throw FormatError("the model has no component to write: its training rows were alike");
+    std::vector<std::string> names;
+    for (Index k = 1; k <= components.cols(); ++k) names.push_back("component_" + std::to_string(k));
+    return number_columns(names, components);
+}
+
+/// The first is "prediction", unless they are an embedding's.
 std::vector<TextColumn> columns_of(const Estimator& estimator, const Predictions& found) {
+    if (estimator.kind().task == Task::embedding) return component_columns(found.values);
     std::vector<TextColumn> columns;
     const auto add_numbers = [&](std::vector<std::string> names, MatrixView values) {
         if (values.cols() > 0) std::ranges::move(number_columns(names, values), std::back_inserter(columns));

@@ -68,7 +68,9 @@ private:
 
 void add_tune(Command& program) {
     Command& command = program.add_command("tune", "Choose a model's options by cross-validation, and train it");
-    for (const KindInfo& kind : kinds()) add_training(command, kind, std::make_shared<GridTuner>(kind));
+    for (const KindInfo& kind : kinds()) {
+        if (!scoring_names(kind.task).empty()) add_training(command, kind, std::make_shared<GridTuner>(kind));
+    }
 }
 
 }  // namespace mercer::cli

@@ -110,8 +110,8 @@ struct Outputs {
 struct Predictions {
     /// The class or the cluster. For outlier detection, and a density with a threshold: -1 for an outlier, else 1.
     std::vector<Label> labels = {};
-    /// A regressor's estimates, with a column for each target; a ranker's score; a log-density; or the distances to
-    /// the two nearest centres.
+    /// A regressor's estimates, with a column for each target; a ranker's score; a log-density; the distances to
+    /// the two nearest centres; or an embedding's components.
     Matrix values = {};
     /// A classifier's scores: a column for each class, or for two classes one that is positive for the second. For
     /// outlier detection, one that is positive for an inlier.

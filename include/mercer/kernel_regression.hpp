@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -62,6 +63,11 @@ struct KernelRidgeOptions {
     std::vector<double> alpha = {1};  ///< One for all the targets, or one for each.
     double tol = 1e-4;
     LinearSolver solver = LinearSolver::automatic;
+    /// Confines f to the span of the kernels at this many random training rows (Nyström's method), so that time is
+    /// linear in the rows. `tol` then bounds the relative error of the fitted values, roughly.
+    std::optional<Index> center_count = {};
+    std::optional<MatrixView> centers = {};  ///< The same for given centres, in place of `center_count`.
+    std::uint64_t seed = 0;
 };
 
 struct KernelRidgeParts {

@@ -13,7 +13,15 @@
 
 namespace mercer {
 
-enum class Task : std::uint8_t { classification, regression, ranking, outlier_detection, density, clustering };
+enum class Task : std::uint8_t {
+    classification,
+    regression,
+    ranking,
+    outlier_detection,
+    density,
+    clustering,
+    embedding
+};
 
 constexpr bool needs_target(Task task) { return task <= Task::ranking; }
 

@@ -9,6 +9,7 @@
 #include "mercer/evaluation.hpp"
 #include "mercer/gaussian_process.hpp"
 #include "mercer/kernel.hpp"
+#include "mercer/kernel_pca.hpp"
 #include "mercer/kernel_regression.hpp"
 #include "mercer/kernel_sum.hpp"
 #include "mercer/linear_svm.hpp"

@@ -12,6 +12,7 @@ void bind_kernels(nb::module_& module);
 void bind_estimators(nb::module_& module);
 void bind_gaussian_processes(nb::module_& module);
 void bind_linear_svms(nb::module_& module);
+void bind_kernel_pca(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_files(nb::module_& module);
 

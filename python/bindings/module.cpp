@@ -55,6 +55,7 @@ NB_MODULE(_core, module) {
     python::bind_estimators(module);
     python::bind_gaussian_processes(module);
     python::bind_linear_svms(module);
+    python::bind_kernel_pca(module);
     python::bind_functions(module);
     python::bind_files(module);
 }

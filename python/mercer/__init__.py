@@ -8,6 +8,7 @@ from mercer import _core, kernels
 from mercer._convnet import ConvNetClassifier
 from mercer._density import KernelDensity, sheather_jones
 from mercer._gaussian_process import GaussianProcessRegressor
+from mercer._kernel_pca import KernelPCA
 from mercer._kernel_regression import KernelRidge, RBFRegressor, kernel_solve
 from mercer._linear_svm import LinearSVC, LinearSVR
 from mercer._mean_shift import MeanShift
@@ -34,6 +35,7 @@ __all__ = [
     "GaussianProcessRegressor",
     "KernelDensity",
     "KernelOperator",
+    "KernelPCA",
     "KernelRidge",
     "LinearSVC",
     "LinearSVR",

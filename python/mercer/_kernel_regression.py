@@ -134,7 +134,14 @@ class KernelRidge(SolvedRegressor):
     kernel_params
         Accepted and ignored, as scikit-learn does for a kernel's name.
     solver, tol
-        As in `kernel_solve`.
+        As in `kernel_solve`. With centres, `tol` is about the relative error of the fitted values.
+    n_centers : int, default=None
+        Confines the model to the kernels at this many random training rows (Nyström's method), so that a fit is linear
+        in the rows. None keeps it exact.
+    centers : array of shape (n_centers, n_features), default=None
+        The same for given centres, in place of `n_centers`.
+    random_state : int, RandomState or None, default=None
+        Decides the centres.
     device, n_jobs, max_memory, verbose
         As in `KernelDensity`.
     """
@@ -150,6 +157,9 @@ class KernelRidge(SolvedRegressor):
     kernel_params: dict[str, Any] | None = None
     solver: str = "auto"
     tol: float = 1e-4
+    n_centers: int | None = None
+    centers: Array | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def fit(self, X: Array, y: Array, sample_weight: Array | None = None, *, comm: Comm = None) -> Self:
         """`y` has shape (n,) or (n, n_targets). With `comm`, each rank passes its own rows and gets the whole model."""
@@ -157,15 +167,18 @@ class KernelRidge(SolvedRegressor):
             self._train(self._training_data(X, y, sample_weight)[0])
         return self
 
+    def _draw_seed(self) -> int | None:
+        return None if self.n_centers is None else validation.seed(self.random_state)
+
     @property
     def dual_coef_(self) -> NDArray[np.float64]:
-        """The weight of each training row, in the shape of y."""
+        """The weight of each training row or centre, with a column for each one that y has."""
         weights: NDArray[np.float64] = self._shaped(self._units.target_differences(self._fitted().weights))
         return weights
 
     @property
     def X_fit_(self) -> NDArray[Any]:
-        """The training rows."""
+        """The training rows, or the centres."""
         rows: NDArray[Any] = self._units.points(self._fitted().points)
         return rows
 

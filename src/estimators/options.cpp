@@ -20,6 +20,21 @@ std::string describe(Interval range) {
                        range.has_high ? "at most" : "under", range.high);
 }
 
+Matrix to_rows(std::string_view name, const Value& value) {
+    const auto is_row = [&](const Value& row) {
+        return row.is<Value::List>() && row.list().size() == value.list().front().list().size() &&
+               std::ranges::all_of(row.list(), &Value::is_number);
+    };
+    if (!value.is<Value::List>() || value.list().empty() || !std::ranges::all_of(value.list(), is_row))
+        refuse(name, "one or more rows of numbers, of one length", value);
+    Matrix rows(DType::float64, std::ssize(value.list()), std::ssize(value.list().front().list()));
+    for (Index i = 0; i < rows.rows(); ++i) {
+        for (Index k = 0; k < rows.cols(); ++k)
+            rows.mutable_view().at<double>(i, k) = value.list()[i].list()[k].number();
+    }
+    return rows;
+}
+
 }  // namespace
 
 void refuse(std::string_view name, std::string_view expected, const Value& value) {
@@ -117,6 +132,25 @@ Option& OptionTable::integer(std::string_view name, Index& variable, Index least
     return custom(
         name, "N", help, [&variable] { return variable; },
         [=, &variable](const Value& value) { variable = to_integer(name, value, least, most); });
+}
+
+Option& OptionTable::integer(std::string_view name, std::optional<Index>& variable, Index least,
+                             std::string_view help) {
+    const auto set = [=, &variable](const Value& value) {
+        variable = value.is_null() ? std::nullopt : std::optional(to_integer(name, value, least));
+    };
+    return custom(name, "N", help, [&variable] { return variable; }, set);
+}
+
+Option& OptionTable::rows(std::string_view name, std::optional<MatrixView>& variable, std::string_view help) {
+    const auto get = [&variable] { return variable && variable->space().is_host() ? Value(*variable) : Value(); };
+    const auto set = [name, &variable, copy = std::make_shared<Matrix>()](const Value& value) {
+        variable.reset();
+        if (value.is_null()) return;
+        *copy = to_rows(name, value);
+        variable = *copy;
+    };
+    return custom(name, "DATA", help, get, set).written(Syntax::rows);
 }
 
 Option& OptionTable::boolean(std::string_view name, bool& variable, std::string_view help) {

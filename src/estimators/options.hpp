@@ -72,6 +72,10 @@ public:
     /// One number, or a list.
     Option& numbers(std::string_view name, std::vector<double>& variable, Interval range, std::string_view help);
     Option& integer(std::string_view name, Index& variable, Index least, std::string_view help, Index most = INT64_MAX);
+    /// Null leaves it unset.
+    Option& integer(std::string_view name, std::optional<Index>& variable, Index least, std::string_view help);
+    /// A list of rows, of which the table keeps a copy. Null leaves it unset.
+    Option& rows(std::string_view name, std::optional<MatrixView>& variable, std::string_view help);
     Option& boolean(std::string_view name, bool& variable, std::string_view help);
 
     /// An enumeration or a boolean, whose values have these names in order.

@@ -143,6 +143,7 @@ Score chosen_score(Task task, const Scoring& scoring) {
     if (scoring.positive && task != classification && task != outlier_detection)
         throw ParameterError("`positive` is for a model that answers with classes");
     const std::vector<std::string> names = scoring_names(task);
+    if (names.empty()) throw ParameterError("this kind of model has no score: score a model of its output instead");
     const std::vector<std::string_view> views(names.begin(), names.end());
     return scores_of(task)[scoring.name.empty() ? 0 : to_choice("scoring", scoring.name, views)];
 }

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import public_interface
 import pytest
-from every_model import ESTIMATORS, KINDS, answers
+from every_model import ESTIMATORS, KINDS, answers, as_the_program_predicts
 from numpy.testing import assert_allclose
 from records import FIXTURES, INTERFACE, checkpointed_fit, predict_with_program
 
@@ -52,8 +52,7 @@ def test_an_old_model_file_predicts_as_it_did(file, program):
     assert_same(predict_with_program(program.path, file, expected["csv"]), expected["predictions"])
     model = mercer.load(file)
     assert type(model).__name__ == KINDS[file.stem]
-    predict = model.predict if hasattr(model, "predict") else model.score_samples
-    assert_same(predict(pd.read_csv(io.StringIO(expected["csv"]))), expected["predictions"])
+    assert_same(as_the_program_predicts(model, pd.read_csv(io.StringIO(expected["csv"]))), expected["predictions"])
 
 
 @recorded(".pickle")

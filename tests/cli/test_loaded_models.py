@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import KINDS, rows, train_command
+from every_model import KINDS, as_the_program_predicts, predictions_in, rows, train_command
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -121,13 +121,12 @@ def test_any_model_takes_arrays_and_frames_of_pandas_and_polars(kind, program, r
     command = train_command(kind, "t.csv")
     command[command.index("--target") + 1] = "label"
     program.run(*command, "--ignore", "note", "--normalize", "standard", "-o", "m")
-    expected = pd.read_csv(io.StringIO(program.run("predict", "m", "t.csv").stdout))["prediction"]
+    expected = predictions_in(program.run("predict", "m", "t.csv").stdout)
 
     model = mercer.load(program.folder / "m")
-    predict = getattr(model, "predict", None) or model.score_samples
     encoded = mercer.read_table(program.folder / "t.csv", like=model).X
     for given in (encoded, frame, polars.read_csv(program.folder / "t.csv")):
-        assert_allclose(predict(given), expected, rtol=1e-9)
+        assert_allclose(as_the_program_predicts(model, given), expected, rtol=1e-9)
     assert not recwarn
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from every_model import KINDS, rows
+from every_model import KINDS, SCORED_KINDS, rows
 from numpy.testing import assert_array_equal
 
 import mercer
@@ -37,6 +37,7 @@ SETTINGS = {
         "random_state": 7,
     },
     "kernel-ridge": KERNEL | {"alpha": 0.1},
+    "kernel-pca": KERNEL | {"n_components": 3, "fit_inverse_transform": True},
     "rbf": {"n_centers": 5, "kernel": Gaussian(2), "max_iter": 3, "random_state": 7},
     "rank": {"alpha": 2, "grades": 3},
     "kde": {"bandwidth": "silverman", "kernel": "matern"},
@@ -113,6 +114,7 @@ NOT_IN_PYTHON = {
     "nu-svr": {"probability", "random_state"},
 }
 ONLY_IN_PYTHON = {
+    "kernel-pca": {"copy_X", "iterated_power"},
     "nu-svc": {"class_weight"},
     "linear-svc": {"dual", "multi_class", "random_state"},
     "linear-svr": {"dual", "random_state"},
@@ -136,7 +138,7 @@ def test_a_python_signature_follows_the_table(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_parameter_has_a_flag_with_its_help(kind, program):
-    for command in ("train", "tune"):
+    for command in ("train", "tune") if kind in SCORED_KINDS else ("train",):
         text = program.run(command, kind, "--help").stdout
         assert [name for name in table_of(kind) if "--" + name.replace("_", "-") not in text] == []
 

@@ -55,6 +55,30 @@ def test_gp_finds_the_feature_that_matters(program, device):
     assert summary["r2"] > 0.98
 
 
+def test_kernel_ridge_takes_centres_by_number_or_from_a_file(series, program, device):
+    train = (
+        "train",
+        "kernel-ridge",
+        "rows.csv",
+        "--gamma",
+        0.2,
+        "--normalize-y",
+        "no",
+        "--device",
+        device,
+        "-o",
+        "model",
+    )
+    assert program.json(*train, "--n-centers", 25, "--seed", 3)["centers"] == 25
+    expected = mercer.KernelRidge(kernel="rbf", gamma=0.2, n_centers=25, random_state=3).fit(
+        series[[DAY]], series["sales"]
+    )
+    assert_allclose(predictions(program)["prediction"], expected.predict(series[[DAY]]), rtol=1e-6)
+    pd.DataFrame({DAY: expected.X_fit_[:, 0]}).to_csv(program.folder / "centres.csv", index=False)
+    assert program.json(*train, "--centers", "centres.csv")["centers"] == 25
+    assert_allclose(predictions(program)["prediction"], expected.predict(series[[DAY]]), rtol=1e-6)
+
+
 def test_kernel_ridge_equals_scikit_learns(series, program, device):
     program.run("train", "kernel-ridge", "rows.csv", "--gamma", 0.2, "--alpha", 0.1, "--device", device, "-o", "model")
     X, mean = series[[DAY]] - 5000, series["sales"].mean()

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import KINDS, rows, train_command
+from every_model import KINDS, SCORED_KINDS, rows, train_command
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neighbors import KernelDensity
@@ -129,7 +129,7 @@ def test_tune_and_svccv_deal_the_same_folds_and_break_ties_alike(program):
     assert {"C": found["best_C"], "gamma": found["best_gamma"]} == search.best_params_
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", SCORED_KINDS)
 def test_every_kind_is_cross_validated(program, kind):
     X, y = rows(KINDS[kind], 90)
     np.save(program.folder / "rows.npy", np.column_stack([X, np.where(y > 0, 1, -1) if kind == "one-class" else y]))

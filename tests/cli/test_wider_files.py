@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from every_model import KINDS, answers, rows, train_command
+from every_model import KINDS, SCORED_KINDS, answers, rows, train_command
 from sklearn.datasets import dump_svmlight_file
 
 import mercer
@@ -10,7 +10,7 @@ import mercer
 SVMS = {"svc", "nu-svc", "svr", "nu-svr", "one-class"}
 
 
-@pytest.mark.parametrize("kind", sorted(KINDS.keys() - SVMS))
+@pytest.mark.parametrize("kind", sorted(set(SCORED_KINDS) - SVMS))
 def test_other_models_than_svms_leave_further_features_out(program, kind):
     X, y = rows(KINDS[kind], 60)
     wider = np.column_stack([X, np.ones(len(X))])

@@ -1,11 +1,10 @@
 """Where the records are, and how the program's answers are read."""
 
-import io
 import subprocess
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+from every_model import predictions_in
 
 import mercer
 
@@ -15,7 +14,7 @@ FIXTURES = Path(__file__).with_name("fixtures")
 
 def predict_with_program(program, model, csv):
     done = subprocess.run([program, "predict", model, "-"], input=csv, capture_output=True, text=True, check=True)
-    return pd.read_csv(io.StringIO(done.stdout))["prediction"].to_numpy()
+    return predictions_in(done.stdout)
 
 
 def checkpointed_fit(name, checkpoint):

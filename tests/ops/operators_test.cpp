@@ -180,6 +180,25 @@ void factorise_and_solve(Rig& rig) {
     EXPECT_FALSE(dense.factorise(rig.put(generate(f64, 2, 2, [](Index i, Index j) { return i + j; }), true)));
 }
 
+/// Second differences have the eigenvalues 2 - 2 cos(k h) and the eigenvectors sin(j k h), for h = π / (n + 1).
+void diagonalise(Rig& rig) {
+    const Index n = few(rig.rows);
+    const double step = std::numbers::pi / static_cast<double>(n + 1);
+    const MutableMatrixView matrix =
+        rig.put(generate(f64, n, n, [](Index i, Index j) { return i == j       ? 2
+                                                                  : i == j + 1 ? -1
+                                                                               : 0; }), true);
+    const std::vector<double> values = rig.backend.dense().diagonalise(matrix);
+    ASSERT_EQ(std::ssize(values), n);
+    for (Index k = 0; k < n; ++k) EXPECT_NEAR(values[k], 2 - 2 * std::cos(static_cast<double>(k + 1) * step), 1e-13);
+    rig.backend.run(tasks::Magnitudes{matrix, matrix});
+    const auto magnitude = [&](Index j, Index k) {
+        return std::abs(std::sin(static_cast<double>((j + 1) * (k + 1)) * step)) *
+               std::sqrt(2 * step / std::numbers::pi);
+    };
+    rig.expect(matrix, generate(f64, n, n, magnitude), 1e5);
+}
+
 void extents(Rig& rig) {
     constexpr Index run = 33;
     const Matrix values = rig.random(rig.dtype);
@@ -631,6 +650,7 @@ const std::vector<Case> cases = {
     {"column_dots", column_dots, false},
     {"multiply", multiply},
     {"factorise_and_solve", factorise_and_solve, false},
+    {"diagonalise", diagonalise, false},
     {"extents", extents},
     {"map_features", map_features},
     {"add_pulled_back", add_pulled_back},

@@ -1,4 +1,4 @@
-"""Takes the tests of sklearn.svm from the installed package, with some of its classes replaced."""
+"""Takes the tests of one of scikit-learn's modules, as installed, with some of its classes replaced."""
 
 import importlib.util
 import inspect
@@ -11,14 +11,14 @@ import sklearn.svm
 USES_PRIVATE_NAMES = re.compile(r"\w\._[a-z]|\b_libsvm\b")
 
 
-def borrowed_tests(ours):
+def borrowed_tests(ours, package=sklearn.svm, modules=("test_svm", "test_sparse")):
     """Those that use one of the classes in `ours` and no private name, from private copies of their modules."""
     uses_ours = re.compile(rf"\b({'|'.join(ours)})\b")
     tests = {}
-    for module_name in ("test_svm", "test_sparse"):
-        spec = importlib.util.find_spec(f"sklearn.svm.tests.{module_name}")
+    for module_name in modules:
+        spec = importlib.util.find_spec(f"{package.__name__}.tests.{module_name}")
         module = importlib.util.module_from_spec(spec)
-        with mock.patch.multiple(sklearn.svm, **ours):
+        with mock.patch.multiple(package, **ours):
             spec.loader.exec_module(module)
             module.svm = types.SimpleNamespace(**vars(sklearn.svm))
         for name, test in vars(module).items():

@@ -3,9 +3,11 @@
 A new one is found by itself. It needs a line in SETTINGS only if its defaults do not suit the rows below.
 """
 
+import io
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 
 import mercer
@@ -38,6 +40,7 @@ SETTINGS = {
     ),
     "GaussianProcessRegressor": Settings({"alpha": 0.1, "optimizer": None}, options="--alpha 0.1"),
     "KernelDensity": Settings(endless={"bandwidth": "cv"}),
+    "KernelPCA": Settings({"n_components": 2, "kernel": "rbf"}),
     "KernelRidge": Settings({"kernel": "rbf"}),
     "LinearSVC": Settings(endless=ENDLESS_LINEAR | {"loss": "hinge"}),
     "LinearSVR": Settings(endless=ENDLESS_LINEAR),
@@ -59,6 +62,8 @@ def _is_estimator(value):
 ESTIMATORS = [name for name in mercer.__all__ if _is_estimator(getattr(mercer, name))]
 # The estimator of each KIND of `mercer train`.
 KINDS = {kind: estimator.__name__ for kind, estimator in sorted(ESTIMATORS_BY_KIND.items())}
+# `mercer tune` and `mercer score` take these.
+SCORED_KINDS = [kind for kind, name in KINDS.items() if not hasattr(getattr(mercer, name), "transform")]
 
 
 def _settings(name):
@@ -87,8 +92,19 @@ def noise(name):
 
 def answers(model, X):
     """The finest numbers that a fitted model gives for the rows."""
-    methods = ["decision_function", "predict_proba", "score_samples", "predict"]
+    methods = ["decision_function", "predict_proba", "score_samples", "predict", "transform"]
     return next(getattr(model, method) for method in methods if hasattr(model, method))(X)
+
+
+def as_the_program_predicts(model, X):
+    """What `mercer predict` writes for a loaded model: its first column, or all its components."""
+    return next(getattr(model, name) for name in ("predict", "score_samples", "transform") if hasattr(model, name))(X)
+
+
+def predictions_in(csv):
+    """Those numbers or labels, from the program's output."""
+    table = pd.read_csv(io.StringIO(csv))
+    return table.get("prediction", table).to_numpy()
 
 
 def train_command(kind, data, endless=False):

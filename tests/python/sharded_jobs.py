@@ -85,6 +85,11 @@ OTHERS = {
         mercer.KernelRidge(0.1, kernel=Matern(1.5), solver="cg", tol=1e-8),
         lambda: weighted(*curve(1000)),
     ),
+    "nystrom": (
+        mercer.KernelRidge(0.1, kernel=Matern(1.5), n_centers=150, solver="cg", tol=1e-8, random_state=0),
+        lambda: weighted(*curve(6000)),
+    ),
+    "direct nystrom": (mercer.KernelRidge(kernel="rbf", n_centers=40, random_state=0), lambda: curve(500)),
     "gp": (
         mercer.GaussianProcessRegressor(Gaussian(1.2), alpha=0.01, optimizer=None, solver="cg", tol=1e-8),
         lambda: curve(900),

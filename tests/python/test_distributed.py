@@ -93,6 +93,16 @@ def test_every_rank_gets_the_linear_svm_of_one_process(ranks, name):
         assert_array_equal(other[name].coef_, model.coef_)
 
 
+@pytest.mark.parametrize("name", ["nystrom", "direct nystrom"])
+def test_every_rank_gets_the_nystrom_ridge_of_one_process(ranks, name):
+    model, X = ranks[0][name], data_of(name)[0]
+    assert model.solver_ == ("cg" if name == "nystrom" else "cholesky")
+    assert_array_equal(model.X_fit_, in_one_process(name).X_fit_)
+    assert_allclose(model.predict(X), in_one_process(name).predict(X), atol=1e-6)
+    for other in ranks[1:]:
+        assert_array_equal(other[name].dual_coef_, model.dual_coef_)
+
+
 def test_a_round_has_one_exchange(several):
     """Each is a notice of 8 bytes a rank and then the data. Only a working set or a product's rows exceed 10 kB."""
     gathers = np.array(several[0]["gathers"])

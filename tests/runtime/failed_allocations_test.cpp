@@ -77,6 +77,18 @@ const std::vector<Job> jobs = {
              fit(c, data().x, data().y,
                  KernelRidgeOptions{.kernel = Kernel::gaussian(), .tol = 1e-9, .solver = LinearSolver::cg}));
      }},
+    {"nystrom_ridge",
+     [](const Context& c) {
+         return predictor(
+             fit(c, data().others, data().others.view().col_range(0, 1),
+                 KernelRidgeOptions{
+                     .kernel = Kernel::gaussian(), .tol = 1e-9, .solver = LinearSolver::cg, .center_count = 80}));
+     }},
+    {"kernel_pca",
+     [](const Context& c) {
+         return predictor(fit(c, data().others.view().row_range(0, 180),
+                              KernelPcaOptions{.components = 2, .kernel = Kernel::gaussian(), .tol = 1e-9}));
+     }},
     {"rbf",
      [](const Context& c) {
          return predictor(fit(c, data().x, data().y, RbfOptions{.centers = 5, .max_iterations = 2}));

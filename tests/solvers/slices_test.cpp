@@ -43,6 +43,9 @@ private:
         cpu_->dense().column_dots(a, b, out);
     }
     bool factorise(MutableMatrixView matrix) const override { return cpu_->dense().factorise(matrix); }
+    std::vector<double> diagonalise(MutableMatrixView matrix) const override {
+        return cpu_->dense().diagonalise(matrix);
+    }
     Index panel_width() const override { return cpu_->dense().panel_width(); }
 
     std::shared_ptr<const Backend> cpu_ = cpu();

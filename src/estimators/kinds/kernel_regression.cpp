@@ -20,6 +20,8 @@ public:
 
     Record summary(const Encoding& /*encoding*/) const override {
         Record summary = {{"kernel", readable_text(expansion().kernel)}};
+        if (!parameters()["n_centers"].is_null() || !parameters()["centers"].is_null())
+            summary.set("centers", expansion().points.rows());
         add_solve(summary, model().parts().summary);
         return summary;
     }
@@ -35,6 +37,14 @@ public:
         table.numbers("alpha", options_.alpha, not_negative, "The weight of the penalty");
         kernel_.declare(table, names);
         declare_solver(table, options_.solver, options_.tol);
+        table.integer("n_centers", options_.center_count, 1,
+                      "Fit on this many random rows as centres (Nyström), in time linear in the rows");
+        table.rows("centers", options_.centers, "Fit on these centres");
+        table.seed(options_.seed);
+    }
+
+    void check() const override {
+        if (options_.center_count && options_.centers) throw ParameterError("give `n_centers` or `centers`, not both");
     }
 
     std::string why_unused(std::string_view name, bool is_searched) const override {

@@ -90,16 +90,10 @@ public:
 class MeanShiftTrainer final : public Trainer {
 public:
     explicit MeanShiftTrainer(const MeanShiftOptions& options = {}) : options_(options) {
-        const auto get_seeds = [this] {
-            return options_.seeds && options_.seeds->space().is_host() ? Value(*options_.seeds) : Value();
-        };
         table.number("bandwidth", options_.bandwidth, above_zero,
                      "The kernel's size. Without it, the mean radius that holds 30% of the rows");
         table.choice("kernel", options_.kernel, kernel_names, "The kernel");
-        table
-            .custom("seeds", "DATA", "Start from these rows, in place of every training row", get_seeds,
-                    [this](const Value& value) { set_seeds(value); })
-            .written(Syntax::rows);
+        table.rows("seeds", options_.seeds, "Start from these rows, in place of every training row");
         table.boolean("bin_seeding", options_.bin_seeding, "Start from a grid one bandwidth wide, which is faster")
             .as_flag();
         table.integer("min_bin_freq", options_.min_bin_freq, 1, "The rows that a cell of that grid must hold");
@@ -119,25 +113,7 @@ public:
     }
 
 private:
-    void set_seeds(const Value& value) {
-        options_.seeds.reset();
-        if (value.is_null()) return;
-        const auto is_row = [&](const Value& row) {
-            return row.is<Value::List>() && row.list().size() == value.list().front().list().size() &&
-                   std::ranges::all_of(row.list(), &Value::is_number);
-        };
-        if (!value.is<Value::List>() || value.list().empty() || !std::ranges::all_of(value.list(), is_row))
-            refuse("seeds", "one or more rows of numbers, of one length", value);
-        seeds_ = Matrix(DType::float64, std::ssize(value.list()), std::ssize(value.list().front().list()));
-        for (Index i = 0; i < seeds_.rows(); ++i) {
-            for (Index k = 0; k < seeds_.cols(); ++k)
-                seeds_.mutable_view().at<double>(i, k) = value.list()[i].list()[k].number();
-        }
-        options_.seeds = seeds_;
-    }
-
     MeanShiftOptions options_;
-    Matrix seeds_;
 };
 
 }  // namespace

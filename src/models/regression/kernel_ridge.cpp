@@ -6,6 +6,7 @@
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/fit.hpp"
+#include "models/regression/nystrom_ridge.hpp"
 #include "models/regression/solver_choice.hpp"
 #include "models/results.hpp"
 #include "models/sample_weights.hpp"
@@ -47,8 +48,6 @@ KernelSolution solve_all_rows(const Context& context, MatrixView points, MatrixV
 // The weights solve (K + diag(alpha / sample_weight)) w = y over the rows that have weight.
 KernelRidgeModel fit_all_rows(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
                               std::span<const double> sample_weight) {
-    require_tolerance(options.tol);
-    require_one_or_each(options.alpha, "alpha", y.cols(), "targets");
     check_sample_weights(sample_weight, x.rows());
     SolveTask task{.solver = options.solver, .columns = options.alpha.size() == 1 ? y.cols() : 1};
     const auto backend = backend_for_system(context.impl(), x.rows(), common_space({x, y}), task);
@@ -118,6 +117,9 @@ const KernelRidgeParts& KernelRidgeModel::parts() const { return impl_->parts; }
 KernelRidgeModel train(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
                        std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
+        require_tolerance(options.tol);
+        require_one_or_each(options.alpha, "alpha", y.cols(), "targets");
+        if (options.center_count || options.centers) return fit_on_centres(attempt, x, y, options, sample_weight);
         if (ranks.is_alone()) return fit_all_rows(attempt, x, y, options, sample_weight);
         require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
         const PooledRows all_x(attempt.impl(), x, "X");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "ops/pairs/block_ops.hpp"
 
 namespace mercer {
@@ -23,6 +25,9 @@ public:
     virtual bool factorise(MutableMatrixView matrix) const = 0;
     /// x = L⁻¹ x, or L⁻ᵀ x if `transpose`, for L from `factorise`.
     virtual void solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const = 0;
+    /// The eigenvalues, ascending, of a symmetric matrix with contiguous columns, of which it reads the lower triangle.
+    /// The eigenvectors replace the columns. It takes twice the matrix's memory besides.
+    virtual std::vector<double> diagonalise(MutableMatrixView matrix) const = 0;
     /// The largest matrix that should be factorised in one call. Larger ones go by panels of this width.
     virtual Index panel_width() const = 0;
 };

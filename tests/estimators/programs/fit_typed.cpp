@@ -41,6 +41,8 @@ Estimator fit_kind(const std::string& kind, const Table& table) {
                          GaussianProcessOptions{
                              .kernel = 2 * kernel, .alpha = {0.01}, .learn_noise = true, .restarts = 1, .seed = 7}));
     if (kind == "kernel-ridge") return typed(fit(cpu, x, y, KernelRidgeOptions{.kernel = kernel, .alpha = {0.1}}));
+    if (kind == "kernel-pca")
+        return typed(fit(cpu, x, KernelPcaOptions{.components = 3, .kernel = kernel, .fit_inverse_transform = true}));
     if (kind == "rbf")
         return typed(
             fit(cpu, x, y, RbfOptions{.centers = 5, .kernel = Kernel::gaussian(2), .max_iterations = 3, .seed = 7}));

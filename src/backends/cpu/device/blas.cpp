@@ -46,6 +46,10 @@ private:
 struct SerialBlas::Library {
     using Potrf = void(const char* triangle, const blasint* n, double* a, const blasint* leading, blasint* info,
                        std::size_t triangle_length);
+    using Syevd = void(const char* job, const char* triangle, const blasint* n, double* a, const blasint* leading,
+                       double* values, double* work, const blasint* work_size, blasint* integers,
+                       const blasint* integer_count, blasint* info, std::size_t job_length,
+                       std::size_t triangle_length);
 
     OpenBlasFile file;
     decltype(&cblas_dgemm) gemm = file.function<decltype(cblas_dgemm)>("cblas_dgemm");
@@ -55,6 +59,7 @@ struct SerialBlas::Library {
     decltype(&cblas_dsyrk) syrk = file.function<decltype(cblas_dsyrk)>("cblas_dsyrk");
     decltype(&cblas_dtrsm) trsm = file.function<decltype(cblas_dtrsm)>("cblas_dtrsm");
     Potrf* potrf = file.function<Potrf>("dpotrf_");
+    Syevd* syevd = file.function<Syevd>("dsyevd_");
     int (*get_threads)() = file.function<int()>("openblas_get_num_threads");
     void (*set_threads)(int) = file.function<void(int)>("openblas_set_num_threads");
 
@@ -108,6 +113,26 @@ bool SerialBlas::factorise(MutableMatrixView matrix) const {
     blasint failed_at = 0;
     library_.potrf("L", &size, elements<double>(matrix), &stride, &failed_at, 1);
     return failed_at == 0;
+}
+
+std::vector<double> SerialBlas::diagonalise(MutableMatrixView matrix) const {
+    const Index n = matrix.rows();
+    // LAPACK's least workspace, and room for its blocked reflections.
+    const Index work_values = 2 * n * n + 70 * n + 4200;
+    require(work_values <= std::numeric_limits<blasint>::max(),
+            "OpenBLAS cannot find all the eigenvectors of a matrix of {} rows; ask for fewer", n);
+    const blasint size = narrow(n);
+    const blasint stride = leading(matrix);
+    const blasint work_size = narrow(work_values);
+    const blasint integer_count = narrow(5 * n + 3);
+    Matrix work(DType::float64, work_values, 1);
+    std::vector<blasint> integers(integer_count);
+    std::vector<double> eigenvalues(n);
+    blasint status = 0;
+    library_.syevd("V", "L", &size, elements<double>(matrix), &stride, eigenvalues.data(),
+                   elements<double>(work.mutable_view()), &work_size, integers.data(), &integer_count, &status, 1, 1);
+    if (status != 0) throw Error(fmt::format("LAPACK's eigensolver failed with status {}", status));
+    return eigenvalues;
 }
 
 void SerialBlas::solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "mercer/matrix.hpp"
 
 namespace mercer::cpu {
@@ -19,6 +21,7 @@ public:
     void add_gram(double factor, MatrixView a, MutableMatrixView out) const;
     bool factorise(MutableMatrixView matrix) const;
     void solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const;
+    std::vector<double> diagonalise(MutableMatrixView matrix) const;
 
 private:
     struct Library;

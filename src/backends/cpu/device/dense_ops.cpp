@@ -100,6 +100,10 @@ public:
         });
     }
 
+    std::vector<double> diagonalise(MutableMatrixView matrix) const override {
+        return matrix.empty() ? std::vector<double>() : SerialBlas().diagonalise(matrix);
+    }
+
     Index panel_width() const override { return 256; }
 
 private:

@@ -66,6 +66,8 @@ struct Cusolver {
     decltype(&cusolverDnSetStream) set_stream = MERCER_LOADED(cusolverDnSetStream);
     decltype(&cusolverDnXpotrf_bufferSize) potrf_sizes = MERCER_LOADED(cusolverDnXpotrf_bufferSize);
     decltype(&cusolverDnXpotrf) potrf = MERCER_LOADED(cusolverDnXpotrf);
+    decltype(&cusolverDnXsyevd_bufferSize) syevd_sizes = MERCER_LOADED(cusolverDnXsyevd_bufferSize);
+    decltype(&cusolverDnXsyevd) syevd = MERCER_LOADED(cusolverDnXsyevd);
 };
 
 /// A library's handle for the current GPU, which one thread keeps for its life, since work queued through it may
@@ -198,6 +200,32 @@ bool CudaDenseOps::factorise(MutableMatrixView matrix) const {
     int failed_at = 0;
     download(status.get(), &failed_at, sizeof(failed_at));
     return failed_at == 0;
+}
+
+std::vector<double> CudaDenseOps::diagonalise(MutableMatrixView matrix) const {
+    if (matrix.empty()) return {};
+    const OnGpu current(gpu_);
+    const Cusolver& library = Solver::library();
+    const auto values = allocate_array<double>(gpu_, matrix.rows());
+    std::size_t gpu_bytes = 0;
+    std::size_t host_bytes = 0;
+    check_status(library.syevd_sizes(Solver::on(gpu_), nullptr, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER,
+                                     matrix.rows(), CUDA_R_64F, matrix.data(), leading(matrix), CUDA_R_64F,
+                                     values.get(), CUDA_R_64F, &gpu_bytes, &host_bytes),
+                 Cusolver::name);
+    const auto on_gpu = allocate(gpu_, static_cast<Index>(gpu_bytes));
+    std::vector<std::byte> on_host(host_bytes);
+    const auto status = allocate_zeros<int>(gpu_, 1);
+    check_status(library.syevd(Solver::on(gpu_), nullptr, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER,
+                               matrix.rows(), CUDA_R_64F, matrix.data(), leading(matrix), CUDA_R_64F, values.get(),
+                               CUDA_R_64F, on_gpu.get(), gpu_bytes, on_host.data(), host_bytes, status.get()),
+                 Cusolver::name);
+    int unconverged = 0;
+    download(status.get(), &unconverged, sizeof(unconverged));
+    check_status(unconverged, "cuSOLVER's eigensolver");
+    std::vector<double> eigenvalues(matrix.rows());
+    download(values.get(), eigenvalues.data(), matrix.rows() * Index{sizeof(double)});
+    return eigenvalues;
 }
 
 void CudaDenseOps::solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const {

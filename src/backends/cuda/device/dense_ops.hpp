@@ -15,6 +15,7 @@ public:
     void add_gram(double factor, MatrixView a, MutableMatrixView out) const override;
     bool factorise(MutableMatrixView matrix) const override;
     void solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const override;
+    std::vector<double> diagonalise(MutableMatrixView matrix) const override;
     Index panel_width() const override { return gpu_.float64_slowdown > 2 ? 4096 : 24576; }
 
     /// a b as `parts` terms, each over an equal run of a's columns, one below another in `out`. All are contiguous.
