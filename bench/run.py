@@ -14,6 +14,7 @@ import neighbours
 import nets
 import reading
 import sparse_grid
+import spectral
 import sums
 import svm
 import svm_bulk
@@ -34,6 +35,7 @@ GROUPS = {
     "transport": transport,
     "density": density,
     "gp": gp,
+    "spectral": spectral,
     "grid": sparse_grid,
     "net": nets,
     "reading": reading,

@@ -24,6 +24,8 @@ class Input:
     shape: tuple[int, ...]
     is_float32: bool
     gpu: GpuLibrary | None
+    source: Any
+    """What `matrix` reads: a NumPy array, or a DLPack capsule."""
     sparse: _core.BorrowedSamples | None = None
     """Set for sparse rows, whose `matrix` holds the numbers that are stored."""
 
@@ -57,7 +59,7 @@ def borrow(name: str, array: Array, *, allow_vector: bool = False) -> Input:
         source = gpu.to_capsule(array if dtype in ("float32", "float64") else gpu.to_float64(array))
     else:
         source = np.require(array, np.float32 if is_float32 else np.float64, ["ALIGNED"])
-    return Input(_core.BorrowedMatrix(source), shape, is_float32, gpu)
+    return Input(_core.BorrowedMatrix(source), shape, is_float32, gpu, source)
 
 
 def adopt(result: Any, *inputs: Input | None) -> Array:
@@ -90,7 +92,7 @@ def borrow_rows(X: Any) -> Input:
     starts = np.ascontiguousarray(X.indptr, np.int64)
     columns = np.ascontiguousarray(X.indices[: X.nnz], np.int32)
     samples = _core.BorrowedSamples(starts, columns, values.matrix, X.shape[1])
-    return Input(values.matrix, X.shape, values.is_float32, None, samples)
+    return Input(values.matrix, X.shape, values.is_float32, None, values.source, samples)
 
 
 def densify(sparse: Any, max_memory: int) -> NDArray[Any]:
