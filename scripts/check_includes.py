@@ -15,7 +15,7 @@ HIGHEST_LAYER_FOR_BACKENDS = "ops"
 
 # Any other public header is a family of models.
 PUBLIC_HEADERS = {
-    "core": "context error folds grid_points label matrix network_shape parameters samples sparse",
+    "core": "context error folds grid_points label matrix nearest_options network_shape parameters samples sparse",
     "kernels": "kernel",
     "io": "table",
     "estimators": "estimator evaluation kinds mercer model_file",

@@ -1,24 +1,18 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string>
 
 #include "mercer/context.hpp"
 #include "mercer/kernel_sum.hpp"
 #include "mercer/matrix.hpp"
+#include "mercer/nearest_options.hpp"
 #include "mercer/parameters.hpp"
 
 // Exact nearest neighbours. Distances are computed from differences in float64, whatever the type of the points, and
 // are returned in float32 if every input is. Results live on the GPU if any input does.
 
 namespace mercer {
-
-/// The cosine distance is 1 - <a, b> / (|a| |b|), and 1 if a or b is 0.
-enum class Distance : std::uint8_t { euclidean, cosine };
-
-/// The sources that may be neighbours of target j: all, all but source j, or those before j.
-enum class Among : std::uint8_t { all, others, earlier };
 
 /// For each target, its neighbours from the nearest on, ties by the lower index. Among earlier rows the first targets
 /// have fewer than k, and their lists end in the index -1 at an infinite distance.
@@ -28,11 +22,6 @@ struct Neighbours {
 
     /// Of a result on the host.
     Index index(Index target, Index rank) const { return indices.get()[target * distances.cols() + rank]; }
-};
-
-struct NearestOptions {
-    Distance metric = Distance::euclidean;
-    Among among = Among::all;
 };
 
 /// The k nearest sources to each target.

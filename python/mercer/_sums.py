@@ -5,6 +5,7 @@ from mercer._resources import resources
 from mercer._support import checks
 from mercer._support.arrays import Array, adopt, borrow
 from mercer._support.distributed import Comm, together
+from mercer._support.operands import Operands
 from mercer.kernels import Gaussian, Kernel, _checked
 
 

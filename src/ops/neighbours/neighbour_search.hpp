@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "mercer/nearest.hpp"
+#include "mercer/nearest_options.hpp"
 #include "ops/neighbours/source_index.hpp"
 
 namespace mercer {
