@@ -12,7 +12,7 @@
 #include "ops/device/tasks.hpp"
 #include "support/backends.hpp"
 #include "support/operator_rig.hpp"
-#include ""ops/pairs/kernel_ops.hpp""
+#include "ops/pairs/kernel_ops.hpp"
 
 namespace mercer::test {
 namespace {

@@ -188,7 +188,7 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("settings", [{"radius": 2.2}, {"metric": "cosine", "radius": 0.3, "n_neighbors": 3}])
+@pytest.mark.parametrize("settings", [{"radius": 2.2}, {"metric": "cosine", "radius": 0.5, "n_neighbors": 3}])
 @pytest.mark.parametrize("dims", [4, 9])
 @pytest.mark.parametrize("has_queries", [False, True])
 def test_every_method_answers_as_scikit_learns(has_queries, dims, settings, device, random):
