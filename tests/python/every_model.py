@@ -44,6 +44,7 @@ SETTINGS = {
     "MeanShift": Settings({"bandwidth": 2.0}),
     "MLPClassifier": NET,
     "MLPRegressor": NET,
+    "PairwiseRanker": Settings(endless={"tol": 1e-300, "max_iter": 10**9}),
     "RBFRegressor": Settings({"n_centers": 8, "max_iter": 5}, {"n_centers": 50, "tol": 1e-14, "max_iter": 10**9}),
     "SparseGridClassifier": Settings({"level": 2}, ENDLESS_GRID),
     "SparseGridRegressor": Settings({"level": 2}, ENDLESS_GRID),

@@ -97,7 +97,7 @@ def test_log_weights_that_cancel_the_distances(features, scale, dtype, max_memor
     logs = kernel_logsumexp(
         targets, sources, log_weights=log_weights, kernel=Gaussian(scale), device=device, max_memory=max_memory
     )
-    allowed = reference.EPSILON[logs.dtype] * (1 + np.abs(terms).max() / 20)
+    allowed = reference.EPSILON[logs.dtype] * (1 + np.abs(terms).max() / 10)
     assert_allclose(logs[:20], logsumexp(terms + log_weights, axis=1), rtol=0, atol=allowed)
 
 

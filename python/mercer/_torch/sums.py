@@ -99,7 +99,7 @@ def _by_scale(kernel: Kernel, scale: Tensor, *sides: tuple[Tensor, Tensor]) -> T
     if not isinstance(kernel, Sentropic):
         # The gradients add up to 0, so this only spares the sum its cancellation.
         points -= points.mean(dim=-2, keepdim=True)
-    moments = (points * gradients).to(scale.device).sum_to_size(scale.shape)
+    moments = (points * gradients).sum_to_size(scale.shape).to(scale.device)
     return -_power_of_scale(kernel) * moments / scale
 
 

@@ -124,7 +124,7 @@ RankerModel fit_ranker(const Context& context, MatrixView x, std::span<const dou
     const double operations =
         10 * RankingLoss::operations(preferences) + static_cast<double>(x.rows() * x.cols() * (x.cols() + 400));
     const auto backend = context.impl().backend_for({operations, x.space()});
-    require_room(*backend, x.rows() * (2 * x.cols() + 8) * Index{sizeof(double)}, "this fit");
+    require_room(*backend, x.rows() * (2 * x.cols() + 20) * Index{sizeof(double)}, "this fit");
     const Vectors vectors(*backend);
     const Matrix rows = centred_rows(vectors, x, preferences.order);
     const Whitening whitening(vectors, rows, preferences, options.alpha,

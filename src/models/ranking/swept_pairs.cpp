@@ -5,8 +5,16 @@
 #include <utility>
 
 #include "core/parallel.hpp"
+#include "models/ranking/logistic_sums.hpp"
 
 namespace mercer {
+
+struct SweptPairs::Row {
+    GriddedScore score;
+    Index place;
+    double derivative;
+};
+
 namespace {
 
 using Row = SweptPairs::Row;
@@ -123,6 +131,8 @@ SweptPairs::SweptPairs(const Preferences& preferences, std::vector<Range> querie
       threads_(threads),
       poll_(std::move(poll)),
       buffers_(std::make_unique_for_overwrite<Row[]>(2 * preferences.order.size())) {}
+
+SweptPairs::~SweptPairs() = default;
 
 double SweptPairs::evaluate(std::span<const double> scores, std::span<double> derivatives) {
     parallel_for(threads_, std::ssize(queries_), [&](Index q) { sort_rows(queries_[q], scores); });

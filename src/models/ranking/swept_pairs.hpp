@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "models/ranking/logistic_sums.hpp"
 #include "models/ranking/preferences.hpp"
 
 namespace mercer {
@@ -22,15 +21,12 @@ public:
 
     /// `preferences` must outlive this. `poll` is called on the calling thread, and may throw to stop the work.
     SweptPairs(const Preferences& preferences, std::vector<Range> queries, int threads, std::function<void()> poll);
+    ~SweptPairs();
 
     /// Returns the loss, and sets its derivatives at the places of these queries. The scores must be finite.
     double evaluate(std::span<const double> scores, std::span<double> derivatives);
 
-    struct Row {
-        GriddedScore score;
-        Index place;
-        double derivative;
-    };
+    struct Row;
 
 private:
     /// Whole grades of one query, whose rows stand at those places of one of the two buffers, in order of cell.
