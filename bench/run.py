@@ -9,10 +9,12 @@ from pathlib import Path
 import density
 import gp
 import linear
+import nearest
 import neighbours
 import nets
 import reading
 import sparse_grid
+import spectral
 import sums
 import svm
 import svm_bulk
@@ -29,9 +31,11 @@ GROUPS = {
     "svm-predict": svm_prediction,
     "linear": linear,
     "sums": sums,
+    "nearest": nearest,
     "transport": transport,
     "density": density,
     "gp": gp,
+    "spectral": spectral,
     "grid": sparse_grid,
     "net": nets,
     "reading": reading,

@@ -8,11 +8,13 @@ from mercer import _core, kernels
 from mercer._convnet import ConvNetClassifier
 from mercer._density import KernelDensity, sheather_jones
 from mercer._gaussian_process import GaussianProcessRegressor
+from mercer._kernel_pca import KernelPCA
 from mercer._kernel_regression import KernelRidge, RBFRegressor, kernel_solve
 from mercer._linear_svm import LinearSVC, LinearSVR
 from mercer._mean_shift import MeanShift
 from mercer._mlp import MLPClassifier, MLPRegressor
 from mercer._model_file import load, save
+from mercer._neighbours import NearestNeighbors, nearest
 from mercer._one_class import OneClassSVM
 from mercer._operator import KernelOperator
 from mercer._ranking import PairwiseRanker, ndcg_score, wmw_score
@@ -34,12 +36,14 @@ __all__ = [
     "GaussianProcessRegressor",
     "KernelDensity",
     "KernelOperator",
+    "KernelPCA",
     "KernelRidge",
     "LinearSVC",
     "LinearSVR",
     "MLPClassifier",
     "MLPRegressor",
     "MeanShift",
+    "NearestNeighbors",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
@@ -57,6 +61,7 @@ __all__ = [
     "kernels",
     "load",
     "ndcg_score",
+    "nearest",
     "read_table",
     "save",
     "segment_image",
