@@ -17,7 +17,7 @@ namespace mercer {
 class SweptPairs {
 public:
     /// What the series and rounding may cost the mean loss of a pair, or its derivative.
-    static constexpr double tolerance = 1e-13;
+    static constexpr double tolerance = 1e-12;
 
     /// `preferences` must outlive this. `poll` is called on the calling thread, and may throw to stop the work.
     SweptPairs(const Preferences& preferences, std::vector<Range> queries, int threads, std::function<void()> poll);
