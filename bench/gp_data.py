@@ -1,5 +1,6 @@
 """The problems of the gp group. Features and targets are standardised by the training rows."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,9 +39,31 @@ def table(data: Path, name: str) -> Problem:
     return _split(read.X, np.asarray(read.y), np.arange(len(read.X)) % 10 == 9)
 
 
+def _friedman_function(X: NDArray[Any]) -> NDArray[Any]:
+    y: NDArray[Any] = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
+    return y
+
+
 def friedman(rows: int, test_rows: int = 10_000) -> Problem:
     """Friedman's first function of ten uniform features, with noise of deviation 1."""
     random = np.random.default_rng(0)
     X = random.random((rows + test_rows, 10))
-    y = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
+    y = _friedman_function(X)
     return _split(X, y + random.normal(size=len(y)), np.arange(len(y)) >= rows)
+
+
+def large_friedman(rows: int, test_rows: int = 100_000) -> Problem:
+    """The same distribution, made in place by several threads, and standardised by its known moments."""
+    mean, deviation, step = 14.41, 4.98, 100_000
+    X, y = np.empty((rows + test_rows, 10), np.float32), np.empty(rows + test_rows)
+
+    def fill(first: int) -> None:
+        random, part = np.random.default_rng(first), X[first : first + step]
+        random.random(dtype=np.float32, out=part)
+        y[first : first + step] = (_friedman_function(part) + random.normal(size=len(part)) - mean) / deviation
+        part -= 0.5
+        part *= 12**0.5
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(fill, range(0, len(X), step)))
+    return Problem(X[:rows], y[:rows], X[rows:], y[rows:], deviation)

@@ -67,7 +67,7 @@ def _components(rows: int, dtype: str, case: str, settings: Settings, report: Re
 
 def _nystrom(rows: int, centers: int, worst_rmse: float, case: str, settings: Settings, report: Report) -> None:
     """The peer stores rows × centres features. Its error is the relative distance of its answers from Mercer's."""
-    problem = gp_data.friedman(rows)
+    problem = gp_data.large_friedman(rows)
     model = mercer.KernelRidge(0.04, kernel=Gaussian(_SCALE), n_centers=centers, tol=1e-3, random_state=0)
     model.set_params(device=settings.device, max_memory=36e9 if case in _NEED_A_GPU else None)
 
