@@ -9,6 +9,7 @@ from pathlib import Path
 import density
 import gp
 import linear
+import nearest
 import neighbours
 import nets
 import reading
@@ -18,6 +19,7 @@ import sums
 import svm
 import svm_bulk
 import svm_prediction
+import transport
 from report import Report
 from settings import Settings
 
@@ -29,6 +31,8 @@ GROUPS = {
     "svm-predict": svm_prediction,
     "linear": linear,
     "sums": sums,
+    "nearest": nearest,
+    "transport": transport,
     "density": density,
     "gp": gp,
     "spectral": spectral,

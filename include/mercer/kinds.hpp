@@ -20,7 +20,8 @@ enum class Task : std::uint8_t {
     outlier_detection,
     density,
     clustering,
-    embedding
+    embedding,
+    search,  ///< For neighbours, which is no prediction.
 };
 
 constexpr bool needs_target(Task task) { return task <= Task::ranking; }

@@ -24,6 +24,8 @@ class Input:
     shape: tuple[int, ...]
     is_float32: bool
     gpu: GpuLibrary | None
+    source: Any
+    """What `matrix` reads: a NumPy array, or a DLPack capsule."""
     sparse: _core.BorrowedSamples | None = None
     """Set for sparse rows, whose `matrix` holds the numbers that are stored."""
 
@@ -32,14 +34,17 @@ class Input:
         return self.sparse or _core.BorrowedSamples(self.matrix)
 
 
-def borrow(name: str, array: Array, *, allow_vector: bool = False) -> Input:
-    """float32 and float64 arrays are used as they are, with any strides. Everything else becomes float64."""
+def as_array(name: str, array: Array) -> Array:
+    """A GPU array as it is, and anything else that is dense as a NumPy array."""
     if scipy.sparse.issparse(array):
         raise TypeError(f"{name} is sparse, and this function takes dense arrays: pass {name}.toarray()")
-    gpu = gpu_library(name, array)
-    if gpu is None:
-        array = np.asarray(array)
+    return np.asarray(array) if gpu_library(name, array) is None else array
 
+
+def borrow(name: str, array: Array, *, allow_vector: bool = False) -> Input:
+    """float32 and float64 arrays are used as they are, with any strides. Everything else becomes float64."""
+    array = as_array(name, array)
+    gpu = gpu_library(name, array)
     shape = tuple(array.shape)
     if len(shape) != 2 and not (allow_vector and len(shape) == 1):
         expected = "one or two dimensions" if allow_vector else "two dimensions, with a row for each point"
@@ -54,7 +59,7 @@ def borrow(name: str, array: Array, *, allow_vector: bool = False) -> Input:
         source = gpu.to_capsule(array if dtype in ("float32", "float64") else gpu.to_float64(array))
     else:
         source = np.require(array, np.float32 if is_float32 else np.float64, ["ALIGNED"])
-    return Input(_core.BorrowedMatrix(source), shape, is_float32, gpu)
+    return Input(_core.BorrowedMatrix(source), shape, is_float32, gpu, source)
 
 
 def adopt(result: Any, *inputs: Input | None) -> Array:
@@ -87,7 +92,7 @@ def borrow_rows(X: Any) -> Input:
     starts = np.ascontiguousarray(X.indptr, np.int64)
     columns = np.ascontiguousarray(X.indices[: X.nnz], np.int32)
     samples = _core.BorrowedSamples(starts, columns, values.matrix, X.shape[1])
-    return Input(values.matrix, X.shape, values.is_float32, None, samples)
+    return Input(values.matrix, X.shape, values.is_float32, None, values.source, samples)
 
 
 def densify(sparse: Any, max_memory: int) -> NDArray[Any]:

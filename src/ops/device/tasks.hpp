@@ -6,7 +6,10 @@
 #include "ops/device/matrix_tasks.hpp"
 #include "ops/linear/product_tasks.hpp"
 #include "ops/linear/term_tasks.hpp"
+#include "ops/neighbours/screen_tasks.hpp"
+#include "ops/neighbours/tree_tasks.hpp"
 #include "ops/net/net_tasks.hpp"
+#include "ops/pairs/batch_tasks.hpp"
 #include "ops/pairs/pair_tasks.hpp"
 #include "ops/sparse_grid/basis_ops.hpp"
 #include "ops/svm/svm_tasks.hpp"
@@ -23,6 +26,10 @@ concept LogSum = requires(const Task& task, Index i) { task.store(i, i, task.log
 template <class Task>
 concept Sum = requires(const Task& task, Index i) { task.store(i, i, task.sum(i, i, i, i)); };
 
+/// A task whose elements are long loops, which would take so many registers that a GPU could run few at a time.
+template <class Task>
+concept Long = Task::is_long;
+
 /// The threads that work on one row together. On a CPU that is one thread.
 struct Solo {
     static constexpr Index member = 0;
@@ -32,6 +39,8 @@ struct Solo {
     MERCER_PORTABLE static void meet() {}
     /// Over the members.
     MERCER_PORTABLE static double sum(double value) { return value; }
+    /// Bit m is the vote of member m, in a team of at most 32.
+    MERCER_PORTABLE static std::uint32_t ballot(bool vote) { return vote ? 1 : 0; }
 };
 
 /// A task whose rows are each one piece of work, for a team of at most as many threads as its shape has columns.
@@ -43,11 +52,14 @@ struct Any {
     template <class Task>
     Any(const Task& given) : task(given) {}
 
-    std::variant<Fill, AddScaled, Magnitudes, GatherRows, ScatterAddRows, Combine, CombineColumns, ApplyRule,
-                 MapFeatures, AddPulledBack, MultiplyValues, AddLogSumsOfProducts, LeaveOneOut, NearestCentres, ToLuv,
-                 ToRgb, ApplyLink, ChooseClasses, SparseForward, SparseGradient, PackRows, WriteDecisions, CountVotes,
-                 Elect, ScoreClasses, CoupleClasses, AddSparseProducts, RecordHeldOut, RescaleDual, RowDots,
-                 DenseSlabSums, SparseSlabSums, WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers>
+    std::variant<Fill, AddScaled, Magnitudes, PositiveParts, GatherRows, ScatterAddRows, Combine, CombineColumns,
+                 ApplyRule, MapFeatures, AddPulledBack, MultiplyValues, AddLogSumsOfProducts, AddBatchSums<float>,
+                 AddBatchSums<double>, AddBatchLogSums<float>, AddBatchLogSums<double>, AddBatchGradients<float>,
+                 AddBatchGradients<double>, LeaveOneOut, NearestCentres, ToLuv, ToRgb, ApplyLink, ChooseClasses,
+                 SparseForward, SparseGradient, PackRows, WriteDecisions, CountVotes, Elect, ScoreClasses,
+                 CoupleClasses, AddSparseProducts, RecordHeldOut, RescaleDual, RowDots, DenseSlabSums, SparseSlabSums,
+                 WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers, ToDirections, ClearNeighbours,
+                 ScanBatch, SortNeighbours, BoundLevel, SearchTree, ScreenNorms, ScreenBounds, MeasurePassed>
         task;
 };
 
