@@ -42,7 +42,7 @@ public:
 
 private:
     /// The columns beyond those wanted widen the gap to the rest of the spectrum, on which convergence depends.
-    Index least_width() const { return round_up(count_ + std::max<Index>(count_ / 4, 8), 8); }
+    Index least_width() const { return round_up(std::max<Index>({count_ + count_ / 8, count_ + 4, 16}), 8); }
 
     /// Where computing the values costs more than using them, a wider block saves products for little.
     Index width() const {
@@ -95,8 +95,9 @@ private:
         // The values of a kernel that grows with the points could overflow float32.
         if (x.dtype() == DType::float64 || !kernel_ || !kernel_->impl().falls_from_one())
             return iterate_in(DType::float64, x, start, tol, most);
-        const Spectrum first = iterate_in(DType::float32, x, start, tol, most);
-        if (first.rounding <= tol * std::abs(first.found.pairs.values[count_ - 1])) return first;
+        Spectrum first = iterate_in(DType::float32, x, start, tol, most);
+        const bool is_fine_enough = first.rounding <= tol * std::abs(first.found.pairs.values[count_ - 1]);
+        if (is_fine_enough || !first.found.converged) return first;
         Spectrum second = iterate_in(DType::float64, x, first.found.pairs.vectors, tol,
                                      std::max<Index>(most - first.found.products, 1));
         second.found.products += first.found.products;
