@@ -60,10 +60,11 @@ RunExtents RunExtents::joined(Index count) const {
 }
 
 SortedPoints::SortedPoints(const Backend& backend, MatrixView unsorted, const std::function<void()>& poll)
-    : order(backend, unsorted.rows()),
+    : curve(curve_through(backend, unsorted)),
+      order(backend, unsorted.rows()),
       points(backend.scratch_matrix(unsorted.dtype(), unsorted.rows(), unsorted.cols())) {
     const SpatialOps& ops = backend.spatial();
-    ops.sort(curve_through(backend, unsorted), unsorted, order.data(), poll);
+    ops.sort(curve, unsorted, order.data(), poll);
     backend.run(tasks::GatherRows{unsorted, order.data(), points.mutable_view()});
     tiles = {points.cols(), ops.extents(points, TileLists::size)};
     poll();

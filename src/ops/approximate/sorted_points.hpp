@@ -25,6 +25,7 @@ struct SortedPoints {
     /// `poll` is called now and then, and may throw.
     SortedPoints(const Backend& backend, MatrixView unsorted, const std::function<void()>& poll);
 
+    HilbertCurve curve;
     DeviceArray<Index> order;  ///< Where each point came from.
     Matrix points;
     RunExtents tiles;

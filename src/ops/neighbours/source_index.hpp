@@ -36,6 +36,6 @@ std::shared_ptr<const SourceIndex> make_screen_index(const Backend& backend, con
                                                      const PointFrame& frame);
 
 /// What a tree's search for one target costs, roughly, in the multiply-adds of a kernel sum.
-constexpr double tree_operations(Index dims, Index k) { return 250.0 * static_cast<double>((k + 16) * dims * dims); }
+constexpr double tree_operations(Index dims, Index k) { return 100.0 * static_cast<double>((k + 16) * dims * dims); }
 
 }  // namespace mercer

@@ -21,6 +21,7 @@ public:
             static_cast<Index>(std::bit_ceil<std::uint64_t>(divide_up(sources.rows(), BoxTree::leaf_size)));
         boxes_ = {backend, 2 * leaves * 2 * sources.cols()};
         lowest_rows_ = {backend, 2 * leaves};
+        keys_ = {backend, leaves};
         tree_ = {.points = elements<double>(sources_.points.view()),
                  .order = sources_.order.data(),
                  .first_source = first_source,
@@ -28,7 +29,9 @@ public:
                  .dims = static_cast<int>(sources.cols()),
                  .leaves = leaves,
                  .boxes = boxes_.data(),
-                 .lowest_rows = lowest_rows_.data()};
+                 .lowest_rows = lowest_rows_.data(),
+                 .curve = sources_.curve,
+                 .keys = keys_.data()};
         for (Index first = leaves; first > 1; first /= 2) backend.run(tasks::BoundLevel{tree_, first});
     }
 
@@ -50,6 +53,7 @@ private:
     SortedPoints sources_;
     DeviceArray<double> boxes_;
     DeviceArray<Index> lowest_rows_;
+    DeviceArray<std::uint64_t> keys_;
     BoxTree tree_;
 };
 

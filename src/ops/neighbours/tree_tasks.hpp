@@ -1,5 +1,6 @@
 #pragma once
 
+#include "math/hilbert_curve.hpp"
 #include "ops/neighbours/list_tasks.hpp"
 
 namespace mercer {
@@ -15,9 +16,18 @@ struct BoxTree {
     Index first_source = 0;
     Index count = 0;
     int dims = 0;
-    Index leaves = 1;              ///< A power of two. The last may be empty.
-    double* boxes = nullptr;       ///< For each node, the least and the greatest value of each coordinate in turn.
-    Index* lowest_rows = nullptr;  ///< For each node, its first source.
+    Index leaves = 1;               ///< A power of two. The last may be empty.
+    double* boxes = nullptr;        ///< For each node, the least and the greatest value of each coordinate in turn.
+    Index* lowest_rows = nullptr;   ///< For each node, its first source.
+    HilbertCurve curve = {};        ///< Along which the points are sorted.
+    std::uint64_t* keys = nullptr;  ///< For each leaf, where it begins on the curve.
+
+    /// The last leaf that begins before this key, or the first.
+    MERCER_PORTABLE Index leaf_at(std::uint64_t key) const {
+        Index leaf = 0;
+        for (Index step = leaves / 2; step > 0; step /= 2) leaf += keys[leaf + step] < key ? step : 0;
+        return leaves + leaf;
+    }
 
     MERCER_PORTABLE Range points_of(Index leaf) const {
         return piece_at((leaf - leaves) * leaf_size, leaf_size, count);
@@ -44,6 +54,10 @@ struct BoundLevel {
         };
         if (node >= tree.leaves) {
             const Range points = tree.points_of(node);
+            if (k == 0) {
+                const MatrixView all(tree.points, tree.count, tree.dims);
+                tree.keys[place] = points.count > 0 ? tree.curve.key(all, points.first) : UINT64_MAX;
+            }
             for (Index i = points.first; i < points.end(); ++i) {
                 const double value = tree.points[i * tree.dims + k];
                 include(value, value, tree.first_source + tree.order[i]);
@@ -60,8 +74,9 @@ struct BoundLevel {
     }
 };
 
-/// Offers each target the points of every leaf that could improve its list: depth first, and the nearer child first
-/// (Friedman, Bentley and Finkel). Row i of `targets`, which is contiguous float64, has the list order[i].
+/// Offers each target the points of every leaf that could improve its list. It starts at its own place on the curve,
+/// and goes up, and down each sibling by the nearer child first (Friedman, Bentley and Finkel).
+/// Row i of `targets`, which is contiguous float64, has the list order[i].
 struct SearchTree {
     BoxTree tree;
     MatrixView targets;
@@ -78,8 +93,8 @@ struct SearchTree {
         Neighbour farthest = heap.farthest();
 
         // In place of a stack, bit b of `waiting` says that the sibling of the node's b-th ancestor is still to come.
-        Index node = 1;
-        std::uint64_t waiting = 0;
+        Index node = tree.leaf_at(tree.curve.key(targets, i));
+        auto waiting = static_cast<std::uint64_t>(tree.leaves - 1);
         for (bool is_promising = true;;) {
             while (is_promising && node < tree.leaves) {
                 const Neighbour left = best_case(target, 2 * node);
