@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from report import Column, Report, Row
 from scipy.spatial.distance import cdist
 from settings import Settings
-from timing import measure
+from timing import Timing, measure
 
 import mercer
 
@@ -75,20 +75,27 @@ def _recall(indices: NDArray[np.int64], targets: NDArray[Any], sources: NDArray[
     return float(np.mean(found <= np.partition(distances, _K - 1)[:, _K - 1 : _K]))
 
 
-def _row(search: Search, points: NDArray[np.float32], settings: Settings, *, is_exact: bool) -> Row:
-    given, wait, download = points, lambda: None, np.asarray
-    if settings.device == "cuda":
-        import torch
+def _time_on_cpu(search: Search, points: NDArray[np.float32], repeats: int) -> Timing[Any]:
+    return measure(partial(search, *points), repeats)
 
-        given, wait, download = torch.as_tensor(points, device="cuda"), torch.cuda.synchronize, torch.Tensor.cpu
+
+def _time_on_gpu(search: Search, points: NDArray[np.float32], repeats: int) -> Timing[Any]:
+    import torch
+
+    targets, sources = torch.as_tensor(points, device="cuda")
 
     def call() -> Any:
-        indices = search(*given)
-        wait()
+        indices = search(targets, sources)
+        torch.cuda.synchronize()
         return indices
 
-    timing = measure(call, settings.repeats)
-    recall = _recall(np.asarray(download(timing.result)), *points)
+    timing = measure(call, repeats, warm_up=lambda: search(targets[..., :100, :], sources[..., :100, :]))
+    return dataclasses.replace(timing, result=timing.result.cpu().numpy())
+
+
+def _row(search: Search, points: NDArray[np.float32], settings: Settings, *, is_exact: bool) -> Row:
+    timing = (_time_on_gpu if settings.device == "cuda" else _time_on_cpu)(search, points, settings.repeats)
+    recall = _recall(timing.result, *points)
     return timing.fields() | {
         "pairs_per_second": points[0, ..., 0].size * points.shape[-2] / timing.warm,
         "recall": recall,

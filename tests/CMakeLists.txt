@@ -5,8 +5,8 @@ target_include_directories(mercer_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mercer_tests PRIVATE mercer_private hwy::hwy GTest::gmock GTest::gtest_main)
 # Tests are slow to optimise and gain nothing by it; their plain reference does.
 target_compile_options(mercer_tests PRIVATE -O0)
-set_source_files_properties(support/reference.cpp ops/basis_matrix_test.cpp ops/kernel_cases.cpp ops/tensor_core_test.cpp
-  PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(support/reference.cpp ops/basis_matrix_test.cpp ops/kernel_cases.cpp ops/nearest_test.cpp
+  ops/tensor_core_test.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_test(NAME mercer_tests COMMAND mercer_tests --gtest_brief=1)
 

@@ -32,6 +32,8 @@ def test_its_own_tests_run_scikit_learns_checks(name):
 def test_a_parallel_search_over_a_pipeline_equals_fits_by_hand(name):
     def score(model, X, y=None):
         """Some estimators have no score, and this one sees every answer."""
+        if isinstance(model, Pipeline) and name == "NearestNeighbors":  # A Pipeline does not pass `kneighbors` on.
+            model, X = model[-1], model[0].transform(X)
         return np.mean(np.sin(answers(model, X)))
 
     X, y = rows(name, 120)
