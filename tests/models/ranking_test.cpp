@@ -20,23 +20,25 @@ struct Sweeps {
 double three_grades(Index /*row*/, double noise) { return noise < -0.5 ? 0 : noise < 0.5 ? 1 : 2; }
 double as_it_is(Index /*row*/, double noise) { return noise; }
 
-const std::vector<Sweeps> cases = {
-    {"three_grades", 5000, three_grades, as_it_is},
-    {"all_grades_differ", 4500, as_it_is, [](Index, double noise) { return 3 * noise; }},
-    {"equal_scores", 4500, three_grades, [](Index, double) { return 0.0; }},
-    {"scores_within_a_cell", 4500, three_grades, [](Index row, double) { return row % 2 == 0 ? 0 : 0.1249; }},
-    {"wide_scores", 3000, as_it_is, [](Index, double noise) { return 1e3 * noise; }},
-    {"outliers", 3000, three_grades, [](Index row, double noise) { return (row % 500 == 0 ? 1e100 : 1) * noise; }},
-    {"an_offset", 3000, three_grades, [](Index, double noise) { return 1e9 + noise; }},
-    {"few_preferred", 40'000, [](Index row, double) { return row < 50 ? static_cast<double>(row) : -1; }, as_it_is},
-    {"many_queries", 3000, three_grades, as_it_is, 700},
-};
+std::vector<Sweeps> cases() {
+    return {
+        {"three_grades", 5000, three_grades, as_it_is},
+        {"all_grades_differ", 4500, as_it_is, [](Index, double noise) { return 3 * noise; }},
+        {"equal_scores", 4500, three_grades, [](Index, double) { return 0.0; }},
+        {"scores_within_a_cell", 4500, three_grades, [](Index row, double) { return row % 2 == 0 ? 0 : 0.1249; }},
+        {"wide_scores", 3000, as_it_is, [](Index, double noise) { return 1e3 * noise; }},
+        {"outliers", 3000, three_grades, [](Index row, double noise) { return (row % 500 == 0 ? 1e100 : 1) * noise; }},
+        {"an_offset", 3000, three_grades, [](Index, double noise) { return 1e9 + noise; }},
+        {"few_preferred", 40'000, [](Index row, double) { return row < 50 ? static_cast<double>(row) : -1; }, as_it_is},
+        {"many_queries", 3000, three_grades, as_it_is, 700},
+    };
+}
 
 class SweptPairsTest : public testing::TestWithParam<Sweeps> {};
 
 TEST_P(SweptPairsTest, SanitizeAndMatchEveryPair) {
     const Sweeps& given = GetParam();
-    std::mt19937_64 engine(1);
+    std::mt19937_64 engine(given.rows);
     std::normal_distribution<double> normal;
     std::vector<double> grades;
     std::vector<double> scores;
@@ -75,7 +77,7 @@ TEST_P(SweptPairsTest, SanitizeAndMatchEveryPair) {
     EXPECT_EQ(alone, derivatives);
 }
 
-INSTANTIATE_TEST_SUITE_P(All, SweptPairsTest, testing::ValuesIn(cases),
+INSTANTIATE_TEST_SUITE_P(All, SweptPairsTest, testing::ValuesIn(cases()),
                          [](const auto& given) { return given.param.name; });
 
 }  // namespace
