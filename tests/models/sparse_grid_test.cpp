@@ -14,8 +14,8 @@ namespace {
 /// The 9 × 9 lattice on [0, 8]².
 std::vector<double> lattice() {
     std::vector<double> x;
-    for (double a = 0; a <= 8; ++a) {
-        for (double b = 0; b <= 8; ++b) x.insert(x.end(), {a, b});
+    for (int a = 0; a <= 8; ++a) {
+        for (int b = 0; b <= 8; ++b) x.insert(x.end(), {static_cast<double>(a), static_cast<double>(b)});
     }
     return x;
 }

@@ -103,9 +103,9 @@ double log_volume(DensityKernel kernel, std::span<const double> bandwidth, Index
     return sum;
 }
 
-double axis_deviation(DensityKernel kernel, Index dims) {
+double axis_deviation(DensityKernel kernel, Index features) {
     if (kernel == DensityKernel::gaussian) return 1;
-    const auto d = static_cast<double>(dims);
+    const auto d = static_cast<double>(features);
     return std::sqrt(std::exp(log_moment(kernel, d + 2) - log_moment(kernel, d)) / d);
 }
 

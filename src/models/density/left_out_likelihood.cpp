@@ -40,12 +40,14 @@ double LeftOutLikelihood::best_multiple() {
     double highest = at(best);
     for (const double step : {stride, -stride}) {
         int doublings = 0;
-        for (double next = at(best + step); next > highest || highest == -infinity; next = at(best + step)) {
+        double next = at(best + step);
+        while (next > highest || highest == -infinity) {
             require(++doublings < most_doublings,
                     "the leave-one-out likelihood has no maximum, as happens when nearly every row repeats: "
                     "choose another bandwidth rule");
             best += step;
             highest = next;
+            next = at(best + step);
         }
         if (doublings > 0) break;
     }

@@ -48,7 +48,7 @@ void TermDerivatives::add_strip(Range rows, MatrixView weights, MutableMatrixVie
         }
         const MatrixView factor_weights = factors_.size() > 1 ? product.view() : weights;
 
-        if (factor.closed) factor.closed->add_strip(rows, factor_weights, scratch);
+        if (auto& closed = factor.closed) closed->add_strip(rows, factor_weights, scratch);
         if (gives_multiple) by_factor_ += vectors_.dot(factor_weights, values_in_scratch(factor.term));
         for (Differenced& parameter : factor.differenced) {
             // Truncation and rounding are both about 1e-9 of the derivative.
@@ -77,7 +77,7 @@ double TermDerivatives::by(Role role, Index part, Index feature) const {
         for (const Differenced& parameter : factor.differenced) {
             if (parameter.role == role && parameter.feature == feature) return parameter.derivative;
         }
-        if (factor.closed) return factor.closed->by(role, place - factor.parts.begin(), feature);
+        if (const auto& closed = factor.closed) return closed->by(role, place - factor.parts.begin(), feature);
     }
     throw InvalidArgument("a parameter has no place in the kernel");
 }
