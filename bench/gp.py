@@ -1,5 +1,6 @@
 """The gp group: Gaussian processes, radial basis networks and ranking, from host arrays to predictions."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import gp_data
 import gp_peers
 import numpy as np
+import svm_data
 from gp_data import Problem
 from report import Column, Report, Row
 from settings import Settings
@@ -19,7 +21,7 @@ __all__ = ["CASES", "PEERS", "run"]
 
 PEERS = ["torch-cholesky", "gpytorch", "scikit-learn"]
 _DEFAULT_PEERS = {"cuda": PEERS[:2], "cpu": PEERS[2:]}
-_NEED_A_GPU = ["gp-kin40k", "gp-learn-kin8nm", "gp-learn-kin40k", "gp-million"]
+_NEED_A_GPU = ["gp-kin40k", "gp-learn-kin8nm", "gp-learn-kin40k", "gp-million", "gp-classifier-flights"]
 # A peer's learnt model counts as just as good with a test error this much larger.
 _SAME_RMSE = 1.01
 _ADAM_STEPS = range(10, 201, 10)
@@ -97,6 +99,69 @@ def _million(case: str, settings: Settings, report: Report) -> None:
     report.add(case, "mercer", partial(_time_fit, model, gp_data.friedman(1_000_000), settings, 1.05))
 
 
+def _flights(settings: Settings, rows: int, test_rows: int) -> svm_data.Split:
+    """Random rows, since the file is in order of date."""
+    X, y, X_test, y_test = svm_data.CASES["flights"].load(settings.data, "float64")
+    random = np.random.default_rng(0)
+    train, test = random.permutation(len(y))[:rows], random.permutation(len(y_test))[:test_rows]
+    return svm_data.Split(X[train], y[train], X_test[test], y_test[test])
+
+
+def _time_classifier(model: Any, data: svm_data.Split, settings: Settings) -> Row:
+    """Of the fit alone. It must beat always naming the larger class."""
+    timing = measure(partial(model.set_params(device=settings.device).fit, data.X, data.y), settings.repeats)
+    accuracy = model.score(data.X_test, data.y_test)
+    row = timing.fields() | {"accuracy": accuracy, "solver": model.solver_, "residual": model.residual_}
+    is_right = model.residual_ <= model.tol and accuracy > np.bincount(data.y_test).max() / len(data.y_test)
+    return row | _verdict(is_right, "a residual within tol, and more accuracy than the larger class has")
+
+
+def _fixed_classifier(rows: int, case: str, settings: Settings, report: Report) -> None:
+    model = mercer.GaussianProcessClassifier(Gaussian(1), optimizer=None)
+    report.add(case, "mercer", partial(_time_classifier, model, _flights(settings, rows, 10_000), settings))
+
+
+def _learnt_classifier(case: str, settings: Settings, report: Report) -> None:
+    """The peer's error is the largest difference of a probability."""
+    from sklearn.gaussian_process import GaussianProcessClassifier, kernels
+
+    data, kernel = _flights(settings, 3000, 2000), kernels.ConstantKernel() * kernels.RBF()
+    model = mercer.GaussianProcessClassifier(kernel)
+    ours = report.add(case, "mercer", partial(_time_classifier, model, data, settings))
+
+    def time_scikit_learn() -> Row:
+        timing = measure(partial(GaussianProcessClassifier(kernel).fit, data.X, data.y), 1)
+        error = float(np.abs(timing.result.predict_proba(data.X_test) - model.predict_proba(data.X_test)).max())
+        row = timing.fields() | {"accuracy": timing.result.score(data.X_test, data.y_test), "error": error}
+        return row | _verdict(error <= 1e-2, "the probabilities of the two searches to agree to 0.01")
+
+    if "scikit-learn" in _peers(settings):
+        report.add(case, "scikit-learn", time_scikit_learn, ours)
+
+
+def _update(case: str, settings: Settings, report: Report) -> None:
+    """One row onto 5,000, and then one deviation. A refit's error is the largest difference of a mean or deviation."""
+    problem = gp_data.friedman(5002, test_rows=1)
+    X, y = problem.X.astype(float), problem.y
+    model = mercer.GaussianProcessRegressor(Gaussian(3), alpha=0.04, optimizer=None, device=settings.device)
+    refit = copy.copy(model)
+    model.fit(X[:4999], y[:4999]).update(X[4999:5000], y[4999:5000])
+
+    def update() -> Any:
+        return copy.copy(model).update(X[5000:5001], y[5000:5001]).predict(X[5001:], return_std=True)
+
+    def time_refit(solver: str) -> Row:
+        refit.set_params(solver=solver)
+        timing = measure(lambda: refit.fit(X[:5001], y[:5001]).predict(X[5001:], return_std=True), settings.repeats)
+        error = float(np.abs(np.subtract(timing.result, update())).max())
+        row = timing.fields() | {"solver": refit.solver_, "error": error}
+        return row | _verdict(error <= 1e-3, "the update to agree to 0.001")
+
+    ours = report.add(case, "mercer", lambda: measure(update, settings.repeats).fields() | {"status": "ok"})
+    for solver in ("auto", "cholesky"):
+        report.add(case, f"refit {solver}", partial(time_refit, solver), ours)
+
+
 def _network(case: str, settings: Settings, report: Report) -> None:
     model = mercer.RBFRegressor(200, kernel=Gaussian(1.5), random_state=0)
     report.add(case, "mercer", partial(_time_fit, model, gp_data.table(settings.data, "kin8nm"), settings, 0.082))
@@ -137,6 +202,10 @@ CASES: dict[str, Callable[[str, Settings, Report], None]] = {
     "gp-learn-kin8nm": partial(_learnt, "kin8nm", None, 0.070, None),
     "gp-learn-kin40k": partial(_learnt, "kin40k", None, 0.088, "gpytorch"),
     "gp-million": _million,
+    "gp-classifier-learn": _learnt_classifier,
+    "gp-classifier-20000": partial(_fixed_classifier, 20_000),
+    "gp-classifier-flights": partial(_fixed_classifier, 100_000),
+    "gp-update": _update,
     "rbf-kin8nm": _network,
     "rank-california": _ranking,
     "rank-friedman": partial(_ranking_growth, (100_000, 1_000_000)),
@@ -144,7 +213,8 @@ CASES: dict[str, Callable[[str, Settings, Report], None]] = {
 
 
 def run(settings: Settings, report: Report) -> None:
-    columns = [Column("rmse", "RMSE", ".4f"), Column("wmw", "WMW", ".4f"), Column("solver", "solver", "s")]
+    columns = [Column("rmse", "RMSE", ".4f"), Column("accuracy", "accuracy", ".4f"), Column("wmw", "WMW", ".4f")]
+    columns.append(Column("solver", "solver", "s"))
     report.start_group("gp", [*columns, Column("residual", "residual", ".1e"), Column("error", "error", ".1e")])
     for case in settings.chosen_cases(CASES):
         if case in _NEED_A_GPU and settings.device == "cpu" and settings.cases is None:

@@ -97,4 +97,16 @@ Matrix sample(const Context& context, const GaussianProcessModel& model, MatrixV
 /// Of the scaled targets, summed over them.
 LogLikelihood log_marginal_likelihood(const Context& context, const GaussianProcessModel& model);
 
+/// The derivatives of the mean by the d features of each row: entry (i, t × d + k) is target t's by feature k.
+Matrix predict_gradient(const Context& context, const GaussianProcessModel& model, MatrixView x);
+
+/// Those of `predict_deviation`, in the same shape. Where a deviation is 0 they count as 0.
+Matrix predict_deviation_gradient(const Context& context, const GaussianProcessModel& model, MatrixView x,
+                                  bool include_noise = true);
+
+/// The process with more rows, under the same kernel and noise. It extends the Cholesky factor that `model` keeps, at
+/// n² operations a row. `alpha` is that of the new rows, and may be empty if one value served all the old ones.
+GaussianProcessModel update(const Context& context, const GaussianProcessModel& model, MatrixView x, MatrixView y,
+                            const std::vector<double>& alpha = {});
+
 }  // namespace mercer

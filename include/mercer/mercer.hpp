@@ -8,6 +8,7 @@
 #include "mercer/estimator.hpp"
 #include "mercer/evaluation.hpp"
 #include "mercer/gaussian_process.hpp"
+#include "mercer/gaussian_process_classifier.hpp"
 #include "mercer/kernel.hpp"
 #include "mercer/kernel_pca.hpp"
 #include "mercer/kernel_regression.hpp"

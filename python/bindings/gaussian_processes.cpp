@@ -55,9 +55,61 @@ nb::any uncertainty(const Resources& resources, const BoundModel& model, Rows x,
     }));
 }
 
+void bind_optimisation(nb::module_& module) {
+    module.def("predict_gradient", [](const Resources& resources, const BoundModel& model, Rows x) {
+        return to_python(run(resources, [&](const Context& context) {
+            return predict_gradient(context, model.as<Process>(), x.view());
+        }));
+    });
+    module.def("predict_deviation_gradient",
+               [](const Resources& resources, const BoundModel& model, Rows x, bool include_noise) {
+                   return to_python(run(resources, [&](const Context& context) {
+                       return predict_deviation_gradient(context, model.as<Process>(), x.view(), include_noise);
+                   }));
+               });
+    module.def("update_process", [](const Resources& resources, const BoundModel& model, Rows x, Rows y,
+                                    const std::vector<double>& alpha) {
+        const Process updated = run(resources, [&](const Context& context) {
+            return update(context, model.as<Process>(), x.view(), y.view(), alpha);
+        });
+        return BoundModel{Estimator(updated).impl().model};
+    });
+}
+
+using Classifier = GaussianProcessClassifierModel;
+
+/// `latent_mean` or `latent_variance`.
+template <auto Function>
+nb::any latent_moment(const Resources& resources, const BoundModel& model, Rows x) {
+    return to_python(
+        run(resources, [&](const Context& context) { return Function(context, model.as<Classifier>(), x.view()); }));
+}
+
+void bind_classifier(nb::module_& module) {
+    module.def("latent_mean", &latent_moment<latent_mean>);
+    module.def("latent_variance", &latent_moment<latent_variance>);
+    module.def("laplace_likelihood", [](const Resources& resources, const BoundModel& model) {
+        const LogLikelihood found = run(resources, [&](const Context& context) {
+            return log_marginal_likelihood(context, model.as<Classifier>());
+        });
+        return std::tuple(found.value, found.standard_error);
+    });
+    module.def("laplace_likelihood_under", [](const Resources& resources, const BoundModel& model, Index process,
+                                              const LearnableKernel& given, bool with_gradient) {
+        const Likelihood found = run(resources, [&](const Context& context) {
+            const Covariance covariance{given.kernel.value_or(Kernel::constant()), given.noise.value_or(0)};
+            return likelihood_under(context, model.as<Classifier>(), process, covariance,
+                                    std::span(given.parameters).first(with_gradient ? given.parameters.size() : 0));
+        });
+        return std::tuple(found.log.value, found.gradient);
+    });
+}
+
 }  // namespace
 
 void bind_gaussian_processes(nb::module_& module) {
+    bind_optimisation(module);
+    bind_classifier(module);
     bind_learnable_kernel(module);
     module.def("predict_deviation", &uncertainty<predict_deviation>);
     module.def("predict_covariance", &uncertainty<predict_covariance>);

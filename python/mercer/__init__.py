@@ -8,6 +8,7 @@ from mercer import _core, kernels
 from mercer._convnet import ConvNetClassifier
 from mercer._density import KernelDensity, sheather_jones
 from mercer._gaussian_process import GaussianProcessRegressor
+from mercer._gaussian_process_classifier import GaussianProcessClassifier
 from mercer._kernel_pca import KernelPCA
 from mercer._kernel_regression import KernelRidge, RBFRegressor, kernel_solve
 from mercer._linear_svm import LinearSVC, LinearSVR
@@ -33,6 +34,7 @@ __all__ = [
     "SVR",
     "SVRCV",
     "ConvNetClassifier",
+    "GaussianProcessClassifier",
     "GaussianProcessRegressor",
     "KernelDensity",
     "KernelOperator",

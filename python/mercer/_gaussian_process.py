@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from mercer import _core
+from mercer._estimator import column
 from mercer._kernel_regression import SolvedRegressor
 from mercer._support import checks, validation
 from mercer._support.arrays import Array, adopt, borrow, on_host
@@ -139,6 +141,42 @@ class GaussianProcessRegressor(SolvedRegressor):
                 _core.sample_posterior(running, self._model, rows.matrix, count, seed, bool(include_noise)), rows
             )
         return self._target_units.targets(draws.reshape(rows.shape[0], *self.alpha_.shape[1:], count))
+
+    def predict_gradient(self, X: Array, return_std: bool = False, *, include_noise: bool = True) -> Array:
+        """The derivatives of the mean by `X`, of shape (M, d), and if asked those of its standard deviation.
+
+        `include_noise` is as for `predict`. Several targets add a last dimension.
+        """
+        model, rows = self._fitted(), self._rows_to_predict(X)
+
+        def in_user_units(found: Any) -> Array:
+            by_target = adopt(found, rows).reshape(rows.shape[0], model.weights.shape[1], model.features)
+            by_target = self._units.feature_weights(self._target_units.target_differences(by_target))
+            return by_target[:, 0] if self._is_vector else by_target.swapaxes(1, 2)
+
+        with self._running() as running:
+            mean = in_user_units(_core.predict_gradient(running, model, rows.matrix))
+            if not return_std:
+                return mean
+            deviation = _core.predict_deviation_gradient(running, model, rows.matrix, bool(include_noise))
+        return mean, in_user_units(deviation)
+
+    def update(self, X: Array, y: Array, *, alpha: float | Sequence[float] | NDArray[Any] | None = None) -> Self:
+        """Adds rows, and keeps `kernel_` and `noise_`. A failure leaves the model as it was.
+
+        It extends the Cholesky factor that deviations or an earlier update left, at n² operations a row. `alpha` is
+        that of the new rows, which must be given if the old ones have one each.
+        """
+        model, rows = self._fitted(), self._rows_to_predict(X)
+        targets = self._target_units.inverse().targets(validation.target_columns(self, y, rows.shape[0]))
+        variances = [] if alpha is None else checks.per_feature("alpha", on_host("alpha", alpha))
+        with self._running() as running:
+            self._model = _core.update_process(running, model, rows.matrix, column(targets), variances)
+        self._likelihood = None
+        if not self._model.converged:
+            message = f"the solve by {self.solver_} reached a residual of {self.residual_:.2g}, above tol: raise alpha"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
 
     def log_marginal_likelihood(
         self, theta: Array | None = None, eval_gradient: bool = False, clone_kernel: bool = True

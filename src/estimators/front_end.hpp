@@ -12,6 +12,7 @@
 #include "mercer/estimator.hpp"
 #include "mercer/network.hpp"
 #include "mercer/svm.hpp"
+#include "models/gp/classifier.hpp"
 
 // What the Python package needs beyond the public interface: it encodes rows by itself, keeps the bare model in a
 // pickle, and passes objects that are no parameters.

@@ -8,15 +8,17 @@
 namespace mercer::estimators {
 
 // Each is defined in its family's file, so that no family is compiled against another.
-std::vector<Kind> svm_kinds(), linear_svm_kinds(), gaussian_process_kinds(), kernel_regression_kinds(), ranking_kinds(),
-    kernel_pca_kinds(), density_kinds(), mean_shift_kinds(), sparse_grid_kinds(), net_kinds(), neighbour_kinds();
+std::vector<Kind> svm_kinds(), linear_svm_kinds(), gaussian_process_kinds(), gaussian_process_classifier_kinds(),
+    kernel_regression_kinds(), ranking_kinds(), kernel_pca_kinds(), density_kinds(), mean_shift_kinds(),
+    sparse_grid_kinds(), net_kinds(), neighbour_kinds();
 
 std::span<const Kind> all_kinds() {
     static const std::vector<Kind> all = [] {
         std::vector<Kind> list;
         for (const auto family :
-             {svm_kinds, linear_svm_kinds, gaussian_process_kinds, kernel_regression_kinds, ranking_kinds,
-              kernel_pca_kinds, density_kinds, mean_shift_kinds, sparse_grid_kinds, net_kinds, neighbour_kinds}) {
+             {svm_kinds, linear_svm_kinds, gaussian_process_kinds, gaussian_process_classifier_kinds,
+              kernel_regression_kinds, ranking_kinds, kernel_pca_kinds, density_kinds, mean_shift_kinds,
+              sparse_grid_kinds, net_kinds, neighbour_kinds}) {
             std::ranges::move(family(), std::back_inserter(list));
         }
         return list;

@@ -85,6 +85,8 @@ void require_outputs(const KindInfo& kind, const Predictions& predictions, const
         if (!is_missing) return;
         if (kind.task == task && std::ranges::count(kind.parameters, "probability", &ParameterInfo::name) > 0)
             throw ParameterError(fmt::format("{} need a model trained with `probability`", what));
+        if (kind.task == task && std::ranges::count(kind.parameters, "multi_class", &ParameterInfo::name) > 0)
+            throw ParameterError(fmt::format("{} need a model trained with `multi_class=one_vs_rest`", what));
         throw ParameterError(fmt::format("this kind of model gives no {}", what));
     };
     check(wanted.probabilities && predictions.probabilities.cols() == 0, "probabilities", Task::classification);

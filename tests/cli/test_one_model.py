@@ -36,6 +36,7 @@ SETTINGS = {
         "n_restarts_optimizer": 1,
         "random_state": 7,
     },
+    "gp-classifier": {"kernel": 2 * KERNEL["kernel"], "n_restarts_optimizer": 1, "random_state": 7},
     "kernel-ridge": KERNEL | {"alpha": 0.1},
     "kernel-pca": KERNEL | {"n_components": 3, "fit_inverse_transform": True},
     "rbf": {"n_centers": 5, "kernel": Gaussian(2), "max_iter": 3, "random_state": 7},
@@ -51,6 +52,7 @@ SETTINGS = {
 # These undo the program's first-try defaults.
 PLAIN_SHELL = {
     "gp": "--normalize none --normalize-y no --ard no",
+    "gp-classifier": "--normalize none --ard no",
     "kernel-ridge": "--normalize-y no",
     **dict.fromkeys(["svr", "nu-svr", "linear-svr", "rbf", "mlp-regressor"], "--normalize-y no"),
 }
@@ -109,6 +111,7 @@ def test_the_three_front_ends_store_the_same_model(kind, program):
 # A kernel object says those of a process, and scikit-learn's classes lack the others.
 NOT_IN_PYTHON = {
     "gp": {"ard", "fixed", "bounds", "noise"},
+    "gp-classifier": {"ard", "fixed", "bounds"},
     "kde": {"contamination"},
     "svr": {"probability", "random_state"},
     "nu-svr": {"probability", "random_state"},

@@ -161,6 +161,21 @@ def test_every_estimator_fits_and_answers_on_gpu_arrays(name, order, library):
     assert_allclose(library.download(found), expected, atol=0.01 * np.abs(expected).max())
 
 
+def test_a_process_is_updated_and_differentiated_on_gpu_arrays(library):
+    X, y = every_model.rows("GaussianProcessRegressor")
+    model = make("GaussianProcessRegressor").fit(X[:190], y[:190])
+    for rows in (slice(190, 191), slice(191, None)):
+        model.update(library.upload(X[rows]), library.upload(y[rows]))
+    expected = make("GaussianProcessRegressor", device="cpu").fit(X, y).predict_gradient(X, True)
+    assert_allclose(list(map(library.download, model.predict_gradient(library.upload(X), True))), expected, atol=1e-6)
+
+
+def test_a_process_classifier_breaks_ties_on_gpu_arrays(library, random):
+    X, y = random.normal(size=(200, 2)), np.arange(200) % 3
+    found = mercer.GaussianProcessClassifier().fit(X, y).predict(library.upload(X))
+    assert_array_equal(library.download(found), mercer.GaussianProcessClassifier(device="cpu").fit(X, y).predict(X))
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(
     "parameters",

@@ -71,6 +71,22 @@ const std::vector<Job> jobs = {
          const auto model = fit(c, data().x, data().y, GaussianProcessOptions{.alpha = {0.1}});
          return [model](const Context& later) { return predict_deviation(later, model, data().others); };
      }},
+    {"gaussian_process_update",
+     [](const Context& c) -> Answer {
+         const MatrixView x = data().x;
+         const MatrixView y = data().y;
+         auto model = fit(c, x.row_range(0, 58), y.row_range(0, 58),
+                          GaussianProcessOptions{.alpha = {0.1}, .learn_kernel = false});
+         for (const Index row : {58, 59}) model = update(c, model, x.row_range(row, 1), y.row_range(row, 1));
+         return [model](const Context& later) {
+             return predict_deviation_gradient(later, model, data().others.view().row_range(0, 5));
+         };
+     }},
+    {"gaussian_process_classifier",
+     [](const Context& c) -> Answer {
+         const auto model = fit(c, data().x, data().labels, GaussianProcessClassifierOptions{.fixed = {"factor"}});
+         return [model](const Context& later) { return predict_proba(later, model, data().others); };
+     }},
     {"kernel_ridge_by_cg",
      [](const Context& c) {
          return predictor(

@@ -15,23 +15,6 @@
 namespace mercer {
 namespace {
 
-/// Scales each target to mean 0 and deviation 1. One that is constant, to rounding, keeps its scale.
-void normalize(MutableMatrixView y, GaussianProcessParts& parts) {
-    const auto n = static_cast<double>(y.rows());
-    for (Index r = 0; r < y.cols(); ++r) {
-        double mean = 0;
-        double squares = 0;
-        for (Index i = 0; i < y.rows(); ++i) mean += (y(i, r) - y(0, r)) / n;
-        mean += y(0, r);
-        for (Index i = 0; i < y.rows(); ++i) squares += (y(i, r) - mean) * (y(i, r) - mean);
-        const double deviation = std::sqrt(squares / n);
-        require(std::isfinite(deviation), "y is too large to square; scale it down");
-        parts.offsets[r] = mean;
-        parts.scales[r] = deviation > 1e-15 * std::abs(mean) ? deviation : 1;
-        for (Index i = 0; i < y.rows(); ++i) y.at<double>(i, r) = (y(i, r) - mean) / parts.scales[r];
-    }
-}
-
 FreeParameter free_noise(const Observations& data, std::optional<double> start) {
     const double squares = Vectors::in_step(*data.backend, *data.ranks).dot(data.y, data.y);
     const double size = squares > 0 ? squares / static_cast<double>(data.y.rows() * data.y.cols()) : 1;
@@ -82,7 +65,7 @@ GaussianProcessFit fit_all_rows(const Context& context, MatrixView x, MatrixView
     GaussianProcessParts parts;
     parts.offsets.assign(y.cols(), 0);
     parts.scales.assign(y.cols(), 1);
-    if (options.normalize_y) normalize(given.y.mutable_view(), parts);
+    if (options.normalize_y) normalize_targets(given.y.mutable_view(), parts);
     parts.targets = given.y;
     parts.alpha = options.alpha;
     parts.solver = options.solver;
@@ -117,6 +100,22 @@ GaussianProcessFit fit_all_rows(const Context& context, MatrixView x, MatrixView
 }
 
 }  // namespace
+
+void normalize_targets(MutableMatrixView y, GaussianProcessParts& parts) {
+    const auto n = static_cast<double>(y.rows());
+    for (Index r = 0; r < y.cols(); ++r) {
+        double mean = 0;
+        double squares = 0;
+        for (Index i = 0; i < y.rows(); ++i) mean += (y(i, r) - y(0, r)) / n;
+        mean += y(0, r);
+        for (Index i = 0; i < y.rows(); ++i) squares += (y(i, r) - mean) * (y(i, r) - mean);
+        const double deviation = std::sqrt(squares / n);
+        require(std::isfinite(deviation), "y is too large to square; scale it down");
+        parts.offsets[r] = mean;
+        parts.scales[r] = deviation > 1e-15 * std::abs(mean) ? deviation : 1;
+        for (Index i = 0; i < y.rows(); ++i) y.at<double>(i, r) = (y(i, r) - mean) / parts.scales[r];
+    }
+}
 
 GaussianProcessFit train(const Context& context, MatrixView x, MatrixView y, const GaussianProcessOptions& options,
                          const std::vector<FreeParameter>& parameters) {

@@ -17,6 +17,10 @@ struct GaussianProcessFit {
 GaussianProcessFit train(const Context& context, MatrixView x, MatrixView y, const GaussianProcessOptions& options,
                          const std::vector<FreeParameter>& parameters);
 
+/// Scales each float64 target on the host to mean 0 and deviation 1, and sets the offsets and scales of `parts`. One
+/// that is constant, to rounding, keeps its scale.
+void normalize_targets(MutableMatrixView y, GaussianProcessParts& parts);
+
 /// Of the model's training data under another covariance.
 Likelihood likelihood_under(const Context& context, const GaussianProcessModel& model, const Covariance& covariance,
                             std::span<const FreeParameter> parameters);

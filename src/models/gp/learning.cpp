@@ -40,8 +40,13 @@ double stretch_of(const FreeParameter& parameter, std::span<const double> deviat
 class Search {
 public:
     Search(const Context::Impl& context, const Covariance& start, std::span<const FreeParameter> parameters,
-           LinearSolver solver, const Observations& data)
-        : context_(context), start_(start), parameters_(parameters), solver_(solver), vectors_(*data.backend) {
+           LinearSolver solver, const Observations& data, const LikelihoodFunction& likelihood)
+        : context_(context),
+          start_(start),
+          parameters_(parameters),
+          solver_(solver),
+          likelihood_(likelihood),
+          vectors_(*data.backend) {
         const std::vector<double> deviations = deviations_of(vectors_, data.x);
         for (const FreeParameter& parameter : parameters) {
             require(parameter.lower > 0 && parameter.lower <= parameter.upper && parameter.value > 0 &&
@@ -133,8 +138,8 @@ private:
         const Covariance covariance = start_.moved(parameters_, unstretched(place));
         const auto n = static_cast<double>(data.x.rows());
         try {
-            const Likelihood found = likelihood_of(data, covariance, {solver_, parameters_, false},
-                                                   [&](double) { context_.report(stage_, done_); });
+            const Likelihood found = likelihood_(data, covariance, {solver_, parameters_, false},
+                                                 [&](double) { context_.report(stage_, done_); });
             vectors_.combine(-1 / n, vectors_.column_of(unstretched(found.gradient)), 0, gradient);
             if (-found.log.value < lowest_) {
                 lowest_ = -found.log.value;
@@ -151,6 +156,7 @@ private:
     const Covariance& start_;
     std::span<const FreeParameter> parameters_;
     LinearSolver solver_;
+    const LikelihoodFunction& likelihood_;
     Vectors vectors_;
     std::vector<double> stretches_;
     std::vector<double> lower_;
@@ -200,8 +206,9 @@ struct Journal {
 }  // namespace
 
 Learnt learn(const Context::Impl& context, const Observations& data, const Covariance& start,
-             std::span<const FreeParameter> parameters, const GaussianProcessOptions& options, Checkpoint& checkpoint) {
-    Search search(context, start, parameters, options.solver, data);
+             std::span<const FreeParameter> parameters, const GaussianProcessOptions& options, Checkpoint& checkpoint,
+             const LikelihoodFunction& likelihood) {
+    Search search(context, start, parameters, options.solver, data, likelihood);
     RandomBits bits(options.seed);
     const std::vector<Observations> stages = stages_of(data, bits);
     Journal journal(checkpoint.state());

@@ -10,13 +10,11 @@
 #include "solvers/linear/cholesky.hpp"
 
 namespace mercer {
-namespace {
 
-// The derivative by θ is Σ_ij W_ij ∂A_ij/∂θ / 2, for W = Σ_r a_r a_rᵀ - R A⁻¹ and a = A⁻¹ y. W is made a strip at a
-// time, from the diagonal onwards. With the strip's own square halved, the strips and their transposes add up to W.
-// The ranks take the strips in turn.
-std::vector<double> gradient_of(const KernelSystem& system, double noise, const Determinant& determinant, MatrixView a,
-                                std::span<const FreeParameter> parameters, const ProgressCallback& progress) {
+// With each strip's own square halved, the strips and their transposes add up to W. The ranks take them in turn.
+std::vector<double> weighted_derivatives(const KernelSystem& system, double noise,
+                                         std::span<const FreeParameter> parameters, const StripSource& fill_strip,
+                                         const ProgressCallback& progress) {
     const Vectors vectors = system.vectors().whole();
     const Communicator& ranks = system.ranks();
     const Index n = system.size();
@@ -43,9 +41,7 @@ std::vector<double> gradient_of(const KernelSystem& system, double noise, const 
         };
         const MutableMatrixView strip = block(0);
         const MutableMatrixView square = strip.col_range(0, rows.count);
-        determinant.inverse_strip(rows, -static_cast<double>(a.cols()), strip, progress);
-        vectors.dense().multiply(1, a.row_range(first, rows.count), transposed(a.row_range(first, n - first)), 1,
-                                 strip);
+        fill_strip(rows, strip);
         vectors.combine(0.5, square, 0, square);
         trace += vectors.sums(diagonal_of(square)).front();
         for (TermDerivatives& term : terms) term.add_strip(rows, strip, block(step), progress);
@@ -63,8 +59,6 @@ std::vector<double> gradient_of(const KernelSystem& system, double noise, const 
     ranks.sum(gradient);
     return gradient;
 }
-
-}  // namespace
 
 std::shared_ptr<const KernelSystem> Observations::system(const Covariance& covariance) const {
     std::vector<double> noise = alpha;
@@ -90,15 +84,21 @@ Likelihood likelihood_of(const Observations& data, const Covariance& covariance,
     const std::shared_ptr<const KernelSystem> system = data.system(covariance);
     const Index n = data.y.rows();
     const Index targets = data.y.cols();
-    const double wanted_error = request.precise ? 2 * 3e-4 * static_cast<double>(n) : infinity;
     Likelihood found;
     with_inverse(system, {request.solver, targets, true, more_noise}, progress, [&](const auto& inverse) {
         Matrix a = system->vectors().empty(n, targets);
-        const Determinant determinant = inverse->determinant(data.y, a.mutable_view(), wanted_error, progress);
+        const Determinant determinant =
+            inverse->determinant(data.y, a.mutable_view(), request.wanted_error(n), progress);
         found.log = {gaussian_log_density(system->vectors().dot(data.y, a), determinant.logarithm, n, targets),
                      static_cast<double>(targets) * determinant.standard_error / 2};
         if (request.parameters.empty()) return true;
-        found.gradient = gradient_of(*system, covariance.noise, determinant, a, request.parameters, progress);
+        // W = Σ_r a_r a_rᵀ - R A⁻¹, for a = A⁻¹ y and R targets.
+        const auto fill_strip = [&](Range rows, MutableMatrixView strip) {
+            determinant.inverse_strip(rows, -static_cast<double>(targets), strip, progress);
+            system->vectors().dense().multiply(1, a.view().row_range(rows.first, rows.count),
+                                               transposed(a.view().row_range(rows.first, strip.cols())), 1, strip);
+        };
+        found.gradient = weighted_derivatives(*system, covariance.noise, request.parameters, fill_strip, progress);
         return true;
     });
     return found;

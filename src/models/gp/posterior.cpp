@@ -7,12 +7,21 @@
 #include "core/random.hpp"
 #include "core/retry.hpp"
 #include "models/gp/gp_fit.hpp"
+#include "models/gp/kept_inverse.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/results.hpp"
 #include "solvers/linear/cholesky.hpp"
 
 namespace mercer {
+namespace {
+
+/// What a cached inverse was prepared for.
+std::tuple<std::string, int, Index> resources_of(const Context::Impl& context, const Backend& backend) {
+    return {backend.name(), backend.threads(), context.options.max_memory};
+}
+
+}  // namespace
 
 class GaussianProcessModel::Impl {
 public:
@@ -84,7 +93,6 @@ public:
     GaussianProcessParts parts;
     PreparedExpansion mean;
 
-private:
     struct Cache {
         std::tuple<std::string, int, Index> resources;
         std::shared_ptr<const KernelSystem> system;
@@ -94,7 +102,7 @@ private:
     void with_cached_inverse(const Context::Impl& context, const std::shared_ptr<const Backend>& backend, Index columns,
                              const std::function<void(const KernelSystem&, const KernelInverse&)>& work) const {
         const SolveTask task{parts.solver, columns, false, more_noise};
-        const std::tuple resources(backend->name(), backend->threads(), context.options.max_memory);
+        const auto resources = resources_of(context, *backend);
         Cache cached = exchange_cache(std::nullopt);
         // A cached Cholesky factor serves any number of rows. A cached preconditioner is replaced by one if there are
         // enough rows to make that faster.
@@ -123,6 +131,7 @@ private:
         return replacement ? std::exchange(cache_, std::move(*replacement)) : cache_;
     }
 
+private:
     mutable std::mutex mutex_;
     mutable Cache cache_;
 };
@@ -131,6 +140,24 @@ GaussianProcessModel::GaussianProcessModel(GaussianProcessParts parts)
     : impl_(std::make_shared<const Impl>(std::move(parts))) {}
 
 const GaussianProcessParts& GaussianProcessModel::parts() const { return impl_->parts; }
+
+void with_kept_inverse(const Context::Impl& context, const std::shared_ptr<const Backend>& backend,
+                       const GaussianProcessModel& model, Index columns,
+                       const std::function<void(const KernelSystem&, const KernelInverse&)>& work) {
+    model.impl().with_cached_inverse(context, backend, columns, work);
+}
+
+std::shared_ptr<const KernelInverse> kept_inverse(const Context::Impl& context, const Backend& backend,
+                                                  const GaussianProcessModel& model) {
+    const auto cached = model.impl().exchange_cache(std::nullopt);
+    return cached.resources == resources_of(context, backend) ? cached.inverse : nullptr;
+}
+
+void keep_inverse(const Context::Impl& context, const Backend& backend, const GaussianProcessModel& model,
+                  std::shared_ptr<const KernelSystem> system, std::shared_ptr<const KernelInverse> inverse) {
+    backend.finish();  // Another thread's queue may read it next.
+    model.impl().exchange_cache({{resources_of(context, backend), std::move(system), std::move(inverse)}});
+}
 
 namespace {
 

@@ -1,5 +1,6 @@
 #include "solvers/linear/cholesky.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace mercer {
@@ -37,7 +38,69 @@ std::optional<Cholesky> Cholesky::of(const Vectors& vectors, Matrix matrix, cons
     return std::isfinite(factor.log_determinant()) ? std::optional(factor) : std::nullopt;
 }
 
+Index Cholesky::shared_rows(Index added) const {
+    // Each extension copies the border, and one that outgrows it copies the whole factor.
+    constexpr Index widest_border = 256;
+    return border_.cols() + added <= widest_border ? storage_.rows() : 0;
+}
+
+Index Cholesky::bytes_to_extend(Index rows) const {
+    const Index total = size() + rows;
+    return total * (total - shared_rows(rows) + 2 * rows) * Index{sizeof(double)};
+}
+
+// For new rows (B, C), those of L are G = B L⁻ᵀ and the factor of the Schur complement, C - G Gᵀ.
+std::optional<Cholesky> Cholesky::extended(const Vectors& vectors, MutableMatrixView rows,
+                                           const ProgressCallback& progress) const {
+    const Range old{0, size()};
+    const Range added{size(), rows.rows()};
+    const MutableMatrixView g = rows.col_range(0, old.count);
+    solve_half(false, transposed(g), progress);
+    Matrix complement = vectors.copy_of(rows.col_range(added.first, added.count));
+    in_slices(vectors.backend(), old, operations_per_row(added.count, added.count), staying_at(progress, 1),
+              [&](Range columns) {
+                  vectors.dense().add_gram(-1, g.col_range(columns.first, columns.count),
+                                           transposed(complement.mutable_view()));
+              });
+    const std::optional<Cholesky> corner = of(vectors, std::move(complement), staying_at(progress, 1));
+    if (!corner) return std::nullopt;
+
+    const Index shared = shared_rows(added.count);
+    Matrix columns = vectors.filled(added.end(), added.end() - shared, 0);
+    const auto place = [&](MatrixView block, Index row, Index col) {
+        if (block.empty()) return;
+        vectors.combine(1, block, 0,
+                        block_of(columns.mutable_view(), {row, block.rows()}, {col - shared, block.cols()}));
+    };
+    if (shared == 0) place(storage_, 0, 0);
+    place(border_, 0, storage_.rows());
+    place(transposed(g), 0, added.first);
+    place(corner->storage_, added.first, added.first);
+    Cholesky larger(vectors, shared == 0 ? columns : storage_);
+    if (shared > 0) larger.border_ = columns;
+    return larger;
+}
+
 void Cholesky::solve_half(bool transpose, MutableMatrixView x, const ProgressCallback& progress) const {
+    const Index tail = std::min(border_.cols(), x.rows());
+    if (tail == 0) return solve_stored_half(transpose, x, progress);
+    const DenseOps& dense = vectors_.dense();
+    const MutableMatrixView top = x.row_range(0, x.rows() - tail);
+    const MutableMatrixView bottom = x.row_range(top.rows(), tail);
+    const MatrixView last_rows = transposed(border_.view()).row_range(border_.cols() - tail, tail);
+    const MatrixView left = last_rows.col_range(size() - x.rows(), top.rows());
+    if (!transpose && !top.empty()) {
+        solve_stored_half(false, top, progress);
+        dense.multiply(-1, left, top, 1, bottom);
+    }
+    dense.solve_triangular(last_rows.col_range(size() - tail, tail), transpose, bottom);
+    if (transpose && !top.empty()) {
+        dense.multiply(-1, transposed(left), bottom, 1, top);
+        solve_stored_half(true, top, progress);
+    }
+}
+
+void Cholesky::solve_stored_half(bool transpose, MutableMatrixView x, const ProgressCallback& progress) const {
     const DenseOps& dense = vectors_.dense();
     const Index n = x.rows();
     const Range trailing{storage_.rows() - n, n};
@@ -63,15 +126,20 @@ void Cholesky::solve(MutableMatrixView x, const ProgressCallback& progress) cons
 }
 
 Matrix Cholesky::inverse_factor(const ProgressCallback& progress) const {
-    Matrix inverse = vectors_.filled(storage_.rows(), storage_.rows(), 0);
+    Matrix inverse = vectors_.filled(size(), size(), 0);
     vectors_.backend().fill(diagonal_of(inverse.mutable_view()), 1);
     solve_half(false, inverse.mutable_view(), progress);
     return inverse;
 }
 
 double Cholesky::log_determinant() const {
-    Matrix logs = vectors_.empty(storage_.rows(), 1);
-    vectors_.apply(Rule::logarithm, diagonal_of(lower()), diagonal_of(lower()), logs.mutable_view());
+    Matrix logs = vectors_.empty(size(), 1);
+    const auto take_logarithms = [&](MatrixView square, Index first) {
+        vectors_.apply(Rule::logarithm, diagonal_of(square), diagonal_of(square),
+                       logs.mutable_view().row_range(first, square.rows()));
+    };
+    take_logarithms(storage_, 0);
+    if (border_.cols() > 0) take_logarithms(border_.view().row_range(storage_.rows(), border_.cols()), storage_.rows());
     return 2 * vectors_.sums(logs).front();
 }
 

@@ -13,6 +13,20 @@ public:
     bool is_direct() const override { return true; }
     std::optional<double> exact_log_determinant() const override { return factor_.log_determinant(); }
 
+    std::unique_ptr<KernelInverse> extended(const std::shared_ptr<const KernelSystem>& larger,
+                                            const ProgressCallback& progress) const override {
+        const Range added{system_->size(), larger->size() - system_->size()};
+        const Vectors& vectors = larger->vectors();
+        if (factor_.bytes_to_extend(added.count) > vectors.backend().memory_budget()) return nullptr;
+        Matrix rows = vectors.empty(added.count, larger->size());
+        larger->kernel_rows(larger->points().row_range(added.first, added.count), rows.mutable_view(),
+                            staying_at(progress, 0));
+        vectors.combine(1, larger->noise().row_range(added.first, added.count), 1,
+                        diagonal_of(rows.mutable_view().col_range(added.first, added.count)));
+        std::optional<Cholesky> factor = factor_.extended(vectors, rows.mutable_view(), progress);
+        return factor ? std::make_unique<DirectInverse>(larger, std::move(*factor)) : nullptr;
+    }
+
     SolveReport solve(MatrixView b, MutableMatrixView x, double /*tol*/, const Resumption& /*resumption*/,
                       const ProgressCallback& progress) const override {
         backend().copy(b, x);

@@ -46,8 +46,8 @@ public:
         constexpr Index most_passes = 16;
         const Index n = system_->size();
         // The error of a quadratic form is at most |residual|² / noise.
-        const double tol =
-            0.01 * std::sqrt(system_->least_noise() / (preconditioner_.amplitude() + system_->least_noise()));
+        const double mean_noise = vectors_.sums(system_->noise()).front() / static_cast<double>(n);
+        const double tol = 0.01 * std::sqrt(system_->least_noise() / (preconditioner_.amplitude() + mean_noise));
         std::vector<double> traces;
         Determinant found{.standard_error = infinity, .inverse_strip = {}};
         for (Index pass = 0; pass == 0 || (pass < most_passes && found.standard_error > wanted_error); ++pass) {

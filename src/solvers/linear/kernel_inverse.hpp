@@ -44,6 +44,12 @@ public:
     /// log det A, if the method has it already.
     virtual std::optional<double> exact_log_determinant() const { return std::nullopt; }
 
+    /// The inverse of a system with more points after these, if the method can build on what it has. Otherwise null.
+    virtual std::unique_ptr<KernelInverse> extended(const std::shared_ptr<const KernelSystem>& /*larger*/,
+                                                    const ProgressCallback& /*progress*/) const {
+        return nullptr;
+    }
+
     /// x = A⁻¹ b, to a relative residual of `tol` if it can.
     virtual SolveReport solve(MatrixView b, MutableMatrixView x, double tol, const Resumption& resumption,
                               const ProgressCallback& progress) const = 0;

@@ -40,6 +40,9 @@ Estimator fit_kind(const std::string& kind, const Table& table) {
         return typed(fit(cpu, x, y,
                          GaussianProcessOptions{
                              .kernel = 2 * kernel, .alpha = {0.01}, .learn_noise = true, .restarts = 1, .seed = 7}));
+    if (kind == "gp-classifier")
+        return typed(fit(cpu, x, class_labels(table),
+                         GaussianProcessClassifierOptions{.kernel = 2 * kernel, .restarts = 1, .seed = 7}));
     if (kind == "kernel-ridge") return typed(fit(cpu, x, y, KernelRidgeOptions{.kernel = kernel, .alpha = {0.1}}));
     if (kind == "kernel-pca")
         return typed(fit(cpu, x, KernelPcaOptions{.components = 3, .kernel = kernel, .fit_inverse_transform = true}));

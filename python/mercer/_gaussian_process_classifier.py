@@ -1,0 +1,224 @@
+"""Gaussian process classification, with scikit-learn's interface."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mercer import _core
+from mercer._estimator import Classifier
+from mercer._support import checks, validation
+from mercer._support.arrays import Array, adopt
+from mercer._support.covariance import Covariance
+from mercer._support.parameters import parse_kernel
+from mercer.kernels import Kernel
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class GaussianProcessClassifier(Classifier):
+    """Laplace's approximation, and a drop-in for ``sklearn.gaussian_process.GaussianProcessClassifier``.
+
+    Parameters
+    ----------
+    kernel : a kernel from mercer.kernels or scikit-learn, default=None
+        Its parameters are learnt as in `GaussianProcessRegressor`. None is a fixed Gaussian of scale and amplitude 1.
+    optimizer : "fmin_l_bfgs_b" or None, default="fmin_l_bfgs_b"
+        None keeps the kernel as it is.
+    n_restarts_optimizer : int, default=0
+        More searches, from parameters drawn within their bounds.
+    max_iter_predict : int, default=100
+        The most Newton steps towards the mode of the fitted posterior.
+    multi_class : "one_vs_rest" or "one_vs_one", default="one_vs_rest"
+        How three or more classes are split into problems of two, each with its own kernel. "one_vs_one" gives no
+        probabilities.
+    solver : "auto", "cholesky" or "cg", default="auto"
+        Conjugate gradients never store the kernel matrix. "auto" takes Cholesky where it is faster.
+    tol : float, default=1e-4
+        On the largest change of a latent value in the last Newton step, and on `residual_`. Conjugate gradients give
+        variances to ten times this.
+    random_state
+        As in scikit-learn.
+    warm_start, copy_X_train
+        Accepted and ignored. A search always starts each mode from the one before, and the rows are always copied.
+    device, n_jobs, max_memory, verbose
+        As in `KernelDensity`.
+
+    Attributes
+    ----------
+    classes_ : array
+    """
+
+    _kind = "gp-classifier"
+    _likelihood = cast("tuple[float, float] | None", None)
+
+    kernel: Any = None
+    _: dataclasses.KW_ONLY
+    optimizer: str | None = "fmin_l_bfgs_b"
+    n_restarts_optimizer: int = 0
+    max_iter_predict: int = 100
+    warm_start: bool = False
+    copy_X_train: bool = True
+    random_state: int | np.random.RandomState | None = None
+    multi_class: str = "one_vs_rest"
+    solver: str = "auto"
+    tol: float = 1e-4
+
+    def fit(self, X: Array, y: Array) -> Self:
+        """Learns the kernel, and finds the mode of the posterior."""
+        rows = self._rows_to_fit(X)
+        self.classes_, labels = validation.class_labels(self, y, rows.shape[0])
+        for name in ("warm_start", "copy_X_train"):
+            checks.boolean(name, getattr(self, name))
+        start = self._prior()
+        self._likelihood = None
+        notes = self._train(_core.Dataset(rows.samples, labels=labels), start.core, kernel=str(start.signal))
+        self._kernels = []
+        for values in notes["learnt"]:
+            learnt = self._prior()
+            if self.optimizer:
+                learnt.set(values)
+            self._kernels.append(learnt.kernel)
+        return self
+
+    def predict_proba(self, X: Array) -> Array:
+        """The probability of each class, in the order of `classes_`."""
+        if self.n_classes_ > 2 and self._model.multi_class == "one_vs_one":
+            raise ValueError("one_vs_one gives no probabilities for three or more classes: use one_vs_rest")
+        return self._answer(X, "probabilities")
+
+    def latent_mean_and_variance(self, X: Array) -> tuple[Array, Array]:
+        """Of the posterior of the log-odds of ``classes_[1]``. For two classes only."""
+        if self.n_classes_ > 2:
+            raise ValueError(f"the latent mean and variance need two classes, and the model has {self.n_classes_}")
+        rows = self._rows_to_predict(X)
+        with self._running() as running:
+            mean = _core.latent_mean(running, self._model, rows.matrix)
+            variance = _core.latent_variance(running, self._model, rows.matrix)
+        return adopt(mean, rows)[:, 0], adopt(variance, rows)[:, 0]
+
+    def log_marginal_likelihood(
+        self, theta: Array | None = None, eval_gradient: bool = False, clone_kernel: bool = True
+    ) -> Any:
+        """The approximate log-likelihood of the training labels, and if asked its gradient by `theta`.
+
+        With more than two classes it is the mean over their problems. `theta` holds the logarithms of the free
+        parameters, either of one kernel for all the problems, or of each one's in turn. None gives
+        `log_marginal_likelihood_value_`. `kernel_` never changes.
+        """
+        if theta is None:
+            if eval_gradient:
+                raise ValueError("there is no gradient without a theta")
+            return self.log_marginal_likelihood_value_
+        features = self._fitted().features
+        covariances = [Covariance(kernel, features) for kernel in self._kernels]
+        values, counts = np.exp(np.ravel(theta).astype(float)), [covariance.count for covariance in covariances]
+        is_shared = set(counts) == {len(values)}
+        if not is_shared and len(values) != sum(counts):
+            expected = " or ".join(map(str, sorted({counts[0], sum(counts)})))
+            raise ValueError(f"theta has {len(values)} values, but the model has {expected} free parameters")
+        pieces = [values] * len(counts) if is_shared else np.split(values, np.cumsum(counts)[:-1])
+        found = []
+        for process, (covariance, piece) in enumerate(zip(covariances, pieces, strict=True)):
+            covariance.set(piece.tolist())
+            moved = Covariance(self._units.inverse().covariance(covariance.kernel), features).core
+            if moved.noise is None:  # A loaded kernel lacks the WhiteKernel that the model keeps.
+                moved += _core.LearnableKernel(None, getattr(self._model, f"noise_{process}"))
+            with self._running() as running:
+                found.append(_core.laplace_likelihood_under(running, self._model, process, moved, bool(eval_gradient)))
+        value = float(np.mean([value for value, _ in found]))
+        if not eval_gradient:
+            return value
+        gradients = [np.array(gradient) / len(found) for _, gradient in found]
+        return value, np.sum(gradients, axis=0) if is_shared else np.concatenate(gradients)
+
+    @property
+    def kernel_(self) -> Any:
+        """The learnt kernel, of the same kind as `kernel`.
+
+        More than two classes have one for each problem: a CompoundKernel of scikit-learn's, or a list of Mercer's.
+        """
+        if self.n_classes_ == 2:
+            return self._kernels[0]
+        if isinstance(self._kernels[0], Kernel):
+            return list(self._kernels)
+        from sklearn.gaussian_process.kernels import CompoundKernel
+
+        return CompoundKernel(self._kernels)
+
+    @property
+    def n_classes_(self) -> int:
+        """The length of `classes_`."""
+        return len(self._fitted().classes)
+
+    @property
+    def log_marginal_likelihood_value_(self) -> float:
+        """At the fitted parameters. It is computed on first use, and by conjugate gradients it is an estimate."""
+        return self._fitted_likelihood()[0]
+
+    @property
+    def log_marginal_likelihood_error_(self) -> float:
+        """Its standard error: 0 by Cholesky."""
+        return self._fitted_likelihood()[1]
+
+    @property
+    def n_iter_(self) -> int:
+        """The Newton steps to the fitted mode, in the problem that took most."""
+        return int(max(self._of_each_process("iterations")))
+
+    @property
+    def residual_(self) -> float:
+        """How far the weights are from the labels less their probabilities at the mode, relative to their norm."""
+        return float(max(self._of_each_process("residual")))
+
+    @property
+    def solver_(self) -> str:
+        """What the Newton steps used: "cholesky", or "cg" if those of any problem did."""
+        return "cg" if "cg" in self._of_each_process("solver") else "cholesky"
+
+    @property
+    def X_train_(self) -> NDArray[Any]:
+        """The training rows."""
+        rows: NDArray[Any] = self._units.points(self._fitted().points)
+        return rows
+
+    def _of_each_process(self, part: str) -> list[Any]:
+        model, classes = self._fitted(), self.n_classes_
+        count = classes if classes > 2 and model.multi_class == "one_vs_rest" else classes * (classes - 1) // 2
+        return [getattr(model, f"{part}_{process}") for process in range(count)]
+
+    def _fitted_likelihood(self) -> tuple[float, float]:
+        model = self._fitted()
+        if self._likelihood is None:
+            with self._running() as running:
+                self._likelihood = _core.laplace_likelihood(running, model)
+        return self._likelihood
+
+    def _prior(self) -> Covariance:
+        from sklearn.gaussian_process.kernels import RBF, CompoundKernel, ConstantKernel
+
+        if isinstance(self.kernel, CompoundKernel):
+            raise checks.ParameterError("kernel cannot be a CompoundKernel: give one kernel, to start every class from")
+        kernel = ConstantKernel(1.0, "fixed") * RBF(1.0, "fixed") if self.kernel is None else self.kernel
+        return Covariance(kernel, self.n_features_in_)
+
+    def _parameters(self) -> dict[str, Any]:
+        """A file holds none of scikit-learn's objects."""
+        return super()._parameters() | {"kernel": self.kernel if isinstance(self.kernel, Kernel) else None}
+
+    def _draw_seed(self) -> int | None:
+        return validation.seed(self.random_state) if self.n_restarts_optimizer else None
+
+    def _extras(self) -> dict[str, Any]:
+        return {"has_kernel": self.kernel is not None}
+
+    def _restore(self, extras: dict[str, Any]) -> None:
+        """The first learnt kernel stands in for one that the file could not hold."""
+        self._kernels = [self._units.covariance(parse_kernel(text)) for text in self._of_each_process("kernel")]
+        if not isinstance(self.kernel, Kernel) and extras.get("has_kernel", self.kernel is not None):
+            self.kernel = self._kernels[0]._copy()

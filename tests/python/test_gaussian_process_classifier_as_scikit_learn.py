@@ -1,0 +1,56 @@
+"""scikit-learn's own tests of the classifier, with ours swapped in. docs/scikit-learn.md explains each exception."""
+
+import re
+
+import pytest
+import sklearn.gaussian_process
+from borrowed_tests import borrowed_tests
+from sklearn.base import clone
+from sklearn.gaussian_process.kernels import RBF
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import mercer
+
+EXCEPTIONS = {
+    "structured": "a kernel on strings is not supported",
+    "test_custom_optimizer": "a callable optimizer is not supported",
+    "test_lml_without_cloning_kernel": "log_marginal_likelihood never changes kernel_",
+    "test_warning_bounds": "the ConvergenceWarning has other words, and none is given for a scale that grows",
+    "complain_on_more_than_2_classes": "the ValueError has other words",
+}
+
+pytestmark = pytest.mark.filterwarnings("ignore:.* ended at its bound")
+
+
+@pytest.fixture(autouse=True)
+def _on_each_device(device, monkeypatch):
+    monkeypatch.setenv("MERCER_DEVICE", device)
+
+
+@pytest.fixture(autouse=True)
+def _expect_the_exceptions(request):
+    has_nothing_to_change = "cloning" in request.node.name and request.node.callspec.params["kernel"].n_dims == 0
+    for pattern, reason in EXCEPTIONS.items():
+        if re.search(pattern, request.node.name) and not has_nothing_to_change:
+            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+
+
+@pytest.fixture
+def global_random_seed():
+    return 42
+
+
+OURS = {"GaussianProcessClassifier": mercer.GaussianProcessClassifier}
+BORROWED = borrowed_tests(OURS, sklearn.gaussian_process, ["test_gpc"])
+globals().update(BORROWED)
+
+
+def test_the_borrowed_tests_are_many_and_see_our_class():
+    assert len(BORROWED) > 12
+    seen = BORROWED["test_gpc__test_multi_class"].__globals__["GaussianProcessClassifier"]
+    assert seen is mercer.GaussianProcessClassifier is not sklearn.gaussian_process.GaussianProcessClassifier
+
+
+@parametrize_with_checks([mercer.GaussianProcessClassifier(), mercer.GaussianProcessClassifier(RBF(), solver="cg")])
+def test_estimator_checks(estimator, check):
+    check(clone(estimator))
