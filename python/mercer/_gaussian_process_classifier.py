@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from mercer import _core
 from mercer._estimator import Classifier
@@ -18,6 +20,25 @@ from mercer.kernels import Kernel
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class BinaryPosterior:
+    """The fitted arrays of one problem of two classes, under scikit-learn's names."""
+
+    kernel_: Any
+    X_train_: NDArray[Any]
+    y_train_: NDArray[np.int64]
+    """1 for the positive class, and otherwise 0."""
+    pi_: NDArray[np.float64]
+    """The probability of the positive class at the mode."""
+    W_sr_: NDArray[np.float64]
+    """The root of the likelihood's curvature there, √(π (1 - π))."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class BinaryPosteriors:
+    estimators_: list[BinaryPosterior]
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -131,7 +152,7 @@ class GaussianProcessClassifier(Classifier):
                 moved += _core.LearnableKernel(None, getattr(self._model, f"noise_{process}"))
             with self._running() as running:
                 found.append(_core.laplace_likelihood_under(running, self._model, process, moved, bool(eval_gradient)))
-        value = float(np.mean([value for value, _ in found]))
+        value = np.mean([value for value, _ in found])
         if not eval_gradient:
             return value
         gradients = [np.array(gradient) / len(found) for _, gradient in found]
@@ -150,6 +171,19 @@ class GaussianProcessClassifier(Classifier):
         from sklearn.gaussian_process.kernels import CompoundKernel
 
         return CompoundKernel(self._kernels)
+
+    @property
+    def base_estimator_(self) -> BinaryPosterior | BinaryPosteriors:
+        """The fitted arrays of the problem of two classes, or with more classes those of each in `estimators_`."""
+        indices, X = self._fitted().class_indices, self.X_train_
+        posteriors = []
+        for (negative, positive), kernel, mode in zip(
+            self._problems(), self._kernels, self._of_each_process("mode"), strict=True
+        ):
+            rows = slice(None) if negative is None else np.isin(indices, (negative, positive))
+            y = (indices[rows] == positive).astype(np.int64)
+            posteriors.append(BinaryPosterior(kernel, X[rows], y, expit(mode), np.sqrt(expit(mode) * expit(-mode))))
+        return posteriors[0] if self.n_classes_ == 2 else BinaryPosteriors(posteriors)
 
     @property
     def n_classes_(self) -> int:
@@ -187,10 +221,15 @@ class GaussianProcessClassifier(Classifier):
         rows: NDArray[Any] = self._units.points(self._fitted().points)
         return rows
 
+    def _problems(self) -> list[tuple[int | None, int]]:
+        """The negative and the positive class of each process. None stands for all the other classes."""
+        classes = range(self.n_classes_)
+        if len(classes) > 2 and self._model.multi_class == "one_vs_rest":
+            return [(None, positive) for positive in classes]
+        return list(itertools.combinations(classes, 2))
+
     def _of_each_process(self, part: str) -> list[Any]:
-        model, classes = self._fitted(), self.n_classes_
-        count = classes if classes > 2 and model.multi_class == "one_vs_rest" else classes * (classes - 1) // 2
-        return [getattr(model, f"{part}_{process}") for process in range(count)]
+        return [getattr(self._model, f"{part}_{process}") for process in range(len(self._problems()))]
 
     def _fitted_likelihood(self) -> tuple[float, float]:
         model = self._fitted()

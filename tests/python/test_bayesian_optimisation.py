@@ -148,6 +148,7 @@ def test_a_loaded_model_works_in_raw_units(device, random, tmp_path):
         assert_array_equal(other.predict(X), loaded.predict(X))
 
 
+@pytest.mark.filterwarnings("ignore:the model gives one value")
 def test_bad_rows_are_named_and_leave_the_model_as_it_was(device, random):
     X, y = waves(random, 30)
     model = GaussianProcessRegressor(Gaussian(0.01), alpha=0, optimizer=None, device=device)

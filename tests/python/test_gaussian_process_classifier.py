@@ -10,10 +10,11 @@ from sklearn import gaussian_process
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, RationalQuadratic, WhiteKernel
 from sklearn.gaussian_process.kernels import Matern as TheirMatern
+from sklearn.linear_model import LogisticRegression
 
 import mercer
 from mercer import GaussianProcessClassifier
-from mercer.kernels import Gaussian, Tophat
+from mercer.kernels import Gaussian, Linear, Tophat
 
 Theirs = gaussian_process.GaussianProcessClassifier
 both_solvers = pytest.mark.parametrize("solver", ["cholesky", "cg"])
@@ -73,6 +74,9 @@ def test_more_classes_match_scikit_learn(multi_class, solver, device, random):
     ours = GaussianProcessClassifier(**settings, solver=solver, device=device).fit(X, labels)
     theirs = Theirs(**settings).fit(X, labels)
     assert ours.kernel_ == theirs.kernel_
+    for found, expected in zip(ours.base_estimator_.estimators_, theirs.base_estimator_.estimators_, strict=True):
+        for name in ("X_train_", "y_train_", "pi_", "W_sr_"):
+            assert_allclose(getattr(found, name), getattr(expected, name), atol=1e-4)
     allowed = 1e-4 + 4 * ours.log_marginal_likelihood_error_
     assert ours.log_marginal_likelihood_value_ == pytest.approx(theirs.log_marginal_likelihood_value_, abs=allowed)
     assert_array_equal(ours.predict(new), theirs.predict(new))
@@ -131,6 +135,25 @@ def test_the_gradient_of_the_likelihood_matches_finite_differences(kernel, devic
     assert_allclose(gradient, differences, rtol=1e-4, atol=1e-4)
 
 
+def test_the_gradient_by_conjugate_gradients_estimates_choleskys(device, random):
+    X, y = wavy_classes(random, 1500)
+    direct, iterative = (
+        GaussianProcessClassifier(KERNELS[0], optimizer=None, solver=solver, device=device)
+        .fit(X, y)
+        .log_marginal_likelihood(np.log([30, 0.7, 1, 1]), eval_gradient=True)[1]
+        for solver in ("cholesky", "cg")
+    )
+    assert np.linalg.norm(iterative - direct) < 0.05 * np.linalg.norm(direct)
+
+
+def test_a_linear_kernel_on_large_features_is_logistic_regression(device, random):
+    X, y = wavy_classes(random, 300)
+    X = X * [1, 100, 1000] + [0, 0, 3000]
+    model = GaussianProcessClassifier(Linear(), device=device).fit(X, y)
+    expected = LogisticRegression(fit_intercept=False, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    assert_allclose(model.latent_mean_and_variance(X)[0], expected.decision_function(X), atol=1e-4)
+
+
 def test_theta_may_be_shared_or_given_for_each_class(device, random):
     X, y = wavy_classes(random, 90, classes=3)
     kernel = ConstantKernel(2) * RBF(1.5)
@@ -180,6 +203,12 @@ def test_results_repeat_and_survive_a_file_and_a_pickle(solver, device, random, 
         assert_array_equal(other.predict_proba(X), model.predict_proba(X))
         assert other.log_marginal_likelihood_value_ == model.log_marginal_likelihood_value_
     assert loaded.log_marginal_likelihood([0.5, 0.1]) == pytest.approx(model.log_marginal_likelihood([0.5, 0.1]))
+
+
+def test_features_far_beyond_the_kernels_scale_warn(device, random):
+    X, y = wavy_classes(random, 100)
+    with pytest.warns(UserWarning, match="the same probabilities: scale the features with StandardScaler"):
+        GaussianProcessClassifier(device=device).fit(1000 * X, y)
 
 
 def test_too_few_steps_warn(device, random):

@@ -113,7 +113,8 @@ public:
         if (!learning_.has_kernel()) settings.process.learn_kernel = false;
         if (const auto* given = std::any_cast<LearnableKernel>(&fit.extra)) settings.process.noise = given->noise;
         const std::vector<FreeParameter> parameters = parameters_to_learn(fit, settings.process);
-        const auto [model, values] = train(fit.context, dense(fit.data.x), fit.data.labels, settings, parameters);
+        const auto [model, values, collapsed] =
+            train(fit.context, dense(fit.data.x), fit.data.labels, settings, parameters);
 
         if (has_kernel_object(fit)) fit.notes.set("learnt", Value::List(values.begin(), values.end()));
         const std::vector<LatentProcess>& processes = model.parts().processes;
@@ -128,6 +129,11 @@ public:
                      "Newton's method did not reach `tol` in {} steps, and left a residual of {:.2g}: {}",
                      solve.iterations, solve.residual,
                      solve.iterations < settings.max_iter ? "raise `tol`" : "raise `max_iter_predict`");
+        }
+        if (collapsed) {
+            fit.warn(poor_fit,
+                     "the model gives nearly every input the same probabilities: scale the features with "
+                     "`normalize=standard`, or change the kernel's scale");
         }
         return ProcessClassifier::wrap(model);
     }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "mercer/gaussian_process_classifier.hpp"
@@ -32,6 +33,7 @@ struct ClassifierSettings {
 struct ClassifierFit {
     GaussianProcessClassifierModel model;
     std::vector<std::vector<double>> values;  ///< Of the parameters, as each process learnt them.
+    bool collapsed = false;                   ///< Whether every latent mean is constant between the training rows.
 };
 
 /// As `fit`, for settings that have been checked, but it learns `parameters`.

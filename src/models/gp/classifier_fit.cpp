@@ -9,6 +9,7 @@
 #include "models/gp/laplace.hpp"
 #include "models/gp/learning.hpp"
 #include "models/host_rows.hpp"
+#include "models/regression/expansion.hpp"
 
 namespace mercer {
 namespace {
@@ -65,6 +66,11 @@ LatentProcess fit_process(const Context::Impl& context, const Observations& data
             std::move(mode.weights), mode.summary,     learning_converged};
 }
 
+bool is_collapsed(const Observations& data, const LatentProcess& process) {
+    const RegressionData rows(*data.backend, data.x, {process.mode.data(), data.x.rows(), 1});
+    return rows.expansion(*data.backend, process.kernel, rows.x, {process.weights.data(), data.x.rows(), 1}).collapsed;
+}
+
 void set_classes(const Communicator& ranks, std::span<const Label> labels, Parts& parts) {
     refuse_continuous_labels(ranks, labels);
     std::vector<Label>& classes = parts.classes;
@@ -119,12 +125,14 @@ ClassifierFit train(const Context& context, MatrixView x, std::span<const Label>
         parts.tol = settings.process.tol;
 
         std::vector<std::vector<double>> values;
+        bool collapsed = true;
         for (const BinaryProblem problem : BinaryProblem::all(std::ssize(parts.classes), parts.multi_class)) {
             const Observations data = observations(backend, parts, problem);
             require_room_for_solver(*backend, data.x.rows(), solver);
             parts.processes.push_back(fit_process(attempt.impl(), data, settings, parameters, values.emplace_back()));
+            collapsed = collapsed && is_collapsed(data, parts.processes.back());
         }
-        return ClassifierFit{GaussianProcessClassifierModel(std::move(parts)), values};
+        return ClassifierFit{GaussianProcessClassifierModel(std::move(parts)), values, collapsed};
     });
 }
 
