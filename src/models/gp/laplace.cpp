@@ -14,7 +14,7 @@ namespace {
 
 using Values = std::vector<double>;
 
-constexpr std::string_view smaller_amplitude = "lower the kernel's factor";
+constexpr std::string_view other_kernel = "choose a positive definite kernel, or lower its factor";
 
 double logistic(double f) { return 1 / (1 + std::exp(-f)); }
 
@@ -110,7 +110,7 @@ private:
 
         const Matrix b = vectors_.column_of(side);
         Matrix change = vectors_.empty(b.rows(), 1);
-        const SolveTask task{options_.solver, 1, false, smaller_amplitude};
+        const SolveTask task{options_.solver, 1, false, other_kernel};
         with_inverse(system_with(data_, covariance_, noise), task, poll_, [&](const auto& inverse) {
             mode_.summary.solver = inverse->is_direct() ? LinearSolver::cholesky : LinearSolver::cg;
             return inverse->solve(b, change.mutable_view(), tol, {}, poll_).residual <= tol;
@@ -228,7 +228,7 @@ Likelihood laplace_likelihood(const Observations& data, const Covariance& covari
     double log_noise = 0;
     for (const double variance : noise) log_noise += std::log(variance);
     Likelihood found;
-    with_inverse(system, {request.solver, 1, true, smaller_amplitude}, progress, [&](const auto& inverse) {
+    with_inverse(system, {request.solver, 1, true, other_kernel}, progress, [&](const auto& inverse) {
         Matrix unused = system->vectors().empty(n, 1);
         const Determinant determinant = inverse->determinant(system->vectors().filled(n, 1, 0), unused.mutable_view(),
                                                              request.wanted_error(n), progress);
