@@ -77,7 +77,8 @@ def test_standard_output_is_not_appended_to_an_input(command, program):
     assert b"standard output goes to the input f" in done.stderr
 
 
-PACKED, MORE = gzip.compress(CSV.encode()), gzip.compress(b"20,0\n21,1\n")
+# Parameters go into the names of tests, which must not depend on the time.
+PACKED, MORE = (gzip.compress(text, mtime=0) for text in (CSV.encode(), b"20,0\n21,1\n"))
 
 
 @pytest.mark.parametrize("padding", [0, 1, 100_000])
