@@ -10,16 +10,27 @@ import numpy as np
 from gp_data import Problem
 from report import Column, Report, Row
 from settings import Settings
-from timing import measure
+from sklearn.gaussian_process.kernels import RBF, WhiteKernel
+from timing import measure, timed
 
 import mercer
-from mercer.kernels import Gaussian
+from mercer.kernels import Gaussian, Matern
 
 __all__ = ["CASES", "PEERS", "run"]
 
 PEERS = ["torch-cholesky", "gpytorch", "scikit-learn"]
 _DEFAULT_PEERS = {"cuda": PEERS[:2], "cpu": PEERS[2:]}
-_NEED_A_GPU = ["gp-kin40k", "gp-learn-kin8nm", "gp-learn-kin40k", "gp-million"]
+_NEED_A_GPU = [
+    "gp-kin40k",
+    "gp-learn-kin8nm",
+    "gp-learn-kin40k",
+    "gp-million",
+    "gp-spatial-million",
+    "gp-learn-spatial",
+    "gp-std-100k",
+    "gp-std-300k",
+    "gp-std-million",
+]
 # A peer's learnt model counts as just as good with a test error this much larger.
 _SAME_RMSE = 1.01
 _ADAM_STEPS = range(10, 201, 10)
@@ -97,6 +108,42 @@ def _million(case: str, settings: Settings, report: Report) -> None:
     report.add(case, "mercer", partial(_time_fit, model, gp_data.friedman(1_000_000), settings, 1.05))
 
 
+def _time_deviations(model: Any, problem: Problem, std_tol: float | None) -> Row:
+    """One call, with all that it prepares. The error is the largest at 32 rows, against the model's own solves."""
+    (_, found), seconds = timed(lambda: model.predict(problem.X_test, return_std=True, std_tol=std_tol))
+    expected = model.predict(problem.X_test[-32:], return_std=True)[1]
+    error, allowed = float(np.abs(found[-32:] / expected - 1).max()), std_tol or 5 * model.tol
+    return {"seconds": seconds, "error": error} | _verdict(error <= allowed, f"deviations within {allowed}")
+
+
+def _spatial(rows: int, case: str, settings: Settings, report: Report) -> None:
+    """The fit, then the deviations of a tenth as many new points. Both are given over the time of one kernel sum."""
+    problem, kernel = gp_data.spatial(rows, rows // 10), Matern(0.03)
+    model = mercer.GaussianProcessRegressor(kernel, alpha=0.01, optimizer=None)
+
+    def time_sum() -> Row:
+        call = partial(mercer.kernel_sum, problem.X, problem.X, problem.y, kernel=kernel, device=settings.device)
+        return measure(call, settings.repeats).fields() | {"status": "ok"}
+
+    one_sum = report.add(f"{case} sum", "mercer", time_sum)
+    few_tests = problem._replace(X_test=problem.X_test[:1000], y_test=problem.y_test[:1000])
+    report.add(case, "mercer", partial(_time_fit, model, few_tests, settings, 0.12), one_sum)
+    report.add(f"{case} std", "mercer", partial(_time_deviations, model, problem, 0.01), one_sum)
+
+
+def _learnt_spatial(case: str, settings: Settings, report: Report) -> None:
+    model = mercer.GaussianProcessRegressor(1.0 * Matern(0.03), learn_noise=True)
+    report.add(case, "mercer", partial(_time_fit, model, gp_data.spatial(1_000_000, 1000), settings, 0.11))
+
+
+def _deviations(rows: int, std_tol: float | None, case: str, settings: Settings, report: Report) -> None:
+    """Of 10,000 new rows of Friedman1. With a tolerance, they include the noise."""
+    problem = gp_data.friedman(rows)
+    kernel, alpha = (RBF(3), 0.04) if std_tol is None else (RBF(3) + WhiteKernel(0.04), 0)
+    model = mercer.GaussianProcessRegressor(kernel, alpha=alpha, optimizer=None, device=settings.device)
+    report.add(case, "mercer", lambda: _time_deviations(model.fit(problem.X, problem.y), problem, std_tol))
+
+
 def _network(case: str, settings: Settings, report: Report) -> None:
     model = mercer.RBFRegressor(200, kernel=Gaussian(1.5), random_state=0)
     report.add(case, "mercer", partial(_time_fit, model, gp_data.table(settings.data, "kin8nm"), settings, 0.082))
@@ -137,6 +184,12 @@ CASES: dict[str, Callable[[str, Settings, Report], None]] = {
     "gp-learn-kin8nm": partial(_learnt, "kin8nm", None, 0.070, None),
     "gp-learn-kin40k": partial(_learnt, "kin40k", None, 0.088, "gpytorch"),
     "gp-million": _million,
+    "gp-spatial-40k": partial(_spatial, 40_000),
+    "gp-spatial-million": partial(_spatial, 1_000_000),
+    "gp-learn-spatial": _learnt_spatial,
+    "gp-std-100k": partial(_deviations, 100_000, None),
+    "gp-std-300k": partial(_deviations, 300_000, 0.01),
+    "gp-std-million": partial(_deviations, 1_000_000, 0.01),
     "rbf-kin8nm": _network,
     "rank-california": _ranking,
     "rank-friedman": partial(_ranking_growth, (100_000, 1_000_000)),

@@ -67,3 +67,11 @@ def large_friedman(rows: int, test_rows: int = 100_000) -> Problem:
     with ThreadPoolExecutor() as threads:
         list(threads.map(fill, range(0, len(X), step)))
     return Problem(X[:rows], y[:rows], X[rows:], y[rows:], deviation)
+
+
+def spatial(rows: int, test_rows: int) -> Problem:
+    """A wave over uniform points of the unit square, with noise of deviation 0.1. Nothing is standardised."""
+    random = np.random.default_rng(0)
+    X = random.random((rows + test_rows, 2))
+    y = np.sin(40 * X[:, 0]) * np.cos(31 * X[:, 1]) + random.normal(0, 0.1, len(X))
+    return Problem(X[:rows], y[:rows], X[rows:], y[rows:], 1.0)

@@ -32,6 +32,7 @@ struct PredictArguments {
     std::vector<std::string> keep;
     bool probabilities = false;
     bool deviations = false;
+    std::optional<double> deviation_tol;
     ReadOptions read;
     RunOptions run;
 };
@@ -121,9 +122,11 @@ struct Answers {
         }
         const Stopwatch stopwatch;
         const bool is_clustering = estimator.kind().task == Task::clustering;
-        const Predictions found = predict(
-            context, estimator, table,
-            {.values = !is_clustering, .probabilities = arguments.probabilities, .deviations = arguments.deviations});
+        const Predictions found = predict(context, estimator, table,
+                                          {.values = !is_clustering,
+                                           .probabilities = arguments.probabilities,
+                                           .deviations = arguments.deviations,
+                                           .deviation_tol = arguments.deviation_tol});
         seconds += stopwatch.seconds();
         std::vector<TextColumn> columns = columns_of(estimator, found);
         std::ranges::move(kept, std::back_inserter(columns));
@@ -238,6 +241,11 @@ void add_predict(Command& program) {
     command.add_text("-o,--output", "FILE", "Write to this file (default: standard output)", arguments.output);
     command.add_flag("--proba", "Add the probability of each class", arguments.probabilities);
     command.add_flag("--std", "Add the standard deviation of each prediction", arguments.deviations);
+    command.add_number("--std-tol", "As --std, allowing a Gaussian process this relative error, such as 0.01",
+                       Numbers::positive, [&arguments](double tol) {
+                           arguments.deviations = true;
+                           arguments.deviation_tol = tol;
+                       });
     command.add_list("--keep", "Columns of DATA to copy beside the predictions", arguments.keep);
     add_file_options(command, arguments.read);
     add_run_options(command, arguments.run);

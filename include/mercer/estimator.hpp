@@ -104,6 +104,8 @@ struct Outputs {
     bool decisions = false;
     bool probabilities = false;  ///< It is a `ParameterError` if the model has none.
     bool deviations = false;     ///< Likewise.
+    /// The relative error allowed in a Gaussian process's deviations, as for `predict_deviation`.
+    std::optional<double> deviation_tol = {};
 };
 
 /// On the host, with a row for each row. A member that the model lacks is empty.

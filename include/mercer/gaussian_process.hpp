@@ -83,8 +83,9 @@ GaussianProcessModel fit(const Context& context, MatrixView x, MatrixView y, con
 Matrix predict(const Context& context, const GaussianProcessModel& model, MatrixView x);
 
 /// The posterior standard deviation, in the same shape. It may include `noise`, but never `alpha`.
+/// `tol` allows each this relative error, which is checked at some of the rows. For many rows that is far faster.
 Matrix predict_deviation(const Context& context, const GaussianProcessModel& model, MatrixView x,
-                         bool include_noise = true);
+                         bool include_noise = true, std::optional<double> tol = {});
 
 /// The posterior covariance of m rows: entry (i, j × targets + t) is that of rows i and j for target t.
 Matrix predict_covariance(const Context& context, const GaussianProcessModel& model, MatrixView x,

@@ -48,10 +48,11 @@ void bind_learnable_kernel(nb::module_& module) {
 }
 
 /// `predict_deviation` or `predict_covariance`.
-template <auto Function>
-nb::any uncertainty(const Resources& resources, const BoundModel& model, Rows x, bool include_noise) {
+template <auto Function, class... Options>
+nb::any uncertainty(const Resources& resources, const BoundModel& model, Rows x, bool include_noise,
+                    Options... options) {
     return to_python(run(resources, [&](const Context& context) {
-        return Function(context, model.as<Process>(), x.view(), include_noise);
+        return Function(context, model.as<Process>(), x.view(), include_noise, options...);
     }));
 }
 
@@ -59,7 +60,8 @@ nb::any uncertainty(const Resources& resources, const BoundModel& model, Rows x,
 
 void bind_gaussian_processes(nb::module_& module) {
     bind_learnable_kernel(module);
-    module.def("predict_deviation", &uncertainty<predict_deviation>);
+    module.def("predict_deviation", &uncertainty<predict_deviation, std::optional<double>>, nb::arg("resources"),
+               nb::arg("model"), nb::arg("x"), nb::arg("include_noise"), nb::arg("tol").none());
     module.def("predict_covariance", &uncertainty<predict_covariance>);
     module.def("sample_posterior", [](const Resources& resources, const BoundModel& model, Rows x, Index count,
                                       std::uint64_t seed, bool include_noise) {

@@ -97,12 +97,25 @@ class GaussianProcessRegressor(SolvedRegressor):
         return self
 
     def predict(
-        self, X: Array, return_std: bool = False, return_cov: bool = False, *, include_noise: bool = True
+        self,
+        X: Array,
+        return_std: bool = False,
+        return_cov: bool = False,
+        *,
+        include_noise: bool = True,
+        std_tol: float | None = None,
     ) -> Array:
         """The mean, and if asked its standard deviation or covariance: of the posterior, or before `fit` of the prior.
 
         These include `noise_`, unless `include_noise` is False. Several targets add a last dimension.
+
+        `std_tol`, such as 0.01, is the relative error allowed in a deviation, which makes those of many rows far
+        faster. It is checked by solves at some random rows and at the most doubtful ones, not at all of them.
         """
+        if std_tol is not None and not 0 < checks.number("std_tol", std_tol) < 1:
+            raise checks.refusal("std_tol", "None or a number between 0 and 1", std_tol)
+        if std_tol is not None and not return_std:
+            raise checks.ParameterError("std_tol applies only with return_std=True")
         if return_std and return_cov:
             raise RuntimeError("At most one of return_std or return_cov can be requested.")
         if not self.__sklearn_is_fitted__():
@@ -113,8 +126,9 @@ class GaussianProcessRegressor(SolvedRegressor):
         rows = self._rows_to_predict(X)
         with self._running() as running:
             if return_std:
-                deviation = adopt(_core.predict_deviation(running, self._model, rows.matrix, bool(include_noise)), rows)
-                return mean, self._shaped(deviation) * self._target_units.target_scale
+                tol = None if std_tol is None else float(std_tol)
+                deviation = _core.predict_deviation(running, self._model, rows.matrix, bool(include_noise), tol)
+                return mean, self._shaped(adopt(deviation, rows)) * self._target_units.target_scale
             covariance = adopt(_core.predict_covariance(running, self._model, rows.matrix, bool(include_noise)), rows)
         return mean, covariance.reshape(rows.shape[0], *mean.shape) * self._target_units.target_scale**2
 

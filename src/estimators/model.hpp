@@ -42,8 +42,8 @@ public:
     virtual Parameters implied_parameters() const { return {}; }
     /// The target as the model's scores take it.
     virtual std::vector<double> graded(std::vector<double> y) const { return y; }
-    /// Whether `deviations` are those of a normal distribution, and cost about as much as `values`.
-    virtual bool has_quick_intervals() const { return false; }
+    /// Whether `deviations` are those of a normal distribution.
+    virtual bool has_normal_intervals() const { return false; }
 
     // `ModelOf` supplies these.
     virtual std::any typed() const = 0;

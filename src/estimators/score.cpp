@@ -72,7 +72,8 @@ Record score(const Context& context, const Estimator& estimator, const Table& ta
     // A decision for each of many classes is a pass of its own, which only a score that was asked for is worth.
     const Outputs wanted{.decisions = classes.size() == 2 || positive || chosen.needs == Score::Needs::class_scores,
                          .probabilities = true,
-                         .deviations = estimator.impl().model->has_quick_intervals()};
+                         .deviations = estimator.impl().model->has_normal_intervals(),
+                         .deviation_tol = 0.01};
     const Predictions found = predict_encoded(context, estimator, features_for(estimator, table), wanted);
     require_inputs(estimator.kind(), chosen, found);
     const Evaluation evaluation = evaluation_of(estimator, truth, found, positive);

@@ -1,8 +1,10 @@
 """The ranks' side of test_distributed.py. Under mpirun, with a folder and a device, it pickles each result."""
 
+import os
 import pickle
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import scipy.sparse
@@ -173,6 +175,13 @@ def run(comm, device):
     process, data = FITS["learnt gp"]
     process = clone(process).set_params(device=device, max_memory=None if comm.rank == 0 else 8_000_000)
     results["gp under unequal budgets"] = process.fit(*map(own, data()), comm=comm)
+
+    with mock.patch.dict(os.environ, MERCER_PRECONDITIONER="vecchia"):
+        for name in ("gp", "gp learnt by cg"):
+            process, data = FITS[name]
+            results[f"{name} under vecchia"] = (
+                clone(process).set_params(device=device).fit(*map(own, data()), comm=comm)
+            )
 
     operands = list(map(own, sum_operands()))
     for function in (mercer.kernel_sum, mercer.kernel_sum_gradient, mercer.kernel_logsumexp):

@@ -138,9 +138,10 @@ def test_kernel_ridge_solves_its_system(ranks):
         assert_allclose(found["ridge"].predict(X), expected.predict(gram), atol=1e-6)
 
 
-def test_a_process_meets_its_tolerance(ranks):
+@pytest.mark.parametrize("name", ["gp", "gp under vecchia"])
+def test_a_process_meets_its_tolerance(ranks, name):
     X, y = data_of("gp")
-    residual = y - (RBF(1.2)(X) + 0.01 * np.eye(len(X))) @ ranks[-1]["gp"].alpha_
+    residual = y - (RBF(1.2)(X) + 0.01 * np.eye(len(X))) @ ranks[-1][name].alpha_
     assert np.linalg.norm(residual) <= 1.001e-8 * np.linalg.norm(y)
 
 
@@ -149,6 +150,7 @@ def test_a_process_learns_what_one_process_does(ranks):
     assert ranks[-1]["learnt gp"].noise_ == pytest.approx(expected.noise_, rel=1e-3)
     assert ranks[-1]["gp under unequal budgets"].noise_ == pytest.approx(expected.noise_, rel=1e-3)
     assert ranks[-1]["gp learnt by cg"].noise_ == pytest.approx(expected.noise_, rel=0.1)
+    assert ranks[-1]["gp learnt by cg under vecchia"].noise_ == pytest.approx(expected.noise_, rel=0.1)
 
 
 def test_a_density_holds_all_the_rows(ranks):

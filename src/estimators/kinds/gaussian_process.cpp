@@ -59,12 +59,12 @@ public:
 
     Predictions predict(const Context& context, const Samples& x, const Outputs& wanted) const override {
         Predictions found = ExpansionModel::predict(context, x, wanted);
-        if (wanted.deviations) found.deviations = predict_deviation(context, model(), dense(x));
+        if (wanted.deviations)
+            found.deviations = predict_deviation(context, model(), dense(x), true, wanted.deviation_tol);
         return found;
     }
 
-    /// Beyond that, each deviation is a solve by conjugate gradients.
-    bool has_quick_intervals() const override { return model().parts().targets.rows() <= 40000; }
+    bool has_normal_intervals() const override { return true; }
 
     Record summary(const Encoding& encoding) const override {
         const Parts& fitted = model().parts();

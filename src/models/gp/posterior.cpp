@@ -6,6 +6,7 @@
 #include "core/checks.hpp"
 #include "core/random.hpp"
 #include "core/retry.hpp"
+#include "models/gp/checked_variances.hpp"
 #include "models/gp/gp_fit.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
@@ -37,8 +38,12 @@ public:
     }
 
     /// Of the scaled targets, in float64 on the device: a square if `full`, and otherwise its diagonal.
+    /// `tol` is the fraction by which a variance, as it is returned, may be too large.
     Matrix covariance(const Context::Impl& context, const std::shared_ptr<const Backend>& backend, MatrixView given,
-                      bool full, bool include_noise) const {
+                      bool full, bool include_noise, std::optional<double> tol = {}) const {
+        // The model's own tolerance refers to the variance without the noise.
+        const double noise = include_noise ? parts.noise : 0;
+        const double noise_in_prior = tol ? noise : 0;
         const Vectors vectors(*backend);
         const Index m = given.rows();
         const Index n = parts.targets.rows();
@@ -49,6 +54,7 @@ public:
         Matrix result = vectors.empty(m, full ? m : 1);
         if (m == 0) return result;
 
+        const Matrix one = vectors.filled(1, 1, 1);
         const Index step = full ? m : std::min<Index>(rows_at_once(*backend, n * bytes_per_value), 1024);
         with_cached_inverse(context, backend, m, [&](const KernelSystem& system, const KernelInverse& inverse) {
             for (Index first = 0; first < m; first += step) {
@@ -64,9 +70,10 @@ public:
                 } else {
                     backend->copy(kernel_diagonal(vectors, system.kernel(), batch), prior);
                 }
+                vectors.combine(noise_in_prior, one, 1, full ? diagonal_of(prior) : prior);
                 Matrix values = vectors.empty(rows.count, n);
                 system.kernel_rows(batch, values.mutable_view(), staying_at(progress, 0));
-                inverse.condition(values.mutable_view(), prior, 10 * parts.tol, progress);
+                inverse.condition(values.mutable_view(), prior, tol.value_or(10 * parts.tol), progress);
             }
         });
 
@@ -74,9 +81,28 @@ public:
             vectors.combine(0.5, vectors.copy_of(transposed(result.view())), 0.5, result.mutable_view());
         }
         const MutableMatrixView variances = full ? diagonal_of(result.mutable_view()) : result.mutable_view();
-        vectors.apply(Rule::larger, variances, vectors.filled(1, 1, 0), variances);
-        if (include_noise) vectors.combine(parts.noise, vectors.filled(1, 1, 1), 1, variances);
+        vectors.apply(Rule::larger, variances, vectors.filled(1, 1, noise_in_prior), variances);
+        vectors.combine(noise - noise_in_prior, one, 1, variances);
         return result;
+    }
+
+    /// That diagonal, such that its roots have a relative error of `tol`.
+    Matrix variances_within(const Context::Impl& context, const std::shared_ptr<const Backend>& backend,
+                            MatrixView given, bool include_noise, double tol) const {
+        const Vectors vectors(*backend);
+        if (given.rows() == 0) return vectors.empty(0, 1);
+        const Matrix x = vectors.copy_of(given);
+        checked_spread(*backend, x, nullptr, {"X"});
+        const std::shared_ptr<const KernelSystem> system = system_on(backend);
+        const SolvedVariances solved{
+            .at =
+                [&](MatrixView rows, double variance_tol) {
+                    return vectors.values_of(covariance(context, backend, rows, false, include_noise, variance_tol));
+                },
+            .cost = [&](Index rows) { return conditioning_cost(*system, {parts.solver, rows}); },
+            .noise = include_noise ? parts.noise : 0};
+        return vectors.column_of(checked_variances(*system, x, tol, solved,
+                                                   [&](double fraction) { context.report("deviations", fraction); }));
     }
 
     DType result_type(MatrixView x) const { return common_dtype(x.dtype(), parts.expansion.points.dtype()); }
@@ -89,24 +115,29 @@ private:
         std::tuple<std::string, int, Index> resources;
         std::shared_ptr<const KernelSystem> system;
         std::shared_ptr<const KernelInverse> inverse;
+        Index columns = 0;  ///< That it was prepared for.
     };
+
+    std::shared_ptr<const KernelSystem> system_on(const std::shared_ptr<const Backend>& backend) const {
+        return Observations{backend, std::make_shared<const Communicator>(), parts.expansion.points, {}, parts.alpha}
+            .system({parts.expansion.kernel, parts.noise});
+    }
 
     void with_cached_inverse(const Context::Impl& context, const std::shared_ptr<const Backend>& backend, Index columns,
                              const std::function<void(const KernelSystem&, const KernelInverse&)>& work) const {
         const SolveTask task{parts.solver, columns, false, more_noise};
         const std::tuple resources(backend->name(), backend->threads(), context.options.max_memory);
         Cache cached = exchange_cache(std::nullopt);
-        // A cached Cholesky factor serves any number of rows. A cached preconditioner is replaced by one if there are
-        // enough rows to make that faster.
+        // A cached Cholesky factor serves any number of rows. A cached preconditioner is replaced if there are enough
+        // rows to make a factor, or a stronger preconditioner, faster.
+        const Index most_columns = std::max<Index>(8 * cached.columns, 512);
         if (cached.inverse && cached.resources == resources &&
-            (cached.inverse->is_direct() || !prefers_cholesky(*cached.system, task))) {
+            (cached.inverse->is_direct() || (columns <= most_columns && !prefers_cholesky(*cached.system, task)))) {
             return work(*cached.system, *cached.inverse);
         }
-        cached = {resources, nullptr, nullptr};
+        cached = {resources, nullptr, nullptr, columns};
         exchange_cache(cached);
-        cached.system =
-            Observations{backend, std::make_shared<const Communicator>(), parts.expansion.points, {}, parts.alpha}
-                .system({parts.expansion.kernel, parts.noise});
+        cached.system = system_on(backend);
         with_inverse(
             cached.system, task, [&](double fraction) { context.report("factorising", fraction); },
             [&](const auto& inverse) {
@@ -186,11 +217,15 @@ Matrix predict(const Context& context, const GaussianProcessModel& model, Matrix
     });
 }
 
-Matrix predict_deviation(const Context& context, const GaussianProcessModel& model, MatrixView x, bool include_noise) {
+Matrix predict_deviation(const Context& context, const GaussianProcessModel& model, MatrixView x, bool include_noise,
+                         std::optional<double> tol) {
+    require(!tol || (*tol > 0 && *tol < 1), "the tolerance of the deviations must lie between 0 and 1, not {}",
+            tol.value_or(0));
     return with_retries(context, [&](const Context& attempt) {
         const auto backend = model.impl().backend_to_condition(attempt.impl(), x);
         const Vectors vectors(*backend);
-        Matrix deviations = model.impl().covariance(attempt.impl(), backend, x, false, include_noise);
+        Matrix deviations = tol ? model.impl().variances_within(attempt.impl(), backend, x, include_noise, *tol)
+                                : model.impl().covariance(attempt.impl(), backend, x, false, include_noise);
         vectors.apply(Rule::root, deviations, deviations, deviations.mutable_view());
         const Matrix scales = vectors.column_of(model.parts().scales);
         return as_result(*backend, vectors.product(deviations, transposed(scales.view())), model.impl().result_type(x),

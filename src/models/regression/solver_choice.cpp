@@ -17,11 +17,16 @@ double direct_cost(Index rows, const SolveTask& task) {
     return 3 * n * n * ((task.determinant ? n / 2 : n / 6) + static_cast<double>(task.columns) / 2);
 }
 
+/// A determinant takes 16 columns.
+Index iterated_columns(const SolveTask& task) {
+    return task.determinant ? std::max<Index>(task.columns, 16) : task.columns;
+}
+
 double iterative_cost(const KernelSystem& system, const SolveTask& task) {
     constexpr double usual_steps = 50;
-    // A determinant takes 16 columns, and counts twice for being an estimate.
-    const Index columns = task.determinant ? std::max<Index>(task.columns, 16) : task.columns;
+    const Index columns = iterated_columns(task);
     const auto n = static_cast<double>(system.size());
+    // A determinant counts twice for being an estimate.
     return (task.determinant ? 2 : 1) * usual_steps * n * n *
            operations_per_pair(system.kernel(), system.points().cols(), 4 * columns) / system.ranks().size();
 }
@@ -64,6 +69,14 @@ bool prefers_cholesky(const KernelSystem& system, const SolveTask& task) {
            system.ranks().all(direct_cost(system.size(), task) <= std::max(latency, iterative_cost(system, task)));
 }
 
+double conditioning_cost(const KernelSystem& system, const SolveTask& task) {
+    if (prefers_cholesky(system, task)) return direct_cost(system.size(), task);
+    // A variance's error is quadratic in the residual, so it takes few steps.
+    constexpr double usual_products = 6;
+    const auto n = static_cast<double>(system.size());
+    return usual_products * n * n * operations_per_pair(system.kernel(), system.points().cols(), 4 * task.columns);
+}
+
 void with_inverse(const std::shared_ptr<const KernelSystem>& system, const SolveTask& task,
                   const ProgressCallback& progress,
                   const std::function<bool(const std::shared_ptr<const KernelInverse>&)>& work) {
@@ -75,8 +88,7 @@ void with_inverse(const std::shared_ptr<const KernelSystem>& system, const Solve
         require_room(backend, system->size() * (system->points().cols() + vectors_per_column) * Index{sizeof(double)},
                      "this solve");
         try {
-            const Index columns = task.determinant ? task.columns + 1 : task.columns;
-            if (work(iterative_inverse(system, columns, progress)) || !has_second_choice) return;
+            if (work(iterative_inverse(system, iterated_columns(task), progress)) || !has_second_choice) return;
         } catch (const IllConditioned& error) {
             if (!has_second_choice) {
                 throw IllConditioned(fmt::format("{}; {}, or let Cholesky have the {} that it needs", error.what(),

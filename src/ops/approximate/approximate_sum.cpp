@@ -83,6 +83,13 @@ public:
         return tiles_ ? SumMethod::tiles : SumMethod::exact;
     }
 
+    /// The tiles' cost over that of all pairs, or 1 under another method.
+    double tile_fraction() const {
+        if (!tiles_ || !sorted_) return 1;
+        return tiles_->cost() /
+               exact_cost(targets_.coordinates.rows(), weights_.rows(), sorted_->plan.dims, weights_.cols());
+    }
+
     void add_to(MutableMatrixView sums, const ProgressCallback& progress) const {
         if (!sorted_) {
             add_exact_sums(backend_, sources_.plan(backend_, targets_), targets_.coordinates,
@@ -180,6 +187,23 @@ std::set<SumMethod> approximate_sum(const Backend& backend, const Kernel& kernel
     PairOperator(kernel, sources, {"sources"}, out.dtype())
         .reduce(backend, Reduction::sum, targets, weights, out, progress);
     return {SumMethod::exact};
+}
+
+double near_tile_fraction(const Backend& backend, const Kernel& kernel, MatrixView points, double tol,
+                          const std::function<void()>& poll) {
+    const Index n = points.rows();
+    const Factors factors(kernel);
+    if (factors.has_products() || points.cols() > HilbertCurve::most_axes) return 1;
+    Matrix ones = backend.scratch_matrix(points.dtype(), n, 1);
+    const ChunkRows step = chunk_rows(backend, kernel, points, points, ones);
+    if (std::min(step.targets, step.sources) < n || !worth_sorting(backend, step, points.cols(), 1)) return 1;
+
+    backend.fill(ones.mutable_view(), 1);
+    const Chunk all(backend, points, {0, n}, points.dtype(), {"X"});
+    double total = 0;
+    for (const KernelTerm& term : factors.all)
+        total += TermSum(backend, term, all, all, ones, tol, SumMethod::tiles, poll).tile_fraction();
+    return total / static_cast<double>(factors.all.size());
 }
 
 }  // namespace mercer

@@ -23,4 +23,9 @@ std::set<SumMethod> approximate_sum(const Backend& backend, const Kernel& kernel
                                     MatrixView sources, MatrixView weights, MutableMatrixView out, double tol,
                                     const ProgressCallback& progress, std::optional<SumMethod> preferred = {});
 
+/// The cost by near tiles over that by all pairs, for a sum of some points on the device with themselves and weights of
+/// one size. It is 1 where tiles cannot be expected to gain. `poll` is called now and then, and may throw.
+double near_tile_fraction(const Backend& backend, const Kernel& kernel, MatrixView points, double tol,
+                          const std::function<void()>& poll);
+
 }  // namespace mercer

@@ -6,6 +6,7 @@
 #include "ops/device/matrix_tasks.hpp"
 #include "ops/linear/product_tasks.hpp"
 #include "ops/linear/term_tasks.hpp"
+#include "ops/neighbours/regression_tasks.hpp"
 #include "ops/neighbours/screen_tasks.hpp"
 #include "ops/neighbours/tree_tasks.hpp"
 #include "ops/net/net_tasks.hpp"
@@ -59,7 +60,8 @@ struct Any {
                  SparseForward, SparseGradient, PackRows, WriteDecisions, CountVotes, Elect, ScoreClasses,
                  CoupleClasses, AddSparseProducts, RecordHeldOut, RescaleDual, RowDots, DenseSlabSums, SparseSlabSums,
                  WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers, ToDirections, ClearNeighbours,
-                 ScanBatch, SortNeighbours, BoundLevel, SearchTree, ScreenNorms, ScreenBounds, MeasurePassed>
+                 ScanBatch, SortNeighbours, BoundLevel, SearchTree, ScreenNorms, ScreenBounds, MeasurePassed,
+                 EvaluateLocalMatrices, SolveLocalMatrices, SubtractSparseProduct>
         task;
 };
 

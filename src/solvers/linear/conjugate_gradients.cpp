@@ -68,10 +68,9 @@ private:
         std::vector<double> beta(b_.cols());
         while (worst_of(residuals_) > aim && result_.steps < options_.max_steps) {
             // z = P⁻¹ r;  ρ = r·z;  p = z + (ρ / ρ_before) p
-            if (system_.preconditioner) system_.preconditioner(r_, z_.mutable_view());
-            const std::vector<double> next_rho = system_.preconditioner ? vectors_.dots(r_, z_) : squared_residuals_;
-            for (Index r = 0; r < b_.cols(); ++r) beta[r] = alpha[r] == 0 ? 0 : next_rho[r] / rho[r];
-            rho = next_rho;
+            if (!options_.measure) precondition();
+            for (Index r = 0; r < b_.cols(); ++r) beta[r] = alpha[r] == 0 ? 0 : next_rho_[r] / rho[r];
+            rho = next_rho_;
             vectors_.combine_columns(ones_, z_, beta, p_.mutable_view());
 
             // q = A p;  α = ρ / p·q, or 0 in a column that is done
@@ -97,6 +96,11 @@ private:
         return true;
     }
 
+    void precondition() {
+        if (system_.preconditioner) system_.preconditioner(r_, z_.mutable_view());
+        next_rho_ = system_.preconditioner ? vectors_.dots(r_, z_) : squared_residuals_;
+    }
+
     void refresh_residual() {
         system_.product(x_, r_.mutable_view());
         vectors_.combine(1, b_, -1, r_.mutable_view());
@@ -110,6 +114,9 @@ private:
             require(std::isfinite(squared_residuals_[r]), "the system's products overflow; scale the data down");
             residuals_[r] = squared_norms_[r] > 0 ? std::sqrt(squared_residuals_[r] / squared_norms_[r]) : 0;
         }
+        if (!options_.measure) return;
+        precondition();
+        residuals_ = options_.measure(r_, next_rho_);
     }
 
     const Vectors& vectors_;
@@ -121,6 +128,7 @@ private:
     std::vector<double> ones_;
     std::vector<double> squared_residuals_;
     std::vector<double> residuals_;
+    std::vector<double> next_rho_;
     Matrix r_;
     Matrix p_;
     Matrix q_;

@@ -29,6 +29,9 @@ struct CgOptions {
     bool warm_start = false;
     /// Called after each step, counted from 1, with the recurrence's |b - A x| / |b| of each column. It may throw.
     std::function<void(Index step, std::span<const double> residuals)> on_step = {};
+    /// Each column's error, to stand everywhere in place of |b - A x| / |b|. It is given r = b - A x and r·P⁻¹r, and
+    /// should be about proportional to r.
+    std::function<std::vector<double>(MatrixView r, std::span<const double> rho)> measure = {};
 };
 
 struct CgResult {

@@ -6,7 +6,7 @@
 #include "solvers/linear/cholesky.hpp"
 #include "solvers/linear/conjugate_gradients.hpp"
 #include "solvers/linear/kernel_inverse.hpp"
-#include "solvers/linear/preconditioner.hpp"
+#include "solvers/linear/preconditioner_choice.hpp"
 
 namespace mercer {
 namespace {
@@ -18,21 +18,18 @@ public:
     IterativeInverse(std::shared_ptr<const KernelSystem> system, Index columns, const ProgressCallback& progress)
         : system_(std::move(system)),
           vectors_(system_->vectors()),
-          preconditioner_(*system_, columns, progress),
-          low_precision_(system_->suits_float32(staying_at(progress, 1))) {
-        // The condition number of P⁻¹A is at least their ratio, and the steps go with its root.
-        constexpr double hopeless_ratio = 2e4;
-        if (preconditioner_.unexplained() <= hopeless_ratio * system_->least_noise()) return;
-        throw IllConditioned(fmt::format(
-            "{:.3g} on the diagonal is too small for conjugate gradients, which need about {:.1g} or more here",
-            system_->least_noise(), preconditioner_.unexplained() / 1000));
+          preconditioner_(choose_preconditioner(*system_, columns, progress)),
+          low_precision_(system_->suits_float32(staying_at(progress, 1))),
+          near_in_float32_(system_->near_fraction(DType::float32, staying_at(progress, 1))),
+          near_in_float64_(near_in_float32_ < 1 ? system_->near_fraction(DType::float64, staying_at(progress, 1)) : 1) {
     }
 
     bool is_direct() const override { return false; }
 
     SolveReport solve(MatrixView b, MutableMatrixView x, double tol, const Resumption& resumption,
                       const ProgressCallback& progress) const override {
-        const CgResult result = iterate(b, x, tol, resumption, progress);
+        const CgResult result =
+            iterate(b, x, {.tol = tol, .warm_start = resumption.warm_start}, progress, resumption.after_step);
         return {result.steps, result.residual};
     }
 
@@ -46,23 +43,22 @@ public:
         constexpr Index most_passes = 16;
         const Index n = system_->size();
         // The error of a quadratic form is at most |residual|² / noise.
-        const double tol =
-            0.01 * std::sqrt(system_->least_noise() / (preconditioner_.amplitude() + system_->least_noise()));
+        const double tol = 0.01 * std::sqrt(system_->least_noise() / (system_->amplitude() + system_->least_noise()));
         std::vector<double> traces;
         Determinant found{.standard_error = infinity, .inverse_strip = {}};
         for (Index pass = 0; pass == 0 || (pass < most_passes && found.standard_error > wanted_error); ++pass) {
             const Index targets = pass == 0 ? b.cols() : 0;
             const Index count = round_up(targets + fewest_probes, columns_per_pass) - targets;
-            const Matrix probes = preconditioner_.hutchinson_probes(count, pass, staying_at(progress, 0));
+            const Matrix probes = preconditioner_->hutchinson_probes(count, pass, staying_at(progress, 0));
             Matrix sides = vectors_.empty(n, count + targets);
             Matrix solved = vectors_.empty(n, count + targets);
             vectors_.combine(1, probes, 0, sides.mutable_view().col_range(0, count));
             if (pass == 0) vectors_.combine(1, b, 0, sides.mutable_view().col_range(count, targets));
-            const CgResult result = iterate(sides, solved.mutable_view(), tol, {}, progress);
+            const CgResult result = iterate(sides, solved.mutable_view(), {.tol = tol}, progress);
             require_convergence(result);
 
             Matrix whitened = vectors_.empty(n, count);
-            preconditioner_.solve(probes, whitened.mutable_view(), staying_at(progress, 1));
+            preconditioner_->solve(probes, whitened.mutable_view(), staying_at(progress, 1));
             const std::vector<double> norms = vectors_.dots(probes, whitened);
             for (Index r = 0; r < count; ++r) traces.push_back(norms[r] * result.lanczos[r].log_quadrature());
             summarise(traces, found);
@@ -73,51 +69,60 @@ public:
         return found;
     }
 
-    // For any v with residual r = k - A v, k·v + v·r falls short of k·A⁻¹k by r·A⁻¹r, which is at most r·P⁻¹r.
+    // For any v with residual r = k - A v, k·v + v·r falls short of k·A⁻¹k by r·A⁻¹r. That is at most r·P⁻¹r for any
+    // P that does not exceed A, such as the noise. It is quadratic in r, so few steps bring it within the tolerance.
     void condition(MutableMatrixView rows, MutableMatrixView prior, double tol,
                    const ProgressCallback& progress) const override {
         const Matrix k = vectors_.copy_of(transposed(rows));
-        Matrix v = vectors_.empty(k.rows(), k.cols());
-        Matrix whitened = vectors_.empty(k.rows(), k.cols());
+        Matrix v = vectors_.filled(k.rows(), k.cols(), 0);
         const std::vector<double> before = vectors_.values_of(prior.cols() == 1 ? prior : diagonal_of(prior));
-        double aim = 1e-3;
-        for (bool warm = false;; warm = true) {
-            const CgResult result = iterate(k, v.mutable_view(), aim, {warm}, progress);
-            preconditioner_.solve(result.residuals, whitened.mutable_view(), staying_at(progress, 1));
-            const std::vector<double> bounds = vectors_.dots(result.residuals, whitened);
+        const auto root_of_relative_error = [&](MatrixView r, std::span<const double> rho) {
+            std::vector<double> errors(rho.begin(), rho.end());
+            if (!preconditioner_->is_lower_bound()) {
+                vectors_.apply(Rule::quotient, transposed(r), transposed(system_->noise()), rows);
+                errors = vectors_.dots(r, transposed(rows));
+            }
             const std::vector<double> explained = vectors_.dots(k, v);
-            const std::vector<double> corrections = vectors_.dots(result.residuals, v);
-            double excess = 0;
-            for (Index r = 0; r < k.cols(); ++r) {
-                const double left = std::max(before[r] - explained[r] - corrections[r], 1e-12 * before[r]);
-                if (bounds[r] > 0) excess = std::max(excess, bounds[r] / (tol * left));
+            const std::vector<double> corrections = vectors_.dots(r, v);
+            for (Index c = 0; c < k.cols(); ++c) {
+                const double left = std::max(before[c] - explained[c] - corrections[c], 1e-12 * before[c]);
+                errors[c] = errors[c] > 0 ? std::sqrt(errors[c] / left) : 0;
             }
-            if (excess <= 1) {
-                subtract_products(vectors_, k, v, prior, staying_at(progress, 1));
-                subtract_products(vectors_, v, result.residuals, prior, staying_at(progress, 1));
-                return;
-            }
-            require_convergence(result);
-            aim = result.residual / std::sqrt(excess) / 2;
-        }
+            return errors;
+        };
+        // An error of tol / (1 + tol) of what is left is one of tol in the true variance.
+        const CgResult result = iterate(
+            k, v.mutable_view(), {.tol = std::sqrt(tol / (1 + tol)), .measure = root_of_relative_error}, progress);
+        require_convergence(result);
+        subtract_products(vectors_, k, v, prior, staying_at(progress, 1));
+        subtract_products(vectors_, v, result.residuals, prior, staying_at(progress, 1));
     }
 
 private:
-    CgResult iterate(MatrixView b, MutableMatrixView x, double tol, const Resumption& resumption,
-                     const ProgressCallback& progress) const {
+    bool skips_far_tiles(DType dtype, Index columns) const {
+        // Lists of tiles balance the load less evenly than all pairs, which for one column also use each value twice.
+        const double break_even = columns == 1 && system_->ranks().is_alone() ? 0.5 : 0.8;
+        return (dtype == DType::float32 ? near_in_float32_ : near_in_float64_) < break_even;
+    }
+
+    CgResult iterate(
+        MatrixView b, MutableMatrixView x, CgOptions options, const ProgressCallback& progress,
+        const std::function<void()>& after_step = [] {}) const {
         double done = 0;
         const ProgressCallback poll = [&](double) { progress(done); };
         const auto product_in = [&](DType dtype) -> LinearMap {
-            return [&, dtype](MatrixView in, MutableMatrixView out) { system_->apply(dtype, in, out, poll); };
+            return [&, dtype](MatrixView in, MutableMatrixView out) {
+                system_->apply(dtype, in, out, poll, skips_far_tiles(dtype, in.cols()));
+            };
         };
         const LinearSystem system{product_in(DType::float64), low_precision_ ? product_in(DType::float32) : nullptr,
-                                  [&](MatrixView in, MutableMatrixView out) { preconditioner_.solve(in, out, poll); }};
-        const auto on_step = [&](Index, std::span<const double> residuals) {
-            done = std::max(done, fraction_done(residuals, tol));
-            resumption.after_step();
+                                  [&](MatrixView in, MutableMatrixView out) { preconditioner_->solve(in, out, poll); }};
+        options.max_steps = most_steps;
+        options.on_step = [&](Index, std::span<const double> residuals) {
+            done = std::max(done, fraction_done(residuals, options.tol));
+            after_step();
         };
-        CgResult result =
-            conjugate_gradients(vectors_, system, b, x, {tol, most_steps, resumption.warm_start, on_step});
+        CgResult result = conjugate_gradients(vectors_, system, b, x, options);
         if (result.indefinite) throw IllConditioned("the kernel matrix plus its diagonal is not positive definite");
         return result;
     }
@@ -133,35 +138,36 @@ private:
         const double mean = std::accumulate(traces.begin(), traces.end(), 0.0) / count;
         double squares = 0;
         for (const double trace : traces) squares += (trace - mean) * (trace - mean);
-        found.logarithm = preconditioner_.log_determinant() + mean;
+        found.logarithm = preconditioner_->log_determinant() + mean;
         found.standard_error = std::sqrt(squares / (count - 1) / count);
     }
 
     /// Strips of the mean of (u vᵀ + v uᵀ) / 2 over the columns. Where P is close to A, the probes estimate only
-    /// A⁻¹ - P⁻¹, which takes away nearly all their noise. That needs the whole of P in one place.
+    /// A⁻¹ - P⁻¹, which takes away nearly all their noise.
     decltype(Determinant::inverse_strip) outer_products(MutableMatrixView u, MatrixView v) const {
-        const bool is_close =
-            system_->ranks().is_alone() && preconditioner_.unexplained() <= 0.05 * system_->least_noise();
-        if (is_close) vectors_.combine(-1, v, 1, u);
+        const Preconditioner::AddInverseStrip add_known_part = preconditioner_->control_variate();
+        if (add_known_part) vectors_.combine(-1, v, 1, u);
         const auto side_by_side = [&](MatrixView first, MatrixView second) {
             Matrix both = vectors_.empty(u.rows(), 2 * u.cols());
             vectors_.combine(1, first, 0, both.mutable_view().col_range(0, u.cols()));
             vectors_.combine(1, second, 0, both.mutable_view().col_range(u.cols(), u.cols()));
             return both;
         };
-        return [this, is_close, left = side_by_side(u, v), right = side_by_side(v, u)](
+        return [this, add_known_part, left = side_by_side(u, v), right = side_by_side(v, u)](
                    Range rows, double factor, MutableMatrixView out, const ProgressCallback& /*progress*/) {
             vectors_.dense().multiply(factor / static_cast<double>(left.cols()),
                                       left.view().row_range(rows.first, rows.count),
                                       transposed(right.view().row_range(rows.first, out.cols())), 0, out);
-            if (is_close) preconditioner_.add_inverse_strip(rows, factor, out);
+            if (add_known_part) add_known_part(rows, factor, out);
         };
     }
 
     std::shared_ptr<const KernelSystem> system_;
     const Vectors& vectors_;
-    LowRankPreconditioner preconditioner_;
+    std::unique_ptr<const Preconditioner> preconditioner_;
     bool low_precision_;
+    double near_in_float32_;  ///< `KernelSystem::near_fraction`.
+    double near_in_float64_;
 };
 
 }  // namespace

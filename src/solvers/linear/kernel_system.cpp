@@ -6,9 +6,16 @@
 #include "core/checks.hpp"
 #include "core/random.hpp"
 #include "kernels/tabulated_profile.hpp"
+#include "ops/approximate/approximate_sum.hpp"
 #include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
+namespace {
+
+/// What the far tiles may add up to, relative to the largest sum of magnitudes.
+double far_tolerance(DType dtype) { return promised_accuracy(dtype) / 10; }
+
+}  // namespace
 
 KernelSystem::KernelSystem(std::shared_ptr<const Backend> backend, std::shared_ptr<const Communicator> ranks,
                            const Kernel& kernel, MatrixView points, std::span<const double> noise)
@@ -27,17 +34,30 @@ KernelSystem::KernelSystem(std::shared_ptr<const Backend> backend, std::shared_p
             "{} is not positive definite; choose a Gaussian or Matérn kernel", readable_text(kernel));
 }
 
-void KernelSystem::apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const {
+void KernelSystem::apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress,
+                         bool skips_far_tiles) const {
+    const auto multiply = [&](MutableMatrixView sums) {
+        if (skips_far_tiles) {
+            approximate_sum(vectors_.backend(), kernel_, {local_points(), {"X", local_rows().first}}, points_, in, sums,
+                            far_tolerance(dtype), progress, SumMethod::tiles);
+        } else {
+            product_.reduce(devices_, Reduction::sum, in, sums, progress);
+        }
+    };
     const MutableMatrixView local_out = out.row_range(local_rows().first, local_rows().count);
     if (dtype == DType::float64) {
-        product_.reduce(devices_, Reduction::sum, in, local_out, progress);
+        multiply(local_out);
     } else {
         Matrix low_precision = vectors_.backend().scratch_matrix(dtype, local_out.rows(), local_out.cols());
-        product_.reduce(devices_, Reduction::sum, in, low_precision.mutable_view(), progress);
+        multiply(low_precision.mutable_view());
         vectors_.backend().copy(low_precision, local_out);
     }
     complete_shares(*ranks_, vectors_.backend(), out);
     vectors_.apply(Rule::product, noise_, in, out, 1);
+}
+
+double KernelSystem::near_fraction(DType dtype, const ProgressCallback& progress) const {
+    return near_tile_fraction(vectors_.backend(), kernel_, points_, far_tolerance(dtype), [&] { progress(0); });
 }
 
 // With random signs for weights, the error of a sum is about the norm of that row of the matrix's error.
@@ -76,6 +96,24 @@ Matrix KernelSystem::stored(const ProgressCallback& progress) const {
     }
     vectors_.combine(1, noise_, 1, diagonal_of(matrix.mutable_view()));
     return matrix;
+}
+
+double KernelSystem::amplitude() const {
+    return vectors_.sums(kernel_diagonal(vectors_, kernel_, points_)).front() / static_cast<double>(size());
+}
+
+Matrix KernelSystem::sample(Index count) const {
+    RandomBits bits;
+    const std::vector<Index> order = random_order(size(), bits);
+    Matrix rows = vectors_.empty(count, points_.cols());
+    vectors_.backend().gather(points_, std::span(order).first(count), rows.mutable_view());
+    return rows;
+}
+
+std::shared_ptr<const KernelSystem> KernelSystem::landmarks(Index count) const {
+    const double jitter = 1e-10 * amplitude();
+    return std::make_shared<const KernelSystem>(devices_.front(), std::make_shared<const Communicator>(), kernel_,
+                                                sample(count), std::span(&jitter, 1));
 }
 
 Matrix kernel_diagonal(const Vectors& vectors, const Kernel& kernel, MatrixView points) {

@@ -27,8 +27,11 @@ public:
     MatrixView noise() const { return repeated(noise_, size(), 1); }
     double least_noise() const { return least_noise_; }
 
-    /// out = A in, with kernel values of this precision.
-    void apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const;
+    /// out = A in, with kernel values of this precision. Far tiles are those that add less than its rounding does.
+    void apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress,
+               bool skips_far_tiles = false) const;
+    /// The fraction of a product's work that is left without the far tiles.
+    double near_fraction(DType dtype, const ProgressCallback& progress) const;
     /// Whether float32 products err by far less than the noise, as measured on a few rows.
     bool suits_float32(const ProgressCallback& progress) const;
 
@@ -38,6 +41,13 @@ public:
     void local_kernel_rows(MatrixView targets, MutableMatrixView out, const ProgressCallback& progress) const;
     /// The whole of A.
     Matrix stored(const ProgressCallback& progress) const;
+
+    /// The mean of K's diagonal.
+    double amplitude() const;
+    /// Some of the points, drawn at random. A larger sample begins with a smaller one.
+    Matrix sample(Index count) const;
+    /// The system of such a sample on this rank alone, with no more noise than it takes to outweigh rounding.
+    std::shared_ptr<const KernelSystem> landmarks(Index count) const;
 
 private:
     Backends devices_;

@@ -1,62 +1,30 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "solvers/linear/kernel_system.hpp"
 
 namespace mercer {
 
-/// P = Fᵀ F + diag(noise), where F is a low-rank factor of K by randomly pivoted Cholesky (Chen, Epperly, Tropp and
-/// Webber), which makes Fᵀ F a Nyström approximation. The rest, K - Fᵀ F, is positive semidefinite, so P never exceeds
-/// A. Each rank keeps the columns of F for its own points.
-class LowRankPreconditioner {
+/// A positive definite P near a kernel system's A, whose inverse is cheap to apply. Threads may share it.
+class Preconditioner {
 public:
-    /// The rank grows until the rest is lost in the noise, or until more would cost more than it saves in a solve with
-    /// this many columns. The noise is positive, and `system` must outlive the preconditioner.
-    LowRankPreconditioner(const KernelSystem& system, Index columns, const ProgressCallback& progress);
+    /// out += weight × P⁻¹(rows, rows.first onwards).
+    using AddInverseStrip = std::function<void(Range rows, double weight, MutableMatrixView out)>;
 
-    /// The means of the diagonals of K and of the rest.
-    double amplitude() const { return amplitude_; }
-    double unexplained() const { return unexplained_; }
-    double log_determinant() const { return log_determinant_; }
+    virtual ~Preconditioner() = default;
+
+    /// Whether A - P is positive semidefinite.
+    virtual bool is_lower_bound() const = 0;
+    virtual double log_determinant() const = 0;
 
     /// out = P⁻¹ in.
-    void solve(MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const;
-    /// out += weight × P⁻¹(rows, rows.first onwards). In one process only.
-    void add_inverse_strip(Range rows, double weight, MutableMatrixView out) const;
+    virtual void solve(MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const = 0;
     /// Hutchinson probes: random columns of mean 0 and covariance P.
-    Matrix hutchinson_probes(Index count, std::uint64_t seed, const ProgressCallback& progress) const;
-
-private:
-    void factorise_kernel(Index most, const ProgressCallback& progress);
-    bool add_pivots(std::span<const Index> pivots, MutableMatrixView rest, const ProgressCallback& progress);
-    /// Of a matrix with a row for each of this rank's points, from whichever rank has each pivot.
-    Matrix rows_at(std::span<const Index> pivots, MatrixView local_rows) const;
-    void invert_core(const ProgressCallback& progress);
-    Matrix solve_core(MatrixView in) const;
-    /// This rank's rows of `out` += weight × Gᵀ in.
-    void add_expanded(double weight, MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const;
-    /// `in_slices` over this rank's points, for a product of `depth` rows of the factor with some columns.
-    void for_local_points(Index depth, Index columns, const ProgressCallback& progress,
-                          const std::function<void(Range)>& work) const;
-    template <class View>
-    View local_part(View whole) const {
-        return whole.row_range(local_.first, local_.count);
-    }
-    MatrixView factor() const { return storage_.view().row_range(0, rank_); }
-
-    const KernelSystem& system_;
-    const Vectors& vectors_;
-    const Communicator& ranks_;
-    Vectors parts_;  ///< For sums over this rank's points.
-    Range local_;
-    Matrix root_noise_;
-    Matrix storage_;  ///< Its first rows are F, and in the end G = F diag(noise)^-½.
-    Index rank_ = 0;
-    Matrix core_;  ///< The inverse of the Cholesky factor of I + G Gᵀ.
-    double amplitude_ = 0;
-    double unexplained_ = 0;
-    double log_determinant_ = 0;
+    virtual Matrix hutchinson_probes(Index count, std::uint64_t seed, const ProgressCallback& progress) const = 0;
+    /// Empty unless P⁻¹ is at hand, and so close to A⁻¹ that probes had better estimate only the difference.
+    virtual AddInverseStrip control_variate() const { return {}; }
 };
 
 }  // namespace mercer

@@ -1,4 +1,4 @@
-#include "solvers/linear/preconditioner.hpp"
+#include "solvers/linear/low_rank_preconditioner.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,21 +11,6 @@
 
 namespace mercer {
 namespace {
-
-/// Building costs about n rank², and a step n², so the two balance at a multiple of √n.
-Index affordable_rank(const KernelSystem& system, Index columns) {
-    constexpr double fraction_of_budget = 0.75;
-    const auto n = static_cast<double>(system.size());
-    const auto local_count = static_cast<double>(system.local_rows().count);
-    const double by_time = (columns > 1 ? 14 : 10) * std::sqrt(n);
-    // The factor takes rank values for each point, and its core twice rank².
-    const double values =
-        fraction_of_budget * static_cast<double>(system.vectors().backend().memory_budget()) / sizeof(double);
-    const double by_memory = (std::sqrt(local_count * local_count + 8 * values) - local_count) / 4;
-    // Past this size a step is mostly kernel values, and more memory buys few of them.
-    constexpr double most_values = 4e9;
-    return static_cast<Index>(system.ranks().min_of(std::min({by_time, by_memory, most_values / local_count, n})));
-}
 
 /// At most `count` distinct rows, each with a chance in proportion to its weight: evenly spaced marks on their sum.
 std::vector<Index> choose_pivots(std::span<const double> weights, double total, Index count, RandomBits& bits) {
@@ -48,7 +33,24 @@ BasicMatrixView<Void> columns_of(BasicMatrixView<Void> view, Range columns) {
 
 }  // namespace
 
-LowRankPreconditioner::LowRankPreconditioner(const KernelSystem& system, Index columns,
+// Building costs about n rank², and a step n² times the columns if they are many, so the two balance at a multiple of
+// √n.
+Index LowRankPreconditioner::affordable_rank(const KernelSystem& system, Index columns) {
+    constexpr double fraction_of_budget = 0.75;
+    const auto n = static_cast<double>(system.size());
+    const auto local_count = static_cast<double>(system.local_rows().count);
+    const double by_time =
+        std::max(columns > 1 ? 14.0 : 10.0, std::sqrt(static_cast<double>(columns) / 2)) * std::sqrt(n);
+    // The factor takes rank values for each point, and its core twice rank².
+    const double values =
+        fraction_of_budget * static_cast<double>(system.vectors().backend().memory_budget()) / sizeof(double);
+    const double by_memory = (std::sqrt(local_count * local_count + 8 * values) - local_count) / 4;
+    // Past this size a step is mostly kernel values, and more memory buys few of them.
+    constexpr double most_values = 4e9;
+    return static_cast<Index>(system.ranks().min_of(std::min({by_time, by_memory, most_values / local_count, n})));
+}
+
+LowRankPreconditioner::LowRankPreconditioner(const KernelSystem& system, Index most_rank,
                                              const ProgressCallback& progress)
     : system_(system),
       vectors_(system.vectors()),
@@ -56,7 +58,7 @@ LowRankPreconditioner::LowRankPreconditioner(const KernelSystem& system, Index c
       parts_(vectors_.backend(), &ranks_),
       local_(system.local_rows()),
       root_noise_(vectors_.empty(system.size(), 1)) {
-    factorise_kernel(affordable_rank(system, columns), [&](double fraction) { progress(fraction / 2); });
+    factorise_kernel(most_rank, [&](double fraction) { progress(fraction / 2); });
     invert_core([&](double fraction) { progress((1 + fraction) / 2); });
 }
 
@@ -169,6 +171,12 @@ void LowRankPreconditioner::solve(MatrixView in, MutableMatrixView out, const Pr
         complete_shares(ranks_, vectors_.backend(), out);
     }
     vectors_.apply(Rule::quotient, out, root_noise_, out);
+}
+
+// A strip needs the whole of F in one place.
+Preconditioner::AddInverseStrip LowRankPreconditioner::control_variate() const {
+    if (!ranks_.is_alone() || unexplained_ > 0.05 * system_.least_noise()) return {};
+    return [this](Range rows, double weight, MutableMatrixView out) { add_inverse_strip(rows, weight, out); };
 }
 
 void LowRankPreconditioner::add_inverse_strip(Range rows, double weight, MutableMatrixView out) const {

@@ -1,0 +1,107 @@
+#include "models/gp/checked_variances.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "core/random.hpp"
+#include "models/gp/variance_estimators.hpp"
+
+namespace mercer {
+namespace {
+
+constexpr Index rows_per_check = 32;
+
+/// The rows that have been solved, against which estimates are held.
+class Checks {
+public:
+    Checks(const Vectors& vectors, MatrixView rows, double tol, const SolvedVariances& solved)
+        : vectors_(vectors), rows_(rows), tol_(tol), solved_(solved) {}
+
+    /// A variance's relative error is twice its root's, so these deviations are good to a tenth of the tolerance.
+    void solve(std::span<const Index> places) {
+        const std::vector<double> variances = solved_.at(gathered(places), tol_ / 5);
+        for (std::size_t i = 0; i < places.size(); ++i) known_[places[i]] = variances[i];
+    }
+
+    bool are_met_by(const VarianceEstimator::Estimate& estimate, const ProgressCallback& progress) const {
+        std::vector<Index> places;
+        places.reserve(known_.size());
+        for (const auto& entry : known_) places.push_back(entry.first);
+        const std::vector<double> values = estimate(gathered(places), progress).values;
+        return std::ranges::equal(places, values, [&](Index place, double value) { return agrees(place, value); });
+    }
+
+    /// Solves the most doubtful rows until a whole batch agrees. It gives up before a batch that costs over `limit`.
+    bool confirm(const VarianceEstimates& estimates, double limit) {
+        std::vector<Index> order;
+        for (Index place = 0; place < rows_.rows(); ++place) {
+            if (!known_.contains(place)) order.push_back(place);
+        }
+        std::ranges::stable_sort(order, std::greater(), [&](Index place) {
+            const double relative = estimates.doubts[place] / (estimates.values[place] + solved_.noise);
+            return std::isnan(relative) ? infinity : relative;
+        });
+        for (Range batch; batch.end() < std::ssize(order);) {
+            batch = piece_at(batch.end(), std::max(2 * batch.count, rows_per_check), std::ssize(order));
+            if (batch.first > 0 && solved_.cost(batch.count) > limit) return false;
+            const std::span<const Index> places = std::span(order).subspan(batch.first, batch.count);
+            solve(places);
+            if (std::ranges::all_of(places, [&](Index place) { return agrees(place, estimates.values[place]); })) break;
+        }
+        return true;
+    }
+
+    /// With the noise, and with what is known in place of its estimate.
+    std::vector<double> completed(std::vector<double> values) const {
+        for (double& value : values) value += solved_.noise;
+        for (const auto& [place, variance] : known_) values[place] = variance;
+        return values;
+    }
+
+private:
+    /// Half of the tolerance is a margin for the rows that are not checked.
+    bool agrees(Index place, double estimate) const {
+        const double deviation = std::sqrt(known_.at(place));
+        return std::abs(std::sqrt(estimate + solved_.noise) - deviation) <= tol_ / 2 * deviation;
+    }
+
+    Matrix gathered(std::span<const Index> places) const {
+        Matrix rows = vectors_.empty(std::ssize(places), rows_.cols());
+        vectors_.backend().gather(rows_, places, rows.mutable_view());
+        return rows;
+    }
+
+    const Vectors& vectors_;
+    MatrixView rows_;
+    double tol_;
+    const SolvedVariances& solved_;
+    std::map<Index, double> known_;
+};
+
+}  // namespace
+
+std::vector<double> checked_variances(const KernelSystem& system, MatrixView rows, double tol,
+                                      const SolvedVariances& solved, const ProgressCallback& progress) {
+    // The estimators that fail cost about as much again as the last that is tried.
+    const double limit = solved.cost(rows.rows()) / 4;
+    if (rows.rows() <= 4 * rows_per_check || system.least_noise() <= 0) return solved.at(rows, 2 * tol);
+    const std::vector<VarianceEstimator> estimators = variance_estimators(system, rows.rows());
+    if (estimators.empty() || estimators.front().cost > limit) return solved.at(rows, 2 * tol);
+
+    Checks checks(system.vectors(), rows, tol, solved);
+    RandomBits bits;
+    const std::vector<Index> order = random_order(rows.rows(), bits);
+    checks.solve(std::span(order).first(rows_per_check));
+    for (auto next = estimators.begin(); next != estimators.end() && next->cost <= limit;) {
+        const VarianceEstimator::Estimate estimate = (next++)->prepare(progress);
+        if (!estimate || !checks.are_met_by(estimate, progress)) continue;
+        VarianceEstimates estimates = estimate(rows, progress);
+        const bool has_next = next != estimators.end() && next->cost <= limit;
+        if (checks.confirm(estimates, has_next ? next->cost : infinity))
+            return checks.completed(std::move(estimates.values));
+    }
+    return solved.at(rows, 2 * tol);
+}
+
+}  // namespace mercer

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "solvers/linear/kernel_system.hpp"
+
+namespace mercer {
+
+/// The posterior variances that solves give.
+struct SolvedVariances {
+    /// For float64 rows on the device, with `noise`, and too large by at most the fraction `tol`.
+    std::function<std::vector<double>(MatrixView rows, double tol)> at;
+    std::function<double(Index rows)> cost;  ///< In the multiply-adds of a kernel sum.
+    double noise = 0;
+};
+
+/// The same variances for contiguous float64 rows on the device, such that their roots have a relative error of `tol`.
+///
+/// It takes the cheapest estimator that is within half of that at some random rows. The rows with the most doubt are
+/// then solved too, in growing batches, until a whole batch is within it. Where no estimator pays, all are solved.
+std::vector<double> checked_variances(const KernelSystem& system, MatrixView rows, double tol,
+                                      const SolvedVariances& solved, const ProgressCallback& progress);
+
+}  // namespace mercer

@@ -1,0 +1,142 @@
+#include "models/gp/variance_estimators.hpp"
+
+#include <algorithm>
+
+#include "core/random.hpp"
+#include "models/host_rows.hpp"
+#include "solvers/linear/cholesky.hpp"
+#include "solvers/linear/local_regression.hpp"
+
+namespace mercer {
+namespace {
+
+using Estimate = VarianceEstimator::Estimate;
+
+/// Runs `work` on `step` rows at a time, with a callback for the progress within them.
+void in_pieces(Index rows, Index step, const ProgressCallback& progress,
+               const std::function<void(Range, const ProgressCallback&)>& work) {
+    for (Index first = 0; first < rows; first += step) {
+        const Range piece = piece_at(first, step, rows);
+        work(piece, [&](double fraction) {
+            progress((static_cast<double>(first) + fraction * static_cast<double>(piece.count)) /
+                     static_cast<double>(rows));
+        });
+    }
+}
+
+void append(std::vector<double>& to, const std::vector<double>& values) {
+    to.insert(to.end(), values.begin(), values.end());
+}
+
+/// The variance given k neighbours. Its doubt is what the farther half of them took off.
+Estimate from_neighbours(const KernelSystem& system, const std::shared_ptr<const LocalRegression>& local, Index k) {
+    return [&vectors = system.vectors(), local, k](MatrixView rows, const ProgressCallback& progress) {
+        VarianceEstimates found;
+        const Index step = rows_at_once(vectors.backend(), 2 * k * Index{sizeof(Neighbour)});
+        in_pieces(rows.rows(), step, progress, [&](Range piece, const ProgressCallback& report) {
+            const MatrixView targets = rows.row_range(piece.first, piece.count);
+            Matrix coarse = local->at(targets, k / 2, Among::all, staying_at(report, 0)).variances;
+            const Matrix fine = local->at(targets, k, Among::all, report).variances;
+            vectors.combine(-1, fine, 1, coarse.mutable_view());
+            append(found.values, vectors.values_of(fine));
+            append(found.doubts, vectors.values_of(coarse));
+        });
+        return found;
+    };
+}
+
+/// With L Lᵀ the kernel matrix of some random landmarks, a point has the features f = L⁻¹ k(landmarks, point). Under
+/// Nyström's approximation its variance is (prior - f·f) + f·(I + Σ_i f_i f_iᵀ / noise_i)⁻¹ f, and the first part,
+/// which the landmarks miss, is the doubt. The training rows' features are never all stored.
+class NystromVariances {
+public:
+    NystromVariances(const KernelSystem& system, Index rank, const ProgressCallback& progress)
+        : vectors_(system.vectors()),
+          landmarks_(system.landmarks(rank)),
+          step_(rows_at_once(vectors_.backend(), 2 * rank * Index{sizeof(double)},
+                             static_cast<double>(rank * rank) / 4)) {
+        factor_ = Cholesky::of(vectors_, landmarks_->stored(staying_at(progress, 0)), staying_at(progress, 0));
+        if (!factor_) return;
+        Matrix root_noise = vectors_.empty(system.size(), 1);
+        vectors_.apply(Rule::root, system.noise(), system.noise(), root_noise.mutable_view());
+        Matrix core = vectors_.filled(rank, rank, 0);
+        vectors_.backend().fill(diagonal_of(core.mutable_view()), 1);
+        in_pieces(system.size(), step_, progress, [&](Range piece, const ProgressCallback& report) {
+            Matrix features = features_of(system.points().row_range(piece.first, piece.count), report);
+            vectors_.apply(Rule::quotient, features, root_noise.view().row_range(piece.first, piece.count),
+                           features.mutable_view());
+            vectors_.dense().add_gram(1, transposed(features.view()), transposed(core.mutable_view()));
+            vectors_.backend().finish();
+        });
+        core_ = Cholesky::of(vectors_, core, staying_at(progress, 1));
+    }
+
+    bool is_usable() const { return core_.has_value(); }
+
+    VarianceEstimates operator()(MatrixView rows, const ProgressCallback& progress) const {
+        VarianceEstimates found;
+        in_pieces(rows.rows(), step_, progress, [&](Range piece, const ProgressCallback& report) {
+            const MatrixView targets = rows.row_range(piece.first, piece.count);
+            const std::vector<double> priors =
+                vectors_.values_of(kernel_diagonal(vectors_, landmarks_->kernel(), targets));
+            Matrix storage = features_of(targets, report);
+            const MutableMatrixView features = transposed(storage.mutable_view());
+            const std::vector<double> explained = vectors_.dots(features, features);
+            core_->solve_half(false, features, staying_at(report, 1));
+            const std::vector<double> uncertain = vectors_.dots(features, features);
+            for (Index i = 0; i < piece.count; ++i) {
+                found.doubts.push_back(std::max(priors[i] - explained[i], 0.0));
+                found.values.push_back(found.doubts.back() + uncertain[i]);
+            }
+        });
+        return found;
+    }
+
+private:
+    /// A row for each point.
+    Matrix features_of(MatrixView points, const ProgressCallback& progress) const {
+        Matrix features = vectors_.empty(points.rows(), landmarks_->size());
+        landmarks_->kernel_rows(points, features.mutable_view(), staying_at(progress, 0));
+        factor_->solve_half(false, transposed(features.mutable_view()), progress);
+        return features;
+    }
+
+    const Vectors& vectors_;
+    std::shared_ptr<const KernelSystem> landmarks_;
+    Index step_;
+    std::optional<Cholesky> factor_;
+    std::optional<Cholesky> core_;
+};
+
+}  // namespace
+
+std::vector<VarianceEstimator> variance_estimators(const KernelSystem& system, Index rows) {
+    constexpr Index most_neighbours = 1024;
+    const Backend& backend = system.vectors().backend();
+    const Index room = backend.memory_budget() / 2;
+    const auto m = static_cast<double>(rows);
+    std::vector<VarianceEstimator> all;
+
+    const auto local =
+        std::make_shared<const LocalRegression>(backend, system.kernel(), system.points(), system.noise());
+    for (Index k = 32; k <= std::min(most_neighbours, system.size()) && LocalRegression::bytes(k) <= room; k *= 2) {
+        all.push_back({m * LocalRegression::operations(system.kernel(), system.points(), k),
+                       [&system, local, k](const ProgressCallback&) { return from_neighbours(system, local, k); }});
+    }
+
+    // Each rank costs about twice the one before.
+    for (Index rank = 128; rank <= system.size() / 2 && 2 * rank * rank * Index{sizeof(double)} <= room;
+         rank += rank / 2) {
+        const auto r = static_cast<double>(rank);
+        const double per_point = r * (3 * r + operations_per_pair(system.kernel(), system.points().cols(), 1));
+        all.push_back(
+            {(static_cast<double>(system.size()) + m) * per_point, [&system, rank](const ProgressCallback& progress) {
+                 const NystromVariances variances(system, rank, progress);
+                 return variances.is_usable() ? Estimate(variances) : nullptr;
+             }});
+    }
+    std::ranges::stable_sort(all, {}, &VarianceEstimator::cost);
+    return all;
+}
+
+}  // namespace mercer

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/device/vectors.hpp"
+#include "ops/neighbours/neighbour_search.hpp"
+
+namespace mercer {
+
+/// Conditions a Gaussian process at each target on the noisy values of its k nearest sources alone (local kriging).
+/// Nearness is measured in the length scales of the kernel's narrowest factor.
+class LocalRegression {
+public:
+    /// With a row for each target, on the device.
+    struct Result {
+        DeviceArray<Index> neighbours;  ///< Nearest first, and -1 where there are fewer than k.
+        Matrix weights;
+        Matrix variances;  ///< Without the target's own noise. They are never below those given all the sources.
+    };
+
+    /// `sources` are contiguous and `noise` is positive, with a row for each. Both are float64 on the device, and must
+    /// outlive this.
+    LocalRegression(const Backend& backend, const Kernel& kernel, MatrixView sources, MatrixView noise);
+
+    /// For float64 targets on the device. `among` takes target j to be source j.
+    Result at(MatrixView targets, Index k, Among among, const ProgressCallback& progress) const;
+
+    /// For each target, in the multiply-adds of a kernel sum.
+    static double operations(const Kernel& kernel, MatrixView sources, Index k);
+    /// The least working memory.
+    static Index bytes(Index k);
+
+private:
+    const Backend& backend_;
+    Kernel kernel_;
+    Factors factors_;
+    MatrixView sources_;
+    MatrixView noise_;
+    std::vector<PointSet> sets_;  ///< One for each factor.
+    Index narrowest_;
+    NeighbourSearch search_;
+};
+
+}  // namespace mercer

@@ -1,0 +1,143 @@
+#include "solvers/linear/preconditioner_choice.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <string_view>
+
+#include "core/checks.hpp"
+#include "solvers/linear/kernel_inverse.hpp"
+#include "solvers/linear/local_regression.hpp"
+#include "solvers/linear/low_rank_preconditioner.hpp"
+#include "solvers/linear/slices.hpp"
+#include "solvers/linear/vecchia_preconditioner.hpp"
+
+namespace mercer {
+namespace {
+
+constexpr Index sampled_points = 64;
+constexpr Index fewest_neighbours = 16;
+constexpr Index most_neighbours = 128;
+
+struct VecchiaPlan {
+    Index neighbours;  ///< 0 for none.
+    double cost;
+};
+
+/// What a solve would cost under each preconditioner, in the multiply-adds of a kernel sum, from a few random points.
+/// The formulas for the steps are fitted to solves to 1e-4, with Gaussian and Matérn kernels in 2 to 10 dimensions.
+class Forecast {
+public:
+    Forecast(const KernelSystem& system, Index columns, const ProgressCallback& progress)
+        : system_(system),
+          ranks_(system.ranks()),
+          vectors_(system.vectors().whole()),
+          poll_(staying_at(progress, 0)),
+          n_(static_cast<double>(system.size())),
+          step_(n_ * n_ * operations_per_pair(system.kernel(), system.points().cols(), columns) / ranks_.size()),
+          shuffled_(system.sample(system.size())) {}
+
+    /// The rest's largest eigenvalue is about its trace over the rank, and the steps go with the root of that over the
+    /// noise. The cost is 0 where there is no telling, which leaves the diagnosis to the preconditioner itself.
+    double low_rank_cost(Index rank) const {
+        const auto r = static_cast<double>(std::max<Index>(rank, 1));
+        const double rest = ranks_.max_of(unexplained(static_cast<Index>(r)));
+        const double steps = 2 + 5.5 * std::sqrt(rest / system_.least_noise() * n_ / r);
+        return std::isfinite(steps) ? 4 * n_ * r * r / ranks_.size() + steps * step_ : 0;
+    }
+
+    /// The cheapest that costs less than `limit`, or none. The steps go with the divergence of P from A, per point,
+    /// which shows in what twice the neighbours would take off the log variance.
+    VecchiaPlan best_vecchia(double limit) const {
+        constexpr double most_steps = 300;
+        constexpr double most_gain_by_doubling = 3;
+        const Matrix noise = vectors_.filled(1, 1, system_.least_noise());
+        const LocalRegression local(vectors_.backend(), system_.kernel(), shuffled_,
+                                    repeated(noise, system_.size(), 1));
+        VecchiaPlan best{0, limit};
+        double least_steps = 1;
+        double coarse = mean_log_variance(local, fewest_neighbours);
+        for (Index k = fewest_neighbours; k <= most_neighbours && has_room_for(k); k *= 2) {
+            const double building = n_ * LocalRegression::operations(system_.kernel(), shuffled_, k);
+            if (building + least_steps * step_ >= best.cost) break;
+            const double fine = mean_log_variance(local, 2 * k);
+            const double steps = 4 + 1500 * std::abs(coarse - fine);
+            if (!std::isfinite(steps)) break;
+            if (steps <= most_steps && building + steps * step_ < best.cost) best = {k, building + steps * step_};
+            coarse = fine;
+            least_steps = steps / most_gain_by_doubling;
+        }
+        return best;
+    }
+
+private:
+    /// The mean variance that is left at some points, given the values at `rank` others.
+    double unexplained(Index rank) const {
+        const MatrixView targets = shuffled_.view().row_range(rank, sampled_points);
+        const std::shared_ptr<const KernelSystem> landmarks = system_.landmarks(rank);
+        Matrix rest = kernel_diagonal(vectors_, system_.kernel(), targets);
+        Matrix rows = vectors_.empty(sampled_points, rank);
+        landmarks->kernel_rows(targets, rows.mutable_view(), poll_);
+        try {
+            direct_inverse(landmarks, poll_)->condition(rows.mutable_view(), rest.mutable_view(), 0, poll_);
+        } catch (const IllConditioned&) {
+            return infinity;
+        }
+        return std::max(vectors_.sums(rest).front(), 0.0) / sampled_points;
+    }
+
+    double mean_log_variance(const LocalRegression& local, Index k) const {
+        const MatrixView targets = shuffled_.view().row_range(0, std::min(sampled_points, system_.size()));
+        double sum = 0;
+        for (const double variance : vectors_.values_of(local.at(targets, k, Among::others, poll_).variances))
+            sum += std::log(variance + system_.least_noise());
+        return ranks_.sum_of(sum) / static_cast<double>(targets.rows() * ranks_.size());
+    }
+
+    bool has_room_for(Index k) const {
+        const Index bytes = system_.size() * k * VecchiaPreconditioner::bytes_per_entry + LocalRegression::bytes(2 * k);
+        return ranks_.all(bytes <= vectors_.backend().memory_budget() / 4 * 3);
+    }
+
+    const KernelSystem& system_;
+    const Communicator& ranks_;
+    Vectors vectors_;
+    ProgressCallback poll_;
+    double n_;
+    double step_;
+    Matrix shuffled_;
+};
+
+/// 0 for the low-rank preconditioner.
+Index neighbours_to_use(const KernelSystem& system, Index columns, Index rank, const ProgressCallback& progress) {
+    const char* setting = std::getenv("MERCER_PRECONDITIONER");
+    const std::string_view forced = setting == nullptr ? "" : setting;
+    require(forced.empty() || forced == "nystrom" || forced == "vecchia",
+            "MERCER_PRECONDITIONER must be nystrom or vecchia, not '{}'", forced);
+    if (forced == "vecchia")
+        return std::max(Forecast(system, columns, progress).best_vecchia(infinity).neighbours, fewest_neighbours);
+    if (forced == "nystrom" || 2 * (rank + sampled_points) > system.size()) return 0;
+    const Forecast forecast(system, columns, progress);
+    // The factor stops growing once it explains the kernel, so a lower rank that does so has the true cost.
+    const VecchiaPlan plan = forecast.best_vecchia(forecast.low_rank_cost(rank / 4));
+    return plan.neighbours > 0 && plan.cost < forecast.low_rank_cost(rank) ? plan.neighbours : 0;
+}
+
+}  // namespace
+
+std::unique_ptr<Preconditioner> choose_preconditioner(const KernelSystem& system, Index columns,
+                                                      const ProgressCallback& progress) {
+    const Index rank = LowRankPreconditioner::affordable_rank(system, columns);
+    if (const Index neighbours = neighbours_to_use(system, columns, rank, progress); neighbours > 0)
+        return std::make_unique<VecchiaPreconditioner>(system, neighbours, progress);
+
+    auto low_rank = std::make_unique<LowRankPreconditioner>(system, rank, progress);
+    // The condition number of P⁻¹A is at least their ratio, and the steps go with its root.
+    constexpr double hopeless_ratio = 2e4;
+    if (low_rank->unexplained() <= hopeless_ratio * system.least_noise()) return low_rank;
+    throw IllConditioned(
+        fmt::format("{:.3g} on the diagonal is too small for conjugate gradients, which need about {:.1g} or more here",
+                    system.least_noise(), low_rank->unexplained() / 1000));
+}
+
+}  // namespace mercer

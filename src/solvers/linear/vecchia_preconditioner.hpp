@@ -1,0 +1,47 @@
+#pragma once
+
+#include "solvers/linear/preconditioner.hpp"
+
+namespace mercer {
+
+/// Vecchia's approximation, which is a sparse inverse Cholesky factor: P⁻¹ = (I - W)ᵀ D⁻¹ (I - W). With the points in a
+/// random order, row i of W regresses point i's noisy value on those of its k nearest earlier points, and D holds the
+/// variances that are left. Every rank keeps the whole of it.
+class VecchiaPreconditioner final : public Preconditioner {
+public:
+    /// The most memory that it takes for each neighbour of each point.
+    static constexpr Index bytes_per_entry = 5 * sizeof(double);
+
+    /// The noise is positive, and `system` must outlive the preconditioner. Throws `IllConditioned` if rounding or an
+    /// indefinite kernel ruins a regression.
+    VecchiaPreconditioner(const KernelSystem& system, Index neighbours, const ProgressCallback& progress);
+
+    bool is_lower_bound() const override { return false; }
+    double log_determinant() const override { return log_determinant_; }
+    void solve(MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const override;
+    Matrix hutchinson_probes(Index count, std::uint64_t seed, const ProgressCallback& progress) const override;
+
+private:
+    struct CompressedRows {
+        DeviceArray<Index> starts;
+        DeviceArray<Index> columns;
+        Matrix values;
+    };
+
+    CompressedRows transposed_weights(const ProgressCallback& progress) const;
+    /// out = (I - matrix) in.
+    void subtract_product(const CompressedRows& matrix, MatrixView in, MutableMatrixView out) const;
+    /// From the random order back to the system's.
+    void restore_order(MatrixView ordered, MutableMatrixView out) const;
+
+    const KernelSystem& system_;
+    const Vectors& vectors_;
+    Index neighbours_;
+    DeviceArray<Index> order_;  ///< The system's row at each place.
+    CompressedRows weights_;
+    CompressedRows transpose_;
+    Matrix variances_;
+    double log_determinant_ = 0;
+};
+
+}  // namespace mercer

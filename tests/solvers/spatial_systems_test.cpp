@@ -1,0 +1,117 @@
+#include "solvers/linear/local_regression.hpp"
+
+#include <cmath>
+
+#include "core/context_impl.hpp"
+#include "models/gp/checked_variances.hpp"
+#include "solvers/linear/kernel_inverse.hpp"
+#include "support/arrays.hpp"
+#include "support/backends.hpp"
+#include "support/reference.hpp"
+
+namespace mercer::test {
+namespace {
+
+constexpr DType f64 = DType::float64;
+
+void ignore(double /*fraction*/) {}
+
+class SpatialSystems : public BackendTest {
+protected:
+    std::shared_ptr<const Backend> device_backend() const { return context().impl().backend_for({}); }
+
+    std::shared_ptr<const KernelSystem> system_of(const Kernel& kernel, MatrixView points) const {
+        return std::make_shared<const KernelSystem>(device_backend(), std::make_shared<const Communicator>(), kernel,
+                                                    points, std::vector{0.01});
+    }
+};
+
+TEST_P(SpatialSystems, LocalWeightsSolveTheirNormalEquations) {
+    constexpr Index n = 310;
+    const auto backend = device_backend();
+    const Vectors vectors(*backend);
+    const Matrix points = histograms(f64, n, 3, 1);
+    const Matrix noise = generate(f64, n, 1, [](Index i, Index) { return 0.01 * static_cast<double>(1 + i % 5); });
+    const Matrix placed = vectors.copy_of(points);
+    const Matrix placed_noise = vectors.copy_of(noise);
+    const ReferenceKernel mixed = 2 * matern({0.2, 1, 3}, 0.8) * periodic(1, 0.7) * linear() + laplacian(2) * chi2(1);
+    // The largest k exceeds a GPU's team.
+    for (const auto& [kernel, k] : {std::pair(gaussian(0.1), Index{1}), {mixed, 13}, {matern(0.3, 1.5), 300}}) {
+        const LocalRegression::Result found =
+            LocalRegression(*backend, kernel.kernel, placed, placed_noise).at(placed, k, Among::earlier, ignore);
+        const std::vector<Index> neighbours = found.neighbours.download(*backend);
+        const std::vector<double> weights = vectors.values_of(found.weights);
+        const std::vector<double> variances = vectors.values_of(found.variances);
+        for (const Index target : {0, 1, 7, 309}) {
+            const Index count = std::min(k, target);
+            const auto left_over = [&](Index other) {
+                double covariance = kernel.evaluate(points, target, points, other).value;
+                for (Index e = target * k; e < target * k + count; ++e) {
+                    covariance -= weights[e] * (kernel.evaluate(points, neighbours[e], points, other).value +
+                                                (neighbours[e] == other ? noise(other, 0) : 0));
+                }
+                return covariance;
+            };
+            EXPECT_NEAR(variances[target], left_over(target), 1e-9);
+            for (Index e = target * k; e < target * k + count; ++e) ASSERT_NEAR(left_over(neighbours[e]), 0, 1e-9);
+            for (Index e = target * k + count; e < (target + 1) * k; ++e) ASSERT_EQ(weights[e], 0);
+        }
+    }
+}
+
+TEST_P(SpatialSystems, FarTilesAddLessThanRounding) {
+    const Index n = device() == "cpu" ? 20'000 : 400'000;
+    const Matrix points = normal(f64, n, 2, 1);
+    EXPECT_GE(system_of(Kernel::gaussian(3.0), points)->near_fraction(DType::float32, ignore), 0.99);
+    const ReferenceKernel kernel = matern(0.01, 1.5);
+    const auto system = system_of(kernel.kernel, points);
+    const Vectors& vectors = system->vectors();
+    const Matrix weights = normal(f64, n, 2, 2);
+    const Matrix in = vectors.copy_of(weights);
+    for (const DType dtype : {DType::float32, f64}) {
+        EXPECT_LT(system->near_fraction(dtype, ignore), 0.5);
+        Matrix out = vectors.empty(n, 2);
+        system->apply(dtype, in, out.mutable_view(), ignore, true);
+        vectors.combine(-0.01, in, 1, out.mutable_view());
+        const std::vector<double> sums = vectors.values_of(out);
+        const SumError error =
+            sum_error(kernel, every(n / 20, points), points, weights, every(n / 20, MatrixView(sums.data(), n, 2)));
+        EXPECT_LT(error.promised, 10 * promise(dtype));  // The points are rounded too.
+    }
+}
+
+TEST_P(SpatialSystems, FewVariancesAreSolvedAndTheRareHardOnesAreAmongThem) {
+    constexpr Index n = 1500;
+    constexpr Index m = 3000;
+    constexpr double tol = 0.01;
+    // One row in 500 lies in a crowd of points, which a few neighbours do not represent.
+    Matrix points = normal(f64, n, 2, 1);
+    Matrix rows = normal(f64, m, 2, 2);
+    for (Index k = 0; k < 2; ++k) {
+        for (Index i = 0; i < 400; ++i) set(points, i, k, 10 + 1e-3 * points(i, k));
+        for (Index i = 0; i < m; i += 500) set(rows, i, k, 10 + 1e-4 * rows(i, k));
+    }
+    const auto system = system_of(Kernel::matern(0.1, 1.5), points);
+    const Vectors& vectors = system->vectors();
+    const auto inverse = direct_inverse(system, ignore);
+    Index solves = 0;
+    const auto solve = [&](MatrixView at, double /*tol*/) {
+        solves += at.rows();
+        Matrix values = vectors.empty(at.rows(), n);
+        Matrix variances = vectors.filled(at.rows(), 1, 1);
+        system->kernel_rows(at, values.mutable_view(), ignore);
+        inverse->condition(values.mutable_view(), variances.mutable_view(), 0, ignore);
+        return vectors.values_of(variances);
+    };
+    const Matrix placed = vectors.copy_of(rows);
+    const SolvedVariances solved{solve, [](Index count) { return 6e6 * static_cast<double>(count); }};
+    const std::vector<double> found = checked_variances(*system, placed, tol, solved, ignore);
+    EXPECT_LT(solves, m / 10);
+    const std::vector<double> expected = solve(placed, 0);
+    for (Index i = 0; i < m; ++i) ASSERT_NEAR(std::sqrt(found[i] / expected[i]), 1, tol) << "row " << i;
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, SpatialSystems, testing::ValuesIn(both_devices()), backend_name);
+
+}  // namespace
+}  // namespace mercer::test
