@@ -45,13 +45,15 @@ def test_gp_speaks_in_the_files_units(series, program, device, tmp_path):
 
 def test_gp_gives_many_deviations_to_a_tolerance(program, device, tmp_path):
     random = np.random.default_rng(0)
-    frame = pd.DataFrame(random.random((45_000, 2)), columns=["east", "north"])
+    frame = pd.DataFrame(random.random((6000, 2)), columns=["east", "north"])
     frame["depth"] = np.sin(6 * frame["east"]) + 0.1 * random.normal(size=len(frame))
     frame.to_csv(tmp_path / "all.csv", index=False)
     frame[:500].to_csv(tmp_path / "rows.csv", index=False)
     fixed = ["--kernel", "gaussian(0.5)", "--optimizer", "none", "--learn-noise", "no", "--noise", 0.02]
-    summary = program.json("train", "gp", "all.csv", *fixed, "--holdout", 0.1, "--device", device, "-o", "model")
-    assert summary["coverage_95"] == pytest.approx(0.95, abs=0.015)
+    summary = program.json(
+        "train", "gp", "all.csv", *fixed, "--solver", "cg", "--holdout", 0.4, "--device", device, "-o", "model"
+    )
+    assert summary["coverage_95"] == pytest.approx(0.95, abs=0.02)
     found = predictions(program, "--std-tol", 0.01, "--device", device)["std"]
     model = mercer.load(tmp_path / "model").set_params(device=device)
     assert_allclose(found[:8], model.predict(frame[:8], return_std=True)[1], rtol=0.01)

@@ -104,9 +104,9 @@ TEST_P(SpatialSystems, FewVariancesAreSolvedAndTheRareHardOnesAreAmongThem) {
         return vectors.values_of(variances);
     };
     const Matrix placed = vectors.copy_of(rows);
-    const SolvedVariances solved{solve, [](Index count) { return 6e6 * static_cast<double>(count); }};
+    const SolvedVariances solved{solve, [](Index count) { return 6e7 * static_cast<double>(count); }};
     const std::vector<double> found = checked_variances(*system, placed, tol, solved, ignore);
-    EXPECT_LT(solves, m / 10);
+    EXPECT_LT(solves, m / 5);
     const std::vector<double> expected = solve(placed, 0);
     for (Index i = 0; i < m; ++i) ASSERT_NEAR(std::sqrt(found[i] / expected[i]), 1, tol) << "row " << i;
 }

@@ -24,30 +24,38 @@ public:
         for (std::size_t i = 0; i < places.size(); ++i) known_[places[i]] = variances[i];
     }
 
-    bool are_met_by(const VarianceEstimator::Estimate& estimate, const ProgressCallback& progress) const {
+    /// The fraction of the solved rows that it gets wrong.
+    double misses_of(const VarianceEstimator::Estimate& estimate, const ProgressCallback& progress) const {
         std::vector<Index> places;
         places.reserve(known_.size());
         for (const auto& entry : known_) places.push_back(entry.first);
         const std::vector<double> values = estimate(gathered(places), progress).values;
-        return std::ranges::equal(places, values, [&](Index place, double value) { return agrees(place, value); });
+        double misses = 0;
+        for (std::size_t i = 0; i < places.size(); ++i) misses += agrees(places[i], values[i]) ? 0 : 1;
+        return misses / static_cast<double>(places.size());
     }
 
-    /// Solves the most doubtful rows until a whole batch agrees. It gives up before a batch that costs over `limit`.
+    /// Solves the most doubtful rows, until a whole batch agrees and has less doubt than any row that is known not to.
+    /// It gives up before a batch, other than the first, that costs over `limit`.
     bool confirm(const VarianceEstimates& estimates, double limit) {
+        const auto doubt = [&](Index place) {
+            const double relative = estimates.doubts[place] / (estimates.values[place] + solved_.noise);
+            return std::isnan(relative) ? infinity : relative;
+        };
         std::vector<Index> order;
         for (Index place = 0; place < rows_.rows(); ++place) {
             if (!known_.contains(place)) order.push_back(place);
         }
-        std::ranges::stable_sort(order, std::greater(), [&](Index place) {
-            const double relative = estimates.doubts[place] / (estimates.values[place] + solved_.noise);
-            return std::isnan(relative) ? infinity : relative;
-        });
+        std::ranges::stable_sort(order, std::greater(), doubt);
         for (Range batch; batch.end() < std::ssize(order);) {
             batch = piece_at(batch.end(), std::max(2 * batch.count, rows_per_check), std::ssize(order));
             if (batch.first > 0 && solved_.cost(batch.count) > limit) return false;
-            const std::span<const Index> places = std::span(order).subspan(batch.first, batch.count);
-            solve(places);
-            if (std::ranges::all_of(places, [&](Index place) { return agrees(place, estimates.values[place]); })) break;
+            solve(std::span(order).subspan(batch.first, batch.count));
+            const auto is_explained = [&](const auto& entry) {
+                return agrees(entry.first, estimates.values[entry.first]) ||
+                       doubt(entry.first) > doubt(order[batch.first]);
+            };
+            if (std::ranges::all_of(known_, is_explained)) break;
         }
         return true;
     }
@@ -83,25 +91,37 @@ private:
 
 std::vector<double> checked_variances(const KernelSystem& system, MatrixView rows, double tol,
                                       const SolvedVariances& solved, const ProgressCallback& progress) {
+    if (rows.rows() <= 4 * rows_per_check || system.least_noise() <= 0) return solved.at(rows, 2 * tol);
     // The estimators that fail cost about as much again as the last that is tried.
     const double limit = solved.cost(rows.rows()) / 4;
-    if (rows.rows() <= 4 * rows_per_check || system.least_noise() <= 0) return solved.at(rows, 2 * tol);
-    const std::vector<VarianceEstimator> estimators = variance_estimators(system, rows.rows());
-    if (estimators.empty() || estimators.front().cost > limit) return solved.at(rows, 2 * tol);
+    std::vector<VarianceEstimator> estimators = variance_estimators(system, rows.rows());
+    std::erase_if(estimators, [&](const VarianceEstimator& estimator) { return estimator.cost > limit; });
+    if (estimators.empty()) return solved.at(rows, 2 * tol);
 
     Checks checks(system.vectors(), rows, tol, solved);
     RandomBits bits;
     const std::vector<Index> order = random_order(rows.rows(), bits);
     checks.solve(std::span(order).first(rows_per_check));
-    for (auto next = estimators.begin(); next != estimators.end() && next->cost <= limit;) {
-        const VarianceEstimator::Estimate estimate = (next++)->prepare(progress);
-        if (!estimate || !checks.are_met_by(estimate, progress)) continue;
+    const auto confirmed = [&](const VarianceEstimator::Estimate& estimate, double batch_limit) {
         VarianceEstimates estimates = estimate(rows, progress);
-        const bool has_next = next != estimators.end() && next->cost <= limit;
-        if (checks.confirm(estimates, has_next ? next->cost : infinity))
-            return checks.completed(std::move(estimates.values));
+        return checks.confirm(estimates, batch_limit) ? checks.completed(std::move(estimates.values))
+                                                      : std::vector<double>();
+    };
+    const VarianceEstimator* best = nullptr;
+    double fewest_misses = 0.25;  // With more, nearly all the rows would be solved anyway.
+    for (std::size_t e = 0; e < estimators.size(); ++e) {
+        const VarianceEstimator::Estimate estimate = estimators[e].prepare(progress);
+        const double misses = estimate ? checks.misses_of(estimate, progress) : 1;
+        if (misses <= fewest_misses) {
+            best = &estimators[e];
+            fewest_misses = misses;
+        }
+        if (misses > 0) continue;
+        std::vector<double> variances =
+            confirmed(estimate, e + 1 < estimators.size() ? estimators[e + 1].cost : infinity);
+        if (!variances.empty()) return variances;
     }
-    return solved.at(rows, 2 * tol);
+    return best != nullptr ? confirmed(best->prepare(progress), infinity) : solved.at(rows, 2 * tol);
 }
 
 }  // namespace mercer

@@ -17,8 +17,9 @@ struct SolvedVariances {
 
 /// The same variances for contiguous float64 rows on the device, such that their roots have a relative error of `tol`.
 ///
-/// It takes the cheapest estimator that is within half of that at some random rows. The rows with the most doubt are
-/// then solved too, in growing batches, until a whole batch is within it. Where no estimator pays, all are solved.
+/// It takes the cheapest estimator that is within half of that at some random rows, or else the one that misses fewest.
+/// The rows with the most doubt are then solved too, in growing batches, until a whole batch is within it. Where no
+/// estimator pays, all are solved.
 std::vector<double> checked_variances(const KernelSystem& system, MatrixView rows, double tol,
                                       const SolvedVariances& solved, const ProgressCallback& progress);
 

@@ -1,8 +1,10 @@
 #include "models/gp/variance_estimators.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/random.hpp"
+#include "models/gp/spread_neighbours.hpp"
 #include "models/host_rows.hpp"
 #include "solvers/linear/cholesky.hpp"
 #include "solvers/linear/local_regression.hpp"
@@ -24,26 +26,41 @@ void in_pieces(Index rows, Index step, const ProgressCallback& progress,
     }
 }
 
-void append(std::vector<double>& to, const std::vector<double>& values) {
-    to.insert(to.end(), values.begin(), values.end());
-}
+/// The variance given k neighbours. Its doubt is the difference from that given half as many.
+class LocalVariances {
+public:
+    LocalVariances(const KernelSystem& system, const ProgressCallback& progress)
+        : vectors_(system.vectors()),
+          regression_(vectors_.backend(), system.kernel(), system.points(), system.noise()),
+          neighbours_(vectors_.backend(), regression_.mapped_sources(), progress) {}
 
-/// The variance given k neighbours. Its doubt is what the farther half of them took off.
-Estimate from_neighbours(const KernelSystem& system, const std::shared_ptr<const LocalRegression>& local, Index k) {
-    return [&vectors = system.vectors(), local, k](MatrixView rows, const ProgressCallback& progress) {
+    VarianceEstimates operator()(MatrixView rows, Index k, const ProgressCallback& progress) const {
+        constexpr Index most_entries = 1 << 24;  // Their lists pass through the host.
         VarianceEstimates found;
-        const Index step = rows_at_once(vectors.backend(), 2 * k * Index{sizeof(Neighbour)});
+        const Index step =
+            std::min(rows_at_once(vectors_.backend(), 2 * k * Index{sizeof(Neighbour)}), most_entries / k);
         in_pieces(rows.rows(), step, progress, [&](Range piece, const ProgressCallback& report) {
             const MatrixView targets = rows.row_range(piece.first, piece.count);
-            Matrix coarse = local->at(targets, k / 2, Among::all, staying_at(report, 0)).variances;
-            const Matrix fine = local->at(targets, k, Among::all, report).variances;
-            vectors.combine(-1, fine, 1, coarse.mutable_view());
-            append(found.values, vectors.values_of(fine));
-            append(found.doubts, vectors.values_of(coarse));
+            const std::vector<double> coarse = given(targets, k / 2, staying_at(report, 0));
+            const std::vector<double> fine = given(targets, k, report);
+            for (Index i = 0; i < piece.count; ++i) {
+                found.values.push_back(fine[i]);
+                found.doubts.push_back(std::abs(coarse[i] - fine[i]));
+            }
         });
         return found;
-    };
-}
+    }
+
+private:
+    std::vector<double> given(MatrixView targets, Index k, const ProgressCallback& progress) const {
+        const DeviceArray<Index> chosen = neighbours_.of(regression_.mapped(targets), k, staying_at(progress, 0));
+        return vectors_.values_of(regression_.on(targets, chosen, k, progress).variances);
+    }
+
+    const Vectors& vectors_;
+    LocalRegression regression_;
+    SpreadNeighbours neighbours_;
+};
 
 /// With L Lᵀ the kernel matrix of some random landmarks, a point has the features f = L⁻¹ k(landmarks, point). Under
 /// Nyström's approximation its variance is (prior - f·f) + f·(I + Σ_i f_i f_iᵀ / noise_i)⁻¹ f, and the first part,
@@ -117,11 +134,15 @@ std::vector<VarianceEstimator> variance_estimators(const KernelSystem& system, I
     const auto m = static_cast<double>(rows);
     std::vector<VarianceEstimator> all;
 
-    const auto local =
-        std::make_shared<const LocalRegression>(backend, system.kernel(), system.points(), system.noise());
+    const auto local = std::make_shared<std::optional<LocalVariances>>();  // Made once, if at all.
     for (Index k = 32; k <= std::min(most_neighbours, system.size()) && LocalRegression::bytes(k) <= room; k *= 2) {
         all.push_back({m * LocalRegression::operations(system.kernel(), system.points(), k),
-                       [&system, local, k](const ProgressCallback&) { return from_neighbours(system, local, k); }});
+                       [&system, local, k](const ProgressCallback& progress) -> Estimate {
+                           if (!*local) local->emplace(system, progress);
+                           return [local, k](MatrixView targets, const ProgressCallback& report) {
+                               return local->value()(targets, k, report);
+                           };
+                       }});
     }
 
     // Each rank costs about twice the one before.

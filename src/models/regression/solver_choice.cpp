@@ -72,7 +72,7 @@ bool prefers_cholesky(const KernelSystem& system, const SolveTask& task) {
 double conditioning_cost(const KernelSystem& system, const SolveTask& task) {
     if (prefers_cholesky(system, task)) return direct_cost(system.size(), task);
     // A variance's error is quadratic in the residual, so it takes few steps.
-    constexpr double usual_products = 6;
+    constexpr double usual_products = 10;
     const auto n = static_cast<double>(system.size());
     return usual_products * n * n * operations_per_pair(system.kernel(), system.points().cols(), 4 * task.columns);
 }

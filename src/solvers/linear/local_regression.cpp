@@ -27,21 +27,31 @@ LocalRegression::LocalRegression(const Backend& backend, const Kernel& kernel, M
       noise_(noise),
       sets_(point_sets(backend, factors_, backend.resident(sources, DType::float64), {"X"})),
       narrowest_(narrowest_of(sets_)),
-      search_(sets_[narrowest_].mapped_points().coordinates, Distance::euclidean) {}
+      search_(mapped_sources(), Distance::euclidean) {}
+
+Matrix LocalRegression::mapped(MatrixView targets, const PointSet& set) const {
+    return set.map(backend_, backend_.resident(targets, DType::float64), {"X"}).coordinates;
+}
 
 LocalRegression::Result LocalRegression::at(MatrixView targets, Index k, Among among,
                                             const ProgressCallback& progress) const {
+    const DeviceArray<Index> neighbours(backend_, targets.rows() * k);
+    {
+        Matrix distances = Vectors(backend_).empty(targets.rows(), k);
+        search_.find(backend_, {mapped(targets), 0, among, distances.mutable_view(), neighbours.data()},
+                     [&](double fraction) { progress(fraction / 2); });
+    }
+    return on(targets, neighbours, k, [&](double fraction) { progress((1 + fraction) / 2); });
+}
+
+LocalRegression::Result LocalRegression::on(MatrixView targets, const DeviceArray<Index>& neighbours, Index k,
+                                            const ProgressCallback& progress) const {
     const Vectors vectors(backend_);
     const Index count = targets.rows();
-    const Matrix contiguous = backend_.resident(targets, DType::float64);
     std::vector<Matrix> coordinates;
     coordinates.reserve(sets_.size());
-    for (const PointSet& set : sets_) coordinates.push_back(set.map(backend_, contiguous, {"X"}).coordinates);
-
-    Result result{{backend_, count * k}, vectors.empty(count, k), vectors.empty(count, 1)};
-    // The distances are not wanted, and the weights overwrite them.
-    search_.find(backend_, {coordinates[narrowest_], 0, among, result.weights.mutable_view(), result.neighbours.data()},
-                 [&](double fraction) { progress(fraction / 2); });
+    for (const PointSet& set : sets_) coordinates.push_back(mapped(targets, set));
+    Result result{neighbours, vectors.empty(count, k), vectors.empty(count, 1)};
 
     // A CPU thread's matrices should stay in its cache, and a GPU needs hundreds at once. Both take about this long.
     const double by_time = backend_.operations_per_slice() / 32 / operations(kernel_, sources_, k);
@@ -70,7 +80,7 @@ LocalRegression::Result LocalRegression::at(MatrixView targets, Index k, Among a
                                                result.weights.mutable_view().row_range(first, rows.count),
                                                result.variances.mutable_view().row_range(first, rows.count)});
         backend_.finish();
-        progress((1 + static_cast<double>(rows.end()) / static_cast<double>(count)) / 2);
+        progress(static_cast<double>(rows.end()) / static_cast<double>(count));
     }
     return result;
 }

@@ -24,6 +24,13 @@ public:
 
     /// For float64 targets on the device. `among` takes target j to be source j.
     Result at(MatrixView targets, Index k, Among among, const ProgressCallback& progress) const;
+    /// The same for k given sources a target.
+    Result on(MatrixView targets, const DeviceArray<Index>& neighbours, Index k,
+              const ProgressCallback& progress) const;
+
+    /// The coordinates in which nearness is Euclidean. They may be the very rows that are given.
+    MatrixView mapped_sources() const { return sets_[narrowest_].mapped_points().coordinates; }
+    Matrix mapped(MatrixView targets) const { return mapped(targets, sets_[narrowest_]); }
 
     /// For each target, in the multiply-adds of a kernel sum.
     static double operations(const Kernel& kernel, MatrixView sources, Index k);
@@ -31,6 +38,8 @@ public:
     static Index bytes(Index k);
 
 private:
+    Matrix mapped(MatrixView targets, const PointSet& set) const;
+
     const Backend& backend_;
     Kernel kernel_;
     Factors factors_;

@@ -117,6 +117,9 @@ Index neighbours_to_use(const KernelSystem& system, Index columns, Index rank, c
     if (forced == "vecchia")
         return std::max(Forecast(system, columns, progress).best_vecchia(infinity).neighbours, fewest_neighbours);
     if (forced == "nystrom" || 2 * (rank + sampled_points) > system.size()) return 0;
+    // With next to no noise a residual says little of the error, and only the low-rank factor can show that it is
+    // enough.
+    if (system.least_noise() < 1e-8 * system.amplitude()) return 0;
     const Forecast forecast(system, columns, progress);
     // The factor stops growing once it explains the kernel, so a lower rank that does so has the true cost.
     const VecchiaPlan plan = forecast.best_vecchia(forecast.low_rank_cost(rank / 4));
