@@ -67,16 +67,35 @@ private:
 /// which the landmarks miss, is the doubt. The training rows' features are never all stored.
 class NystromVariances {
 public:
-    NystromVariances(const KernelSystem& system, Index rank, const ProgressCallback& progress)
-        : vectors_(system.vectors()),
-          landmarks_(system.landmarks(rank)),
-          step_(rows_at_once(vectors_.backend(), 2 * rank * Index{sizeof(double)},
-                             static_cast<double>(rank * rank) / 4)) {
-        factor_ = Cholesky::of(vectors_, landmarks_->stored(staying_at(progress, 0)), staying_at(progress, 0));
-        if (!factor_) return;
+    /// Empty if a factorisation fails.
+    static Estimate of(const KernelSystem& system, Index rank, const ProgressCallback& progress) {
+        const ProgressCallback poll = staying_at(progress, 0);
+        const std::shared_ptr<const KernelSystem> landmarks = system.landmarks(rank);
+        const std::optional<Cholesky> factor = Cholesky::of(system.vectors(), landmarks->stored(poll), poll);
+        if (!factor) return nullptr;
+        const NystromVariances features(system.vectors(), landmarks, *factor);
+        const std::optional<Cholesky> core =
+            Cholesky::of(system.vectors(), features.core_of(system, progress), staying_at(progress, 1));
+        if (!core) return nullptr;
+        return [features, factored = *core](MatrixView rows, const ProgressCallback& report) {
+            return features.estimate(factored, rows, report);
+        };
+    }
+
+private:
+    NystromVariances(const Vectors& vectors, std::shared_ptr<const KernelSystem> landmarks, Cholesky factor)
+        : vectors_(vectors),
+          landmarks_(std::move(landmarks)),
+          factor_(std::move(factor)),
+          rank_(landmarks_->size()),
+          step_(rows_at_once(vectors.backend(), 2 * rank_ * Index{sizeof(double)},
+                             static_cast<double>(rank_ * rank_) / 4)) {}
+
+    /// I + Σ_i f_i f_iᵀ / noise_i.
+    Matrix core_of(const KernelSystem& system, const ProgressCallback& progress) const {
         Matrix root_noise = vectors_.empty(system.size(), 1);
         vectors_.apply(Rule::root, system.noise(), system.noise(), root_noise.mutable_view());
-        Matrix core = vectors_.filled(rank, rank, 0);
+        Matrix core = vectors_.filled(rank_, rank_, 0);
         vectors_.backend().fill(diagonal_of(core.mutable_view()), 1);
         in_pieces(system.size(), step_, progress, [&](Range piece, const ProgressCallback& report) {
             Matrix features = features_of(system.points().row_range(piece.first, piece.count), report);
@@ -85,12 +104,10 @@ public:
             vectors_.dense().add_gram(1, transposed(features.view()), transposed(core.mutable_view()));
             vectors_.backend().finish();
         });
-        core_ = Cholesky::of(vectors_, core, staying_at(progress, 1));
+        return core;
     }
 
-    bool is_usable() const { return core_.has_value(); }
-
-    VarianceEstimates operator()(MatrixView rows, const ProgressCallback& progress) const {
+    VarianceEstimates estimate(const Cholesky& core, MatrixView rows, const ProgressCallback& progress) const {
         VarianceEstimates found;
         in_pieces(rows.rows(), step_, progress, [&](Range piece, const ProgressCallback& report) {
             const MatrixView targets = rows.row_range(piece.first, piece.count);
@@ -99,7 +116,7 @@ public:
             Matrix storage = features_of(targets, report);
             const MutableMatrixView features = transposed(storage.mutable_view());
             const std::vector<double> explained = vectors_.dots(features, features);
-            core_->solve_half(false, features, staying_at(report, 1));
+            core.solve_half(false, features, staying_at(report, 1));
             const std::vector<double> uncertain = vectors_.dots(features, features);
             for (Index i = 0; i < piece.count; ++i) {
                 found.doubts.push_back(std::max(priors[i] - explained[i], 0.0));
@@ -109,20 +126,19 @@ public:
         return found;
     }
 
-private:
     /// A row for each point.
     Matrix features_of(MatrixView points, const ProgressCallback& progress) const {
-        Matrix features = vectors_.empty(points.rows(), landmarks_->size());
+        Matrix features = vectors_.empty(points.rows(), rank_);
         landmarks_->kernel_rows(points, features.mutable_view(), staying_at(progress, 0));
-        factor_->solve_half(false, transposed(features.mutable_view()), progress);
+        factor_.solve_half(false, transposed(features.mutable_view()), progress);
         return features;
     }
 
     const Vectors& vectors_;
     std::shared_ptr<const KernelSystem> landmarks_;
+    Cholesky factor_;
+    Index rank_;
     Index step_;
-    std::optional<Cholesky> factor_;
-    std::optional<Cholesky> core_;
 };
 
 }  // namespace
@@ -152,8 +168,7 @@ std::vector<VarianceEstimator> variance_estimators(const KernelSystem& system, I
         const double per_point = r * (3 * r + operations_per_pair(system.kernel(), system.points().cols(), 1));
         all.push_back(
             {(static_cast<double>(system.size()) + m) * per_point, [&system, rank](const ProgressCallback& progress) {
-                 const NystromVariances variances(system, rank, progress);
-                 return variances.is_usable() ? Estimate(variances) : nullptr;
+                 return NystromVariances::of(system, rank, progress);
              }});
     }
     std::ranges::stable_sort(all, {}, &VarianceEstimator::cost);
