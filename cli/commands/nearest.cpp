@@ -7,13 +7,9 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "csv_output.hpp"
-#include "file_checks.hpp"
 #include "interrupt.hpp"
-#include "io/files.hpp"
-#include "report.hpp"
 #include "shared_options.hpp"
-#include "sum_inputs.hpp"
+#include "target_output.hpp"
 
 namespace mercer::cli {
 namespace {
@@ -30,11 +26,7 @@ struct NearestArguments {
 void check_arguments(const NearestArguments& arguments) {
     if (arguments.earlier && !arguments.files.targets.empty())
         throw UsageError("--earlier is for the rows of one file: leave out TARGETS");
-    const bool to_file = arguments.output != "-";
-    if (arguments.run.json && !to_file) throw UsageError("--json needs -o FILE for the neighbours");
-    const std::array inputs = {arguments.files.sources, arguments.files.targets};
-    check_inputs(inputs);
-    if (to_file) check_output(arguments.output, inputs);
+    check_target_output(arguments.output, arguments.files, arguments.run.json, "neighbours");
 }
 
 /// row_1, distance_1, row_2, ... Rows count from 1, and the cells of a neighbour that does not exist are empty.
@@ -67,20 +59,10 @@ void write_neighbours(const NearestArguments& arguments) {
     const Stopwatch stopwatch;
     const Neighbours found = nearest(context, inputs.targets, inputs.sources, arguments.k, {arguments.metric, among});
     const double seconds = stopwatch.seconds();
-    std::vector<TextColumn> columns = neighbour_columns(found);
-    columns.insert(columns.end(), inputs.kept.begin(), inputs.kept.end());
-    const std::string csv = to_csv(columns);
-    stop_if_interrupted();
-    if (arguments.output == "-") return print(csv);
-
-    io::write_file(arguments.output, std::array{std::string_view(csv)});
-    Report report;
-    report.add("rows", inputs.targets.rows());
-    report.add("sources", inputs.sources.rows());
-    report.add("features", inputs.sources.cols());
-    report.add("device", nearest_device(context, inputs.targets, inputs.sources, arguments.k));
-    report.add_seconds(seconds);
-    report.print(arguments.run.json);
+    write_target_output(arguments.output, neighbour_columns(found), inputs, arguments.run.json, [&](Report& report) {
+        report.add("device", nearest_device(context, inputs.targets, inputs.sources, arguments.k));
+        report.add_seconds(seconds);
+    });
 }
 
 }  // namespace

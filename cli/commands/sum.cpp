@@ -2,20 +2,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <optional>
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "csv_output.hpp"
-#include "file_checks.hpp"
 #include "interrupt.hpp"
-#include "io/files.hpp"
 #include "mercer/kernel_sum.hpp"
-#include "report.hpp"
 #include "shared_options.hpp"
-#include "sum_inputs.hpp"
+#include "target_output.hpp"
 
 namespace mercer::cli {
 namespace {
@@ -36,11 +31,7 @@ void check_arguments(const SumArguments& arguments) {
     if (arguments.tol > 0 && (arguments.gradient || arguments.log)) {
         throw UsageError("--tol is for plain sums: --gradient and --log visit every pair");
     }
-    const bool to_file = arguments.output != "-";
-    if (arguments.run.json && !to_file) throw UsageError("--json needs -o FILE for the sums");
-    const std::array inputs = {arguments.files.sources, arguments.files.targets};
-    check_inputs(inputs);
-    if (to_file) check_output(arguments.output, inputs);
+    check_target_output(arguments.output, arguments.files, arguments.run.json, "sums");
 }
 
 Kernel chosen_kernel(const SumArguments& arguments) {
@@ -91,23 +82,15 @@ void write_sums(const SumArguments& arguments) {
     const Stopwatch stopwatch;
     const Matrix sums = compute(arguments, context, kernel, inputs);
     const double seconds = stopwatch.seconds();
-    std::vector<TextColumn> columns = number_columns(column_names(arguments, inputs), sums);
-    columns.insert(columns.end(), inputs.kept.begin(), inputs.kept.end());
-    const std::string csv = to_csv(columns);
-    stop_if_interrupted();
-    if (arguments.output == "-") return print(csv);
-
-    io::write_file(arguments.output, std::array{std::string_view(csv)});
-    Report report;
-    report.add("rows", inputs.targets.rows());
-    report.add("sources", inputs.sources.rows());
-    report.add("features", inputs.sources.cols());
-    report.add("kernel", kernel.to_string());
-    report.add("device",
-               fmt::to_string(fmt::join(
-                   kernel_sum_devices(context, inputs.targets, inputs.sources, inputs.weights, kernel), ", ")));
-    report.add_seconds(seconds);
-    report.print(arguments.run.json);
+    write_target_output(
+        arguments.output, number_columns(column_names(arguments, inputs), sums), inputs, arguments.run.json,
+        [&](Report& report) {
+            report.add("kernel", kernel.to_string());
+            report.add("device",
+                       fmt::to_string(fmt::join(
+                           kernel_sum_devices(context, inputs.targets, inputs.sources, inputs.weights, kernel), ", ")));
+            report.add_seconds(seconds);
+        });
 }
 
 }  // namespace
