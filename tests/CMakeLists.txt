@@ -8,7 +8,11 @@ target_compile_options(mercer_tests PRIVATE -O0)
 set_source_files_properties(support/reference.cpp ops/basis_matrix_test.cpp ops/kernel_cases.cpp ops/nearest_test.cpp
   ops/tensor_core_test.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
-add_test(NAME mercer_tests COMMAND mercer_tests --gtest_brief=1)
+# In halves, which CTest can run at once.
+foreach(shard IN ITEMS 0 1)
+  add_test(NAME mercer_tests_${shard} COMMAND mercer_tests --gtest_brief=1)
+  set_tests_properties(mercer_tests_${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
+endforeach()
 
 # These see only what a user does. The first need only compile and link, and tests/cli runs the second.
 foreach(source IN ITEMS compatibility/documented_names.cpp estimators/programs/fit_typed.cpp)
