@@ -10,9 +10,9 @@
 
 #include "core/context_impl.hpp"
 #include "ops/device/tasks.hpp"
+#include "ops/pairs/kernel_ops.hpp"
 #include "support/backends.hpp"
 #include "support/operator_rig.hpp"
-#include "ops/pairs/kernel_ops.hpp"
 
 namespace mercer::test {
 namespace {
