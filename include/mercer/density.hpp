@@ -36,6 +36,13 @@ enum class BandwidthRule : std::uint8_t {
     cv,              ///< The multiple of Scott's with the best leave-one-out likelihood.
 };
 
+enum class DensityMetric : std::uint8_t {
+    euclidean,
+    /// The great-circle angle between rows of a latitude and a longitude. They and the one bandwidth are in radians. As
+    /// in scikit-learn, the kernel is scaled to integrate to 1 over the plane. The rules are Scott's and Silverman's.
+    haversine,
+};
+
 struct KernelDensityOptions {
     std::variant<PerFeature, BandwidthRule> bandwidth = PerFeature(1);
     DensityKernel kernel = DensityKernel::gaussian;
@@ -45,6 +52,7 @@ struct KernelDensityOptions {
     /// The fraction of new rows that should lie below `KernelDensityParts::outlier_threshold`, which comes from the
     /// leave-one-out densities of the training rows.
     std::optional<double> contamination = {};
+    DensityMetric metric = DensityMetric::euclidean;
 };
 
 /// All that a density holds, as host arrays.
@@ -59,6 +67,7 @@ struct KernelDensityParts {
     double log_offset = 0;
     std::optional<double> outlier_threshold;  ///< A log-density.
     std::string device;                       ///< Where the fit ran, such as "cuda:0".
+    DensityMetric metric = DensityMetric::euclidean;
 };
 
 /// A kernel density estimate. Immutable, cheap to copy and safe to share between threads.

@@ -44,7 +44,8 @@ class KernelDensity(Estimator):
     verbose : bool, default=False
         Shows progress on standard error.
     metric, metric_params
-        The distance must stay Euclidean. A bandwidth for each feature weighs the features.
+        The distance is Euclidean, where a bandwidth for each feature weighs the features, or "haversine": the angle
+        between rows of a latitude and a longitude. They and the one bandwidth are then in radians.
     algorithm, breadth_first, leaf_size
         Accepted and ignored. They do not change the density.
 
@@ -71,7 +72,6 @@ class KernelDensity(Estimator):
 
         With `comm`, an mpi4py communicator, each rank passes its own rows and gets the whole model.
         """
-        self._check_metric()
         with together(comm, self):
             rows = self._rows_to_fit(X)
             self._train(
@@ -100,13 +100,14 @@ class KernelDensity(Estimator):
         bandwidth: NDArray[np.float64] = self._units.lengths(self._fitted().bandwidth)
         return float(bandwidth[0]) if len(bandwidth) == 1 else bandwidth
 
-    def _check_metric(self) -> None:
-        is_minkowski = self.metric in ("minkowski", "p")
-        if not (is_minkowski or self.metric in ("euclidean", "l2")) or self.metric_params not in (None, {}, {"p": 2}):
+    def _parameters(self) -> dict[str, Any]:
+        is_euclidean = self.metric in ("euclidean", "l2", "minkowski", "p")
+        if not (is_euclidean or self.metric == "haversine") or self.metric_params not in (None, {}, {"p": 2}):
             raise checks.ParameterError(
                 f"metric={self.metric!r} with metric_params={self.metric_params!r} is not supported: the distance is "
-                "Euclidean. To weigh the features, give a bandwidth for each"
+                "Euclidean or haversine. To weigh the features, give a bandwidth for each"
             )
+        return super()._parameters() | {"metric": "euclidean" if is_euclidean else "haversine"}
 
 
 def sheather_jones(

@@ -10,6 +10,7 @@ import pytest
 import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs
+from sklearn.metrics.pairwise import haversine_distances
 
 import mercer
 
@@ -149,3 +150,21 @@ def test_the_curve_of_a_density_peaks_at_its_mode(program):
     values = np.interp(x, x[[0, -1]], [-3, 13])
     expected = np.exp(reference.log_density(values[:, None], np.array([[0], [10], [10]]), 1))
     assert_allclose((y.max() - y) / np.ptp(y), expected / expected.max(), atol=2e-3)
+
+
+def test_kde_on_the_sphere_flags_the_rows_that_the_others_leave_alone(program, device):
+    # The last row is at the antipode of the rest.
+    X = np.vstack([0.1 * np.random.default_rng(0).normal(size=(19, 2)), [[0, np.pi]]])
+    pd.DataFrame(X, columns=["latitude", "longitude"]).to_csv(program.folder / "rows.csv", index=False)
+    train = ("train", "kde", "rows.csv", "--metric", "haversine", "--device", device)
+    assert program.json(*train, "--plot", "map.svg")["bandwidth_rule"] == "scott"
+    assert "normalize" in program.fails(*train, "--normalize", "standard", status=2)
+
+    values = np.exp(-(haversine_distances(X) ** 2) / (2 * 0.5**2)) / (2 * np.pi * 0.5**2)
+    left_out = np.sort(np.log((values * (1 - np.eye(20))).sum(axis=1) / 19))
+    for contamination, lowest_kept in [(0.01, 0), (0.05, 1)]:
+        summary = program.json(*train, "--bandwidth", 0.5, "--contamination", contamination, "-o", "model")
+        assert summary["outlier_threshold"] == pytest.approx(left_out[lowest_kept], abs=1e-4)
+    found = predictions(program, "--device", device)
+    assert_allclose(found["prediction"], np.log(values.mean(axis=1)), rtol=1e-9)
+    assert found["outlier"].tolist() == 19 * [0] + [1]

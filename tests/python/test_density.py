@@ -158,7 +158,7 @@ def test_a_saved_pipeline_answers_as_it_did_and_samples_raw_rows(random, tmp_pat
         ({"kernel": Gaussian(2)}, "its bandwidth sets the scale"),
         ({"kernel": 2 * Matern()}, "no scale or factor"),
         ({"kernel": Linear()}, "a density's kernel is"),
-        ({"metric": "haversine"}, "Euclidean"),
+        ({"metric": "manhattan"}, "Euclidean"),
         ({"metric": "minkowski", "metric_params": {"p": 1}}, "Euclidean"),
         ({"rtol": -1}, "rtol must be finite and not negative"),
     ],

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "core/communicator.hpp"
 #include "core/context_impl.hpp"
@@ -14,6 +15,8 @@
 namespace mercer::estimators {
 namespace {
 
+constexpr std::array<std::string_view, 2> metric_names = {"euclidean", "haversine"};
+
 class Density final : public ModelOf<Density, KernelDensityModel> {
 public:
     using ModelOf::ModelOf;
@@ -22,9 +25,14 @@ public:
     static void name_parts(Visitor& part, PartsFor<Visitor, Parts> model) {
         if constexpr (Visitor::reads) {
             model.kernel = parse_density_kernel(part.scalar("kernel").text());
+            if (!part.scalars["metric"].is_null()) part("metric", model.metric, metric_names);
         } else {
             part("kernel", name_of(model.kernel));
             part("outlier_threshold", Value());  // Null where it is unset.
+            if (model.metric != DensityMetric::euclidean) {
+                part("metric", model.metric, metric_names);
+                part.format_version = 2;  // A reader of version 1 would take the distance for Euclidean.
+            }
         }
         part("outlier_threshold", model.outlier_threshold);
         part("atol", model.atol);
@@ -58,13 +66,16 @@ public:
         Record summary = {{"kernel", name_of(fitted.kernel)},
                           {"bandwidth", one_or_all(unscaled_lengths(encoding, fitted.bandwidth))},
                           {"rows", fitted.points.rows()}};
+        if (fitted.metric == DensityMetric::haversine) summary.set("metric", metric_names.back());
         if (fitted.outlier_threshold) summary.set("outlier_threshold", *fitted.outlier_threshold);
         summary.set("device", fitted.device);
         return summary;
     }
 
     Parameters implied_parameters() const override {
-        return {{"kernel", name_of(model().parts().kernel)}, {"bandwidth", one_or_all(model().parts().bandwidth)}};
+        return {{"kernel", name_of(model().parts().kernel)},
+                {"bandwidth", one_or_all(model().parts().bandwidth)},
+                {"metric", metric_names.at(static_cast<std::size_t>(model().parts().metric))}};
     }
 };
 
@@ -86,19 +97,25 @@ public:
         table.number("rtol", options_.rtol, not_negative, "The relative error that a density may have");
         table.number("contamination", options_.contamination, above_and_up_to(0, 0.5),
                      "Flag the rarest rows as outliers: this fraction of rows like the training rows");
+        table.choice("metric", options_.metric, metric_names,
+                     "haversine takes latitude, longitude and bandwidth in radians");
     }
 
-    bool minds_scales() const override { return bandwidth().is_number(); }
+    bool minds_scales() const override { return bandwidth().is_number() && !is_on_sphere(); }
 
     ModelPointer fit(Fit& fit) override {
         const MatrixView x = dense(fit.data.x);
-        if (std::exchange(is_automatic_, false)) options_.bandwidth = automatic_rule(fit);
+        if (std::exchange(is_automatic_, false))
+            options_.bandwidth = is_on_sphere() ? BandwidthRule::scott : automatic_rule(fit);
         const Value rule = std::holds_alternative<BandwidthRule>(options_.bandwidth) ? bandwidth() : Value();
         const io::Schema& schema = encoding_of(fit).impl();
+        if (is_on_sphere() && !schema.factors.empty())
+            throw ParameterError("`metric=haversine` takes angles, which `normalize` would distort");
         if (rule == "sheather-jones" && schema.named && x.space().is_host())
             refuse_constant_features(fit.context, x, encoding_of(fit));
         const KernelDensityModel model = train(fit.context, x, options_, fit.data.sample_weight);
         fit.notes.set("bandwidth_rule", rule);
+        if (is_on_sphere()) warn_unless_latitudes(fit, model.parts().points);
         if (schema.factors.empty()) return Density::wrap(model);
         // The density is that of the raw rows.
         KernelDensityParts parts = model.parts();
@@ -113,6 +130,20 @@ private:
     /// In the order of `BandwidthRule`, and then the one that chooses among them.
     static constexpr std::array<std::string_view, 5> rule_names = {"scott", "silverman", "sheather-jones", "cv",
                                                                    "auto"};
+
+    bool is_on_sphere() const { return options_.metric == DensityMetric::haversine; }
+
+    static void warn_unless_latitudes(Fit& fit, MatrixView places) {
+        constexpr double pole = 1.000001 * std::numbers::pi / 2;
+        for (Index i = 0; i < places.rows(); ++i) {
+            if (std::abs(places(i, 0)) <= pole) continue;
+            fit.warn(Warning::Cause::poor_fit,
+                     "a latitude of {:.4g} lies beyond the pole: `metric=haversine` takes the latitude and then the "
+                     "longitude, in radians",
+                     places(i, 0));
+            return;
+        }
+    }
 
     Value bandwidth() const {
         if (is_automatic_) return rule_names.back();

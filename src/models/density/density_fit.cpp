@@ -44,6 +44,7 @@ KernelDensityModel fit_all_rows(const Context& context, MatrixView x, const Kern
 
     KernelDensityParts parts;
     parts.kernel = options.kernel;
+    parts.metric = options.metric;
     parts.points = host_copy(*backend, x, x.dtype(), "X");
     // The model checks its points, but too late for these. On a GPU a second pass would be a tenth of a whole job.
     if (rule != nullptr || !sample_weight.empty()) require_finite_rows(parts.points, "X");

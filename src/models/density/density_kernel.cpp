@@ -31,8 +31,6 @@ constexpr std::array<Description, 8> descriptions = {{{"gaussian", Family::gauss
                                                       {"matern", Family::matern, 1.5},
                                                       {"matern(nu=2.5)", Family::matern, 2.5}}};
 
-/// In the order of `BandwidthRule`.
-
 const Description& description_of(DensityKernel kernel) { return descriptions.at(static_cast<std::size_t>(kernel)); }
 
 /// In t = √(2 nu) r, a Matérn kernel is (1 + t + t²/3) e^-t or the start of that. So t^(a-1) times it is a mixture of
@@ -93,6 +91,19 @@ bool is_compact(DensityKernel kernel) {
 Kernel peaked_kernel(DensityKernel kernel, std::vector<double> bandwidth) {
     const Description& description = description_of(kernel);
     return Kernel::Impl::unchecked({.family = description.family, .scale = std::move(bandwidth), .nu = description.nu});
+}
+
+double log_profile(DensityKernel kernel, double r) {
+    using enum DensityKernel;
+    if (kernel == gaussian) return -r * r / 2;
+    if (is_compact(kernel) && r >= 1) return -infinity;
+    if (kernel == tophat) return 0;
+    if (kernel == epanechnikov) return std::log1p(-r * r);
+    if (kernel == linear) return std::log1p(-r);
+    if (kernel == cosine) return std::log(std::cos(pi / 2 * r));
+    const double nu = description_of(kernel).nu;
+    const double t = std::sqrt(2 * nu) * r;
+    return std::log1p((nu > 1 ? t : 0) + (nu > 2 ? t * t / 3 : 0)) - t;
 }
 
 double log_volume(DensityKernel kernel, std::span<const double> bandwidth, Index dims) {

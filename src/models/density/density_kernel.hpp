@@ -20,6 +20,9 @@ bool is_compact(DensityKernel kernel);
 /// The kernel with a peak of 1, for sums.
 Kernel peaked_kernel(DensityKernel kernel, std::vector<double> bandwidth);
 
+/// The logarithm of its value at r bandwidths.
+double log_profile(DensityKernel kernel, double r);
+
 /// The logarithm of that kernel's integral, with one bandwidth or `dims` of them.
 double log_volume(DensityKernel kernel, std::span<const double> bandwidth, Index dims);
 

@@ -8,8 +8,12 @@
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
+#include "core/elements.hpp"
+#include "core/host_copy.hpp"
 #include "core/retry.hpp"
 #include "models/density/density_kernel.hpp"
+#include "models/density/left_out_sums.hpp"
+#include "models/density/sphere.hpp"
 #include "models/host_rows.hpp"
 #include "models/results.hpp"
 #include "ops/approximate/approximate_sum.hpp"
@@ -28,7 +32,11 @@ class KernelDensityModel::Impl {
 public:
     explicit Impl(KernelDensityParts given)
         : parts(std::move(given)),
-          kernel_(peaked_kernel(parts.kernel, parts.bandwidth)),
+          sphere(parts.metric == DensityMetric::haversine
+                     ? std::optional(SphereKernel(parts.kernel, parts.bandwidth[0]))
+                     : std::nullopt),
+          sources(sphere ? unit_vectors(parts.points) : parts.points),
+          kernel(sphere ? sphere->of_chord() : peaked_kernel(parts.kernel, parts.bandwidth)),
           scaled_weights_(parts.weights) {
         const double largest = parts.weights.empty() ? 1 : std::ranges::max(parts.weights);
         for (double& weight : scaled_weights_) weight /= largest;
@@ -63,7 +71,20 @@ public:
         backend.finish();
     }
 
+    /// Corrects the log-densities that the tabulated kernel gave at these unit vectors.
+    void correct_antipodes(const Context& context, MatrixView targets, std::span<double> logs) const {
+        if (!sphere) return;
+        std::vector<double> all_weights = scaled_weights_;
+        all_weights.resize(sources.rows(), 1);
+        for (double& value : logs) value -= log_factor_;
+        sphere->correct_antipodes(context.impl(), targets, sources, all_weights, {}, logs);
+        for (double& value : logs) value += log_factor_;
+    }
+
     KernelDensityParts parts;
+    std::optional<SphereKernel> sphere;
+    Matrix sources;  ///< Of the sums: the training rows, or on the sphere their unit vectors.
+    Kernel kernel;
 
 private:
     MatrixView weights() const {
@@ -86,8 +107,7 @@ private:
             operator_for(backend, sums.dtype()).reduce(backend, Reduction::sum, targets, weights(), sums, progress);
             return 0;
         }
-        const std::set methods =
-            approximate_sum(backend, kernel_, targets, parts.points, weights(), sums, tol, progress);
+        const std::set methods = approximate_sum(backend, kernel, targets, sources, weights(), sums, tol, progress);
         if (methods == std::set{SumMethod::exact}) return 0;
         constexpr Index run = 4096;
         return tol / (1 - tol) * std::ranges::max(backend.spatial().extents(sums, run), {}, &Extent::high).high;
@@ -105,12 +125,10 @@ private:
     /// The training rows as an operator, prepared on first use.
     const PairOperator& operator_for(const Backend& backend, DType dtype) const {
         const std::scoped_lock lock(mutex_);
-        return operators_
-            .try_emplace({backend.name(), dtype}, kernel_, parts.points, Origin{"the training data"}, dtype)
+        return operators_.try_emplace({backend.name(), dtype}, kernel, sources, Origin{"the training data"}, dtype)
             .first->second;
     }
 
-    Kernel kernel_;
     std::vector<double> scaled_weights_;  ///< The largest is 1.
     double mass_;
     double log_factor_;
@@ -128,6 +146,8 @@ KernelDensityParts checked(KernelDensityParts parts) {
     require_finite_rows(parts.points, "X");
     require(parts.bandwidth.size() == 1 || std::ssize(parts.bandwidth) == dims,
             "there are {} bandwidths, but X has {} features", parts.bandwidth.size(), dims);
+    require(parts.bandwidth.size() == 1 || parts.metric == DensityMetric::euclidean,
+            "the haversine metric takes one bandwidth, not one for each feature");
     for (const double width : parts.bandwidth) {
         require(width > 0 && std::isfinite(width), "bandwidth must be positive and finite, not {}", width);
     }
@@ -148,6 +168,25 @@ Backends prediction_backends(const Context& context, const KernelDensityModel& m
     return context.impl().backends_for({pairs * operations_per_pair(x.cols()), x.space(), false, x.cols()});
 }
 
+Matrix summed_densities(const Context& context, const Backends& devices, const KernelDensityModel& model, MatrixView x,
+                        DType dtype) {
+    Matrix result = new_result(*devices.front(), dtype, x.rows(), 1, x.space());
+
+    const auto work = [&](int worker, const ProgressCallback& progress) {
+        const Backend& backend = *devices[worker];
+        const Range worker_rows = share_of(x.rows(), std::ssize(devices), worker);
+        const Index step = rows_at_once(backend, (x.cols() + 4) * Index{sizeof(double)});
+        for (Index first = worker_rows.first; first < worker_rows.end(); first += step) {
+            const Index count = piece_at(first, step, worker_rows.end()).count;
+            model.impl().log_densities(
+                backend, {x.row_range(first, count), {"X", first}}, result.mutable_view().row_range(first, count),
+                [&](double fraction) { progress((first - worker_rows.first + fraction * count) / worker_rows.count); });
+        }
+    };
+    run_workers(devices, work, [&](double fraction) { context.impl().report("predicting", fraction); });
+    return result;
+}
+
 }  // namespace
 
 KernelDensityModel::KernelDensityModel(KernelDensityParts parts)
@@ -160,10 +199,29 @@ KernelDensityModel leading_features(const KernelDensityModel& model, Index count
     const double widening = axis_deviation(all.kernel, all.points.cols()) / axis_deviation(all.kernel, count);
     KernelDensityParts parts;
     parts.kernel = all.kernel;
+    parts.metric = all.metric;
     parts.points = Matrix::copy_of(all.points.view().col_range(0, count));
     parts.weights = all.weights;
     for (Index k = 0; k < count; ++k) parts.bandwidth.push_back(widening * all.bandwidth[k % all.bandwidth.size()]);
+    if (all.metric == DensityMetric::haversine) parts.bandwidth.resize(1);
     return KernelDensityModel(std::move(parts));
+}
+
+std::vector<double> left_out_log_sums(const Context& context, const KernelDensityModel& model,
+                                      std::span<const double> weights, std::span<const Index> rows) {
+    const KernelDensityModel::Impl& density = model.impl();
+    const MatrixView sources = density.sources;
+    const double pairs = static_cast<double>(rows.size()) * static_cast<double>(sources.rows());
+    const auto backend = context.impl().backend_for({pairs * operations_per_pair(sources.cols()), {}});
+    std::vector<double> logs = left_out_log_sums(*backend, density.kernel, sources, weights, rows, [&](double done) {
+        context.impl().report("finding the threshold", done);
+    });
+    if (density.sphere && !rows.empty()) {
+        Matrix targets(DType::float64, std::ssize(rows), sources.cols());
+        copy_on_host(sources, rows, targets.mutable_view(), 1);
+        density.sphere->correct_antipodes(context.impl(), targets, sources, weights, rows, logs);
+    }
+    return logs;
 }
 
 std::string prediction_device(const Context& context, const KernelDensityModel& model, MatrixView x) {
@@ -177,23 +235,13 @@ Matrix predict(const Context& context, const KernelDensityModel& model, MatrixVi
                 points.cols());
         const Backends devices = prediction_backends(attempt, model, x);
         const DType dtype = common_dtype(x.dtype(), points.dtype());
-        Matrix result = new_result(*devices.front(), dtype, x.rows(), 1, x.space());
+        if (!model.impl().sphere || x.empty()) return summed_densities(attempt, devices, model, x, dtype);
 
-        const auto work = [&](int worker, const ProgressCallback& progress) {
-            const Backend& backend = *devices[worker];
-            const Range worker_rows = share_of(x.rows(), std::ssize(devices), worker);
-            const Index step = rows_at_once(backend, (x.cols() + 4) * Index{sizeof(double)});
-            for (Index first = worker_rows.first; first < worker_rows.end(); first += step) {
-                const Index count = piece_at(first, step, worker_rows.end()).count;
-                model.impl().log_densities(
-                    backend, {x.row_range(first, count), {"X", first}}, result.mutable_view().row_range(first, count),
-                    [&](double fraction) {
-                        progress((first - worker_rows.first + fraction * count) / worker_rows.count);
-                    });
-            }
-        };
-        run_workers(devices, work, [&](double fraction) { attempt.impl().report("predicting", fraction); });
-        return result;
+        // Float32 unit vectors would be a third of a metre off on the Earth, so the sums are float64.
+        const Matrix targets = unit_vectors(checked_host_copy(*devices.front(), x, DType::float64, "X"));
+        Matrix logs = summed_densities(attempt, devices, model, targets, DType::float64);
+        model.impl().correct_antipodes(attempt, targets, std::span(elements<double>(logs.mutable_view()), logs.rows()));
+        return as_result(*devices.front(), logs, dtype, x.space());
     });
 }
 
@@ -211,6 +259,11 @@ Matrix sample(const KernelDensityModel& model, Index count, std::uint64_t seed) 
     with_type(rows.dtype(), [&]<class T>(T) {
         for (Index i = 0; i < count; ++i) {
             const Index centre = parts.weights.empty() ? any_row(random) : weighted_row(random);
+            if (const auto& sphere = model.impl().sphere) {
+                const auto place = sphere->random_place(parts.points(centre, 0), parts.points(centre, 1), random);
+                for (Index k = 0; k < dims; ++k) rows.mutable_view().at<T>(i, k) = static_cast<T>(place.at(k));
+                continue;
+            }
             std::ranges::generate(direction, [&] { return normal(random); });
             const double length =
                 std::sqrt(std::inner_product(direction.begin(), direction.end(), direction.begin(), 0.0));

@@ -5,10 +5,11 @@
 #include <numeric>
 
 #include "core/checks.hpp"
+#include "core/communicator.hpp"
 #include "core/context_impl.hpp"
+#include "core/numeric.hpp"
 #include "models/density/density_kernel.hpp"
-#include "models/density/left_out_sums.hpp"
-#include "ops/pairs/kernel_ops.hpp"
+#include "models/density/density_model.hpp"
 
 namespace mercer {
 namespace {
@@ -25,8 +26,9 @@ std::vector<double> unit_weights(const KernelDensityParts& parts) {
 }
 
 /// Turns the log-densities at some training rows j into log (Σ_{i ≠ j} w_i k_ij / (V Σ_{i ≠ j} w_i)).
-void leave_out(const Context& context, const KernelDensityParts& parts, std::span<const Index> rows,
+void leave_out(const Context& context, const KernelDensityModel& model, std::span<const Index> rows,
                std::span<double> logs) {
+    const KernelDensityParts& parts = model.parts();
     const std::vector<double> weights = unit_weights(parts);
     const double log_peak = parts.log_offset - log_volume(parts.kernel, parts.bandwidth, parts.points.cols());
     // Where taking the row's own term away would leave too few digits.
@@ -41,11 +43,7 @@ void leave_out(const Context& context, const KernelDensityParts& parts, std::spa
             places.push_back(i);
         }
     }
-    const double pairs = static_cast<double>(isolated.size()) * static_cast<double>(parts.points.rows());
-    const auto backend = context.impl().backend_for({pairs * operations_per_pair(parts.points.cols()), {}});
-    const std::vector<double> sums =
-        left_out_log_sums(*backend, peaked_kernel(parts.kernel, parts.bandwidth), parts.points, weights, isolated,
-                          [&](double done) { context.impl().report("finding the threshold", done); });
+    const std::vector<double> sums = left_out_log_sums(context, model, weights, isolated);
     for (std::size_t i = 0; i < sums.size(); ++i) logs[places[i]] = log_peak + sums[i];
     for (std::size_t i = 0; i < rows.size(); ++i) logs[i] -= std::log(std::max(1 - weights[rows[i]], 1e-16));
 }
@@ -84,7 +82,7 @@ double outlier_threshold(const Context& context, const KernelDensityModel& model
     const Matrix with_own = predict(context, model, points.row_range(share.first, share.count));
     std::vector<double> logs(share.count);
     for (Index i = 0; i < share.count; ++i) logs[i] = with_own(i, 0);
-    leave_out(context, model.parts(), rows, logs);
+    leave_out(context, model, rows, logs);
     logs = ranks.gather(logs);
 
     const std::vector<double> weights = unit_weights(model.parts());
@@ -117,7 +115,7 @@ std::vector<bool> outliers_among(const Context& context, const KernelDensityMode
         rows.push_back(equal[i]);
         left_out.push_back(log_densities(i, 0));
     }
-    if (!rows.empty()) leave_out(context, model.parts(), rows, left_out);
+    if (!rows.empty()) leave_out(context, model, rows, left_out);
 
     const double threshold = model.parts().outlier_threshold.value_or(-infinity);
     std::vector<bool> flags(x.rows());
