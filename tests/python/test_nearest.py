@@ -219,6 +219,34 @@ def test_a_copy_of_a_row_is_its_neighbour_and_the_row_is_not():
     assert list(map(list, model.radius_neighbors(return_distance=False))) == [[1, 2], [0, 2], [0, 1], []]
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"p": 1},
+        {"p": 3, "metric_params": {"w": np.array([1.0, 4.0])}},
+        {"metric": "chebyshev"},
+        {"metric": "haversine"},
+        {"metric": lambda a, b: np.abs(a - b).sum()},
+        {"metric": "precomputed"},
+    ],
+)
+def test_other_metrics_give_scikit_learns_neighbours(settings, random, tmp_path, monkeypatch):
+    monkeypatch.setattr("mercer._support.pairwise_search._DISTANCES_IN_A_BLOCK", 500)
+    X, queries = random.uniform(size=(40, 2)), random.uniform(size=(15, 2))
+    if settings.get("metric") == "precomputed":
+        X, queries = cdist(X, X), cdist(queries, X)
+    ours, theirs = (module.NearestNeighbors(radius=0.3, **settings).fit(X) for module in (mercer, sklearn.neighbors))
+    for rows in (queries, None):
+        assert_allclose(ours.kneighbors(rows), theirs.kneighbors(rows), atol=1e-12)
+        found, expected = (model.radius_neighbors_graph(rows, mode="distance") for model in (ours, theirs))
+        assert found.nnz == expected.nnz > 0
+        assert_allclose(found.toarray(), expected.toarray(), atol=1e-12)
+    with pytest.raises(ValueError, match="n_neighbors is 40, but there are only 39"):
+        ours.kneighbors(n_neighbors=40)
+    with pytest.raises(ValueError, match="cannot hold the metric"):
+        mercer.save(ours, tmp_path / "model")
+
+
 def test_its_graphs_feed_scikit_learns_methods(random):
     y = np.arange(150) % 3
     X = random.normal(size=(150, 8)) + 4 * np.eye(8)[y]
@@ -234,11 +262,9 @@ def test_its_graphs_feed_scikit_learns_methods(random):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"metric": "chebyshev"}, "metric must be one of .*, not 'chebyshev'"),
-        ({"metric": "precomputed"}, "not 'precomputed'"),
-        ({"p": 1}, "p must be 2, the Euclidean distance, not 1"),
-        ({"metric_params": {"p": 3}}, "p must be 2"),
-        ({"metric_params": {"w": [1, 2]}}, "metric_params must be None, or hold p alone"),
+        ({"metric": "taxi"}, "must be one of .*, not 'taxi'"),
+        ({"metric": "cosine", "algorithm": "kd_tree"}, "algorithm='kd_tree'.*not 'cosine'"),
+        ({"p": 0}, "p must be a positive number"),
         ({"n_neighbors": 0}, "n_neighbors must be"),
         ({"radius": -1}, "radius must be a number of at least 0"),
     ],

@@ -72,6 +72,12 @@ def adopt(result: Any, *inputs: Input | None) -> Array:
     return gpu.from_host(result) if result.dtype.kind in "biuf" else result  # GPU arrays hold no text.
 
 
+def beside(X: Array, result: NDArray[Any]) -> Array:
+    """A result that was computed on the host, as the same kind of array as `X` if that is on a GPU."""
+    gpu = gpu_library("X", X)
+    return result if gpu is None or result.dtype.kind not in "biuf" else gpu.from_host(np.ascontiguousarray(result))
+
+
 def on_host(name: str, array: Array) -> Array:
     """Copies labels or weights from a GPU, and leaves anything else alone."""
     gpu = gpu_library(name, array)
