@@ -124,6 +124,7 @@ std::tuple<BoundModel, std::vector<Warning>, nb::any> fit_model(const Resources&
     std::any extra;
     if (nb::isinstance<estimators::NetExtra>(given)) extra = nb::cast<estimators::NetExtra>(given);
     if (nb::isinstance<estimators::LearnableKernel>(given)) extra = nb::cast<estimators::LearnableKernel>(given);
+    if (nb::isinstance<nb::list>(given)) extra = nb::cast<std::vector<estimators::LearnableKernel>>(given);
     const Value values = value_from(parameters);
     const Estimator fitted = run(resources, [&](const Context& context) {
         return estimators::fit_with(context, kind, data, values.record(), extra);

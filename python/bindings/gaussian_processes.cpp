@@ -20,6 +20,14 @@ using estimators::LearnableKernel;
 using Rows = const BorrowedMatrix&;
 using Process = GaussianProcessModel;
 
+template <auto Member>
+auto of_each_parameter(const LearnableKernel& kernel) {
+    std::vector<std::remove_cvref_t<decltype(kernel.parameters[0].*Member)>> list;
+    list.reserve(kernel.parameters.size());
+    for (const FreeParameter& parameter : kernel.parameters) list.push_back(parameter.*Member);
+    return list;
+}
+
 void bind_learnable_kernel(nb::module_& module) {
     const auto learn = [](LearnableKernel& self, std::string_view role, const std::string& name,
                           const std::vector<double>& values, const std::vector<std::pair<double, double>>& pairs,
@@ -29,18 +37,15 @@ void bind_learnable_kernel(nb::module_& module) {
         for (const auto& [lower, upper] : pairs) bounds.push_back({lower, upper});
         self.learn(role, name, values, bounds, power);
     };
-    const auto features = [](const LearnableKernel& self) {
-        std::vector<Index> list;
-        list.reserve(self.parameters.size());
-        for (const FreeParameter& parameter : self.parameters) list.push_back(parameter.feature);
-        return list;
-    };
     nb::class_<LearnableKernel>(module, "LearnableKernel")
         .def(nb::init<std::optional<Kernel>, std::optional<double>>(), nb::arg("kernel").none(),
              nb::arg("noise") = nb::none())
         .def_ro("kernel", &LearnableKernel::kernel)
         .def_ro("noise", &LearnableKernel::noise)
-        .def_prop_ro("features", features)
+        .def_prop_ro("features", &of_each_parameter<&FreeParameter::feature>)
+        .def_prop_ro("values", &of_each_parameter<&FreeParameter::value>)
+        .def_prop_ro("lower", &of_each_parameter<&FreeParameter::lower>)
+        .def_prop_ro("upper", &of_each_parameter<&FreeParameter::upper>)
         .def("learn", learn)
         .def("pow", &LearnableKernel::pow)
         .def(nb::self + nb::self)
@@ -87,6 +92,7 @@ nb::any latent_moment(const Resources& resources, const BoundModel& model, Rows 
 }
 
 void bind_classifier(nb::module_& module) {
+    module.def("mean_probability", &mean_probability);
     module.def("latent_mean", &latent_moment<latent_mean>);
     module.def("latent_variance", &latent_moment<latent_variance>);
     module.def("laplace_likelihood", [](const Resources& resources, const BoundModel& model) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "bindings.hpp"
+#include "estimators/front_end.hpp"
 #include "mercer/context.hpp"
 #include "mercer/error.hpp"
 #include "mercer/parameters.hpp"
@@ -26,6 +27,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
         std::string message = error.what();
         std::erase(message, '`');
         raise(nb::module_::import_("mercer._support.checks").attr("ParameterError").ptr(), message);
+    } catch (const IllConditioned& error) {
+        raise(nb::module_::import_("numpy.linalg").attr("LinAlgError").ptr(), error.what());  // It is a ValueError.
     } catch (const InvalidArgument& error) {
         raise(PyExc_ValueError, error.what());
     } catch (const FormatError& error) {

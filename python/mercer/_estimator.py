@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import numbers
 import warnings
 from collections.abc import Iterable, Iterator
@@ -43,6 +42,7 @@ class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-l
     _model: _core.Model
     _keeps_sparse: ClassVar[bool] = False  # Otherwise sparse rows are made dense.
     _counts_further_features: ClassVar[bool] = False  # Those by which a LIBSVM file is wider than the training file.
+    _python_kernels: ClassVar[tuple[str, ...]] = ()  # The names of kernels that the kind's table lacks.
     _schema: Schema | None = None  # Set by `load`: how raw rows become the model's features.
     _units = Units()  # Set by `load`: how the model's own arrays become the fitted attributes.
 
@@ -95,7 +95,7 @@ class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-l
         if "random_state" in given and not isinstance(given["random_state"], numbers.Integral):
             given["random_state"] = None
         if isinstance(given.get("kernel"), str):  # An expression is an object here.
-            checks.choice("kernel", given["kernel"], table["kernel"].choices)
+            checks.choice("kernel", given["kernel"], [*table["kernel"].choices, *self._python_kernels])
         return given
 
     def _draw_seed(self) -> int | None:
@@ -113,16 +113,12 @@ class Estimator(RunParameters, BaseEstimator):  # type: ignore[misc]  # scikit-l
         return notes
 
     def _warn(self, problems: Iterable[_core.FitWarning], convergence_prefix: str = "") -> None:
-        """They point to the first caller outside this package."""
-        frame, level = inspect.currentframe(), 1
-        while frame is not None and frame.f_globals.get("__name__", "").startswith("mercer."):
-            frame, level = frame.f_back, level + 1
         for problem in problems:
             message = problem.message.replace("`normalize=standard`", "StandardScaler").replace("`", "")
             if problem.cause == _core.Cause.not_converged:
-                warnings.warn(convergence_prefix + message, ConvergenceWarning, stacklevel=level)
+                checks.warn(convergence_prefix + message, ConvergenceWarning)
             elif problem.cause == _core.Cause.poor_fit:
-                warnings.warn(message, stacklevel=level)
+                checks.warn(message)
 
     # Predicting.
 
@@ -172,10 +168,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Array, y: Array, sample_weight: Array | None = None) -> float:
         """The accuracy of `predict`. It is an error if no label of `y` is one of `classes_`."""
-        predicted = self.classes_[self._class_indices(self._rows_to_predict(X))]
+        predicted = self._host_labels(X)
         labels = on_host("y", y)
         validation.require_known_label(labels, self.classes_)
         return float(accuracy_score(labels, predicted, sample_weight=on_host("sample_weight", sample_weight)))
+
+    def _host_labels(self, X: Array) -> NDArray[Any]:
+        return self.classes_[self._class_indices(self._rows_to_predict(X))]
 
     def _class_indices(self, rows: Input) -> NDArray[np.intp]:
         """Each row's answer, as a place in `classes_`."""

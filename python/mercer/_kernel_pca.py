@@ -17,7 +17,9 @@ from mercer import _core
 from mercer._estimator import Estimator
 from mercer._support import validation
 from mercer._support.arrays import Array, Input, adopt, borrow, on_host
+from mercer._support.callable_kernels import refusal_to_save
 from mercer._support.distributed import Comm, require_alone
+from mercer._support.parameters import scale_gamma
 from mercer.kernels import Kernel
 
 if TYPE_CHECKING:
@@ -127,8 +129,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  
         """The number that `gamma` stood for."""
         model = self._fitted()
         if self.gamma == "scale":
-            variance = float(model.points.var(dtype=np.float64)) if model.points.size else 0
-            return 1 / (model.features * variance) if variance > 0 else 1.0
+            return scale_gamma(model.points)
         if self.gamma is None and self.kernel == "chi2":
             return 1.0
         features = self._training_rows.shape[1] if callable(self.kernel) else model.features
@@ -202,5 +203,5 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  
 
     def _to_save(self) -> Estimator:
         if callable(self.kernel):
-            raise ValueError("a model file holds no code, so a callable kernel cannot be saved: pickle the model")
+            raise refusal_to_save(self.kernel)
         return self

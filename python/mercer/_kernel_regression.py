@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import numbers
 import warnings
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.preprocessing import normalize
 
 from mercer import _core
-from mercer._estimator import Regressor, column
+from mercer._estimator import Estimator, Regressor, column
 from mercer._resources import resources
+from mercer._stored.kernel import StoredKernel, StoredModel, checked_inputs, needs_matrix, per_item
+from mercer._stored.ridge import StoredRidge, fit_ridge
 from mercer._support import checks, validation
-from mercer._support.arrays import Array, adopt, borrow
+from mercer._support.arrays import Array, Input, adopt, beside, borrow, on_host
+from mercer._support.callable_kernels import is_precomputed, refusal_to_save
+from mercer._support.covariance import Covariance, is_scikit_learns
 from mercer._support.distributed import Comm, require_alone, together
+from mercer._support.parameters import scale_gamma
 from mercer.kernels import Gaussian, Kernel, _checked
 
 if TYPE_CHECKING:
@@ -104,6 +113,8 @@ class ExpansionRegressor(Regressor):
 class SolvedRegressor(ExpansionRegressor):
     """One whose weights solve a kernel system, for one target or several."""
 
+    kernel: Any
+
     @property
     def solver_(self) -> str:
         """What the fit used: "cholesky" or "cg"."""
@@ -117,7 +128,19 @@ class SolvedRegressor(ExpansionRegressor):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
+        tags.input_tags.pairwise = is_precomputed(self.kernel)
         return tags
+
+    def _target_columns(self, y: Array, rows: int) -> NDArray[np.float64]:
+        """For a fit on a stored matrix."""
+        targets = validation.target_columns(self, y, rows)
+        self._is_vector = targets.ndim == 1
+        return np.array(targets).reshape(rows, -1)
+
+    def _to_save(self) -> Estimator:
+        if isinstance(self._fitted(), StoredModel):
+            raise refusal_to_save(self.kernel)
+        return self
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -127,12 +150,14 @@ class KernelRidge(SolvedRegressor):
     Parameters
     ----------
     alpha : float, or one for each target, default=1
-    kernel : "linear", "rbf", "poly", "sigmoid" or a kernel from mercer.kernels, default="linear"
-        With `alpha` on its diagonal, the kernel matrix must be positive definite.
+    kernel : a name, a kernel from mercer.kernels or scikit-learn, or a callable, default="linear"
+        The names are "linear", "rbf", "poly", "sigmoid", "laplacian", "chi2", "cosine", "additive_chi2" and
+        "precomputed". A callable takes two rows and `kernel_params`. The matrix is stored for a kernel that Mercer's
+        own cannot express. If it is not positive definite with `alpha`, the fit warns and uses least squares.
     gamma, degree, coef0
         As in scikit-learn. A `gamma` of None is 1 / n_features, and "scale" and "auto" are as for `SVC`.
     kernel_params
-        Accepted and ignored, as scikit-learn does for a kernel's name.
+        Keyword arguments of a callable kernel.
     solver, tol
         As in `kernel_solve`. With centres, `tol` is about the relative error of the fitted values.
     n_centers : int, default=None
@@ -147,10 +172,12 @@ class KernelRidge(SolvedRegressor):
     """
 
     _kind = "kernel-ridge"
+    _python_kernels = ("cosine", "additive_chi2", "precomputed")
+    _takes_directions = False  # The cosine kernel is the linear one on rows of length 1.
 
     alpha: float | Sequence[float] | NDArray[Any] = 1
     _: dataclasses.KW_ONLY
-    kernel: str | Kernel = "linear"
+    kernel: str | Kernel | Callable[..., Any] = "linear"
     gamma: float | str | None = None
     degree: float = 3
     coef0: float = 1
@@ -164,8 +191,93 @@ class KernelRidge(SolvedRegressor):
     def fit(self, X: Array, y: Array, sample_weight: Array | None = None, *, comm: Comm = None) -> Self:
         """`y` has shape (n,) or (n, n_targets). With `comm`, each rank passes its own rows and gets the whole model."""
         with together(comm, self):
-            self._train(self._training_data(X, y, sample_weight)[0])
+            self._takes_directions = self.kernel == "cosine"
+            if self.kernel == "additive_chi2" or self._has_fractional_power or needs_matrix(self.kernel, X):
+                self._fit_stored(X, y, sample_weight)
+                return self
+            data, given = self._training_data(X, y, sample_weight)[0], dict[str, Any]()
+            if self._takes_directions and self.centers is not None:
+                given["centers"] = normalize(on_host("centers", self.centers))
+            self._train(data, **given, **self._expression())
         return self
+
+    def predict(self, X: Array) -> Array:
+        """The estimate for each row. A precomputed kernel takes its values with the training rows."""
+        if not isinstance(model := getattr(self, "_model", None), StoredRidge):
+            return super().predict(X)
+        return beside(X, self._shaped(model.kernel.product(model.kernel.new_inputs(self, X), model.weights)))
+
+    @property
+    def _has_fractional_degree(self) -> bool:
+        return isinstance(self.degree, numbers.Real) and float(self.degree) > 0 and float(self.degree) % 1 > 0
+
+    @property
+    def _has_fractional_power(self) -> bool:
+        return self.kernel in ("poly", "polynomial") and self._has_fractional_degree
+
+    def _fit_stored(self, X: Array, y: Array, sample_weight: Array | None) -> None:
+        self._forget_model()
+        if self.n_centers is not None or self.centers is not None:
+            raise checks.ParameterError(f"centres need a kernel that mercer.kernels can express, not {self.kernel!r}")
+        kernel = self._stored_kernel(X)
+        kernel.check_fit(self, matrices=4)
+        targets = self._target_columns(y, rows := len(kernel.inputs))
+        weights = validation.sample_weights(sample_weight, rows)
+        if not np.all(np.isfinite(weights) & (weights >= 0)):
+            raise ValueError("sample weights must be finite and not negative")
+        alphas = per_item("alpha", self.alpha, targets.shape[1], "targets")
+        model = fit_ridge(kernel, targets, alphas, weights if len(weights) else np.ones(rows))
+        self._model = cast("_core.Model", model)
+        if model.by_least_squares:
+            checks.warn(
+                "the kernel matrix plus alpha is not positive definite, so the weights are a least-squares solution: "
+                "raise alpha, or change the kernel"
+            )
+        elif model.residual > self.tol:
+            message = f"the solve by cholesky reached a residual of {model.residual:.2g}, above tol: raise alpha"
+            checks.warn(message, ConvergenceWarning)
+
+    def _stored_kernel(self, X: Array) -> StoredKernel:
+        if is_scikit_learns(self.kernel) or is_precomputed(self.kernel):
+            return StoredKernel.of(self, X, reset=True)
+        rows = checked_inputs(self, X, reset=True, takes_objects=False)
+        arguments = (self.kernel_params or {}) if callable(self.kernel) else {}
+        if self._has_fractional_power:
+            gamma = scale_gamma(rows) if self.gamma == "scale" else None if self.gamma == "auto" else self.gamma
+            arguments = {"degree": self.degree, "gamma": gamma, "coef0": self.coef0}
+        return StoredKernel(functools.partial(pairwise_kernels, metric=self.kernel, **arguments), rows)
+
+    def _rows_to_fit(self, X: Array) -> Input:
+        return self._as_kernel_takes(super()._rows_to_fit(X), X)
+
+    def _rows_to_predict(self, X: Array) -> Input:
+        return self._as_kernel_takes(super()._rows_to_predict(X), X)
+
+    def _as_kernel_takes(self, rows: Input, X: Array) -> Input:
+        if not self._takes_directions or rows.shape[0] == 0:
+            return rows
+        directions = normalize(rows.source if rows.gpu is None else on_host("X", X))
+        return dataclasses.replace(borrow("X", directions), gpu=rows.gpu)
+
+    def _expression(self) -> dict[str, str]:
+        """Of a kernel of scikit-learn's. As in its own KernelRidge, a WhiteKernel adds nothing."""
+        if not is_scikit_learns(self.kernel):
+            return {}
+        return {"kernel": str(Covariance(self.kernel, self.n_features_in_).signal)}
+
+    def _parameters(self) -> dict[str, Any]:
+        given = super()._parameters() | ({"degree": 3} if self._has_fractional_degree else {})
+        if is_scikit_learns(self.kernel) and isinstance(getattr(self, "_model", None), _core.Model):
+            return given | {"kernel": self._model.kernel}
+        is_pythons = self.kernel in self._python_kernels or (
+            callable(self.kernel) and not isinstance(self.kernel, type)
+        )
+        return given | {"kernel": "linear"} if is_pythons else given
+
+    def _to_save(self) -> Estimator:
+        if self._takes_directions:
+            raise refusal_to_save("cosine")
+        return super()._to_save()
 
     def _draw_seed(self) -> int | None:
         return None if self.n_centers is None else validation.seed(self.random_state)
@@ -178,7 +290,7 @@ class KernelRidge(SolvedRegressor):
 
     @property
     def X_fit_(self) -> NDArray[Any]:
-        """The training rows, or the centres."""
+        """The training rows, or the centres. Those of the cosine kernel have the length 1."""
         rows: NDArray[Any] = self._units.points(self._fitted().points)
         return rows
 

@@ -17,7 +17,7 @@ from mercer import _core
 from mercer._estimator import Estimator
 from mercer._support import validation
 from mercer._support.arrays import Array, Input
-from mercer._support.callable_kernels import count_rows, kernel_values
+from mercer._support.callable_kernels import count_rows, is_precomputed, kernel_values, refusal_to_save
 from mercer._support.distributed import Checkpoint, Comm, each, is_first_rank, is_sharded, together
 from mercer.kernels import Kernel, Linear
 
@@ -202,7 +202,7 @@ class Svm(Estimator):
 
     @property
     def _is_precomputed(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return is_precomputed(self.kernel)
 
     def _training_data(self, X: Array, y: Array, sample_weight: Array | None) -> _core.Dataset:
         self._forget_model()
@@ -261,7 +261,7 @@ class Svm(Estimator):
 
     def _to_save(self) -> Estimator:
         if callable(self.kernel):
-            raise ValueError("a model file holds no code, so a callable kernel cannot be saved: pickle the model")
+            raise refusal_to_save(self.kernel)
         return self
 
     def _extras(self) -> dict[str, Any]:

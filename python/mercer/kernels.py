@@ -77,6 +77,13 @@ class Kernel(abc.ABC):
             setattr(known[owner] if owner else self, name, params[path])
         return self
 
+    @property
+    def theta(self) -> NDArray[np.float64]:
+        """The logarithms of the parameters that a Gaussian process learns, as `log_marginal_likelihood` takes them."""
+        from mercer._support.covariance import Covariance
+
+        return Covariance(self, features=0).space().theta
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, type(self)):
             return NotImplemented

@@ -13,6 +13,7 @@
 #include "mercer/network.hpp"
 #include "mercer/svm.hpp"
 #include "models/gp/classifier.hpp"
+#include "models/gp/laplace.hpp"
 
 // What the Python package needs beyond the public interface: it encodes rows by itself, keeps the bare model in a
 // pickle, and passes objects that are no parameters.
@@ -28,6 +29,7 @@ struct NetExtra {
 };
 
 /// `mercer::fit`. A Gaussian process takes a `LearnableKernel` as `extra`, and then notes its parameters as "learnt".
+/// A classifier also takes a vector of them, one for each problem, and keeps them as they are.
 Estimator fit_with(const Context& context, std::string_view kind, const Dataset& data, const Parameters& parameters,
                    const std::any& extra);
 

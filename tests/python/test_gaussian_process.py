@@ -217,9 +217,7 @@ def test_too_little_noise_for_cg_is_said_or_avoided(device, random):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"kernel": RBF() ** 0.5}, "Exponentiation is not supported"),
-        ({"kernel": ExpSineSquared()}, "not positive definite for 3 features"),
-        ({"kernel": RBF() * WhiteKernel()}, "WhiteKernel can be added"),
+        ({"kernel": "rbf"}, "kernel must be"),
         ({"kernel": RBF() + WhiteKernel(), "learn_noise": True}, "not both"),
         ({"kernel": Tophat()}, "not positive definite"),
         ({"kernel": Gaussian([1, 2])}, "2 scales"),
@@ -228,7 +226,8 @@ def test_too_little_noise_for_cg_is_said_or_avoided(device, random):
         ({"kernel": Linear(), "alpha": 0}, "raise alpha"),
         ({"alpha": [1, 2]}, "each of the 20 rows"),
         ({"alpha": -1}, "alpha must be"),
-        ({"optimizer": print}, "optimizer must be"),
+        ({"optimizer": "adam"}, "optimizer must be"),
+        ({"optimizer": lambda *_: None}, "the optimizer must return"),
         ({"n_targets": 2}, "n_targets is 2"),
     ],
 )

@@ -1,10 +1,8 @@
 """scikit-learn's own tests of the classifier, with ours swapped in. docs/scikit-learn.md explains each exception."""
 
-import re
-
 import pytest
 import sklearn.gaussian_process
-from borrowed_tests import borrowed_tests
+from borrowed_tests import borrowed_tests, expect_failures
 from sklearn.base import clone
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -12,11 +10,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import mercer
 
 EXCEPTIONS = {
-    "structured": "a kernel on strings is not supported",
-    "test_custom_optimizer": "a callable optimizer is not supported",
-    "test_lml_without_cloning_kernel": "log_marginal_likelihood never changes kernel_",
+    r"test_lml_without_cloning_kernel\[.*kernel[^1]": "log_marginal_likelihood never changes kernel_",
     "test_warning_bounds": "the ConvergenceWarning has other words, and none is given for a scale that grows",
-    "complain_on_more_than_2_classes": "the ValueError has other words",
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* ended at its bound", "ignore:the model gives nearly every input")
@@ -29,10 +24,7 @@ def _on_each_device(device, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _expect_the_exceptions(request):
-    has_nothing_to_change = "cloning" in request.node.name and request.node.callspec.params["kernel"].n_dims == 0
-    for pattern, reason in EXCEPTIONS.items():
-        if re.search(pattern, request.node.name) and not has_nothing_to_change:
-            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    expect_failures(request, EXCEPTIONS)
 
 
 @pytest.fixture

@@ -97,9 +97,9 @@ def test_moving_centres_find_the_network_that_made_the_data(device, random):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (KernelRidge(kernel="cosine"), "not 'cosine'"),
+        (KernelRidge(kernel="cos"), "'cosine'.*not 'cos'"),
         (KernelRidge([1, 2]), "each of the 1 targets"),
-        (KernelRidge(kernel="poly", degree=2.5), "degree"),
+        (KernelRidge(kernel="poly", degree=-2), "degree"),
         (RBFRegressor(kernel=Matern()), "one Gaussian kernel"),
         (RBFRegressor(0), "n_centers"),
     ],

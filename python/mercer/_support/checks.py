@@ -1,6 +1,8 @@
 """Checks of parameter types. An estimator's own parameters are checked by the C++ side's table."""
 
+import inspect
 import numbers
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +19,14 @@ class ParameterError(ValueError, TypeError):
 def refusal(name: str, expected: str, value: object) -> ParameterError:
     fix = "; mercer.torch takes a tensor as a scale, period or factor" if hasattr(value, "requires_grad") else ""
     return ParameterError(f"{name} must be {expected}, not {value!r}{fix}")
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """It points to the first caller outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("mercer."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def number(name: str, value: object) -> float:

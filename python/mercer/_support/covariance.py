@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,19 @@ from sklearn.base import clone
 
 from mercer import _core, kernels
 from mercer._support import checks
+from mercer._support.kernel_search import SearchSpace
 
 # A kernel's learnable attributes, in the order of theta.
 _LEARNT = ("factor", "value", "scale", "period", "alpha", "gamma")
 _HIGHEST_POWER = 10
-_TAKEN = (
-    "RBF, Matern, RationalQuadratic, ExpSineSquared, DotProduct, ConstantKernel and WhiteKernel, with their sums, "
-    "products and whole powers"
-)
+
+
+class Inexpressible(checks.ParameterError):
+    """One of scikit-learn's kernels that Mercer's algebra cannot express."""
+
+
+def is_scikit_learns(kernel: object) -> bool:
+    return hasattr(kernel, "hyperparameters")
 
 
 class Covariance:
@@ -31,15 +37,20 @@ class Covariance:
             kernel._to_core()
             self.kernel: Any = kernel._copy()
             self.core = self._from_mercer(self.kernel)
-        elif hasattr(kernel, "hyperparameters"):
+        elif is_scikit_learns(kernel):
             self.kernel = clone(kernel)
             self.core = self._from_scikit_learn(self.kernel)
         else:
-            raise checks.refusal("kernel", "None, or a kernel from mercer.kernels or from scikit-learn", kernel)
-        if self.core.kernel is None:
-            raise checks.ParameterError(f"{kernel} must have something beside its WhiteKernel")
+            raise checks.refusal(
+                "kernel", 'None, "precomputed", a callable, or a kernel of Mercer or scikit-learn', kernel
+            )
+        assert self.core.kernel is not None  # A sum has one WhiteKernel at most.
         self.signal = self.core.kernel
         self.count = len(self._attributes)
+
+    def space(self) -> SearchSpace:
+        names = [f"{name} of {type(owner).__name__}" for owner, name in self._attributes]
+        return SearchSpace(np.log(self.core.values), np.log([self.core.lower, self.core.upper]).T, names)
 
     def set(self, values: Sequence[float]) -> None:
         for (owner, name), feature, value in zip(self._attributes, self.core.features, values, strict=True):
@@ -107,14 +118,14 @@ class Covariance:
 
         kind = type(kernel)
         if kind is theirs.Sum:
-            return self._from_scikit_learn(kernel.k1) + self._from_scikit_learn(kernel.k2)
+            return _combined(operator.add, self._from_scikit_learn(kernel.k1), self._from_scikit_learn(kernel.k2))
         if kind is theirs.Product:
-            return self._from_scikit_learn(kernel.k1) * self._from_scikit_learn(kernel.k2)
+            return _combined(operator.mul, self._from_scikit_learn(kernel.k1), self._from_scikit_learn(kernel.k2))
         if kind is theirs.Exponentiation and kernel.exponent in range(1, _HIGHEST_POWER + 1):
-            return self._from_scikit_learn(kernel.kernel).pow(int(kernel.exponent))
+            return _combined(_core.LearnableKernel.pow, self._from_scikit_learn(kernel.kernel), int(kernel.exponent))
         if kind is theirs.ConstantKernel:
             return learning(kernels.Constant(kernel.constant_value), constant_value="factor")
-        if kind is theirs.WhiteKernel:
+        if kind is theirs.WhiteKernel and kernel is not self.kernel:  # Alone, it would leave no kernel.
             return learning(None, noise_level="noise")
         if kind is theirs.DotProduct:
             linear = learning(kernels.Linear())
@@ -123,11 +134,7 @@ class Covariance:
                 if kernel.sigma_0
                 else linear
             )
-        if kind is theirs.ExpSineSquared:
-            if self._features > 1:
-                raise checks.ParameterError(
-                    f"{kernel} is not positive definite for {self._features} features: use mercer.kernels.Periodic"
-                )
+        if kind is theirs.ExpSineSquared and self._features == 1:  # Periodic is a product over the features.
             return learning(
                 kernels.Periodic(kernel.length_scale, kernel.periodicity), length_scale="scale", periodicity="period"
             )
@@ -139,4 +146,18 @@ class Covariance:
             nu = getattr(kernel, "nu", math.inf)
             part = kernels.Gaussian(kernel.length_scale) if nu == math.inf else kernels.Matern(kernel.length_scale, nu)
             return learning(part, length_scale="scale")
-        raise checks.ParameterError(f"{kind.__name__} is not supported as in {kernel}: Mercer takes {_TAKEN}")
+        raise Inexpressible(f"{kind.__name__} has no counterpart among Mercer's kernels")
+
+
+def _combined(operation: Callable[..., _core.LearnableKernel], *operands: object) -> _core.LearnableKernel:
+    """The algebra refuses a second or multiplied WhiteKernel, and a product of too many terms."""
+    try:
+        return operation(*operands)
+    except ValueError as error:
+        raise Inexpressible(str(error)) from None
+
+
+def without_code(estimator: Any) -> dict[str, Any]:
+    """A Gaussian process's parameters as the C++ side and a file hold them, with none of Python's objects."""
+    kernel = estimator.kernel if isinstance(estimator.kernel, kernels.Kernel) else None
+    return {"kernel": kernel, "optimizer": None if callable(estimator.optimizer) else estimator.optimizer}

@@ -96,6 +96,12 @@ def require_alone(comm: Comm, estimator: Any) -> None:
         raise ValueError(f"{name} cannot be sharded over {size} ranks; run it in one process, on all the rows")
 
 
+def require_plain_fit(what: str) -> None:
+    """For work that is done in Python, which can be neither shared out nor resumed."""
+    if is_sharded() or current_job().checkpoint is not None:
+        raise ValueError(f"{what} takes neither several ranks nor a checkpoint")
+
+
 def is_sharded() -> bool:
     return current_job().ranks is not None
 

@@ -65,6 +65,12 @@ def from_stored(
     return parameters
 
 
+def scale_gamma(rows: Any) -> float:
+    """What ``gamma="scale"`` stands for."""
+    variance = float(rows.var(dtype=np.float64)) if rows.size else 0
+    return 1 / (int(rows.shape[1]) * variance) if variance > 0 else 1.0
+
+
 def parse_kernel(expression: str) -> kernels.Kernel:
     terms = [_term(factor, calls) for factor, calls in _core.Kernel.parse(expression).terms()]
     kernel: kernels.Kernel = functools.reduce(operator.add, terms)

@@ -112,6 +112,11 @@ public:
         // As in scikit-learn, the default kernel is fixed.
         if (!learning_.has_kernel()) settings.process.learn_kernel = false;
         if (const auto* given = std::any_cast<LearnableKernel>(&fit.extra)) settings.process.noise = given->noise;
+        if (const auto* each = std::any_cast<std::vector<LearnableKernel>>(&fit.extra)) {
+            settings.process.learn_kernel = false;
+            for (const LearnableKernel& one : *each)
+                settings.covariances.push_back({one.kernel.value_or(Kernel::constant()), one.noise.value_or(0)});
+        }
         const std::vector<FreeParameter> parameters = parameters_to_learn(fit, settings.process);
         const auto [model, values, collapsed] =
             train(fit.context, dense(fit.data.x), fit.data.labels, settings, parameters);

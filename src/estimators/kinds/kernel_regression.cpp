@@ -53,9 +53,15 @@ public:
 
     ModelPointer fit(Fit& fit) override {
         options_.kernel = kernel_.resolve(fit.context, fit.data.x);
-        const KernelRidgeModel model =
+        const auto [model, by_least_squares] =
             train(fit.context, dense(fit.data.x), fit.data.y, options_, fit.data.sample_weight);
-        warn_unless_solved(fit, model.parts().summary, "raise `alpha`, or scale the features");
+        if (by_least_squares) {
+            fit.warn(Warning::Cause::poor_fit,
+                     "the kernel matrix plus `alpha` is not positive definite, so the weights are a least-squares "
+                     "solution: raise `alpha`, or change the kernel");
+        } else {
+            warn_unless_solved(fit, model.parts().summary, "raise `alpha`, or scale the features");
+        }
         warn_if_collapsed(fit, model.parts().expansion);
         return Ridge::wrap(model);
     }
@@ -148,7 +154,7 @@ namespace mercer {
 KernelRidgeModel fit(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
                      std::span<const double> sample_weight) {
     return fit_typed(context, "kernel-ridge", estimators::RidgeTrainer(options, options.kernel),
-                     [&](const Context& bound) { return train(bound, x, y, options, sample_weight); });
+                     [&](const Context& bound) { return train(bound, x, y, options, sample_weight).model; });
 }
 
 RbfModel fit(const Context& context, MatrixView x, MatrixView y, const RbfOptions& options) {

@@ -28,6 +28,8 @@ struct ClassifierSettings {
     GaussianProcessOptions process = {};
     MultiClass multi_class = MultiClass::one_vs_rest;
     Index max_iter = GaussianProcessClassifierOptions().max_iter;
+    /// One for each problem, in place of the kernel and the noise of `process`. Nothing is then learnt.
+    std::vector<Covariance> covariances = {};
 };
 
 struct ClassifierFit {

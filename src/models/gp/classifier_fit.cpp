@@ -37,9 +37,9 @@ Mode converged_mode(const Observations& data, const Covariance& covariance, cons
 
 /// Sets `values` to those of the parameters.
 LatentProcess fit_process(const Context::Impl& context, const Observations& data, const ClassifierSettings& settings,
-                          std::span<const FreeParameter> parameters, std::vector<double>& values) {
+                          Covariance covariance, std::span<const FreeParameter> parameters,
+                          std::vector<double>& values) {
     const GaussianProcessOptions& options = settings.process;
-    Covariance covariance{options.kernel, options.noise.value_or(0)};
     bool learning_converged = true;
     std::vector<double> last_mode;
     const auto guess_for = [&](const Observations& rows) {
@@ -129,7 +129,11 @@ ClassifierFit train(const Context& context, MatrixView x, std::span<const Label>
         for (const BinaryProblem problem : BinaryProblem::all(std::ssize(parts.classes), parts.multi_class)) {
             const Observations data = observations(backend, parts, problem);
             require_room_for_solver(*backend, data.x.rows(), solver);
-            parts.processes.push_back(fit_process(attempt.impl(), data, settings, parameters, values.emplace_back()));
+            const Covariance start = settings.covariances.empty()
+                                         ? Covariance{settings.process.kernel, settings.process.noise.value_or(0)}
+                                         : settings.covariances.at(parts.processes.size());
+            parts.processes.push_back(
+                fit_process(attempt.impl(), data, settings, start, parameters, values.emplace_back()));
             collapsed = collapsed && is_collapsed(data, parts.processes.back());
         }
         return ClassifierFit{GaussianProcessClassifierModel(std::move(parts)), values, collapsed};

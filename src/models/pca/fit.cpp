@@ -165,7 +165,7 @@ void learn_inverse(const Context& context, double alpha, KernelPcaParts& parts) 
     Matrix components = training_components(parts);
     if (parts.input == KernelPcaInput::directions) components = directions_of(context.impl(), components, "X");
     const KernelRidgeModel ridge =
-        train(context, components, parts.points, {.kernel = parts.kernel, .alpha = {alpha}, .tol = 1e-6}, {});
+        train(context, components, parts.points, {.kernel = parts.kernel, .alpha = {alpha}, .tol = 1e-6}, {}).model;
     parts.inverse_weights = ridge.parts().expansion.weights;
     parts.inverse_converged = ridge.parts().summary.converged;
 }

@@ -6,6 +6,7 @@
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/fit.hpp"
+#include "models/regression/least_squares.hpp"
 #include "models/regression/nystrom_ridge.hpp"
 #include "models/regression/solver_choice.hpp"
 #include "models/results.hpp"
@@ -46,8 +47,8 @@ KernelSolution solve_all_rows(const Context& context, MatrixView points, MatrixV
 }
 
 // The weights solve (K + diag(alpha / sample_weight)) w = y over the rows that have weight.
-KernelRidgeModel fit_all_rows(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
-                              std::span<const double> sample_weight) {
+KernelRidgeFit fit_all_rows(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
+                            std::span<const double> sample_weight) {
     check_sample_weights(sample_weight, x.rows());
     SolveTask task{.solver = options.solver, .columns = options.alpha.size() == 1 ? y.cols() : 1};
     const auto backend = backend_for_system(context.impl(), x.rows(), common_space({x, y}), task);
@@ -68,21 +69,35 @@ KernelRidgeModel fit_all_rows(const Context& context, MatrixView x, MatrixView y
 
     Matrix weights(DType::float64, x.rows(), y.cols());
     std::fill_n(&weights.mutable_view().at<double>(0, 0), x.rows() * y.cols(), 0);
+    std::vector<double> row_weights(rows.size());
+    std::ranges::transform(rows, row_weights.begin(),
+                           [&](Index row) { return sample_weight.empty() ? 1 : sample_weight[row]; });
+    bool by_least_squares = false;
+    const auto solve = [&](const std::shared_ptr<const KernelSystem>& system) {
+        try {
+            return solve_system(context.impl(), system, task, b, solved.mutable_view(), options.tol);
+        } catch (const IllConditioned&) {
+            if (options.solver == LinearSolver::cg || !least_squares_fits(*system)) throw;
+            by_least_squares = true;
+            return solve_by_least_squares(*system, row_weights, b, solved.mutable_view(), options.tol,
+                                          [&](double) { context.impl().report("diagonalising", 0); });
+        }
+    };
     SolveSummary worst;
     for (Index first = 0; first < y.cols(); first += task.columns) {
         std::vector<double> noise(sample_weight.empty() ? 1 : rows.size(), options.alpha[first]);
-        for (std::size_t i = 0; i < noise.size() && !sample_weight.empty(); ++i) noise[i] /= sample_weight[rows[i]];
+        for (std::size_t i = 0; i < noise.size(); ++i) noise[i] /= row_weights[i];
         const auto system =
             std::make_shared<const KernelSystem>(backend, context.impl().communicator, options.kernel, points, noise);
         backend->gather(data.y.view().col_range(first, task.columns), rows, b.mutable_view());
-        const SolveSummary summary = solve_system(context.impl(), system, task, b, solved.mutable_view(), options.tol);
+        const SolveSummary summary = solve(system);
         if (summary.residual >= worst.residual) worst = summary;
         const std::vector<double> values = vectors.values_of(solved);
         for (Index i = 0; i < points.rows(); ++i) {
             std::copy_n(&values[i * task.columns], task.columns, &weights.mutable_view().at<double>(rows[i], first));
         }
     }
-    return KernelRidgeModel({data.expansion(*backend, options.kernel, data.x, weights), worst});
+    return {KernelRidgeModel({data.expansion(*backend, options.kernel, data.x, weights), worst}), by_least_squares};
 }
 
 }  // namespace
@@ -114,12 +129,13 @@ KernelRidgeModel::KernelRidgeModel(KernelRidgeParts parts) : impl_(std::make_sha
 
 const KernelRidgeParts& KernelRidgeModel::parts() const { return impl_->parts; }
 
-KernelRidgeModel train(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
-                       std::span<const double> sample_weight) {
+KernelRidgeFit train(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
+                     std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
         require_tolerance(options.tol);
         require_one_or_each(options.alpha, "alpha", y.cols(), "targets");
-        if (options.center_count || options.centers) return fit_on_centres(attempt, x, y, options, sample_weight);
+        if (options.center_count || options.centers)
+            return KernelRidgeFit{fit_on_centres(attempt, x, y, options, sample_weight)};
         if (ranks.is_alone()) return fit_all_rows(attempt, x, y, options, sample_weight);
         require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
         const PooledRows all_x(attempt.impl(), x, "X");
