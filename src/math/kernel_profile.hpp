@@ -47,15 +47,24 @@ struct Profile {
     ProfileTable table = {};
 };
 
+/// For x ≥ 0.
 template <class T>
 MERCER_PORTABLE T fast_sqrt(T x) {
 #ifdef __CUDA_ARCH__
     if constexpr (std::is_same_v<T, float>) {
         asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
         return x;
-    } else
+    } else {
+        // With y ≈ 1/√x to 20 bits and e = 1 - x y², the root is x y (1 + e/2 + 3e²/8). The clamp keeps y finite.
+        double y = __hiloint2double(min(max(__double2hiint(x), 0x00100000), 0x7fefffff), 0);
+        asm("rsqrt.approx.ftz.f64 %0, %0;" : "+d"(y));
+        const double root = x * y;
+        const double error = fma(-root, y, 1.0);
+        return fma(root * error, fma(error, 0.375, 0.5), root);
+    }
+#else
+    return std::sqrt(x);
 #endif
-        return std::sqrt(x);
 }
 
 /// base^degree by squaring.

@@ -28,7 +28,7 @@ KERNELS = [
 def wavy_classes(random, rows, classes=2, noise=0.5):
     X = random.normal(size=(rows, 3))
     latent = np.sin(2 * X[:, 0]) + X[:, 1] + noise * random.normal(size=rows)
-    return X, stats.rankdata(latent, "ordinal") * classes // (rows + 1)
+    return X, stats.rankdata(latent, "ordinal").astype(int) * classes // (rows + 1)
 
 
 def laplace(K, y):

@@ -84,7 +84,8 @@ const std::vector<Job> jobs = {
      }},
     {"gaussian_process_classifier",
      [](const Context& c) -> Answer {
-         const auto model = fit(c, data().x, data().labels, GaussianProcessClassifierOptions{.fixed = {"factor"}});
+         const auto model =
+             fit(c, data().x, data().labels, GaussianProcessClassifierOptions{.fixed = {"factor", "scale"}});
          return [model](const Context& later) { return predict_proba(later, model, data().others); };
      }},
     {"kernel_ridge_by_cg",

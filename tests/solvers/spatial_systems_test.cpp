@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/context_impl.hpp"
-#include "models/gp/checked_variances.hpp"
+#include "models/gp/neighbours_first.hpp"
 #include "solvers/linear/kernel_inverse.hpp"
 #include "support/arrays.hpp"
 #include "support/backends.hpp"
@@ -15,6 +15,15 @@ namespace {
 constexpr DType f64 = DType::float64;
 
 void ignore(double /*fraction*/) {}
+
+/// Under a kernel of variance 1.
+std::vector<double> solved_variances(const KernelSystem& system, const KernelInverse& inverse, MatrixView rows) {
+    Matrix values = system.vectors().empty(rows.rows(), system.size());
+    Matrix variances = system.vectors().filled(rows.rows(), 1, 1);
+    system.kernel_rows(rows, values.mutable_view(), ignore);
+    inverse.condition(values.mutable_view(), variances.mutable_view(), 0, ignore);
+    return system.vectors().values_of(variances);
+}
 
 class SpatialSystems : public BackendTest {
 protected:
@@ -59,25 +68,37 @@ TEST_P(SpatialSystems, LocalWeightsSolveTheirNormalEquations) {
     }
 }
 
-TEST_P(SpatialSystems, FarTilesAddLessThanRounding) {
+TEST_P(SpatialSystems, FarTilesAddLessThanRoundingOrWhatIsAllowed) {
     const Index n = device() == "cpu" ? 20'000 : 400'000;
     const Matrix points = normal(f64, n, 2, 1);
-    EXPECT_GE(system_of(Kernel::gaussian(3.0), points)->near_fraction(DType::float32, ignore), 0.99);
+    EXPECT_GE(system_of(Kernel::gaussian(3.0), points)->near_fraction(DType::float32, 0, ignore), 0.99);
     const ReferenceKernel kernel = matern(0.01, 1.5);
     const auto system = system_of(kernel.kernel, points);
     const Vectors& vectors = system->vectors();
     const Matrix weights = normal(f64, n, 2, 2);
     const Matrix in = vectors.copy_of(weights);
     for (const DType dtype : {DType::float32, f64}) {
-        EXPECT_LT(system->near_fraction(dtype, ignore), 0.5);
+        EXPECT_LT(system->near_fraction(dtype, 0, ignore), 0.5);
         Matrix out = vectors.empty(n, 2);
-        system->apply(dtype, in, out.mutable_view(), ignore, true);
+        system->apply(dtype, in, out.mutable_view(), ignore, 0.0);
         vectors.combine(-0.01, in, 1, out.mutable_view());
         const std::vector<double> sums = vectors.values_of(out);
         const SumError error =
             sum_error(kernel, every(n / 20, points), points, weights, every(n / 20, MatrixView(sums.data(), n, 2)));
         EXPECT_LT(error.promised, 10 * promise(dtype));  // The points are rounded too.
     }
+
+    constexpr double far_error = 1e-3;
+    EXPECT_LT(system->near_fraction(f64, far_error, ignore), 0.8 * system->near_fraction(f64, 0, ignore));
+    const Matrix ones = vectors.filled(n, 1, 1);
+    Matrix all = vectors.empty(n, 1);
+    Matrix near = vectors.empty(n, 1);
+    system->apply(f64, ones, all.mutable_view(), ignore);
+    system->apply(f64, ones, near.mutable_view(), ignore, far_error);
+    vectors.combine(-1, near, 1, all.mutable_view());
+    const double largest = std::ranges::max(vectors.values_of(all));
+    EXPECT_GT(largest, 1e-9);
+    EXPECT_LT(largest, far_error);
 }
 
 TEST_P(SpatialSystems, FewVariancesAreSolvedAndTheRareHardOnesAreAmongThem) {
@@ -97,18 +118,51 @@ TEST_P(SpatialSystems, FewVariancesAreSolvedAndTheRareHardOnesAreAmongThem) {
     Index solves = 0;
     const auto solve = [&](MatrixView at, double /*tol*/) {
         solves += at.rows();
-        Matrix values = vectors.empty(at.rows(), n);
-        Matrix variances = vectors.filled(at.rows(), 1, 1);
-        system->kernel_rows(at, values.mutable_view(), ignore);
-        inverse->condition(values.mutable_view(), variances.mutable_view(), 0, ignore);
-        return vectors.values_of(variances);
+        return solved_variances(*system, *inverse, at);
     };
     const Matrix placed = vectors.copy_of(rows);
     const SolvedVariances solved{solve, [](Index count) { return 6e7 * static_cast<double>(count); }};
-    const std::vector<double> found = checked_variances(*system, placed, tol, solved, ignore);
+    LocalVariances local(*system);
+    const std::vector<double> found = checked_variances(*system, local, placed, tol, solved, ignore);
     EXPECT_LT(solves, m / 5);
     const std::vector<double> expected = solve(placed, 0);
     for (Index i = 0; i < m; ++i) ASSERT_NEAR(std::sqrt(found[i] / expected[i]), 1, tol) << "row " << i;
+}
+
+TEST_P(SpatialSystems, NeighboursBoundTheirOwnErrorAndLeaveTheRestToSolves) {
+    constexpr Index n = 2500;
+    constexpr Index m = 60;
+    constexpr double tol = 1e-3;
+    // The last rows lie in a crowd that is larger than any neighbourhood.
+    Matrix points = normal(f64, n, 2, 1);
+    Matrix rows = normal(f64, m, 2, 2);
+    for (Index k = 0; k < 2; ++k) {
+        for (Index i = 0; i < 1200; ++i) set(points, i, k, 10 + 1e-4 * points(i, k));
+        for (Index i = m - 2; i < m; ++i) set(rows, i, k, 10 + 1e-5 * rows(i, k));
+    }
+    const auto system = system_of(Kernel::matern(0.1, 1.5), points);
+    const Vectors& vectors = system->vectors();
+    const Matrix placed = vectors.copy_of(rows);
+    const auto inverse = direct_inverse(system, ignore);
+    const std::vector<double> expected = solved_variances(*system, *inverse, placed);
+
+    LocalVariances local(*system);
+    const VarianceEstimates few = local.bounded(placed, 16, ignore);
+    for (Index i = 0; i < m; ++i) {
+        ASSERT_GE(few.values[i], expected[i] - 1e-10);
+        ASSERT_LE(few.values[i] - few.doubts[i], expected[i] + 1e-10);
+    }
+
+    Index solves = 0;
+    const auto solve = [&](MatrixView at, double /*tol*/) {
+        solves += at.rows();
+        return solved_variances(*system, *inverse, at);
+    };
+    const SolvedVariances solved{solve, [](Index) { return infinity; }};
+    const ProgressCallback progress = ignore;
+    const std::vector<double> found = neighbours_first(vectors, local, solved, progress).at(placed, tol);
+    EXPECT_EQ(solves, 2);
+    for (Index i = 0; i < m; ++i) ASSERT_NEAR(found[i] / expected[i], 1, tol) << "row " << i;
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, SpatialSystems, testing::ValuesIn(both_devices()), backend_name);

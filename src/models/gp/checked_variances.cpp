@@ -5,7 +5,6 @@
 #include <map>
 
 #include "core/random.hpp"
-#include "models/gp/variance_estimators.hpp"
 
 namespace mercer {
 namespace {
@@ -20,7 +19,7 @@ public:
 
     /// A variance's relative error is twice its root's, so these deviations are good to a tenth of the tolerance.
     void solve(std::span<const Index> places) {
-        const std::vector<double> variances = solved_.at(gathered(places), tol_ / 5);
+        const std::vector<double> variances = solved_.at(vectors_.rows_of(rows_, places), tol_ / 5);
         for (std::size_t i = 0; i < places.size(); ++i) known_[places[i]] = variances[i];
     }
 
@@ -29,7 +28,7 @@ public:
         std::vector<Index> places;
         places.reserve(known_.size());
         for (const auto& entry : known_) places.push_back(entry.first);
-        const std::vector<double> values = estimate(gathered(places), progress).values;
+        const std::vector<double> values = estimate(vectors_.rows_of(rows_, places), progress).values;
         double misses = 0;
         for (std::size_t i = 0; i < places.size(); ++i) misses += agrees(places[i], values[i]) ? 0 : 1;
         return misses / static_cast<double>(places.size());
@@ -74,12 +73,6 @@ private:
         return std::abs(std::sqrt(estimate + solved_.noise) - deviation) <= tol_ / 2 * deviation;
     }
 
-    Matrix gathered(std::span<const Index> places) const {
-        Matrix rows = vectors_.empty(std::ssize(places), rows_.cols());
-        vectors_.backend().gather(rows_, places, rows.mutable_view());
-        return rows;
-    }
-
     const Vectors& vectors_;
     MatrixView rows_;
     double tol_;
@@ -89,19 +82,24 @@ private:
 
 }  // namespace
 
-std::vector<double> checked_variances(const KernelSystem& system, MatrixView rows, double tol,
+std::vector<double> checked_variances(const KernelSystem& system, LocalVariances& local, MatrixView rows, double tol,
                                       const SolvedVariances& solved, const ProgressCallback& progress) {
-    if (rows.rows() <= 4 * rows_per_check || system.least_noise() <= 0) return solved.at(rows, 2 * tol);
+    if (rows.rows() <= 4 * rows_per_check) return solved.at(rows, 2 * tol);
     // The estimators that fail cost about as much again as the last that is tried.
-    const double limit = solved.cost(rows.rows()) / 4;
-    std::vector<VarianceEstimator> estimators = variance_estimators(system, rows.rows());
-    std::erase_if(estimators, [&](const VarianceEstimator& estimator) { return estimator.cost > limit; });
+    std::vector<VarianceEstimator> estimators = variance_estimators(system, local, rows.rows());
+    const auto drop_the_dear = [&] {
+        std::erase_if(estimators, [limit = solved.cost(rows.rows()) / 4](const VarianceEstimator& estimator) {
+            return estimator.cost > limit;
+        });
+    };
+    drop_the_dear();
     if (estimators.empty()) return solved.at(rows, 2 * tol);
 
     Checks checks(system.vectors(), rows, tol, solved);
     RandomBits bits;
     const std::vector<Index> order = random_order(rows.rows(), bits);
     checks.solve(std::span(order).first(rows_per_check));
+    drop_the_dear();  // The solves may have proved cheap.
     const auto confirmed = [&](const VarianceEstimator::Estimate& estimate, double batch_limit) {
         VarianceEstimates estimates = estimate(rows, progress);
         return checks.confirm(estimates, batch_limit) ? checks.completed(std::move(estimates.values))

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "solvers/linear/kernel_system.hpp"
+#include "models/gp/local_variances.hpp"
 
 namespace mercer {
 
@@ -19,8 +19,8 @@ struct SolvedVariances {
 ///
 /// It takes the cheapest estimator that is within half of that at some random rows, or else the one that misses fewest.
 /// The rows with the most doubt are then solved too, in growing batches, until a whole batch is within it. Where no
-/// estimator pays, all are solved.
-std::vector<double> checked_variances(const KernelSystem& system, MatrixView rows, double tol,
+/// estimator pays, all are solved. The noise is positive.
+std::vector<double> checked_variances(const KernelSystem& system, LocalVariances& local, MatrixView rows, double tol,
                                       const SolvedVariances& solved, const ProgressCallback& progress);
 
 }  // namespace mercer

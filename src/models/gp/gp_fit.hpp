@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "models/gp/draws.hpp"
 #include "models/gp/likelihood.hpp"
 
 namespace mercer {
@@ -27,5 +28,8 @@ Likelihood likelihood_under(const Context& context, const GaussianProcessModel& 
 
 /// `count` columns of mean 0 and this covariance, which may be singular. They are float64, and on the host.
 Matrix correlated_normals(const Context& context, MatrixView covariance, Index count, std::uint64_t seed);
+
+/// The same from the prior at some rows, for any number of them.
+Matrix sample_prior(const Context& context, const Covariance& covariance, MatrixView x, const DrawRequest& request);
 
 }  // namespace mercer

@@ -68,10 +68,7 @@ std::shared_ptr<const KernelSystem> Observations::system(const Covariance& covar
 
 Observations Observations::subset(std::span<const Index> rows) const {
     const Vectors vectors(*backend);
-    Observations part{backend, ranks, vectors.empty(std::ssize(rows), x.cols()),
-                      vectors.empty(std::ssize(rows), y.cols()), alpha};
-    backend->gather(x, rows, part.x.mutable_view());
-    backend->gather(y, rows, part.y.mutable_view());
+    Observations part{backend, ranks, vectors.rows_of(x, rows), vectors.rows_of(y, rows), alpha};
     if (alpha.size() > 1) {
         part.alpha.resize(rows.size());
         std::ranges::transform(rows, part.alpha.begin(), [&](Index row) { return alpha[row]; });

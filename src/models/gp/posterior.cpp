@@ -4,15 +4,16 @@
 #include <tuple>
 
 #include "core/checks.hpp"
-#include "core/random.hpp"
 #include "core/retry.hpp"
-#include "models/gp/checked_variances.hpp"
+#include "models/gp/draws.hpp"
 #include "models/gp/gp_fit.hpp"
 #include "models/gp/kept_inverse.hpp"
+#include "models/gp/neighbours_first.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/results.hpp"
-#include "solvers/linear/cholesky.hpp"
+#include "ops/approximate/sorted_points.hpp"
+#include "solvers/linear/slices.hpp"
 
 namespace mercer {
 namespace {
@@ -95,23 +96,37 @@ public:
         return result;
     }
 
-    /// That diagonal, such that its roots have a relative error of `tol`.
-    Matrix variances_within(const Context::Impl& context, const std::shared_ptr<const Backend>& backend,
-                            MatrixView given, bool include_noise, double tol) const {
+    /// That diagonal. With `std_tol`, its roots have that relative error, and otherwise the model's own bound holds.
+    Matrix variances(const Context::Impl& context, const std::shared_ptr<const Backend>& backend, MatrixView given,
+                     bool include_noise, std::optional<double> std_tol) const {
         const Vectors vectors(*backend);
-        if (given.rows() == 0) return vectors.empty(0, 1);
+        const Cache cached = exchange_cache(std::nullopt);
+        const bool is_cached = cached.inverse && cached.resources == resources_of(context, *backend);
+        if (given.rows() == 0 || (!std_tol && is_cached && cached.inverse->is_direct()))
+            return covariance(context, backend, given, false, include_noise);
         const Matrix x = vectors.copy_of(given);
         checked_spread(*backend, x, nullptr, {"X"});
-        const std::shared_ptr<const KernelSystem> system = system_on(backend);
-        const SolvedVariances solved{
+        const std::shared_ptr<const KernelSystem> system = is_cached ? cached.system : system_on(backend);
+        const bool by_cholesky = prefers_cholesky(*system, {parts.solver, x.rows()});
+        if (system->least_noise() <= 0 || (by_cholesky && !std_tol))
+            return covariance(context, backend, x, false, include_noise);
+
+        // The model's own tolerance refers to the variance without the noise.
+        const bool counts_noise = include_noise && std_tol;
+        const SolvedVariances solves{
             .at =
-                [&](MatrixView rows, double variance_tol) {
-                    return vectors.values_of(covariance(context, backend, rows, false, include_noise, variance_tol));
+                [&](MatrixView rows, double tol) {
+                    return vectors.values_of(covariance(context, backend, rows, false, counts_noise, tol));
                 },
             .cost = [&](Index rows) { return conditioning_cost(*system, {parts.solver, rows}); },
-            .noise = include_noise ? parts.noise : 0};
-        return vectors.column_of(checked_variances(*system, x, tol, solved,
-                                                   [&](double fraction) { context.report("deviations", fraction); }));
+            .noise = counts_noise ? parts.noise : 0};
+        const ProgressCallback progress = [&](double fraction) { context.report("deviations", fraction); };
+        LocalVariances local(*system);
+        const SolvedVariances solved = by_cholesky ? solves : neighbours_first(vectors, local, solves, progress);
+        std::vector<double> found =
+            std_tol ? checked_variances(*system, local, x, *std_tol, solved, progress) : solved.at(x, 10 * parts.tol);
+        for (double& variance : found) variance += include_noise && !counts_noise ? parts.noise : 0;
+        return vectors.column_of(found);
     }
 
     DType result_type(MatrixView x) const { return common_dtype(x.dtype(), parts.expansion.points.dtype()); }
@@ -201,37 +216,48 @@ Matrix means_of(const Context& context, const GaussianProcessModel& model, const
     return means;
 }
 
-double mean_prior_variance(const Vectors& vectors, const GaussianProcessModel& model, MatrixView x) {
-    if (x.rows() == 0) return 0;
-    const Matrix variances = kernel_diagonal(vectors, model.parts().expansion.kernel, vectors.copy_of(x));
-    return vectors.sums(variances).front() / static_cast<double>(x.rows());
-}
+/// Centred draws of the scaled targets, by Matheron's rule: for a draw u at the training rows and w at x from the
+/// prior, w - K(x, X) A⁻¹ u is one from the posterior.
+Matrix pathwise_draws(const Context::Impl& context, const std::shared_ptr<const Backend>& backend,
+                      const GaussianProcessModel& model, MatrixView x, const DrawRequest& request, bool include_noise) {
+    constexpr Index sampled_rows = 15;
+    const Vectors vectors(*backend);
+    const GaussianProcessParts& parts = model.parts();
+    const Index n = parts.targets.rows();
+    std::vector<double> sampled = vectors.values_of(model.impl().variances(
+        context, backend, sample_rows(*backend, x, sampled_rows, backend->space()), include_noise, 0.25));
+    std::ranges::sort(sampled);
 
-/// L g, for standard normal g. The least jitter that lets the covariance factorise is added to it. A posterior
-/// may be far smaller than its rounding errors, which go by the `prior` variance.
-Matrix draws_from(const Context& context, const Vectors& vectors, const Matrix& covariance, double prior, Index count,
-                  std::uint64_t seed) {
-    require(count >= 0, "the number of draws must not be negative, not {}", count);
-    const Index m = covariance.rows();
-    RandomBits bits(seed);
-    std::vector<double> normals(m * count);
-    for (double& value : normals) value = standard_normal(bits);
-    Matrix draws = vectors.copy_of(MatrixView(normals.data(), m, count));
-    if (normals.empty()) return draws;
-    const double size = vectors.sums(diagonal_of(covariance.view())).front() / static_cast<double>(m);
-    const ProgressCallback poll = [&](double) { context.impl().poll(); };
-    const double least = std::max({1e-12 * size, 1e-16 * prior, 1e-300});
-    for (int exponent = 0; exponent <= 12; ++exponent) {
-        Matrix jittered = vectors.copy_of(covariance);
-        const double jitter = least * std::pow(10.0, exponent);
-        vectors.combine(jitter, vectors.filled(1, 1, 1), 1, diagonal_of(jittered.mutable_view()));
-        if (const auto factor = Cholesky::of(vectors, vectors.copy_of(jittered), poll)) {
-            // L g = A L⁻ᵀ g.
-            factor->solve_half(true, draws.mutable_view(), poll);
-            return vectors.product(jittered, draws);
-        }
-    }
-    throw InvalidArgument("the covariance is not positive semidefinite, so nothing can be drawn from it");
+    Matrix points = vectors.empty(n + x.rows(), x.cols());
+    backend->copy(parts.expansion.points, points.mutable_view().row_range(0, n));
+    backend->copy(x, points.mutable_view().row_range(n, x.rows()));
+    std::vector<double> noise = parts.alpha;
+    noise.resize(n, parts.alpha.front());
+    for (double& variance : noise) variance += parts.noise;
+    noise.resize(points.rows(), include_noise ? parts.noise : 0);
+
+    Matrix draws = vectors.empty(x.rows(), request.count);
+    const ProgressCallback poll = [&](double) { context.poll(); };
+    const auto condition = [&](Range columns, MatrixView prior) {
+        Matrix weights = vectors.empty(n, columns.count);
+        model.impl().with_cached_inverse(
+            context, backend, columns.count, [&](const KernelSystem&, const KernelInverse& inverse) {
+                const SolveReport report =
+                    inverse.solve(vectors.copy_of(prior.row_range(0, n)), weights.mutable_view(), parts.tol, {}, poll);
+                if (!inverse.is_direct() && report.residual > parts.tol) {
+                    throw IllConditioned(
+                        fmt::format("conjugate gradients got no further than a residual of {:.2g}", report.residual));
+                }
+            });
+        Matrix explained = vectors.empty(x.rows(), columns.count);
+        PairOperator(parts.expansion.kernel, points.view().row_range(0, n), {"X"}, DType::float64)
+            .reduce(*backend, Reduction::sum, {x, {"X"}}, weights, explained.mutable_view(), poll);
+        vectors.combine(1, prior.row_range(n, x.rows()), -1, explained.mutable_view());
+        vectors.combine(1, explained, 0, draws.mutable_view().col_range(columns.first, columns.count));
+    };
+    draw_by_products(context, backend, {parts.expansion.kernel, points, noise, sampled[sampled.size() / 2]}, request,
+                     condition);
+    return draws;
 }
 
 }  // namespace
@@ -251,8 +277,7 @@ Matrix predict_deviation(const Context& context, const GaussianProcessModel& mod
     return with_retries(context, [&](const Context& attempt) {
         const auto backend = model.impl().backend_to_condition(attempt.impl(), x);
         const Vectors vectors(*backend);
-        Matrix deviations = tol ? model.impl().variances_within(attempt.impl(), backend, x, include_noise, *tol)
-                                : model.impl().covariance(attempt.impl(), backend, x, false, include_noise);
+        Matrix deviations = model.impl().variances(attempt.impl(), backend, x, include_noise, tol);
         vectors.apply(Rule::root, deviations, deviations, deviations.mutable_view());
         const Matrix scales = vectors.column_of(model.parts().scales);
         return as_result(*backend, vectors.product(deviations, transposed(scales.view())), model.impl().result_type(x),
@@ -279,27 +304,24 @@ Matrix predict_covariance(const Context& context, const GaussianProcessModel& mo
 
 Matrix sample(const Context& context, const GaussianProcessModel& model, MatrixView x, Index count, std::uint64_t seed,
               bool include_noise) {
+    require(count >= 0, "the number of draws must not be negative, not {}", count);
     return with_retries(context, [&](const Context& attempt) {
         const auto backend = model.impl().backend_to_condition(attempt.impl(), x);
         const Vectors vectors(*backend);
         const Matrix means = means_of(attempt, model, vectors, x);
-        const Matrix covariance = model.impl().covariance(attempt.impl(), backend, x, true, include_noise);
-        Matrix draws = draws_from(attempt, vectors, covariance, mean_prior_variance(vectors, model, x),
-                                  count * means.cols(), seed);
+        const GaussianProcessParts& parts = model.parts();
+        const DrawRequest request{count * means.cols(), seed, parts.tol};
+        const Matrix rows = vectors.copy_of(x);
+        Matrix draws = prefers_covariance(*backend, parts.expansion.kernel, parts.targets.rows(), rows, request.count)
+                           ? draws_from(attempt.impl(), vectors,
+                                        model.impl().covariance(attempt.impl(), backend, x, true, include_noise),
+                                        mean_variance(vectors, parts.expansion.kernel, rows), request)
+                           : pathwise_draws(attempt.impl(), backend, model, rows, request, include_noise);
         for (Index t = 0; t < means.cols(); ++t) {
-            vectors.combine(1, means.view().col_range(t, 1), model.parts().scales[t],
+            vectors.combine(1, means.view().col_range(t, 1), parts.scales[t],
                             draws.mutable_view().col_range(t * count, count));
         }
         return as_result(*backend, draws, model.impl().result_type(x), x.space());
-    });
-}
-
-Matrix correlated_normals(const Context& context, MatrixView covariance, Index count, std::uint64_t seed) {
-    return with_retries(context, [&](const Context& attempt) {
-        const auto backend = backend_for_system(attempt.impl(), covariance.rows(), covariance.space(), {});
-        const Vectors vectors(*backend);
-        return as_result(*backend, draws_from(attempt, vectors, vectors.copy_of(covariance), 0, count, seed),
-                         DType::float64, {});
     });
 }
 

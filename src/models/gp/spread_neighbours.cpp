@@ -7,6 +7,7 @@
 
 #include "core/parallel.hpp"
 #include "core/random.hpp"
+#include "ops/device/vectors.hpp"
 #include "solvers/linear/slices.hpp"
 
 namespace mercer {
@@ -33,12 +34,6 @@ Found nearest_in(const Backend& backend, const NeighbourSearch& search, MatrixVi
     return found;
 }
 
-Matrix rows_of(const Backend& backend, MatrixView points, std::span<const Index> rows) {
-    Matrix gathered = backend.scratch_matrix(points.dtype(), std::ssize(rows), points.cols());
-    backend.gather(points, rows, gathered.mutable_view());
-    return gathered;
-}
-
 }  // namespace
 
 // In a random order, the points that are over δ from every earlier one are δ apart, and leave few gaps much wider.
@@ -46,7 +41,7 @@ SpreadNeighbours::SpreadNeighbours(const Backend& backend, MatrixView sources, c
     : backend_(backend), whole_(sources, Distance::euclidean), order_(sources.rows()) {
     RandomBits bits;
     const std::vector<Index> shuffle = random_order(sources.rows(), bits);
-    const Matrix shuffled = rows_of(backend, sources, shuffle);
+    const Matrix shuffled = Vectors(backend).rows_of(sources, shuffle);
     const std::vector<double> gaps =
         nearest_in(backend, {shuffled, Distance::euclidean}, shuffled, 1, Among::earlier, progress).distances;
     std::iota(order_.begin(), order_.end(), 0);
@@ -54,7 +49,7 @@ SpreadNeighbours::SpreadNeighbours(const Backend& backend, MatrixView sources, c
     for (Index& place : order_) place = shuffle[place];
     for (const Level& level : levels)
         subsets_.emplace_back(
-            rows_of(backend, sources, std::span(order_).first(divide_up(sources.rows(), level.thinning))));
+            Vectors(backend).rows_of(sources, std::span(order_).first(divide_up(sources.rows(), level.thinning))));
 }
 
 DeviceArray<Index> SpreadNeighbours::of(MatrixView targets, Index k, const ProgressCallback& progress) const {

@@ -3,121 +3,100 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/random.hpp"
-#include "models/gp/spread_neighbours.hpp"
+#include "models/gp/local_variances.hpp"
 #include "models/host_rows.hpp"
 #include "solvers/linear/cholesky.hpp"
-#include "solvers/linear/local_regression.hpp"
 
 namespace mercer {
 namespace {
 
 using Estimate = VarianceEstimator::Estimate;
 
-/// Runs `work` on `step` rows at a time, with a callback for the progress within them.
-void in_pieces(Index rows, Index step, const ProgressCallback& progress,
-               const std::function<void(Range, const ProgressCallback&)>& work) {
-    for (Index first = 0; first < rows; first += step) {
-        const Range piece = piece_at(first, step, rows);
-        work(piece, [&](double fraction) {
-            progress((static_cast<double>(first) + fraction * static_cast<double>(piece.count)) /
-                     static_cast<double>(rows));
-        });
-    }
-}
-
-/// The variance given k neighbours. Its doubt is the difference from that given half as many.
-class LocalVariances {
-public:
-    LocalVariances(const KernelSystem& system, const ProgressCallback& progress)
-        : vectors_(system.vectors()),
-          regression_(vectors_.backend(), system.kernel(), system.points(), system.noise()),
-          neighbours_(vectors_.backend(), regression_.mapped_sources(), progress) {}
-
-    VarianceEstimates operator()(MatrixView rows, Index k, const ProgressCallback& progress) const {
-        constexpr Index most_entries = 1 << 24;  // Their lists pass through the host.
-        VarianceEstimates found;
-        const Index step =
-            std::min(rows_at_once(vectors_.backend(), 2 * k * Index{sizeof(Neighbour)}), most_entries / k);
-        in_pieces(rows.rows(), step, progress, [&](Range piece, const ProgressCallback& report) {
-            const MatrixView targets = rows.row_range(piece.first, piece.count);
-            const std::vector<double> coarse = given(targets, k / 2, staying_at(report, 0));
-            const std::vector<double> fine = given(targets, k, report);
-            for (Index i = 0; i < piece.count; ++i) {
-                found.values.push_back(fine[i]);
-                found.doubts.push_back(std::abs(coarse[i] - fine[i]));
-            }
-        });
-        return found;
-    }
-
-private:
-    std::vector<double> given(MatrixView targets, Index k, const ProgressCallback& progress) const {
-        const DeviceArray<Index> chosen = neighbours_.of(regression_.mapped(targets), k, staying_at(progress, 0));
-        return vectors_.values_of(regression_.on(targets, chosen, k, progress).variances);
-    }
-
-    const Vectors& vectors_;
-    LocalRegression regression_;
-    SpreadNeighbours neighbours_;
-};
-
-/// With L Lᵀ the kernel matrix of some random landmarks, a point has the features f = L⁻¹ k(landmarks, point). Under
-/// Nyström's approximation its variance is (prior - f·f) + f·(I + Σ_i f_i f_iᵀ / noise_i)⁻¹ f, and the first part,
-/// which the landmarks miss, is the doubt. The training rows' features are never all stored.
+/// With K the kernel matrix of some random landmarks, and k a point's values at them, Nyström's approximation gives the
+/// point the variance (prior - k·K⁻¹k) + k·(K + Σ_i k_i k_iᵀ / noise_i)⁻¹ k. The first part, which the landmarks miss,
+/// is the doubt. Each set of landmarks begins with the one before, so only the new rows of the sum are computed.
 class NystromVariances {
 public:
-    /// Empty if a factorisation fails.
-    static Estimate of(const KernelSystem& system, Index rank, const ProgressCallback& progress) {
+    explicit NystromVariances(const KernelSystem& system) : system_(system), vectors_(system.vectors()) {
+        const double amplitude = system.amplitude();
+        rounding_ = 256 * epsilon_of(DType::float64) * static_cast<double>(system.size()) * amplitude * amplitude /
+                    system.least_noise();
+    }
+
+    /// Where the sum's rounding would count beside the noise, it is made of L⁻¹ k, for L Lᵀ = K, at twice the cost.
+    bool whitens() const { return rounding_ > 1e-3 * system_.least_noise(); }
+
+    /// Empty if a factorisation fails. It must not outlive this.
+    Estimate of_rank(Index rank, const ProgressCallback& progress) {
+        if (std::getenv("K_TRACE")) fprintf(stderr, "TRACE rank %ld whitens %d\n", rank, whitens());
         const ProgressCallback poll = staying_at(progress, 0);
-        const std::shared_ptr<const KernelSystem> landmarks = system.landmarks(rank);
-        const std::optional<Cholesky> factor = Cholesky::of(system.vectors(), landmarks->stored(poll), poll);
+        const std::shared_ptr<const KernelSystem> points = system_.landmarks(rank);
+        const std::optional<Cholesky> factor = Cholesky::of(vectors_, points->stored(poll), poll);
         if (!factor) return nullptr;
-        const NystromVariances features(system.vectors(), landmarks, *factor);
-        const std::optional<Cholesky> core =
-            Cholesky::of(system.vectors(), features.core_of(system, progress), staying_at(progress, 1));
+        const Landmarks landmarks{points, *factor};
+        if (rank > sum_.rows()) extend_sum(landmarks, progress);
+
+        Matrix matrix = whitens() ? vectors_.filled(rank, rank, 0) : points->stored(staying_at(progress, 1));
+        vectors_.combine(whitens() ? 1 : rounding_, vectors_.filled(1, 1, 1), 1, diagonal_of(matrix.mutable_view()));
+        vectors_.combine(1, sum_.view().row_range(0, rank).col_range(0, rank), 1, matrix.mutable_view());
+        const std::optional<Cholesky> core = Cholesky::of(vectors_, std::move(matrix), staying_at(progress, 1));
         if (!core) return nullptr;
-        return [features, factored = *core](MatrixView rows, const ProgressCallback& report) {
-            return features.estimate(factored, rows, report);
+        return [this, landmarks, factored = *core](MatrixView rows, const ProgressCallback& report) {
+            return estimate(landmarks, factored, rows, report);
         };
     }
 
 private:
-    NystromVariances(const Vectors& vectors, std::shared_ptr<const KernelSystem> landmarks, Cholesky factor)
-        : vectors_(vectors),
-          landmarks_(std::move(landmarks)),
-          factor_(std::move(factor)),
-          rank_(landmarks_->size()),
-          step_(rows_at_once(vectors.backend(), 2 * rank_ * Index{sizeof(double)},
-                             static_cast<double>(rank_ * rank_) / 4)) {}
+    struct Landmarks {
+        std::shared_ptr<const KernelSystem> points;
+        Cholesky factor;
+    };
 
-    /// I + Σ_i f_i f_iᵀ / noise_i.
-    Matrix core_of(const KernelSystem& system, const ProgressCallback& progress) const {
-        Matrix root_noise = vectors_.empty(system.size(), 1);
-        vectors_.apply(Rule::root, system.noise(), system.noise(), root_noise.mutable_view());
-        Matrix core = vectors_.filled(rank_, rank_, 0);
-        vectors_.backend().fill(diagonal_of(core.mutable_view()), 1);
-        in_pieces(system.size(), step_, progress, [&](Range piece, const ProgressCallback& report) {
-            Matrix features = features_of(system.points().row_range(piece.first, piece.count), report);
-            vectors_.apply(Rule::quotient, features, root_noise.view().row_range(piece.first, piece.count),
-                           features.mutable_view());
-            vectors_.dense().add_gram(1, transposed(features.view()), transposed(core.mutable_view()));
-            vectors_.backend().finish();
-        });
-        return core;
+    Index rows_per_piece(Index rank) const {
+        return rows_at_once(vectors_.backend(), 2 * rank * Index{sizeof(double)}, static_cast<double>(rank * rank) / 4);
     }
 
-    VarianceEstimates estimate(const Cholesky& core, MatrixView rows, const ProgressCallback& progress) const {
+    void extend_sum(const Landmarks& landmarks, const ProgressCallback& progress) {
+        const Index rank = landmarks.points->size();
+        const Index known = sum_.rows();
+        Matrix root_noise = vectors_.empty(system_.size(), 1);
+        vectors_.apply(Rule::root, system_.noise(), system_.noise(), root_noise.mutable_view());
+        Matrix sum = vectors_.filled(rank, rank, 0);
+        if (known > 0) vectors_.combine(1, sum_, 0, sum.mutable_view().row_range(0, known).col_range(0, known));
+        const MutableMatrixView new_rows = transposed(sum.mutable_view()).row_range(known, rank - known);
+        in_pieces(system_.size(), rows_per_piece(rank), progress, [&](Range piece, const ProgressCallback& report) {
+            Matrix storage = vectors_.empty(piece.count, rank);
+            const MutableMatrixView values = transposed(storage.mutable_view());
+            landmarks.points->kernel_rows(system_.points().row_range(piece.first, piece.count), storage.mutable_view(),
+                                          staying_at(report, 0));
+            if (whitens()) landmarks.factor.solve_half(false, values, report);
+            vectors_.apply(Rule::quotient, storage, root_noise.view().row_range(piece.first, piece.count),
+                           storage.mutable_view());
+            const MatrixView added = values.row_range(known, rank - known);
+            if (known > 0)
+                vectors_.dense().multiply(1, added, storage.view().col_range(0, known), 1,
+                                          new_rows.col_range(0, known));
+            vectors_.dense().add_gram(1, added, new_rows.col_range(known, rank - known));
+            vectors_.backend().finish();
+        });
+        sum_ = sum;
+    }
+
+    VarianceEstimates estimate(const Landmarks& landmarks, const Cholesky& core, MatrixView rows,
+                               const ProgressCallback& progress) const {
+        const Index rank = landmarks.points->size();
         VarianceEstimates found;
-        in_pieces(rows.rows(), step_, progress, [&](Range piece, const ProgressCallback& report) {
+        in_pieces(rows.rows(), rows_per_piece(rank), progress, [&](Range piece, const ProgressCallback& report) {
             const MatrixView targets = rows.row_range(piece.first, piece.count);
-            const std::vector<double> priors =
-                vectors_.values_of(kernel_diagonal(vectors_, landmarks_->kernel(), targets));
-            Matrix storage = features_of(targets, report);
-            const MutableMatrixView features = transposed(storage.mutable_view());
-            const std::vector<double> explained = vectors_.dots(features, features);
-            core.solve_half(false, features, staying_at(report, 1));
-            const std::vector<double> uncertain = vectors_.dots(features, features);
+            const std::vector<double> priors = vectors_.values_of(kernel_diagonal(vectors_, system_.kernel(), targets));
+            Matrix storage = vectors_.empty(piece.count, rank);
+            const MutableMatrixView values = transposed(storage.mutable_view());
+            landmarks.points->kernel_rows(targets, storage.mutable_view(), staying_at(report, 0));
+            landmarks.factor.solve_half(false, values, report);
+            const std::vector<double> explained = vectors_.dots(values, values);
+            if (!whitens()) landmarks.points->kernel_rows(targets, storage.mutable_view(), staying_at(report, 1));
+            core.solve_half(false, values, staying_at(report, 1));
+            const std::vector<double> uncertain = vectors_.dots(values, values);
             for (Index i = 0; i < piece.count; ++i) {
                 found.doubts.push_back(std::max(priors[i] - explained[i], 0.0));
                 found.values.push_back(found.doubts.back() + uncertain[i]);
@@ -126,50 +105,36 @@ private:
         return found;
     }
 
-    /// A row for each point.
-    Matrix features_of(MatrixView points, const ProgressCallback& progress) const {
-        Matrix features = vectors_.empty(points.rows(), rank_);
-        landmarks_->kernel_rows(points, features.mutable_view(), staying_at(progress, 0));
-        factor_.solve_half(false, transposed(features.mutable_view()), progress);
-        return features;
-    }
-
+    const KernelSystem& system_;
     const Vectors& vectors_;
-    std::shared_ptr<const KernelSystem> landmarks_;
-    Cholesky factor_;
-    Index rank_;
-    Index step_;
+    double rounding_;  ///< The norm of the sum's rounding errors, roughly.
+    Matrix sum_;       ///< Its upper triangle, for the most landmarks so far.
 };
 
 }  // namespace
 
-std::vector<VarianceEstimator> variance_estimators(const KernelSystem& system, Index rows) {
-    constexpr Index most_neighbours = 1024;
-    const Backend& backend = system.vectors().backend();
-    const Index room = backend.memory_budget() / 2;
+std::vector<VarianceEstimator> variance_estimators(const KernelSystem& system, LocalVariances& local, Index rows) {
     const auto m = static_cast<double>(rows);
     std::vector<VarianceEstimator> all;
-
-    const auto local = std::make_shared<std::optional<LocalVariances>>();  // Made once, if at all.
-    for (Index k = 32; k <= std::min(most_neighbours, system.size()) && LocalRegression::bytes(k) <= room; k *= 2) {
+    for (Index k = 32; local.has_room_for(k); k *= 2) {
         all.push_back({m * LocalRegression::operations(system.kernel(), system.points(), k),
-                       [&system, local, k](const ProgressCallback& progress) -> Estimate {
-                           if (!*local) local->emplace(system, progress);
-                           return [local, k](MatrixView targets, const ProgressCallback& report) {
-                               return local->value()(targets, k, report);
+                       [&local, k](const ProgressCallback& /*progress*/) -> Estimate {
+                           return [&local, k](MatrixView targets, const ProgressCallback& report) {
+                               return local.estimated(targets, k, report);
                            };
                        }});
     }
 
     // Each rank costs about twice the one before.
-    for (Index rank = 128; rank <= system.size() / 2 && 2 * rank * rank * Index{sizeof(double)} <= room;
+    const auto nystrom = std::make_shared<NystromVariances>(system);
+    const double points = static_cast<double>(system.size()) * (nystrom->whitens() ? 0.8 : 0.3) + m;
+    const Index room = system.vectors().backend().memory_budget() / 4 * 3;
+    for (Index rank = 128; rank <= system.size() / 2 && 3 * rank * rank * Index{sizeof(double)} <= room;
          rank += rank / 2) {
         const auto r = static_cast<double>(rank);
         const double per_point = r * (3 * r + operations_per_pair(system.kernel(), system.points().cols(), 1));
-        all.push_back(
-            {(static_cast<double>(system.size()) + m) * per_point, [&system, rank](const ProgressCallback& progress) {
-                 return NystromVariances::of(system, rank, progress);
-             }});
+        all.push_back({points * per_point,
+                       [nystrom, rank](const ProgressCallback& progress) { return nystrom->of_rank(rank, progress); }});
     }
     std::ranges::stable_sort(all, {}, &VarianceEstimator::cost);
     return all;

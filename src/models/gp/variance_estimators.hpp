@@ -7,6 +7,8 @@
 
 namespace mercer {
 
+class LocalVariances;
+
 /// Approximate posterior variances, with no noise, for each of some rows.
 struct VarianceEstimates {
     std::vector<double> values;
@@ -24,7 +26,7 @@ struct VarianceEstimator {
 };
 
 /// Those that fit the memory, by their cost for `rows` rows: from ever more neighbours, and from Nyström factors of
-/// ever higher rank. The noise is positive, and `system` must outlive them.
-std::vector<VarianceEstimator> variance_estimators(const KernelSystem& system, Index rows);
+/// ever higher rank. The noise is positive, and the arguments must outlive them.
+std::vector<VarianceEstimator> variance_estimators(const KernelSystem& system, LocalVariances& local, Index rows);
 
 }  // namespace mercer

@@ -74,7 +74,7 @@ double conditioning_cost(const KernelSystem& system, const SolveTask& task) {
     // A variance's error is quadratic in the residual, so it takes few steps.
     constexpr double usual_products = 10;
     const auto n = static_cast<double>(system.size());
-    return usual_products * n * n * operations_per_pair(system.kernel(), system.points().cols(), 4 * task.columns);
+    return usual_products * n * n * operations_per_pair(system.kernel(), system.points().cols(), task.columns);
 }
 
 void with_inverse(const std::shared_ptr<const KernelSystem>& system, const SolveTask& task,

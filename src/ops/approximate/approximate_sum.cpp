@@ -64,7 +64,7 @@ bool can_be_cut_off(const KernelTerm& term) {
 class TermSum {
 public:
     TermSum(const Backend& backend, const KernelTerm& term, const Chunk& targets, const Chunk& sources,
-            MatrixView weights, double tol, std::optional<SumMethod> preferred, const std::function<void()>& poll)
+            MatrixView weights, SumTolerance tol, std::optional<SumMethod> preferred, const std::function<void()>& poll)
         : backend_(backend),
           sources_(backend, term, sources.values, sources.origin),
           targets_(sources_.map(backend, targets.values, targets.origin)),
@@ -132,7 +132,7 @@ private:
 
 /// Returns the methods used, or none if it leaves the whole sum to the exact operator.
 std::set<SumMethod> sum_by_chunks(const Backend& backend, const Kernel& kernel, const PairOperator::Targets& given,
-                                  MatrixView sources, MatrixView weights, MutableMatrixView out, double tol,
+                                  MatrixView sources, MatrixView weights, MutableMatrixView out, SumTolerance tol,
                                   const ProgressCallback& progress, std::optional<SumMethod> preferred) {
     const MatrixView targets = given.points;
     const Factors factors(kernel);
@@ -145,7 +145,8 @@ std::set<SumMethod> sum_by_chunks(const Backend& backend, const Kernel& kernel, 
 
     constexpr double loosest_tol = 0.5;
     const Index source_chunks = divide_up(sources.rows(), step.sources);
-    const double fraction = std::min(tol, loosest_tol) / static_cast<double>(decaying * source_chunks);
+    const auto shares = static_cast<double>(decaying * source_chunks);
+    const SumTolerance fraction(std::min(tol.relative, loosest_tol) / shares, tol.absolute / shares);
     const Index parts = divide_up(targets.rows(), step.targets) * source_chunks * std::ssize(terms);
     Index parts_done = 0;
     const auto report = [&](double of_part) { progress((parts_done + of_part) / parts); };
@@ -180,7 +181,7 @@ std::set<SumMethod> sum_by_chunks(const Backend& backend, const Kernel& kernel, 
 }  // namespace
 
 std::set<SumMethod> approximate_sum(const Backend& backend, const Kernel& kernel, const PairOperator::Targets& targets,
-                                    MatrixView sources, MatrixView weights, MutableMatrixView out, double tol,
+                                    MatrixView sources, MatrixView weights, MutableMatrixView out, SumTolerance tol,
                                     const ProgressCallback& progress, std::optional<SumMethod> preferred) {
     std::set<SumMethod> used = sum_by_chunks(backend, kernel, targets, sources, weights, out, tol, progress, preferred);
     if (!used.empty()) return used;
@@ -189,7 +190,7 @@ std::set<SumMethod> approximate_sum(const Backend& backend, const Kernel& kernel
     return {SumMethod::exact};
 }
 
-double near_tile_fraction(const Backend& backend, const Kernel& kernel, MatrixView points, double tol,
+double near_tile_fraction(const Backend& backend, const Kernel& kernel, MatrixView points, SumTolerance tol,
                           const std::function<void()>& poll) {
     const Index n = points.rows();
     const Factors factors(kernel);

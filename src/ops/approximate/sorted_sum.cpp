@@ -33,11 +33,11 @@ bool is_moderate(double value) { return value > 1e-100 && value < 1e100; }
 }  // namespace
 
 SortedSum::SortedSum(const Backend& backend, const KernelPlan& term_plan, const Profile& term_profile,
-                     MatrixView target_points, MatrixView source_points, MatrixView source_weights, double term_tol,
-                     const std::function<void()>& poll)
+                     MatrixView target_points, MatrixView source_points, MatrixView source_weights,
+                     SumTolerance term_tol, const std::function<void()>& poll)
     : plan(term_plan),
       profile(term_profile),
-      tol(term_tol),
+      tol(term_tol.relative),
       targets(backend, target_points, poll),
       sources(backend, source_points, poll),
       weights(backend.scratch_matrix(source_weights.dtype(), source_weights.rows(), source_weights.cols())) {
@@ -50,7 +50,9 @@ SortedSum::SortedSum(const Backend& backend, const KernelPlan& term_plan, const 
         plan.dtype == DType::float32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
     const std::vector<double> peaks = sampled_peaks(backend, *this, poll);
     for (Index r = 0; r < weights.cols(); ++r) {
-        allowances.push_back(masses[r] > 0 ? std::max(tol * (peaks[r] / masses[r]), underflow) : tol);
+        const double absolute =
+            term_tol.absolute > 0 ? std::min(term_tol.absolute / std::abs(plan.factor) / masses[r], 0.5) : 0;
+        allowances.push_back(masses[r] > 0 ? std::max({tol * (peaks[r] / masses[r]), absolute, underflow}) : tol);
     }
 }
 

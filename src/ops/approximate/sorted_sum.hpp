@@ -7,11 +7,19 @@
 
 namespace mercer {
 
+/// The error allowed in each sum of a column: the larger of `relative` × max_j Σ_i |w_i| k_ij and `absolute`.
+struct SumTolerance {
+    SumTolerance(double relative_part, double absolute_part = 0) : relative(relative_part), absolute(absolute_part) {}
+
+    double relative;
+    double absolute;
+};
+
 /// One decaying term of a sum, on the device and in spatial order, with the error that it may make.
 struct SortedSum {
     /// `plan` and `profile` are those of the points, which are contiguous. `poll` is called now and then.
     SortedSum(const Backend& backend, const KernelPlan& term_plan, const Profile& term_profile,
-              MatrixView target_points, MatrixView source_points, MatrixView source_weights, double term_tol,
+              MatrixView target_points, MatrixView source_points, MatrixView source_weights, SumTolerance term_tol,
               const std::function<void()>& poll);
 
     /// Whether the sizes involved are so moderate that no error bound overflows.
@@ -20,13 +28,13 @@ struct SortedSum {
 
     KernelPlan plan;
     Profile profile;
-    double tol;
+    double tol;  ///< Relative.
     SortedPoints targets;
     SortedPoints sources;
     Matrix weights;              ///< In the order of the sources.
     RunExtents weight_tiles;     ///< Likewise.
     std::vector<double> masses;  ///< Σ |w| of each column.
-    /// For each column, at most tol × max_j Σ_i |w_i| k_ij / mass: an error that every kernel value may have.
+    /// For each column, at most the tolerance over the mass: an error that every kernel value may have.
     std::vector<double> allowances;
 };
 

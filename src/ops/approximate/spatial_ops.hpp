@@ -44,6 +44,10 @@ public:
     virtual void sort(const HilbertCurve& curve, MatrixView points, Index* order,
                       const std::function<void()>& poll) const = 0;
 
+    /// Fills `order` with the places of `count` keys, by key and then by place, and starts[g] with where key g begins
+    /// in it, up to g = `groups`. A key is under `groups`, which is under 2^31. Those of -1 come last, in any order.
+    virtual void group(const Index* keys, Index count, Index groups, Index* starts, Index* order) const = 0;
+
     /// The extent of every column, for one run of `run` rows after another.
     virtual std::vector<Extent> extents(MatrixView values, Index run) const = 0;
 };

@@ -7,6 +7,7 @@
 #include "ops/linear/product_tasks.hpp"
 #include "ops/linear/term_tasks.hpp"
 #include "ops/neighbours/regression_tasks.hpp"
+#include "ops/neighbours/scan_task.hpp"
 #include "ops/neighbours/screen_tasks.hpp"
 #include "ops/neighbours/tree_tasks.hpp"
 #include "ops/net/net_tasks.hpp"
@@ -61,7 +62,7 @@ struct Any {
                  CoupleClasses, AddSparseProducts, RecordHeldOut, RescaleDual, RowDots, DenseSlabSums, SparseSlabSums,
                  WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers, ToDirections, ClearNeighbours,
                  ScanBatch, SortNeighbours, BoundLevel, SearchTree, ScreenNorms, ScreenBounds, MeasurePassed,
-                 EvaluateLocalMatrices, SolveLocalMatrices, SubtractSparseProduct>
+                 EvaluateLocalMatrices, SolveLocalMatrices, TransposeEntries, SubtractSparseProduct>
         task;
 };
 

@@ -19,6 +19,12 @@ Matrix Vectors::copy_of(MatrixView view) const {
     return matrix;
 }
 
+Matrix Vectors::rows_of(MatrixView view, std::span<const Index> rows) const {
+    Matrix gathered = empty(std::ssize(rows), view.cols());
+    backend_->gather(view, rows, gathered.mutable_view());
+    return gathered;
+}
+
 Matrix Vectors::column_of(std::span<const double> values) const {
     Matrix column = empty(std::ssize(values), 1);
     backend_->upload(values.data(), column.mutable_view().data(), std::ssize(values) * Index{sizeof(double)});

@@ -33,6 +33,8 @@ public:
     Matrix filled(Index rows, Index cols, double value) const;
     /// `view` may have any type, and be on the host.
     Matrix copy_of(MatrixView view) const;
+    /// Some rows of a view, of which there is one at least.
+    Matrix rows_of(MatrixView view, std::span<const Index> rows) const;
     Matrix column_of(std::span<const double> values) const;
     /// The elements, row by row, on the host.
     std::vector<double> values_of(MatrixView view) const;

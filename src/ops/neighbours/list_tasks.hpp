@@ -29,6 +29,19 @@ struct NeighbourLists {
     }
 };
 
+/// A row for each target, on a device. `indices` is contiguous.
+struct NeighbourResults {
+    bool are_directions;
+    MutableMatrixView distances;
+    Index* indices;
+
+    MERCER_PORTABLE void write(Index j, Index place, const Neighbour& found, double stretch) const {
+        const double distance = std::sqrt(found.square) / stretch;
+        set_element(distances, j, place, are_directions ? distance * distance / 2 : distance);
+        indices[j * distances.cols() + place] = found.exists() ? found.index : -1;
+    }
+};
+
 /// The part of |stretch (a - b)|² that comes from the coordinates first, first + step, ...
 template <class A, class B>
 MERCER_PORTABLE double squared_distance(const A* a, const B* b, Index dims, double stretch, Index first, Index step) {
@@ -96,44 +109,16 @@ struct ClearNeighbours {
     MERCER_PORTABLE void operator()(Index j, Index place) const { lists.of(j).entries[place] = {}; }
 };
 
-/// Offers each target of a batch all the sources of its problem. The points are contiguous.
-struct ScanBatch {
-    Index problems;
-    MatrixView targets;
-    MatrixView sources;
-    NeighbourLists lists;
-
-    MERCER_PORTABLE Shape shape() const { return {targets.rows(), 1, sources.rows() / problems * sources.cols()}; }
-    MERCER_PORTABLE void operator()(Index j, Index /*col*/) const {
-        const Index target_count = targets.rows() / problems;
-        const Index source_count = sources.rows() / problems;
-        const Index first = j / target_count * source_count;
-        const Index row = j % target_count;
-        const NeighbourHeap heap = lists.of(j);
-        Neighbour farthest = heap.farthest();
-        for (Index i = 0; i < source_count; ++i) {
-            const Neighbour source{squared_distance(targets, j, sources, first + i, lists.stretch), i};
-            if (!source.precedes(farthest) || !lists.admits(row, i)) continue;
-            heap.replace_farthest(source);
-            farthest = heap.farthest();
-        }
-    }
-};
-
-/// Empties each heap into a row of the results, nearest first. `indices` is contiguous.
+/// Empties each heap into a row of the results, nearest first.
 struct SortNeighbours {
     NeighbourLists lists;
-    bool are_directions;
-    MutableMatrixView distances;
-    Index* indices;
+    NeighbourResults results;
 
     MERCER_PORTABLE Shape shape() const { return {lists.targets, 1, 16 * lists.k}; }
     MERCER_PORTABLE void operator()(Index j, Index /*col*/) const {
         for (NeighbourHeap heap = lists.of(j); heap.size > 0;) {
             const Neighbour found = heap.pop_farthest();
-            const double distance = std::sqrt(found.square) / lists.stretch;
-            set_element(distances, j, heap.size, are_directions ? distance * distance / 2 : distance);
-            indices[j * lists.k + heap.size] = found.exists() ? found.index : -1;
+            results.write(j, heap.size, found, lists.stretch);
         }
     }
 };

@@ -33,42 +33,28 @@ Index bytes_per_target(const NeighbourQuery& query, Distance metric) {
     return bytes_per_point(query.targets, metric) + query.distances.cols() * 2 * Index{sizeof(Neighbour)};
 }
 
-/// The lists of a query's targets, from empty to written.
-class Heaps {
-public:
-    Heaps(const Backend& backend, const NeighbourQuery& query, double stretch)
-        : backend_(backend),
-          query_(query),
-          entries_(backend, query.distances.rows() * query.distances.cols()),
-          lists_{.entries = entries_.data(),
-                 .targets = query.distances.rows(),
-                 .k = query.distances.cols(),
-                 .stretch = stretch,
-                 .first_target = query.first_target,
-                 .skips_own_row = query.among != Among::all,
-                 .skips_later_rows = query.among == Among::earlier} {
-        backend.run(tasks::ClearNeighbours{lists_});
-    }
+/// Without their entries.
+NeighbourLists lists_for(const NeighbourQuery& query, double stretch) {
+    return {.targets = query.distances.rows(),
+            .k = query.distances.cols(),
+            .stretch = stretch,
+            .first_target = query.first_target,
+            .skips_own_row = query.among != Among::all,
+            .skips_later_rows = query.among == Among::earlier};
+}
 
-    const NeighbourLists& lists() const { return lists_; }
-
-    void write(Distance metric) const {
-        const bool is_local = query_.distances.space() == backend_.space();
-        const auto staged = is_local ? DeviceArray<Index>() : DeviceArray<Index>(backend_, entries_.size());
-        on_device(backend_, query_.distances, false, [&](MutableMatrixView distances) {
-            backend_.run(tasks::SortNeighbours{lists_, metric == Distance::cosine, distances,
-                                               is_local ? query_.indices : staged.data()});
-        });
-        if (!is_local) backend_.download(staged.data(), query_.indices, staged.size() * Index{sizeof(Index)});
-        backend_.finish();
-    }
-
-private:
-    const Backend& backend_;
-    NeighbourQuery query_;
-    DeviceArray<Neighbour> entries_;
-    NeighbourLists lists_;
-};
+/// `fill` writes the answers on the device, from where they reach the query's arrays.
+void answer(const Backend& backend, const NeighbourQuery& query, Distance metric,
+            const std::function<void(const NeighbourResults&)>& fill) {
+    const bool is_local = query.distances.space() == backend.space();
+    const auto staged =
+        is_local ? DeviceArray<Index>() : DeviceArray<Index>(backend, query.distances.rows() * query.distances.cols());
+    on_device(backend, query.distances, false, [&](MutableMatrixView distances) {
+        fill({metric == Distance::cosine, distances, is_local ? query.indices : staged.data()});
+    });
+    if (!is_local) backend.download(staged.data(), query.indices, staged.size() * Index{sizeof(Index)});
+    backend.finish();
+}
 
 /// The fraction of `total` rows that is done, when `fraction` of `rows` is.
 double overall(Range rows, double fraction, Index total) {
@@ -116,15 +102,19 @@ void NeighbourSearch::find(const Backend& backend, const NeighbourQuery& query,
             chunk.count == sources_.rows() ? kept_index(backend, report) : index_of(backend, chunk, nullptr, report);
         const NeighbourQuery part = query.part(rows);
         const Matrix targets = measured_points(backend, part.targets, part.first_target, Side::targets, metric_);
-        const Heaps heaps(backend, part, indexed.frame.stretch);
-        indexed.index->offer(backend, targets, heaps.lists(), report);
+        NeighbourLists lists = lists_for(part, indexed.frame.stretch);
+        const DeviceArray<Neighbour> entries(backend, lists.targets * lists.k);
+        lists.entries = entries.data();
+        backend.run(tasks::ClearNeighbours{lists});
+        indexed.index->offer(backend, targets, lists, report);
         while (chunk.end() < sources_.rows()) {
             chunk = piece_at(chunk.end(), source_step, sources_.rows());
             indexed.index.reset();
             indexed = index_of(backend, chunk, &indexed.frame, report);
-            indexed.index->offer(backend, targets, heaps.lists(), report);
+            indexed.index->offer(backend, targets, lists, report);
         }
-        heaps.write(metric_);
+        answer(backend, part, metric_,
+               [&](const NeighbourResults& results) { backend.run(tasks::SortNeighbours{lists, results}); });
     }
 }
 
@@ -136,11 +126,14 @@ void find_in_batch(const Backend& backend, Index problems, MatrixView sources, D
     constexpr double fewest_at_once = 1000;
     const Index target_count = query.targets.rows() / problems;
     const Index source_count = sources.rows() / problems;
-    const double operations = scan_slowdown * static_cast<double>(target_count) * static_cast<double>(source_count) *
-                              static_cast<double>(sources.cols() + 4);
+    const double operations =
+        scan_slowdown * static_cast<double>(target_count) * static_cast<double>(source_count) *
+        static_cast<double>((sources.cols() + 4) * divide_up(query.distances.cols(), tasks::ScanBatch::per_pass));
     const double in_slice = backend.operations_per_slice() / operations;
-    const Index in_budget = backend.memory_budget() / (target_count * bytes_per_target(query, metric) +
-                                                       source_count * bytes_per_point(sources, metric));
+    // Half is for the points in float64.
+    const Index in_budget =
+        backend.memory_budget() / 2 /
+        (target_count * bytes_per_target(query, metric) + source_count * bytes_per_point(sources, metric));
     const bool scans = in_slice >= fewest_at_once && in_budget > 0;
     const Index step = scans ? std::min(in_budget, static_cast<Index>(in_slice)) : 1;
 
@@ -153,9 +146,11 @@ void find_in_batch(const Backend& backend, Index problems, MatrixView sources, D
             const Matrix points =
                 measured_points(backend, own_sources, group.first * source_count, Side::sources, metric);
             const Matrix targets = measured_points(backend, part.targets, part.first_target, Side::targets, metric);
-            const Heaps heaps(backend, part, PointFrame::of(backend, points).stretch);
-            backend.run(tasks::ScanBatch{group.count, targets, points, heaps.lists()});
-            heaps.write(metric);
+            const NeighbourLists rules = lists_for(part, PointFrame::of(backend, points).stretch);
+            answer(backend, part, metric, [&](const NeighbourResults& results) {
+                backend.run(tasks::ScanBatch{group.count, backend.resident(targets, DType::float64),
+                                             backend.resident(points, DType::float64), rules, results});
+            });
             report(1);
         } else {
             part.first_target = 0;

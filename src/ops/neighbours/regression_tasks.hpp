@@ -144,6 +144,22 @@ private:
     }
 };
 
+/// Gives a matrix's entries in the order of its transpose: `places` are among rows of k `values`, and become their
+/// rows.
+struct TransposeEntries {
+    Index count;
+    Index k;
+    const double* values;
+    Index* places;
+    double* out;
+
+    MERCER_PORTABLE Shape shape() const { return {count, 1, 8}; }
+    MERCER_PORTABLE void operator()(Index e, Index /*col*/) const {
+        out[e] = values[places[e]];
+        places[e] /= k;
+    }
+};
+
 /// out = (I - W) in, for a square W in compressed rows, where the column -1 is no entry. `out` is not `in`.
 struct SubtractSparseProduct {
     const Index* starts;

@@ -17,7 +17,7 @@ enum class BatchOutput : std::uint8_t {
 };
 
 /// Sums over the pairs of many small problems, whose rows follow one another. The metric is computed as it is written,
-/// in type T, which the points and the weights must have.
+/// in type T, which the points and the weights must have. The sources are contiguous.
 ///
 /// An element is four targets of one problem, and one column of weights. It meets four sources at a time, so a
 /// coordinate that is loaded serves four pairs. Neighbouring elements take neighbouring targets and the same sources,
@@ -54,16 +54,18 @@ struct AddOverBatch {
             work.is_real[t] = group + t * groups() < per_problem;
             work.rows[t] = problem * per_problem + group + (work.is_real[t] ? t * groups() : 0);
         }
-        if constexpr (output == BatchOutput::sum) {
-            add_sums(work);
-        } else if constexpr (output == BatchOutput::log_sum) {
-            add_log_sums(work);
-        } else {
+        if constexpr (output == BatchOutput::gradient) {
             add_gradients(work, first_coordinate);
+        } else if (profile.metric == Metric::squared && targets.cols() <= side) {
+            add_in_few_dims(work);
+        } else {
+            add(work, [&](Index first) { return measure(work, first); });
         }
     }
 
 private:
+    static constexpr T no_weight = output == BatchOutput::log_sum ? -std::numeric_limits<T>::infinity() : 0;
+
     struct Work {
         Range sources;
         Index column;
@@ -98,7 +100,7 @@ private:
     }
 
     /// The tile of the metric, for the sources from `first` on.
-    MERCER_PORTABLE Tile measure(const Work& work, Index first, T no_weight) const {
+    MERCER_PORTABLE Tile measure(const Work& work, Index first) const {
         Tile tile{};
         MERCER_UNROLL
         for (int s = 0; s < side; ++s) {
@@ -132,15 +134,51 @@ private:
         return tile;
     }
 
-    MERCER_PORTABLE void add_sums(const Work& work) const {
+    /// The targets stay in registers, and the sources, which are contiguous, are read through one pointer.
+    MERCER_PORTABLE void add_in_few_dims(const Work& work) const {
+        const auto dims = static_cast<int>(targets.cols());
+        T points[side][side];
+        for_each_pair([&](int k, int t) { points[k][t] = k < dims ? targets.at<T>(work.rows[t], k) : 0; });
+        add(work, [&](Index first) {
+            const T* coordinates = elements<T>(sources) + first * dims;
+            const T* tile_weights = &weights.at<T>(first, work.column);
+            const auto left = static_cast<int>(work.sources.end() - first);
+            Tile tile{};
+            MERCER_UNROLL
+            for (int s = 0; s < side; ++s)
+                tile.weights[s] = s < left ? tile_weights[s * weights.row_stride()] : no_weight;
+            MERCER_UNROLL
+            for (int k = 0; k < side; ++k) {
+                if (k == dims) break;
+                for_each_pair([&](int s, int t) {
+                    const T gap = points[k][t] - coordinates[(s < left ? s * dims : 0) + k];
+                    tile.values[s][t] += gap * gap;
+                });
+            }
+            return tile;
+        });
+    }
+
+    /// `tile_from(first)` is as `measure`.
+    template <class Measure>
+    MERCER_PORTABLE void add(const Work& work, const Measure& tile_from) const {
+        if constexpr (output == BatchOutput::sum) {
+            add_sums(work, tile_from);
+        } else {
+            add_log_sums(work, tile_from);
+        }
+    }
+
+    template <class Measure>
+    MERCER_PORTABLE void add_sums(const Work& work, const Measure& tile_from) const {
         double totals[side] = {};
         for (Index first = work.sources.first; first < work.sources.end(); first += side) {
-            const Tile tile = measure(work, first, 0);
+            const Tile tile = tile_from(first);
             T sums[side] = {};
-            const auto add = [&](auto phi) {
+            const auto weigh = [&](auto phi) {
                 for_each_pair([&](int s, int t) { sums[t] += tile.weights[s] * phi.value(tile.values[s][t]); });
             };
-            decays(profile.shape) ? with_decaying_profile<T>(profile, add) : with_product_profile<T>(profile, add);
+            decays(profile.shape) ? with_decaying_profile<T>(profile, weigh) : with_product_profile<T>(profile, weigh);
             MERCER_UNROLL
             for (int t = 0; t < side; ++t) totals[t] += sums[t];
         }
@@ -151,12 +189,13 @@ private:
     }
 
     /// Each target's terms are measured from the largest exponent that it has met.
-    MERCER_PORTABLE void add_log_sums(const Work& work) const {
+    template <class Measure>
+    MERCER_PORTABLE void add_log_sums(const Work& work, const Measure& tile_from) const {
         constexpr T lowest = std::numeric_limits<T>::lowest();
         double totals[side] = {};
         T shifts[side] = {lowest, lowest, lowest, lowest};
         for (Index first = work.sources.first; first < work.sources.end(); first += side) {
-            Tile tile = measure(work, first, -std::numeric_limits<T>::infinity());
+            Tile tile = tile_from(first);
             // A term is values × 2^exponents.
             T exponents[side][side];
             with_decaying_profile<T>(profile, [&](auto phi) {
@@ -177,7 +216,7 @@ private:
                 [&](int s, int t) { sums[t] += tile.values[s][t] * fast_exp2(exponents[s][t] - largest[t]); });
             MERCER_UNROLL
             for (int t = 0; t < side; ++t) {
-                if (largest[t] > shifts[t]) totals[t] *= fast_exp2(static_cast<double>(shifts[t]) - largest[t]);
+                if (largest[t] > shifts[t]) totals[t] *= fast_exp2(shifts[t] - largest[t]);
                 totals[t] += sums[t];
                 shifts[t] = largest[t];
             }
@@ -194,7 +233,7 @@ private:
         const Index dims = targets.cols();
         double totals[side][side] = {};
         for (Index first = work.sources.first; first < work.sources.end(); first += side) {
-            Tile tile = measure(work, first, 0);
+            Tile tile = measure(work, first);
             with_decaying_profile<T>(profile, [&](auto phi) {
                 for_each_pair(
                     [&](int s, int t) { tile.values[s][t] = tile.weights[s] * phi.derivative(tile.values[s][t]); });

@@ -19,10 +19,7 @@ public:
         : system_(std::move(system)),
           vectors_(system_->vectors()),
           preconditioner_(choose_preconditioner(*system_, columns, progress)),
-          low_precision_(system_->suits_float32(staying_at(progress, 1))),
-          near_in_float32_(system_->near_fraction(DType::float32, staying_at(progress, 1))),
-          near_in_float64_(near_in_float32_ < 1 ? system_->near_fraction(DType::float64, staying_at(progress, 1)) : 1) {
-    }
+          low_precision_(system_->suits_float32(staying_at(progress, 1))) {}
 
     bool is_direct() const override { return false; }
 
@@ -50,7 +47,9 @@ public:
         for (Index pass = 0; pass == 0 || (pass < most_passes && found.standard_error > wanted_error); ++pass) {
             const Index targets = pass == 0 ? b.cols() : 0;
             const Index count = round_up(targets + fewest_probes, columns_per_pass) - targets;
-            const Matrix probes = preconditioner_->hutchinson_probes(count, pass, staying_at(progress, 0));
+            Index seed = 2 * pass;
+            const Matrix probes = preconditioner_->draws(
+                [&](Index rows) { return random_signs(vectors_, rows, count, seed++); }, staying_at(progress, 0));
             Matrix sides = vectors_.empty(n, count + targets);
             Matrix solved = vectors_.empty(n, count + targets);
             vectors_.combine(1, probes, 0, sides.mutable_view().col_range(0, count));
@@ -100,23 +99,22 @@ public:
     }
 
 private:
-    bool skips_far_tiles(DType dtype, Index columns) const {
-        // Lists of tiles balance the load less evenly than all pairs, which for one column also use each value twice.
-        const double break_even = columns == 1 && system_->ranks().is_alone() ? 0.5 : 0.8;
-        return (dtype == DType::float32 ? near_in_float32_ : near_in_float64_) < break_even;
-    }
-
     CgResult iterate(
         MatrixView b, MutableMatrixView x, CgOptions options, const ProgressCallback& progress,
         const std::function<void()>& after_step = [] {}) const {
         double done = 0;
         const ProgressCallback poll = [&](double) { progress(done); };
-        const auto product_in = [&](DType dtype) -> LinearMap {
-            return [&, dtype](MatrixView in, MutableMatrixView out) {
-                system_->apply(dtype, in, out, poll, skips_far_tiles(dtype, in.cols()));
-            };
+        // The far tiles of the final check take a hundredth of the tolerance. A solution is up to b over the noise.
+        const double far_part = options.measure ? 0 : options.tol / 100;
+        const double least_b = std::sqrt(std::ranges::min(vectors_.dots(b, b)) / static_cast<double>(b.rows()));
+        const auto product_in = [&](DType dtype, double far) -> LinearMap {
+            const bool skips = system_->far_tiles_pay(dtype, far * system_->least_noise(), b.cols(), poll);
+            if (skips) options.tol -= far;
+            return [&, dtype, far_error = skips ? std::optional(far * least_b) : std::nullopt](
+                       MatrixView in, MutableMatrixView out) { system_->apply(dtype, in, out, poll, far_error); };
         };
-        const LinearSystem system{product_in(DType::float64), low_precision_ ? product_in(DType::float32) : nullptr,
+        const LinearSystem system{product_in(DType::float64, far_part),
+                                  low_precision_ ? product_in(DType::float32, 0) : nullptr,
                                   [&](MatrixView in, MutableMatrixView out) { preconditioner_->solve(in, out, poll); }};
         options.max_steps = most_steps;
         options.on_step = [&](Index, std::span<const double> residuals) {
@@ -124,6 +122,9 @@ private:
             after_step();
         };
         CgResult result = conjugate_gradients(vectors_, system, b, x, options);
+        if (std::getenv("K_TRACE"))
+            fprintf(stderr, "TRACE cg n %ld cols %ld steps %ld f32 %d lowrank %d\n", b.rows(), b.cols(), result.steps,
+                    low_precision_, preconditioner_->is_lower_bound());
         if (result.indefinite) throw IllConditioned("the kernel matrix plus its diagonal is not positive definite");
         return result;
     }
@@ -167,8 +168,6 @@ private:
     const Vectors& vectors_;
     std::unique_ptr<const Preconditioner> preconditioner_;
     bool low_precision_;
-    double near_in_float32_;  ///< `KernelSystem::near_fraction`.
-    double near_in_float64_;
 };
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/checks.hpp"
-#include "core/random.hpp"
 #include "kernels/tabulated_profile.hpp"
 #include "ops/approximate/approximate_sum.hpp"
 #include "ops/device/sharded_rows.hpp"
@@ -35,11 +34,11 @@ KernelSystem::KernelSystem(std::shared_ptr<const Backend> backend, std::shared_p
 }
 
 void KernelSystem::apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress,
-                         bool skips_far_tiles) const {
+                         std::optional<double> far_error) const {
     const auto multiply = [&](MutableMatrixView sums) {
-        if (skips_far_tiles) {
+        if (far_error) {
             approximate_sum(vectors_.backend(), kernel_, {local_points(), {"X", local_rows().first}}, points_, in, sums,
-                            far_tolerance(dtype), progress, SumMethod::tiles);
+                            {far_tolerance(dtype), *far_error}, progress, SumMethod::tiles);
         } else {
             product_.reduce(devices_, Reduction::sum, in, sums, progress);
         }
@@ -56,8 +55,15 @@ void KernelSystem::apply(DType dtype, MatrixView in, MutableMatrixView out, cons
     vectors_.apply(Rule::product, noise_, in, out, 1);
 }
 
-double KernelSystem::near_fraction(DType dtype, const ProgressCallback& progress) const {
-    return near_tile_fraction(vectors_.backend(), kernel_, points_, far_tolerance(dtype), [&] { progress(0); });
+bool KernelSystem::far_tiles_pay(DType dtype, double far_error, Index columns, const ProgressCallback& progress) const {
+    // Lists of tiles balance the load less evenly than all pairs, which for one column on a CPU use each value twice.
+    const bool is_symmetric = columns == 1 && ranks_->is_alone() && vectors_.backend().space().is_host();
+    return near_fraction(dtype, far_error, progress) < (is_symmetric ? 0.5 : 0.8);
+}
+
+double KernelSystem::near_fraction(DType dtype, double far_error, const ProgressCallback& progress) const {
+    return near_tile_fraction(vectors_.backend(), kernel_, points_, {far_tolerance(dtype), far_error},
+                              [&] { progress(0); });
 }
 
 // With random signs for weights, the error of a sum is about the norm of that row of the matrix's error.
@@ -98,16 +104,12 @@ Matrix KernelSystem::stored(const ProgressCallback& progress) const {
     return matrix;
 }
 
-double KernelSystem::amplitude() const {
-    return vectors_.sums(kernel_diagonal(vectors_, kernel_, points_)).front() / static_cast<double>(size());
-}
+double KernelSystem::amplitude() const { return mean_variance(vectors_, kernel_, points_); }
 
 Matrix KernelSystem::sample(Index count) const {
     RandomBits bits;
     const std::vector<Index> order = random_order(size(), bits);
-    Matrix rows = vectors_.empty(count, points_.cols());
-    vectors_.backend().gather(points_, std::span(order).first(count), rows.mutable_view());
-    return rows;
+    return vectors_.rows_of(points_, std::span(order).first(count));
 }
 
 std::shared_ptr<const KernelSystem> KernelSystem::landmarks(Index count) const {
@@ -139,6 +141,11 @@ Matrix kernel_diagonal(const Vectors& vectors, const Kernel& kernel, MatrixView 
     return vectors.column_of(values);
 }
 
+double mean_variance(const Vectors& vectors, const Kernel& kernel, MatrixView points) {
+    if (points.rows() == 0) return 0;
+    return vectors.sums(kernel_diagonal(vectors, kernel, points)).front() / static_cast<double>(points.rows());
+}
+
 Matrix random_signs(const Vectors& vectors, Index rows, Index cols, std::uint64_t seed) {
     RandomBits bits(seed);
     std::vector<double> signs(rows * cols);
@@ -148,6 +155,12 @@ Matrix random_signs(const Vectors& vectors, Index rows, Index cols, std::uint64_
         signs[i] = 2 * static_cast<double>(word & 1) - 1;
     }
     return vectors.copy_of(MatrixView(signs.data(), rows, cols));
+}
+
+Matrix random_normals(const Vectors& vectors, Index rows, Index cols, RandomBits& bits) {
+    std::vector<double> normals(rows * cols);
+    for (double& value : normals) value = standard_normal(bits);
+    return vectors.copy_of(MatrixView(normals.data(), rows, cols));
 }
 
 }  // namespace mercer

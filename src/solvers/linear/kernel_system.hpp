@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
+#include "core/random.hpp"
 #include "ops/device/vectors.hpp"
 #include "ops/pairs/kernel_product.hpp"
 
@@ -27,11 +29,13 @@ public:
     MatrixView noise() const { return repeated(noise_, size(), 1); }
     double least_noise() const { return least_noise_; }
 
-    /// out = A in, with kernel values of this precision. Far tiles are those that add less than its rounding does.
+    /// out = A in, with kernel values of this precision. Given `far_error`, it skips the tiles that together add less
+    /// than that to an entry, or less than rounding does.
     void apply(DType dtype, MatrixView in, MutableMatrixView out, const ProgressCallback& progress,
-               bool skips_far_tiles = false) const;
-    /// The fraction of a product's work that is left without the far tiles.
-    double near_fraction(DType dtype, const ProgressCallback& progress) const;
+               std::optional<double> far_error = {}) const;
+    /// The fraction of such a product's work that is left, if `in` has entries of about 1.
+    double near_fraction(DType dtype, double far_error, const ProgressCallback& progress) const;
+    bool far_tiles_pay(DType dtype, double far_error, Index columns, const ProgressCallback& progress) const;
     /// Whether float32 products err by far less than the noise, as measured on a few rows.
     bool suits_float32(const ProgressCallback& progress) const;
 
@@ -64,8 +68,12 @@ private:
 
 /// k(x, x) at each of some float64 rows on the device.
 Matrix kernel_diagonal(const Vectors& vectors, const Kernel& kernel, MatrixView points);
+/// The mean of that.
+double mean_variance(const Vectors& vectors, const Kernel& kernel, MatrixView points);
 
 /// Entries of ±1 on the device, the same for every device.
 Matrix random_signs(const Vectors& vectors, Index rows, Index cols, std::uint64_t seed);
+/// Standard normal entries.
+Matrix random_normals(const Vectors& vectors, Index rows, Index cols, RandomBits& bits);
 
 }  // namespace mercer

@@ -32,4 +32,28 @@ double LanczosMatrix::log_quadrature() const {
     return spacing * sum;
 }
 
+/// By the signs of the pivots of T - value × I (Sturm's sequence).
+std::size_t LanczosMatrix::eigenvalues_below(double value) const {
+    std::size_t count = 0;
+    double pivot = 1;
+    for (std::size_t k = 0; k < diagonal_.size(); ++k) {
+        pivot = diagonal_[k] - value - (k > 0 ? squared_neighbours_[k] / pivot : 0);
+        count += pivot < 0 ? 1 : 0;
+    }
+    return count;
+}
+
+std::pair<double, double> LanczosMatrix::extreme_eigenvalues() const {
+    const auto eigenvalue = [&](std::size_t place) {
+        double low = 1e-20;
+        double high = 1e20;
+        while (high > 1.001 * low) {
+            const double middle = std::sqrt(low * high);
+            (eigenvalues_below(middle) > place ? high : low) = middle;
+        }
+        return high;
+    };
+    return {eigenvalue(0), eigenvalue(diagonal_.size() - 1)};
+}
+
 }  // namespace mercer

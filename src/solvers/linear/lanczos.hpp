@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 namespace mercer {
@@ -13,9 +14,12 @@ public:
 
     /// e₁ᵀ log(T) e₁.
     double log_quadrature() const;
+    /// The least and the greatest eigenvalue of T, which has a row at least, to three digits.
+    std::pair<double, double> extreme_eigenvalues() const;
 
 private:
     double resolvent(double shift) const;
+    std::size_t eigenvalues_below(double value) const;
 
     std::vector<double> diagonal_;
     std::vector<double> squared_neighbours_;  ///< Entry k is T(k - 1, k)².

@@ -212,15 +212,14 @@ void LowRankPreconditioner::for_local_points(Index depth, Index columns, const P
     in_slices(vectors_.backend(), {0, local_.count}, operations_per_row(depth, columns), progress, work);
 }
 
-Matrix LowRankPreconditioner::hutchinson_probes(Index count, std::uint64_t seed,
-                                                const ProgressCallback& progress) const {
-    Matrix probes = random_signs(vectors_, system_.size(), count, 2 * seed);
+Matrix LowRankPreconditioner::draws(const WhiteNoise& white, const ProgressCallback& progress) const {
+    Matrix drawn = white(system_.size());
     if (rank_ > 0) {
-        add_expanded(1, random_signs(vectors_, rank_, count, 2 * seed + 1), probes.mutable_view(), progress);
-        complete_shares(ranks_, vectors_.backend(), probes.mutable_view());
+        add_expanded(1, white(rank_), drawn.mutable_view(), progress);
+        complete_shares(ranks_, vectors_.backend(), drawn.mutable_view());
     }
-    vectors_.apply(Rule::product, probes, root_noise_, probes.mutable_view());
-    return probes;
+    vectors_.apply(Rule::product, drawn, root_noise_, drawn.mutable_view());
+    return drawn;
 }
 
 }  // namespace mercer

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "solvers/linear/preconditioner.hpp"
 
 namespace mercer {
@@ -24,7 +22,7 @@ public:
     bool is_lower_bound() const override { return true; }
     double log_determinant() const override { return log_determinant_; }
     void solve(MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const override;
-    Matrix hutchinson_probes(Index count, std::uint64_t seed, const ProgressCallback& progress) const override;
+    Matrix draws(const WhiteNoise& white, const ProgressCallback& progress) const override;
     AddInverseStrip control_variate() const override;
 
 private:

@@ -13,6 +13,18 @@ inline ProgressCallback staying_at(const ProgressCallback& progress, double frac
     return [&progress, fraction](double) { progress(fraction); };
 }
 
+/// Runs `work` on `step` rows at a time, with a callback for the progress within them.
+inline void in_pieces(Index rows, Index step, const ProgressCallback& progress,
+                      const std::function<void(Range, const ProgressCallback&)>& work) {
+    for (Index first = 0; first < rows; first += step) {
+        const Range piece = piece_at(first, step, rows);
+        work(piece, [&](double fraction) {
+            progress((static_cast<double>(first) + fraction * static_cast<double>(piece.count)) /
+                     static_cast<double>(rows));
+        });
+    }
+}
+
 /// What one row of a product costs, in multiply-adds. Reading a value from memory counts for a few.
 constexpr double operations_per_row(Index depth, Index columns) { return static_cast<double>(depth * (columns + 16)); }
 

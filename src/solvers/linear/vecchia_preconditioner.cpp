@@ -1,15 +1,13 @@
 #include "solvers/linear/vecchia_preconditioner.hpp"
 
 #include <cmath>
-#include <numeric>
 
-#include "core/parallel.hpp"
 #include "core/random.hpp"
+#include "ops/approximate/spatial_ops.hpp"
 #include "ops/device/sharded_rows.hpp"
 #include "ops/device/tasks.hpp"
 #include "solvers/linear/kernel_inverse.hpp"
 #include "solvers/linear/local_regression.hpp"
-#include "solvers/linear/slices.hpp"
 
 namespace mercer {
 
@@ -39,46 +37,14 @@ VecchiaPreconditioner::VecchiaPreconditioner(const KernelSystem& system, Index n
     std::vector<Index> starts(n + 1);
     for (Index i = 0; i <= n; ++i) starts[i] = i * neighbours;
     weights_ = {DeviceArray<Index>(backend, starts), rows.neighbours, rows.weights};
-    transpose_ = transposed_weights(staying_at(progress, 1));
-}
+    progress(1);
 
-// A counting sort on the host. Each thread takes every entry of its own columns, so the order is fixed.
-VecchiaPreconditioner::CompressedRows VecchiaPreconditioner::transposed_weights(
-    const ProgressCallback& progress) const {
-    constexpr Index rows_between_reports = 1 << 16;
-    const Backend& backend = vectors_.backend();
-    const Index n = system_.size();
-    const std::vector<Index> columns = weights_.columns.download(backend);
-    const auto for_each_entry = [&](const auto& visit) {
-        for (Index first = 0; first < n; first += rows_between_reports) {
-            const Range rows = piece_at(first, rows_between_reports, n);
-            parallel_for(backend.threads(), backend.threads(), [&](Index thread) {
-                const Range own = share_of(rows.end(), backend.threads(), thread);
-                for (Index entry = rows.first * neighbours_; entry < rows.end() * neighbours_; ++entry) {
-                    if (columns[entry] >= own.first && columns[entry] < own.end()) visit(entry, columns[entry]);
-                }
-            });
-            progress(0);
-        }
-    };
-    std::vector<Index> starts(n + 1);
-    for_each_entry([&](Index, Index column) { ++starts[column + 1]; });
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    const Index count = starts.back();
-    if (count == 0) return weights_;
-
-    std::vector<Index> next = starts;
-    std::vector<Index> entries(count);
-    for_each_entry([&](Index entry, Index column) { entries[next[column]++] = entry; });
-    CompressedRows transpose{DeviceArray<Index>(backend, starts), DeviceArray<Index>(backend, entries),
-                             vectors_.empty(count, 1)};
-    const MatrixView values(elements<double>(weights_.values.view()), n * neighbours_, 1, backend.space());
-    backend.run(tasks::GatherRows{values, transpose.columns.data(), transpose.values.mutable_view()});
-    parallel_ranges(backend.threads(), count, rows_per_task(1), [&](Range piece) {
-        for (Index e = piece.first; e < piece.end(); ++e) entries[e] /= neighbours_;
-    });
-    transpose.columns.upload(backend, entries);
-    return transpose;
+    const Index count = n * neighbours;
+    transpose_ = {{backend, n + 1}, {backend, count}, {}};
+    backend.spatial().group(weights_.columns.data(), count, n, transpose_.starts.data(), transpose_.columns.data());
+    transpose_.values = vectors_.empty(count, 1);
+    backend.run(tasks::TransposeEntries{count, neighbours, elements<double>(weights_.values.view()),
+                                        transpose_.columns.data(), elements<double>(transpose_.values.mutable_view())});
 }
 
 void VecchiaPreconditioner::solve(MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const {
@@ -91,15 +57,15 @@ void VecchiaPreconditioner::solve(MatrixView in, MutableMatrixView out, const Pr
     restore_order(ordered, out);
 }
 
-// z = (I - W)⁻¹ D^½ s for random signs s. Forward substitution is serial, so the host does it.
-Matrix VecchiaPreconditioner::hutchinson_probes(Index count, std::uint64_t seed,
-                                                const ProgressCallback& progress) const {
+// z = (I - W)⁻¹ D^½ s for white noise s. Forward substitution is serial, so the host does it.
+Matrix VecchiaPreconditioner::draws(const WhiteNoise& white, const ProgressCallback& progress) const {
     const Index n = system_.size();
-    Matrix probes = random_signs(vectors_, n, count, seed);
+    Matrix drawn = white(n);
+    const Index count = drawn.cols();
     Matrix deviations = vectors_.empty(n, 1);
     vectors_.apply(Rule::root, variances_, variances_, deviations.mutable_view());
-    vectors_.apply(Rule::product, probes, deviations, probes.mutable_view());
-    std::vector<double> z = vectors_.values_of(probes);
+    vectors_.apply(Rule::product, drawn, deviations, drawn.mutable_view());
+    std::vector<double> z = vectors_.values_of(drawn);
     const std::vector<double> weights = vectors_.values_of(weights_.values);
     const std::vector<Index> columns = weights_.columns.download(vectors_.backend());
     for (Index i = 0; i < n; ++i) {
@@ -108,8 +74,8 @@ Matrix VecchiaPreconditioner::hutchinson_probes(Index count, std::uint64_t seed,
         }
         if (i % 4096 == 0) progress(static_cast<double>(i) / static_cast<double>(n));
     }
-    restore_order(vectors_.copy_of(MatrixView(z.data(), n, count)), probes.mutable_view());
-    return probes;
+    restore_order(vectors_.copy_of(MatrixView(z.data(), n, count)), drawn.mutable_view());
+    return drawn;
 }
 
 void VecchiaPreconditioner::subtract_product(const CompressedRows& matrix, MatrixView in, MutableMatrixView out) const {

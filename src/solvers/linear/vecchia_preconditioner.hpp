@@ -19,7 +19,7 @@ public:
     bool is_lower_bound() const override { return false; }
     double log_determinant() const override { return log_determinant_; }
     void solve(MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const override;
-    Matrix hutchinson_probes(Index count, std::uint64_t seed, const ProgressCallback& progress) const override;
+    Matrix draws(const WhiteNoise& white, const ProgressCallback& progress) const override;
 
 private:
     struct CompressedRows {
@@ -28,7 +28,6 @@ private:
         Matrix values;
     };
 
-    CompressedRows transposed_weights(const ProgressCallback& progress) const;
     /// out = (I - matrix) in.
     void subtract_product(const CompressedRows& matrix, MatrixView in, MutableMatrixView out) const;
     /// From the random order back to the system's.

@@ -1,6 +1,7 @@
 #include "ops/approximate/spatial_ops.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "backends/cpu/device/operators.hpp"
@@ -42,6 +43,16 @@ public:
             });
         }
         for (Index i = 0; i < count; ++i) order[i] = keyed[i].second;
+    }
+
+    // A counting sort.
+    void group(const Index* keys, Index count, Index groups, Index* starts, Index* order) const override {
+        const auto group_of = [&](Index place) { return keys[place] < 0 ? groups : keys[place]; };
+        std::vector<Index> next(groups + 1);
+        for (Index place = 0; place < count; ++place) ++next[group_of(place)];
+        std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
+        std::ranges::copy(next, starts);
+        for (Index place = 0; place < count; ++place) order[next[group_of(place)]++] = place;
     }
 
     std::vector<Extent> extents(MatrixView values, Index run) const override {

@@ -2,6 +2,7 @@
 
 #include "ops/approximate/spatial_ops.hpp"
 
+#include <bit>
 #include <cub/device/device_radix_sort.cuh>
 
 #include "backends/cuda/device/launch.cuh"
@@ -14,6 +15,20 @@ __global__ void find_keys(HilbertCurve curve, MatrixView points, std::uint64_t* 
     for (Index row = grid_index(); row < points.rows(); row += grid_stride()) {
         keys[row] = curve.key(points, row);
         rows[row] = row;
+    }
+}
+
+__global__ void narrow_keys(const Index* keys, Index count, Index groups, std::uint32_t* narrow, Index* places) {
+    for (Index place = grid_index(); place < count; place += grid_stride()) {
+        narrow[place] = static_cast<std::uint32_t>(keys[place] < 0 ? groups : keys[place]);
+        places[place] = place;
+    }
+}
+
+__global__ void find_starts(const std::uint32_t* sorted, Index count, Index groups, Index* starts) {
+    for (Index place = grid_index(); place <= count; place += grid_stride()) {
+        const Index last = place < count ? sorted[place] : groups;
+        for (Index key = place > 0 ? Index{sorted[place - 1]} + 1 : 0; key <= last; ++key) starts[key] = place;
     }
 }
 
@@ -45,26 +60,20 @@ public:
               const std::function<void()>& /*poll*/) const override {
         const OnGpu current(gpu_);
         const Index count = points.rows();
-        const auto key_memory = allocate_array<std::uint64_t>(gpu_, 2 * count);
-        const auto spare_rows = allocate_array<Index>(gpu_, count);
-        cub::DoubleBuffer<std::uint64_t> keys(key_memory.get(), key_memory.get() + count);
-        cub::DoubleBuffer<Index> rows(order, spare_rows.get());
-        find_keys<<<blocks_for(count), default_threads, 0, stream()>>>(curve, points, keys.Current(), rows.Current());
+        const auto keys = allocate_array<std::uint64_t>(gpu_, 2 * count);
+        find_keys<<<blocks_for(count), default_threads, 0, stream()>>>(curve, points, keys.get(), order);
         check_launch("placing the points on a curve");
+        sort_by(keys.get(), curve.axes * curve.bits, count, order);
+    }
 
-        std::size_t bytes = 0;
-        const auto sort_pairs = [&](void* scratch) {
-            check(cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, rows, count, 0, curve.axes * curve.bits,
-                                                  stream()),
-                  "sorting the points");
-        };
-        sort_pairs(nullptr);  // This only sets `bytes`.
-        const auto scratch = allocate(gpu_, static_cast<Index>(bytes));
-        sort_pairs(scratch.get());
-        if (rows.Current() != order) {
-            check(cudaMemcpyAsync(order, rows.Current(), count * sizeof(Index), cudaMemcpyDeviceToDevice, stream()),
-                  "sorting the points");
-        }
+    void group(const Index* keys, Index count, Index groups, Index* starts, Index* order) const override {
+        const OnGpu current(gpu_);
+        const auto narrow = allocate_array<std::uint32_t>(gpu_, 2 * count);
+        narrow_keys<<<blocks_for(count), default_threads, 0, stream()>>>(keys, count, groups, narrow.get(), order);
+        const std::uint32_t* sorted =
+            sort_by(narrow.get(), static_cast<int>(std::bit_width(static_cast<std::uint64_t>(groups))), count, order);
+        find_starts<<<blocks_for(count + 1), default_threads, 0, stream()>>>(sorted, count, groups, starts);
+        check_launch("grouping");
     }
 
     std::vector<Extent> extents(MatrixView values, Index run) const override {
@@ -79,6 +88,26 @@ public:
     }
 
 private:
+    /// `key_memory` has room for the keys twice. Returns where they end up.
+    template <class Key>
+    const Key* sort_by(Key* key_memory, int bits, Index count, Index* order) const {
+        const auto spare_places = allocate_array<Index>(gpu_, count);
+        cub::DoubleBuffer<Key> keys(key_memory, key_memory + count);
+        cub::DoubleBuffer<Index> places(order, spare_places.get());
+        std::size_t bytes = 0;
+        const auto sort_pairs = [&](void* scratch) {
+            check(cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, places, count, 0, bits, stream()), "sorting");
+        };
+        sort_pairs(nullptr);  // This only sets `bytes`.
+        const auto scratch = allocate(gpu_, static_cast<Index>(bytes));
+        sort_pairs(scratch.get());
+        if (places.Current() != order) {
+            check(cudaMemcpyAsync(order, places.Current(), count * sizeof(Index), cudaMemcpyDeviceToDevice, stream()),
+                  "sorting");
+        }
+        return keys.Current();
+    }
+
     const Gpu& gpu_;
 };
 

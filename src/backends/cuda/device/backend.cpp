@@ -55,7 +55,7 @@ public:
     }
     Matrix allocate_result(DType dtype, Index rows, Index cols) const override {
         const OnGpu current(gpu_);
-        return {allocate_unpooled(gpu_, rows * cols * size_of(dtype)), dtype, rows, cols, space()};
+        return {cuda::allocate_result(gpu_, rows * cols * size_of(dtype)), dtype, rows, cols, space()};
     }
 
     void zero(void* memory, Index bytes) const override {

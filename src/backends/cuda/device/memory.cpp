@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <deque>
 #include <map>
 #include <mutex>
 
@@ -54,6 +55,58 @@ void check_allocation(cudaError_t status, Index bytes) {
     if (status != cudaSuccess) check(status, fmt::format("allocating {}", readable_size(bytes)).c_str());
 }
 
+std::shared_ptr<void> allocate_unpooled(const Gpu& gpu, Index bytes) {
+    void* memory = nullptr;
+    cudaError_t status = cudaMalloc(&memory, std::max<Index>(bytes, 1));
+    if (cudaMemPool_t pool = pool_of(gpu); status == cudaErrorMemoryAllocation && pool != nullptr) {
+        cudaGetLastError();
+        wait();  // The pool can give back only what the stream has finished with.
+        check(cudaMemPoolTrimTo(pool, 0), "freeing memory");
+        status = cudaMalloc(&memory, std::max<Index>(bytes, 1));
+    }
+    check_allocation(status, bytes);
+    return {memory, Release{gpu.ordinal, false}};
+}
+
+/// The last few small results that were given back. The driver takes as long over one as a small call does in all.
+class SpareResults {
+public:
+    static constexpr Index largest_bytes = Index{1} << 26;
+
+    /// Null if there is none of this size.
+    std::shared_ptr<void> take(int ordinal, Index bytes) {
+        const std::scoped_lock lock(mutex_);
+        const auto found = std::ranges::find_if(
+            spares_, [&](const Spare& spare) { return spare.ordinal == ordinal && spare.bytes == bytes; });
+        if (found == spares_.end()) return nullptr;
+        std::shared_ptr<void> memory = std::move(found->memory);
+        spares_.erase(found);
+        return memory;
+    }
+
+    /// Waits for every stream that may still use it. Errors are dropped, as for `Release`.
+    void keep(int ordinal, Index bytes, std::shared_ptr<void> memory) {
+        constexpr std::size_t most_spares = 4;
+        const KeptContext previous;
+        const bool is_idle = cudaSetDevice(ordinal) == cudaSuccess && cudaDeviceSynchronize() == cudaSuccess;
+        cudaGetLastError();
+        if (!is_idle) return;
+        const std::scoped_lock lock(mutex_);
+        spares_.push_back({ordinal, bytes, std::move(memory)});
+        if (spares_.size() > most_spares) spares_.pop_front();
+    }
+
+private:
+    struct Spare {
+        int ordinal;
+        Index bytes;
+        std::shared_ptr<void> memory;
+    };
+
+    std::mutex mutex_;
+    std::deque<Spare> spares_;
+};
+
 }  // namespace
 
 Index available_memory(const Gpu& gpu) {
@@ -78,17 +131,13 @@ std::shared_ptr<void> allocate(const Gpu& gpu, Index bytes) {
     return {memory, Release{gpu.ordinal, true}};
 }
 
-std::shared_ptr<void> allocate_unpooled(const Gpu& gpu, Index bytes) {
-    void* memory = nullptr;
-    cudaError_t status = cudaMalloc(&memory, std::max<Index>(bytes, 1));
-    if (cudaMemPool_t pool = pool_of(gpu); status == cudaErrorMemoryAllocation && pool != nullptr) {
-        cudaGetLastError();
-        wait();  // The pool can give back only what the stream has finished with.
-        check(cudaMemPoolTrimTo(pool, 0), "freeing memory");
-        status = cudaMalloc(&memory, std::max<Index>(bytes, 1));
-    }
-    check_allocation(status, bytes);
-    return {memory, Release{gpu.ordinal, false}};
+std::shared_ptr<void> allocate_result(const Gpu& gpu, Index bytes) {
+    if (bytes > SpareResults::largest_bytes) return allocate_unpooled(gpu, bytes);
+    static const auto spares = std::make_shared<SpareResults>();
+    std::shared_ptr<void> memory = spares->take(gpu.ordinal, bytes);
+    if (!memory) memory = allocate_unpooled(gpu, bytes);
+    return {memory.get(),
+            [owner = spares, ordinal = gpu.ordinal, bytes, memory](void*) { owner->keep(ordinal, bytes, memory); }};
 }
 
 void upload(const void* host, void* device, Index bytes) {

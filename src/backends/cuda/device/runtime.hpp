@@ -46,7 +46,7 @@ Index available_memory(const Gpu& gpu);
 /// Working memory, which is taken and given back in the order of the calling thread's stream.
 std::shared_ptr<void> allocate(const Gpu& gpu, Index bytes);
 /// Memory that any stream may use: giving it back waits for the whole GPU.
-std::shared_ptr<void> allocate_unpooled(const Gpu& gpu, Index bytes);
+std::shared_ptr<void> allocate_result(const Gpu& gpu, Index bytes);
 
 template <class T>
 std::shared_ptr<T> allocate_array(const Gpu& gpu, Index count) {

@@ -38,10 +38,18 @@ PairJob job_for(const KernelPlan& plan, const PackedPoints& targets, const Packe
             .source_factors = sources.norms.get()};
 }
 
-bool has_few_dims(const PairJob& job) {
-    const bool plain_metric = job.profile.metric == Metric::squared || job.profile.metric == Metric::absolute;
-    return job.packing.engine == Engine::scalar && job.dtype == DType::float32 && job.packing.dims <= few_dims &&
-           plain_metric;
+/// The kernel for few dimensions that does this job, or null.
+auto* few_dims_choice(const PairJob& job) {
+    const bool is_squared = job.profile.metric == Metric::squared;
+    const bool is_float32 = job.dtype == DType::float32;
+    decltype(few_dims_kernel)* choice = nullptr;
+    if (job.packing.engine != Engine::scalar || job.packing.dims > few_dims) return choice;
+    if (is_float32 && job.output == Output::one_sum) {
+        if (is_squared || job.profile.metric == Metric::absolute) choice = few_dims_kernel;
+    } else if (job.output == (is_float32 ? Output::log_sum : Output::one_sum)) {
+        if (is_squared && job.profile.shape <= ProfileShape::matern52) choice = few_dims_matern_kernel;
+    }
+    return choice;
 }
 
 Index partial_count(const PairJob& job, Index splits) {
@@ -58,8 +66,8 @@ int best_splits(const PairJob& job, const PairKernel& kernel, Index slots, Index
     // Targets that stream are read once per tile of sources. They stay in cache if few tiles of them run at once.
     // Walks of uneven length are cut finely too, so that no block runs on alone.
     // So is the work of small blocks, which speed up as their neighbours end and so keep no common step.
-    const bool uneven = job.symmetric || job.lists.starts != nullptr || kernel.shared_bytes == 0 ||
-                        (has_few_dims(job) && job.output == Output::one_sum);
+    const bool uneven =
+        job.symmetric || job.lists.starts != nullptr || kernel.shared_bytes == 0 || few_dims_choice(job) != nullptr;
     const Index fewest = uneven ? most : std::min(most, job.packing.chunks() > 1 ? usual_splits : 1);
 
     const auto duration = [&](Index splits) {
@@ -130,7 +138,7 @@ PairKernel CudaKernelOps::prepare(PairJob& job) const {
     const PairKernel kernel = [&] {
         if (job.output == Output::wide_sums) return wide_kernel(job);
         if (job.output == Output::screen) return screen_kernel(job, gpu_, hopper_);
-        if (has_few_dims(job) && job.output == Output::one_sum) return few_dims_kernel(job);
+        if (auto* const chosen = few_dims_choice(job)) return chosen(job);
         if (job.packing.engine == Engine::scalar) {
             return job.dtype == DType::float32 ? scalar_float_kernel(job) : scalar_double_kernel(job);
         }

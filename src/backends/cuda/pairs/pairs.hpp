@@ -89,10 +89,13 @@ struct PairKernel {
     int tile_sources = 0;
 };
 
-/// The most dimensions for `few_dims_kernel`, which gives one float32 sum by the squared or absolute metric.
+/// The most dimensions for the next two.
 inline constexpr int few_dims = 4;
 
+/// One float32 sum by the squared or absolute metric.
 PairKernel few_dims_kernel(const PairJob& job);
+/// One float32 log-sum or float64 sum by the squared metric, for the shapes up to `matern52`.
+PairKernel few_dims_matern_kernel(const PairJob& job);
 /// One sum of a factored Gaussian or a sigmoid by split products, in up to 8 dimensions.
 PairKernel short_split_kernel(const PairJob& job);
 PairKernel scalar_float_kernel(const PairJob& job);
