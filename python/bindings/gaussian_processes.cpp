@@ -127,6 +127,12 @@ void bind_gaussian_processes(nb::module_& module) {
             return sample(context, model.as<Process>(), x.view(), count, seed, include_noise);
         }));
     });
+    module.def("sample_prior", [](const Resources& resources, const Kernel& kernel, double noise, Rows x, Index count,
+                                  std::uint64_t seed, double tol) {
+        return to_python(run(resources, [&](const Context& context) {
+            return sample_prior(context, {kernel, noise}, x.view(), {count, seed, tol});
+        }));
+    });
     module.def("correlated_normals", [](const Resources& resources, Rows covariance, Index count, std::uint64_t seed) {
         return to_python(run(resources, [&](const Context& context) {
             return correlated_normals(context, covariance.view(), count, seed);

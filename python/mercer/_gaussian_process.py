@@ -154,10 +154,9 @@ class GaussianProcessRegressor(SolvedRegressor):
         """Draws with the mean and covariance of `predict`, along a last dimension."""
         count, seed = checks.integer("n_samples", n_samples, minimum=0), validation.seed(random_state)
         if not self.__sklearn_is_fitted__():
-            mean, covariance = self._predict_prior(X, False, True, include_noise)
-            shared = borrow("X", covariance if mean.ndim == 1 else covariance[..., 0]).matrix
-            draws = _core.correlated_normals(self._resources(), shared, (self.n_targets or 1) * count, seed)
-            return draws.reshape(*mean.shape, count)
+            targets = self.n_targets or 1
+            draws = self._sample_prior(X, targets * count, seed, bool(include_noise))
+            return draws if targets == 1 else draws.reshape(len(draws), targets, count)
         if self._stored is not None:
             return self._sample_stored(self._stored, X, count, seed, bool(include_noise))
         rows = self._rows_to_predict(X)
@@ -373,6 +372,15 @@ class GaussianProcessRegressor(SolvedRegressor):
             variances = [np.diag(covariance(rows[first : first + 256])) for first in range(0, len(rows), 256)]
             return mean, for_each_target(np.sqrt(np.concatenate(variances)))
         return (mean, for_each_target(covariance(rows))) if return_cov else mean
+
+    def _sample_prior(self, X: Array, count: int, seed: int, include_noise: bool) -> Any:
+        if needs_matrix(self.kernel, X):
+            covariance = StoredKernel.of(self, X, reset=False).gram(white=include_noise)
+            return _core.correlated_normals(self._resources(), borrow("X", covariance).matrix, count, seed)
+        rows = borrow("X", validation.host_features(self, on_host("X", X), reset=False))
+        prior = self._prior(rows.shape[1])
+        noise = include_noise * (prior.core.noise or 0)
+        return _core.sample_prior(self._resources(), prior.signal, noise, rows.matrix, count, seed, self.tol)
 
     # A kernel whose matrix is stored.
 

@@ -12,7 +12,6 @@ import mercer
 
 EXCEPTIONS = {
     r"test_lml_without_cloning_kernel\[.*kernel[^1]": "log_marginal_likelihood never changes kernel_",
-    "test_y_multioutput": "a seed gives the first of several targets other draws than one target alone",
     "test_warning_bounds": "the ConvergenceWarning has other words, and none is given for a scale that grows",
 }
 

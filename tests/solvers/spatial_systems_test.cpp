@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/context_impl.hpp"
-#include "models/gp/neighbours_first.hpp"
+#include "models/gp/variances/neighbours_first.hpp"
 #include "solvers/linear/kernel_inverse.hpp"
 #include "support/arrays.hpp"
 #include "support/backends.hpp"

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "core/checkpoint.hpp"
 #include "core/checks.hpp"
@@ -41,15 +42,16 @@ LatentProcess fit_process(const Context::Impl& context, const Observations& data
                           std::vector<double>& values) {
     const GaussianProcessOptions& options = settings.process;
     bool learning_converged = true;
-    std::vector<double> last_mode;
+    std::map<const void*, std::vector<double>> last_modes;  // For each set of rows that the search uses.
     const auto guess_for = [&](const Observations& rows) {
+        const std::vector<double>& last_mode = last_modes[rows.y.view().data()];
         return std::ssize(last_mode) == rows.y.rows() ? std::span<const double>(last_mode) : std::span<const double>();
     };
     if (!parameters.empty()) {
         const auto likelihood = [&](const Observations& rows, const Covariance& tried, const LikelihoodRequest& request,
                                     const ProgressCallback& progress) {
             const Mode mode = converged_mode(rows, tried, {options.solver}, guess_for(rows), progress);
-            last_mode = mode.latent;
+            last_modes[rows.y.view().data()] = mode.latent;
             return laplace_likelihood(rows, tried, mode, request, progress);
         };
         Context::Impl without_store = context;

@@ -89,6 +89,7 @@ Matrix correlated_normals(const Context& context, MatrixView covariance, Index c
 }
 
 Matrix sample_prior(const Context& context, const Covariance& covariance, MatrixView x, const DrawRequest& request) {
+    require_tolerance(request.tol);
     return with_retries(context, [&](const Context& attempt) {
         const auto backend = backend_for_system(attempt.impl(), x.rows(), x.space(), {});
         const Vectors vectors(*backend);

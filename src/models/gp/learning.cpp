@@ -7,17 +7,14 @@
 
 #include "core/checkpoint.hpp"
 #include "core/checks.hpp"
-#include "core/random.hpp"
+#include "models/gp/search_stages.hpp"
 #include "solvers/optimize/lbfgs.hpp"
 
-// The search ends on all the rows. It begins on a random sixteenth, quarter or the like, where a step costs next to
-// nothing, and hands on both the place and the curvature that it found.
+// The search ends on all the rows. It begins on stand-ins for their likelihood, each of which hands on both the place
+// and the curvature that it found.
 
 namespace mercer {
 namespace {
-
-constexpr Index fewest_rows_of_a_stage = 500;
-constexpr Index growth_of_stages = 4;
 
 std::vector<double> deviations_of(const Vectors& vectors, MatrixView x) {
     Matrix centred = vectors.copy_of(x);
@@ -77,7 +74,7 @@ public:
     using StepObserver = std::function<void(Index stages_left, const std::vector<double>& logs)>;
 
     /// Moves `logs` to a maximum. The value that it returns is minus the likelihood per row.
-    LbfgsResult run(std::span<const Observations> stages, std::vector<double>& logs, const StepObserver& observe) {
+    LbfgsResult run(std::span<const SearchStage> stages, std::vector<double>& logs, const StepObserver& observe) {
         constexpr Index memory = 20;
         constexpr double longest_step = 2;
         const Matrix lower = vectors_.column_of(lower_);
@@ -85,29 +82,35 @@ public:
         Matrix x = vectors_.column_of(logs);
         Lbfgs lbfgs(vectors_, x.rows(), memory);
         LbfgsResult result;
-        for (const Observations& data : stages) {
-            const bool is_last = &data == &stages.back();
-            stage_ = is_last ? "learning" : fmt::format("learning on {} rows", data.x.rows());
+        for (const SearchStage& stage : stages) {
+            const bool is_last = &stage == &stages.back();
+            const std::vector<Observations> parts =
+                stage.parts(stages.back().rows, start_.moved(parameters_, unstretched(vectors_.values_of(x))));
+            const std::string_view kind = stage.block_rows > 0 ? "blocks of " : "";
+            stage_ = is_last ? "learning" : fmt::format("learning on {}{} rows", kind, stage.rows.x.rows());
+            const bool is_estimate =
+                !prefers_cholesky(*stage.rows.system(start_), {solver_, stage.rows.y.cols(), true});
             done_ = 0;
             lowest_ = infinity;
             const auto on_step = [&](Index, double) {
                 done_ += (1 - done_) / 8;
-                observe(&stages.back() - &data, lowest_place_);
+                observe(&stages.back() - &stage, lowest_place_);
             };
             const auto search = [&] {
                 return lbfgs.minimise(
-                    [&](MatrixView at, MutableMatrixView gradient) { return evaluate(data, at, gradient); },
+                    [&](MatrixView at, MutableMatrixView gradient) { return evaluate(parts, at, gradient); },
                     x.mutable_view(),
                     {.max_iterations = is_last ? 300 : 60,
                      .gradient_tol = 1e-8,
-                     .gain_tol = gain_tol(data, is_last),
+                     .gain_tol = gain_tol(stage, is_estimate, is_last),
+                     .trusts_curvature = is_estimate || stage.block_rows > 0,
                      .longest_step = longest_step,
                      .lower = lower,
                      .upper = upper,
                      .on_step = on_step});
             };
             result = search();
-            if (!std::isfinite(result.reached.value) && &data != &stages.front()) {
+            if (!std::isfinite(result.reached.value) && &stage != &stages.front()) {
                 // What suited fewer rows is singular on these.
                 x = vectors_.column_of(logs);
                 result = search();
@@ -127,20 +130,27 @@ public:
 private:
     /// Per row. In all it is far below 1, by which a parameter's own standard error changes the likelihood; or, if the
     /// likelihood is an estimate, near what the error of its gradient hides.
-    double gain_tol(const Observations& data, bool is_last) const {
-        const auto n = static_cast<double>(data.x.rows());
-        const bool exact = prefers_cholesky(*data.system(start_), {solver_, data.y.cols(), true});
-        if (!exact) return std::max(0.05 / n, 3e-5);
+    static double gain_tol(const SearchStage& stage, bool is_estimate, bool is_last) {
+        const auto n = static_cast<double>(stage.rows.x.rows());
+        if (stage.block_rows > 0) return 2e-4;  // Their maximum is further than this from the true one.
+        if (is_estimate) return std::max(0.05 / n, 3e-5);
         return !is_last ? 0.1 / n : n <= 1000 ? 1e-8 : 0.01 / n;
     }
 
-    Evaluation evaluate(const Observations& data, MatrixView at, MutableMatrixView gradient) {
+    Evaluation evaluate(std::span<const Observations> parts, MatrixView at, MutableMatrixView gradient) {
         const std::vector<double> place = vectors_.values_of(at);
         const Covariance covariance = start_.moved(parameters_, unstretched(place));
-        const auto n = static_cast<double>(data.x.rows());
         try {
-            const Likelihood found = likelihood_(data, covariance, {solver_, parameters_, false},
-                                                 [&](double) { context_.report(stage_, done_); });
+            double n = 0;
+            Likelihood found{{}, std::vector<double>(place.size())};
+            for (const Observations& part : parts) {
+                const Likelihood own = likelihood_(part, covariance, {solver_, parameters_, false},
+                                                   [&](double) { context_.report(stage_, done_); });
+                n += static_cast<double>(part.x.rows());
+                found.log = {found.log.value + own.log.value,
+                             std::hypot(found.log.standard_error, own.log.standard_error)};
+                std::ranges::transform(found.gradient, own.gradient, found.gradient.begin(), std::plus());
+            }
             vectors_.combine(-1 / n, vectors_.column_of(unstretched(found.gradient)), 0, gradient);
             if (std::getenv("K_TRACE")) {
                 static auto t0 = std::chrono::steady_clock::now();
@@ -179,15 +189,6 @@ private:
     std::string last_failure_ = "the likelihood is not finite; scale the targets";
 };
 
-std::vector<Observations> stages_of(const Observations& data, RandomBits& bits) {
-    const std::vector<Index> order = random_order(data.x.rows(), bits);
-    std::vector<Observations> stages = {data};
-    for (Index rows = data.x.rows() / growth_of_stages; rows >= fewest_rows_of_a_stage; rows /= growth_of_stages) {
-        stages.insert(stages.begin(), data.subset(std::span(order).first(rows)));
-    }
-    return stages;
-}
-
 /// How far the searches have got.
 struct Journal {
     explicit Journal(const CheckpointState& state) {
@@ -221,7 +222,7 @@ Learnt learn(const Context::Impl& context, const Observations& data, const Covar
              const LikelihoodFunction& likelihood) {
     Search search(context, start, parameters, options.solver, data, likelihood);
     RandomBits bits(options.seed);
-    const std::vector<Observations> stages = stages_of(data, bits);
+    const std::vector<SearchStage> stages = search_stages(data, start, options.solver, bits);
     Journal journal(checkpoint.state());
     const auto observe = [&](Index stages_left, const std::vector<double>& logs) {
         journal.stages_left = stages_left;

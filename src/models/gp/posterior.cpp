@@ -8,7 +8,7 @@
 #include "models/gp/draws.hpp"
 #include "models/gp/gp_fit.hpp"
 #include "models/gp/kept_inverse.hpp"
-#include "models/gp/neighbours_first.hpp"
+#include "models/gp/variances/neighbours_first.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/results.hpp"

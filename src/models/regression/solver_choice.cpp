@@ -69,6 +69,12 @@ bool prefers_cholesky(const KernelSystem& system, const SolveTask& task) {
            system.ranks().all(direct_cost(system.size(), task) <= std::max(latency, iterative_cost(system, task)));
 }
 
+bool takes_long(const KernelSystem& system, const SolveTask& task) {
+    const double cost =
+        prefers_cholesky(system, task) ? direct_cost(system.size(), task) : iterative_cost(system, task);
+    return system.ranks().all(cost > 8 * system.vectors().backend().operations_per_slice());
+}
+
 double conditioning_cost(const KernelSystem& system, const SolveTask& task) {
     if (prefers_cholesky(system, task)) return direct_cost(system.size(), task);
     // A variance's error is quadratic in the residual, so it takes few steps.

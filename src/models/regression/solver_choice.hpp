@@ -40,6 +40,9 @@ void require_room_for_solver(const Backend& backend, Index rows, LinearSolver so
 
 bool prefers_cholesky(const KernelSystem& system, const SolveTask& task);
 
+/// Whether the task takes the device a second or more.
+bool takes_long(const KernelSystem& system, const SolveTask& task);
+
 /// Roughly what a posterior variance for each of the task's columns costs, in the multiply-adds of a kernel sum.
 double conditioning_cost(const KernelSystem& system, const SolveTask& task);
 

@@ -194,7 +194,8 @@ double near_tile_fraction(const Backend& backend, const Kernel& kernel, MatrixVi
                           const std::function<void()>& poll) {
     const Index n = points.rows();
     const Factors factors(kernel);
-    if (factors.has_products() || points.cols() > HilbertCurve::most_axes) return 1;
+    constexpr Index most_features = 32;  // A kernel may be narrow in only a few of them.
+    if (factors.has_products() || points.cols() > most_features) return 1;
     Matrix ones = backend.scratch_matrix(points.dtype(), n, 1);
     const ChunkRows step = chunk_rows(backend, kernel, points, points, ones);
     if (std::min(step.targets, step.sources) < n || !worth_sorting(backend, step, points.cols(), 1)) return 1;

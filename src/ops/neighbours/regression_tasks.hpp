@@ -119,12 +119,12 @@ struct SolveLocalMatrices {
         if (team.member == 0) variances.at<double>(target, 0) = matrix[k * matrices.side() + k];
     }
 
-private:
     MERCER_PORTABLE double noise_at(Index target, Index place) const {
         const Index source = matrices.neighbours[target * matrices.k + place];
         return source < 0 ? 1 : noise.at<double>(source, 0);
     }
 
+private:
     /// From the rows c + first, c + first + step, ... of column c. Four columns at a time share each load and store.
     MERCER_PORTABLE void subtract_earlier_columns(double* matrix, Index c, Index first, Index step) const {
         const Index side = matrices.side();

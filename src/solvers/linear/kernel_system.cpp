@@ -160,7 +160,7 @@ Matrix random_signs(const Vectors& vectors, Index rows, Index cols, std::uint64_
 Matrix random_normals(const Vectors& vectors, Index rows, Index cols, RandomBits& bits) {
     std::vector<double> normals(rows * cols);
     for (double& value : normals) value = standard_normal(bits);
-    return vectors.copy_of(MatrixView(normals.data(), rows, cols));
+    return vectors.copy_of(transposed(MatrixView(normals.data(), cols, rows)));
 }
 
 }  // namespace mercer

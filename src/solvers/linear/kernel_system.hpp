@@ -73,7 +73,7 @@ double mean_variance(const Vectors& vectors, const Kernel& kernel, MatrixView po
 
 /// Entries of ±1 on the device, the same for every device.
 Matrix random_signs(const Vectors& vectors, Index rows, Index cols, std::uint64_t seed);
-/// Standard normal entries.
+/// Standard normal entries, drawn column by column.
 Matrix random_normals(const Vectors& vectors, Index rows, Index cols, RandomBits& bits);
 
 }  // namespace mercer

@@ -54,7 +54,7 @@ LocalRegression::Result LocalRegression::on(MatrixView targets, const DeviceArra
     Result result{neighbours, vectors.empty(count, k), vectors.empty(count, 1)};
 
     // A CPU thread's matrices should stay in its cache, and a GPU needs hundreds at once. Both take about this long.
-    const double by_time = backend_.operations_per_slice() / 32 / operations(kernel_, sources_, k);
+    const double by_time = backend_.operations_per_slice() / 32 / operations(backend_, kernel_, sources_, k);
     const Index by_memory = std::min(backend_.memory_budget() / 4, Index{4} << 30) / bytes(k);
     const Index step = std::clamp<Index>(std::max<Index>(static_cast<Index>(by_time), backend_.threads()), 1,
                                          std::max<Index>(std::min(by_memory, count), 1));
@@ -85,12 +85,13 @@ LocalRegression::Result LocalRegression::on(MatrixView targets, const DeviceArra
     return result;
 }
 
-double LocalRegression::operations(const Kernel& kernel, MatrixView sources, Index k) {
-    // The tasks are this many times slower than the tuned loops of a sum.
+double LocalRegression::operations(const Backend& backend, const Kernel& kernel, MatrixView sources, Index k) {
+    // The tasks are this many times slower than the tuned loops of a sum. A CPU factorises by LAPACK.
     constexpr double slowdown = 32;
     const auto side = static_cast<double>(k + 1);
+    const double factor_slowdown = backend.space().is_host() ? std::min(3 + 600 / side, slowdown) : slowdown;
     const double matrix = side * side / 2 * operations_per_pair(kernel, sources.cols(), 1);
-    return slowdown * (matrix + side * side * side / 6) +
+    return slowdown / 2 * matrix + factor_slowdown * side * side * side / 6 +
            search_operations(sources.rows(), sources.rows(), sources.cols(), k) / static_cast<double>(sources.rows());
 }
 

@@ -33,7 +33,7 @@ public:
     Matrix mapped(MatrixView targets) const { return mapped(targets, sets_[narrowest_]); }
 
     /// For each target, in the multiply-adds of a kernel sum.
-    static double operations(const Kernel& kernel, MatrixView sources, Index k);
+    static double operations(const Backend& backend, const Kernel& kernel, MatrixView sources, Index k);
     /// The least working memory.
     static Index bytes(Index k);
 

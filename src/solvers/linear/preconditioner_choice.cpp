@@ -58,7 +58,8 @@ public:
         double least_steps = 1;
         double coarse = mean_log_variance(local, fewest_neighbours);
         for (Index k = fewest_neighbours; k <= most_neighbours && has_room_for(k); k *= 2) {
-            const double building = n_ * LocalRegression::operations(system_.kernel(), shuffled_, k);
+            const double building =
+                n_ * LocalRegression::operations(vectors_.backend(), system_.kernel(), shuffled_, k);
             if (building + least_steps * step_ >= best.cost) break;
             const double fine = mean_log_variance(local, 2 * k);
             const double steps = 4 + 1500 * std::abs(coarse - fine);

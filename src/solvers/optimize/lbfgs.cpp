@@ -74,7 +74,8 @@ LbfgsResult Lbfgs::minimise(const Objective& objective, MutableMatrixView x, con
     Point point = Point::evaluated(vectors_, objective, vectors_.copy_of(x));
     LbfgsResult result;
     std::vector<double> values = {point.evaluation.value};
-    for (double gained = infinity; std::isfinite(point.evaluation.value);) {
+    for (double gained = options.trusts_curvature && !pairs_.empty() ? 0 : infinity;
+         std::isfinite(point.evaluation.value);) {
         const Direction direction = direction_from(point, options);
         const double promised = -direction.slope / 2;
         result.gradient_norm = direction.gradient_norm;

@@ -23,6 +23,8 @@ struct LbfgsOptions {
     /// or once the last step gained, and the next one promises, at most this. If it is positive, so it has too once
     /// three steps together gain no more than the error of a value.
     double gain_tol = 0;
+    /// Whether, by the curvature from an earlier search, the first step's promise alone may end this one.
+    bool trusts_curvature = false;
     double longest_step = infinity;
     /// Bounds on x: two columns on the device, or empty.
     MatrixView lower = {};

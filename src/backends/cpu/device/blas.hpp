@@ -12,6 +12,9 @@ namespace mercer::cpu {
 /// pool would spin against them. OpenBLAS's thread count is global, so it is 1 only while one of these objects lives.
 class SerialBlas {
 public:
+    /// OpenBLAS has buffers for at least this many threads at once.
+    static constexpr int most_callers = 48;
+
     SerialBlas();
     ~SerialBlas();
     SerialBlas(const SerialBlas&) = delete;

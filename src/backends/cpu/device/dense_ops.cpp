@@ -12,14 +12,11 @@
 namespace mercer::cpu {
 namespace {
 
-/// OpenBLAS has buffers for at least this many callers at once.
-constexpr int most_blas_threads = 48;
-
 /// Divides `count` rows or columns among as many threads as `operations` multiply-adds can keep busy.
 void share_out(int threads, Index count, double operations, const std::function<void(Range)>& task) {
     constexpr double operations_per_thread = 2e5;
     const double worth =
-        std::clamp<double>(operations / operations_per_thread, 1, std::min(threads, most_blas_threads));
+        std::clamp<double>(operations / operations_per_thread, 1, std::min(threads, SerialBlas::most_callers));
     const int ways = static_cast<int>(worth);
     parallel_ranges(ways, count, round_up(divide_up(count, ways), 8), task);
 }
@@ -76,7 +73,7 @@ public:
     void add_gram(double factor, MatrixView a, MutableMatrixView out) const override {
         if (a.empty()) return;
         const SerialBlas blas;
-        const int threads = std::min(threads_, most_blas_threads);
+        const int threads = std::min(threads_, SerialBlas::most_callers);
         // Strips of columns, the longest first.
         const Index width = std::max<Index>(round_up(divide_up(out.cols(), 4 * threads), 8), 64);
         parallel_ranges(threads, out.cols(), width, [&](Range columns) {

@@ -1,4 +1,5 @@
 #include "backends/cpu/device/operators.hpp"
+#include "backends/cpu/regression/local_solves.hpp"
 #include "core/parallel.hpp"
 #include "ops/device/tasks.hpp"
 
@@ -26,6 +27,8 @@ template <bool IsVector, class Task>
 }  // namespace
 
 void run_task(int threads, const tasks::Any& any) {
+    const auto* local = std::get_if<tasks::SolveLocalMatrices>(&any.task);
+    if (local != nullptr && local->matrices.k >= fewest_for_lapack) return solve_by_lapack(threads, *local);
     const auto run = [threads](const auto& task) {
         const tasks::Shape shape = task.shape();
         parallel_ranges(threads, shape.rows, rows_per_task(shape.cols * shape.cost), [&](Range rows) {

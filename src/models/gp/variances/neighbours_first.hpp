@@ -1,7 +1,7 @@
 #pragma once
 
-#include "models/gp/checked_variances.hpp"
-#include "models/gp/local_variances.hpp"
+#include "models/gp/variances/checked_variances.hpp"
+#include "models/gp/variances/local_variances.hpp"
 
 namespace mercer {
 

@@ -1,4 +1,4 @@
-#include "models/gp/neighbours_first.hpp"
+#include "models/gp/variances/neighbours_first.hpp"
 
 #include <algorithm>
 

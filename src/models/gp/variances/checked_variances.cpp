@@ -1,4 +1,4 @@
-#include "models/gp/checked_variances.hpp"
+#include "models/gp/variances/checked_variances.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "models/gp/spread_neighbours.hpp"
+#include "models/gp/variances/spread_neighbours.hpp"
 
 #include <algorithm>
 #include <array>

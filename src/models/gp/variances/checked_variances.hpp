@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "models/gp/local_variances.hpp"
+#include "models/gp/variances/local_variances.hpp"
 
 namespace mercer {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "models/gp/variance_estimators.hpp"
+#include "models/gp/variances/variance_estimators.hpp"
 #include "solvers/linear/local_regression.hpp"
 
 namespace mercer {

@@ -1,9 +1,9 @@
-#include "models/gp/variance_estimators.hpp"
+#include "models/gp/variances/variance_estimators.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "models/gp/local_variances.hpp"
+#include "models/gp/variances/local_variances.hpp"
 #include "models/host_rows.hpp"
 #include "solvers/linear/cholesky.hpp"
 
@@ -117,7 +117,7 @@ std::vector<VarianceEstimator> variance_estimators(const KernelSystem& system, L
     const auto m = static_cast<double>(rows);
     std::vector<VarianceEstimator> all;
     for (Index k = 32; local.has_room_for(k); k *= 2) {
-        all.push_back({m * LocalRegression::operations(system.kernel(), system.points(), k),
+        all.push_back({m * LocalRegression::operations(system.vectors().backend(), system.kernel(), system.points(), k),
                        [&local, k](const ProgressCallback& /*progress*/) -> Estimate {
                            return [&local, k](MatrixView targets, const ProgressCallback& report) {
                                return local.estimated(targets, k, report);

@@ -1,9 +1,9 @@
-#include "models/gp/local_variances.hpp"
+#include "models/gp/variances/local_variances.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "models/gp/spread_neighbours.hpp"
+#include "models/gp/variances/spread_neighbours.hpp"
 #include "models/host_rows.hpp"
 #include "ops/device/tasks.hpp"
 #include "solvers/linear/slices.hpp"
@@ -20,11 +20,15 @@ Index rows_per_search(const Backend& backend, Index k) {
 
 struct LocalVariances::Prepared {
     Prepared(const KernelSystem& system, const ProgressCallback& progress)
-        : regression(system.vectors().backend(), system.kernel(), system.points(), system.noise()),
-          neighbours(system.vectors().backend(), regression.mapped_sources(), progress) {}
+        : regression(system.vectors().backend(), system.kernel(), system.points(), system.noise()) {
+        // In more dimensions the nearest points lie on all sides anyway.
+        constexpr Index most_dims = 4;
+        if (regression.mapped_sources().cols() <= most_dims)
+            neighbours.emplace(system.vectors().backend(), regression.mapped_sources(), progress);
+    }
 
     LocalRegression regression;
-    SpreadNeighbours neighbours;
+    std::optional<SpreadNeighbours> neighbours;
 };
 
 LocalRegression::Result LocalVariances::regressed(MatrixView rows, Index k, const ProgressCallback& progress) {
@@ -32,7 +36,8 @@ LocalRegression::Result LocalVariances::regressed(MatrixView rows, Index k, cons
     const ProgressCallback poll = staying_at(progress, 0);
     if (!prepared_) prepared_ = std::make_shared<const Prepared>(system_, poll);
     const auto& [regression, neighbours] = *prepared_;
-    return regression.on(rows, neighbours.of(regression.mapped(rows), k, poll), k, progress);
+    if (!neighbours) return regression.at(rows, k, Among::all, progress);
+    return regression.on(rows, neighbours->of(regression.mapped(rows), k, poll), k, progress);
 }
 
 VarianceEstimates LocalVariances::estimated(MatrixView rows, Index k, const ProgressCallback& progress) {
@@ -105,7 +110,7 @@ double LocalVariances::cost_of_bounds(Index rows, Index k) const {
     const Index at_once = vectors_.backend().space().is_host() ? 1 : 256;
     return (prepared_ ? 0 : search_operations(n, n, dims, 1)) +
            static_cast<double>(std::max(rows, at_once)) *
-               LocalRegression::operations(system_.kernel(), system_.points(), k) +
+               LocalRegression::operations(vectors_.backend(), system_.kernel(), system_.points(), k) +
            2 * static_cast<double>(rows * n * k) * operations_per_pair(system_.kernel(), dims, 1);
 }
 
