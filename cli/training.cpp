@@ -118,7 +118,7 @@ void train(const TrainArguments& arguments) {
     // Drawing may predict, and so be stopped, which must come before anything is written.
     const std::string svg = arguments.plot.empty() ? ""
                             : arguments.tuner      ? arguments.tuner->plot()
-                                                   : plotter_of(kind)(context, estimator, plotted);
+                                                   : plotter_of(kind)(context, estimator, {plotted, data.test});
     stop_if_interrupted();
     if (arguments.output.empty()) {
         report.add("model", nullptr, "not saved; add -o FILE to keep it");

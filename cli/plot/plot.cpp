@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <utility>
 
 #include "plot/svg.hpp"
@@ -21,7 +22,8 @@ constexpr double key_left = right + 20;
 constexpr double line_height = 20;
 
 constexpr double margin = 0.03;
-constexpr std::size_t most_dots = 10000;
+constexpr double digit_width = 8.3;
+constexpr std::size_t heat_levels = 60;
 constexpr std::string_view middle = "text-anchor='middle'";
 constexpr std::string_view cross = "m-5 -5l10 10m0 -10l-10 10";
 
@@ -37,6 +39,17 @@ std::string shade(std::string_view path, std::string_view colour) {
     return fmt::format("<path d='{}' fill='{}' fill-opacity='0.22'/>\n", path, colour);
 }
 
+std::string level_colour(std::size_t level) {
+    return svg::heat_colour((static_cast<double>(level) + 0.5) / heat_levels);
+}
+
+/// About that of the widest of its ticks' labels.
+double label_width(const Scale& scale) {
+    std::size_t digits = 0;
+    for (const Scale::Tick& tick : scale.ticks()) digits = std::max(digits, tick.text.size());
+    return std::ceil(static_cast<double>(digits) * digit_width);
+}
+
 std::string marks(std::string_view path) { return stroke(path, "white", 5) + stroke(path, "black", 2); }
 
 std::string upright_text(double x, double y, std::string_view content, std::size_t most_characters) {
@@ -46,7 +59,7 @@ std::string upright_text(double x, double y, std::string_view content, std::size
 }  // namespace
 
 Plot::Plot(std::string title, const Axis& x, const Axis& y)
-    : title_(std::move(title)), x_label_(x.label), y_label_(y.label), x_(x.logarithmic), y_(y.logarithmic) {}
+    : title_(std::move(title)), x_label_(x.label), y_label_(y.label), x_(x.kind), y_(y.kind) {}
 
 void Plot::add_line(Values x, Values y, const std::string& name, std::size_t colour) {
     x_.include(x);
@@ -54,7 +67,7 @@ void Plot::add_line(Values x, Values y, const std::string& name, std::size_t col
     list(name, stroke("M-8 0h16", svg::group_colour(colour), 2));
     layers_.emplace_back([x = std::move(x), y = std::move(y), colour](const Plot& plot) {
         // "h0" makes a lone point a dot.
-        return stroke(plot.path(x, y, "M", "L", x.size() == 1 ? "h0" : ""), svg::group_colour(colour), 2);
+        return stroke(plot.path(x, y, "M", "L", x.size() == 1 ? "h0" : ""), svg::group_colour(colour), 1.5);
     });
 }
 
@@ -74,7 +87,11 @@ void Plot::add_band(Values x, Values low, Values high, const std::string& name, 
 }
 
 void Plot::add_points(const Values& x, const Values& y, const std::string& name, std::size_t colour) {
-    add_dots(x, y, name, colour, x.size());
+    x_.include(x, has_heat_ ? 0 : margin);
+    y_.include(y, has_heat_ ? 0 : margin);
+    dot_count_ += x.size();
+    list(name, stroke("M0 0h0", svg::group_colour(colour), 8));
+    layers_.emplace_back([x, y, colour](const Plot& plot) { return plot.dots(x, y, colour); });
 }
 
 void Plot::add_groups(const Values& x, const Values& y, std::span<const std::size_t> groups,
@@ -87,23 +104,7 @@ void Plot::add_groups(const Values& x, const Values& y, std::span<const std::siz
         members[groups[i]].first.push_back(x[i]);
         members[groups[i]].second.push_back(y[i]);
     }
-    for (std::size_t g = 0; g < names.size(); ++g) add_dots(members[g].first, members[g].second, names[g], g, x.size());
-}
-
-void Plot::add_dots(const Values& x, const Values& y, const std::string& name, std::size_t colour, std::size_t of_all) {
-    x_.include(x, has_heat_ ? 0 : margin);
-    y_.include(y, has_heat_ ? 0 : margin);
-    list(name, stroke("M0 0h0", svg::group_colour(colour), 8));
-    Values kept_x;
-    Values kept_y;
-    for (std::size_t i = 0; i < x.size(); i += (of_all + most_dots - 1) / most_dots) {
-        kept_x.push_back(x[i]);
-        kept_y.push_back(y[i]);
-    }
-    const double width = std::clamp(100 / std::sqrt(static_cast<double>(of_all)), 2.0, has_heat_ ? 3.5 : 6.0);
-    layers_.emplace_back([x = std::move(kept_x), y = std::move(kept_y), colour, width](const Plot& plot) {
-        return stroke(plot.path(x, y, "M", "M", "h0"), svg::group_colour(colour), width, 0.75);
-    });
+    for (std::size_t g = 0; g < names.size(); ++g) add_points(members[g].first, members[g].second, names[g], g);
 }
 
 void Plot::add_marks(Values x, Values y, const std::string& name) {
@@ -122,34 +123,77 @@ void Plot::add_heat_map(const Values& x, const Values& y, Values values, const s
     heat_.include(values);
     heat_label_ = name;
     has_heat_ = true;
-    layers_.emplace_back(
-        [x = std::move(x_edges), y = std::move(y_edges), values = std::move(values)](const Plot& plot) {
-            std::string cells;
-            for (std::size_t cell = 0; cell < values.size(); ++cell) {
-                if (!plot.heat_.shows(values[cell])) continue;
-                const std::size_t row = cell / (x.size() - 1);
-                const std::size_t column = cell % (x.size() - 1);
-                // Edges on whole pixels leave no seams.
-                const auto x_at = [&](std::size_t edge) { return std::round(across(plot.x_.share(x[edge]))); };
-                const auto y_at = [&](std::size_t edge) { return std::round(up(plot.y_.share(y[edge]))); };
-                cells += svg::rectangle(x_at(column), y_at(row + 1), x_at(column + 1) - x_at(column),
-                                        y_at(row) - y_at(row + 1), svg::heat_colour(plot.heat_.share(values[cell])));
-            }
-            return fmt::format("<g shape-rendering='crispEdges'>\n{}</g>\n", cells);
-        });
+    layers_.emplace_back([x = std::move(x_edges), y = std::move(y_edges),
+                          values = std::move(values)](const Plot& plot) { return plot.cells(x, y, values); });
 }
 
-std::string Plot::to_svg() const {
-    const double width = right + (has_heat_ || !legend_.empty() ? 190 : 40);
-    const double height = bottom + 56;
-    std::string picture = fmt::format(
+std::string Plot::stacked(std::span<const Plot> plots) {
+    constexpr double plot_height = bottom + 56;
+    double shift = 0;
+    std::string groups;
+    for (const Plot& plot : plots) shift = std::max(shift, plot.overhang());
+    double width = 0;
+    double height = 0;
+    for (const Plot& plot : plots) {
+        groups += fmt::format("<g transform='translate({} {})'>\n", shift, height);
+        groups += svg::text(across(0.5), top - 16, plot.title_, "text-anchor='middle' font-size='16'");
+        for (const auto& layer : plot.layers_) groups += layer(plot);
+        groups += plot.axes() + plot.legend() + (plot.has_heat_ ? plot.colour_bar() : "") + "</g>\n";
+        width = std::max(width, shift + right + (plot.has_heat_ || !plot.legend_.empty() ? 190 : 80));
+        height += plot_height;
+    }
+    return fmt::format(
         "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "
-        "font-family='sans-serif' font-size='13' stroke-linecap='round' stroke-linejoin='round'>\n",
-        width, height);
-    picture += svg::rectangle(0, 0, width, height, "white");
-    picture += svg::text(across(0.5), top - 16, title_, "text-anchor='middle' font-size='16'");
-    for (const auto& layer : layers_) picture += layer(*this);
-    return picture + axes() + legend() + (has_heat_ ? colour_bar() : "") + "</svg>\n";
+        "font-family='sans-serif' font-size='13' stroke-linecap='round' stroke-linejoin='round'>\n{2}{3}</svg>\n",
+        width, height, svg::rectangle(0, 0, width, height, "white"), groups);
+}
+
+std::string Plot::dots(const Values& x, const Values& y, std::size_t colour) const {
+    // More would make the file large, or hide a map.
+    const double most = has_heat_ ? 2000 : 10000;
+    const auto count = static_cast<double>(dot_count_);
+    const double fraction = most / count;
+    Values kept_x;
+    Values kept_y;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+        // Multiples of the golden ratio spread evenly, and unlike a stride fall in step with no period of the rows.
+        if (std::fmod(static_cast<double>(i) * std::numbers::phi, 1.0) >= fraction) continue;
+        kept_x.push_back(x[i]);
+        kept_y.push_back(y[i]);
+    }
+    const double width = std::clamp(100 / std::sqrt(count), 2.0, has_heat_ ? 4.0 : 6.0);
+    const std::string data = path(kept_x, kept_y, "M", "M", "h0");
+    // A rim shows a few dots against the darkest cells.
+    const std::string rims = has_heat_ && width > 3 ? stroke(data, "white", width + 1.5, 0.75) : "";
+    return rims + stroke(data, svg::group_colour(colour), width, 0.75);
+}
+
+std::string Plot::cells(const Values& x_edges, const Values& y_edges, const Values& values) const {
+    // There is one path for each level of the colour bar, and one rectangle for each run of cells at a level.
+    const auto level_of = [&](double value) {
+        if (!heat_.shows(value)) return heat_levels;
+        return std::min(static_cast<std::size_t>(heat_.share(value) * heat_levels), heat_levels - 1);
+    };
+    // Edges on whole pixels leave no seams.
+    const auto x_at = [&](std::size_t edge) { return std::lround(across(x_.share(x_edges[edge]))); };
+    const auto y_at = [&](std::size_t edge) { return std::lround(up(y_.share(y_edges[edge]))); };
+    const std::size_t columns = x_edges.size() - 1;
+    std::array<std::string, heat_levels> paths;
+    for (std::size_t cell = 0; cell < values.size();) {
+        const std::size_t row = cell / columns;
+        const std::size_t first = cell % columns;
+        const std::size_t level = level_of(values[cell]);
+        while (cell < (row + 1) * columns && level_of(values[cell]) == level) ++cell;
+        if (level == heat_levels) continue;
+        paths[level] +=
+            fmt::format("M{0} {1}H{2}V{3}H{0}", x_at(first), y_at(row), x_at(cell - row * columns), y_at(row + 1));
+    }
+    std::string markup;
+    for (std::size_t level = 0; level < heat_levels; ++level) {
+        if (!paths[level].empty())
+            markup += fmt::format("<path d='{}' fill='{}'/>\n", paths[level], level_colour(level));
+    }
+    return fmt::format("<g shape-rendering='crispEdges'>\n{}</g>\n", markup);
 }
 
 void Plot::list(const std::string& name, std::string symbol) {
@@ -171,10 +215,12 @@ std::string Plot::path(const Values& x, const Values& y, std::string_view first,
     return data;
 }
 
+double Plot::overhang() const { return std::max(label_width(y_) - 50, 0.0); }
+
 std::string Plot::axes() const {
     std::string lines = fmt::format("M{0} {1}H{2}V{3}H{0}Z", left, top, right, bottom);
     std::string labels =
-        svg::text(across(0.5), bottom + 42, x_label_, middle) + upright_text(20, up(0.5), y_label_, 50);
+        svg::text(across(0.5), bottom + 42, x_label_, middle) + upright_text(20 - overhang(), up(0.5), y_label_, 50);
     for (const Scale::Tick& tick : x_.ticks()) {
         lines += fmt::format("M{:.1f} {}v5", across(tick.share), bottom);
         labels += svg::text(across(tick.share), bottom + 20, tick.text, middle);
@@ -203,20 +249,19 @@ std::string Plot::legend() const {
 }
 
 std::string Plot::colour_bar() const {
-    constexpr int steps = 60;
     constexpr double width = 16;
     constexpr double step_height = 5;
-    constexpr double height = steps * step_height;
+    constexpr double height = heat_levels * step_height;
     std::string bar = "<g shape-rendering='crispEdges'>\n";
-    for (int step = 0; step < steps; ++step) {
-        bar += svg::rectangle(key_left, bottom - (step + 1) * step_height, width, step_height,
-                              svg::heat_colour((step + 0.5) / steps));
+    for (std::size_t level = 0; level < heat_levels; ++level) {
+        bar += svg::rectangle(key_left, bottom - static_cast<double>(level + 1) * step_height, width, step_height,
+                              level_colour(level));
     }
     bar += "</g>\n";
     for (const Scale::Tick& tick : heat_.ticks()) {
         bar += svg::text(key_left + width + 6, bottom - tick.share * height + 4, tick.text);
     }
-    return bar + upright_text(key_left + 105, bottom - height / 2, heat_label_, 40);
+    return bar + upright_text(key_left + width + 28 + label_width(heat_), bottom - height / 2, heat_label_, 40);
 }
 
 }  // namespace mercer::cli

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plot/calendar.hpp"
+
 namespace mercer::cli {
 namespace {
 
@@ -52,7 +54,12 @@ double Scale::share(double value) const {
 std::vector<Scale::Tick> Scale::ticks() const {
     const auto [low, high] = ends();
     std::vector<Tick> ticks;
-    if (logarithmic_ && std::floor(high) > std::ceil(low)) {
+    if (kind_ == Kind::dates || kind_ == Kind::times) {
+        for (const Moment& moment : round_moments(low, high, kind_ == Kind::dates))
+            ticks.push_back({share(moment.days), moment.text});
+        if (!ticks.empty()) return ticks;
+    }
+    if (is_logarithmic() && std::floor(high) > std::ceil(low)) {
         for (const double power : multiples_between(low, high, std::max(round_step(high - low), 1.0))) {
             ticks.push_back({share(value_at(power)), fmt::format("{:g}", value_at(power))});
         }
@@ -78,15 +85,15 @@ std::vector<double> Scale::cell_edges(std::span<const double> centres) const {
     return edges;
 }
 
-double Scale::position(double value) const { return logarithmic_ ? std::log10(value) : value; }
+double Scale::position(double value) const { return is_logarithmic() ? std::log10(value) : value; }
 
-double Scale::value_at(double position) const { return logarithmic_ ? std::pow(10.0, position) : position; }
+double Scale::value_at(double position) const { return is_logarithmic() ? std::pow(10.0, position) : position; }
 
 Scale::Ends Scale::ends() const {
     const auto [low, high] = positions_;
     if (low > high) return {0, 1};
     if (high - low > 1e-12 * std::abs(high)) return positions_;
-    const double half = high == 0 || logarithmic_ ? 0.5 : std::abs(high) / 10;
+    const double half = high == 0 || is_logarithmic() ? 0.5 : std::abs(high) / 10;
     return {low - half, high + half};
 }
 

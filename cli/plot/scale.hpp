@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <limits>
 #include <span>
 #include <string>
@@ -10,12 +11,15 @@ namespace mercer::cli {
 /// Places values along one axis of a picture.
 class Scale {
 public:
+    /// Dates are days since 1970-01-01, and times are fractions of a day.
+    enum class Kind : std::uint8_t { linear, logarithmic, dates, times };
+
     struct Tick {
         double share;
         std::string text;
     };
 
-    explicit Scale(bool logarithmic = false) : logarithmic_(logarithmic) {}
+    explicit Scale(Kind kind = Kind::linear) : kind_(kind) {}
 
     /// Whether the value has a place: it is finite, and positive on a logarithmic scale.
     bool shows(double value) const;
@@ -36,12 +40,13 @@ private:
         double high = -std::numeric_limits<double>::infinity();
     };
 
+    bool is_logarithmic() const { return kind_ == Kind::logarithmic; }
     double position(double value) const;
     double value_at(double position) const;
     /// Never empty, even if no value or only one was included.
     Ends ends() const;
 
-    bool logarithmic_;
+    Kind kind_;
     Ends positions_;
 };
 

@@ -24,7 +24,8 @@ struct Dimension {
                 axis.label +=
                     fmt::format("{} {} is {}", places.size() == 1 ? ":" : ",", places.size(), to_string(value));
         }
-        axis.logarithmic = are_numbers && places.front() > 0 && places.back() >= 10 * places.front();
+        if (are_numbers && places.front() > 0 && places.back() >= 10 * places.front())
+            axis.kind = Scale::Kind::logarithmic;
     }
 
     double place_in(const Parameters& point) const {

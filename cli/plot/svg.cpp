@@ -47,7 +47,8 @@ std::string rectangle(double x, double y, double width, double height, std::stri
 std::string_view group_colour(std::size_t group) {
     constexpr std::array<std::string_view, 10> colours = {"#2166ac", "#e6801a", "#2a9d58", "#cc3340", "#8458b3",
                                                           "#1fb0c4", "#8c5a3c", "#e070b8", "#a0a820", "#505a68"};
-    return group == no_group ? "#bbbbbb" : colours[group % colours.size()];
+    if (group == black) return "#000000";
+    return group == no_group ? "#999999" : colours[group % colours.size()];
 }
 
 std::string heat_colour(double share) {

@@ -17,6 +17,7 @@ std::string text(double x, double y, std::string_view content, std::string_view 
 std::string rectangle(double x, double y, double width, double height, std::string_view fill);
 
 inline constexpr std::size_t no_group = -1;
+inline constexpr std::size_t black = -2;
 
 /// Colours that are easy to tell apart. They repeat after ten, and `no_group` is grey.
 std::string_view group_colour(std::size_t group);
