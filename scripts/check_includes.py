@@ -35,6 +35,7 @@ PRIVATE_HEADERS = {
     "python": {
         *("core/communicator.hpp", "core/host_copy.hpp", "kernels/kernel_families.hpp", "estimators/front_end.hpp"),
         *("kernels/tabulated_profile.hpp", "io/table/schema.hpp", "io/csv/csv_columns.hpp", "io/text/text.hpp"),
+        *("io/files.hpp", "kernels/special_profiles.hpp"),
     },
 }
 MOST_FILES_IN_A_FOLDER = 32

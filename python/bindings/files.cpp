@@ -8,6 +8,7 @@
 
 #include "arrays.hpp"
 #include "io/csv/csv_columns.hpp"
+#include "io/files.hpp"
 #include "io/text/text.hpp"
 #include "mercer/table.hpp"
 #include "resources.hpp"
@@ -99,6 +100,14 @@ void bind_tables(nb::module_& module) {
 
 }  // namespace
 
-void bind_files(nb::module_& module) { bind_tables(module); }
+void bind_files(nb::module_& module) {
+    bind_tables(module);
+    module.def("write_file", [](const Path& path, const std::vector<HostVector<std::uint8_t>>& parts) {
+        std::vector<std::string_view> views;
+        views.reserve(parts.size());
+        for (const auto& part : parts) views.emplace_back(reinterpret_cast<const char*>(part.data()), part.size());
+        without_gil([&] { io::write_file(path, views); });
+    });
+}
 
 }  // namespace mercer::python

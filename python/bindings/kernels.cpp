@@ -10,6 +10,7 @@
 
 #include "arrays.hpp"
 #include "kernels/kernel_families.hpp"
+#include "kernels/special_profiles.hpp"
 #include "kernels/tabulated_profile.hpp"
 #include "mercer/kernel_sum.hpp"
 #include "resources.hpp"
@@ -117,6 +118,7 @@ void bind_kernel(nb::module_& module) {
         .def(nb::self * nb::self)
         .def(double() * nb::self)
         .def("__str__", &Kernel::to_string);
+    module.def("matern_table", [](double nu) { return tabulated_matern(nu)->numbers(); });
     module.def("tabulated_values", [](const std::vector<double>& numbers, std::vector<double> r) {
         const TabulatedProfile curve = TabulatedProfile::from_numbers(numbers);
         for (double& value : r) value = curve(value);

@@ -17,6 +17,7 @@ from mercer._mlp import MLPClassifier, MLPRegressor
 from mercer._model_file import load, save
 from mercer._neighbours import NearestNeighbors, nearest
 from mercer._one_class import OneClassSVM
+from mercer._onnx import to_onnx
 from mercer._operator import KernelOperator
 from mercer._ranking import PairwiseRanker, ndcg_score, wmw_score
 from mercer._resources import devices
@@ -68,6 +69,7 @@ __all__ = [
     "save",
     "segment_image",
     "sheather_jones",
+    "to_onnx",
     "wmw_score",
 ]
 __version__ = _core.version()
