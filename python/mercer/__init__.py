@@ -19,6 +19,7 @@ from mercer._neighbours import NearestNeighbors, nearest
 from mercer._one_class import OneClassSVM
 from mercer._onnx import to_onnx
 from mercer._operator import KernelOperator
+from mercer._patch import patch_sklearn, unpatch_sklearn
 from mercer._ranking import PairwiseRanker, ndcg_score, wmw_score
 from mercer._resources import devices
 from mercer._segmentation import segment_image
@@ -65,11 +66,13 @@ __all__ = [
     "load",
     "ndcg_score",
     "nearest",
+    "patch_sklearn",
     "read_table",
     "save",
     "segment_image",
     "sheather_jones",
     "to_onnx",
+    "unpatch_sklearn",
     "wmw_score",
 ]
 __version__ = _core.version()

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mercer import _core
 from mercer._estimator import ESTIMATORS_BY_KIND, Classifier, Estimator
+from mercer._patch.stand_in import StandIn
 from mercer._support import checks
 from mercer._support.parameters import NOT_STORED, from_stored, is_plain, plain, table_of
 from mercer._support.schema import Schema, feature_count
@@ -72,13 +73,20 @@ def load(path: str | os.PathLike[str]) -> Any:
     return estimator
 
 
-def describe(model: object, like: Table | None = None) -> tuple[Estimator, Schema]:
-    """A fitted model's estimator, and how its input becomes that estimator's features."""
-    *steps, (_, last) = model.steps if isinstance(model, Pipeline) else [("", model)]
-    steps = [(name, step) for name, step in steps if step not in (None, "passthrough")]
-    if not isinstance(last, Estimator):
+def last_step(model: object) -> Estimator:
+    """The model, or that of a Pipeline. One of scikit-learn's counts if it was patched, and Mercer fitted it."""
+    last = model.steps[-1][1] if isinstance(model, Pipeline) else model
+    estimator = last._mercers_model() if isinstance(last, StandIn) else last
+    if not isinstance(estimator, Estimator):
         what = "the Pipeline's last step" if isinstance(model, Pipeline) else "the model"
         raise checks.refusal(what, "one of Mercer's estimators, such as mercer.SVC", last)
+    return estimator
+
+
+def describe(model: object, like: Table | None = None) -> tuple[Estimator, Schema]:
+    """A fitted model's estimator, and how its input becomes that estimator's features."""
+    last, steps = last_step(model), model.steps[:-1] if isinstance(model, Pipeline) else []
+    steps = [(name, step) for name, step in steps if step not in (None, "passthrough")]
     scalings = [_scaling(*step) for step in steps]
     if len(steps) > (0 if last._schema is not None else 1):
         name, step = steps[-1]

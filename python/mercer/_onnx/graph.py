@@ -20,10 +20,6 @@ def element_type(dtype: DTypeLike) -> int:
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
-def _operator(name: str, *, reflected: bool = False) -> Callable[[Tensor, Tensor | ArrayLike], Tensor]:
-    return lambda self, other: self.like(other).op(name, self) if reflected else self.op(name, other)
-
-
 @dataclasses.dataclass(frozen=True)
 class Tensor:
     """A value in a graph. A number or an array beside it in an expression becomes a constant of its type."""
@@ -33,12 +29,36 @@ class Tensor:
     dtype: np.dtype[Any]
 
     __array_ufunc__ = None  # So that NumPy leaves `array * tensor` to us.
-    __add__ = __radd__ = _operator("Add")
-    __mul__ = __rmul__ = _operator("Mul")
-    __sub__, __rsub__ = _operator("Sub"), _operator("Sub", reflected=True)
-    __truediv__, __rtruediv__ = _operator("Div"), _operator("Div", reflected=True)
-    __floordiv__, __rfloordiv__ = __truediv__, __rtruediv__  # Div truncates integers.
-    __gt__, __ge__ = _operator("Greater"), _operator("GreaterOrEqual")
+
+    def __add__(self, other: Tensor | ArrayLike) -> Tensor:
+        return self.op("Add", other)
+
+    def __radd__(self, other: Tensor | ArrayLike) -> Tensor:
+        return self + other
+
+    def __sub__(self, other: Tensor | ArrayLike) -> Tensor:
+        return self.op("Sub", other)
+
+    def __rsub__(self, other: Tensor | ArrayLike) -> Tensor:
+        return self.like(other) - self
+
+    def __mul__(self, other: Tensor | ArrayLike) -> Tensor:
+        return self.op("Mul", other)
+
+    def __rmul__(self, other: Tensor | ArrayLike) -> Tensor:
+        return self * other
+
+    def __truediv__(self, other: Tensor | ArrayLike) -> Tensor:
+        return self.op("Div", other)
+
+    def __floordiv__(self, other: Tensor | ArrayLike) -> Tensor:
+        return self / other  # Div truncates integers.
+
+    def __gt__(self, other: Tensor | ArrayLike) -> Tensor:
+        return self.op("Greater", other)
+
+    def __ge__(self, other: Tensor | ArrayLike) -> Tensor:
+        return self.op("GreaterOrEqual", other)
 
     def __neg__(self) -> Tensor:
         return self.op("Neg")

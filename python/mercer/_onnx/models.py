@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse
 from numpy.typing import DTypeLike, NDArray
-from sklearn.pipeline import Pipeline
 
 from mercer._density import KernelDensity
 from mercer._estimator import Estimator
-from mercer._model_file import describe
+from mercer._model_file import describe, last_step
 from mercer._onnx import encoding, networks, profiles
 from mercer._onnx.graph import Graph, Tensor
 from mercer._onnx.one_vs_one import OneVsOne
@@ -65,9 +64,7 @@ class Export:
 
 
 def graph_of(model: object, like: Table | None, dtype: DTypeLike | None) -> Graph:
-    last = model[-1] if isinstance(model, Pipeline) else model
-    if isinstance(last, Estimator):
-        _require_exportable(last)
+    _require_exportable(last_step(model))
     estimator, schema = describe(model, like)
     precision = np.dtype(schema["dtype"] if dtype is None else dtype)
     if precision not in (np.float32, np.float64):

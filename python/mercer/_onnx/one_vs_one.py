@@ -63,5 +63,5 @@ class OneVsOne:
         return graph.loop(max(k, 100), sweep, r.filled(np.full(k, 1 / k)), q.reduce("Sum", 2) / k)[0]
 
     def _matrix(self, values: Tensor) -> Tensor:
-        """For each row, the matrix with a pair's value at (first, second), 1 less that at (second, first), and else 0."""
+        """A matrix for each row: a pair's value v at (first, second), 1 - v at (second, first), and else 0."""
         return values.take(self._pair_of, axis=1) * (self._is_first - self._is_first.T) + self._is_first.T

@@ -78,9 +78,9 @@ class Sums:
     ) -> Tensor:
         rows = x.row_count().op("Max", 1)
         low, high = first or rows.like(0), end or rows.like(len(self._pairs.points))
-        size = (BLOCK_NUMBERS // (rows * self._pairs.numbers_per_pair()).op("Max", self._pairs.points.shape[1])).op(
-            "Max", 1
-        )
+        size = (
+            rows.like(BLOCK_NUMBERS) // (rows * self._pairs.numbers_per_pair()).op("Max", self._pairs.points.shape[1])
+        ).op("Max", 1)
 
         def block(index: Tensor, total: Tensor) -> Step:
             begin = low + index * size
