@@ -75,8 +75,17 @@ def test_other_kinds_are_refused_by_name(name, tmp_path):
 
 def test_what_a_graph_cannot_hold_is_named(blobs, tmp_path, monkeypatch):
     X, y = blobs()
+    stored = gaussian_process.kernels.PairwiseKernel(metric="cosine")
     for model, options, error, words in [
         (mercer.SVC(kernel=lambda a, b: a @ b.T).fit(X, y), {}, ValueError, "SVC with the kernel <function"),
+        (mercer.KernelRidge(kernel="cosine").fit(X, y), {}, ValueError, "KernelRidge with the kernel 'cosine'"),
+        (
+            mercer.GaussianProcessRegressor(stored, alpha=1, optimizer=None).fit(X, y),
+            {},
+            ValueError,
+            "kernel PairwiseKernel",
+        ),
+        (mercer.KernelDensity(metric="haversine").fit(X[:, :2] / 9), {}, ValueError, "metric='haversine'"),
         (make_pipeline(PolynomialFeatures(), mercer.SVC()).fit(X, y), {}, ValueError, "PolynomialFeatures"),
         (svm.SVC().fit(X, y), {}, ValueError, "one of Mercer's estimators"),
         (mercer.SVC(), {}, NotFittedError, "not fitted"),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse
 from numpy.typing import DTypeLike, NDArray
+from sklearn.exceptions import NotFittedError
 
 from mercer._density import KernelDensity
 from mercer._estimator import Estimator
@@ -84,10 +85,14 @@ def _require_exportable(estimator: Estimator) -> None:
             f"{name} cannot be exported to ONNX, which takes SVMs, linear models, KernelRidge, RBFRegressor, "
             "GaussianProcessRegressor, KernelDensity and networks"
         )
-    if callable(kernel) and getattr(estimator._fitted(), "kernel", "precomputed") == "precomputed":
+    try:
+        estimator._to_save()
+    except NotFittedError:
+        raise
+    except ValueError as error:  # A graph holds no more than a model file does.
         raise checks.ParameterError(
-            f"{name} with the kernel {kernel!r} cannot be exported to ONNX, which holds no code"
-        )
+            f"{name} with the kernel {kernel!r} cannot be exported to ONNX: pickle it"
+        ) from error
     if (metric := getattr(estimator._fitted(), "metric", "euclidean")) != "euclidean":
         raise checks.ParameterError(f"{name} with metric={metric!r} cannot be exported to ONNX")
 
