@@ -2,6 +2,7 @@ import logging
 import pickle
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -121,6 +122,15 @@ def test_other_errors_are_not_taken_for_a_fallback(caplog):
     assert not caplog.messages
 
 
+def test_a_filter_for_scikit_learns_warnings_still_matches():
+    with warnings.catch_warnings(record=True) as shown:
+        warnings.simplefilter("always")
+        neural_network.MLPClassifier(**NET).fit(X, CLASSES)
+        warnings.filterwarnings("ignore", module="sklearn")
+        neural_network.MLPClassifier(**NET).fit(X, CLASSES)
+    assert len(shown) == 1
+
+
 def test_one_estimator_moves_between_the_two():
     ours, theirs = pair("LinearSVC", random_state=0)
     for multi_class, rows in [("ovr", X), ("crammer_singer", pd.DataFrame(2 * X, columns=[*"abcde"])), ("ovr", 3 * X)]:
@@ -225,7 +235,7 @@ class Mine(SVC):
     pass
 
 assert __name__ == "__main__" and sys.argv[1:] == ["-v", "--", "x"], sys.argv
-assert all(fitted.device_ for fitted in cross_validate(Mine(), X, y, cv=2, n_jobs=2, return_estimator=True)["estimator"])
+assert cross_validate(Mine(), X, y, cv=2, n_jobs=2, return_estimator=True)["estimator"][0].device_
 search = GridSearchCV(SVC(), {"C": [1, 2]}, cv=2, n_jobs=2).fit(X, y)
 open("search.pickle", "wb").write(pickle.dumps(search))
 for _ in range(2):

@@ -124,9 +124,10 @@ def _linear_weights(svm: Any, combine: Callable[[Any], Any]) -> NDArray[np.float
 def _single_decision(export: Export) -> Tensor:
     svm, model = export.estimator, export.model
     weights = _linear_weights(svm, lambda vectors: model.coefficients[None] @ vectors)
+    intercept: float = model.intercept
     if weights is not None:
-        return export.x.cast(np.float64).dot(weights.T) + model.intercept
-    return _expansion(export.x, model.kernel, _support_vectors(svm), model.coefficients[:, None]) + model.intercept
+        return export.x.cast(np.float64).dot(weights.T) + intercept
+    return _expansion(export.x, model.kernel, _support_vectors(svm), model.coefficients[:, None]) + intercept
 
 
 def _svr(export: Export) -> None:

@@ -64,7 +64,7 @@ class Pairs:
             case "linear":
                 return x.dot(y, transposed=True)
             case "polynomial" | "sigmoid":
-                inner = x.dot(y, transposed=True) * arguments["gamma"] + arguments["coef0"]
+                inner: Tensor = x.dot(y, transposed=True) * arguments["gamma"] + arguments["coef0"]
                 return inner.op("Tanh") if name == "sigmoid" else inner.op("Pow", arguments["degree"])
             case "laplacian":
                 exponent = (_differences(x, y) / _by_feature(arguments["scale"])).reduce("L1", 0)
@@ -119,5 +119,5 @@ def _by_feature(values: Any) -> NDArray[np.float64]:
 
 def _on_circles(x: Tensor, period: Any) -> Tensor:
     """The remainder is exact, so the phase is as good far from the origin as near it."""
-    angle = x.op("Mod", period, fmod=1) * (2 * math.pi / np.asarray(period))
+    angle: Tensor = x.op("Mod", period, fmod=1) * (2 * math.pi / np.asarray(period))
     return angle.op("Concat", angle + math.pi / 2, axis=1).op("Sin")

@@ -42,13 +42,14 @@ def logarithm(name: str, arguments: dict[str, Any], t: Tensor) -> Tensor:
         case "gaussian" | "periodic":
             return t * -0.5
         case "matern":
-            nu = arguments["nu"]
+            nu: float = arguments["nu"]
             z = (t * (2 * nu)).op("Sqrt")
             return -z if nu == 0.5 else (1 + (z if nu == 1.5 else z + z * z / 3)).op("Log") - z
         case "rational_quadratic":
-            x = t / (2 * arguments["alpha"])
+            alpha: float = arguments["alpha"]
+            x = t / (2 * alpha)
             u = 1 + x
-            return (u.op("Log") + (x - (u - 1)) / u) * -arguments["alpha"]  # log1p(x): the rounding of u is put back.
+            return (u.op("Log") + (x - (u - 1)) / u) * -alpha  # log1p(x): the rounding of u is put back.
     raise ValueError(f"the kernel {name} cannot be exported to ONNX")
 
 

@@ -1,4 +1,4 @@
-"""Puts Mercer's estimators in scikit-learn's place. The stand-ins load much of scikit-learn, so they wait for a call."""
+"""Puts Mercer's estimators in scikit-learn's place. The stand-ins are slow to import, so they wait for a call."""
 
 import copyreg
 import importlib

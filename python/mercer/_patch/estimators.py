@@ -17,7 +17,6 @@ from sklearn import cluster, decomposition, gaussian_process, kernel_ridge, neig
 from mercer._patch.stand_in import Fit, StandIn
 from mercer._support.arrays import Array
 
-_DENSE_ONLY = "Mercer would make the sparse rows dense"
 _OTHER_OPTIMUM = "its L-BFGS may reach another local optimum"
 _MANY_CLASSES = 1000
 
@@ -80,7 +79,7 @@ class LinearSVR(StandIn, svm.LinearSVR):
 
 class KernelRidge(StandIn, kernel_ridge.KernelRidge):
     def _obstacle(self, fit: Fit) -> str | None:
-        return _DENSE_ONLY if fit.is_sparse else _negative_weights(fit)
+        return _negative_weights(fit)
 
 
 class KernelPCA(StandIn, decomposition.KernelPCA):
@@ -92,7 +91,7 @@ class KernelPCA(StandIn, decomposition.KernelPCA):
         is_definite = self.kernel in ("linear", "rbf", "cosine") or (self.kernel == "poly" and self.coef0 >= 0)
         if self.eigen_solver == "randomized" and not is_definite:
             return "eigen_solver='randomized' takes the eigenvalues of largest magnitude, which may be negative"
-        return _DENSE_ONLY if fit.is_sparse else None
+        return None
 
 
 @functools.cache
@@ -147,7 +146,7 @@ class NearestNeighbors(StandIn, neighbors.NearestNeighbors):
         is_euclidean = self.metric in ("euclidean", "l2") or (self.metric == "minkowski" and self.p == 2)
         if self.metric_params or not (is_euclidean or self.metric == "cosine"):
             return "Mercer's fast search is for the Euclidean and cosine distances"
-        return _DENSE_ONLY if fit.is_sparse else "X is not a matrix" if fit.shape is None else None
+        return "X is not a matrix" if fit.shape is None else None
 
     def _fit_twin(self) -> Any:
         return self._original(**self._own_parameters()).fit(self._mercer._model.rows.copy())
@@ -155,7 +154,7 @@ class NearestNeighbors(StandIn, neighbors.NearestNeighbors):
 
 class MeanShift(StandIn, cluster.MeanShift):
     def _obstacle(self, fit: Fit) -> str | None:
-        if fit.shape is None or fit.is_sparse:
+        if fit.shape is None:
             return None
         rows, features = fit.shape
         # Only from five features can a row lie over a bandwidth from the centre of its bin.

@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
+from sklearn.base import _fit_context
 from sklearn.utils.metaestimators import available_if
 
 import mercer
@@ -21,6 +22,8 @@ from mercer._support import checks
 from mercer._support.arrays import Array, on_host
 
 logger = logging.getLogger("mercer")
+
+_signature = functools.cache(inspect.signature)
 
 _FITS = ("fit", "partial_fit")
 # scikit-learn's other methods, such as `score` and `sample_y`, are written in terms of these, and stay its own.
@@ -139,12 +142,12 @@ class StandIn:
 
     def _own_parameters(self) -> dict[str, Any]:
         """Those of scikit-learn's class, whatever a subclass's constructor takes."""
-        return {name: getattr(self, name) for name in self._original._get_param_names()}
+        return {name: getattr(self, name) for name in _signature(self._original).parameters}
 
     def _fit_by_mercer(self, fit: Fit, train: Callable[[Estimator], object]) -> str | None:
         """Returns None, or else why scikit-learn must do it."""
         kind = getattr(mercer, self._original.__name__)
-        known, defaults = inspect.signature(kind).parameters, inspect.signature(self._original).parameters
+        known, defaults = _signature(kind).parameters, _signature(self._original).parameters
         parameters = self._own_parameters()
         for name in parameters.keys() - known.keys():  # Of a later scikit-learn.
             if parameters.pop(name) is not defaults[name].default:
@@ -158,6 +161,8 @@ class StandIn:
 
         vars(self).pop("_mercer", None)
         vars(self).pop("_twin", None)
+        if fit.is_sparse and not kind._keeps_sparse:
+            return "Mercer would make the sparse rows dense"
         if reason := self._overridden_part() or self._obstacle(fit):
             return reason
         model = kind(**parameters | self._translated(fit))
@@ -194,9 +199,8 @@ def _routed(original: type, name: str) -> Any:
         return getattr(super(StandIn, self), name)
 
     def fit(self: Any, *args: Any, **kwargs: Any) -> Any:
-        given = inspect.signature(function).bind(self, *args, **kwargs).arguments
+        given = _signature(function).bind(self, *args, **kwargs).arguments
         call = Fit(given["X"], given.get("y"), given.get("sample_weight"), name == "partial_fit")
-        self._validate_params()
         arguments = {key: value for key, value in given.items() if key != "self"}
         if reason := self._fit_by_mercer(call, lambda model: getattr(model, name)(**arguments)):
             self._log(reason)
@@ -207,9 +211,12 @@ def _routed(original: type, name: str) -> Any:
         if (model := self._mercers_model()) is None:
             return theirs(self)(*args, **kwargs)
         if "_sklearn_output_config" in vars(self):
-            vars(model)["_sklearn_output_config"] = vars(self)["_sklearn_output_config"]
+            model.__dict__["_sklearn_output_config"] = vars(self)["_sklearn_output_config"]
         found = getattr(model, name)(*args, **kwargs)
         return self if found is model else found
 
     method = functools.wraps(function)(fit if name in _FITS else answer)
+    if name in _FITS:
+        # It checks the parameters, and its frame lets a filter with module="sklearn" match Mercer's warnings.
+        method = _fit_context(prefer_skip_nested_validation=False)(method)
     return method if inspect.isfunction(inspect.getattr_static(original, name)) else available_if(theirs)(method)
