@@ -73,7 +73,7 @@ std::string plot_maps(const Context& context, const Estimator& estimator, const 
     const Table& training = rows.training;
     const Encoding& encoding = training.encoding;
     // The cells are four pixels square.
-    const std::array places = {places_along(rows, 0, 0.04, 150), places_along(rows, 1, 0.04, 105)};
+    const std::array places = {places_along(rows, 0, 0.01, 150), places_along(rows, 1, 0.01, 105)};
     const Posterior posterior = posterior_on(context, estimator, training, places);
     const auto map = [&](const std::string& title, const Plot::Values& values, const std::string& name) {
         Plot plot(title, axis_of(training, 0), axis_of(training, 1));
