@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/context_impl.hpp"
+#include "core/elements.hpp"
 #include "estimators/datasets.hpp"
 #include "estimators/model.hpp"
 #include "estimators/prediction.hpp"
@@ -32,9 +33,28 @@ void warn_of_unknown_classes(const Context& context, const Table& table, const D
                               io::count_of(std::ranges::count_if(truth.labels, is_unknown), "row")));
 }
 
-/// The fraction of the targets within the band that should hold 95% of them.
+/// Of the band that should hold 95% of the targets, in deviations.
+constexpr double half_width = 1.959964;
+constexpr double rough_deviation_tol = 0.05;
+
+/// Finds the deviations to 1% for the rows so near the band's edge that rough ones may put them on the wrong side.
+void refine_at_the_edge(const Context& context, const Estimator& estimator, const Samples& x, std::span<const double> y,
+                        Predictions& found) {
+    std::vector<Index> near;
+    for (Index i = 0; i < found.deviations.rows(); ++i) {
+        const double miss = std::abs(y[i] - found.values(i, 0));
+        if (std::abs(half_width * found.deviations(i, 0) - miss) <= rough_deviation_tol * miss) near.push_back(i);
+    }
+    if (near.empty()) return;
+    OwnedDataset part({.x = x});
+    part.adopt(copy_rows(context, x, near));
+    const Matrix fine =
+        predict_encoded(context, estimator, part.data.x, {.deviations = true, .deviation_tol = 0.01}).deviations;
+    for (Index i = 0; i < fine.rows(); ++i) set_element(found.deviations.mutable_view(), near[i], 0, fine(i, 0));
+}
+
+/// The fraction of the targets within the band.
 double coverage(const Evaluation& e) {
-    constexpr double half_width = 1.959964;
     Index covered = 0;
     for (Index i = 0; i < std::ssize(e.y); ++i)
         covered += std::abs(e.y[i] - e.found.values(i, 0)) <= half_width * e.found.deviations(i, 0) ? 1 : 0;
@@ -73,10 +93,12 @@ Record score(const Context& context, const Estimator& estimator, const Table& ta
     const Outputs wanted{.decisions = classes.size() == 2 || positive || chosen.needs == Score::Needs::class_scores,
                          .probabilities = true,
                          .deviations = estimator.impl().model->has_normal_intervals(),
-                         .deviation_tol = 0.01};
-    const Predictions found = predict_encoded(context, estimator, features_for(estimator, table), wanted);
+                         .deviation_tol = rough_deviation_tol};
+    const auto features = features_for(estimator, table);
+    Predictions found = predict_encoded(context, estimator, features, wanted);
     require_inputs(estimator.kind(), chosen, found);
     const Evaluation evaluation = evaluation_of(estimator, truth, found, positive);
+    if (wanted.deviations) refine_at_the_edge(context, estimator, features, evaluation.y, found);
 
     Record scores;
     if (task != Task::outlier_detection || !truth.labels.empty()) {

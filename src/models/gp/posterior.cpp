@@ -155,7 +155,7 @@ public:
         // rows to make a factor, or a stronger preconditioner, faster.
         const Index most_columns = std::max<Index>(8 * cached.columns, 512);
         if (cached.inverse && cached.resources == resources &&
-            (cached.inverse->is_direct() || (columns <= most_columns && !prefers_cholesky(*cached.system, task)))) {
+            (cached.inverse->is_direct() || (columns <= most_columns && keeps_iterating(*cached.system, task)))) {
             return work(*cached.system, *cached.inverse);
         }
         cached = {resources, nullptr, nullptr, columns};

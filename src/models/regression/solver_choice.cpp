@@ -31,6 +31,13 @@ double iterative_cost(const KernelSystem& system, const SolveTask& task) {
            operations_per_pair(system.kernel(), system.points().cols(), 4 * columns) / system.ranks().size();
 }
 
+/// A variance's error is quadratic in the residual, so it takes few steps.
+double variances_cost(const KernelSystem& system, const SolveTask& task) {
+    constexpr double usual_products = 10;
+    const auto n = static_cast<double>(system.size());
+    return usual_products * n * n * operations_per_pair(system.kernel(), system.points().cols(), task.columns);
+}
+
 Index cholesky_bytes(Index rows) { return rows * rows * Index{sizeof(double)}; }
 
 bool cholesky_fits(const KernelSystem& system, Index MemoryBudget::* bound) {
@@ -76,11 +83,14 @@ bool takes_long(const KernelSystem& system, const SolveTask& task) {
 }
 
 double conditioning_cost(const KernelSystem& system, const SolveTask& task) {
-    if (prefers_cholesky(system, task)) return direct_cost(system.size(), task);
-    // A variance's error is quadratic in the residual, so it takes few steps.
-    constexpr double usual_products = 10;
-    const auto n = static_cast<double>(system.size());
-    return usual_products * n * n * operations_per_pair(system.kernel(), system.points().cols(), task.columns);
+    return keeps_iterating(system, task) ? variances_cost(system, task) : direct_cost(system.size(), task);
+}
+
+bool keeps_iterating(const KernelSystem& system, const SolveTask& task) {
+    constexpr double margin = 4;  // For a system that takes many steps.
+    return !prefers_cholesky(system, task) ||
+           (task.solver == LinearSolver::automatic && takes_long(system, task) &&
+            margin * variances_cost(system, task) < direct_cost(system.size(), task));
 }
 
 void with_inverse(const std::shared_ptr<const KernelSystem>& system, const SolveTask& task,

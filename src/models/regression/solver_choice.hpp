@@ -46,6 +46,9 @@ bool takes_long(const KernelSystem& system, const SolveTask& task);
 /// Roughly what a posterior variance for each of the task's columns costs, in the multiply-adds of a kernel sum.
 double conditioning_cost(const KernelSystem& system, const SolveTask& task);
 
+/// Whether a preconditioner that is at hand should serve for the variances of the task's columns.
+bool keeps_iterating(const KernelSystem& system, const SolveTask& task);
+
 /// Runs `work` with the system's inverse. Where the choice is ours and CG fails, which `work` may say by returning
 /// false, it runs again with Cholesky if that fits. Throws `IllConditioned`, with the fix, if there is no inverse.
 void with_inverse(const std::shared_ptr<const KernelSystem>& system, const SolveTask& task,

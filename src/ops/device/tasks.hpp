@@ -36,6 +36,8 @@ concept Long = Task::is_long;
 struct Solo {
     static constexpr Index member = 0;
     static constexpr Index size = 1;
+    /// How many values a member should take at a time, for the compiler to vectorise.
+    static constexpr Index lanes = 8;
 
     /// Waits for the other members, whose writes are then seen.
     MERCER_PORTABLE static void meet() {}
@@ -62,7 +64,8 @@ struct Any {
                  CoupleClasses, AddSparseProducts, RecordHeldOut, RescaleDual, RowDots, DenseSlabSums, SparseSlabSums,
                  WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers, ToDirections, ClearNeighbours,
                  ScanBatch, SortNeighbours, BoundLevel, SearchTree, ScreenNorms, ScreenBounds, MeasurePassed,
-                 EvaluateLocalMatrices, SolveLocalMatrices, TransposeEntries, SubtractSparseProduct>
+                 EvaluateLocalMatrices, SolveLocalMatrices, TransposeEntries, SubtractSparseProduct,
+                 SubtractWideProduct>
         task;
 };
 

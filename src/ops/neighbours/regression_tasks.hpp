@@ -39,17 +39,26 @@ struct EvaluateLocalMatrices {
 
     template <class Team>
     MERCER_PORTABLE void cooperate(Index target, const Team& team) const {
+        constexpr Index lanes = Team::lanes;
         const Index member = team.member;
         const Index size = team.size;
         const auto fill = [&](auto phi) {
             for (Index c = 0; c < matrices.side(); ++c) {
                 const double* a = point(target, c);
                 const Index start = matrices.column(target, c);
-                for (Index i = c + member; i < matrices.side(); i += size) {
-                    const double* b = point(target, i);
-                    const double value = a == nullptr || b == nullptr ? 0 : multiple * phi.value(metric(a, b));
-                    out[start + i] =
-                        added_to(partial == nullptr ? value : value * partial[start + i], keep, out[start + i]);
+                for (Index first = c + member * lanes; first < matrices.side(); first += size * lanes) {
+                    const Index count = piece_at(first, lanes, matrices.side()).count;
+                    double values[lanes] = {};
+                    double multiples[lanes] = {};
+                    for (Index l = 0; l < count && a != nullptr; ++l) {
+                        if (const double* b = point(target, first + l)) {
+                            values[l] = metric(a, b);
+                            multiples[l] = multiple;
+                        }
+                    }
+                    for (Index l = 0; l < lanes; ++l) values[l] = multiples[l] * phi.value(values[l]);
+                    for (Index l = 0, e = start + first; l < count; ++l, ++e)
+                        out[e] = added_to(partial == nullptr ? values[l] : values[l] * partial[e], keep, out[e]);
                 }
             }
         };
@@ -160,7 +169,8 @@ struct TransposeEntries {
     }
 };
 
-/// out = (I - W) in, for a square W in compressed rows, where the column -1 is no entry. `out` is not `in`.
+/// out = (I - W) in, for a square W in compressed rows, where a row may end in columns of -1, which are no entries.
+/// `out` is not `in`.
 struct SubtractSparseProduct {
     const Index* starts;
     const Index* columns;
@@ -179,6 +189,27 @@ struct SubtractSparseProduct {
     }
     MERCER_PORTABLE void store(Index i, Index r, double total) const {
         out.at<double>(i, r) = in.at<double>(i, r) - total;
+    }
+};
+
+/// The same for many columns, which are contiguous. An element is `width` of them in one row.
+struct SubtractWideProduct {
+    static constexpr Index width = 8;
+
+    SubtractSparseProduct of;
+
+    MERCER_PORTABLE Shape shape() const {
+        return {of.out.rows(), of.out.cols() / width, width * (1 + of.entries_per_row)};
+    }
+    MERCER_PORTABLE void operator()(Index i, Index group) const {
+        double totals[width] = {};
+        for (Index e = of.starts[i]; e < of.starts[i + 1] && of.columns[e] >= 0; ++e) {
+            const double* row = &of.in.at<double>(of.columns[e], group * width);
+            MERCER_UNROLL
+            for (Index r = 0; r < width; ++r) totals[r] += of.values[e] * row[r];
+        }
+        MERCER_UNROLL
+        for (Index r = 0; r < width; ++r) of.store(i, group * width + r, totals[r]);
     }
 };
 

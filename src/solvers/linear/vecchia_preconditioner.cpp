@@ -79,8 +79,14 @@ Matrix VecchiaPreconditioner::draws(const WhiteNoise& white, const ProgressCallb
 }
 
 void VecchiaPreconditioner::subtract_product(const CompressedRows& matrix, MatrixView in, MutableMatrixView out) const {
-    vectors_.backend().run(tasks::SubtractSparseProduct{matrix.starts.data(), matrix.columns.data(),
-                                                        elements<double>(matrix.values.view()), neighbours_, in, out});
+    const auto on_columns = [&](Index first, Index count) {
+        return tasks::SubtractSparseProduct{
+            matrix.starts.data(), matrix.columns.data(),      elements<double>(matrix.values.view()),
+            neighbours_,          in.col_range(first, count), out.col_range(first, count)};
+    };
+    const Index wide = in.cols() / tasks::SubtractWideProduct::width * tasks::SubtractWideProduct::width;
+    if (wide > 0) vectors_.backend().run(tasks::SubtractWideProduct{on_columns(0, wide)});
+    if (wide < in.cols()) vectors_.backend().run(on_columns(wide, in.cols() - wide));
 }
 
 void VecchiaPreconditioner::restore_order(MatrixView ordered, MutableMatrixView out) const {

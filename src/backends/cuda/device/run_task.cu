@@ -57,6 +57,8 @@ __global__ void run_sums(const __grid_constant__ Task task) {
 
 /// The threads of a block, as `tasks::Solo` describes them.
 struct BlockTeam {
+    static constexpr Index lanes = 1;
+
     Index member;
     Index size;
 

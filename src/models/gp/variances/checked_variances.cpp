@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "core/random.hpp"
 
@@ -10,6 +11,30 @@ namespace mercer {
 namespace {
 
 constexpr Index rows_per_check = 32;
+/// Checked rows must be within this fraction of the tolerance, for the sake of the others.
+constexpr double margin = 0.5;
+
+/// The median errors of one family's estimators, which fall about as a power of their cost.
+class Trend {
+public:
+    void note(double cost, double error) { before_ = std::exchange(last_, {std::log(cost), std::log(error)}); }
+
+    /// If they fell twice as fast from here on, and at least as the root of the cost. 0 until that is known.
+    double best_hope(double cost) const {
+        const double slope = (last_.error - before_.error) / (last_.cost - before_.cost);
+        if (!std::isfinite(slope)) return 0;
+        return std::exp(last_.error + std::min(2 * slope, -0.5) * (std::log(cost) - last_.cost));
+    }
+
+private:
+    struct Logarithms {
+        double cost = 0;
+        double error = infinity;
+    };
+
+    Logarithms before_;
+    Logarithms last_;
+};
 
 /// The rows that have been solved, against which estimates are held.
 class Checks {
@@ -23,15 +48,15 @@ public:
         for (std::size_t i = 0; i < places.size(); ++i) known_[places[i]] = variances[i];
     }
 
-    /// The fraction of the solved rows that it gets wrong.
-    double misses_of(const VarianceEstimator::Estimate& estimate, const ProgressCallback& progress) const {
+    /// The relative errors of its deviations at the solved rows, in ascending order.
+    std::vector<double> errors_of(const VarianceEstimator::Estimate& estimate, const ProgressCallback& progress) const {
         std::vector<Index> places;
         places.reserve(known_.size());
         for (const auto& entry : known_) places.push_back(entry.first);
-        const std::vector<double> values = estimate(vectors_.rows_of(rows_, places), progress).values;
-        double misses = 0;
-        for (std::size_t i = 0; i < places.size(); ++i) misses += agrees(places[i], values[i]) ? 0 : 1;
-        return misses / static_cast<double>(places.size());
+        std::vector<double> errors = estimate(vectors_.rows_of(rows_, places), progress).values;
+        for (std::size_t i = 0; i < places.size(); ++i) errors[i] = error_at(places[i], errors[i]);
+        std::ranges::sort(errors);
+        return errors;
     }
 
     /// Solves the most doubtful rows, until a whole batch agrees and has less doubt than any row that is known not to.
@@ -67,11 +92,13 @@ public:
     }
 
 private:
-    /// Half of the tolerance is a margin for the rows that are not checked.
-    bool agrees(Index place, double estimate) const {
-        const double deviation = std::sqrt(known_.at(place));
-        return std::abs(std::sqrt(estimate + solved_.noise) - deviation) <= tol_ / 2 * deviation;
+    double error_at(Index place, double estimate) const {
+        const double known = known_.at(place);
+        const double error =
+            estimate + solved_.noise == known ? 0 : std::abs(std::sqrt((estimate + solved_.noise) / known) - 1);
+        return std::isnan(error) ? infinity : error;
     }
+    bool agrees(Index place, double estimate) const { return error_at(place, estimate) <= margin * tol_; }
 
     const Vectors& vectors_;
     MatrixView rows_;
@@ -105,11 +132,18 @@ std::vector<double> checked_variances(const KernelSystem& system, LocalVariances
         return checks.confirm(estimates, batch_limit) ? checks.completed(std::move(estimates.values))
                                                       : std::vector<double>();
     };
+    std::map<VarianceEstimator::Family, Trend> trends;
     const VarianceEstimator* best = nullptr;
     double fewest_misses = 0.25;  // With more, nearly all the rows would be solved anyway.
     for (std::size_t e = 0; e < estimators.size(); ++e) {
+        Trend& trend = trends[estimators[e].family];
+        if (trend.best_hope(estimators[e].cost) > margin * tol) continue;
         const VarianceEstimator::Estimate estimate = estimators[e].prepare(progress);
-        const double misses = estimate ? checks.misses_of(estimate, progress) : 1;
+        if (!estimate) continue;
+        const std::vector<double> errors = checks.errors_of(estimate, progress);
+        trend.note(estimators[e].cost, errors[errors.size() / 2]);
+        const double misses = static_cast<double>(errors.end() - std::ranges::upper_bound(errors, margin * tol)) /
+                              static_cast<double>(errors.size());
         if (misses <= fewest_misses) {
             best = &estimators[e];
             fewest_misses = misses;

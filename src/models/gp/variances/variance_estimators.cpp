@@ -117,7 +117,8 @@ std::vector<VarianceEstimator> variance_estimators(const KernelSystem& system, L
     const auto m = static_cast<double>(rows);
     std::vector<VarianceEstimator> all;
     for (Index k = 32; local.has_room_for(k); k *= 2) {
-        all.push_back({m * LocalRegression::operations(system.vectors().backend(), system.kernel(), system.points(), k),
+        all.push_back({VarianceEstimator::Family::neighbours,
+                       m * LocalRegression::operations(system.vectors().backend(), system.kernel(), system.points(), k),
                        [&local, k](const ProgressCallback& /*progress*/) -> Estimate {
                            return [&local, k](MatrixView targets, const ProgressCallback& report) {
                                return local.estimated(targets, k, report);
@@ -133,7 +134,7 @@ std::vector<VarianceEstimator> variance_estimators(const KernelSystem& system, L
          rank += rank / 2) {
         const auto r = static_cast<double>(rank);
         const double per_point = r * (3 * r + operations_per_pair(system.kernel(), system.points().cols(), 1));
-        all.push_back({points * per_point,
+        all.push_back({VarianceEstimator::Family::nystrom, points * per_point,
                        [nystrom, rank](const ProgressCallback& progress) { return nystrom->of_rank(rank, progress); }});
     }
     std::ranges::stable_sort(all, {}, &VarianceEstimator::cost);

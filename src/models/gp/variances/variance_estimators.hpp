@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <vector>
 
@@ -20,6 +21,9 @@ struct VarianceEstimator {
     /// For contiguous float64 rows on the device.
     using Estimate = std::function<VarianceEstimates(MatrixView rows, const ProgressCallback&)>;
 
+    enum class Family : std::uint8_t { neighbours, nystrom };
+
+    Family family;
     double cost;  ///< In the multiply-adds of a kernel sum.
     /// Its result is empty if rounding defeats the method.
     std::function<Estimate(const ProgressCallback&)> prepare;
