@@ -165,6 +165,29 @@ TEST_P(SpatialSystems, NeighboursBoundTheirOwnErrorAndLeaveTheRestToSolves) {
     for (Index i = 0; i < m; ++i) ASSERT_NEAR(found[i] / expected[i], 1, tol) << "row " << i;
 }
 
+TEST_P(SpatialSystems, NystromVariancesOfGrowingRankApproachTheSolves) {
+    const Matrix points = normal(f64, 900, 4, 1);
+    const Matrix rows = normal(f64, 40, 4, 2);
+    for (const double noise : {0.1, 1e-5}) {  // The second needs whitened features.
+        const auto system = std::make_shared<const KernelSystem>(device_backend(), std::make_shared<const Communicator>(),
+                                                                 Kernel::gaussian(3.0), points, std::vector{noise});
+        const Matrix placed = system->vectors().copy_of(rows);
+        const std::vector<double> expected = solved_variances(*system, *direct_inverse(system, ignore), placed);
+        LocalVariances local(*system);
+        std::vector<double> errors;
+        for (const VarianceEstimator& estimator : variance_estimators(*system, local, rows.rows())) {
+            if (estimator.family != VarianceEstimator::Family::nystrom) continue;
+            const VarianceEstimates found = estimator.prepare(ignore)(placed, ignore);
+            double error = 0;
+            for (Index i = 0; i < rows.rows(); ++i) error += std::abs(found.values[i] / expected[i] - 1) / 40;
+            errors.push_back(error);
+        }
+        ASSERT_EQ(errors.size(), 4);
+        EXPECT_TRUE(std::ranges::is_sorted(errors, std::greater())) << testing::PrintToString(errors);
+        EXPECT_LT(errors.back(), noise > 0.01 ? 1e-4 : 0.03);
+    }
+}
+
 INSTANTIATE_TEST_SUITE_P(Devices, SpatialSystems, testing::ValuesIn(both_devices()), backend_name);
 
 }  // namespace

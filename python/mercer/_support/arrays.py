@@ -36,15 +36,19 @@ class Input:
 
 def as_array(name: str, array: Array) -> Array:
     """A GPU array as it is, and anything else that is dense as a NumPy array."""
+    return _with_library(name, array)[0]
+
+
+def _with_library(name: str, array: Array) -> tuple[Array, GpuLibrary | None]:
     if scipy.sparse.issparse(array):
         raise TypeError(f"{name} is sparse, and this function takes dense arrays: pass {name}.toarray()")
-    return np.asarray(array) if gpu_library(name, array) is None else array
+    gpu = gpu_library(name, array)
+    return np.asarray(array) if gpu is None else array, gpu
 
 
 def borrow(name: str, array: Array, *, allow_vector: bool = False) -> Input:
     """float32 and float64 arrays are used as they are, with any strides. Everything else becomes float64."""
-    array = as_array(name, array)
-    gpu = gpu_library(name, array)
+    array, gpu = _with_library(name, array)
     shape = tuple(array.shape)
     if len(shape) != 2 and not (allow_vector and len(shape) == 1):
         expected = "one or two dimensions" if allow_vector else "two dimensions, with a row for each point"

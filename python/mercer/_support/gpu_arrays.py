@@ -40,6 +40,8 @@ class _Torch(GpuLibrary):
     def to_capsule(self, array: Any) -> object:
         import torch
 
+        if self.device.index == torch.cuda.current_device():
+            return super().to_capsule(array)
         with torch.cuda.device(self.device):  # PyTorch exports only from its current device.
             return super().to_capsule(array)
 

@@ -7,6 +7,7 @@
 #include "core/numeric.hpp"
 #include "math/kernel_profile.hpp"
 #include "ops/device/matrix_tasks.hpp"
+#include "math/few_dims.hpp"
 
 namespace mercer::tasks {
 
@@ -17,14 +18,14 @@ enum class BatchOutput : std::uint8_t {
 };
 
 /// Sums over the pairs of many small problems, whose rows follow one another. The metric is computed as it is written,
-/// in type T, which the points and the weights must have. The sources are contiguous.
+/// in type T, which the points and the weights must have.
 ///
 /// An element is four targets of one problem, and one column of weights. It meets four sources at a time, so a
 /// coordinate that is loaded serves four pairs. Neighbouring elements take neighbouring targets and the same sources,
 /// so on a GPU the targets' columns should be contiguous. Bound by instruction issue.
 template <BatchOutput output, class T>
 struct AddOverBatch {
-    static constexpr int side = 4;
+    static constexpr int side = few_dims;
     static constexpr bool is_long = true;
 
     Profile profile;
@@ -56,7 +57,7 @@ struct AddOverBatch {
         }
         if constexpr (output == BatchOutput::gradient) {
             add_gradients(work, first_coordinate);
-        } else if (profile.metric == Metric::squared && targets.cols() <= side) {
+        } else if (profile.metric == Metric::squared && targets.cols() <= few_dims && sources.col_stride() == 1 && sources.row_stride() == sources.cols()) {
             add_in_few_dims(work);
         } else {
             add(work, [&](Index first) { return measure(work, first); });
@@ -134,27 +135,25 @@ private:
         return tile;
     }
 
-    /// The targets stay in registers, and the sources, which are contiguous, are read through one pointer.
+    /// The targets stay in registers, and a whole tile's sources, which are contiguous, lie at fixed offsets.
     MERCER_PORTABLE void add_in_few_dims(const Work& work) const {
-        const auto dims = static_cast<int>(targets.cols());
-        T points[side][side];
-        for_each_pair([&](int k, int t) { points[k][t] = k < dims ? targets.at<T>(work.rows[t], k) : 0; });
+        T points[few_dims][side];
+        for_each_pair([&](int k, int t) { points[k][t] = k < targets.cols() ? targets.at<T>(work.rows[t], k) : 0; });
         add(work, [&](Index first) {
-            const T* coordinates = elements<T>(sources) + first * dims;
-            const T* tile_weights = &weights.at<T>(first, work.column);
-            const auto left = static_cast<int>(work.sources.end() - first);
+            if (first + side > work.sources.end()) return measure(work, first);
             Tile tile{};
             MERCER_UNROLL
-            for (int s = 0; s < side; ++s)
-                tile.weights[s] = s < left ? tile_weights[s * weights.row_stride()] : no_weight;
-            MERCER_UNROLL
-            for (int k = 0; k < side; ++k) {
-                if (k == dims) break;
-                for_each_pair([&](int s, int t) {
-                    const T gap = points[k][t] - coordinates[(s < left ? s * dims : 0) + k];
-                    tile.values[s][t] += gap * gap;
-                });
-            }
+            for (int s = 0; s < side; ++s) tile.weights[s] = weights.at<T>(first + s, work.column);
+            with_few_dims(targets.cols(), [&]<int Dims>(std::integral_constant<int, Dims>) {
+                const T* coordinates = elements<T>(sources) + first * Dims;
+                MERCER_UNROLL
+                for (int k = 0; k < Dims; ++k) {
+                    for_each_pair([&](int s, int t) {
+                        const T gap = points[k][t] - coordinates[s * Dims + k];
+                        tile.values[s][t] += gap * gap;
+                    });
+                }
+            });
             return tile;
         });
     }

@@ -64,7 +64,7 @@ Spread checked_spread(const Backend& backend, MatrixView points, const double* c
 }
 
 PointSet::PointSet(const Backend& backend, const KernelTerm& term, const Matrix& points, const Origin& origin,
-                   Index factors)
+Index factors, Centring centring)
     : dtype_(points.dtype()), factor_(term.factor), factors_(factors) {
     if (feature_count(term, points.cols()) > 0) {
         check_for_mapping(backend, points, term.parts.front().is_for_histograms(), origin);
@@ -74,7 +74,7 @@ PointSet::PointSet(const Backend& backend, const KernelTerm& term, const Matrix&
     if (!geometry_.features.empty()) features_ = DeviceArray<Feature>(backend, geometry_.features);
 
     mapped_points_.coordinates = coordinates_of(backend, points);
-    if (!decays(profile_.shape)) {
+    if (!decays(profile_.shape) || centring == Centring::none) {
         mapped_points_.spread = spread_of(backend, mapped_points_.coordinates, origin);
         return;
     }
@@ -262,11 +262,11 @@ KernelPlan PointSet::dot_product_plan(const KernelOps& ops, const Spread& spread
 }
 
 std::vector<PointSet> point_sets(const Backend& backend, const Factors& factors, const Matrix& points,
-                                 const Origin& origin) {
+const Origin& origin, Centring centring) {
     std::vector<PointSet> sets;
     for (const Range term : factors.terms) {
         for (Index f = term.first; f < term.end(); ++f)
-            sets.emplace_back(backend, factors.all[f], points, origin, term.count);
+            sets.emplace_back(backend, factors.all[f], points, origin, term.count, centring);
     }
     return sets;
 }

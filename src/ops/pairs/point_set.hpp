@@ -31,12 +31,15 @@ struct MappedPoints {
     Spread spread;  ///< About the centre of the set that mapped them.
 };
 
+/// Whether a distance's points are measured from their centre, which every plan needs, or from the origin.
+enum class Centring : std::uint8_t { on_the_points, none };
+
 /// Points on a device under one of a kernel's `Factors`, with what must be known of them to choose how it is evaluated.
 class PointSet {
 public:
     /// The type of `points` sets the accuracy that every plan keeps. It is shared among the factors of a product.
     PointSet(const Backend& backend, const KernelTerm& term, const Matrix& points, const Origin& origin,
-             Index factors = 1);
+             Index factors = 1, Centring centring = Centring::on_the_points);
 
     const MappedPoints& mapped_points() const { return mapped_points_; }
     /// Checks and maps other points of the same type on the device, to be paired with this set's.
@@ -85,8 +88,7 @@ private:
 };
 
 /// A set for each of `factors.all`.
-std::vector<PointSet> point_sets(const Backend& backend, const Factors& factors, const Matrix& points,
-                                 const Origin& origin);
+std::vector<PointSet> point_sets(const Backend& backend, const Factors& factors, const Matrix& points, const Origin& origin, Centring centring = Centring::on_the_points);
 
 /// An upper bound on the whole kernel within those sets.
 double largest_value(const Factors& factors, std::span<const PointSet> sets);

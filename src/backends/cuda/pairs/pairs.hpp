@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "backends/cuda/pairs/packing.hpp"
+#include "math/few_dims.hpp"
 
 // The kernels over pairs of points. Each joins an engine, which makes tiles of pair numbers (pairs_*.cu),
 // to an output, which turns them into kernel values and sums or stores those (*_outputs.cuh).
@@ -89,12 +90,9 @@ struct PairKernel {
     int tile_sources = 0;
 };
 
-/// The most dimensions for the next two.
-inline constexpr int few_dims = 4;
-
-/// One float32 sum by the squared or absolute metric.
+/// One float32 sum by the squared or absolute metric, in up to `few_dims`.
 PairKernel few_dims_kernel(const PairJob& job);
-/// One float32 log-sum or float64 sum by the squared metric, for the shapes up to `matern52`.
+/// Likewise, one float32 log-sum or float64 sum by the squared metric, for the shapes up to `matern52`.
 PairKernel few_dims_matern_kernel(const PairJob& job);
 /// One sum of a factored Gaussian or a sigmoid by split products, in up to 8 dimensions.
 PairKernel short_split_kernel(const PairJob& job);

@@ -10,14 +10,17 @@ namespace {
 constexpr int threads = 128;
 constexpr int per_thread = 3;
 
-/// Never fused, so that both passes over a tile round alike.
-__device__ __forceinline__ float weighted(float exponent, float log_weight) { return __fadd_rn(exponent, log_weight); }
+/// A term's exponent with its weight. The compiler may fuse nothing here, so both passes over a tile round alike.
+template <class Shape>
+__device__ __forceinline__ float weighted(const Shape& phi, float s, float log_weight) {
+    return Shape::shape == ProfileShape::gaussian ? __fmaf_rn(phi.exponent(1), s, log_weight) : __fadd_rn(phi.exponent(s), log_weight);
+}
 
 // The weights are log₂ weights. A target's terms are measured from an exponent that it has met, so none that counts
 // underflows. Only a tile whose sum grows large looks for a new one. Bound by instruction issue.
 template <int Dims, class Shape>
 __global__ void __launch_bounds__(threads) few_dims_log_sum(const __grid_constant__ PairJob job) {
-    constexpr float largest_sum = 0x1p16F;
+    constexpr float largest_sum = 0x1p30F;
     const FewDimsPairs<float, Dims, threads, per_thread, Metric::squared> pairs(job);
     const Shape phi(job.profile);
     double totals[per_thread] = {};
@@ -28,26 +31,26 @@ __global__ void __launch_bounds__(threads) few_dims_log_sum(const __grid_constan
         pairs.stage(job, turn);
         float sums[per_thread];
 #pragma unroll 1
-        for (bool is_shifted = false;; is_shifted = true) {
+        for (bool shifts_anew = turn == 0;; shifts_anew = true) {
+            if (shifts_anew) {
+                float largest[per_thread];
+                for (int t = 0; t < per_thread; ++t) largest[t] = shifts[t];
+                pairs.for_each_pair([&](int t, float s, float log_weight, int) {
+                    largest[t] = fmaxf(largest[t], weighted(phi, s, log_weight));
+                });
+#pragma unroll
+                for (int t = 0; t < per_thread; ++t) {
+                    if (largest[t] > shifts[t]) totals[t] *= fast_exp2(shifts[t] - largest[t]);
+                    shifts[t] = largest[t];
+                }
+            }
             for (float& sum : sums) sum = 0;
             pairs.for_each_pair([&](int t, float s, float log_weight, int) {
-                const float exponent = phi.exponent(s);
-                sums[t] += phi.factor(exponent) * fast_exp2(weighted(exponent, log_weight) - shifts[t]);
+                sums[t] += phi.factor(phi.exponent(s)) * fast_exp2(weighted(phi, s, log_weight) - shifts[t]);
             });
             bool fits = true;
             for (const float sum : sums) fits &= sum < largest_sum;
-            if (fits || is_shifted) break;
-
-            float largest[per_thread];
-            for (int t = 0; t < per_thread; ++t) largest[t] = shifts[t];
-            pairs.for_each_pair([&](int t, float s, float log_weight, int) {
-                largest[t] = fmaxf(largest[t], weighted(phi.exponent(s), log_weight));
-            });
-#pragma unroll
-            for (int t = 0; t < per_thread; ++t) {
-                if (largest[t] > shifts[t]) totals[t] *= fast_exp2(shifts[t] - largest[t]);
-                shifts[t] = largest[t];
-            }
+            if (fits || shifts_anew) break;
         }
 #pragma unroll
         for (int t = 0; t < per_thread; ++t) totals[t] += sums[t];

@@ -48,15 +48,37 @@ public:
         for (std::size_t i = 0; i < places.size(); ++i) known_[places[i]] = variances[i];
     }
 
-    /// The relative errors of its deviations at the solved rows, in ascending order.
-    std::vector<double> errors_of(const VarianceEstimator::Estimate& estimate, const ProgressCallback& progress) const {
-        std::vector<Index> places;
-        places.reserve(known_.size());
-        for (const auto& entry : known_) places.push_back(entry.first);
-        std::vector<double> errors = estimate(vectors_.rows_of(rows_, places), progress).values;
-        for (std::size_t i = 0; i < places.size(); ++i) errors[i] = error_at(places[i], errors[i]);
+    /// Solves some random rows, by which estimators are then calibrated and chosen.
+    void solve_sample() {
+        RandomBits bits;
+        sample_ = random_order(rows_.rows(), bits);
+        sample_.resize(rows_per_check);
+        solve(sample_);
+    }
+
+    struct Calibrated {
+        VarianceEstimator::Estimate estimate;
+        std::vector<double> errors;  ///< Of its deviations at the sample: relative, and in ascending order.
+    };
+
+    /// An estimate is too large by much the same fraction of its doubt at every row, so that is taken off.
+    Calibrated calibrated(const VarianceEstimator::Estimate& raw, const ProgressCallback& progress) const {
+        VarianceEstimates found = raw(vectors_.rows_of(rows_, sample_), progress);
+        std::vector<double> fractions;
+        for (std::size_t i = 0; i < sample_.size(); ++i) {
+            const double fraction = (found.values[i] + solved_.noise - known_.at(sample_[i])) / found.doubts[i];
+            fractions.push_back(fraction > 0 ? std::min(fraction, 1.0) : 0);
+        }
+        std::ranges::sort(fractions);
+        const auto correct = [fraction = fractions[fractions.size() / 2]](VarianceEstimates estimates) {
+            for (std::size_t i = 0; i < estimates.values.size(); ++i)
+                estimates.values[i] -= std::min(fraction * estimates.doubts[i], estimates.values[i] / 2);
+            return estimates;
+        };
+        std::vector<double> errors = correct(std::move(found)).values;
+        for (std::size_t i = 0; i < sample_.size(); ++i) errors[i] = error_at(sample_[i], errors[i]);
         std::ranges::sort(errors);
-        return errors;
+        return {[raw, correct](MatrixView rows, const ProgressCallback& report) { return correct(raw(rows, report)); }, errors};
     }
 
     /// Solves the most doubtful rows, until a whole batch agrees and has less doubt than any row that is known not to.
@@ -104,6 +126,7 @@ private:
     MatrixView rows_;
     double tol_;
     const SolvedVariances& solved_;
+    std::vector<Index> sample_;
     std::map<Index, double> known_;
 };
 
@@ -123,9 +146,7 @@ std::vector<double> checked_variances(const KernelSystem& system, LocalVariances
     if (estimators.empty()) return solved.at(rows, 2 * tol);
 
     Checks checks(system.vectors(), rows, tol, solved);
-    RandomBits bits;
-    const std::vector<Index> order = random_order(rows.rows(), bits);
-    checks.solve(std::span(order).first(rows_per_check));
+    checks.solve_sample();
     drop_the_dear();  // The solves may have proved cheap.
     const auto confirmed = [&](const VarianceEstimator::Estimate& estimate, double batch_limit) {
         VarianceEstimates estimates = estimate(rows, progress);
@@ -138,9 +159,9 @@ std::vector<double> checked_variances(const KernelSystem& system, LocalVariances
     for (std::size_t e = 0; e < estimators.size(); ++e) {
         Trend& trend = trends[estimators[e].family];
         if (trend.best_hope(estimators[e].cost) > margin * tol) continue;
-        const VarianceEstimator::Estimate estimate = estimators[e].prepare(progress);
-        if (!estimate) continue;
-        const std::vector<double> errors = checks.errors_of(estimate, progress);
+        const VarianceEstimator::Estimate raw = estimators[e].prepare(progress);
+        if (!raw) continue;
+        const auto [estimate, errors] = checks.calibrated(raw, progress);
         trend.note(estimators[e].cost, errors[errors.size() / 2]);
         const double misses = static_cast<double>(errors.end() - std::ranges::upper_bound(errors, margin * tol)) /
                               static_cast<double>(errors.size());
@@ -153,7 +174,7 @@ std::vector<double> checked_variances(const KernelSystem& system, LocalVariances
             confirmed(estimate, e + 1 < estimators.size() ? estimators[e + 1].cost : infinity);
         if (!variances.empty()) return variances;
     }
-    return best != nullptr ? confirmed(best->prepare(progress), infinity) : solved.at(rows, 2 * tol);
+    return best != nullptr ? confirmed(checks.calibrated(best->prepare(progress), progress).estimate, infinity) : solved.at(rows, 2 * tol);
 }
 
 }  // namespace mercer

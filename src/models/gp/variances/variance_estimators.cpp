@@ -19,7 +19,7 @@ class NystromVariances {
 public:
     explicit NystromVariances(const KernelSystem& system) : system_(system), vectors_(system.vectors()) {
         const double amplitude = system.amplitude();
-        rounding_ = 256 * epsilon_of(DType::float64) * static_cast<double>(system.size()) * amplitude * amplitude /
+        rounding_ = 1024 * epsilon_of(DType::float64) * static_cast<double>(system.size()) * amplitude * amplitude /
                     system.least_noise();
     }
 

@@ -120,13 +120,4 @@ __global__ void __launch_bounds__(threads) few_dims_sum(const __grid_constant__ 
     for (int t = 0; t < per_thread; ++t) partial_sum(job, 0, pairs.target(t)) = totals[t].value();
 }
 
-/// Calls use(std::integral_constant<int, dims>()).
-template <int Dims = 1, class Use>
-PairKernel with_few_dims(Index dims, const Use& use) {
-    if constexpr (Dims < few_dims) {
-        if (dims > Dims) return with_few_dims<Dims + 1>(dims, use);
-    }
-    return use(std::integral_constant<int, Dims>());
-}
-
 }  // namespace mercer::cuda
