@@ -3,7 +3,7 @@ project(mercer VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Exact classical machine learning at the speed of the hardware")
 
 set(MERCER_CUDA AUTO CACHE STRING "Build the GPU back end: ON, OFF, or AUTO for wherever nvcc is found")
-set(MERCER_CUDA_ARCHITECTURES "80-real;90a-real;80-virtual" CACHE STRING "GPU code to compile ahead of time")
+set(MERCER_CUDA_ARCHITECTURES native CACHE STRING "GPU code to compile: native, all, or a list such as 90a;80-virtual")
 option(MERCER_CLI "Build the mercer program" ON)
 option(MERCER_PYTHON "Build the Python extension" OFF)
 option(MERCER_TESTS "Build the C++ tests" OFF)

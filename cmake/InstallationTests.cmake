@@ -15,7 +15,7 @@ if(MERCER_HAS_CUDA)
   target_link_libraries(mock_gpu_tests PRIVATE mercer_private GTest::gmock GTest::gtest_main)
   target_compile_options(mock_gpu_tests PRIVATE -O0)
   foreach(function cudaDriverGetVersion cudaGetDeviceCount cudaGetDeviceProperties cudaGetDeviceProperties_v2
-                   cudaDeviceGetAttribute cudaSetDevice cudaMemGetInfo cudaMalloc dlopen)
+                   cudaDeviceGetAttribute cudaFuncGetAttributes cudaSetDevice cudaMemGetInfo cudaMalloc dlopen)
     target_link_options(mock_gpu_tests PRIVATE LINKER:--wrap=${function})
   endforeach()
 

@@ -30,8 +30,8 @@ struct TensorCore {
     int kept_bits;
 };
 
-inline constexpr TensorCore ampere_core{8, 24};
-inline constexpr TensorCore hopper_core{16, 25};
+inline constexpr TensorCore ampere_core{8, 24};   ///< Turing and Ada too.
+inline constexpr TensorCore hopper_core{16, 25};  ///< Blackwell too.
 
 /// A coordinate is split into float16 parts, high + low. Within a chunk, the high parts of a point are whole multiples
 /// of one step, so those of two points have products that are whole multiples of one unit. If no sum of them reaches

@@ -92,9 +92,10 @@ public:
         const std::vector<int> ordinals = automatic_ordinals();
         if (ordinals.empty()) return spaces_;
         const MemorySpace gpu = MemorySpace::cuda(ordinals.front());
+        if (!starts(gpu)) return spaces_;
         try {
             require_useful_room(gpu, work.features);
-        } catch (const AllocationFailure& error) {  // Also from a GPU that is too full to start.
+        } catch (const AllocationFailure& error) {
             warn_once(fmt::format("using the CPU, since {}", error.what()));
             return spaces_;
         }
@@ -114,7 +115,15 @@ private:
         const auto gpus = static_cast<int>(spaces_.size());
         ranks_on_gpu_ = neighbours.on_same_gpu(gpus);
         spaces_ = {spaces_[neighbours.place % gpus]};
+        if (automatic_ && !spaces_[0].is_host() && !starts(spaces_[0])) spaces_ = {MemorySpace()};
         has_rank_gpu_ = true;
+    }
+
+    /// Warns if it does not.
+    bool starts(MemorySpace gpu) const {
+        const std::string problem = why_gpu_does_not_start(gpu.gpu());
+        if (!problem.empty()) warn_once("using the CPU, since " + problem);
+        return problem.empty();
     }
 
     std::vector<int> automatic_ordinals() const {

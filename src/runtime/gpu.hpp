@@ -28,6 +28,9 @@ struct AutomaticGpus {
 
 AutomaticGpus automatic_gpus();
 
+/// Starts a usable GPU and loads this build's code on it. Empty if that works.
+std::string why_gpu_does_not_start(int ordinal);
+
 std::shared_ptr<const Backend> make_gpu_backend(int ordinal, int threads, const MemoryBudget& budget);
 
 DeviceMemory gpu_memory(int ordinal);

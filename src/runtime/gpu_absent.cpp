@@ -7,6 +7,8 @@ GpuSurvey survey_gpus() { return {{}, {}, "this build of Mercer has no GPU code;
 
 AutomaticGpus automatic_gpus() { return {}; }
 
+std::string why_gpu_does_not_start(int /*ordinal*/) { return survey_gpus().problem; }
+
 std::shared_ptr<const Backend> make_gpu_backend(int /*ordinal*/, int /*threads*/, const MemoryBudget& /*budget*/) {
     throw DeviceError(survey_gpus().problem);
 }

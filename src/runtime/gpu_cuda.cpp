@@ -3,6 +3,7 @@
 #include "backends/cuda/device/backend.hpp"
 #include "backends/cuda/device/gpu.hpp"
 #include "backends/cuda/device/installation.hpp"
+#include "mercer/error.hpp"
 #include "runtime/gpu.hpp"
 
 namespace mercer {
@@ -29,6 +30,15 @@ AutomaticGpus automatic_gpus() {
     static const std::string missing = cuda::missing_library();
     if (!missing.empty()) return none_since(fmt::format("the GPU needs {}; {}", missing, cuda::library_advice));
     return {survey.ordinals, ""};
+}
+
+std::string why_gpu_does_not_start(int ordinal) {
+    try {
+        cuda::started_gpu(ordinal);
+        return "";
+    } catch (const Error& error) {  // Also from a GPU that is too full to start.
+        return error.what();
+    }
 }
 
 std::shared_ptr<const Backend> make_gpu_backend(int ordinal, int threads, const MemoryBudget& budget) {

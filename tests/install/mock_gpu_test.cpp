@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/cuda/device/gpu.hpp"
 #include "core/retry.hpp"
 #include "ops/device/backend.hpp"
 #include "ops/device/dense_ops.hpp"
@@ -25,6 +26,9 @@ int driver_version = CUDART_VERSION;
 cudaError_t start_status = cudaSuccess;
 std::size_t free_bytes = std::size_t{8} << 30;
 int allocations = 0;
+int compute_capability = 80;
+int loaded_architecture = 80;
+cudaError_t load_status = cudaSuccess;
 
 /// The only place that has NVIDIA's libraries.
 fs::path package_folder() { return fs::temp_directory_path() / fmt::format("mercer-mock-{}", getpid()); }
@@ -45,7 +49,10 @@ cudaError_t __wrap_cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t __wrap_cudaGetDeviceProperties(cudaDeviceProp* gpu, int /*ordinal*/) {
-    gpu->major = 8;
+    gpu->major = compute_capability / 10;
+    gpu->minor = compute_capability % 10;
+    gpu->sharedMemPerBlockOptin = compute_capability == 86 ? 99 << 10 : 227 << 10;
+    gpu->maxThreadsPerMultiProcessor = compute_capability == 86 ? 1536 : 2048;
     gpu->multiProcessorCount = 100;
     gpu->totalGlobalMem = std::size_t{8} << 30;
     return cudaSuccess;
@@ -53,6 +60,11 @@ cudaError_t __wrap_cudaGetDeviceProperties(cudaDeviceProp* gpu, int /*ordinal*/)
 
 cudaError_t __wrap_cudaGetDeviceProperties_v2(cudaDeviceProp* gpu, int ordinal) {  // CUDA 12's name.
     return __wrap_cudaGetDeviceProperties(gpu, ordinal);
+}
+
+cudaError_t __wrap_cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
+    attributes->ptxVersion = loaded_architecture;
+    return load_status;
 }
 
 cudaError_t __wrap_cudaSetDevice(int /*ordinal*/) { return cudaSuccess; }
@@ -99,7 +111,6 @@ protected:
     void SetUp() override {
         fs::create_directories(package_folder());
         setenv("MERCER_LIBRARY_PATH", ("/absent::" + package_folder().string()).c_str(), 1);
-        setenv("MERCER_GENERAL_GPU_CODE", "1", 1);  // So that a back end does not ask the GPU about its code.
         unsetenv("MERCER_DEVICE");
     }
     void TearDown() override { fs::remove_all(package_folder()); }
@@ -131,6 +142,47 @@ TEST_F(MockGpu, AnOldDriverDrawsOneWarningAndOnlyFromALargeJob) {
     EXPECT_EQ(choose()->name(), "cpu");
     EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("supports CUDA 11.4"), HasSubstr("update the driver"))));
     EXPECT_THAT([&] { choose("cuda"); }, ThrowsMessage<DeviceError>(HasSubstr("update the driver")));
+}
+
+TEST_F(MockGpu, VoltaIsTooOld) {
+    compute_capability = 70;
+    EXPECT_EQ(choose()->name(), "cpu");
+    EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("capability 7.0"), HasSubstr("needs 7.5"))));
+}
+
+TEST_F(MockGpu, TuringServes) {
+    compute_capability = loaded_architecture = 75;
+    EXPECT_EQ(choose("cuda")->name(), "cuda:0");
+}
+
+TEST_F(MockGpu, CodeThatCannotLoadDrawsOneWarningOrAnError) {
+    install(cublas);
+    install(cusolver);
+    compute_capability = 120;
+    load_status = cudaErrorNoKernelImageForDevice;
+    const auto names_cause_and_fix = AllOf(HasSubstr("capability 12.0) cannot load"), HasSubstr("from source"));
+    EXPECT_EQ(choose()->name(), "cpu");
+    EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("using the CPU"), names_cause_and_fix)));
+    EXPECT_THAT([&] { choose("cuda"); }, ThrowsMessage<DeviceError>(names_cause_and_fix));
+    load_status = cudaErrorUnsupportedPtxVersion;
+    EXPECT_THAT([&] { choose("cuda"); }, ThrowsMessage<DeviceError>(HasSubstr("update the driver")));
+}
+
+TEST_F(MockGpu, OlderCodeBringsItsOwnLimits) {
+    compute_capability = 90;
+    loaded_architecture = 75;
+    const cuda::Gpu& gpu = cuda::started_gpu(0);
+    EXPECT_TRUE(gpu.runs_turing_code());
+    EXPECT_EQ(gpu.shared_bytes, 64 << 10);
+    EXPECT_EQ(gpu.resident_threads, 1024);
+}
+
+TEST_F(MockGpu, OlderCodeNeverRaisesALimit) {
+    compute_capability = 86;
+    const cuda::Gpu& gpu = cuda::started_gpu(0);
+    EXPECT_FALSE(gpu.runs_turing_code());
+    EXPECT_EQ(gpu.shared_bytes, 99 << 10);
+    EXPECT_EQ(gpu.resident_threads, 1536);
 }
 
 TEST_F(MockGpu, NoDriverDrawsNoWarning) {

@@ -1,5 +1,5 @@
 // The bounds of math/product_errors.hpp, against tensor cores that are emulated bit for bit. The model is that of
-// Khattak and Mikaitis, "Accurate Models of NVIDIA Tensor Cores".
+// Khattak and Mikaitis, "Accurate Models of NVIDIA Tensor Cores". Turing's parameters are those of MMA-Sim.
 
 #include <gmock/gmock.h>
 
@@ -168,11 +168,15 @@ double worst_error(const Engine& engine, SplitGrid grid, Index dims) {
     return Search(dims, [&](const Point& a, const Point& b) { return engine.error(grid, a, b); }).worst();
 }
 
+/// Turing's instruction ends a block after 8 products on any GPU.
+constexpr TensorCore turing_code_on_hopper{ampere_core.block, hopper_core.kept_bits};
+
 constexpr std::array<Index, 7> dimensions = {3, 8, 16, 33, 64, 128, 300};
 
 TEST(TensorCores, ThreeProductsKeepTheirBound) {
     // The general engine has Ampere's grid and bound on any GPU.
     for (const auto& [engine, planned] : {std::pair(Engine{ampere_core, false}, ampere_core),
+                                          {{turing_code_on_hopper, false}, ampere_core},
                                           {{hopper_core, false}, ampere_core},
                                           {{hopper_core, true}, hopper_core}}) {
         for (const Index dims : dimensions) {
@@ -185,8 +189,10 @@ TEST(TensorCores, ThreeProductsKeepTheirBound) {
 }
 
 TEST(TensorCores, FourProductsKeepTheirBound) {
-    for (const Engine engine :
-         {Engine{ampere_core, false, true}, {hopper_core, false, true}, {hopper_core, true, true}}) {
+    for (const Engine engine : {Engine{ampere_core, false, true},
+                                {turing_code_on_hopper, false, true},
+                                {hopper_core, false, true},
+                                {hopper_core, true, true}}) {
         for (const Index dims : dimensions) {
             EXPECT_LE(worst_error(engine, SplitGrid::for_four_products(), dims), four_product_error(dims))
                 << dims << " dimensions, blocks of " << engine.core.block;
@@ -217,7 +223,8 @@ TEST_P(RealTensorCores, AreWhatTheEmulationSays) {
         split.emplace_back(point, SplitGrid::none());
     }
     std::vector<Index> differing;
-    for (const Engine engine : {Engine{ampere_core, false}, {hopper_core, false}, {hopper_core, true}}) {
+    for (const Engine engine :
+         {Engine{ampere_core, false}, {turing_code_on_hopper, false}, {hopper_core, false}, {hopper_core, true}}) {
         Index& count = differing.emplace_back(0);
         for (Index e = 0; e < rows * rows; ++e)
             count += engine.product(split[e / rows], split[e % rows]) != values(e / rows, e % rows) ? 1 : 0;

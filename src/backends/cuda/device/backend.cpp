@@ -85,16 +85,14 @@ private:
     MemoryBudget budget_;
 };
 
-const Gpu& gpu_at(int ordinal) { return *std::ranges::find(inventory().gpus, ordinal, &Gpu::ordinal); }
-
 }  // namespace
 
 std::shared_ptr<const Backend> make_backend(int ordinal, int threads, const MemoryBudget& budget) {
-    return std::make_shared<const CudaBackend>(gpu_at(ordinal), threads, budget);
+    return std::make_shared<const CudaBackend>(started_gpu(ordinal), threads, budget);
 }
 
 DeviceMemory memory_of(int ordinal) {
-    const Gpu& gpu = gpu_at(ordinal);
+    const Gpu& gpu = started_gpu(ordinal);
     const OnGpu current(gpu);
     return {gpu.memory, available_memory(gpu)};
 }

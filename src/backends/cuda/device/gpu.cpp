@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "backends/cuda/device/installation.hpp"
 #include "backends/cuda/device/runtime.hpp"
@@ -41,19 +43,49 @@ Inventory take_inventory() {
         cudaDeviceProp gpu{};
         if (const cudaError_t status = cudaGetDeviceProperties(&gpu, ordinal); status != cudaSuccess) {
             found.problem = explain_missing(status);
-        } else if (gpu.major < 8) {
-            found.problem = fmt::format("the {} has compute capability {}.{}, and Mercer needs 8.0 or later", gpu.name,
+        } else if (10 * gpu.major + gpu.minor < 75) {
+            found.problem = fmt::format("the {} has compute capability {}.{}, and Mercer needs 7.5 or later", gpu.name,
                                         gpu.major, gpu.minor);
         } else {
             int slowdown = 2;
             cudaDeviceGetAttribute(&slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal);
             found.gpus.push_back({ordinal, gpu.name, gpu.major, gpu.minor, gpu.multiProcessorCount,
                                   static_cast<int>(gpu.sharedMemPerBlockOptin), static_cast<Index>(gpu.totalGlobalMem),
-                                  std::max(slowdown, 2)});
+                                  std::max(slowdown, 2), gpu.maxThreadsPerMultiProcessor});
         }
     }
     if (!found.gpus.empty()) found.problem.clear();
     return found;
+}
+
+/// Why the probe did not load, and the fix.
+std::string explain_unloadable(const Gpu& gpu, cudaError_t status) {
+    const char* fix = status == cudaErrorUnsupportedPtxVersion ? "update the driver, or " : "";
+    return fmt::format(
+        "the {} (compute capability {}.{}) cannot load this build's GPU code, which is for {}: {}; {}build Mercer from "
+        "source on this machine",
+        gpu.model, gpu.major, gpu.minor, MERCER_CUDA_ARCHITECTURES, cudaGetErrorString(status), fix);
+}
+
+/// The limits are those of the CUDA Programming Guide's table of compute capabilities.
+Gpu with_code_loaded(Gpu gpu) {
+    const OnGpu current(gpu);
+    cudaFuncAttributes probe{};
+    const cudaError_t status = cudaFuncGetAttributes(&probe, probe_kernel());
+    if (status != cudaSuccess && status != cudaErrorMemoryAllocation) {
+        cudaGetLastError();
+        throw DeviceError(explain_unloadable(gpu, status));
+    }
+    check(status, "loading its code");
+    gpu.architecture = probe.ptxVersion;
+    const auto keep_within = [&](int shared_kilobytes, int resident_threads) {
+        gpu.shared_bytes = std::min(gpu.shared_bytes, shared_kilobytes << 10);
+        gpu.resident_threads = std::min(gpu.resident_threads, resident_threads);
+    };
+    if (gpu.architecture == 75) keep_within(64, 1024);
+    if (gpu.architecture == 80) keep_within(163, 2048);
+    if (gpu.architecture == 86 || gpu.architecture == 89) keep_within(99, 1536);
+    return gpu;
 }
 
 /// One of the driver's functions, once the runtime has loaded it.
@@ -80,6 +112,15 @@ const Inventory& inventory() {
     static const Inventory found = take_inventory();
     static const Inventory forked{{}, "CUDA does not work in a process forked after it started; use spawn instead"};
     return getpid() == owner || found.gpus.empty() ? found : forked;
+}
+
+const Gpu& started_gpu(int ordinal) {
+    static std::mutex mutex;
+    static std::map<int, Gpu> started;
+    const std::scoped_lock lock(mutex);
+    if (!started.contains(ordinal))
+        started[ordinal] = with_code_loaded(*std::ranges::find(inventory().gpus, ordinal, &Gpu::ordinal));
+    return started[ordinal];
 }
 
 bool may_have_gpu() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/device/architecture.cuh"
 #include "backends/cuda/device/runtime.hpp"
 #include "core/elements.hpp"
 #include "core/numeric.hpp"
@@ -28,6 +29,18 @@ template <class T>
 __device__ T lane_sum(T value, int width = warp_size) {
     for (int distance = width / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(all_lanes, value, distance);
     return value;
+}
+
+/// The largest of the warp's 32-bit integers, in each lane.
+template <class Integer>
+__device__ Integer lane_max(Integer value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(all_lanes, value);
+#else
+    for (int distance = warp_size / 2; distance > 0; distance /= 2)
+        value = max(value, __shfl_xor_sync(all_lanes, value, distance));
+    return value;
+#endif
 }
 
 }  // namespace mercer::cuda

@@ -22,7 +22,7 @@ __device__ inline void let_next_kernel_start() {
 
 /// Code for older GPUs does not wait, even where a newer one runs it.
 inline bool can_launch_early(const Gpu& gpu) {
-    if (gpu.major != 9) return false;
+    if (gpu.architecture != 90) return false;
     static const bool answer = hopper_code_is_loaded();
     return answer;
 }

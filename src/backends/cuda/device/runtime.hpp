@@ -40,6 +40,9 @@ private:
     KeptContext previous_;
 };
 
+/// Any build has this kernel for the same architectures as all the others.
+const void* probe_kernel();
+
 /// What the driver has free, and what Mercer's pool holds unused.
 Index available_memory(const Gpu& gpu);
 

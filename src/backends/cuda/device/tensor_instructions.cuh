@@ -19,18 +19,23 @@ __device__ inline uint4 load_matrices(const char* shared) {
     return m;
 }
 
-/// c += a b over 16 float16 coordinates.
-__device__ inline void multiply_half(float (&c)[4], uint4 a, unsigned b0, unsigned b1) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
-}
-
-/// The same over 8.
+/// c += a b over 8 float16 coordinates.
 __device__ inline void multiply_half(float (&c)[4], uint2 a, unsigned b) {
     asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
         : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
         : "r"(a.x), "r"(a.y), "r"(b));
+}
+
+/// The same over 16. Ampere too adds them as two blocks of 8, so Turing gives the same bits.
+__device__ inline void multiply_half(float (&c)[4], uint4 a, unsigned b0, unsigned b1) {
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+#else
+    multiply_half(c, uint2{a.x, a.y}, b0);
+    multiply_half(c, uint2{a.z, a.w}, b1);
+#endif
 }
 
 /// The leading 11 bits, which are all that a TF32 product reads.
@@ -48,6 +53,16 @@ __device__ inline void multiply_tf32(float (&c)[4], const float (&a)[4], float b
 /// Hopper reaches its full rate only with the 16-row instruction, which earlier GPUs lack.
 template <bool Hopper>
 __device__ void multiply_double(double (&c)[4], double upper, double lower, double b) {
+#if __CUDA_ARCH__ < 800
+    // Turing's multiply-adds are so slow that the shuffles cost little. Lane 4n + k holds coordinate k of column n.
+#pragma unroll 1
+    for (int k = 0; k < 4; ++k) {
+        const double rows[2] = {__shfl_sync(~0U, upper, k, 4), __shfl_sync(~0U, lower, k, 4)};
+        const int lane = threadIdx.x % 4 * 8 + k;
+        const double columns[2] = {__shfl_sync(~0U, b, lane), __shfl_sync(~0U, b, lane + 4)};
+        for (int e = 0; e < 4; ++e) c[e] = fma(rows[e / 2], columns[e % 2], c[e]);
+    }
+#else
 #if __CUDA_ARCH__ >= 900
     if constexpr (Hopper) {
         asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
@@ -63,6 +78,7 @@ __device__ void multiply_double(double (&c)[4], double upper, double lower, doub
             : "+d"(c[2]), "+d"(c[3])
             : "d"(lower), "d"(b));
     }
+#endif
 }
 
 }  // namespace mercer::cuda

@@ -57,10 +57,10 @@ __device__ __forceinline__ T sum_by_lane(T (&values)[Count]) {
     return values[0];
 }
 
-/// In float32 this is one instruction, on integers that are ordered as the numbers are.
+/// In float32 this works on integers that are ordered as the numbers are.
 __device__ inline float warp_max(float value) {
     const auto ordered = [](int bits) { return bits ^ (bits >> 31 & 0x7fffffff); };
-    return __int_as_float(ordered(__reduce_max_sync(all_lanes, ordered(__float_as_int(value)))));
+    return __int_as_float(ordered(lane_max(ordered(__float_as_int(value)))));
 }
 __device__ inline double warp_max(double value) {
     for (int distance = warp_size / 2; distance > 0; distance /= 2) {

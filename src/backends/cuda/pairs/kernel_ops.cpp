@@ -15,7 +15,7 @@ constexpr Index usual_splits = 8;
 
 bool uses_hopper_code(const Gpu& gpu) {
     const OnGpu current(gpu);
-    return std::getenv("MERCER_GENERAL_GPU_CODE") == nullptr && hopper_code_is_loaded();
+    return gpu.architecture == 90 && std::getenv("MERCER_GENERAL_GPU_CODE") == nullptr && hopper_code_is_loaded();
 }
 
 PairJob job_for(const KernelPlan& plan, const PackedPoints& targets, const PackedPoints& sources, Output output) {
@@ -135,7 +135,7 @@ PackedPoints CudaKernelOps::pack(const KernelPlan& plan, MatrixView points, RowC
 }
 
 PairKernel CudaKernelOps::prepare(PairJob& job) const {
-    const PairKernel kernel = [&] {
+    PairKernel kernel = [&] {
         if (job.output == Output::wide_sums) return wide_kernel(job);
         if (job.output == Output::screen) return screen_kernel(job, gpu_, hopper_);
         if (auto* const chosen = few_dims_choice(job)) return chosen(job);
@@ -151,6 +151,7 @@ PairKernel CudaKernelOps::prepare(PairJob& job) const {
         if (job.dims <= 8 && job.output == Output::one_sum && costly_profile) return short_split_kernel(job);
         return hopper_ ? hopper_split_kernel(job, gpu_) : split_tensor_kernel(job);
     }();
+    if (gpu_.runs_turing_code()) kernel.shared_bytes -= kernel.second_buffer_bytes;
     if (kernel.shared_bytes > 0) {
         // The limit is the GPU's, not this launch's, since other threads may launch the same kernel.
         constexpr int static_bytes = 2048;
@@ -162,6 +163,7 @@ PairKernel CudaKernelOps::prepare(PairJob& job) const {
     check(
         cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel.function, kernel.threads, kernel.shared_bytes),
         "loading its code");
+    resident = std::min(resident, gpu_.resident_threads / kernel.threads);
     job.splits = best_splits(job, kernel, Index{std::max(resident, 1)} * gpu_.multiprocessors, spare_partials_);
     return kernel;
 }

@@ -39,7 +39,7 @@ private:
         std::shared_ptr<double> partials;
     };
 
-    /// Ampere's bounds hold on every later GPU too.
+    /// Turing rounds as Ampere does, and their bounds hold on every later GPU too.
     TensorCore core() const { return hopper_ ? hopper_core : ampere_core; }
 
     Sums start_sums(PairJob job, MatrixView weights, decltype(pack_weights)* pack_them = pack_weights) const;

@@ -87,6 +87,7 @@ struct PairKernel {
     int shared_bytes = 0;
     int tile_targets = 0;
     int tile_sources = 0;
+    int second_buffer_bytes = 0;  ///< The part of `shared_bytes` that Turing's code does without.
 };
 
 /// The most dimensions for the next two.

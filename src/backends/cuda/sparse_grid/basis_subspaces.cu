@@ -17,8 +17,8 @@ constexpr int walk_warps = 16;
 constexpr int walk_threads = walk_warps * warp_size;
 constexpr int owner_threads = 128;
 constexpr int owner_tile = warp_size;
-constexpr int owned_bytes = 512;
-/// Enough for either kernel, and within what every GPU has.
+constexpr int most_owned_bytes = 512;
+/// Enough for either kernel. In Turing's 64 KB, a walk's table just fits, and an owner has half as many slots.
 constexpr int most_shared_bytes = 96 << 10;
 
 /// The values in one widest load.
@@ -112,7 +112,7 @@ __device__ void walk(const Schedule& schedule, const MatrixView& packed, const U
 }
 
 template <class T>
-__global__ void __launch_bounds__(walk_threads, 3)
+__global__ void __launch_bounds__(walk_threads, turing_code ? 2 : 3)
     evaluate_by_walk(Schedule schedule, MatrixView packed, const T* __restrict__ slots, MutableMatrixView values) {
     constexpr int tile = walk_tile<T>;
     slots += blockIdx.y * (Index{schedule.nowhere} + 1);
@@ -232,7 +232,9 @@ template <class T>
 class SubspaceKernels final : public BasisKernels {
 public:
     SubspaceKernels(const Gpu& gpu, const BasisPlan& plan) : gpu_(gpu) {
-        static_assert(owned_bytes / sizeof(T) <= 1 << BasisPlan::short_key_bits, "an owned subspace is never thin");
+        static_assert(most_owned_bytes / sizeof(T) <= 1 << BasisPlan::short_key_bits,
+                      "an owned subspace is never thin");
+        const std::size_t owned_bytes = gpu.shared_bytes < most_shared_bytes ? most_owned_bytes / 2 : most_owned_bytes;
         std::vector<const Subspace*> all;
         std::vector<const Subspace*> small;
         std::vector<const Subspace*> large;
@@ -248,7 +250,7 @@ public:
         large_ = on_gpu({large, std::ssize(large)}, plan, keys);
         allow_shared_memory(evaluate_by_walk<T>);
         allow_shared_memory(accumulate_by_walk<T>);
-        allow_shared_memory(accumulate_by_owner<T>);
+        allow_shared_memory(accumulate_by_owner<T>, BasisSchedule::most_table_entries * sizeof(BasisFactor));
     }
 
     void evaluate(MatrixView packed, const void* slots, MutableMatrixView values) const override {
@@ -273,8 +275,9 @@ public:
 
 private:
     template <class Kernel>
-    static void allow_shared_memory(Kernel* kernel) {
-        check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared_bytes),
+    void allow_shared_memory(Kernel* kernel, int static_bytes = 0) const {
+        const int bytes = std::min(most_shared_bytes, gpu_.shared_bytes - static_bytes);
+        check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
               "reserving shared memory");
     }
 

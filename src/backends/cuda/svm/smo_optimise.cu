@@ -30,7 +30,7 @@ struct alignas(16) WarpKeys {
 };
 
 __device__ unsigned block_max(unsigned key, WarpKeys& shared) {
-    key = __reduce_max_sync(all_lanes, key);
+    key = lane_max(key);
     if (threadIdx.x % warp_size == 0) shared.of[threadIdx.x / warp_size] = key;
     __syncthreads();
     const WarpKeys keys = shared;

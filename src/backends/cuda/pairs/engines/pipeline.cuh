@@ -7,7 +7,8 @@
 
 // The kernel over pairs for any GPU. A block owns a tile of targets, and each of its warps an equal share of them.
 // It walks over tiles of sources and chunks of coordinates, copying the next into shared memory while it works on
-// the present one. Targets that fit one chunk are copied once.
+// the present one. Targets that fit one chunk are copied once. Turing can neither copy while it works nor hold two
+// chunks, so there a block copies each chunk just before it is needed.
 //
 // An engine gives its `Tile`, and `multiply`, which adds one chunk to it. If `adds_by_chunk`, each chunk is summed
 // from zero, so that rounding errors grow with the length of a chunk rather than with the dimension.
@@ -22,7 +23,9 @@ template <class Engine, class Out>
 struct PipelineShape {
     static constexpr int warps = is_wide<Out> ? 8 : 4;
     static constexpr int threads = warps * warp_size;
-    static constexpr int blocks_per_multiprocessor = is_wide<Out> ? 1 : Engine::blocks_per_multiprocessor;
+    static constexpr int blocks_per_multiprocessor = is_wide<Out>  ? 1
+                                                     : turing_code ? 2
+                                                                   : Engine::blocks_per_multiprocessor;
     static constexpr int warp_targets = 16 * Engine::Tile::row_tiles;
     static constexpr int targets = warps * warp_targets;
     static constexpr int sources = 8 * Engine::Tile::column_tiles;
@@ -39,13 +42,30 @@ struct PipelineShape {
           target_buffers(packing.chunks() == 1 ? 1 : 2) {}
 
     constexpr int shared_bytes() const { return 2 * stage_bytes + target_buffers * target_bytes; }
+    constexpr int second_buffer_bytes() const { return shared_bytes() - stage_bytes - target_bytes; }
 };
 
 template <int Threads>
 __device__ void copy_async(char* shared, const char* global, int bytes) {
+    constexpr int step = 16 * Threads;
+    if constexpr (turing_code) {
+        // Through registers, with several loads under way together.
+        constexpr int together = 8;
 #pragma unroll 1
-    for (int at = 16 * threadIdx.x; at < bytes; at += 16 * Threads) {
-        __pipeline_memcpy_async(shared + at, global + at, 16);
+        for (int at = 16 * threadIdx.x; at < bytes; at += together * step) {
+            uint4 held[together] = {};
+#pragma unroll
+            for (int i = 0; i < together; ++i) {
+                if (at + i * step < bytes) held[i] = __ldg(reinterpret_cast<const uint4*>(global + at + i * step));
+            }
+#pragma unroll
+            for (int i = 0; i < together; ++i) {
+                if (at + i * step < bytes) *reinterpret_cast<uint4*>(shared + at + i * step) = held[i];
+            }
+        }
+    } else {
+#pragma unroll 1
+        for (int at = 16 * threadIdx.x; at < bytes; at += step) __pipeline_memcpy_async(shared + at, global + at, 16);
     }
 }
 
@@ -53,6 +73,8 @@ template <class Engine, class Out>
 __global__ void __launch_bounds__(PipelineShape<Engine, Out>::threads,
                                   PipelineShape<Engine, Out>::blocks_per_multiprocessor)
     pipelined_pairs(const __grid_constant__ PairJob job) {
+    if (is_wide<Out> && !hopper_code) return;  // No other GPU runs it, and it is slow to compile.
+    constexpr int stages = turing_code ? 1 : 2;
     using Shape = PipelineShape<Engine, Out>;
     using Guard = TileGuard<typename Engine::Tile>;
     extern __shared__ __align__(128) char shared[];
@@ -65,7 +87,7 @@ __global__ void __launch_bounds__(PipelineShape<Engine, Out>::threads,
     const auto extras = [&](int stage) { return shared + stage * shape.stage_bytes; };
     const auto thresholds = [&](int stage) { return extras(stage) + Shape::extra_bytes; };
     const auto sources = [&](int stage) { return thresholds(stage) + Shape::guard_bytes; };
-    const auto targets = [&](int stage) { return extras(2) + (chunks == 1 ? 0 : stage * shape.target_bytes); };
+    const auto targets = [&](int stage) { return extras(stages) + (chunks == 1 ? 0 : stage * shape.target_bytes); };
     Out out;
     const auto fetch = [&](int stage, int turn, int chunk) {
         if (turn >= walk.turns) return;
@@ -94,20 +116,25 @@ __global__ void __launch_bounds__(PipelineShape<Engine, Out>::threads,
         __pipeline_commit();
     };
 
-    int stage = 1;
+    int stage = stages - 1;
     // Waits for a chunk, starts the copy of the next into the buffer that all warps have now left, and adds it in.
     const auto add_chunk = [&](typename Engine::Tile& tile, int turn, int chunk) {
         __pipeline_wait_prior(0);
         __syncthreads();
-        const bool last = chunk == chunks - 1;
-        fetch(stage, last ? turn + 1 : turn, last ? 0 : chunk + 1);
-        stage ^= 1;
+        if constexpr (stages == 1) {
+            fetch(0, turn, chunk);
+            __syncthreads();
+        } else {
+            const bool last = chunk == chunks - 1;
+            fetch(stage, last ? turn + 1 : turn, last ? 0 : chunk + 1);
+            stage ^= 1;
+        }
         const int dims = packing.dims_in(chunk);
         Engine::multiply(job, tile, targets(stage) + warp_offset * dims * packing.value_bytes, sources(stage), dims);
     };
 
     const Guard guard(job, walk.first_target + warp_offset);
-    fetch(0, 0, 0);
+    if constexpr (stages == 2) fetch(0, 0, 0);
     for (int turn = 0; turn < walk.turns; ++turn) {
         typename Engine::Tile tile;
         tile.clear();
@@ -133,8 +160,10 @@ __global__ void __launch_bounds__(PipelineShape<Engine, Out>::threads,
 template <class Engine, class Out>
 PairKernel pipelined_kernel_for(const PairJob& job) {
     using Shape = PipelineShape<Engine, Out>;
-    return {reinterpret_cast<const void*>(pipelined_pairs<Engine, Out>), Shape::threads,
-            Shape(job.packing).shared_bytes(), Shape::targets, Shape::sources};
+    const Shape shape(job.packing);
+    const auto* function = reinterpret_cast<const void*>(pipelined_pairs<Engine, Out>);
+    return {function,       Shape::threads, shape.shared_bytes(),
+            Shape::targets, Shape::sources, shape.second_buffer_bytes()};
 }
 
 template <class Engine>

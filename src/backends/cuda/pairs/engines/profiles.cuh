@@ -56,8 +56,10 @@ struct RationalSigmoid {
         float t = fma(gain, s, offset);
 #if __CUDA_ARCH__ >= 860
         asm("min.NaN.xorsign.abs.f32 %0, %0, 1.0;" : "+f"(t));
-#else
+#elif __CUDA_ARCH__ >= 800
         asm("min.NaN.f32 %0, %0, 1.0; max.NaN.f32 %0, %0, -1.0;" : "+f"(t));
+#else
+        if (fabsf(t) > 1) t = copysignf(1, t);
 #endif
         const float u = t * t;
         float inverse = fma(fma(u + 2.99800125F, u, 1.32061696F), u, 0.0590331696F);

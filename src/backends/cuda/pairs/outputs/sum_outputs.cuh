@@ -112,10 +112,14 @@ public:
         with_profile<T, Tile::kind>(job.profile, [&](auto profile) {
             tile.for_each_quad([&](T(&quad)[4], int m, int n) {
                 profile(quad);
-                for (int half = 0; half < 2; ++half) {
-                    const char* weights =
-                        extras + n * 8 * extra_bytes + (half * warp_size + threadIdx.x % warp_size) * 16;
-                    multiply_quad(quad, weights, large[m][half], small[m][half]);
+                if constexpr (turing_code) {
+                    multiply_by_shuffles(quad, extras + n * 8 * extra_bytes, large[m], small[m]);
+                } else {
+                    for (int half = 0; half < 2; ++half) {
+                        const char* weights =
+                            extras + n * 8 * extra_bytes + (half * warp_size + threadIdx.x % warp_size) * 16;
+                        multiply_quad(quad, weights, large[m][half], small[m][half]);
+                    }
                 }
             });
         });
@@ -154,6 +158,31 @@ private:
             const double2 w = *reinterpret_cast<const double2*>(weights);
             multiply_double<false>(large, quad[0], quad[2], w.x);
             multiply_double<false>(small, quad[1], quad[3], w.y);
+        }
+    }
+
+    /// The same on the multiply-add units, for both halves of the columns. Lane k of a row holds sources 2k and 2k + 1,
+    /// whose weights in column c lie in slot 4c + k.
+    __device__ __forceinline__ static void multiply_by_shuffles(const T (&quad)[4], const char* weights,
+                                                                T (&even)[2][4], T (&odd)[2][4]) {
+        using Slot = std::conditional_t<std::is_same_v<T, float>, float4, double2>;
+#pragma unroll 1
+        for (int k = 0; k < 4; ++k) {
+            T values[4];
+#pragma unroll
+            for (int e = 0; e < 4; ++e) values[e] = __shfl_sync(all_lanes, quad[e], k, 4);
+#pragma unroll
+            for (int i = 0; i < 4; ++i) {
+                const int half = i / 2;
+                Slot w = reinterpret_cast<const Slot*>(weights)[4 * (8 * half + lane_column() + i % 2) + k];
+                if constexpr (std::is_same_v<T, float>) w = {w.x + w.z, w.y + w.w};
+#pragma unroll
+                for (int row = 0; row < 2; ++row) {
+                    const int e = 2 * row + i % 2;
+                    even[half][e] = fma(values[2 * row], w.x, even[half][e]);
+                    odd[half][e] = fma(values[2 * row + 1], w.y, odd[half][e]);
+                }
+            }
         }
     }
 
