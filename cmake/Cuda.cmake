@@ -1,6 +1,7 @@
 # Sets MERCER_HAS_CUDA, and enables the CUDA language if so.
 
 set(MERCER_HAS_CUDA OFF)
+add_custom_target(other_gpu_code)  # src/backends/cuda fills it.
 if(NOT MERCER_CUDA)
   message(STATUS "Mercer: building for the CPU alone (MERCER_CUDA is off)")
   return()

@@ -1,4 +1,4 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind CONFIG QUIET)
@@ -7,7 +7,8 @@ if(NOT nanobind_FOUND OR nanobind_VERSION VERSION_LESS 2.10)
 endif()
 
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN mercer ${bindings})
+# STABLE_ABI has an effect only with that last component, which a wheel asks for from Python 3.12 on.
+nanobind_add_module(_core STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN mercer ${bindings})
 get_target_property(nanobind_library _core LINK_LIBRARIES)
 list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
 target_compile_options(${nanobind_library} PRIVATE -w)  # It is compiled here, but its warnings are not ours.

@@ -5,7 +5,9 @@ import re
 import signal
 import subprocess
 import sys
+import sysconfig
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -83,6 +85,16 @@ def test_the_wheel_needs_only_a_bare_system(installed):
     assert any("openblas" in file.name for file in program)
     outside = {file.name for file in libraries if installed.packages not in file.parents}
     assert {name for name in outside if not SYSTEM_LIBRARY.match(name) and not name.startswith("libpython")} == set()
+
+
+def test_the_wheel_has_the_stable_abi_from_python_3_12():
+    wheel = only("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        (extension,) = (name for name in archive.namelist() if re.fullmatch(r"mercer/_core.*\.so", name))
+    if sys.version_info >= (3, 12) and not sysconfig.get_config_var("Py_GIL_DISABLED"):
+        assert ("-cp312-abi3-" in wheel.name, extension) == (True, "mercer/_core.abi3.so")
+    else:
+        assert ("abi3" in wheel.name, extension) == (False, "mercer/_core" + sysconfig.get_config_var("EXT_SUFFIX"))
 
 
 def test_the_wheel_has_the_licences_of_what_it_bundles(installed):

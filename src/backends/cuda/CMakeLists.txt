@@ -16,7 +16,6 @@ target_link_libraries(mercer_objects PRIVATE ${cuda_runtime} ${CMAKE_DL_LIBS} rt
 
 # The target `other_gpu_code` compiles what a build for 7.5 alone does not: each branch on __CUDA_ARCH__, in the
 # quickest file that has it, and all of Hopper's own kernels. Nothing links it.
-add_custom_target(other_gpu_code)
 function(compile_for architecture)
   mercer_architecture_flags(flags ${architecture})
   add_library(gpu_code_${architecture} OBJECT EXCLUDE_FROM_ALL ${ARGN})
