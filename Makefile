@@ -15,7 +15,7 @@ INSTALL := scripts/install_packages.sh
 BUILD_PACKAGES := g++ cmake ninja-build ca-certificates zlib1g-dev libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev \
     libarchive-dev libutf8proc-dev libfast-float-dev libopenblas-dev libpng-dev libjpeg-dev libopenmpi-dev openmpi-bin
 TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev python3-venv libsvm-tools iproute2
-LINT_PACKAGES := git clang-format-19 clang-22 clang-tidy-22 libomp-22-dev
+LINT_PACKAGES := git clang-format-19 clang-tidy-22 libomp-22-dev
 FUZZ_PACKAGES := clang-19 libclang-rt-19-dev
 FUZZ_SECONDS ?= 20
 

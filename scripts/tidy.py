@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on each file, and prints the findings last: scripts/tidy.py BUILD_DIR FILE.cpp...
+"""Runs clang-tidy on some files, and prints the findings last: scripts/tidy.py BUILD_DIR FILE.cpp...
 
-A file that the build does not compile is passed over, since nothing says how to parse it. Most of the time would go
-on parsing the libraries' headers, so files with the same flags share a precompiled header of those.
+Most of its time goes on the headers, so files of one folder are checked together as one text (a unity build). A batch
+that fails is halved, so every finding comes from a file checked alone. A file that the build does not compile is passed
+over, since nothing says how to parse it.
 """
 
 import json
@@ -13,70 +14,92 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-# The flags are g++'s, and so is the judging of warnings.
-EXTRA_FLAGS = ["-Wno-unknown-warning-option", "-Wno-error"]
-# A precompiled header repays its making from about this many files.
-FEWEST_FILES = 4
-# What nearly every file gets through Mercer's own headers.
-ALWAYS = ["algorithm", "cmath", "filesystem", "functional", "map", "memory", "mutex", "optional", "span", "vector"]
-# Highway's headers and C's are left out: they are quick, or depend on what a file defines first.
-LIBRARY_HEADER = re.compile(r"^#include <(\w+|(?:CLI|fmt|gmock|gtest|nanobind)/[\w./]+)>", re.MULTILINE)
+ROOT = Path(__file__).resolve().parents[1]
+MOST_FILES = 16
+# A macro would change the files after it, and their use of a name would hide an unused alias or using-declaration.
+CHECKED_ALONE = re.compile(r"^\s*(#define|using (namespace )?[\w:]+;|namespace \w+ =)", re.MULTILINE)
+ANONYMOUS_NAMESPACE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
+DECLARED_NAME = re.compile(r"^(?=\w)(?!template)[^(={\n]*?(\w+)(?: final)?(?:\(|\[| ?[={]| : )", re.MULTILINE)
 
 
-def group_by_flags(build: Path, files: list[str]) -> dict[tuple[str, ...], list[Path]]:
+@dataclass
+class Batch:
+    flags: tuple[str, ...]
+    files: list[Path]
+
+
+def pack(files: list[Path]) -> Iterator[list[Path]]:
+    """Puts each file in the first batch that has none of its private names."""
+    batches: list[tuple[list[Path], set[str]]] = []
+    for file in files:
+        text = file.read_text(encoding="utf-8")
+        if CHECKED_ALONE.search(text):
+            yield [file]
+            continue
+        names = set(DECLARED_NAME.findall("".join(ANONYMOUS_NAMESPACE.findall(text))))
+        for members, taken in batches:
+            if len(members) < MOST_FILES and not names & taken:
+                members.append(file)
+                taken.update(names)
+                break
+        else:
+            batches.append(([file], names))
+    yield from (members for members, _ in batches)
+
+
+def batches_of(build: Path, files: list[str]) -> list[Batch]:
     wanted = {Path(file).resolve() for file in files}
-    groups = defaultdict(list)
+    alike = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text(encoding="utf-8")):
         if (file := Path(entry["file"]).resolve()) in wanted:
             command = shlex.split(entry["command"])
-            groups[tuple(command[1 : command.index("-o")])].append(file)
-    return groups
+            alike[(*command[1 : command.index("-o")], f"-iquote{file.parent}")].append(file)
+    batches = [Batch(flags, members) for flags, group in alike.items() for members in pack(group)]
+    return sorted(batches, key=lambda batch: -len(batch.files))
 
 
-def precompile(header: Path, flags: tuple[str, ...], files: list[Path]) -> list[str]:
-    """Precompiles the libraries' headers that the files and their neighbours include. Returns the flags that use it."""
-    if len(files) < FEWEST_FILES:
-        return []
-    sources = {*files, *(path for file in files for path in file.parent.glob("*.hpp"))}
-    included = {name for path in sources for name in LIBRARY_HEADER.findall(path.read_text(encoding="utf-8"))}
-    # Python.h must come before the standard headers.
-    names = sorted({*ALWAYS, *included}, key=lambda name: (name != "nanobind/nanobind.h", name))
-    header.write_text("".join(f"#include <{name}>\n" for name in names), encoding="utf-8")
-    command = ["clang++-22", *flags, *EXTRA_FLAGS, "-fpch-instantiate-templates", "-xc++-header", str(header)]
-    subprocess.run([*command, "-o", f"{header}.pch"], check=True)
-    return ["-include-pch", f"{header}.pch"]
+def joined(files: list[Path]) -> str:
+    """Copied rather than included, since some checks see only the main file. Each header is included once."""
+    lines: list[str] = []
+    for file in files:
+        own = file.read_text(encoding="utf-8").splitlines()
+        for include in {line for line in lines if line.startswith("#include")}.intersection(own):
+            own.remove(include)  # Only the first, so that a file's own duplicate is still found.
+        lines += own
+    return "\n".join(lines) + "\n"
 
 
-def findings_in(build: Path, file: Path, flags: list[str]) -> str:
+def findings_in(batch: Batch) -> str:
+    first, count = batch.files[0], len(batch.files)
     # The whole takes minutes, and some CI runners end a job that falls silent.
-    print(f"clang-tidy {file}", file=sys.stderr, flush=True)
-    extra = [f"-extra-arg={flag}" for flag in EXTRA_FLAGS + flags]
-    command = ["clang-tidy-22", "-quiet", "-p", str(build), *extra, str(file)]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    sys.stderr.write(f"clang-tidy {first}" + (f" and {count - 1} more\n" if count > 1 else "\n"))
+    with tempfile.NamedTemporaryFile(suffix=".cpp") as unity:
+        Path(unity.name).write_text(joined(batch.files), encoding="utf-8")
+        command = ["clang-tidy-22", "-quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+        command += [unity.name if count > 1 else str(first), "--", *batch.flags]
+        command += ["-Wno-unknown-warning-option", "-Wno-error"]
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode == 0:
         return ""
-    return f"clang-tidy fails on {file}:\n" + re.sub(r".* generated\.\n", "", done.stdout)
+    if count == 1:
+        return f"clang-tidy fails on {first}:\n" + re.sub(r".* generated\.\n", "", done.stdout)
+    halves = batch.files[: count // 2], batch.files[count // 2 :]
+    return "".join(findings_in(Batch(batch.flags, half)) for half in halves)
 
 
 def main() -> None:
     build = Path(sys.argv[1])
-    groups = group_by_flags(build, sys.argv[2:])
-    if not groups:
+    batches = batches_of(build, sys.argv[2:])
+    if not batches:
         sys.exit(f"{build} compiles none of these files")
-    print(f"clang-tidy-22 on {sum(map(len, groups.values()))} files", flush=True)
-    jobs = int(os.environ.get("JOBS", len(os.sched_getaffinity(0))))
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(jobs) as pool:
-        headers = [Path(folder, f"{number}.hpp") for number in range(len(groups))]
-        precompiled = list(pool.map(precompile, headers, groups, groups.values()))
-        checks = [
-            pool.submit(findings_in, build, file, flags)
-            for files, flags in zip(groups.values(), precompiled, strict=True)
-            for file in files
-        ]
-        findings = "".join(check.result() for check in checks)
+    print(f"clang-tidy-22 on {sum(len(batch.files) for batch in batches)} files", flush=True)
+    with ThreadPoolExecutor(int(os.environ.get("JOBS", len(os.sched_getaffinity(0))))) as pool:
+        findings = "".join(pool.map(findings_in, batches))
     print(findings, end="")
     sys.exit(1 if findings else 0)
 
