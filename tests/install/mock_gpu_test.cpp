@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "backends/cuda/device/gpu.hpp"
@@ -168,22 +169,17 @@ TEST_F(MockGpu, CodeThatCannotLoadDrawsOneWarningOrAnError) {
     EXPECT_THAT([&] { choose("cuda"); }, ThrowsMessage<DeviceError>(HasSubstr("update the driver")));
 }
 
-TEST_F(MockGpu, OlderCodeBringsItsOwnLimits) {
-    compute_capability = 90;
-    loaded_architecture = 75;
+/// Whether the code is Turing's, the kilobytes of shared memory, and the resident threads.
+std::tuple<bool, int, int> limits_of(int device, int code) {
+    compute_capability = device;
+    loaded_architecture = code;
     const cuda::Gpu& gpu = cuda::started_gpu(0);
-    EXPECT_TRUE(gpu.runs_turing_code());
-    EXPECT_EQ(gpu.shared_bytes, 64 << 10);
-    EXPECT_EQ(gpu.resident_threads, 1024);
+    return {gpu.runs_turing_code(), gpu.shared_bytes >> 10, gpu.resident_threads};
 }
 
-TEST_F(MockGpu, OlderCodeNeverRaisesALimit) {
-    compute_capability = 86;
-    const cuda::Gpu& gpu = cuda::started_gpu(0);
-    EXPECT_FALSE(gpu.runs_turing_code());
-    EXPECT_EQ(gpu.shared_bytes, 99 << 10);
-    EXPECT_EQ(gpu.resident_threads, 1536);
-}
+TEST_F(MockGpu, OlderCodeBringsItsOwnLimits) { EXPECT_EQ(limits_of(90, 75), std::tuple(true, 64, 1024)); }
+
+TEST_F(MockGpu, OlderCodeNeverRaisesALimit) { EXPECT_EQ(limits_of(86, 80), std::tuple(false, 99, 1536)); }
 
 TEST_F(MockGpu, NoDriverDrawsNoWarning) {
     driver_version = 0;
