@@ -88,6 +88,7 @@ struct PairKernel {
     int shared_bytes = 0;
     int tile_targets = 0;
     int tile_sources = 0;
+    int second_buffer_bytes = 0;  ///< The part of `shared_bytes` that Turing's code does without.
 };
 
 /// One float32 sum by the squared or absolute metric, in up to `few_dims`.
