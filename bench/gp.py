@@ -29,6 +29,7 @@ _NEED_A_GPU = [
     "gp-million",
     "gp-spatial-million",
     "gp-learn-spatial",
+    "gp-draws-100k",
     "gp-std-100k",
     "gp-std-300k",
     "gp-std-million",
@@ -37,6 +38,7 @@ _NEED_A_GPU = [
 # A peer's learnt model counts as just as good with a test error this much larger.
 _SAME_RMSE = 1.01
 _ADAM_STEPS = range(10, 201, 10)
+_GPYTORCH_RANKS = (15, 100, 300, 1000)
 
 
 def _peers(settings: Settings) -> list[str]:
@@ -64,10 +66,14 @@ def _fixed(
     problem = gp_data.table(settings.data, name)
     model = mercer.GaussianProcessRegressor(Gaussian(scale), alpha=noise, optimizer=None)
     ours = report.add(case, "mercer", partial(_time_fit, model, problem, settings, worst_rmse))
-    calls = [gp_peers.torch_cholesky, gp_peers.gpytorch_fixed, gp_peers.scikit_learn_fixed]
+    calls: dict[str, dict[str, Callable[..., Any]]] = {
+        "torch-cholesky": {"": gp_peers.torch_cholesky},
+        "gpytorch": {f" {rank}": partial(gp_peers.gpytorch_fixed, rank=rank) for rank in _GPYTORCH_RANKS},
+        "scikit-learn": {"": gp_peers.scikit_learn_fixed},
+    }
 
-    def time_peer(peer: str) -> Row:
-        call = partial(calls[PEERS.index(peer)], scale=scale, noise=noise)
+    def time_peer(peer: str, variant: str) -> Row:
+        call = partial(calls[peer][variant], scale=scale, noise=noise)
         timing = measure(partial(call, problem), settings.repeats, partial(call, problem.first(1000)))
         error = float(np.linalg.norm(timing.result - model.predict(problem.X_test)) / np.linalg.norm(timing.result))
         allowed = 1e-3 if peer == "gpytorch" else 1e-4
@@ -75,7 +81,8 @@ def _fixed(
         return row | _verdict(error <= allowed, f"the means to agree to {allowed}")
 
     for peer in _peers(settings):
-        report.add(case, peer, partial(time_peer, peer), ours)
+        for variant in calls[peer]:
+            report.add(case, peer + variant, partial(time_peer, peer, variant), ours)
 
 
 def _learnt(
@@ -210,6 +217,21 @@ def _deviations(rows: int, std_tol: float | None, case: str, settings: Settings,
     report.add(case, "mercer", lambda: _time_deviations(model.fit(problem.X, problem.y), problem, std_tol))
 
 
+def _draws(rows: int, case: str, settings: Settings, report: Report) -> None:
+    """16 at as many new points as there are rows. The error is that of their variance, at 5,000 of them."""
+    problem = gp_data.spatial(rows, rows)
+    model = mercer.GaussianProcessRegressor(Matern(0.03), alpha=0.01, optimizer=None, device=settings.device)
+
+    def time_draws() -> Row:
+        model.fit(problem.X, problem.y)
+        draws, seconds = timed(lambda: model.sample_y(problem.X_test, 16))
+        mean, deviation = model.predict(problem.X_test[:5000], return_std=True, std_tol=0.01)
+        error = abs(float(np.mean(((draws[:5000].T - mean) / deviation) ** 2)) - 1)
+        return {"seconds": seconds, "error": error} | _verdict(error <= 0.04, "the posterior's variance, to 4%")
+
+    report.add(case, "mercer", time_draws)
+
+
 def _network(case: str, settings: Settings, report: Report) -> None:
     model = mercer.RBFRegressor(200, kernel=Gaussian(1.5), random_state=0)
     report.add(case, "mercer", partial(_time_fit, model, gp_data.table(settings.data, "kin8nm"), settings, 0.082))
@@ -257,6 +279,7 @@ CASES: dict[str, Callable[[str, Settings, Report], None]] = {
     "gp-spatial-40k": partial(_spatial, 40_000),
     "gp-spatial-million": partial(_spatial, 1_000_000),
     "gp-learn-spatial": _learnt_spatial,
+    "gp-draws-100k": partial(_draws, 100_000),
     "gp-std-100k": partial(_deviations, 100_000, None),
     "gp-std-300k": partial(_deviations, 300_000, 0.01),
     "gp-std-million": partial(_deviations, 1_000_000, 0.01),

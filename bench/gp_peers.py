@@ -42,7 +42,7 @@ def _gpytorch_model(problem: Problem, learns: bool) -> Any:
     return Model().cuda()
 
 
-def _gpytorch_mean(model: Any, problem: Problem, tol: float) -> NDArray[Any]:
+def _gpytorch_mean(model: Any, problem: Problem, tol: float, rank: int) -> NDArray[Any]:
     import torch
     from gpytorch import settings
 
@@ -53,18 +53,18 @@ def _gpytorch_mean(model: Any, problem: Problem, tol: float) -> NDArray[Any]:
             torch.no_grad(),
             settings.skip_posterior_variances(),
             settings.eval_cg_tolerance(tol),
-            settings.max_preconditioner_size(100),
+            settings.max_preconditioner_size(rank),
             settings.max_cg_iterations(3000),
         ):
             stack.enter_context(setting)
         return np.asarray(model.eval()(torch.as_tensor(problem.X_test, device="cuda")).mean.cpu())
 
 
-def gpytorch_fixed(problem: Problem, scale: float, noise: float) -> NDArray[Any]:
-    """Conjugate gradients over KeOps."""
+def gpytorch_fixed(problem: Problem, scale: float, noise: float, rank: int) -> NDArray[Any]:
+    """Conjugate gradients over KeOps, with a preconditioner of this rank."""
     model = _gpytorch_model(problem, learns=False)
     model.kernel.lengthscale, model.likelihood.noise = scale, noise
-    return _gpytorch_mean(model, problem, 1e-4)
+    return _gpytorch_mean(model, problem, 1e-4, rank)
 
 
 def gpytorch_learning(problem: Problem, steps: int) -> Iterator[tuple[float, NDArray[Any]]]:
@@ -91,7 +91,7 @@ def gpytorch_learning(problem: Problem, steps: int) -> Iterator[tuple[float, NDA
     training = 0.0
     while True:
         training += timed(train)[1]
-        mean, predicting = timed(lambda: _gpytorch_mean(model, problem, 1e-2))
+        mean, predicting = timed(lambda: _gpytorch_mean(model, problem, 1e-2, 100))
         yield training + predicting, mean
 
 

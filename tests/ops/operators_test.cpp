@@ -317,7 +317,7 @@ void add_over_batch(Rig& rig) {
     constexpr Index problems = 3;
     const Index m = few(rig.rows);
     const Index n = rig.cols;
-    const Index dims = rig.by_columns ? 3 : 5;
+    const Index dims = rig.rows % 2 == 1 ? 3 : 5;
     const Matrix targets = rig.random(rig.dtype, problems * m, dims, -1, 1);
     const Matrix sources = rig.random(rig.dtype, problems * n, dims, -1, 1);
     const Matrix weights = rig.random(rig.dtype, problems * n, 2);

@@ -176,7 +176,7 @@ def run(comm, device):
     process = clone(process).set_params(device=device, max_memory=None if comm.rank == 0 else 8_000_000)
     results["gp under unequal budgets"] = process.fit(*map(own, data()), comm=comm)
 
-    with mock.patch.dict(os.environ, MERCER_PRECONDITIONER="vecchia"):
+    with mock.patch.dict(os.environ, MERCER_PRECONDITIONER="both"):
         for name in ("gp", "gp learnt by cg"):
             process, data = FITS[name]
             results[f"{name} under vecchia"] = (

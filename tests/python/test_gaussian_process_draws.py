@@ -29,7 +29,7 @@ def assert_normal_with(draws, mean, covariance):
 @pytest.mark.parametrize(
     ("kernel", "alpha", "preconditioner"),
     [
-        (Matern(0.2), 0.01, "vecchia"),
+        (Matern(0.2), 0.01, "both"),
         (Matern(0.2), 1e-10, "vecchia"),
         (RBF(0.1), 0.1, "nystrom"),
         (RBF(0.1) + WhiteKernel(0.05), 0, "nystrom"),

@@ -13,14 +13,14 @@ Theirs = gaussian_process.GaussianProcessRegressor
 ROWS = 2000
 
 
-@pytest.fixture(params=["nystrom", "vecchia"])
+@pytest.fixture(params=["nystrom", "vecchia", "both"])
 def preconditioner(request, monkeypatch):
     monkeypatch.setenv("MERCER_PRECONDITIONER", request.param)
 
 
-@pytest.fixture
-def vecchia(monkeypatch):
-    monkeypatch.setenv("MERCER_PRECONDITIONER", "vecchia")
+@pytest.fixture(params=["vecchia", "both"])
+def vecchia(request, monkeypatch):
+    monkeypatch.setenv("MERCER_PRECONDITIONER", request.param)
 
 
 @pytest.fixture(params=["uniform", "clustered", "repeated", "california"])
@@ -121,9 +121,29 @@ def test_the_preconditioner_suits_the_kernel(kernel, dims, better, device, rando
     assert taken["nystrom"] != taken["vecchia"]
 
 
+def test_a_low_rank_part_saves_vecchia_steps_where_some_features_are_smooth(device, random, monkeypatch):
+    X = random.normal(size=(3000, 6))
+    kernel, taken = kernels.Gaussian(2.5) + 0.2 * kernels.Gaussian([0.1, 0.1, 1e3, 1e3, 1e3, 1e3]), {}
+    for name in ("vecchia", "both"):
+        monkeypatch.setenv("MERCER_PRECONDITIONER", name)
+        model = GaussianProcessRegressor(kernel, alpha=0.05, optimizer=None, solver="cg", device=device)
+        taken[name] = steps(model.fit(X, X[:, 2] + field(random, X)))
+    assert taken["both"] < 0.7 * taken["vecchia"]
+
+
+def test_learning_by_way_of_blocks_reaches_the_truths_likelihood(random, capfd):
+    X, truth = random.random((4000, 2)), ConstantKernel(2) * Matern(0.03) + WhiteKernel(0.05)
+    y = np.linalg.cholesky(truth(X)) @ random.normal(size=len(X))
+    start = ConstantKernel() * Matern(0.3) + WhiteKernel(0.5)
+    learnt = GaussianProcessRegressor(start, solver="cg", device="cpu", n_jobs=1, verbose=1).fit(X, y).kernel_
+    assert "learning on blocks of 505 rows" in capfd.readouterr().err
+    reached, wanted = (Theirs(one, optimizer=None).fit(X, y).log_marginal_likelihood() for one in (learnt, truth))
+    assert reached > wanted - 1
+
+
 def test_an_unknown_preconditioner_is_refused(monkeypatch):
     monkeypatch.setenv("MERCER_PRECONDITIONER", "jacobi")
-    with pytest.raises(ValueError, match="MERCER_PRECONDITIONER must be nystrom or vecchia, not 'jacobi'"):
+    with pytest.raises(ValueError, match="MERCER_PRECONDITIONER must be nystrom, vecchia or both, not 'jacobi'"):
         mercer.kernel_solve(np.eye(3), np.ones(3), ridge=1, solver="cg")
 
 

@@ -64,7 +64,7 @@ struct Any {
                  CoupleClasses, AddSparseProducts, RecordHeldOut, RescaleDual, RowDots, DenseSlabSums, SparseSlabSums,
                  WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers, ToDirections, ClearNeighbours,
                  ScanBatch, SortNeighbours, BoundLevel, SearchTree, ScreenNorms, ScreenBounds, MeasurePassed,
-                 EvaluateLocalMatrices, SolveLocalMatrices, TransposeEntries, SubtractSparseProduct,
+                 EvaluateLocalMatrices, SubtractLocalProducts, SolveLocalMatrices, TransposeEntries, SubtractSparseProduct,
                  SubtractWideProduct>
         task;
 };

@@ -87,6 +87,45 @@ private:
     }
 };
 
+/// Takes f_a·f_b off each entry, for the contiguous features f of its two points. Target j is source `first_target` + j.
+struct SubtractLocalProducts {
+    LocalMatrices matrices;
+    MatrixView features;
+    Index first_target;
+    double* values;
+
+    MERCER_PORTABLE Shape shape() const { return matrices.shape(features.cols()); }
+
+    template <class Team>
+    MERCER_PORTABLE void cooperate(Index target, const Team& team) const {
+        const auto source_at = [&](Index place) {
+            return place == matrices.k ? first_target + target : matrices.neighbours[target * matrices.k + place];
+        };
+        for (Index c = 0; c < matrices.side(); ++c) {
+            for (Index i = c + team.member; i < matrices.side(); i += team.size) {
+                if (source_at(c) >= 0 && source_at(i) >= 0) values[matrices.column(target, c) + i] -= product(source_at(c), source_at(i));
+            }
+        }
+    }
+
+private:
+    MERCER_PORTABLE double product(Index first, Index second) const {
+        constexpr int chains = 8;
+        const double* a = &features.at<double>(first, 0);
+        const double* b = &features.at<double>(second, 0);
+        double sums[chains] = {};
+        Index r = 0;
+        for (; r + chains <= features.cols(); r += chains) {
+            MERCER_UNROLL
+            for (int chain = 0; chain < chains; ++chain) sums[chain] += a[r + chain] * b[r + chain];
+        }
+        double total = 0;
+        for (; r < features.cols(); ++r) total += a[r] * b[r];
+        for (const double sum : sums) total += sum;
+        return total;
+    }
+};
+
 /// For each matrix [K c; cᵀ p] in `values`, which it overwrites, and A = K + diag(the neighbours' noise):
 /// weights(target, :) = A⁻¹ c, and variances(target, 0) = p - c·A⁻¹c. By left-looking Cholesky, with each pivot left
 /// in place of its root.

@@ -7,6 +7,7 @@
 #include "kernels/tabulated_profile.hpp"
 #include "ops/approximate/approximate_sum.hpp"
 #include "ops/device/sharded_rows.hpp"
+#include "solvers/linear/cholesky.hpp"
 
 namespace mercer {
 namespace {
@@ -116,6 +117,17 @@ std::shared_ptr<const KernelSystem> KernelSystem::landmarks(Index count) const {
     const double jitter = 1e-10 * amplitude();
     return std::make_shared<const KernelSystem>(devices_.front(), std::make_shared<const Communicator>(), kernel_,
                                                 sample(count), std::span(&jitter, 1));
+}
+
+Matrix KernelSystem::nystrom_features(MatrixView rows, Index rank, const ProgressCallback& progress) const {
+    if (rank == 0) return {};
+    const std::shared_ptr<const KernelSystem> chosen = landmarks(rank);
+    const std::optional<Cholesky> factor = Cholesky::of(vectors_.whole(), chosen->stored(progress), progress);
+    if (ranks_->any(!factor) || !factor) return {};
+    Matrix features = vectors_.empty(rows.rows(), rank);
+    chosen->kernel_rows(rows, features.mutable_view(), progress);
+    factor->solve_half(false, transposed(features.mutable_view()), progress);
+    return features;
 }
 
 Matrix kernel_diagonal(const Vectors& vectors, const Kernel& kernel, MatrixView points) {

@@ -52,6 +52,9 @@ public:
     Matrix sample(Index count) const;
     /// The system of such a sample on this rank alone, with no more noise than it takes to outweigh rounding.
     std::shared_ptr<const KernelSystem> landmarks(Index count) const;
+    /// A row f for each of some points, such that f_a·f_b is Nyström's approximation to k(a, b) on that many landmarks.
+    /// It has no column if rounding defeats that.
+    Matrix nystrom_features(MatrixView rows, Index rank, const ProgressCallback& progress) const;
 
 private:
     Backends devices_;

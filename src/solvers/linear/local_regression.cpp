@@ -19,12 +19,13 @@ Index narrowest_of(const std::vector<PointSet>& sets) {
 
 }  // namespace
 
-LocalRegression::LocalRegression(const Backend& backend, const Kernel& kernel, MatrixView sources, MatrixView noise)
+LocalRegression::LocalRegression(const Backend& backend, const Kernel& kernel, MatrixView sources, MatrixView noise, MatrixView features)
     : backend_(backend),
       kernel_(kernel),
       factors_(kernel),
       sources_(sources),
       noise_(noise),
+      features_(features),
       sets_(point_sets(backend, factors_, backend.resident(sources, DType::float64), {"X"})),
       narrowest_(narrowest_of(sets_)),
       search_(mapped_sources(), Distance::euclidean) {}
@@ -54,7 +55,7 @@ LocalRegression::Result LocalRegression::on(MatrixView targets, const DeviceArra
     Result result{neighbours, vectors.empty(count, k), vectors.empty(count, 1)};
 
     // A CPU thread's matrices should stay in its cache, and a GPU needs hundreds at once. Both take about this long.
-    const double by_time = backend_.operations_per_slice() / 32 / operations(backend_, kernel_, sources_, k);
+    const double by_time = backend_.operations_per_slice() / 32 / operations(backend_, kernel_, sources_, k, features_.cols());
     const Index by_memory = std::min(backend_.memory_budget() / 4, Index{4} << 30) / bytes(k);
     const Index step = std::clamp<Index>(std::max<Index>(static_cast<Index>(by_time), backend_.threads()), 1,
                                          std::max<Index>(std::min(by_memory, count), 1));
@@ -76,6 +77,7 @@ LocalRegression::Result LocalRegression::on(MatrixView targets, const DeviceArra
                                                           .out = is_last ? values.data() : product.data()});
             }
         }
+        if (!features_.empty()) backend_.run(tasks::SubtractLocalProducts{matrices, features_, first, values.data()});
         backend_.run(tasks::SolveLocalMatrices{matrices, values.data(), noise_,
                                                result.weights.mutable_view().row_range(first, rows.count),
                                                result.variances.mutable_view().row_range(first, rows.count)});
@@ -85,13 +87,15 @@ LocalRegression::Result LocalRegression::on(MatrixView targets, const DeviceArra
     return result;
 }
 
-double LocalRegression::operations(const Backend& backend, const Kernel& kernel, MatrixView sources, Index k) {
+double LocalRegression::operations(const Backend& backend, const Kernel& kernel, MatrixView sources, Index k, Index features) {
     // The tasks are this many times slower than the tuned loops of a sum. A CPU factorises by LAPACK.
     constexpr double slowdown = 32;
     const auto side = static_cast<double>(k + 1);
     const double factor_slowdown = backend.space().is_host() ? std::min(3 + 600 / side, slowdown) : slowdown;
     const double matrix = side * side / 2 * operations_per_pair(kernel, sources.cols(), 1);
-    return slowdown / 2 * matrix + factor_slowdown * side * side * side / 6 +
+    // A GPU reads the features from beyond its first cache.
+    const double products = (backend.space().is_host() ? 6 : 100) * side * side / 2 * static_cast<double>(features);
+    return slowdown / 2 * matrix + products + factor_slowdown * side * side * side / 6 +
            search_operations(sources.rows(), sources.rows(), sources.cols(), k) / static_cast<double>(sources.rows());
 }
 

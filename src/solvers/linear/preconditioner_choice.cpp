@@ -18,10 +18,12 @@ namespace {
 constexpr Index sampled_points = 64;
 constexpr Index fewest_neighbours = 16;
 constexpr Index most_neighbours = 128;
+constexpr Index rank_under_vecchia = 256;
 
 struct VecchiaPlan {
-    Index neighbours;  ///< 0 for none.
-    double cost;
+    Index neighbours = 0;  ///< 0 for none.
+    double cost = infinity;
+    Index rank = 0;
 };
 
 /// What a solve would cost under each preconditioner, in the multiply-adds of a kernel sum, from a few random points.
@@ -35,6 +37,7 @@ public:
           poll_(staying_at(progress, 0)),
           n_(static_cast<double>(system.size())),
           step_(n_ * n_ * operations_per_pair(system.kernel(), system.points().cols(), columns) / ranks_.size()),
+          columns_(static_cast<double>(columns)),
           shuffled_(system.sample(system.size())) {}
 
     /// The rest's largest eigenvalue is about its trace over the rank, and the steps go with the root of that over the
@@ -46,25 +49,29 @@ public:
         return std::isfinite(steps) ? 4 * n_ * r * r / ranks_.size() + steps * step_ : 0;
     }
 
-    /// The cheapest that costs less than `limit`, or none. The steps go with the divergence of P from A, per point,
-    /// which shows in what twice the neighbours would take off the log variance.
-    VecchiaPlan best_vecchia(double limit) const {
+    /// The cheapest on top of this rank, if it costs less than `best`. The steps go with the divergence of P from A, per
+    /// point, which shows in what twice the neighbours would take off the log variance.
+    VecchiaPlan best_vecchia(Index rank, VecchiaPlan best) const {
         constexpr double most_steps = 300;
         constexpr double most_gain_by_doubling = 3;
+        const auto r = static_cast<double>(rank);
+        const auto building = [&](Index k) {
+            return n_ * (LocalRegression::operations(vectors_.backend(), system_.kernel(), shuffled_, k, rank) + 3 * r * r);
+        };
+        const double step = step_ + 2 * n_ * operations_per_row(rank, static_cast<Index>(columns_));
+        // Even the fewest steps must pay for the features that this forecast takes.
+        if (rank > 0 && (building(fewest_neighbours) + 4 * step >= best.cost / 2 || !has_room_for(fewest_neighbours, rank))) return best;
         const Matrix noise = vectors_.filled(1, 1, system_.least_noise());
-        const LocalRegression local(vectors_.backend(), system_.kernel(), shuffled_,
-                                    repeated(noise, system_.size(), 1));
-        VecchiaPlan best{0, limit};
+        const Matrix features = system_.nystrom_features(shuffled_, rank, poll_);
+        const LocalRegression local(vectors_.backend(), system_.kernel(), shuffled_, repeated(noise, system_.size(), 1), features);
         double least_steps = 1;
         double coarse = mean_log_variance(local, fewest_neighbours);
-        for (Index k = fewest_neighbours; k <= most_neighbours && has_room_for(k); k *= 2) {
-            const double building =
-                n_ * LocalRegression::operations(vectors_.backend(), system_.kernel(), shuffled_, k);
-            if (building + least_steps * step_ >= best.cost) break;
+        for (Index k = fewest_neighbours; k <= most_neighbours && has_room_for(k, rank); k *= 2) {
+            if (building(k) + least_steps * step >= best.cost) break;
             const double fine = mean_log_variance(local, 2 * k);
             const double steps = 4 + 1500 * std::abs(coarse - fine);
             if (!std::isfinite(steps)) break;
-            if (steps <= most_steps && building + steps * step_ < best.cost) best = {k, building + steps * step_};
+            if (steps <= most_steps && building(k) + steps * step < best.cost) best = {k, building(k) + steps * step, rank};
             coarse = fine;
             least_steps = steps / most_gain_by_doubling;
         }
@@ -95,8 +102,8 @@ private:
         return ranks_.sum_of(sum) / static_cast<double>(targets.rows() * ranks_.size());
     }
 
-    bool has_room_for(Index k) const {
-        const Index bytes = system_.size() * k * VecchiaPreconditioner::bytes_per_entry + LocalRegression::bytes(2 * k);
+    bool has_room_for(Index k, Index rank) const {
+        const Index bytes = system_.size() * (k * VecchiaPreconditioner::bytes_per_entry + 2 * rank * Index{sizeof(double)}) + LocalRegression::bytes(2 * k);
         return ranks_.all(bytes <= vectors_.backend().memory_budget() / 4 * 3);
     }
 
@@ -106,25 +113,31 @@ private:
     ProgressCallback poll_;
     double n_;
     double step_;
+    double columns_;
     Matrix shuffled_;
 };
 
-/// 0 for the low-rank preconditioner.
-Index neighbours_to_use(const KernelSystem& system, Index columns, Index rank, const ProgressCallback& progress) {
+/// No neighbours for the low-rank preconditioner alone.
+VecchiaPlan plan_for(const KernelSystem& system, Index columns, Index rank, const ProgressCallback& progress) {
     const char* setting = std::getenv("MERCER_PRECONDITIONER");
     const std::string_view forced = setting == nullptr ? "" : setting;
-    require(forced.empty() || forced == "nystrom" || forced == "vecchia",
-            "MERCER_PRECONDITIONER must be nystrom or vecchia, not '{}'", forced);
-    if (forced == "vecchia")
-        return std::max(Forecast(system, columns, progress).best_vecchia(infinity).neighbours, fewest_neighbours);
-    if (forced == "nystrom" || 2 * (rank + sampled_points) > system.size()) return 0;
+    require(forced.empty() || forced == "nystrom" || forced == "vecchia" || forced == "both",
+            "MERCER_PRECONDITIONER must be nystrom, vecchia or both, not '{}'", forced);
+    const Index rank_below = std::min(rank_under_vecchia, system.size() / 8);
+    if (forced == "vecchia" || forced == "both") {
+        const Index given = forced == "both" ? rank_below : 0;
+        return Forecast(system, columns, progress).best_vecchia(given, {fewest_neighbours, infinity, given});
+    }
+    if (forced == "nystrom" || 2 * (rank + sampled_points) > system.size()) return {};
     // With next to no noise a residual says little of the error, and only the low-rank factor can show that it is
     // enough.
-    if (system.least_noise() < 1e-8 * system.amplitude()) return 0;
+    if (system.least_noise() < 1e-8 * system.amplitude()) return {};
     const Forecast forecast(system, columns, progress);
     // The factor stops growing once it explains the kernel, so a lower rank that does so has the true cost.
-    const VecchiaPlan plan = forecast.best_vecchia(forecast.low_rank_cost(rank / 4));
-    return plan.neighbours > 0 && plan.cost < forecast.low_rank_cost(rank) ? plan.neighbours : 0;
+    VecchiaPlan plan = forecast.best_vecchia(0, {.cost = forecast.low_rank_cost(rank / 4)});
+    if (plan.neighbours == 0) return {};
+    plan = forecast.best_vecchia(rank_below, plan);
+    return plan.cost < forecast.low_rank_cost(rank) ? plan : VecchiaPlan();
 }
 
 }  // namespace
@@ -132,8 +145,10 @@ Index neighbours_to_use(const KernelSystem& system, Index columns, Index rank, c
 std::unique_ptr<Preconditioner> choose_preconditioner(const KernelSystem& system, Index columns,
                                                       const ProgressCallback& progress) {
     const Index rank = LowRankPreconditioner::affordable_rank(system, columns);
-    if (const Index neighbours = neighbours_to_use(system, columns, rank, progress); neighbours > 0)
-        return std::make_unique<VecchiaPreconditioner>(system, neighbours, progress);
+    if (const VecchiaPlan plan = plan_for(system, columns, rank, progress); plan.neighbours > 0) {
+        if (std::getenv("K_TRACE")) fprintf(stderr, "TRACE plan k %ld rank %ld\n", plan.neighbours, plan.rank);
+        return std::make_unique<VecchiaPreconditioner>(system, plan.neighbours, plan.rank, progress);
+    }
 
     auto low_rank = std::make_unique<LowRankPreconditioner>(system, rank, progress);
     // The condition number of P⁻¹A is at least their ratio, and the steps go with its root.

@@ -11,7 +11,7 @@
 
 namespace mercer {
 
-VecchiaPreconditioner::VecchiaPreconditioner(const KernelSystem& system, Index neighbours,
+VecchiaPreconditioner::VecchiaPreconditioner(const KernelSystem& system, Index neighbours, Index rank,
                                              const ProgressCallback& progress)
     : system_(system), vectors_(system.vectors()), neighbours_(neighbours) {
     const Backend& backend = vectors_.backend();
@@ -24,13 +24,15 @@ VecchiaPreconditioner::VecchiaPreconditioner(const KernelSystem& system, Index n
     backend.run(tasks::GatherRows{system.points(), order_.data(), points.mutable_view()});
     backend.run(tasks::GatherRows{system.noise(), order_.data(), noise.mutable_view()});
 
+    const Matrix features = system.nystrom_features(points, rank, staying_at(progress, 0));
     const LocalRegression::Result rows =
-        LocalRegression(backend, system.kernel(), points, noise).at(points, neighbours, Among::earlier, progress);
-    variances_ = rows.variances;
-    vectors_.combine(1, noise, 1, variances_.mutable_view());
+        LocalRegression(backend, system.kernel(), points, noise, features).at(points, neighbours, Among::earlier, progress);
+    deviations_ = rows.variances;
+    vectors_.combine(1, noise, 1, deviations_.mutable_view());
+    vectors_.apply(Rule::root, deviations_, deviations_, deviations_.mutable_view());
     Matrix logarithms = vectors_.empty(n, 1);
-    vectors_.apply(Rule::logarithm, variances_, variances_, logarithms.mutable_view());
-    log_determinant_ = vectors_.sums(logarithms).front();
+    vectors_.apply(Rule::logarithm, deviations_, deviations_, logarithms.mutable_view());
+    log_determinant_ = 2 * vectors_.sums(logarithms).front();
     if (system.ranks().any(!std::isfinite(log_determinant_ + vectors_.whole().dot(rows.weights, rows.weights))))
         throw IllConditioned("the kernel matrix plus its diagonal is not positive definite");
 
@@ -45,26 +47,47 @@ VecchiaPreconditioner::VecchiaPreconditioner(const KernelSystem& system, Index n
     transpose_.values = vectors_.empty(count, 1);
     backend.run(tasks::TransposeEntries{count, neighbours, elements<double>(weights_.values.view()),
                                         transpose_.columns.data(), elements<double>(transpose_.values.mutable_view())});
+    if (!features.view().empty()) add_low_rank_part(features, staying_at(progress, 1));
+}
+
+void VecchiaPreconditioner::add_low_rank_part(MatrixView features, const ProgressCallback& progress) {
+    const Index rank = features.cols();
+    whitened_ = vectors_.empty(features.rows(), rank);
+    subtract_product(weights_, features, whitened_.mutable_view());
+    vectors_.apply(Rule::quotient, whitened_, deviations_, whitened_.mutable_view());
+    Matrix core = vectors_.filled(rank, rank, 0);
+    vectors_.backend().fill(diagonal_of(core.mutable_view()), 1);
+    in_slices(vectors_.backend(), {0, features.rows()}, operations_per_row(rank, rank), progress, [&](Range rows) {
+        vectors_.dense().add_gram(1, transposed(whitened_.view().row_range(rows.first, rows.count)), transposed(core.mutable_view()));
+    });
+    core_ = Cholesky::of(vectors_, std::move(core), progress);
+    if (system_.ranks().any(!core_) || !core_) throw IllConditioned("the noise is lost in the rounding of the kernel matrix");
+    log_determinant_ += core_->log_determinant();
 }
 
 void VecchiaPreconditioner::solve(MatrixView in, MutableMatrixView out, const ProgressCallback& progress) const {
     Matrix ordered = vectors_.empty(in.rows(), in.cols());
     vectors_.backend().run(tasks::GatherRows{in, order_.data(), ordered.mutable_view()});
     subtract_product(weights_, ordered, out);
-    vectors_.apply(Rule::quotient, out, variances_, out);
+    vectors_.apply(Rule::quotient, out, deviations_, out);
+    if (core_) {  // Woodbury: (I + G Gᵀ)⁻¹ = I - G (I + GᵀG)⁻¹ Gᵀ.
+        Matrix projected = vectors_.product(transposed(whitened_.view()), out);
+        core_->solve(projected.mutable_view(), staying_at(progress, 0.5));
+        vectors_.dense().multiply(-1, whitened_, projected, 1, out);
+    }
+    vectors_.apply(Rule::quotient, out, deviations_, out);
     progress(0.5);
     subtract_product(transpose_, out, ordered.mutable_view());
     restore_order(ordered, out);
 }
 
-// z = (I - W)⁻¹ D^½ s for white noise s. Forward substitution is serial, so the host does it.
+// z = (I - W)⁻¹ D^½ (s + G t) for white noise s and t. Forward substitution is serial, so the host does it.
 Matrix VecchiaPreconditioner::draws(const WhiteNoise& white, const ProgressCallback& progress) const {
     const Index n = system_.size();
     Matrix drawn = white(n);
     const Index count = drawn.cols();
-    Matrix deviations = vectors_.empty(n, 1);
-    vectors_.apply(Rule::root, variances_, variances_, deviations.mutable_view());
-    vectors_.apply(Rule::product, drawn, deviations, drawn.mutable_view());
+    if (core_) vectors_.dense().multiply(1, whitened_, white(whitened_.cols()), 1, drawn.mutable_view());
+    vectors_.apply(Rule::product, drawn, deviations_, drawn.mutable_view());
     std::vector<double> z = vectors_.values_of(drawn);
     const std::vector<double> weights = vectors_.values_of(weights_.values);
     const std::vector<Index> columns = weights_.columns.download(vectors_.backend());

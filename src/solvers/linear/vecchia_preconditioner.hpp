@@ -1,12 +1,16 @@
 #pragma once
 
 #include "solvers/linear/preconditioner.hpp"
+#include "solvers/linear/cholesky.hpp"
 
 namespace mercer {
 
 /// Vecchia's approximation, which is a sparse inverse Cholesky factor: P⁻¹ = (I - W)ᵀ D⁻¹ (I - W). With the points in a
 /// random order, row i of W regresses point i's noisy value on those of its k nearest earlier points, and D holds the
 /// variances that are left. Every rank keeps the whole of it.
+///
+/// With a positive `rank`, P is a Nyström approximation F Fᵀ plus Vecchia's approximation to the rest (a full-scale
+/// approximation), so the neighbours need not carry what is smooth.
 class VecchiaPreconditioner final : public Preconditioner {
 public:
     /// The most memory that it takes for each neighbour of each point.
@@ -14,7 +18,7 @@ public:
 
     /// The noise is positive, and `system` must outlive the preconditioner. Throws `IllConditioned` if rounding or an
     /// indefinite kernel ruins a regression.
-    VecchiaPreconditioner(const KernelSystem& system, Index neighbours, const ProgressCallback& progress);
+    VecchiaPreconditioner(const KernelSystem& system, Index neighbours, Index rank, const ProgressCallback& progress);
 
     bool is_lower_bound() const override { return false; }
     double log_determinant() const override { return log_determinant_; }
@@ -28,6 +32,7 @@ private:
         Matrix values;
     };
 
+    void add_low_rank_part(MatrixView features, const ProgressCallback& progress);
     /// out = (I - matrix) in.
     void subtract_product(const CompressedRows& matrix, MatrixView in, MutableMatrixView out) const;
     /// From the random order back to the system's.
@@ -39,7 +44,9 @@ private:
     DeviceArray<Index> order_;  ///< The system's row at each place.
     CompressedRows weights_;
     CompressedRows transpose_;
-    Matrix variances_;
+    Matrix deviations_;  ///< D^½.
+    Matrix whitened_;  ///< G = D^-½ (I - W) F. Empty if the rank is 0.
+    std::optional<Cholesky> core_;  ///< Of I + GᵀG.
     double log_determinant_ = 0;
 };
 
