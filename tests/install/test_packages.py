@@ -83,6 +83,8 @@ def test_the_wheel_needs_only_a_bare_system(installed):
     ldd = installed.run("ldd venv/lib/*/site-packages/{mercer/_core*.so,_mercer_wheel/bin/mercer}").stdout
     libraries = program | {Path(file).resolve() for file in re.findall(r"=> (.+) \(", ldd)}
     assert any("openblas" in file.name for file in program)
+    # The command starts in Python, which loads some of its own modules.
+    libraries = {file for file in libraries if file.parent.name != "lib-dynload"}
     outside = {file.name for file in libraries if installed.packages not in file.parents}
     assert {name for name in outside if not SYSTEM_LIBRARY.match(name) and not name.startswith("libpython")} == set()
 
