@@ -205,8 +205,14 @@ def _spatial(rows: int, case: str, settings: Settings, report: Report) -> None:
 
 
 def _learnt_spatial(case: str, settings: Settings, report: Report) -> None:
-    model = mercer.GaussianProcessRegressor(1.0 * Matern(0.03), learn_noise=True)
-    report.add(case, "mercer", partial(_time_fit, model, gp_data.spatial(1_000_000, 1000), settings, 0.11))
+    """From a scale of 0.1. The error is the largest of the learnt scale, amplitude and noise, relative to the truth."""
+    model = mercer.GaussianProcessRegressor(1.0 * Matern(0.1), learn_noise=True)
+
+    def time_fit() -> Row:
+        row = _time_fit(model, gp_data.matern_field(1_000_000, 1000), settings, 0.11)
+        return row | {"error": float(np.abs(np.r_[np.exp(model.kernel_.theta), model.noise_] / [1, 0.03, 0.01] - 1).max())}
+
+    report.add(case, "mercer", time_fit)
 
 
 def _deviations(rows: int, std_tol: float | None, case: str, settings: Settings, report: Report) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import fft, ndimage
 
 import mercer
 
@@ -74,4 +75,17 @@ def spatial(rows: int, test_rows: int) -> Problem:
     random = np.random.default_rng(0)
     X = random.random((rows + test_rows, 2))
     y = np.sin(40 * X[:, 0]) * np.cos(31 * X[:, 1]) + random.normal(0, 0.1, len(X))
+    return Problem(X[:rows], y[:rows], X[rows:], y[rows:], 1.0)
+
+
+def matern_field(rows: int, test_rows: int) -> Problem:
+    """The same points and noise on a draw from a Matérn 3/2 of scale 0.03, made by its spectrum on a fine grid."""
+    side, period = 4096, 1.5
+    random = np.random.default_rng(0)
+    squares = (2 * np.pi * np.fft.fftfreq(side, period / side)) ** 2
+    spectrum = (3 / 0.03**2 + squares[:, None] + squares) ** -2.5
+    noise = fft.fft2(random.normal(size=(side, side)), workers=-1)
+    grid = fft.ifft2(noise * np.sqrt(spectrum / spectrum.mean()), workers=-1).real
+    X = random.random((rows + test_rows, 2))
+    y = ndimage.map_coordinates(grid, X.T * side / period, order=1) + random.normal(0, 0.1, len(X))
     return Problem(X[:rows], y[:rows], X[rows:], y[rows:], 1.0)

@@ -1,7 +1,6 @@
 #include "models/gp/learning.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <numbers>
 
@@ -152,16 +151,6 @@ private:
                 std::ranges::transform(found.gradient, own.gradient, found.gradient.begin(), std::plus());
             }
             vectors_.combine(-1 / n, vectors_.column_of(unstretched(found.gradient)), 0, gradient);
-            if (std::getenv("K_TRACE")) {
-                static auto t0 = std::chrono::steady_clock::now();
-                fprintf(stderr, "TRACE %.1f n %.0f value %.6f +- %.6f:",
-                        std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count(), n,
-                        -found.log.value / n, found.log.standard_error / n);
-                for (double v : place) fprintf(stderr, " %.2f", v);
-                fprintf(stderr, " |");
-                for (double v : found.gradient) fprintf(stderr, " %.0f", v);
-                fprintf(stderr, "\n");
-            }
             if (-found.log.value < lowest_) {
                 lowest_ = -found.log.value;
                 lowest_place_ = place;

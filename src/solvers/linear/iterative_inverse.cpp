@@ -122,9 +122,6 @@ private:
             after_step();
         };
         CgResult result = conjugate_gradients(vectors_, system, b, x, options);
-        if (std::getenv("K_TRACE"))
-            fprintf(stderr, "TRACE cg n %ld cols %ld steps %ld f32 %d lowrank %d\n", b.rows(), b.cols(), result.steps,
-                    low_precision_, preconditioner_->is_lower_bound());
         if (result.indefinite) throw IllConditioned("the kernel matrix plus its diagonal is not positive definite");
         return result;
     }

@@ -40,7 +40,7 @@ Index LowRankPreconditioner::affordable_rank(const KernelSystem& system, Index c
     const auto n = static_cast<double>(system.size());
     const auto local_count = static_cast<double>(system.local_rows().count);
     const double by_time =
-        std::max(columns > 1 ? 14.0 : 10.0, std::sqrt(static_cast<double>(columns) / 2)) * std::sqrt(n);
+        std::max(columns > 1 ? 14.0 : 10.0, std::sqrt(static_cast<double>(columns) / 8)) * std::sqrt(n);
     // The factor takes rank values for each point, and its core twice rank².
     const double values =
         fraction_of_budget * static_cast<double>(system.vectors().backend().memory_budget()) / sizeof(double);

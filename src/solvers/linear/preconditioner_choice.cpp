@@ -145,10 +145,8 @@ VecchiaPlan plan_for(const KernelSystem& system, Index columns, Index rank, cons
 std::unique_ptr<Preconditioner> choose_preconditioner(const KernelSystem& system, Index columns,
                                                       const ProgressCallback& progress) {
     const Index rank = LowRankPreconditioner::affordable_rank(system, columns);
-    if (const VecchiaPlan plan = plan_for(system, columns, rank, progress); plan.neighbours > 0) {
-        if (std::getenv("K_TRACE")) fprintf(stderr, "TRACE plan k %ld rank %ld\n", plan.neighbours, plan.rank);
+    if (const VecchiaPlan plan = plan_for(system, columns, rank, progress); plan.neighbours > 0)
         return std::make_unique<VecchiaPreconditioner>(system, plan.neighbours, plan.rank, progress);
-    }
 
     auto low_rank = std::make_unique<LowRankPreconditioner>(system, rank, progress);
     // The condition number of P⁻¹A is at least their ratio, and the steps go with its root.

@@ -61,13 +61,13 @@ public:
         std::vector<double> errors;  ///< Of its deviations at the sample: relative, and in ascending order.
     };
 
-    /// An estimate is too large by much the same fraction of its doubt at every row, so that is taken off.
-    Calibrated calibrated(const VarianceEstimator::Estimate& raw, const ProgressCallback& progress) const {
+    /// Nyström's estimate is too large by much the same fraction of its doubt at every row, so that is taken off.
+    Calibrated calibrated(VarianceEstimator::Family family, const VarianceEstimator::Estimate& raw, const ProgressCallback& progress) const {
         VarianceEstimates found = raw(vectors_.rows_of(rows_, sample_), progress);
         std::vector<double> fractions;
         for (std::size_t i = 0; i < sample_.size(); ++i) {
             const double fraction = (found.values[i] + solved_.noise - known_.at(sample_[i])) / found.doubts[i];
-            fractions.push_back(fraction > 0 ? std::min(fraction, 1.0) : 0);
+            fractions.push_back(family == VarianceEstimator::Family::nystrom && fraction > 0 ? std::min(fraction, 1.0) : 0);
         }
         std::ranges::sort(fractions);
         const auto correct = [fraction = fractions[fractions.size() / 2]](VarianceEstimates estimates) {
@@ -161,7 +161,7 @@ std::vector<double> checked_variances(const KernelSystem& system, LocalVariances
         if (trend.best_hope(estimators[e].cost) > margin * tol) continue;
         const VarianceEstimator::Estimate raw = estimators[e].prepare(progress);
         if (!raw) continue;
-        const auto [estimate, errors] = checks.calibrated(raw, progress);
+        const auto [estimate, errors] = checks.calibrated(estimators[e].family, raw, progress);
         trend.note(estimators[e].cost, errors[errors.size() / 2]);
         const double misses = static_cast<double>(errors.end() - std::ranges::upper_bound(errors, margin * tol)) /
                               static_cast<double>(errors.size());
@@ -170,11 +170,13 @@ std::vector<double> checked_variances(const KernelSystem& system, LocalVariances
             fewest_misses = misses;
         }
         if (misses > 0) continue;
-        std::vector<double> variances =
-            confirmed(estimate, e + 1 < estimators.size() ? estimators[e + 1].cost : infinity);
+        // Going on would take the family's next estimator, and another batch to confirm it.
+        const auto later = std::span(estimators).subspan(e + 1);
+        const auto next = std::ranges::find(later, estimators[e].family, &VarianceEstimator::family);
+        std::vector<double> variances = confirmed(estimate, next != later.end() ? next->cost + solved.cost(rows_per_check) : infinity);
         if (!variances.empty()) return variances;
     }
-    return best != nullptr ? confirmed(checks.calibrated(best->prepare(progress), progress).estimate, infinity) : solved.at(rows, 2 * tol);
+    return best != nullptr ? confirmed(checks.calibrated(best->family, best->prepare(progress), progress).estimate, infinity) : solved.at(rows, 2 * tol);
 }
 
 }  // namespace mercer

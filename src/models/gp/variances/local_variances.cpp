@@ -32,7 +32,6 @@ struct LocalVariances::Prepared {
 };
 
 LocalRegression::Result LocalVariances::regressed(MatrixView rows, Index k, const ProgressCallback& progress) {
-    if (std::getenv("K_TRACE")) fprintf(stderr, "TRACE local %ld k %ld\n", rows.rows(), k);
     const ProgressCallback poll = staying_at(progress, 0);
     if (!prepared_) prepared_ = std::make_shared<const Prepared>(system_, poll);
     const auto& [regression, neighbours] = *prepared_;

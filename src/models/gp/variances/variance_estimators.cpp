@@ -28,7 +28,6 @@ public:
 
     /// Empty if a factorisation fails. It must not outlive this.
     Estimate of_rank(Index rank, const ProgressCallback& progress) {
-        if (std::getenv("K_TRACE")) fprintf(stderr, "TRACE rank %ld whitens %d\n", rank, whitens());
         const ProgressCallback poll = staying_at(progress, 0);
         const std::shared_ptr<const KernelSystem> points = system_.landmarks(rank);
         const std::optional<Cholesky> factor = Cholesky::of(vectors_, points->stored(poll), poll);
