@@ -20,6 +20,15 @@ struct Workload {
     MemorySpace space;         ///< The GPU that holds an input, if one does.
     bool prefers_cpu = false;  ///< However large it is, and on any number of ranks.
     Index features = 0;        ///< Of the dense rows that it pairs, if it does.
+    /// The fraction of the operations that are in float64, at which most GPUs are slow.
+    double float64_fraction = 1;
+
+    /// The same work, all in this type.
+    Workload in(DType dtype) const {
+        Workload work = *this;
+        work.float64_fraction = dtype == DType::float64 ? 1 : 0;
+        return work;
+    }
 };
 
 /// One try at a call, of those that core/retry.hpp makes.

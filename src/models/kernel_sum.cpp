@@ -44,7 +44,7 @@ public:
         const double operations = is_sum && linear_multiple(kernel)
                                       ? (m + n) * static_cast<double>(targets.cols() * weights.cols())
                                       : m * n * operations_per_pair(kernel, targets.cols(), weights.cols());
-        devices = context_.backends_for({operations, space_, false, targets.cols()});
+        devices = context_.backends_for(Workload{operations, space_, false, targets.cols()}.in(dtype));
     }
 
     Matrix allocate_result(Index cols) const { return new_result(*devices.front(), dtype, rows_, cols, space_); }

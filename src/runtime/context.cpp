@@ -90,7 +90,8 @@ public:
         // Starting CUDA takes about as long as one slice of the CPU's work.
         if (!automatic_ || has_rank_gpu_ || work.operations < cpu::operations_per_slice(threads)) return spaces_;
         const std::vector<int> ordinals = automatic_ordinals();
-        if (ordinals.empty()) return spaces_;
+        const DeviceSpeed cpu{cpu::operations_per_slice(threads), cpu::operations_per_slice(threads) / 2};
+        if (ordinals.empty() || !gpu_ends_sooner(work, gpu_speed(ordinals.front()), cpu)) return spaces_;
         const MemorySpace gpu = MemorySpace::cuda(ordinals.front());
         try {
             require_useful_room(gpu, work.features);

@@ -6,6 +6,7 @@
 
 #include "mercer/context.hpp"
 #include "ops/device/backend.hpp"
+#include "runtime/device_speeds.hpp"
 
 // The build compiles one of two definitions of these: gpu_cuda.cpp or gpu_absent.cpp.
 
@@ -31,5 +32,8 @@ AutomaticGpus automatic_gpus();
 std::shared_ptr<const Backend> make_gpu_backend(int ordinal, int threads, const MemoryBudget& budget);
 
 DeviceMemory gpu_memory(int ordinal);
+
+/// Of a usable GPU, which it does not start.
+DeviceSpeed gpu_speed(int ordinal);
 
 }  // namespace mercer

@@ -13,4 +13,6 @@ std::shared_ptr<const Backend> make_gpu_backend(int /*ordinal*/, int /*threads*/
 
 DeviceMemory gpu_memory(int /*ordinal*/) { throw DeviceError(survey_gpus().problem); }
 
+DeviceSpeed gpu_speed(int /*ordinal*/) { throw DeviceError(survey_gpus().problem); }
+
 }  // namespace mercer

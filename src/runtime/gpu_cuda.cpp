@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "backends/cuda/device/backend.hpp"
 #include "backends/cuda/device/gpu.hpp"
+#include "backends/cuda/device/speed.hpp"
 #include "backends/cuda/device/installation.hpp"
 #include "runtime/gpu.hpp"
 
@@ -36,5 +39,10 @@ std::shared_ptr<const Backend> make_gpu_backend(int ordinal, int threads, const 
 }
 
 DeviceMemory gpu_memory(int ordinal) { return cuda::memory_of(ordinal); }
+
+DeviceSpeed gpu_speed(int ordinal) {
+    const cuda::Speed speed(*std::ranges::find(cuda::inventory().gpus, ordinal, &cuda::Gpu::ordinal));
+    return {speed.operations_per_slice * speed.float64_slowdown, speed.operations_per_slice};
+}
 
 }  // namespace mercer

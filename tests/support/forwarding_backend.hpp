@@ -17,6 +17,7 @@ public:
     MemorySpace space() const override { return to_->space(); }
     MemoryBudget budget() const override { return to_->budget(); }
     double operations_per_slice() const override { return to_->operations_per_slice(); }
+    double float64_slowdown() const override { return to_->float64_slowdown(); }
     int threads() const override { return to_->threads(); }
     int streams() const override { return to_->streams(); }
     std::shared_ptr<const Backend> shared_among(int ways) const override { return to_->shared_among(ways); }

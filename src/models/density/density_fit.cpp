@@ -40,7 +40,7 @@ KernelDensityModel fit_all_rows(const Context& context, MatrixView x, const Kern
     const double all_pairs = std::pow(static_cast<double>(x.rows()), 2) * operations_per_pair(x.cols());
     const double operations =
         (rule != nullptr ? rule_operations(*rule, x.rows(), x.cols()) : 0) + (options.contamination ? all_pairs : 0);
-    const auto backend = context.impl().backend_for({operations, x.space()});
+    const auto backend = context.impl().backend_for(Workload{operations, x.space()}.in(x.dtype()));
 
     KernelDensityParts parts;
     parts.kernel = options.kernel;

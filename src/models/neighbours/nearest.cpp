@@ -15,7 +15,7 @@ Backends devices_for(const Context& context, const Batch& batch, Index k) {
     const double each =
         search_operations(batch.targets.rows() / batch.problems, batch.sources.rows() / batch.problems, features, k);
     return context.impl().backends_for(
-        {each * static_cast<double>(batch.problems), common_space({batch.targets, batch.sources}), false, features});
+        Workload{each * static_cast<double>(batch.problems), common_space({batch.targets, batch.sources}), false, features}.in(common_dtype(batch.targets.dtype(), batch.sources.dtype())));
 }
 
 void check(const Batch& batch, Index k, Among among) {

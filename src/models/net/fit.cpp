@@ -122,9 +122,9 @@ NetParts fit_parts(const Context::Impl& context, const Samples& given_x, const N
 
     const NetLayout layout(std::move(shape));
     ranks.require_same("the number of weights", std::to_string(layout.size()));
-    const std::shared_ptr<const Backend> backend =
-        context.backend_for(workload_of(layout, options, all.rows, x.values().space()));
     const DType dtype = options.start ? options.start->parts().weights.dtype() : all.dtype;
+    const std::shared_ptr<const Backend> backend =
+        context.backend_for(workload_of(layout, options, all.rows, x.values().space()).in(dtype));
     // L-BFGS keeps 21 vectors of its history and about 9 others, all in float64.
     const Index state_rows = is_lbfgs ? 1 + 30 * size_of(DType::float64) / size_of(dtype) : 1 + moments_of(options);
     require_room(*backend, (1 + state_rows) * layout.size() * size_of(dtype),

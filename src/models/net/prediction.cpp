@@ -17,8 +17,9 @@
 namespace mercer {
 namespace {
 
-Workload workload_of(const NetLayout& layout, const Samples& x) {
-    return {static_cast<double>(x.rows()) * layout.operations_per_row(), x.values().space()};
+Workload workload_of(const NetLayout& layout, DType weights, const Samples& x) {
+    return Workload{static_cast<double>(x.rows()) * layout.operations_per_row(), x.values().space()}.in(
+        common_dtype(x.values().dtype(), weights));
 }
 
 class Prediction {
@@ -29,7 +30,7 @@ public:
           layout_(parts_.shape),
           x_(x),
           dtype_(common_dtype(x.values().dtype(), parts_.weights.dtype())),
-          devices_(context_.backends_for(workload_of(layout_, x))) {
+          devices_(context_.backends_for(workload_of(layout_, parts_.weights.dtype(), x))) {
         require(x.cols() == parts_.shape.features, "X has {} features, but the model was trained on {}", x.cols(),
                 parts_.shape.features);
         require(x.precomputed() == nullptr, "a network takes no precomputed kernel");
@@ -83,7 +84,7 @@ private:
     Index rows_per_group(const Backend& backend) const {
         require_room(backend, layout_.size() * size_of(dtype_) + row_bytes(), "this network");
         const Index spare = backend.memory_budget() - layout_.size() * size_of(dtype_);
-        const auto by_time = static_cast<Index>(backend.operations_per_slice() / layout_.operations_per_row());
+        const auto by_time = static_cast<Index>(backend.operations_per_slice(dtype_) / layout_.operations_per_row());
         return std::max<Index>(std::min(std::min(backend.nets().group_bytes(), spare) / row_bytes(), by_time), 1);
     }
 
@@ -133,7 +134,7 @@ Matrix answers(const Context& context, const NetModel& model, const Samples& x, 
 }  // namespace
 
 std::string prediction_device(const Context& context, const NetModel& model, const Samples& x) {
-    return context.impl().backend_for(workload_of(NetLayout(model.parts().shape), x))->name();
+    return context.impl().backend_for(workload_of(NetLayout(model.parts().shape), model.parts().weights.dtype(), x))->name();
 }
 
 Matrix predict(const Context& context, const NetRegressorModel& model, const Samples& x) {

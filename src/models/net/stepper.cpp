@@ -32,7 +32,7 @@ Stepper::Stepper(NetTraining& training, const OptimizerState& state) : training_
     const bool is_plain = moments == 0 && training.context.communicator->is_alone();
     constexpr Index fewest_rows_of_a_fast_product = 256;
     rows_at_once_ =
-        std::max(static_cast<Index>(backend.operations_per_slice() / training.layout.operations_per_trained_row()),
+        std::max(static_cast<Index>(backend.operations_per_slice(dtype) / training.layout.operations_per_trained_row()),
                  fewest_rows_of_a_fast_product);
     // A penalty would be a factor on the weights so close to 1 that float32 loses it.
     direct_ = is_plain && training.options.alpha == 0 && training.batch_size <= rows_at_once_;

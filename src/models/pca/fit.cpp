@@ -4,6 +4,7 @@
 #include "core/checks.hpp"
 #include "core/retry.hpp"
 #include "models/finite_rows.hpp"
+#include "models/float32_copy.hpp"
 #include "models/pca/centred_kernel.hpp"
 #include "models/pca/kernel_pca.hpp"
 #include "models/regression/fit.hpp"
@@ -31,7 +32,7 @@ public:
           rows_(x.rows()),
           count_(std::min(options.components.value_or(rows_), rows_)),
           pair_cost_(kernel_ && !linear_multiple(*kernel_) ? operations_per_pair(*kernel_, x.cols(), 0) : 0),
-          backend_(context.backend_for({operations(), x.space()})),
+          backend_(context.backend_for({.operations = operations(), .space = x.space(), .float64_fraction = float64_fraction(x)})),
           vectors_(*backend_) {}
 
     const Backend& backend() const { return *backend_; }
@@ -71,6 +72,15 @@ private:
         return usual_products * n * (visits_pairs ? n * (pair_cost_ + columns) : 50 * columns * columns) / 4;
     }
 
+    /// The values of a kernel that grows with the points could overflow float32.
+    bool may_use_float32() const { return kernel_ && kernel_->impl().falls_from_one(); }
+
+    /// The basis is float64, as are the last products for float64 rows.
+    double float64_fraction(MatrixView x) const {
+        if (is_direct() || !may_use_float32()) return 1;
+        return x.dtype() == DType::float32 ? 0.1 : 0.5;
+    }
+
     /// A precomputed matrix brings the rounding of its own type.
     DType given_precision(MatrixView x) const { return kernel_ ? DType::float64 : x.dtype(); }
 
@@ -86,22 +96,29 @@ private:
     }
 
     /// Float32 rows get float32 kernel values. Where those prove too coarse for the least eigenvalue that is wanted,
-    /// float64 goes on from their result.
+    /// float64 goes on from their result. Where float64 is slow, float64 rows start likewise, and always go on.
     Spectrum iterate(MatrixView x) const {
         require_room(*backend_, lanczos_bytes(least_width()), fmt::format("finding {} components", count_));
         const double tol = options_.tol > 0 ? options_.tol : x.dtype() == DType::float32 ? 1e-4 : 1e-6;
         const Index most = options_.max_iterations.value_or(300);
         const Matrix start = random_signs(vectors_, rows_, width(), options_.seed);
-        // The values of a kernel that grows with the points could overflow float32.
-        if (x.dtype() == DType::float64 || !kernel_ || !kernel_->impl().falls_from_one())
-            return iterate_in(DType::float64, x, start, tol, most);
-        Spectrum first = iterate_in(DType::float32, x, start, tol, most);
-        const bool is_fine_enough = first.rounding <= tol * std::abs(first.found.pairs.values[count_ - 1]);
-        if (is_fine_enough || !first.found.converged) return first;
-        Spectrum second = iterate_in(DType::float64, x, first.found.pairs.vectors, tol,
-                                     std::max<Index>(most - first.found.products, 1));
-        second.found.products += first.found.products;
-        return second;
+        const auto finish = [&](const Spectrum& first) {
+            Spectrum second = iterate_in(DType::float64, x, first.found.pairs.vectors, tol,
+                                         std::max<Index>(most - first.found.products, 1));
+            second.found.products += first.found.products;
+            return second;
+        };
+        if (x.dtype() == DType::float32 && may_use_float32()) {
+            Spectrum first = iterate_in(DType::float32, x, start, tol, most);
+            const bool is_fine_enough = first.rounding <= tol * std::abs(first.found.pairs.values[count_ - 1]);
+            return is_fine_enough || !first.found.converged ? first : finish(first);
+        }
+        // A stored matrix is computed once whatever the steps.
+        if (kernel_ && may_use_float32() && backend_->has_slow_float64() && !options_.stores_matrix && most > 1) {
+            if (const std::optional<Matrix> rounded = float32_copy(*backend_, *context_.communicator, *kernel_, x))
+                return finish(iterate_in(DType::float32, *rounded, start, tol / 2, most - 1));
+        }
+        return iterate_in(DType::float64, x, start, tol, most);
     }
 
     Spectrum iterate_in(DType dtype, MatrixView x, MatrixView start, double tol, Index most) const {

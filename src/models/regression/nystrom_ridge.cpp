@@ -49,7 +49,7 @@ private:
 };
 
 /// The rows of the preconditioner's first sample. Each costs centres², and a pass of CG 2 × rows × centres kernel
-/// values, so this many cost about as much as a step or two.
+/// values, so this many cost about as much as a step or two. `pair_cost` is in the sample's float64 operations.
 Index first_sample_size(Index rows, Index centres, double pair_cost, LinearSolver solver) {
     const double balanced = 3 * static_cast<double>(rows) * pair_cost / static_cast<double>(centres);
     const Index size = std::max(8 * centres, static_cast<Index>(std::min(balanced, static_cast<double>(rows))));
@@ -122,7 +122,9 @@ private:
             .tol = std::max(tol * some_data_.varying_fraction(), std::min(tol, 1e-12)),
             .max_steps = steps_per_sample,
             .fits_float32 = ranks_.all(rows_.fits_float32()) && options_.kernel.impl().falls_from_one()};
-        const double pair_cost = operations_per_pair(options_.kernel, all.x.cols(), targets.count);
+        // However fast the float32 steps, each solve makes a few passes in float64.
+        const double speedup = problem.fits_float32 ? std::min(ranks_.min_of(backend_.float64_slowdown()), 4.0) : 1;
+        const double pair_cost = operations_per_pair(options_.kernel, all.x.cols(), targets.count) / speedup;
         SolveSummary summary{.solver = LinearSolver::cg, .device = backend_.name()};
         for (Index size = first_sample_size(count, centres_.rows(), pair_cost, options_.solver);; size *= 4) {
             const bool is_whole = size >= count;

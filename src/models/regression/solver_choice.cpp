@@ -17,17 +17,30 @@ double direct_cost(Index rows, const SolveTask& task) {
     return 3 * n * n * ((task.determinant ? n / 2 : n / 6) + static_cast<double>(task.columns) / 2);
 }
 
+/// Where float64 is slow, its arithmetic bounds a sum as it does a factorisation.
+double direct_cost(const KernelSystem& system, const SolveTask& task) {
+    return direct_cost(system.size(), task) / (system.vectors().backend().has_slow_float64() ? 3 : 1);
+}
+
+/// CG's usual steps in float64 products. Where float32 serves for the steps, a few products check them.
+double products_per_solve(const KernelSystem& system) {
+    constexpr double usual_steps = 50;
+    constexpr double checks = 3;
+    const Backend& backend = system.vectors().backend();
+    if (!system.ranks().all(backend.has_slow_float64()) || !system.suits_float32([](double) {})) return usual_steps;
+    return checks + usual_steps / backend.float64_slowdown();
+}
+
 /// A determinant takes 16 columns.
 Index iterated_columns(const SolveTask& task) {
     return task.determinant ? std::max<Index>(task.columns, 16) : task.columns;
 }
 
 double iterative_cost(const KernelSystem& system, const SolveTask& task) {
-    constexpr double usual_steps = 50;
     const Index columns = iterated_columns(task);
     const auto n = static_cast<double>(system.size());
     // A determinant counts twice for being an estimate.
-    return (task.determinant ? 2 : 1) * usual_steps * n * n *
+    return (task.determinant ? 2 : 1) * products_per_solve(system) * n * n *
            operations_per_pair(system.kernel(), system.points().cols(), 4 * columns) / system.ranks().size();
 }
 
@@ -53,7 +66,11 @@ Resumption resume(Checkpoint* checkpoint, const Vectors& vectors, MutableMatrixV
 std::shared_ptr<const Backend> backend_for_system(const Context::Impl& context, Index rows, MemorySpace space,
                                                   const SolveTask& task) {
     // A search takes tens of determinants. Loading the GPU's libraries takes several times as long as starting it.
-    return context.backend_for({direct_cost(rows, task) * (task.determinant ? 20 : 1) / 4, space});
+    const double operations = direct_cost(rows, task) * (task.determinant ? 20 : 1) / 4;
+    // A large system goes to CG, whose float64 work is its checks and its preconditioner.
+    constexpr Index most_direct_rows = 8192;
+    const bool iterates = task.solver == LinearSolver::cg || (task.solver == LinearSolver::automatic && rows > most_direct_rows);
+    return context.backend_for({.operations = operations, .space = space, .float64_fraction = iterates ? 0.2 : 1});
 }
 
 void require_room_for_solver(const Backend& backend, Index rows, LinearSolver solver) {
@@ -66,17 +83,17 @@ bool prefers_cholesky(const KernelSystem& system, const SolveTask& task) {
     // However small the system, CG's many short calls take this long.
     const double latency = system.vectors().backend().operations_per_slice() / (task.determinant ? 4 : 25);
     return cholesky_fits(system, &MemoryBudget::working) &&
-           system.ranks().all(direct_cost(system.size(), task) <= std::max(latency, iterative_cost(system, task)));
+           system.ranks().all(direct_cost(system, task) <= std::max(latency, iterative_cost(system, task)));
 }
 
 bool takes_long(const KernelSystem& system, const SolveTask& task) {
     const double cost =
-        prefers_cholesky(system, task) ? direct_cost(system.size(), task) : iterative_cost(system, task);
+        prefers_cholesky(system, task) ? direct_cost(system, task) : iterative_cost(system, task);
     return system.ranks().all(cost > 8 * system.vectors().backend().operations_per_slice());
 }
 
 double conditioning_cost(const KernelSystem& system, const SolveTask& task) {
-    if (prefers_cholesky(system, task)) return direct_cost(system.size(), task);
+    if (prefers_cholesky(system, task)) return direct_cost(system, task);
     // A variance's error is quadratic in the residual, so it takes few steps.
     constexpr double usual_products = 10;
     const auto n = static_cast<double>(system.size());

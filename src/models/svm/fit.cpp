@@ -46,16 +46,21 @@ public:
         std::span<const Fold> folds)
         : context_(context.impl()),
           formulation_(formulation),
-          backend_(context_.backend_for(set.workload(1 + static_cast<double>(folds.size())))),
+          backend_(context_.backend_for(set.workload(1 + static_cast<double>(folds.size()), /*may_round=*/true))),
           chunking_(options.chunking) {
         const std::optional<Kernel> kernel = set.kernel(context, options.kernel);
         Checkpoint checkpoint(context_, [&](Fingerprint& fingerprint) { describe(fingerprint, set, kernel); });
+        for (const Fold& fold : folds) fold_weights_.push_back(fold_weights(formulation, fold.training_rows));
+        set.with_rounded_rows(*backend_, kernel, formulation, [&](const TrainingRows& rows, double tolerance) {
+            machines_ = solve_rounded(rows, {&formulation.weights, 1}, {"training", chunking_, &checkpoint, nullptr, tolerance});
+            if (!folds.empty()) folds_ = solve_rounded(rows, fold_weights_, {"calibrating", chunking_, nullptr, nullptr, tolerance});
+        });
         MachineTable table(formulation);
         bool solved = false;
         const DType dtype = set.with_rows(*backend_, kernel, formulation, [&](const TrainingRows& rows) {
             if (std::exchange(solved, true)) table.clear();
             const double amplitude = solve(rows, table, checkpoint);
-            if (!folds.empty()) hold_out(rows, folds, held_out.emplace(formulation));
+            if (!folds.empty()) hold_out(rows, held_out.emplace(formulation));
             return amplitude;
         });
         summary.converged = summary.violation <= formulation.options.tolerance;
@@ -92,12 +97,32 @@ private:
         }
     }
 
+    static DualStart start_of(const SolvedWave& wave, std::span<const double> beta, std::size_t i) {
+        const auto of_problem = beta.subspan(wave.layouts[i].offset, wave.layouts[i].variables());
+        return {{of_problem.begin(), of_problem.end()}, wave.solutions[i].steps};
+    }
+
+    /// Every machine under each of the weights.
+    Float32Solutions solve_rounded(const TrainingRows& rows, std::span<const std::vector<double>> weights,
+                                   const SolvePlan& plan) const {
+        Float32Solutions solved;
+        FoldProblems problems(formulation_, weights, [&](const SolvedWave& wave) {
+            const std::vector<double> beta = wave.download(wave.batch.coefficients);
+            for (std::size_t i = 0; i < wave.problems.size(); ++i)
+                solved.starts[wave.problems[i]] = start_of(wave, beta, i);
+        });
+        solve_machines(context_, rows, formulation_, problems, plan);
+        const double tolerance = formulation_.options.tolerance;
+        solved.meet_tolerance = plan.tolerance <= tolerance && !swamps_float32(problems.largest_amplitude(), tolerance);
+        return solved;
+    }
+
     double solve(const TrainingRows& rows, MachineTable& table, Checkpoint& checkpoint) {
         const std::size_t machines = formulation_.machines.size();
         const bool nu = formulation_.options.groups == 2;
         intercepts.resize(machines);
         summary = {std::vector<double>(machines), std::vector<Index>(machines), std::vector<double>(nu ? machines : 0)};
-        const std::map<Index, DualStart> starts = std::exchange(coarse_, {});
+        const Float32Solutions earlier = std::exchange(machines_, {});
         const auto take = [&](const SolvedWave& wave) {
             const std::vector<double> beta = wave.download(wave.batch.coefficients);
             for (std::size_t i = 0; i < wave.problems.size(); ++i) {
@@ -110,10 +135,8 @@ private:
                         table.at(layout.segments, layout.side(v), layout.row(v)) += scale * coefficient;
                 }
                 const Index machine = wave.problems[i];
-                if (swamps_float32(solution.amplitude / solution.unit, formulation_.options.tolerance)) {
-                    const auto first = beta.begin() + layout.offset;
-                    coarse_[machine] = {{first, first + layout.variables()}, solution.steps};
-                }
+                if (swamps_float32(solution.amplitude / solution.unit, formulation_.options.tolerance))
+                    machines_.starts[machine] = start_of(wave, beta, i);
                 intercepts[machine] = scale * solution.intercept();
                 summary.objectives[machine] = scale * scale * solution.objective;
                 summary.iterations[machine] = solution.steps;
@@ -122,30 +145,28 @@ private:
             }
         };
         FoldProblems problems(formulation_, {&formulation_.weights, 1}, take);
-        solve_machines(context_, rows, formulation_, problems, {"training", chunking_, &checkpoint, &starts});
+        solve_machines(context_, rows, formulation_, problems, {earlier.meet_tolerance ? "checking" : "training", chunking_, &checkpoint, &earlier});
         return problems.largest_amplitude();
     }
 
-    void hold_out(const TrainingRows& rows, std::span<const Fold> folds, MachineTable& decisions) const {
-        std::vector<std::vector<double>> weights;
-        for (const Fold& fold : folds) weights.push_back(fold_weights(formulation_, fold.training_rows));
+    void hold_out(const TrainingRows& rows, MachineTable& decisions) const {
         const auto take = [&](const SolvedWave& wave) {
             const std::vector<double> linear = wave.download(wave.batch.linear);
             const std::vector<double> gradient = wave.download(wave.batch.gradient);
             for (std::size_t i = 0; i < wave.problems.size(); ++i) {
                 const DualLayout& layout = wave.layouts[i];
-                const std::vector<double>& fold_weights = weights[wave.problems[i] / formulation_.machines.size()];
+                const std::vector<double>& weights = fold_weights_[wave.problems[i] / formulation_.machines.size()];
                 const double scale = formulation_.scale(wave.solutions[i]);
                 for (int v = 0; v < layout.distinct_rows(); ++v) {
-                    if (fold_weights[layout.row(v)] > 0) continue;
+                    if (weights[layout.row(v)] > 0) continue;
                     decisions.at(layout.segments, layout.side(v), layout.row(v)) =
                         scale *
                         (linear[layout.offset + v] - gradient[layout.offset + v] + wave.solutions[i].intercept());
                 }
             }
         };
-        FoldProblems problems(formulation_, weights, take);
-        solve_machines(context_, rows, formulation_, problems, {"calibrating", chunking_});
+        FoldProblems problems(formulation_, fold_weights_, take);
+        solve_machines(context_, rows, formulation_, problems, {"calibrating", chunking_, nullptr, &folds_});
     }
 
     /// Cuts the table down to the rows that have a coefficient in some machine, and returns their given numbers.
@@ -207,7 +228,10 @@ private:
     const Formulation& formulation_;
     std::shared_ptr<const Backend> backend_;
     std::optional<Chunking> chunking_;
-    std::map<Index, DualStart> coarse_;  ///< The solutions that float64 must finish.
+    std::vector<std::vector<double>> fold_weights_;
+    /// What float64 must finish: on all the rows, and on the folds.
+    Float32Solutions machines_;
+    Float32Solutions folds_;
 };
 
 /// The folds that one process would deal, cut down to this rank's training rows.

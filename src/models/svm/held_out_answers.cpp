@@ -71,7 +71,7 @@ std::vector<double> HeldOutAnswers::finish(const KernelRows& rows, const std::fu
     if (classes_ <= 2) return answers;
 
     const KernelRows::Choice all = rows.choose(backend_, {std::ssize(formulation_.order)}, 0);
-    const Index step = std::min(rows_per_block(backend_, all->count, rows.costs().dims + classes_),
+    const Index step = std::min(rows_per_block(backend_, all->count, rows.costs().dims + classes_, DType::float64),
                                 divide_up(backend_.memory_budget() / 64, classes_ * classes_));
     for (Index model = 0; model * std::ssize(formulation_.machines) < std::ssize(intercepts_); ++model) {
         const Range fold = folds_[model % std::ssize(folds_)];

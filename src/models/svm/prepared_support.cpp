@@ -76,7 +76,9 @@ Workload PreparedSupport::workload(const Samples& x) const {
     }
     const double pairs = static_cast<double>(x.rows()) * static_cast<double>(support_.count());
     const Index dims = !support_.kernel ? 0 : runs_dense(x) ? support_.features() : 256;
-    return {pairs * operations_per_pair(dims, weights_.cols()), x.values().space(), false, dims};
+    const Workload work{pairs * operations_per_pair(dims, weights_.cols()), x.values().space(), false, dims};
+    const auto* vectors = std::get_if<Matrix>(&support_.vectors);
+    return vectors != nullptr && support_.kernel && runs_dense(x) ? work.in(common_dtype(x.values().dtype(), vectors->dtype())) : work;
 }
 
 bool PreparedSupport::runs_dense(const Samples& x) const {
@@ -224,7 +226,7 @@ PreparedSupport::Summer PreparedSupport::sparse_summer(const Backend& backend, c
     if (!sparse_) sparse_ = SparseMatrix::from_dense(std::get<Matrix>(support_.vectors));
     const auto terms = std::make_shared<const SparseKernel>(backend, kernel(), std::max(x.cols(), support_.features()));
     if (x.sparse() != nullptr) terms->largest_value(*x.sparse());
-    const auto runs = pieces(rows_per_block(backend, step, 256));
+    const auto runs = pieces(rows_per_block(backend, step, 256, DType::float64));
     const auto sources = std::make_shared<std::vector<SparsePoints>>();
     for (const auto& [vectors, column] : runs) sources->emplace_back(*terms, sparse_->view(), numbers_in(vectors));
     const Matrix placed = placed_weights(backend);
@@ -251,7 +253,7 @@ PreparedSupport::Summer PreparedSupport::sparse_summer(const Backend& backend, c
 
 PreparedSupport::Summer PreparedSupport::precomputed_summer(const Backend& backend, MatrixView values,
                                                             Index step) const {
-    const auto runs = pieces(rows_per_block(backend, step, 0));
+    const auto runs = pieces(rows_per_block(backend, step, 0, DType::float64));
     const Matrix placed = placed_weights(backend);
     return [=, this, &backend](Range rows, MutableMatrixView sums, const ProgressCallback& progress) {
         backend.fill(sums, 0);

@@ -72,6 +72,11 @@ public:
             std::ranges::copy(start->second.coefficients, terms.start.begin());
     }
 
+    EarlierSolve earlier_solve(Index problem) const override {
+        const auto found = earlier_solves.find(run_.first + problem);
+        return found != earlier_solves.end() ? found->second : EarlierSolve();
+    }
+
     void observe(const SolvedWave& wave, const CatchUp& catch_up) override {
         if (journal_.is_on()) pass_on(wave, catch_up);
     }
@@ -80,6 +85,7 @@ public:
     }
 
     std::map<Index, DualStart> starts;  ///< By their numbers among all the problems.
+    std::map<Index, EarlierSolve> earlier_solves;
 
 private:
     void pass_on(SolvedWave wave, const CatchUp& catch_up) {
@@ -112,6 +118,8 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
     std::ranges::transform(formulation.segments, sizes.begin(),
                            [&](Range segment) { return ranks.total(segment.count); });
 
+    DualOptions options = formulation.options;
+    options.tolerance = plan.tolerance.value_or(options.tolerance);
     Journal journal(ranks, plan.checkpoint);
     double done = 0;
     const auto poll = [&] { context.report(plan.stage, done); };
@@ -123,10 +131,14 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
         for (Index problem = run.first; problem < run.end(); ++problem) {
             const auto [a, b] = problems.segments(problem);
             const bool for_one_rank = !ranks.is_alone() && sizes[a] + (a == b ? 0 : sizes[b]) <= chunking.size;
-            if (auto saved = journal.find(problem, formulation.segments[a].count + formulation.segments[b].count)) {
+            if (plan.earlier != nullptr && plan.earlier->starts.contains(problem)) {
+                const DualStart& start = started.starts[problem] = plan.earlier->starts.at(problem);
+                // The steps of chunks are capped apart.
+                EarlierSolve& earlier = started.earlier_solves[problem] = {plan.chunking ? 0 : start.steps};
+                if (plan.earlier->meet_tolerance)
+                    earlier.support = std::ssize(start.coefficients) - std::ranges::count(start.coefficients, 0.0);
+            } else if (auto saved = journal.find(problem, formulation.segments[a].count + formulation.segments[b].count)) {
                 started.starts[problem] = std::move(*saved);
-            } else if (plan.starts != nullptr && plan.starts->contains(problem)) {
-                started.starts[problem] = plan.starts->at(problem);
             } else if (plan.chunking || for_one_rank) {
                 in_chunks.push_back(problem);
             }
@@ -134,7 +146,7 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
         if (!in_chunks.empty()) {
             std::vector<DualStart> starts =
                 chunked_starts({ranks, *rows.shard, formulation.segments, poll}, problems, in_chunks,
-                               formulation.options, {chunking.size, chunking.keep});
+                               options, {chunking.size, chunking.keep});
             for (std::size_t i = 0; i < starts.size(); ++i) started.starts[in_chunks[i]] = std::move(starts[i]);
         }
 
@@ -144,10 +156,10 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
             poll();
         };
         if (rows.whole) {
-            solve_duals({rows.backend, *rows.whole, formulation.segments, poll}, started, formulation.options,
+            solve_duals({rows.backend, *rows.whole, formulation.segments, poll}, started, options,
                         progress);
         } else {
-            solve_sharded_duals({ranks, *rows.shard, formulation.segments, poll}, started, formulation.options,
+            solve_sharded_duals({ranks, *rows.shard, formulation.segments, poll}, started, options,
                                 progress);
         }
     }

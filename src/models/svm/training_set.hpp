@@ -49,6 +49,7 @@ struct TrainingRows {
     const Backend& backend;
     std::unique_ptr<KernelRows> whole;  ///< Null if other ranks have rows too.
     std::unique_ptr<RowShard> shard;    ///< Null for precomputed rows.
+    double largest_value = 0;           ///< Over all the ranks.
 };
 
 /// This rank's rows of a fit, checked and in the form that trains fastest.
@@ -58,8 +59,8 @@ public:
 
     Index rows() const { return given_.rows(); }
     const ShardedShape& shape() const { return shape_; }
-    /// The work of this many fits.
-    Workload workload(double fits) const;
+    /// The work of this many fits, whose steps may be on `with_rounded_rows`.
+    Workload workload(double fits, bool may_round) const;
     /// The kernel that `options.kernel` stands for; none for precomputed rows.
     std::optional<Kernel> kernel(const Context& context, const std::optional<Kernel>& option) const;
 
@@ -68,12 +69,22 @@ public:
     DType with_rows(const Backend& backend, const std::optional<Kernel>& kernel, const Formulation& formulation,
                     const std::function<double(const TrainingRows&)>& solve) const;
 
+    /// Where float64 is slow, calls `solve` with float64 rows rounded to float32, if those can bring a solution near,
+    /// and with the tolerance to aim at.
+    void with_rounded_rows(const Backend& backend, const std::optional<Kernel>& kernel, const Formulation& formulation,
+                           const std::function<void(const TrainingRows&, double tolerance)>& solve) const;
+
     /// These rows, as a model keeps them, followed by those that the next ranks give.
     Support support(const Backend& backend, const std::optional<Kernel>& kernel, std::vector<Index> rows,
                     DType dtype) const;
     void add_to(Fingerprint& fingerprint, const Backend& backend) const;
 
 private:
+    TrainingRows rows_in(DType dtype, const Backend& backend, const std::optional<Kernel>& kernel,
+                         const Formulation& formulation, const Samples& x) const;
+    /// The amplitude of one coefficient at the largest bound, in the formulation's unit.
+    double least_amplitude(const TrainingRows& rows, const Formulation& formulation) const;
+
     const Communicator& ranks_;
     ShardedShape shape_;
     Samples given_;

@@ -53,8 +53,17 @@ public:
     virtual std::string name() const = 0;
     virtual MemorySpace space() const = 0;
     virtual MemoryBudget budget() const = 0;
-    /// The multiply-adds that take about a quarter of a second: longer work is cut up, so that it can be stopped.
+    /// The float64 multiply-adds that take about a quarter of a second: longer work is cut up, so that it can be
+    /// stopped.
     virtual double operations_per_slice() const = 0;
+    /// How many times faster float32 is. A factor of 2 is within what the cost rules know, and counts as 1.
+    virtual double float64_slowdown() const = 0;
+
+    double operations_per_slice(DType dtype) const {
+        return operations_per_slice() * (dtype == DType::float32 ? float64_slowdown() : 1);
+    }
+    /// Whether a float64 solve gains by taking its steps in float32.
+    bool has_slow_float64() const { return float64_slowdown() > 1; }
 
     /// The CPU threads that a call may use, whichever the device.
     virtual int threads() const = 0;
@@ -132,6 +141,9 @@ public:
 private:
     Operators operators_;
 };
+
+/// `Backend::float64_slowdown` for a device with this ratio of speeds, which MERCER_FLOAT64_SLOWDOWN overrides.
+double float64_slowdown_for(int ratio);
 
 using Backends = std::vector<std::shared_ptr<const Backend>>;
 

@@ -38,14 +38,14 @@ struct PreparedFactor {
 
 using PreparedTerm = std::span<const PreparedFactor>;
 
-/// The most rows, at `bytes` and `operations` each, that fit half the budget and one slice of time.
-Index rows_per_chunk(const Backend& backend, Index bytes, double operations) {
+/// The most rows, at `bytes` each, that fit half the budget, and the `in_slice` that take one slice of time.
+Index rows_per_chunk(const Backend& backend, Index bytes, double in_slice) {
     const Index by_memory = backend.memory_budget() / 2 / bytes;
     if (by_memory == 0) {
         throw OutOfMemory(fmt::format("max_memory is {}, and this job needs about {}",
                                       readable_size(backend.memory_budget()), readable_size(3 * bytes)));
     }
-    const double by_time = std::min(backend.operations_per_slice() / operations, 1e15);
+    const double by_time = std::min(in_slice, 1e15);
     return std::min(by_memory, round_up(static_cast<Index>(by_time) + 1, TileLists::size));
 }
 
@@ -334,8 +334,9 @@ void PairOperator::matrix(const Backend& backend, const Targets& targets, Mutabl
 
 Index PairOperator::sources_per_chunk(const Backend& backend, const Demand& demand) const {
     const double pair_cost = demand.passes * operations_per_pair(kernel_, sources_.cols(), demand.columns);
+    const double pairs_per_slice = operations_per_slice(backend, kernel_, sources_.cols(), dtype_) / pair_cost;
     return rows_per_chunk(backend, bytes_per_point(backend, kernel_, dtype_, sources_.cols(), demand.columns),
-                          pairs_per_preparation * pair_cost);
+                          pairs_per_slice / pairs_per_preparation);
 }
 
 void PairOperator::for_each_slice(const Backend& backend, const Targets& targets, const Demand& demand,
@@ -345,6 +346,7 @@ void PairOperator::for_each_slice(const Backend& backend, const Targets& targets
     const Index target_count = targets.points.rows();
     const double pair_cost = demand.passes * operations_per_pair(kernel_, sources_.cols(), demand.columns);
     const Index point_bytes = bytes_per_point(backend, kernel_, dtype_, sources_.cols(), demand.columns);
+    const double per_slice = operations_per_slice(backend, kernel_, sources_.cols(), dtype_);
     const Index source_step = sources_per_chunk(backend, demand);
     const Index half_budget = backend.memory_budget() / 2;
     const bool keep_sources = source_count <= half_budget / point_bytes;
@@ -358,7 +360,7 @@ void PairOperator::for_each_slice(const Backend& backend, const Targets& targets
         const std::shared_ptr<const Chunk> prepared = chunk(backend, sources, keep_sources);
         Index target_step =
             rows_per_chunk(backend, point_bytes + demand.bytes_per_target + sources.count * demand.bytes_per_pair,
-                           static_cast<double>(sources.count + pairs_per_preparation) * pair_cost);
+                           per_slice / (static_cast<double>(sources.count + pairs_per_preparation) * pair_cost));
         // A block should stay in the processor's cache, or fill the GPU.
         if (demand.by_blocks) {
             target_step = std::min(target_step, TileLists::size * (backend.space().is_host() ? backend.threads() : 44));

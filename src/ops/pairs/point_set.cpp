@@ -219,7 +219,7 @@ std::optional<KernelPlan> PointSet::guarded_plan(const Backend& backend, const M
     const ProductErrors errors = backend.kernels().product_errors(dtype_, coordinates.cols());
     const double pairs = static_cast<double>(coordinates.rows()) * static_cast<double>(others.coordinates.rows());
     if (!is_euclidean(profile_.metric) || std::isinf(errors.guarded) || !std::isnormal(typical_square_) ||
-        pairs * operations_per_pair(coordinates.cols()) < least_work * backend.operations_per_slice()) {
+        pairs * operations_per_pair(coordinates.cols()) < least_work * backend.operations_per_slice(dtype_)) {
         return std::nullopt;
     }
     // Most points come to lie between 2 and 4 from the centre, where float16 has room on either side.

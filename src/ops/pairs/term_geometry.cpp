@@ -64,6 +64,13 @@ std::vector<Feature> histogram_features(const Backend& backend, const BasicKerne
     return features;
 }
 
+/// The length scale of a kernel that takes the points as they are.
+double unit_of(const BasicKernel& kernel) {
+    const double scale = kernel.family == Family::chi2 ? 1 / kernel.gamma : kernel.scale.front();
+    // √(Σ |Δx|) / (2 scale²) = √(Σ |Δx| / (4 scale⁴)).
+    return kernel.family == Family::absdiff ? std::max(4 * std::pow(scale, 4), 0x1p-1000) : scale;
+}
+
 }  // namespace
 
 Index feature_count(const KernelTerm& term, Index dims) {
@@ -92,9 +99,7 @@ TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixV
         backend.finish();  // Another thread's queue may read them next.
     }
     if (feature_count(term, points.cols()) == 0) {
-        const double scale = first.family == Family::chi2 ? 1 / first.gamma : first.scale.front();
-        // √(Σ |Δx|) / (2 scale²) = √(Σ |Δx| / (4 scale⁴)).
-        geometry.unit = first.family == Family::absdiff ? std::max(4 * std::pow(scale, 4), 0x1p-1000) : scale;
+        geometry.unit = unit_of(first);
     } else if (first.family == Family::sentropic) {
         geometry.features = histogram_features(backend, first, points);
     } else {
@@ -109,6 +114,16 @@ double TermGeometry::largest_value(double squared_radius) const {
     if (profile.shape == ProfileShape::linear) return squared_radius;
     if (profile.shape != ProfileShape::polynomial) return 1;
     return integer_power(std::abs(profile.gain) * squared_radius + std::abs(profile.offset), profile.degree);
+}
+
+double operations_per_slice(const Backend& backend, const Kernel& kernel, Index dims, DType dtype) {
+    // Mapped features and tiny scales may be paired in float64, as the logarithms of products are.
+    const Factors factors(kernel);
+    const auto may_widen = [&](const KernelTerm& term) {
+        return feature_count(term, dims) > 0 || unit_of(term.parts.front()) < 0x1p-40;
+    };
+    return backend.operations_per_slice(
+        factors.has_products() || std::ranges::any_of(factors.all, may_widen) ? DType::float64 : dtype);
 }
 
 Matrix mapped(const Backend& backend, const DeviceArray<Feature>& features, MatrixView points) {

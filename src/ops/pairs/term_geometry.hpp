@@ -29,6 +29,9 @@ TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixV
 /// How many features a term maps points of `dims` columns to; 0 if it takes them as they are.
 Index feature_count(const KernelTerm& term, Index dims);
 
+/// `Backend::operations_per_slice` for pairs of points of this type, in the slowest arithmetic that a plan may take.
+double operations_per_slice(const Backend& backend, const Kernel& kernel, Index dims, DType dtype);
+
 Matrix mapped(const Backend& backend, const DeviceArray<Feature>& features, MatrixView points);
 
 }  // namespace mercer

@@ -125,7 +125,7 @@ void BasisMatrix::for_each_slice(const Share& share, const Basis& basis, const R
     const Backend& backend = *share.backend;
     const bool kept = share.packed.rows() > 0;
     const double operations = basis.plan().operations_per_row * static_cast<double>(options_.columns);
-    const Index by_time = 1 + static_cast<Index>(backend.operations_per_slice() / operations);
+    const Index by_time = 1 + static_cast<Index>(backend.operations_per_slice(options_.dtype) / operations);
     const Index by_memory =
         kept ? rows_within(backend.memory_budget() / 8, 2 * options_.columns * size_of(options_.dtype))
              : chunk_rows(backend);

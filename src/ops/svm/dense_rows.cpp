@@ -29,11 +29,13 @@ public:
         : planned_(std::move(planned)), plans_(planned_->plans), coordinates_(std::move(coordinates)) {
         costs_ = {.dtype = plans_.size() == 1 ? plans_.front().dtype : dtype,
                   .fuses_sums = !planned_->factors.has_products(),
-                  .is_linear = planned_->linear_multiple.has_value()};
+                  .is_linear = planned_->linear_multiple.has_value(),
+.arithmetic = DType::float32};
         for (const Matrix& points : coordinates_)
             costs_.held_bytes += points.rows() * points.cols() * size_of(points.dtype());
         for (const KernelPlan& plan : plans_) {
             costs_.dims += plan.dims;
+            costs_.arithmetic = common_dtype(costs_.arithmetic, plan.dtype);
             costs_.bytes_per_chosen_row +=
                 backend.kernels().bytes_per_point(plan.dtype, (plan.swaps_coordinates() ? 2 : 1) * plan.dims, 1);
         }

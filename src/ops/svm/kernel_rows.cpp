@@ -13,12 +13,12 @@ void KernelRows::add_sums(const Backend& backend, const ChosenRows& targets, con
     backend.blocks().add_weighted_rows(values, weights, out);
 }
 
-Index rows_per_block(const Backend& backend, Index columns, Index dims) {
+Index rows_per_block(const Backend& backend, Index columns, Index dims, DType dtype) {
     // A value is held as one factor's, in its term's product, and in the total.
     const auto width = static_cast<double>(std::max<Index>(columns, 1));
     const double by_memory =
         block_fraction * static_cast<double>(backend.memory_budget()) / (3 * sizeof(double) * width);
-    const double by_time = backend.operations_per_slice() / (width * 4 * operations_per_pair(dims));
+    const double by_time = backend.operations_per_slice(dtype) / (width * 4 * operations_per_pair(dims));
     return static_cast<Index>(std::max(std::min(by_memory, by_time), 1.0));
 }
 

@@ -22,6 +22,8 @@ struct RowCosts {
     bool fuses_sums = false;
     /// Whether a sum passes through a weight vector, and so costs about as much as the values of one row.
     bool is_linear = false;
+    /// The slowest that any factor of a value is computed in.
+    DType arithmetic = DType::float64;
 };
 
 /// Some of the rows, ready to be paired with others.
@@ -61,7 +63,7 @@ public:
 inline constexpr double block_fraction = 0.125;
 
 /// How many rows of `columns` values fit that part, and a slice of time.
-Index rows_per_block(const Backend& backend, Index columns, Index dims);
+Index rows_per_block(const Backend& backend, Index columns, Index dims, DType dtype);
 
 // Row i of each set below is row order[i] of `x`, which must outlive it. They throw for NaN and infinity.
 

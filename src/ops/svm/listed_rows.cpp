@@ -58,7 +58,7 @@ public:
     PrecomputedRows(const Backend& backend, MatrixView values, std::span<const Index> order, DType dtype)
         : ListedRows(order), values_(values) {
         costs_ = {.dtype = dtype, .dims = 64};
-        const Index step = rows_per_block(backend, values.cols(), 0);
+        const Index step = rows_per_block(backend, values.cols(), 0, DType::float64);
         for (Index first = 0; first < values.rows(); first += step) {
             const Range rows = piece_at(first, step, values.rows());
             const Matrix piece = backend.resident(values.row_range(first, rows.count), values.dtype());
@@ -77,7 +77,7 @@ public:
         if (out.empty()) return;
         // On the CPU, picking columns is quick only while the rows' cache lines stay near.
         const Index step =
-            std::min(rows_per_block(backend, values_.cols(), 0), backend.space().is_host() ? 48 : a.count);
+            std::min(rows_per_block(backend, values_.cols(), 0, DType::float64), backend.space().is_host() ? 48 : a.count);
         Matrix whole_rows = backend.scratch_matrix(out.dtype(), std::min(step, a.count), values_.cols());
         for (Index first = 0; first < a.count; first += step) {
             const Index count = piece_at(first, step, a.count).count;

@@ -61,10 +61,10 @@ void RecomputedValues::add_sums(const DualBatch& batch, RowChoice rows, const do
     const Index targets = layout_.distinct_rows();
     const auto by_time = costs_.is_linear
                              ? rows.count
-                             : static_cast<Index>(backend.operations_per_slice() / operations_per_pair(costs_.dims) /
+                             : static_cast<Index>(backend.operations_per_slice(costs_.arithmetic) / operations_per_pair(costs_.dims) /
                                                   static_cast<double>(targets));
     const Index step = costs_.fuses_sums ? std::clamp<Index>(by_time, 1, std::max<Index>(batch.capacity, targets / 8))
-                                         : rows_per_block(backend, targets, costs_.dims);
+                                         : rows_per_block(backend, targets, costs_.dims, costs_.arithmetic);
 
     // If both sides are the same rows, the sums are computed once and added to each.
     const MutableMatrixView gradient(batch.gradient, layout_.variables(), 1, backend.space());

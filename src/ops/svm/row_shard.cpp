@@ -30,7 +30,7 @@ public:
         : backend_(backend),
           factors_(kernel),
           linear_multiple_(linear_multiple(kernel)),
-          operations_per_source_(operations_per_pair(kernel, x.cols(), 1) * static_cast<double>(rows.size())) {
+          sources_per_slice_(operations_per_slice(backend, kernel, x.cols(), dtype) / (operations_per_pair(kernel, x.cols(), 1) * static_cast<double>(rows.size()))) {
         const Index bytes = std::ssize(rows) * bytes_per_point(backend, kernel, dtype, x.cols(), 1);
         if (bytes > backend.budget().limit) {
             throw OutOfMemory(
@@ -48,8 +48,8 @@ public:
     Index sources_at_once() const override {
         const Matrix& points = sets_.front().mapped_points().coordinates;
         if (linear_multiple_) return INT32_MAX;
-        if (factors_.has_products()) return rows_per_block(backend_, points.rows(), std::ssize(sets_) * points.cols());
-        return 1 + static_cast<Index>(backend_.operations_per_slice() / operations_per_source_);
+        if (factors_.has_products()) return rows_per_block(backend_, points.rows(), std::ssize(sets_) * points.cols(), DType::float64);
+        return 1 + static_cast<Index>(sources_per_slice_);
     }
 
     void add_sums(const RowBundle& sources, MatrixView weights, MutableMatrixView out) override {
@@ -91,7 +91,7 @@ private:
     const Backend& backend_;
     Factors factors_;
     std::optional<double> linear_multiple_;
-    double operations_per_source_;
+    double sources_per_slice_;
     std::vector<PointSet> sets_;
     std::vector<Packed> packed_;  ///< For each set, by the plan last used.
 };
@@ -109,7 +109,7 @@ public:
 
     Index sources_at_once() const override {
         if (linear_multiple_) return INT32_MAX;
-        return rows_per_block(backend_, points_.count(), 256 + divide_up(x_.values.rows(), x_.rows()));
+        return rows_per_block(backend_, points_.count(), 256 + divide_up(x_.values.rows(), x_.rows()), DType::float64);
     }
 
     void add_sums(const RowBundle& sources, MatrixView weights, MutableMatrixView out) override {

@@ -28,9 +28,12 @@ bool precedes(std::array<int, 2> a, std::array<int, 2> b) {
     return second_decides ? a[1] < b[1] : a[0] < b[0];
 }
 
-/// A small budget gets a small working set, whose block takes a quarter of it at most.
-Index capacity_within(Index preferred, Index most_variables, const RowCosts& costs, Index budget) {
+/// A small budget gets a small working set, whose block takes a quarter of it at most. So do very long rows where
+/// float64 is slow, as the block is one launch.
+Index capacity_within(const Backend& backend, Index preferred, Index most_variables, const RowCosts& costs, Index budget) {
     Index capacity = preferred;
+    const double in_launch = 2 * backend.operations_per_slice(costs.arithmetic) / operations_per_pair(costs.dims);
+    while (backend.has_slow_float64() && capacity > 1 && static_cast<double>(capacity * capacity) > in_launch) capacity /= 2;
     while (capacity > 1 && capacity * capacity * size_of(costs.dtype) > (budget - costs.held_bytes) / 4) capacity /= 2;
     return round_up(std::min(capacity, most_variables), DualBatch::capacity_unit);
 }
@@ -57,7 +60,7 @@ bool should_store(const Backend& backend, const BatchShape& shape) {
 BatchShape shape_alone(const Backend& backend, const RowCosts& costs, const DualLayout& layout, Index budget,
                        bool stored) {
     const Index capacity =
-        capacity_within(backend.smo().preferred_capacity(1, stored), std::max(layout.variables(), 1), costs, budget);
+        capacity_within(backend, backend.smo().preferred_capacity(1, stored), std::max(layout.variables(), 1), costs, budget);
     return {costs, capacity, 1, layout.variables(), layout.distinct_rows()};
 }
 
@@ -96,10 +99,10 @@ void take_turns_in_cache(const Backend& backend, const BatchShape& shape, BatchP
 }  // namespace
 
 std::optional<BatchPlan> plan_alone(const Backend& backend, const RowCosts& costs, const DualLayout& layout,
-                                    Index budget) {
+                                    Index budget, bool may_store) {
     for (const bool stored : {true, false}) {
         const BatchShape shape = shape_alone(backend, costs, layout, budget, stored);
-        if (stored && !should_store(backend, shape)) continue;
+        if (stored && !(may_store && should_store(backend, shape))) continue;
         const double least = stored ? backend.smo().bytes_to_store(shape) : RecomputedValues::bytes_needed(shape);
         const double room = stored ? room_to_store(backend, budget, shape) : room_in(budget, shape);
         if (room < least) continue;
@@ -137,13 +140,33 @@ DualBatchPlanner::DualBatchPlanner(const KernelSource& source, const DualProblem
     }
     require(most_variables_ <= INT_MAX / 2, "a problem of {} variables is beyond the limit of {}", most_variables_,
             INT_MAX / 2);
+    checks_alone_ = checks_are_cheaper_alone();
+}
+
+/// Checking a solution takes its rows × its support vectors, and one matrix would serve all the problems.
+bool DualBatchPlanner::checks_are_cheaper_alone() const {
+    const RowCosts costs = source_.rows.costs();
+    constexpr double latency = 1e-3;  // Of a problem by itself, in slices.
+    const double values_per_latency =
+        latency * source_.backend.operations_per_slice(costs.arithmetic) / operations_per_pair(costs.dims);
+    double values = values_per_latency * static_cast<double>(std::ssize(order_) - 1);
+    for (const Index problem : order_) {
+        const std::optional<Index> support = problems_.earlier_solve(problem).support;
+        if (!support) return false;
+        const Index rows = layout_of(problem).distinct_rows();
+        values += static_cast<double>(rows * std::min(*support, rows));
+    }
+    double rows = 0;
+    for (const Range segment : source_.segments) rows += static_cast<double>(segment.count);
+    return values <= rows * rows;
 }
 
 std::optional<BatchPlan> DualBatchPlanner::next() {
     if (planned_ == order_.size()) return std::nullopt;
+    if (checks_alone_) return next_alone();
     const Backend& backend = source_.backend;
     const RowCosts costs = source_.rows.costs();
-    BatchShape shape{costs, capacity_within(backend.smo().preferred_capacity(problems_.count(), true), most_variables_,
+    BatchShape shape{costs, capacity_within(backend, backend.smo().preferred_capacity(problems_.count(), true), most_variables_,
                                             costs, budget_)};
     BatchPlan plan{.problems = {}, .layouts = {}, .capacity = static_cast<int>(shape.capacity), .stores_values = true};
     std::set<int> segments;
@@ -167,12 +190,19 @@ std::optional<BatchPlan> DualBatchPlanner::next() {
         if (backend.space().is_host()) take_turns_in_cache(backend, shape, plan);
         return plan;
     }
+    return next_alone();
+}
 
+BatchPlan DualBatchPlanner::next_alone() {
+    const Backend& backend = source_.backend;
+    const RowCosts costs = source_.rows.costs();
     const DualLayout layout = layout_of(order_[planned_]);
-    std::optional<BatchPlan> alone = plan_alone(backend, costs, layout, budget_);
+    const bool is_check = problems_.earlier_solve(order_[planned_]).support.has_value();
+    std::optional<BatchPlan> alone = plan_alone(backend, costs, layout, budget_, !is_check);
+    if (!alone && is_check) alone = plan_alone(backend, costs, layout, budget_);
     if (!alone) {
         // Half as much again leaves room for the larger working set that a larger budget brings.
-        shape = shape_alone(backend, costs, layout, budget_, false);
+        const BatchShape shape = shape_alone(backend, costs, layout, budget_, false);
         const double needed = DualState::bytes_needed(shape) + RecomputedValues::bytes_needed(shape);
         throw OutOfMemory(
             fmt::format("training on {} needs about {}, and may use {}; raise max_memory or use fewer rows",
@@ -180,7 +210,7 @@ std::optional<BatchPlan> DualBatchPlanner::next() {
                         readable_size(backend.budget().limit)));
     }
     alone->problems = {order_[planned_++]};
-    return alone;
+    return std::move(*alone);
 }
 
 DualLayout DualBatchPlanner::layout_of(Index problem) const {

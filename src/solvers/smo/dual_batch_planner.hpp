@@ -20,7 +20,7 @@ struct BatchPlan {
 
 /// A plan for one problem and its rows within `budget` bytes, if there is one.
 std::optional<BatchPlan> plan_alone(const Backend& backend, const RowCosts& costs, const DualLayout& layout,
-                                    Index budget);
+                                    Index budget, bool may_store = true);
 
 std::unique_ptr<KernelValues> make_values(const KernelSource& source, const BatchPlan& plan);
 
@@ -34,6 +34,9 @@ public:
 
 private:
     DualLayout layout_of(Index problem) const;
+    bool checks_are_cheaper_alone() const;
+    /// Of the next problem.
+    BatchPlan next_alone();
 
     const KernelSource& source_;
     const DualProblems& problems_;
@@ -41,6 +44,7 @@ private:
     std::size_t planned_ = 0;
     Index budget_;
     Index most_variables_ = 1;
+    bool checks_alone_ = false;
 };
 
 }  // namespace mercer

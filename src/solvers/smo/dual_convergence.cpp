@@ -59,8 +59,8 @@ DualSolution solution_of(const DualStatus& status, const DualSums& sums, const D
 
 }  // namespace
 
-std::vector<DualSolution> DualConvergence::run(const Progress& progress) {
-    start();
+std::vector<DualSolution> DualConvergence::run(std::span<const Index> steps_taken, const Progress& progress) {
+    start(steps_taken);
     FractionDone fraction_done(state_.status(), tolerances_.front());
     // A unit may come from the solution, so each stage solves to the unit that the last one found.
     for (int stage = 1;; ++stage) {
@@ -75,7 +75,7 @@ std::vector<DualSolution> DualConvergence::run(const Progress& progress) {
     }
 }
 
-void DualConvergence::start() {
+void DualConvergence::start(std::span<const Index> steps_taken) {
     solver_.measure();
     tolerances_.assign(state_.status().size(), options_.tolerance * options_.largest_unit);
     state_.change_status([&](int i, DualStatus& status) {
@@ -85,7 +85,7 @@ void DualConvergence::start() {
             std::max<Index>(10'000'000, 100 * state_.communicator().total(state_.layouts()[i].variables()));
         status.goal = std::max(margin * tolerances_[i], rounding);
         status.steps = 0;
-        status.most_steps = options_.max_steps >= 0 ? options_.max_steps : usual_steps;
+        status.most_steps = options_.max_steps >= 0 ? std::max<Index>(options_.max_steps - steps_taken[i], 0) : usual_steps;
         status.stalled = false;
     });
 }

@@ -18,12 +18,13 @@ public:
     DualConvergence(DualRounds& solver, DualState& state, const DualOptions& options, double largest_value, DType dtype)
         : solver_(solver), state_(state), options_(options), largest_value_(largest_value), dtype_(dtype) {}
 
-    std::vector<DualSolution> run(const Progress& progress);
+    /// `steps_taken` has what each problem has already spent of `max_steps`.
+    std::vector<DualSolution> run(std::span<const Index> steps_taken, const Progress& progress);
     /// Of those solutions.
     std::span<const DualSums> sums() const { return sums_; }
 
 private:
-    void start();
+    void start(std::span<const Index> steps_taken);
     bool any_misses() const;
     void meet_tolerances(const DualRounds::Observer& observe);
     bool tighten(std::span<const DualSolution> solutions);

@@ -62,11 +62,13 @@ void solve_duals(const KernelSource& source, DualProblems& problems, const DualO
                 values->subtract_product(state.batch());
             }
 
+            std::vector<Index> steps_taken;
+            for (const Index problem : chosen) steps_taken.push_back(problems.earlier_solve(problem).steps);
             WorkingSetSolver solver(source, *plan, *values, state, options.shrinking);
             for (Index f = 0; f < std::ssize(factors); ++f, solved += static_cast<double>(size)) {
                 DualConvergence convergence(solver, state, options, source.rows.largest_value(), state.batch().dtype);
                 const std::vector<DualSolution> solutions =
-                    convergence.run([&](double fraction, const CatchUp& catch_up) {
+                    convergence.run(steps_taken, [&](double fraction, const CatchUp& catch_up) {
                         problems.observe({backend, state.batch(), f, chosen, layouts, {}}, catch_up);
                         progress((solved + fraction * static_cast<double>(size)) / total);
                     });
@@ -90,7 +92,8 @@ void solve_sharded_duals(const ShardedSource& source, DualProblems& problems, co
         SolvedWave wave{source.rows.backend(), state.batch(), 0, {&problem, 1}, {&layout, 1}, {}};
         rounds.refresh_gradient();
         DualConvergence convergence(rounds, state, options, largest_value, source.rows.dtype());
-        const std::vector<DualSolution> solutions = convergence.run([&](double fraction, const CatchUp& catch_up) {
+        const Index steps_taken = problems.earlier_solve(problem).steps;
+        const std::vector<DualSolution> solutions = convergence.run({&steps_taken, 1}, [&](double fraction, const CatchUp& catch_up) {
             problems.observe(wave, catch_up);
             progress((static_cast<double>(problem) + fraction) / static_cast<double>(problems.count()));
         });

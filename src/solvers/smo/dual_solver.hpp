@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -68,6 +69,13 @@ struct SolvedWave {
 /// Brings a batch's coefficients up to date with a shrunk problem that is being solved in its place.
 using CatchUp = std::function<void()>;
 
+/// What is known of a start that an earlier solve of the same problem left.
+struct EarlierSolve {
+    Index steps = 0;  ///< They count against `DualOptions::max_steps`.
+    /// Its nonzero coefficients, if it is expected to meet the tolerance as it is.
+    std::optional<Index> support = {};
+};
+
 /// Describes its problems one at a time, as they are needed, and takes their solutions.
 class DualProblems {
 public:
@@ -77,6 +85,7 @@ public:
     virtual std::array<int, 2> segments(Index problem) const = 0;
     /// Called from several threads at once, for different problems.
     virtual void describe(Index problem, const DualTerms& terms) const = 0;
+    virtual EarlierSolve earlier_solve(Index /*problem*/) const { return {}; }
     virtual void take(const SolvedWave& wave) = 0;
     /// Called between rounds. The wave has feasible coefficients, and no solutions yet.
     virtual void observe(const SolvedWave& /*wave*/, const CatchUp& /*catch_up*/) {}

@@ -37,7 +37,8 @@ public:
     std::string name() const override { return "cpu"; }
     MemorySpace space() const override { return {}; }
     MemoryBudget budget() const override { return budget_; }
-    double operations_per_slice() const override { return cpu::operations_per_slice(threads_); }
+    double operations_per_slice() const override { return cpu::operations_per_slice(threads_) / float64_slowdown_; }
+    double float64_slowdown() const override { return float64_slowdown_; }
 
     int threads() const override { return threads_; }
     int streams() const override { return 1; }
@@ -68,6 +69,7 @@ public:
 private:
     int threads_;
     MemoryBudget budget_;
+    double float64_slowdown_ = float64_slowdown_for(2);
 };
 
 std::string processor_name() {

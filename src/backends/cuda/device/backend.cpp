@@ -7,6 +7,7 @@
 #include "backends/cuda/device/dense_ops.hpp"
 #include "backends/cuda/device/operators.hpp"
 #include "backends/cuda/device/runtime.hpp"
+#include "backends/cuda/device/speed.hpp"
 #include "backends/cuda/device/transfer.hpp"
 #include "backends/cuda/net/net_ops.hpp"
 #include "backends/cuda/pairs/kernel_ops.hpp"
@@ -36,7 +37,8 @@ public:
     std::string name() const override { return fmt::format("cuda:{}", gpu_.ordinal); }
     MemorySpace space() const override { return MemorySpace::cuda(gpu_.ordinal); }
     MemoryBudget budget() const override { return budget_; }
-    double operations_per_slice() const override { return 1e11 * gpu_.multiprocessors / gpu_.float64_slowdown; }
+    double operations_per_slice() const override { return speed_.operations_per_slice; }
+    double float64_slowdown() const override { return speed_.float64_slowdown; }
 
     int threads() const override { return threads_; }
     int streams() const override { return 2; }
@@ -81,6 +83,7 @@ public:
 
 private:
     const Gpu& gpu_;
+    Speed speed_{gpu_};
     int threads_;
     MemoryBudget budget_;
 };

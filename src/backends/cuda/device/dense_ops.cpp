@@ -3,6 +3,7 @@
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "core/checks.hpp"
 #include "core/elements.hpp"
 #include "core/memory_budget.hpp"
+#include "core/numeric.hpp"
 #include "core/system/shared_library.hpp"
 
 #define MERCER_LOADED(name) file.function<decltype(name)>(#name)
@@ -135,8 +137,19 @@ std::string missing_library() {
     return "";
 }
 
+Index CudaDenseOps::per_launch(MatrixView out, Index operations) const {
+    return std::max<Index>(static_cast<Index>(speed_.operations_per_launch(out.dtype())) / operations, 1);
+}
+
 void CudaDenseOps::multiply(double factor, MatrixView a, MatrixView b, double keep, MutableMatrixView out) const {
     if (out.empty()) return;
+    if (const Index step = per_launch(out, out.rows() * out.cols()); step < a.cols()) {
+        for (Index first = 0; first < a.cols(); first += step) {
+            const Index count = piece_at(first, step, a.cols()).count;
+            multiply(factor, a.col_range(first, count), b.row_range(first, count), first == 0 ? keep : 1, out);
+        }
+        return;
+    }
     const OnGpu current(gpu_);
     const auto call = [&]<class T>(T alpha, T beta, auto gemv, auto gemm) {
         if (out.cols() == 1 && a.cols() > 1 && out.rows() > 1) {
@@ -175,10 +188,14 @@ void CudaDenseOps::multiply_in_parts(MatrixView a, MatrixView b, int parts, Muta
 void CudaDenseOps::add_gram(double factor, MatrixView a, MutableMatrixView out) const {
     if (a.empty()) return;
     const OnGpu current(gpu_);
-    check_status(
-        Blas::library().syrk(Blas::on(gpu_), CUBLAS_FILL_MODE_LOWER, operation(a), out.rows(), a.cols(), &factor,
-                             elements<double>(a), leading(a), &one, elements<double>(out), leading(out)),
-        Cublas::name);
+    const Index step = per_launch(out, out.rows() * (out.rows() + 1) / 2);
+    for (Index first = 0; first < a.cols(); first += step) {
+        const MatrixView part = a.col_range(first, piece_at(first, step, a.cols()).count);
+        check_status(
+            Blas::library().syrk(Blas::on(gpu_), CUBLAS_FILL_MODE_LOWER, operation(part), out.rows(), part.cols(), &factor,
+                                 elements<double>(part), leading(part), &one, elements<double>(out), leading(out)),
+            Cublas::name);
+    }
 }
 
 bool CudaDenseOps::factorise(MutableMatrixView matrix) const {
@@ -230,6 +247,11 @@ std::vector<double> CudaDenseOps::diagonalise(MutableMatrixView matrix) const {
 
 void CudaDenseOps::solve_triangular(MatrixView lower, bool transpose, MutableMatrixView x) const {
     if (x.empty()) return;
+    if (const Index step = per_launch(x, x.rows() * (x.rows() + 1) / 2); step < x.cols()) {
+        for (Index first = 0; first < x.cols(); first += step)
+            solve_triangular(lower, transpose, x.col_range(first, piece_at(first, step, x.cols()).count));
+        return;
+    }
     const OnGpu current(gpu_);
     // Contiguous rows are solved from the right: xᵀ = xᵀ L⁻ᵀ.
     const bool by_rows = BlasLayout::of(x).transposed;

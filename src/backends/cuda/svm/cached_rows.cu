@@ -47,7 +47,8 @@ CachedRows::CachedRows(const Gpu& gpu, const KernelSource& source, const DualLay
 void CachedRows::keep(std::span<const Index> rows) {
     const Backend& backend = source().backend;
     const Index row_bytes = stride_ * size_of(dtype_);
-    const Index most_at_once = rows_per_block(backend, stride_, source().rows.costs().dims);
+    const RowCosts costs = source().rows.costs();
+    const Index most_at_once = rows_per_block(backend, stride_, costs.dims, costs.arithmetic);
     for (auto next = rows.begin(); room_ > 0;) {
         next = std::find_if(next, rows.end(), [&](Index row) { return kept_[row] == nullptr; });
         if (next == rows.end()) return;

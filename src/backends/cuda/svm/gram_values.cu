@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/speed.hpp"
 #include "backends/cuda/svm/smo_ops.hpp"
 
 namespace mercer::cuda {
@@ -106,7 +107,12 @@ GramValues::GramValues(const Gpu& gpu, const KernelSource& source, std::span<con
     stride_ = stride_for(count);
     values_ = allocate(gpu, count * stride_ * size_of(costs.dtype));
     const MutableMatrixView matrix(values_.get(), costs.dtype, count, count, stride_, 1, source.backend.space());
-    const Index step = source.rows.only_plan() != nullptr ? count : rows_per_block(source.backend, count, costs.dims);
+    // One plan needs no memory beside the matrix, so only time cuts it up.
+    const double in_launch = Speed(gpu).operations_per_launch(costs.arithmetic) /
+                             (operations_per_pair(costs.dims) * static_cast<double>(std::max<Index>(count, 1)));
+    const Index step = source.rows.only_plan() != nullptr
+                           ? round_up(static_cast<Index>(in_launch) + 1, TileLists::size)
+                           : rows_per_block(source.backend, count, costs.dims, costs.arithmetic);
     if (step >= count) {
         source.rows.block(source.backend, *all, *all, matrix);
         return;
