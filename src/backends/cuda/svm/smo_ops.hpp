@@ -13,7 +13,7 @@ public:
     explicit CudaSmoOps(const Gpu& gpu) : gpu_(gpu) {}
 
     int preferred_capacity(Index problems, bool stored) const override;
-    Index problems_per_wave(const BatchShape& shape) const override { return shape.problems; }
+    Index problems_per_wave(const BatchShape& shape) const override;
     bool storing_pays(const BatchShape& shape) const override;
     double bytes_to_store(const BatchShape& shape) const override;
     std::unique_ptr<KernelValues> store_values(const KernelSource& source, std::span<const DualLayout> layouts,
