@@ -51,7 +51,6 @@ void add_data_options(Command& command, DataArguments& arguments) {
 
 void add_reading_options(Command& command, DataArguments& arguments, const KindInfo& kind) {
     const std::vector<std::string> scalings = {"none", "standard", "range"};
-    arguments.read.normalize = kind.first_try.normalize;
     arguments.standardize_y = kind.first_try.standardize_y;
     arguments.read.allow_sparse = kind.keeps_rows_sparse;
     add_file_options(command, arguments.read);
@@ -59,7 +58,7 @@ void add_reading_options(Command& command, DataArguments& arguments, const KindI
     command.add_choice<Normalize>("--normalize", scalings,
                                   fmt::format("Scale columns to mean 0 and deviation 1, or to 0..1 (default: {})",
                                               scalings[static_cast<std::size_t>(kind.first_try.normalize)]),
-                                  arguments.read.normalize);
+                                  arguments.normalize);
     if (kind.first_try.standardize_y) {
         command.add_yes_or_no("--normalize-y", "Train on the target scaled to mean 0 and deviation 1 (default: yes)",
                               [&](bool yes) { arguments.standardize_y = yes; });
@@ -85,8 +84,9 @@ Value TrainingData::rows_of(const std::string& file) const {
     return read.x.view();
 }
 
-TrainingData read_training_data(const Context& context, const DataArguments& arguments, const KindInfo& kind) {
+TrainingData read_training_data(const Context& context, const DataArguments& arguments, const KindInfo& kind, Normalize usual) {
     ReadOptions options = arguments.read;
+    options.normalize = arguments.normalize.value_or(usual);
     options.context = context;
     options.has_target |= !options.target.empty();
     if (needs_target(kind.task))

@@ -17,6 +17,7 @@ struct DataArguments {
     std::string test_labels;
     std::optional<double> holdout;
     std::string weight_column;
+    std::optional<Normalize> normalize;  ///< If it was typed.
     bool standardize_y = false;
     std::optional<Index> seed;
     ReadOptions read;
@@ -43,7 +44,7 @@ struct TrainingData {
     std::optional<Table> test = {};  ///< Whole, on rank 0.
 };
 
-/// It prints the warnings.
-TrainingData read_training_data(const Context& context, const DataArguments& arguments, const KindInfo& kind);
+/// It scales features by `usual` unless the arguments say how, and prints the warnings.
+TrainingData read_training_data(const Context& context, const DataArguments& arguments, const KindInfo& kind, Normalize usual);
 
 }  // namespace mercer::cli

@@ -122,6 +122,11 @@ std::vector<Warning> check_tables(const Context& context, const KindInfo& kind, 
     return warnings;
 }
 
+Normalize first_try_normalize(const KindInfo& kind, Parameters parameters, const Record& grid) {
+    for (const auto& [name, values] : grid) parameters.set(name, values.list().front());
+    return make_trainer(kind.name, parameters)->first_try_normalize(kind.first_try.normalize);
+}
+
 std::optional<Index> first_constant_feature(const Context& context, MatrixView x) {
     const Matrix on_host =
         x.space().is_host() ? Matrix() : host_copy(*context.impl().backend_for({0, x.space()}), x, x.dtype(), "X");

@@ -33,4 +33,7 @@ Table with_all_rows(const Context& context, Table table);
 /// Throws `FormatError` for a model of several targets.
 void require_one_target(const Estimator& estimator);
 
+/// How the program scales features where `--normalize` is not given. A search goes by the first point of its `grid`.
+Normalize first_try_normalize(const KindInfo& kind, Parameters parameters, const Record& grid);
+
 }  // namespace mercer::estimators

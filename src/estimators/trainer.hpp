@@ -65,6 +65,8 @@ public:
     virtual std::string why_unused(std::string_view /*name*/, bool /*is_searched*/) const { return {}; }
     /// Whether features of very different ranges deserve a hint at scaling them.
     virtual bool minds_scales() const { return true; }
+    /// How the program scales features beside these options, given the kind's `FirstTry::normalize`.
+    virtual Normalize first_try_normalize(Normalize usual) const { return usual; }
 
     // For a search.
     virtual std::map<Label, double> class_weights(const Context& /*context*/, const Dataset& /*data*/) { return {}; }

@@ -41,16 +41,17 @@ std::optional<Matrix> float32_copy(const Backend& backend, const Communicator& r
                                    MatrixView x) {
     const Vectors vectors(backend);
     constexpr Index most_values_at_once = 1 << 22;
-    const Index step = std::min(rows_at_once(backend, x.cols() * Index{sizeof(double)}),
-                                divide_up(most_values_at_once, x.cols()));
+    const Index step =
+        std::min(rows_at_once(backend, x.cols() * Index{sizeof(double)}), divide_up(most_values_at_once, x.cols()));
     std::vector<double> centre(x.cols());
-    if (!kernel.impl().has_part([](const BasicKernel& part) { return part.is_dot_product() || part.is_for_histograms(); }))
+    if (!kernel.impl().has_part(
+            [](const BasicKernel& part) { return part.is_dot_product() || part.is_for_histograms(); }))
         centre = centre_of(vectors, ranks, x.row_range(0, std::min({x.rows(), step, Index{1024}})));
     const Matrix offset = vectors.copy_of(MatrixView(centre.data(), 1, x.cols()));
 
     const bool fits = x.rows() * x.cols() * size_of(DType::float32) <= backend.memory_budget() / 8;
-    Matrix copy = fits ? backend.scratch_matrix(DType::float32, x.rows(), x.cols())
-                       : Matrix(DType::float32, x.rows(), x.cols());
+    Matrix copy =
+        fits ? backend.scratch_matrix(DType::float32, x.rows(), x.cols()) : Matrix(DType::float32, x.rows(), x.cols());
     double largest_square = 0;
     for (Index first = 0; first < x.rows() && std::isfinite(largest_square); first += step) {
         const Index count = piece_at(first, step, x.rows()).count;

@@ -4,8 +4,8 @@
 
 #include "backends/cuda/device/backend.hpp"
 #include "backends/cuda/device/gpu.hpp"
-#include "backends/cuda/device/speed.hpp"
 #include "backends/cuda/device/installation.hpp"
+#include "backends/cuda/device/speed.hpp"
 #include "runtime/gpu.hpp"
 
 namespace mercer {

@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 
 
 def test_predict_writes_scikit_learns_components(program, iris, device):
-    options = "--target", "species", "--normalize", "standard", "--n-components", 3, "--device", device
+    options = "--target", "species", "--n-components", 3, "--device", device
     summary = program.json("train", "kernel-pca", "iris.csv", *options, "-o", "model")
     X = scale(iris.drop(columns="species"))
     expected = KernelPCA(3, kernel="rbf").fit(X)
@@ -18,6 +18,12 @@ def test_predict_writes_scikit_learns_components(program, iris, device):
     found = pd.read_csv(io.StringIO(program.run("predict", "model", "iris.csv", "--keep", "species").stdout))
     assert list(found) == ["component_1", "component_2", "component_3", "species"]
     assert_allclose(found.iloc[:, :3], expected.transform(X), atol=1e-5)
+
+
+def test_a_given_gamma_is_in_the_files_units(program, iris):
+    summary = program.json("train", "kernel-pca", "iris.csv", "--target", "species", "--gamma", 0.3)
+    expected = KernelPCA(2, kernel="rbf", gamma=0.3).fit(iris.drop(columns="species"))
+    assert_allclose(summary["eigenvalues"], expected.eigenvalues_, rtol=1e-5)
 
 
 def test_a_precomputed_kernel_is_a_square_table(program):

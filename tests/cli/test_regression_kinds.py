@@ -95,6 +95,16 @@ def test_kernel_ridge_takes_centres_by_number_or_from_a_file(series, program, de
     assert_allclose(predictions(program)["prediction"], expected.predict(series[[DAY]]), rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("flags", "is_scaled"), [("--n-centers 100", True), ("--n-centers 100 --normalize none", False), ("", False)]
+)
+def test_kernel_ridge_on_centres_scales_the_features(program, flags, is_scaled):
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    np.save(program.folder / "rows.npy", np.column_stack([X[:, 0], 1e4 * X[:, 1], np.sin(X[:, 0])]))
+    summary = program.json("train", "kernel-ridge", "rows.npy", "--target", 3, "--holdout", 0.2, *flags.split())
+    assert (summary["test"]["r2"] > 0.9) == is_scaled
+
+
 def test_kernel_ridge_equals_scikit_learns(series, program, device):
     program.run("train", "kernel-ridge", "rows.csv", "--gamma", 0.2, "--alpha", 0.1, "--device", device, "-o", "model")
     X, mean = series[[DAY]] - 5000, series["sales"].mean()

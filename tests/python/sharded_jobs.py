@@ -183,6 +183,13 @@ def run(comm, device):
                 clone(process).set_params(device=device).fit(*map(own, data()), comm=comm)
             )
 
+    with mock.patch.dict(os.environ, MERCER_FLOAT64_SLOWDOWN="64"):
+        for name in ("weights", "one-class", "four classes"):
+            svm, data = SVMS[name]
+            results[f"{name} under slow float64"] = (
+                clone(svm).set_params(device=device).fit(*map(own, data()), comm=comm)
+            )
+
     operands = list(map(own, sum_operands()))
     for function in (mercer.kernel_sum, mercer.kernel_sum_gradient, mercer.kernel_logsumexp):
         results[function.__name__] = function(*operands, kernel=Gaussian(0.8), device=device, comm=comm)

@@ -66,6 +66,15 @@ def libsvm_answers(name):
     return answers(theirs.fit(X, *rest), X[::7])
 
 
+@pytest.mark.parametrize("name", ["weights", "one-class", "four classes"])
+def test_ranks_round_their_rows_alike_where_float64_is_slow(ranks, name):
+    model, X = ranks[-1][f"{name} under slow float64"], data_of(name)[0]
+    assert model.fit_status_ == 0
+    assert_array_equal(model.support_vectors_, X[model.support_])
+    assert_allclose(answers(model, X[::7]), libsvm_answers(name), atol=0.01 * np.abs(libsvm_answers(name)).max())
+    assert np.sum(model.n_iter_) < 1.5 * np.sum(ranks[-1][name].n_iter_)
+
+
 @pytest.mark.parametrize("name", jobs.SVMS)
 def test_every_rank_gets_the_svm_of_one_process(ranks, name):
     model, X = ranks[0][name], data_of(name)[0]

@@ -6,6 +6,7 @@
 
 #include "core/context_impl.hpp"
 #include "ops/device/backend.hpp"
+#include "runtime/device_speeds.hpp"
 
 namespace mercer {
 namespace {
@@ -14,7 +15,17 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 std::string chosen(const std::string& device, double operations) {
-    return Context({.device = device}).impl().backend_for({operations, {}})->name();
+    return Context({.device = device}).impl().backend_for(Workload{operations, {}}.in(DType::float32))->name();
+}
+
+TEST(Context, AutoWeighsTheRateOfTheJobsType) {
+    const DeviceSpeed t4{1e12, 1e12 / 32};
+    const auto cpu_of = [](int threads) { return DeviceSpeed{6e9 * threads, 3e9 * threads}; };
+    const Workload work{1e13, {}};
+    EXPECT_TRUE(gpu_ends_sooner(work.in(DType::float64), t4, cpu_of(2)));
+    EXPECT_FALSE(gpu_ends_sooner(work.in(DType::float64), t4, cpu_of(32)));
+    EXPECT_TRUE(gpu_ends_sooner(work.in(DType::float32), t4, cpu_of(32)));
+    EXPECT_FALSE(gpu_ends_sooner({2.5e10, {}}, t4, cpu_of(8))) << "too short to repay the start";
 }
 
 TEST(Context, AutoTakesTheGpuOnlyForJobsThatRepayIt) {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/context_impl.hpp"
+#include "solvers/smo/dual_batch_planner.hpp"
 #include "support/arrays.hpp"
 #include "support/backends.hpp"
 #include "support/reference.hpp"
@@ -29,6 +30,7 @@ struct Problem {
 
     std::vector<double> coefficients = {};
     DualSolution solution = {};
+    EarlierSolve earlier = {};
 };
 
 class Formulation final : public DualProblems {
@@ -45,6 +47,7 @@ public:
             out.start[v++] = terms.start;
         }
     }
+    EarlierSolve earlier_solve(Index i) const override { return problems[i].earlier; }
     void take(const SolvedWave& wave) override {
         const std::vector<double> beta = wave.download(wave.batch.coefficients);
         for (std::size_t i = 0; i < wave.problems.size(); ++i) {
@@ -59,6 +62,13 @@ public:
         const auto rows = dense_rows(*backend, kernel.kernel, points_, {}, points_.dtype());
         options_ = options;
         solve_duals({*backend, *rows, segments_}, *this, options, [](double) {});
+    }
+
+    bool stores_values(const Context& context, const ReferenceKernel& kernel) const {
+        const auto backend = context.impl().backend_for({});
+        const auto rows = dense_rows(*backend, kernel.kernel, points_, {}, points_.dtype());
+        const KernelSource source{*backend, *rows, segments_};
+        return DualBatchPlanner(source, *this).next().value_or(BatchPlan()).stores_values;
     }
 
     void expect_optimal(const ReferenceKernel& kernel, double tolerance = 1e-3) const {
@@ -152,6 +162,15 @@ TEST_P(DualSolver, SolvesPairsLargerAndSmallerThanAWorkingSet) {
         pairs.solve(context(), gaussian(1));
         pairs.expect_optimal(gaussian(1));
     }
+}
+
+TEST_P(DualSolver, ChecksSolutionsWithoutAMatrixUnlessItIsCheaper) {
+    Formulation pairs = all_pairs(DType::float64, {6000, 6000, 6000}, 70);
+    EXPECT_TRUE(pairs.stores_values(context(), gaussian(1)));
+    for (Problem& problem : pairs.problems) problem.earlier.support = 100;
+    EXPECT_FALSE(pairs.stores_values(context(), gaussian(1)));
+    for (Problem& problem : pairs.problems) problem.earlier.support = 12'000;
+    EXPECT_TRUE(pairs.stores_values(context(), gaussian(1)));
 }
 
 TEST_P(DualSolver, SolvesFoldsAndCostsInOneBatch) {

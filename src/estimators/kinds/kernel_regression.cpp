@@ -38,7 +38,7 @@ public:
         kernel_.declare(table, names);
         declare_solver(table, options_.solver, options_.tol);
         table.integer("n_centers", options_.center_count, 1,
-                      "Fit on this many random rows as centres (Nyström), in time linear in the rows");
+                      "Fit on this many random rows as centres (Nyström), in time linear in the rows. Unless a " "kernel or gamma is given, the program then standardises the features");
         table.rows("centers", options_.centers, "Fit on these centres");
         table.seed(options_.seed);
     }
@@ -49,6 +49,10 @@ public:
 
     std::string why_unused(std::string_view name, bool is_searched) const override {
         return kernel_.why_unused(name, is_searched);
+    }
+
+    Normalize first_try_normalize(Normalize usual) const override {
+        return options_.center_count && kernel_.follows_data() ? Normalize::standard : usual;
     }
 
     ModelPointer fit(Fit& fit) override {

@@ -165,7 +165,8 @@ KernelDensityParts checked(KernelDensityParts parts) {
 
 Backends prediction_backends(const Context& context, const KernelDensityModel& model, MatrixView x) {
     const double pairs = static_cast<double>(x.rows()) * static_cast<double>(model.parts().points.rows());
-    return context.impl().backends_for(Workload{pairs * operations_per_pair(x.cols()), x.space(), false, x.cols()}.in(common_dtype(x.dtype(), model.parts().points.dtype())));
+    return context.impl().backends_for(Workload{pairs * operations_per_pair(x.cols()), x.space(), false, x.cols()}.in(
+        common_dtype(x.dtype(), model.parts().points.dtype())));
 }
 
 Matrix summed_densities(const Context& context, const Backends& devices, const KernelDensityModel& model, MatrixView x,
@@ -212,7 +213,8 @@ std::vector<double> left_out_log_sums(const Context& context, const KernelDensit
     const KernelDensityModel::Impl& density = model.impl();
     const MatrixView sources = density.sources;
     const double pairs = static_cast<double>(rows.size()) * static_cast<double>(sources.rows());
-    const auto backend = context.impl().backend_for(Workload{pairs * operations_per_pair(sources.cols()), {}}.in(sources.dtype()));
+    const auto backend =
+        context.impl().backend_for(Workload{pairs * operations_per_pair(sources.cols()), {}}.in(sources.dtype()));
     std::vector<double> logs = left_out_log_sums(*backend, density.kernel, sources, weights, rows, [&](double done) {
         context.impl().report("finding the threshold", done);
     });

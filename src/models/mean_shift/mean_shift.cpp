@@ -109,8 +109,8 @@ MeanShiftModel find_clusters(const Context& context, MatrixView x, const MeanShi
     constexpr double usual_steps = 10;
     const double pairs =
         static_cast<double>(x.rows()) * static_cast<double>(options.bandwidth ? given_seeds.rows() : x.rows());
-    const auto backend =
-        context.impl().backend_for(Workload{usual_steps * pairs * operations_per_pair(x.cols(), x.cols() + 1), x.space()}.in(x.dtype()));
+    const auto backend = context.impl().backend_for(
+        Workload{usual_steps * pairs * operations_per_pair(x.cols(), x.cols() + 1), x.space()}.in(x.dtype()));
     for_each_batch(*backend, x, 1, [](Range, MatrixView) {});
 
     MeanShiftParts parts;

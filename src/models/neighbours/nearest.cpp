@@ -14,8 +14,9 @@ Backends devices_for(const Context& context, const Batch& batch, Index k) {
     const Index features = batch.sources.cols();
     const double each =
         search_operations(batch.targets.rows() / batch.problems, batch.sources.rows() / batch.problems, features, k);
-    return context.impl().backends_for(
-        Workload{each * static_cast<double>(batch.problems), common_space({batch.targets, batch.sources}), false, features}.in(common_dtype(batch.targets.dtype(), batch.sources.dtype())));
+    return context.impl().backends_for(Workload{each * static_cast<double>(batch.problems),
+                                                common_space({batch.targets, batch.sources}), false, features}
+                                           .in(common_dtype(batch.targets.dtype(), batch.sources.dtype())));
 }
 
 void check(const Batch& batch, Index k, Among among) {

@@ -134,7 +134,9 @@ Matrix answers(const Context& context, const NetModel& model, const Samples& x, 
 }  // namespace
 
 std::string prediction_device(const Context& context, const NetModel& model, const Samples& x) {
-    return context.impl().backend_for(workload_of(NetLayout(model.parts().shape), model.parts().weights.dtype(), x))->name();
+    return context.impl()
+        .backend_for(workload_of(NetLayout(model.parts().shape), model.parts().weights.dtype(), x))
+        ->name();
 }
 
 Matrix predict(const Context& context, const NetRegressorModel& model, const Samples& x) {

@@ -31,7 +31,8 @@ Index rows_per_group(const Backend& backend, const NetLayout& layout, const Exam
     require_room(backend, backend.memory_budget() - spare + batch_size * row_bytes,
                  fmt::format("training this network in batches of {}", batch_size));
     constexpr Index most_steps = Index{1} << 17;  // However small the net, each takes a while.
-    const auto by_time = static_cast<Index>(backend.operations_per_slice(examples.labels.dtype()) / layout.operations_per_trained_row());
+    const auto by_time =
+        static_cast<Index>(backend.operations_per_slice(examples.labels.dtype()) / layout.operations_per_trained_row());
     const Index most =
         std::min({std::min(backend.nets().group_bytes(), spare / 2) / row_bytes, by_time, most_steps * batch_size,
                   round_up(examples.x.rows(), std::max<Index>(batch_size, most_deferred_patterns))});

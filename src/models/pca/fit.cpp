@@ -32,7 +32,8 @@ public:
           rows_(x.rows()),
           count_(std::min(options.components.value_or(rows_), rows_)),
           pair_cost_(kernel_ && !linear_multiple(*kernel_) ? operations_per_pair(*kernel_, x.cols(), 0) : 0),
-          backend_(context.backend_for({.operations = operations(), .space = x.space(), .float64_fraction = float64_fraction(x)})),
+          backend_(context.backend_for(
+              {.operations = operations(), .space = x.space(), .float64_fraction = float64_fraction(x)})),
           vectors_(*backend_) {}
 
     const Backend& backend() const { return *backend_; }

@@ -76,7 +76,8 @@ std::shared_ptr<const Backend> backend_for_system(const Context::Impl& context, 
     const double operations = direct_cost(rows, task) * (task.determinant ? 20 : 1) / 4;
     // A large system goes to CG, whose float64 work is its checks and its preconditioner.
     constexpr Index most_direct_rows = 8192;
-    const bool iterates = task.solver == LinearSolver::cg || (task.solver == LinearSolver::automatic && rows > most_direct_rows);
+    const bool iterates =
+        task.solver == LinearSolver::cg || (task.solver == LinearSolver::automatic && rows > most_direct_rows);
     return context.backend_for({.operations = operations, .space = space, .float64_fraction = iterates ? 0.2 : 1});
 }
 
@@ -94,8 +95,7 @@ bool prefers_cholesky(const KernelSystem& system, const SolveTask& task) {
 }
 
 bool takes_long(const KernelSystem& system, const SolveTask& task) {
-    const double cost =
-        prefers_cholesky(system, task) ? direct_cost(system, task) : iterative_cost(system, task);
+    const double cost = prefers_cholesky(system, task) ? direct_cost(system, task) : iterative_cost(system, task);
     return system.ranks().all(cost > 8 * system.vectors().backend().operations_per_slice());
 }
 
@@ -105,9 +105,8 @@ double conditioning_cost(const KernelSystem& system, const SolveTask& task) {
 
 bool keeps_iterating(const KernelSystem& system, const SolveTask& task) {
     constexpr double margin = 4;  // For a system that takes many steps.
-    return !prefers_cholesky(system, task) ||
-           (task.solver == LinearSolver::automatic && takes_long(system, task) &&
-            margin * variances_cost(system, task) < direct_cost(system, task));
+    return !prefers_cholesky(system, task) || (task.solver == LinearSolver::automatic && takes_long(system, task) &&
+                                               margin * variances_cost(system, task) < direct_cost(system, task));
 }
 
 void with_inverse(const std::shared_ptr<const KernelSystem>& system, const SolveTask& task,

@@ -32,7 +32,8 @@ Backends devices_for(const Context::Impl& context, MatrixView x, Index columns, 
     // Some hundred products, each with a subspace for every few points.
     const double per_answer =
         1000 * std::min(points, 100 * std::sqrt(points)) * static_cast<double>(1 + options.refinements);
-    Backends devices = context.backends_for(Workload{per_answer * static_cast<double>(x.rows() * columns), x.space()}.in(x.dtype()));
+    Backends devices =
+        context.backends_for(Workload{per_answer * static_cast<double>(x.rows() * columns), x.space()}.in(x.dtype()));
     require_room_for_grid(devices, points, x.cols(), columns);
     return devices;
 }

@@ -60,7 +60,8 @@ void check_parts(const SparseGridParts& parts, bool classifies) {
 Backends devices_for(const Context& context, const SparseGridModel& model, MatrixView x) {
     const Index answers = x.rows() * model.parts().coefficients.cols();
     return context.impl().backends_for(
-        Workload{static_cast<double>(answers) * model.impl().basis().plan().operations_per_row, x.space()}.in(common_dtype(x.dtype(), model.parts().coefficients.dtype())));
+        Workload{static_cast<double>(answers) * model.impl().basis().plan().operations_per_row, x.space()}.in(
+            common_dtype(x.dtype(), model.parts().coefficients.dtype())));
 }
 
 /// `values` are on the host or on the back end's device.

@@ -52,8 +52,10 @@ public:
         Checkpoint checkpoint(context_, [&](Fingerprint& fingerprint) { describe(fingerprint, set, kernel); });
         for (const Fold& fold : folds) fold_weights_.push_back(fold_weights(formulation, fold.training_rows));
         set.with_rounded_rows(*backend_, kernel, formulation, [&](const TrainingRows& rows, double tolerance) {
-            machines_ = solve_rounded(rows, {&formulation.weights, 1}, {"training", chunking_, &checkpoint, nullptr, tolerance});
-            if (!folds.empty()) folds_ = solve_rounded(rows, fold_weights_, {"calibrating", chunking_, nullptr, nullptr, tolerance});
+            machines_ = solve_rounded(rows, {&formulation.weights, 1},
+                                      {"training", chunking_, &checkpoint, nullptr, tolerance});
+            if (!folds.empty())
+                folds_ = solve_rounded(rows, fold_weights_, {"calibrating", chunking_, nullptr, nullptr, tolerance});
         });
         MachineTable table(formulation);
         bool solved = false;
@@ -145,7 +147,8 @@ private:
             }
         };
         FoldProblems problems(formulation_, {&formulation_.weights, 1}, take);
-        solve_machines(context_, rows, formulation_, problems, {earlier.meet_tolerance ? "checking" : "training", chunking_, &checkpoint, &earlier});
+        solve_machines(context_, rows, formulation_, problems,
+                       {earlier.meet_tolerance ? "checking" : "training", chunking_, &checkpoint, &earlier});
         return problems.largest_amplitude();
     }
 

@@ -78,7 +78,9 @@ Workload PreparedSupport::workload(const Samples& x) const {
     const Index dims = !support_.kernel ? 0 : runs_dense(x) ? support_.features() : 256;
     const Workload work{pairs * operations_per_pair(dims, weights_.cols()), x.values().space(), false, dims};
     const auto* vectors = std::get_if<Matrix>(&support_.vectors);
-    return vectors != nullptr && support_.kernel && runs_dense(x) ? work.in(common_dtype(x.values().dtype(), vectors->dtype())) : work;
+    return vectors != nullptr && support_.kernel && runs_dense(x)
+               ? work.in(common_dtype(x.values().dtype(), vectors->dtype()))
+               : work;
 }
 
 bool PreparedSupport::runs_dense(const Samples& x) const {

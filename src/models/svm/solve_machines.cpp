@@ -137,16 +137,16 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
                 EarlierSolve& earlier = started.earlier_solves[problem] = {plan.chunking ? 0 : start.steps};
                 if (plan.earlier->meet_tolerance)
                     earlier.support = std::ssize(start.coefficients) - std::ranges::count(start.coefficients, 0.0);
-            } else if (auto saved = journal.find(problem, formulation.segments[a].count + formulation.segments[b].count)) {
+            } else if (auto saved =
+                           journal.find(problem, formulation.segments[a].count + formulation.segments[b].count)) {
                 started.starts[problem] = std::move(*saved);
             } else if (plan.chunking || for_one_rank) {
                 in_chunks.push_back(problem);
             }
         }
         if (!in_chunks.empty()) {
-            std::vector<DualStart> starts =
-                chunked_starts({ranks, *rows.shard, formulation.segments, poll}, problems, in_chunks,
-                               options, {chunking.size, chunking.keep});
+            std::vector<DualStart> starts = chunked_starts({ranks, *rows.shard, formulation.segments, poll}, problems,
+                                                           in_chunks, options, {chunking.size, chunking.keep});
             for (std::size_t i = 0; i < starts.size(); ++i) started.starts[in_chunks[i]] = std::move(starts[i]);
         }
 
@@ -156,11 +156,9 @@ void solve_machines(const Context::Impl& context, const TrainingRows& rows, cons
             poll();
         };
         if (rows.whole) {
-            solve_duals({rows.backend, *rows.whole, formulation.segments, poll}, started, options,
-                        progress);
+            solve_duals({rows.backend, *rows.whole, formulation.segments, poll}, started, options, progress);
         } else {
-            solve_sharded_duals({ranks, *rows.shard, formulation.segments, poll}, started, options,
-                                progress);
+            solve_sharded_duals({ranks, *rows.shard, formulation.segments, poll}, started, options, progress);
         }
     }
     journal.save();

@@ -42,8 +42,12 @@ Workload TrainingSet::workload(double fits, bool may_round) const {
     const auto count = static_cast<double>(rows());
     const Index dims = used_.dense() != nullptr ? used_.cols() : used_.sparse() != nullptr ? 256 : 0;
     // A check pairs the rows with the support vectors, which are about a tenth of them.
-    const double float64_fraction = used_.dense() == nullptr ? 1 : shape_.dtype == DType::float32 ? 0 : may_round ? 0.3 : 1;
-    return {count * count * (operations_per_pair(dims) + 64) / 3 * fits, used_.values().space(), false, dims, float64_fraction};
+    const double float64_fraction = used_.dense() == nullptr         ? 1
+                                    : shape_.dtype == DType::float32 ? 0
+                                    : may_round                      ? 0.3
+                                                                     : 1;
+    return {count * count * (operations_per_pair(dims) + 64) / 3 * fits, used_.values().space(), false, dims,
+            float64_fraction};
 }
 
 std::optional<Kernel> TrainingSet::kernel(const Context& context, const std::optional<Kernel>& option) const {
@@ -80,8 +84,8 @@ DType TrainingSet::with_rows(const Backend& backend, const std::optional<Kernel>
     for (DType dtype = shape_.dtype;; dtype = DType::float64) {
         const TrainingRows rows = rows_in(dtype, backend, kernel, formulation, used_);
         const auto too_coarse = [&](double amplitude) {
-            return dtype == DType::float32 &&
-                   (rows.largest_value > largest_float32_value || swamps_float32(amplitude, formulation.options.tolerance));
+            return dtype == DType::float32 && (rows.largest_value > largest_float32_value ||
+                                               swamps_float32(amplitude, formulation.options.tolerance));
         };
         if (!too_coarse(least_amplitude(rows, formulation)) && !too_coarse(solve(rows))) return dtype;
     }
@@ -100,8 +104,8 @@ void TrainingSet::with_rounded_rows(const Backend& backend, const std::optional<
     const std::optional<Matrix> rounded = float32_copy(backend, ranks_, *kernel, used_.values());
     if (!rounded) return;
     const TrainingRows rows = rows_in(DType::float32, backend, kernel, formulation, *rounded);
-    // It aims inside the tolerance, to leave room for the rounding, but not below what that rounding comes to for 16,000
-    // such coefficients. Float32 is of use as long as it can meet LIBSVM's default.
+    // It aims inside the tolerance, to leave room for the rounding, but not below what that rounding comes to for
+    // 16,000 such coefficients. Float32 is of use as long as it can meet LIBSVM's default.
     constexpr double usual_tolerance = 1e-3;
     const double amplitude = least_amplitude(rows, formulation);
     const double tolerance = formulation.options.tolerance;

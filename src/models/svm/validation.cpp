@@ -93,7 +93,8 @@ public:
         const std::span all_answers(&result_.answers.mutable_view().at<double>(0, 0), points * slots);
         std::ranges::fill(all_answers, 0);
 
-        Backends backends = context_.backends_for(set_.workload(static_cast<double>(points * std::ssize(folds_)), /*may_round=*/false));
+        Backends backends =
+            context_.backends_for(set_.workload(static_cast<double>(points * std::ssize(folds_)), /*may_round=*/false));
         backends.resize(std::min(backends.size(), kernels_.size()));
         const Index workers = std::ssize(backends);
         const auto work = [&](int worker, const ProgressCallback& progress) {

@@ -66,7 +66,8 @@ double SortedSum::least_allowance() const { return std::ranges::min(allowances);
 void add_exact_sums(const Backend& backend, const KernelPlan& plan, MatrixView targets, MatrixView sources,
                     MatrixView weights, MutableMatrixView sums, const ProgressCallback& progress) {
     const KernelOps& ops = backend.kernels();
-    const double pairs_per_slice = backend.operations_per_slice(plan.dtype) / operations_per_pair(plan.dims, weights.cols());
+    const double pairs_per_slice =
+        backend.operations_per_slice(plan.dtype) / operations_per_pair(plan.dims, weights.cols());
     const auto rows_against = [&](Index others) {
         return round_up(static_cast<Index>(pairs_per_slice / static_cast<double>(others)) + 1, TileLists::size);
     };

@@ -48,7 +48,8 @@ void TileSum::add_to(const Backend& backend, MutableMatrixView sums, const Progr
     constexpr Index bytes_per_pair = 4 * sizeof(int);
     const Index most_pairs = std::min(bytes_ / bytes_per_pair, (Index{1} << 25) / sum_.plan.dims * backend.threads());
     const Index batch_size = std::max<Index>(most_pairs / sum_.sources.tiles.runs(), 1);
-    const Index pairs_per_slice = static_cast<Index>(backend.operations_per_slice(sum_.plan.dtype) / cost_per_tile_pair()) + 1;
+    const Index pairs_per_slice =
+        static_cast<Index>(backend.operations_per_slice(sum_.plan.dtype) / cost_per_tile_pair()) + 1;
     const Index target_tiles = sum_.targets.tiles.runs();
 
     for (Index first_tile = 0; first_tile < target_tiles; first_tile += batch_size) {

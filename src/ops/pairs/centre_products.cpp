@@ -41,7 +41,8 @@ Matrix CentreProducts::transposed_product(const WeightedRows& rows, DType dtype,
     const Index count = rows.x.rows();
     const double operations =
         static_cast<double>(centres_.rows() + TileLists::size) * operations_per_pair(kernel_, rows.x.cols(), columns);
-    const auto by_time = static_cast<Index>(fraction_of_slice * operations_per_slice(backend, kernel_, rows.x.cols(), dtype) / operations);
+    const auto by_time = static_cast<Index>(fraction_of_slice *
+                                            operations_per_slice(backend, kernel_, rows.x.cols(), dtype) / operations);
     const Index by_memory =
         backend.memory_budget() / 8 / bytes_per_point(backend, kernel_, dtype, rows.x.cols(), columns);
     const Index step = std::max<Index>(std::min(round_up(by_time + 1, 8 * TileLists::size), by_memory), 1);

@@ -16,7 +16,8 @@ bool SymmetricSum::suits(const Backend& backend, const Kernel& kernel, MatrixVie
 
 SymmetricSum::SymmetricSum(const Backend& backend, const Kernel& kernel, MatrixView points, DType dtype)
     : points_(backend.resident(points, dtype)) {
-    const double side = std::sqrt(operations_per_slice(backend, kernel, points.cols(), dtype) / operations_per_pair(kernel, points.cols(), 1));
+    const double side = std::sqrt(operations_per_slice(backend, kernel, points.cols(), dtype) /
+                                  operations_per_pair(kernel, points.cols(), 1));
     const Index step =
         round_up(divide_up(points.rows(), divide_up(points.rows(), static_cast<Index>(side) + 1)), TileLists::size);
     for (Index first = 0; first < points.rows(); first += step) blocks_.push_back(piece_at(first, step, points.rows()));

@@ -30,7 +30,7 @@ public:
         costs_ = {.dtype = plans_.size() == 1 ? plans_.front().dtype : dtype,
                   .fuses_sums = !planned_->factors.has_products(),
                   .is_linear = planned_->linear_multiple.has_value(),
-.arithmetic = DType::float32};
+                  .arithmetic = DType::float32};
         for (const Matrix& points : coordinates_)
             costs_.held_bytes += points.rows() * points.cols() * size_of(points.dtype());
         for (const KernelPlan& plan : plans_) {

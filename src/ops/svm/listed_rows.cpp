@@ -76,8 +76,8 @@ public:
     void block(const Backend& backend, const ChosenRows& a, const ChosenRows& b, MutableMatrixView out) const override {
         if (out.empty()) return;
         // On the CPU, picking columns is quick only while the rows' cache lines stay near.
-        const Index step =
-            std::min(rows_per_block(backend, values_.cols(), 0, DType::float64), backend.space().is_host() ? 48 : a.count);
+        const Index step = std::min(rows_per_block(backend, values_.cols(), 0, DType::float64),
+                                    backend.space().is_host() ? 48 : a.count);
         Matrix whole_rows = backend.scratch_matrix(out.dtype(), std::min(step, a.count), values_.cols());
         for (Index first = 0; first < a.count; first += step) {
             const Index count = piece_at(first, step, a.count).count;

@@ -61,8 +61,8 @@ void RecomputedValues::add_sums(const DualBatch& batch, RowChoice rows, const do
     const Index targets = layout_.distinct_rows();
     const auto by_time = costs_.is_linear
                              ? rows.count
-                             : static_cast<Index>(backend.operations_per_slice(costs_.arithmetic) / operations_per_pair(costs_.dims) /
-                                                  static_cast<double>(targets));
+                             : static_cast<Index>(backend.operations_per_slice(costs_.arithmetic) /
+                                                  operations_per_pair(costs_.dims) / static_cast<double>(targets));
     const Index step = costs_.fuses_sums ? std::clamp<Index>(by_time, 1, std::max<Index>(batch.capacity, targets / 8))
                                          : rows_per_block(backend, targets, costs_.dims, costs_.arithmetic);
 

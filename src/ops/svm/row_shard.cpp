@@ -30,7 +30,8 @@ public:
         : backend_(backend),
           factors_(kernel),
           linear_multiple_(linear_multiple(kernel)),
-          sources_per_slice_(operations_per_slice(backend, kernel, x.cols(), dtype) / (operations_per_pair(kernel, x.cols(), 1) * static_cast<double>(rows.size()))) {
+          sources_per_slice_(operations_per_slice(backend, kernel, x.cols(), dtype) /
+                             (operations_per_pair(kernel, x.cols(), 1) * static_cast<double>(rows.size()))) {
         const Index bytes = std::ssize(rows) * bytes_per_point(backend, kernel, dtype, x.cols(), 1);
         if (bytes > backend.budget().limit) {
             throw OutOfMemory(
@@ -48,7 +49,8 @@ public:
     Index sources_at_once() const override {
         const Matrix& points = sets_.front().mapped_points().coordinates;
         if (linear_multiple_) return INT32_MAX;
-        if (factors_.has_products()) return rows_per_block(backend_, points.rows(), std::ssize(sets_) * points.cols(), DType::float64);
+        if (factors_.has_products())
+            return rows_per_block(backend_, points.rows(), std::ssize(sets_) * points.cols(), DType::float64);
         return 1 + static_cast<Index>(sources_per_slice_);
     }
 

@@ -30,10 +30,12 @@ bool precedes(std::array<int, 2> a, std::array<int, 2> b) {
 
 /// A small budget gets a small working set, whose block takes a quarter of it at most. So do very long rows where
 /// float64 is slow, as the block is one launch.
-Index capacity_within(const Backend& backend, Index preferred, Index most_variables, const RowCosts& costs, Index budget) {
+Index capacity_within(const Backend& backend, Index preferred, Index most_variables, const RowCosts& costs,
+                      Index budget) {
     Index capacity = preferred;
     const double in_launch = 2 * backend.operations_per_slice(costs.arithmetic) / operations_per_pair(costs.dims);
-    while (backend.has_slow_float64() && capacity > 1 && static_cast<double>(capacity * capacity) > in_launch) capacity /= 2;
+    while (backend.has_slow_float64() && capacity > 1 && static_cast<double>(capacity * capacity) > in_launch)
+        capacity /= 2;
     while (capacity > 1 && capacity * capacity * size_of(costs.dtype) > (budget - costs.held_bytes) / 4) capacity /= 2;
     return round_up(std::min(capacity, most_variables), DualBatch::capacity_unit);
 }
@@ -59,8 +61,8 @@ bool should_store(const Backend& backend, const BatchShape& shape) {
 
 BatchShape shape_alone(const Backend& backend, const RowCosts& costs, const DualLayout& layout, Index budget,
                        bool stored) {
-    const Index capacity =
-        capacity_within(backend, backend.smo().preferred_capacity(1, stored), std::max(layout.variables(), 1), costs, budget);
+    const Index capacity = capacity_within(backend, backend.smo().preferred_capacity(1, stored),
+                                           std::max(layout.variables(), 1), costs, budget);
     return {costs, capacity, 1, layout.variables(), layout.distinct_rows()};
 }
 
@@ -166,8 +168,8 @@ std::optional<BatchPlan> DualBatchPlanner::next() {
     if (checks_alone_) return next_alone();
     const Backend& backend = source_.backend;
     const RowCosts costs = source_.rows.costs();
-    BatchShape shape{costs, capacity_within(backend, backend.smo().preferred_capacity(problems_.count(), true), most_variables_,
-                                            costs, budget_)};
+    BatchShape shape{costs, capacity_within(backend, backend.smo().preferred_capacity(problems_.count(), true),
+                                            most_variables_, costs, budget_)};
     BatchPlan plan{.problems = {}, .layouts = {}, .capacity = static_cast<int>(shape.capacity), .stores_values = true};
     std::set<int> segments;
     for (std::size_t i = planned_; i < order_.size() && shape.problems < most_problems_per_batch; ++i) {

@@ -85,7 +85,8 @@ void DualConvergence::start(std::span<const Index> steps_taken) {
             std::max<Index>(10'000'000, 100 * state_.communicator().total(state_.layouts()[i].variables()));
         status.goal = std::max(margin * tolerances_[i], rounding);
         status.steps = 0;
-        status.most_steps = options_.max_steps >= 0 ? std::max<Index>(options_.max_steps - steps_taken[i], 0) : usual_steps;
+        status.most_steps =
+            options_.max_steps >= 0 ? std::max<Index>(options_.max_steps - steps_taken[i], 0) : usual_steps;
         status.stalled = false;
     });
 }

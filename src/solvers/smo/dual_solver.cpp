@@ -93,10 +93,11 @@ void solve_sharded_duals(const ShardedSource& source, DualProblems& problems, co
         rounds.refresh_gradient();
         DualConvergence convergence(rounds, state, options, largest_value, source.rows.dtype());
         const Index steps_taken = problems.earlier_solve(problem).steps;
-        const std::vector<DualSolution> solutions = convergence.run({&steps_taken, 1}, [&](double fraction, const CatchUp& catch_up) {
-            problems.observe(wave, catch_up);
-            progress((static_cast<double>(problem) + fraction) / static_cast<double>(problems.count()));
-        });
+        const std::vector<DualSolution> solutions =
+            convergence.run({&steps_taken, 1}, [&](double fraction, const CatchUp& catch_up) {
+                problems.observe(wave, catch_up);
+                progress((static_cast<double>(problem) + fraction) / static_cast<double>(problems.count()));
+            });
         wave.solutions = solutions;
         problems.take(wave);
     }

@@ -136,7 +136,8 @@ void CachedValues::compute(const Backend& backend, std::span<const Index> rows, 
         CpuKernelOps(backend.threads()).scattered_block(*plan, chosen->packed.front(), columns.packed.front(), places);
         return;
     }
-    const Index step = std::min({rows_per_block(backend, columns.count, costs_.dims, costs_.arithmetic), std::ssize(rows), Index{256}});
+    const Index step = std::min(
+        {rows_per_block(backend, columns.count, costs_.dims, costs_.arithmetic), std::ssize(rows), Index{256}});
     Matrix block(costs_.dtype, step, columns.count);
     for (Index first = 0; first < std::ssize(rows); first += step) {
         const Index count = piece_at(first, step, std::ssize(rows)).count;

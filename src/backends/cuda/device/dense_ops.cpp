@@ -191,10 +191,10 @@ void CudaDenseOps::add_gram(double factor, MatrixView a, MutableMatrixView out) 
     const Index step = per_launch(out, out.rows() * (out.rows() + 1) / 2);
     for (Index first = 0; first < a.cols(); first += step) {
         const MatrixView part = a.col_range(first, piece_at(first, step, a.cols()).count);
-        check_status(
-            Blas::library().syrk(Blas::on(gpu_), CUBLAS_FILL_MODE_LOWER, operation(part), out.rows(), part.cols(), &factor,
-                                 elements<double>(part), leading(part), &one, elements<double>(out), leading(out)),
-            Cublas::name);
+        check_status(Blas::library().syrk(Blas::on(gpu_), CUBLAS_FILL_MODE_LOWER, operation(part), out.rows(),
+                                          part.cols(), &factor, elements<double>(part), leading(part), &one,
+                                          elements<double>(out), leading(out)),
+                     Cublas::name);
     }
 }
 
