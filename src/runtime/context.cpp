@@ -93,9 +93,10 @@ public:
         const DeviceSpeed cpu{cpu::operations_per_slice(threads), cpu::operations_per_slice(threads) / 2};
         if (ordinals.empty() || !gpu_ends_sooner(work, gpu_speed(ordinals.front()), cpu)) return spaces_;
         const MemorySpace gpu = MemorySpace::cuda(ordinals.front());
+        if (!starts(gpu)) return spaces_;
         try {
             require_useful_room(gpu, work.features);
-        } catch (const AllocationFailure& error) {  // Also from a GPU that is too full to start.
+        } catch (const AllocationFailure& error) {
             warn_once(fmt::format("using the CPU, since {}", error.what()));
             return spaces_;
         }
@@ -115,7 +116,15 @@ private:
         const auto gpus = static_cast<int>(spaces_.size());
         ranks_on_gpu_ = neighbours.on_same_gpu(gpus);
         spaces_ = {spaces_[neighbours.place % gpus]};
+        if (automatic_ && !spaces_[0].is_host() && !starts(spaces_[0])) spaces_ = {MemorySpace()};
         has_rank_gpu_ = true;
+    }
+
+    /// Warns if it does not.
+    bool starts(MemorySpace gpu) const {
+        const std::string problem = why_gpu_does_not_start(gpu.gpu());
+        if (!problem.empty()) warn_once("using the CPU, since " + problem);
+        return problem.empty();
     }
 
     std::vector<int> automatic_ordinals() const {
