@@ -102,7 +102,7 @@ def test_kernel_ridge_on_centres_scales_the_features(program, flags, is_scaled):
     X = np.random.default_rng(0).normal(size=(500, 2))
     np.save(program.folder / "rows.npy", np.column_stack([X[:, 0], 1e4 * X[:, 1], np.sin(X[:, 0])]))
     summary = program.json("train", "kernel-ridge", "rows.npy", "--target", 3, "--holdout", 0.2, *flags.split())
-    assert (summary["test"]["r2"] > 0.9) == is_scaled
+    assert (summary["r2"] > 0.9) == is_scaled
 
 
 def test_kernel_ridge_equals_scikit_learns(series, program, device):

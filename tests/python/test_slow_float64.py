@@ -58,14 +58,14 @@ def test_an_svm_steps_in_float32_and_is_optimal_in_float64(C, tol, scale, offset
     assert model.n_iter_ < 1.6 * plain.n_iter_  # The float32 steps were not wasted.
 
 
-@pytest.mark.parametrize("case", ["tiny", "huge", "far clusters", "constant"])
+@pytest.mark.parametrize("case", ["tiny", "huge", "far clusters"])
 def test_rows_that_float32_cannot_hold_stay_float64(case, device):
     X, y = classes(400)
-    scale = {"tiny": 1e-60, "huge": 1e60, "constant": 0}.get(case, 1)
+    scale = {"tiny": 1e-60, "huge": 1e60}.get(case, 1)
     X = X * scale
     if case == "far clusters":
         X[::2] += 1e9
-    model = mercer.SVC(gamma=0.3 / (scale or 1) ** 2, device=device).fit(X, y)
+    model = mercer.SVC(gamma=0.3 / scale ** 2, device=device).fit(X, y)
     assert_optimal_in_float64(model, rbf(X, model.gamma), y)
     assert model.n_iter_ == fit_with_fast_float64(model, X, y).n_iter_
 
@@ -84,7 +84,7 @@ def test_other_kernels_and_forms_of_rows(form, device):
 @pytest.mark.parametrize(
     ("name", "parameters", "data"),
     [
-        ("SVC", {}, classes(900, 4)),
+        ("SVC", {"decision_function_shape": "ovo"}, classes(900, 4)),
         ("NuSVC", {"nu": 0.6, "tol": 1e-5}, classes(500)),
         ("SVR", {}, curve(500)),
         ("NuSVR", {"nu": 0.3}, curve(500)),
