@@ -64,7 +64,7 @@ Spread checked_spread(const Backend& backend, MatrixView points, const double* c
 }
 
 PointSet::PointSet(const Backend& backend, const KernelTerm& term, const Matrix& points, const Origin& origin,
-Index factors, Centring centring)
+                   Index factors, Centring centring)
     : dtype_(points.dtype()), factor_(term.factor), factors_(factors) {
     if (feature_count(term, points.cols()) > 0) {
         check_for_mapping(backend, points, term.parts.front().is_for_histograms(), origin);
@@ -219,7 +219,7 @@ std::optional<KernelPlan> PointSet::guarded_plan(const Backend& backend, const M
     const ProductErrors errors = backend.kernels().product_errors(dtype_, coordinates.cols());
     const double pairs = static_cast<double>(coordinates.rows()) * static_cast<double>(others.coordinates.rows());
     if (!is_euclidean(profile_.metric) || std::isinf(errors.guarded) || !std::isnormal(typical_square_) ||
-        pairs * operations_per_pair(coordinates.cols()) < least_work * backend.operations_per_slice()) {
+        pairs * operations_per_pair(coordinates.cols()) < least_work * backend.operations_per_slice(dtype_)) {
         return std::nullopt;
     }
     // Most points come to lie between 2 and 4 from the centre, where float16 has room on either side.
@@ -262,7 +262,7 @@ KernelPlan PointSet::dot_product_plan(const KernelOps& ops, const Spread& spread
 }
 
 std::vector<PointSet> point_sets(const Backend& backend, const Factors& factors, const Matrix& points,
-const Origin& origin, Centring centring) {
+                                 const Origin& origin, Centring centring) {
     std::vector<PointSet> sets;
     for (const Range term : factors.terms) {
         for (Index f = term.first; f < term.end(); ++f)

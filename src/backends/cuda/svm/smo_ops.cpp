@@ -1,5 +1,6 @@
 #include "backends/cuda/svm/smo_ops.hpp"
 
+#include "backends/cuda/device/speed.hpp"
 #include "backends/cuda/svm/cached_rows.hpp"
 #include "backends/cuda/svm/gram_values.hpp"
 #include "backends/cuda/svm/wide_sets.hpp"
@@ -24,6 +25,16 @@ int CudaSmoOps::preferred_capacity(Index problems, bool /*stored*/) const {
     if (problems == 1) return widest_working_set;
     // Large sets save rounds, but once the problems fill the GPU, gathering their blocks costs more than that.
     return problems > gpu_.multiprocessors ? 512 : largest_working_set;
+}
+
+Index CudaSmoOps::problems_per_wave(const BatchShape& shape) const {
+    const Speed speed(gpu_);
+    if (speed.float64_slowdown == 1) return shape.problems;
+    // One launch takes a run of SMO for every problem, each of up to 40 ms, and one updates their gradients in float64.
+    constexpr Index runs_per_multiprocessor = 64;
+    const Index update = 2 * shape.capacity * std::max<Index>(shape.variables / shape.problems, 1);
+    const Index updates = static_cast<Index>(speed.operations_per_launch(DType::float64)) / update + 1;
+    return std::min({shape.problems, runs_per_multiprocessor * gpu_.multiprocessors, updates});
 }
 
 bool CudaSmoOps::storing_pays(const BatchShape& shape) const {
