@@ -86,7 +86,8 @@ void train(const TrainArguments& arguments) {
                          std::filesystem::exists(arguments.checkpoint) &&
                          !std::filesystem::is_empty(arguments.checkpoint);
 
-    const TrainingData data = read_training_data(shared, arguments.data, kind, estimators::first_try_normalize(kind, parameters, search.grid));
+    const TrainingData data = read_training_data(shared, arguments.data, kind,
+                                                 estimators::first_try_normalize(kind, parameters, search.grid));
     warn_all(estimators::check_tables(shared, kind, parameters, arguments.scoring, data.table, data.test));
     for (const auto& [name, file] : arguments.flags.files()) parameters.set(name, data.rows_of(file));
     Dataset dataset = dataset_of(data.table, kind.task);

@@ -84,7 +84,8 @@ Value TrainingData::rows_of(const std::string& file) const {
     return read.x.view();
 }
 
-TrainingData read_training_data(const Context& context, const DataArguments& arguments, const KindInfo& kind, Normalize usual) {
+TrainingData read_training_data(const Context& context, const DataArguments& arguments, const KindInfo& kind,
+                                Normalize usual) {
     ReadOptions options = arguments.read;
     options.normalize = arguments.normalize.value_or(usual);
     options.context = context;

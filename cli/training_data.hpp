@@ -45,6 +45,7 @@ struct TrainingData {
 };
 
 /// It scales features by `usual` unless the arguments say how, and prints the warnings.
-TrainingData read_training_data(const Context& context, const DataArguments& arguments, const KindInfo& kind, Normalize usual);
+TrainingData read_training_data(const Context& context, const DataArguments& arguments, const KindInfo& kind,
+                                Normalize usual);
 
 }  // namespace mercer::cli

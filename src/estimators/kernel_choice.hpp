@@ -20,7 +20,8 @@ struct KernelChoice {
 
     bool is_named() const { return !expression.has_value(); }
     bool has_gamma() const { return is_named() && name != "linear" && name != "precomputed"; }
-    /// Whether it is a distance whose length scale the data sets, so that the user has said nothing in the data's units.
+    /// Whether it is a distance whose length scale the data sets, so that the user has said nothing in the data's
+    /// units.
     bool follows_data() const { return is_named() && name == "rbf" && gamma == "scale"; }
     std::string why_unused(std::string_view option, bool is_searched) const;
 

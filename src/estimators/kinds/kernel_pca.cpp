@@ -91,7 +91,9 @@ public:
 
     bool is_pairwise() const override { return kernel_.name == "precomputed"; }
     bool minds_scales() const override { return !is_pairwise(); }
-    Normalize first_try_normalize(Normalize usual) const override { return kernel_.follows_data() ? usual : Normalize::none; }
+    Normalize first_try_normalize(Normalize usual) const override {
+        return kernel_.follows_data() ? usual : Normalize::none;
+    }
 
     ModelPointer fit(Fit& fit) override {
         if (kernel_.name == "cosine") options_.input = KernelPcaInput::directions;
@@ -147,7 +149,8 @@ std::vector<Kind> kernel_pca_kinds() {
         {.name = "kernel-pca",
          .summary = "Kernel principal components",
          .task = Task::embedding,
-         .first_try = {.parameters = {{"n_components", 2}, {"kernel", "rbf"}, {"gamma", "scale"}}, .normalize = Normalize::standard}})};
+         .first_try = {.parameters = {{"n_components", 2}, {"kernel", "rbf"}, {"gamma", "scale"}},
+                       .normalize = Normalize::standard}})};
 }
 
 }  // namespace mercer::estimators

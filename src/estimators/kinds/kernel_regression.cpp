@@ -38,7 +38,8 @@ public:
         kernel_.declare(table, names);
         declare_solver(table, options_.solver, options_.tol);
         table.integer("n_centers", options_.center_count, 1,
-                      "Fit on this many random rows as centres (Nyström), in time linear in the rows. Unless a " "kernel or gamma is given, the program then standardises the features");
+                      "Fit on this many random rows as centres (Nyström), in time linear in the rows. Unless a "
+                      "kernel or gamma is given, the program then standardises the features");
         table.rows("centers", options_.centers, "Fit on these centres");
         table.seed(options_.seed);
     }

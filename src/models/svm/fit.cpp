@@ -13,6 +13,7 @@ namespace mercer {
 namespace {
 
 constexpr int calibration_folds = 5;
+constexpr const char* finished_mark = "finished";
 
 /// A number for each machine and each of its rows, in LIBSVM's layout: a column for every row of the formulation.
 class MachineTable {
@@ -51,9 +52,14 @@ public:
         const std::optional<Kernel> kernel = set.kernel(context, options.kernel);
         Checkpoint checkpoint(context_, [&](Fingerprint& fingerprint) { describe(fingerprint, set, kernel); });
         for (const Fold& fold : folds) fold_weights_.push_back(fold_weights(formulation, fold.training_rows));
+        bool was_rounded = false;
         set.with_rounded_rows(*backend_, kernel, formulation, [&](const TrainingRows& rows, double tolerance) {
-            machines_ = solve_rounded(rows, {&formulation.weights, 1},
-                                      {"training", chunking_, &checkpoint, nullptr, tolerance});
+            // Float32 steps would only move a solution that float64 has finished.
+            if (!checkpoint.is_on() || !checkpoint.state().contains(finished_mark)) {
+                machines_ = solve_rounded(rows, {&formulation.weights, 1},
+                                          {"training", chunking_, &checkpoint, nullptr, tolerance});
+            }
+            was_rounded = true;
             if (!folds.empty())
                 folds_ = solve_rounded(rows, fold_weights_, {"calibrating", chunking_, nullptr, nullptr, tolerance});
         });
@@ -66,6 +72,7 @@ public:
             return amplitude;
         });
         summary.converged = summary.violation <= formulation.options.tolerance;
+        if (was_rounded && summary.converged && checkpoint.is_on()) checkpoint.save({{finished_mark, {1.0}}});
         summary.device = backend_->name();
         support = set.support(*backend_, kernel, keep_nonzero(table.view()), dtype);
         if (!context_.communicator->is_alone()) join_ranks(dtype);

@@ -64,7 +64,7 @@ Spread checked_spread(const Backend& backend, MatrixView points, const double* c
 }
 
 PointSet::PointSet(const Backend& backend, const KernelTerm& term, const Matrix& points, const Origin& origin,
-Index factors, Centring centring)
+                   Index factors, Centring centring)
     : dtype_(points.dtype()), factor_(term.factor), factors_(factors) {
     if (feature_count(term, points.cols()) > 0) {
         check_for_mapping(backend, points, term.parts.front().is_for_histograms(), origin);
@@ -262,7 +262,7 @@ KernelPlan PointSet::dot_product_plan(const KernelOps& ops, const Spread& spread
 }
 
 std::vector<PointSet> point_sets(const Backend& backend, const Factors& factors, const Matrix& points,
-const Origin& origin, Centring centring) {
+                                 const Origin& origin, Centring centring) {
     std::vector<PointSet> sets;
     for (const Range term : factors.terms) {
         for (Index f = term.first; f < term.end(); ++f)
