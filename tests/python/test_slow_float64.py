@@ -65,7 +65,7 @@ def test_rows_that_float32_cannot_hold_stay_float64(case, device):
     X = X * scale
     if case == "far clusters":
         X[::2] += 1e9
-    model = mercer.SVC(gamma=0.3 / scale ** 2, device=device).fit(X, y)
+    model = mercer.SVC(gamma=0.3 / scale**2, device=device).fit(X, y)
     assert_optimal_in_float64(model, rbf(X, model.gamma), y)
     assert model.n_iter_ == fit_with_fast_float64(model, X, y).n_iter_
 
