@@ -210,7 +210,9 @@ def _learnt_spatial(case: str, settings: Settings, report: Report) -> None:
 
     def time_fit() -> Row:
         row = _time_fit(model, gp_data.matern_field(1_000_000, 1000), settings, 0.11)
-        return row | {"error": float(np.abs(np.r_[np.exp(model.kernel_.theta), model.noise_] / [1, 0.03, 0.01] - 1).max())}
+        return row | {
+            "error": float(np.abs(np.r_[np.exp(model.kernel_.theta), model.noise_] / [1, 0.03, 0.01] - 1).max())
+        }
 
     report.add(case, "mercer", time_fit)
 
