@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, help="the picture, such as docs/speed.svg")
     arguments = parser.parse_args()
 
-    by_device = defaultdict(list)
+    by_device: dict[str, list[tuple[str, float]]] = defaultdict(list)
     for path in arguments.runs:
         document = json.loads(path.read_text())
         by_device[document["devices"][-1]["description"].partition(",")[0]] += speedups(document)

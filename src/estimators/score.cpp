@@ -35,7 +35,7 @@ void warn_of_unknown_classes(const Context& context, const Table& table, const D
 
 /// Of the band that should hold 95% of the targets, in deviations.
 constexpr double half_width = 1.959964;
-constexpr double rough_deviation_tol = 0.05;
+constexpr double rough_deviation_tol = 0.1;
 
 /// Finds the deviations to 1% for the rows so near the band's edge that rough ones may put them on the wrong side.
 void refine_at_the_edge(const Context& context, const Estimator& estimator, const Samples& x, std::span<const double> y,

@@ -169,8 +169,9 @@ TEST_P(SpatialSystems, NystromVariancesOfGrowingRankApproachTheSolves) {
     const Matrix points = normal(f64, 900, 4, 1);
     const Matrix rows = normal(f64, 40, 4, 2);
     for (const double noise : {0.1, 1e-5}) {  // The second needs whitened features.
-        const auto system = std::make_shared<const KernelSystem>(device_backend(), std::make_shared<const Communicator>(),
-                                                                 Kernel::gaussian(3.0), points, std::vector{noise});
+        const auto system =
+            std::make_shared<const KernelSystem>(device_backend(), std::make_shared<const Communicator>(),
+                                                 Kernel::gaussian(3.0), points, std::vector{noise});
         const Matrix placed = system->vectors().copy_of(rows);
         const std::vector<double> expected = solved_variances(*system, *direct_inverse(system, ignore), placed);
         LocalVariances local(*system);

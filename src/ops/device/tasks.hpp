@@ -64,8 +64,8 @@ struct Any {
                  CoupleClasses, AddSparseProducts, RecordHeldOut, RescaleDual, RowDots, DenseSlabSums, SparseSlabSums,
                  WeighRows, MeasureTerm, DifferentiateAlong, UpdateMultipliers, ToDirections, ClearNeighbours,
                  ScanBatch, SortNeighbours, BoundLevel, SearchTree, ScreenNorms, ScreenBounds, MeasurePassed,
-                 EvaluateLocalMatrices, SubtractLocalProducts, SolveLocalMatrices, TransposeEntries, SubtractSparseProduct,
-                 SubtractWideProduct>
+                 EvaluateLocalMatrices, SubtractLocalProducts, SolveLocalMatrices, TransposeEntries,
+                 SubtractSparseProduct, SubtractWideProduct>
         task;
 };
 

@@ -87,7 +87,8 @@ private:
     }
 };
 
-/// Takes f_a·f_b off each entry, for the contiguous features f of its two points. Target j is source `first_target` + j.
+/// Takes f_a·f_b off each entry, for the contiguous features f of its two points. Target j is source `first_target` +
+/// j.
 struct SubtractLocalProducts {
     LocalMatrices matrices;
     MatrixView features;
@@ -103,7 +104,8 @@ struct SubtractLocalProducts {
         };
         for (Index c = 0; c < matrices.side(); ++c) {
             for (Index i = c + team.member; i < matrices.side(); i += team.size) {
-                if (source_at(c) >= 0 && source_at(i) >= 0) values[matrices.column(target, c) + i] -= product(source_at(c), source_at(i));
+                if (source_at(c) >= 0 && source_at(i) >= 0)
+                    values[matrices.column(target, c) + i] -= product(source_at(c), source_at(i));
             }
         }
     }

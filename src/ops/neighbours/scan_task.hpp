@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ops/neighbours/list_tasks.hpp"
 #include "math/few_dims.hpp"
+#include "ops/neighbours/list_tasks.hpp"
 
 namespace mercer::tasks {
 
@@ -94,7 +94,8 @@ private:
                     std::uint32_t too_far = 0;
                     MERCER_UNROLL
                     for (int b = 0; b < 8; ++b)
-                        too_far |= (std::bit_cast<std::int64_t>(square_to(first + group, b)) < list.keys[0] ? 0U : 1U) << b;
+                        too_far |= (std::bit_cast<std::int64_t>(square_to(first + group, b)) < list.keys[0] ? 0U : 1U)
+                                   << b;
                     marks &= ~(too_far << group);
                 }
                 for (; marks != 0; marks &= marks - 1) {
@@ -107,7 +108,8 @@ private:
             MERCER_UNROLL
             for (int s = per_pass - 1; s >= 0; --s) {
                 if (s >= size) continue;
-                last = list.keys[s] == List::empty ? Neighbour() : Neighbour{std::bit_cast<double>(list.keys[s]), list.indices[s]};
+                last = list.keys[s] == List::empty ? Neighbour()
+                                                   : Neighbour{std::bit_cast<double>(list.keys[s]), list.indices[s]};
                 results.write(j, done + size - 1 - s, last, rules.stretch);
             }
         }

@@ -90,7 +90,7 @@ private:
         const Index row_bytes = PairMask::words_for(widest_pass_) * Index{sizeof(std::uint32_t)};
         const double row_operations = static_cast<double>(widest_pass_) * operations_per_pair(plan_.dims);
         const Index most = std::min(std::min(backend.memory_budget() / 4, most_mask_bytes) / row_bytes,
-                                    static_cast<Index>(backend.operations_per_slice() / row_operations));
+                                    static_cast<Index>(backend.operations_per_slice(plan_.dtype) / row_operations));
         return round_up(divide_up(targets, divide_up(targets, most + 1)), TileLists::size);
     }
 

@@ -79,7 +79,8 @@ void add_term(const Backend& backend, Reduction reduction, Index count, const Po
 bool sum_at_once(const Backend& backend, const Kernel& kernel, Reduction reduction, const StackedProblems& problems) {
     const Matrix targets = backend.resident(problems.targets, problems.out.dtype());
     const Matrix sources = backend.resident(problems.sources, problems.out.dtype());
-    const std::vector<PointSet> sets = point_sets(backend, Factors(kernel), sources, source_origin(problems), Centring::none);
+    const std::vector<PointSet> sets =
+        point_sets(backend, Factors(kernel), sources, source_origin(problems), Centring::none);
     std::vector<MappedPoints> mapped_targets;
     for (const PointSet& set : sets) {
         mapped_targets.push_back(set.map(backend, targets, target_origin(problems)));

@@ -5,9 +5,9 @@
 #include <numbers>
 
 #include "core/numeric.hpp"
+#include "math/few_dims.hpp"
 #include "math/kernel_profile.hpp"
 #include "ops/device/matrix_tasks.hpp"
-#include "math/few_dims.hpp"
 
 namespace mercer::tasks {
 
@@ -57,7 +57,8 @@ struct AddOverBatch {
         }
         if constexpr (output == BatchOutput::gradient) {
             add_gradients(work, first_coordinate);
-        } else if (profile.metric == Metric::squared && targets.cols() <= few_dims && sources.col_stride() == 1 && sources.row_stride() == sources.cols()) {
+        } else if (profile.metric == Metric::squared && targets.cols() <= few_dims && sources.col_stride() == 1 &&
+                   sources.row_stride() == sources.cols()) {
             add_in_few_dims(work);
         } else {
             add(work, [&](Index first) { return measure(work, first); });

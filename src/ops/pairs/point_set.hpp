@@ -88,7 +88,8 @@ private:
 };
 
 /// A set for each of `factors.all`.
-std::vector<PointSet> point_sets(const Backend& backend, const Factors& factors, const Matrix& points, const Origin& origin, Centring centring = Centring::on_the_points);
+std::vector<PointSet> point_sets(const Backend& backend, const Factors& factors, const Matrix& points,
+                                 const Origin& origin, Centring centring = Centring::on_the_points);
 
 /// An upper bound on the whole kernel within those sets.
 double largest_value(const Factors& factors, std::span<const PointSet> sets);

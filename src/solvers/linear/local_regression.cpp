@@ -19,7 +19,8 @@ Index narrowest_of(const std::vector<PointSet>& sets) {
 
 }  // namespace
 
-LocalRegression::LocalRegression(const Backend& backend, const Kernel& kernel, MatrixView sources, MatrixView noise, MatrixView features)
+LocalRegression::LocalRegression(const Backend& backend, const Kernel& kernel, MatrixView sources, MatrixView noise,
+                                 MatrixView features)
     : backend_(backend),
       kernel_(kernel),
       factors_(kernel),
@@ -55,7 +56,8 @@ LocalRegression::Result LocalRegression::on(MatrixView targets, const DeviceArra
     Result result{neighbours, vectors.empty(count, k), vectors.empty(count, 1)};
 
     // A CPU thread's matrices should stay in its cache, and a GPU needs hundreds at once. Both take about this long.
-    const double by_time = backend_.operations_per_slice() / 32 / operations(backend_, kernel_, sources_, k, features_.cols());
+    const double by_time =
+        backend_.operations_per_slice() / 32 / operations(backend_, kernel_, sources_, k, features_.cols());
     const Index by_memory = std::min(backend_.memory_budget() / 4, Index{4} << 30) / bytes(k);
     const Index step = std::clamp<Index>(std::max<Index>(static_cast<Index>(by_time), backend_.threads()), 1,
                                          std::max<Index>(std::min(by_memory, count), 1));
@@ -87,7 +89,8 @@ LocalRegression::Result LocalRegression::on(MatrixView targets, const DeviceArra
     return result;
 }
 
-double LocalRegression::operations(const Backend& backend, const Kernel& kernel, MatrixView sources, Index k, Index features) {
+double LocalRegression::operations(const Backend& backend, const Kernel& kernel, MatrixView sources, Index k,
+                                   Index features) {
     // The tasks are this many times slower than the tuned loops of a sum. A CPU factorises by LAPACK.
     constexpr double slowdown = 32;
     const auto side = static_cast<double>(k + 1);

@@ -19,8 +19,10 @@ public:
     };
 
     /// `sources` are contiguous and `noise` is positive, with a row for each. Both are float64 on the device, and must
-    /// outlive this. Given `features` f of the same form, the covariance is k(a, b) - f_a·f_b, and target j must be source j.
-    LocalRegression(const Backend& backend, const Kernel& kernel, MatrixView sources, MatrixView noise, MatrixView features = {});
+    /// outlive this. Given `features` f of the same form, the covariance is k(a, b) - f_a·f_b, and target j must be
+    /// source j.
+    LocalRegression(const Backend& backend, const Kernel& kernel, MatrixView sources, MatrixView noise,
+                    MatrixView features = {});
 
     /// For float64 targets on the device. `among` takes target j to be source j.
     Result at(MatrixView targets, Index k, Among among, const ProgressCallback& progress) const;
@@ -33,7 +35,8 @@ public:
     Matrix mapped(MatrixView targets) const { return mapped(targets, sets_[narrowest_]); }
 
     /// For each target, in the multiply-adds of a kernel sum.
-    static double operations(const Backend& backend, const Kernel& kernel, MatrixView sources, Index k, Index features = 0);
+    static double operations(const Backend& backend, const Kernel& kernel, MatrixView sources, Index k,
+                             Index features = 0);
     /// The least working memory.
     static Index bytes(Index k);
 

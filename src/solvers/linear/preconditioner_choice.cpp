@@ -49,21 +49,25 @@ public:
         return std::isfinite(steps) ? 4 * n_ * r * r / ranks_.size() + steps * step_ : 0;
     }
 
-    /// The cheapest on top of this rank, if it costs less than `best`. The steps go with the divergence of P from A, per
-    /// point, which shows in what twice the neighbours would take off the log variance.
+    /// The cheapest on top of this rank, if it costs less than `best`. The steps go with the divergence of P from A,
+    /// per point, which shows in what twice the neighbours would take off the log variance.
     VecchiaPlan best_vecchia(Index rank, VecchiaPlan best) const {
         constexpr double most_steps = 300;
         constexpr double most_gain_by_doubling = 3;
         const auto r = static_cast<double>(rank);
         const auto building = [&](Index k) {
-            return n_ * (LocalRegression::operations(vectors_.backend(), system_.kernel(), shuffled_, k, rank) + 3 * r * r);
+            return n_ *
+                   (LocalRegression::operations(vectors_.backend(), system_.kernel(), shuffled_, k, rank) + 3 * r * r);
         };
         const double step = step_ + 2 * n_ * operations_per_row(rank, static_cast<Index>(columns_));
         // Even the fewest steps must pay for the features that this forecast takes.
-        if (rank > 0 && (building(fewest_neighbours) + 4 * step >= best.cost / 2 || !has_room_for(fewest_neighbours, rank))) return best;
+        if (rank > 0 &&
+            (building(fewest_neighbours) + 4 * step >= best.cost / 2 || !has_room_for(fewest_neighbours, rank)))
+            return best;
         const Matrix noise = vectors_.filled(1, 1, system_.least_noise());
         const Matrix features = system_.nystrom_features(shuffled_, rank, poll_);
-        const LocalRegression local(vectors_.backend(), system_.kernel(), shuffled_, repeated(noise, system_.size(), 1), features);
+        const LocalRegression local(vectors_.backend(), system_.kernel(), shuffled_, repeated(noise, system_.size(), 1),
+                                    features);
         double least_steps = 1;
         double coarse = mean_log_variance(local, fewest_neighbours);
         for (Index k = fewest_neighbours; k <= most_neighbours && has_room_for(k, rank); k *= 2) {
@@ -71,7 +75,8 @@ public:
             const double fine = mean_log_variance(local, 2 * k);
             const double steps = 4 + 1500 * std::abs(coarse - fine);
             if (!std::isfinite(steps)) break;
-            if (steps <= most_steps && building(k) + steps * step < best.cost) best = {k, building(k) + steps * step, rank};
+            if (steps <= most_steps && building(k) + steps * step < best.cost)
+                best = {k, building(k) + steps * step, rank};
             coarse = fine;
             least_steps = steps / most_gain_by_doubling;
         }
@@ -103,7 +108,9 @@ private:
     }
 
     bool has_room_for(Index k, Index rank) const {
-        const Index bytes = system_.size() * (k * VecchiaPreconditioner::bytes_per_entry + 2 * rank * Index{sizeof(double)}) + LocalRegression::bytes(2 * k);
+        const Index bytes =
+            system_.size() * (k * VecchiaPreconditioner::bytes_per_entry + 2 * rank * Index{sizeof(double)}) +
+            LocalRegression::bytes(2 * k);
         return ranks_.all(bytes <= vectors_.backend().memory_budget() / 4 * 3);
     }
 

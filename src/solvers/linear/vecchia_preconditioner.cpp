@@ -25,8 +25,8 @@ VecchiaPreconditioner::VecchiaPreconditioner(const KernelSystem& system, Index n
     backend.run(tasks::GatherRows{system.noise(), order_.data(), noise.mutable_view()});
 
     const Matrix features = system.nystrom_features(points, rank, staying_at(progress, 0));
-    const LocalRegression::Result rows =
-        LocalRegression(backend, system.kernel(), points, noise, features).at(points, neighbours, Among::earlier, progress);
+    const LocalRegression::Result rows = LocalRegression(backend, system.kernel(), points, noise, features)
+                                             .at(points, neighbours, Among::earlier, progress);
     deviations_ = rows.variances;
     vectors_.combine(1, noise, 1, deviations_.mutable_view());
     vectors_.apply(Rule::root, deviations_, deviations_, deviations_.mutable_view());
@@ -58,10 +58,12 @@ void VecchiaPreconditioner::add_low_rank_part(MatrixView features, const Progres
     Matrix core = vectors_.filled(rank, rank, 0);
     vectors_.backend().fill(diagonal_of(core.mutable_view()), 1);
     in_slices(vectors_.backend(), {0, features.rows()}, operations_per_row(rank, rank), progress, [&](Range rows) {
-        vectors_.dense().add_gram(1, transposed(whitened_.view().row_range(rows.first, rows.count)), transposed(core.mutable_view()));
+        vectors_.dense().add_gram(1, transposed(whitened_.view().row_range(rows.first, rows.count)),
+                                  transposed(core.mutable_view()));
     });
     core_ = Cholesky::of(vectors_, std::move(core), progress);
-    if (system_.ranks().any(!core_) || !core_) throw IllConditioned("the noise is lost in the rounding of the kernel matrix");
+    if (system_.ranks().any(!core_) || !core_)
+        throw IllConditioned("the noise is lost in the rounding of the kernel matrix");
     log_determinant_ += core_->log_determinant();
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "solvers/linear/preconditioner.hpp"
 #include "solvers/linear/cholesky.hpp"
+#include "solvers/linear/preconditioner.hpp"
 
 namespace mercer {
 
@@ -44,8 +44,8 @@ private:
     DeviceArray<Index> order_;  ///< The system's row at each place.
     CompressedRows weights_;
     CompressedRows transpose_;
-    Matrix deviations_;  ///< D^½.
-    Matrix whitened_;  ///< G = D^-½ (I - W) F. Empty if the rank is 0.
+    Matrix deviations_;             ///< D^½.
+    Matrix whitened_;               ///< G = D^-½ (I - W) F. Empty if the rank is 0.
     std::optional<Cholesky> core_;  ///< Of I + GᵀG.
     double log_determinant_ = 0;
 };

@@ -13,7 +13,8 @@ constexpr int per_thread = 3;
 /// A term's exponent with its weight. The compiler may fuse nothing here, so both passes over a tile round alike.
 template <class Shape>
 __device__ __forceinline__ float weighted(const Shape& phi, float s, float log_weight) {
-    return Shape::shape == ProfileShape::gaussian ? __fmaf_rn(phi.exponent(1), s, log_weight) : __fadd_rn(phi.exponent(s), log_weight);
+    return Shape::shape == ProfileShape::gaussian ? __fmaf_rn(phi.exponent(1), s, log_weight)
+                                                  : __fadd_rn(phi.exponent(s), log_weight);
 }
 
 // The weights are log₂ weights. A target's terms are measured from an exponent that it has met, so none that counts

@@ -62,12 +62,14 @@ public:
     };
 
     /// Nyström's estimate is too large by much the same fraction of its doubt at every row, so that is taken off.
-    Calibrated calibrated(VarianceEstimator::Family family, const VarianceEstimator::Estimate& raw, const ProgressCallback& progress) const {
+    Calibrated calibrated(VarianceEstimator::Family family, const VarianceEstimator::Estimate& raw,
+                          const ProgressCallback& progress) const {
         VarianceEstimates found = raw(vectors_.rows_of(rows_, sample_), progress);
         std::vector<double> fractions;
         for (std::size_t i = 0; i < sample_.size(); ++i) {
             const double fraction = (found.values[i] + solved_.noise - known_.at(sample_[i])) / found.doubts[i];
-            fractions.push_back(family == VarianceEstimator::Family::nystrom && fraction > 0 ? std::min(fraction, 1.0) : 0);
+            fractions.push_back(family == VarianceEstimator::Family::nystrom && fraction > 0 ? std::min(fraction, 1.0)
+                                                                                             : 0);
         }
         std::ranges::sort(fractions);
         const auto correct = [fraction = fractions[fractions.size() / 2]](VarianceEstimates estimates) {
@@ -78,7 +80,8 @@ public:
         std::vector<double> errors = correct(std::move(found)).values;
         for (std::size_t i = 0; i < sample_.size(); ++i) errors[i] = error_at(sample_[i], errors[i]);
         std::ranges::sort(errors);
-        return {[raw, correct](MatrixView rows, const ProgressCallback& report) { return correct(raw(rows, report)); }, errors};
+        return {[raw, correct](MatrixView rows, const ProgressCallback& report) { return correct(raw(rows, report)); },
+                errors};
     }
 
     /// Solves the most doubtful rows, until a whole batch agrees and has less doubt than any row that is known not to.
@@ -173,10 +176,13 @@ std::vector<double> checked_variances(const KernelSystem& system, LocalVariances
         // Going on would take the family's next estimator, and another batch to confirm it.
         const auto later = std::span(estimators).subspan(e + 1);
         const auto next = std::ranges::find(later, estimators[e].family, &VarianceEstimator::family);
-        std::vector<double> variances = confirmed(estimate, next != later.end() ? next->cost + solved.cost(rows_per_check) : infinity);
+        std::vector<double> variances =
+            confirmed(estimate, next != later.end() ? next->cost + solved.cost(rows_per_check) : infinity);
         if (!variances.empty()) return variances;
     }
-    return best != nullptr ? confirmed(checks.calibrated(best->family, best->prepare(progress), progress).estimate, infinity) : solved.at(rows, 2 * tol);
+    return best != nullptr
+               ? confirmed(checks.calibrated(best->family, best->prepare(progress), progress).estimate, infinity)
+               : solved.at(rows, 2 * tol);
 }
 
 }  // namespace mercer

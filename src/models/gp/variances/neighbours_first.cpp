@@ -67,7 +67,7 @@ private:
     const SolvedVariances& solves_;
     const ProgressCallback& progress_;
     Index first_k_ = 256;       ///< Fewer have failed most rows.
-    double least_excess_ = 0;  ///< Of a bound over what is allowed, with the present neighbours.
+    double least_excess_ = 0;   ///< Of a bound over what is allowed, with the present neighbours.
     bool needs_solves_ = true;  ///< Whether the last call did.
 };
 
