@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "core/context_impl.hpp"
-#include "core/elements.hpp"
+#include "core/numeric.hpp"
 #include "estimators/datasets.hpp"
 #include "estimators/model.hpp"
 #include "estimators/prediction.hpp"
@@ -33,31 +33,21 @@ void warn_of_unknown_classes(const Context& context, const Table& table, const D
                               io::count_of(std::ranges::count_if(truth.labels, is_unknown), "row")));
 }
 
-/// Of the band that should hold 95% of the targets, in deviations.
-constexpr double half_width = 1.959964;
-constexpr double rough_deviation_tol = 0.1;
-
-/// Finds the deviations to 1% for the rows so near the band's edge that rough ones may put them on the wrong side.
-void refine_at_the_edge(const Context& context, const Estimator& estimator, const Samples& x, std::span<const double> y,
-                        Predictions& found) {
-    std::vector<Index> near;
-    for (Index i = 0; i < found.deviations.rows(); ++i) {
-        const double miss = std::abs(y[i] - found.values(i, 0));
-        if (std::abs(half_width * found.deviations(i, 0) - miss) <= rough_deviation_tol * miss) near.push_back(i);
-    }
-    if (near.empty()) return;
+/// The fraction of the targets within the band that should hold 95% of them. No deviation is less than the noise's, so
+/// only the few rows that lie beyond its band need theirs.
+double coverage(const Context& context, const Estimator& estimator, const Samples& x, const Evaluation& e) {
+    constexpr double half_width = 1.959964;
+    const auto miss = [&](Index row) { return std::abs(e.y[row] - e.found.values(row, 0)); };
+    const double noise = estimator.summary()["noise_deviation"].number();
+    std::vector<Index> far = numbers_in({0, std::ssize(e.y)});
+    std::erase_if(far, [&](Index row) { return miss(row) <= half_width * noise; });
+    if (far.empty()) return 1;
     OwnedDataset part({.x = x});
-    part.adopt(copy_rows(context, x, near));
-    const Matrix fine =
+    part.adopt(copy_rows(context, x, far));
+    const Matrix deviations =
         predict_encoded(context, estimator, part.data.x, {.deviations = true, .deviation_tol = 0.01}).deviations;
-    for (Index i = 0; i < fine.rows(); ++i) set_element(found.deviations.mutable_view(), near[i], 0, fine(i, 0));
-}
-
-/// The fraction of the targets within the band.
-double coverage(const Evaluation& e) {
-    Index covered = 0;
-    for (Index i = 0; i < std::ssize(e.y); ++i)
-        covered += std::abs(e.y[i] - e.found.values(i, 0)) <= half_width * e.found.deviations(i, 0) ? 1 : 0;
+    Index covered = std::ssize(e.y) - std::ssize(far);
+    for (Index i = 0; i < deviations.rows(); ++i) covered += miss(far[i]) <= half_width * deviations(i, 0) ? 1 : 0;
     return static_cast<double>(covered) / static_cast<double>(e.y.size());
 }
 
@@ -66,7 +56,6 @@ void add_counts(Record& scores, const Estimator& estimator, const Evaluation& e)
     constexpr std::size_t most_classes = 1000;
     const Task task = estimator.kind().task;
     const std::vector<Label>& labels = e.found.labels;
-    if (e.found.deviations.cols() > 0) scores.set("coverage_95", coverage(e));
     if (task == Task::outlier_detection || (task == Task::density && !labels.empty()))
         scores.set("outliers", std::ranges::count(labels, -1));
     if (task == Task::classification && e.classes.size() <= most_classes) {
@@ -91,14 +80,11 @@ Record score(const Context& context, const Estimator& estimator, const Table& ta
 
     // A decision for each of many classes is a pass of its own, which only a score that was asked for is worth.
     const Outputs wanted{.decisions = classes.size() == 2 || positive || chosen.needs == Score::Needs::class_scores,
-                         .probabilities = true,
-                         .deviations = estimator.impl().model->has_normal_intervals(),
-                         .deviation_tol = rough_deviation_tol};
-    const auto features = features_for(estimator, table);
-    Predictions found = predict_encoded(context, estimator, features, wanted);
+                         .probabilities = true};
+    const Samples features = features_for(estimator, table);
+    const Predictions found = predict_encoded(context, estimator, features, wanted);
     require_inputs(estimator.kind(), chosen, found);
     const Evaluation evaluation = evaluation_of(estimator, truth, found, positive);
-    if (wanted.deviations) refine_at_the_edge(context, estimator, features, evaluation.y, found);
 
     Record scores;
     if (task != Task::outlier_detection || !truth.labels.empty()) {
@@ -111,6 +97,8 @@ Record score(const Context& context, const Estimator& estimator, const Table& ta
     }
     if (scores["mean_log_density"] == -infinity)
         warn(context, "some rows have the density 0; try a wider bandwidth, or the gaussian kernel");
+    if (estimator.impl().model->has_normal_intervals())
+        scores.set("coverage_95", coverage(context, estimator, features, evaluation));
     add_counts(scores, estimator, evaluation);
     return scores;
 }

@@ -107,7 +107,7 @@ public:
         const Matrix x = vectors.copy_of(given);
         checked_spread(*backend, x, nullptr, {"X"});
         const std::shared_ptr<const KernelSystem> system = is_cached ? cached.system : system_on(backend);
-        const bool by_cholesky = prefers_cholesky(*system, {parts.solver, x.rows()});
+        const bool by_cholesky = prefers_cholesky(*system, task_for(x.rows()));
         if (system->least_noise() <= 0 || (by_cholesky && !std_tol))
             return covariance(context, backend, x, false, include_noise);
 
@@ -118,7 +118,7 @@ public:
                 [&](MatrixView rows, double tol) {
                     return vectors.values_of(covariance(context, backend, rows, false, counts_noise, tol));
                 },
-            .cost = [&](Index rows) { return conditioning_cost(*system, {parts.solver, rows}); },
+            .cost = [&](Index rows) { return conditioning_cost(*system, task_for(rows)); },
             .noise = counts_noise ? parts.noise : 0};
         const ProgressCallback progress = [&](double fraction) { context.report("deviations", fraction); };
         LocalVariances local(*system);
@@ -127,6 +127,10 @@ public:
             std_tol ? checked_variances(*system, local, x, *std_tol, solved, progress) : solved.at(x, 10 * parts.tol);
         for (double& variance : found) variance += include_noise && !counts_noise ? parts.noise : 0;
         return vectors.column_of(found);
+    }
+
+    SolveTask task_for(Index rows) const {
+        return {.solver = parts.solver, .columns = rows, .fix = more_noise, .variances = true};
     }
 
     DType result_type(MatrixView x) const { return common_dtype(x.dtype(), parts.expansion.points.dtype()); }
@@ -148,14 +152,14 @@ public:
 
     void with_cached_inverse(const Context::Impl& context, const std::shared_ptr<const Backend>& backend, Index columns,
                              const std::function<void(const KernelSystem&, const KernelInverse&)>& work) const {
-        const SolveTask task{parts.solver, columns, false, more_noise};
+        const SolveTask task = task_for(columns);
         const auto resources = resources_of(context, *backend);
         Cache cached = exchange_cache(std::nullopt);
         // A cached Cholesky factor serves any number of rows. A cached preconditioner is replaced if there are enough
         // rows to make a factor, or a stronger preconditioner, faster.
         const Index most_columns = std::max<Index>(8 * cached.columns, 512);
         if (cached.inverse && cached.resources == resources &&
-            (cached.inverse->is_direct() || (columns <= most_columns && keeps_iterating(*cached.system, task)))) {
+            (cached.inverse->is_direct() || (columns <= most_columns && !prefers_cholesky(*cached.system, task)))) {
             return work(*cached.system, *cached.inverse);
         }
         cached = {resources, nullptr, nullptr, columns};

@@ -51,6 +51,13 @@ double variances_cost(const KernelSystem& system, const SolveTask& task) {
     return usual_products * n * n * operations_per_pair(system.kernel(), system.points().cols(), task.columns);
 }
 
+/// Under ample noise, CG is sure to take few steps. That is worth a second choice only where a factor takes long.
+bool has_few_easy_variances(const KernelSystem& system, const SolveTask& task) {
+    const double direct = direct_cost(system, task);
+    return task.variances && direct > 8 * system.vectors().backend().operations_per_slice() &&
+           3 * variances_cost(system, task) < direct && system.least_noise() > 0.03 * system.amplitude();
+}
+
 Index cholesky_bytes(Index rows) { return rows * rows * Index{sizeof(double)}; }
 
 bool cholesky_fits(const KernelSystem& system, Index MemoryBudget::* bound) {
@@ -91,7 +98,8 @@ bool prefers_cholesky(const KernelSystem& system, const SolveTask& task) {
     // However small the system, CG's many short calls take this long.
     const double latency = system.vectors().backend().operations_per_slice() / (task.determinant ? 4 : 25);
     return cholesky_fits(system, &MemoryBudget::working) &&
-           system.ranks().all(direct_cost(system, task) <= std::max(latency, iterative_cost(system, task)));
+           system.ranks().all(direct_cost(system, task) <= std::max(latency, iterative_cost(system, task)) &&
+                              !has_few_easy_variances(system, task));
 }
 
 bool takes_long(const KernelSystem& system, const SolveTask& task) {
@@ -100,13 +108,7 @@ bool takes_long(const KernelSystem& system, const SolveTask& task) {
 }
 
 double conditioning_cost(const KernelSystem& system, const SolveTask& task) {
-    return keeps_iterating(system, task) ? variances_cost(system, task) : direct_cost(system, task);
-}
-
-bool keeps_iterating(const KernelSystem& system, const SolveTask& task) {
-    constexpr double margin = 4;  // For a system that takes many steps.
-    return !prefers_cholesky(system, task) || (task.solver == LinearSolver::automatic && takes_long(system, task) &&
-                                               margin * variances_cost(system, task) < direct_cost(system, task));
+    return prefers_cholesky(system, task) ? direct_cost(system, task) : variances_cost(system, task);
 }
 
 void with_inverse(const std::shared_ptr<const KernelSystem>& system, const SolveTask& task,

@@ -29,6 +29,7 @@ struct SolveTask {
     Checkpoint* checkpoint = nullptr;      ///< If set, `solve_system` keeps the progress of CG there.
     /// CG aims at this fraction of `tol`, so that an offset in the targets does not hide the error in what varies.
     double varying_fraction = 1;
+    bool variances = false;  ///< Whether the columns are for posterior variances.
 };
 
 /// The device for a task on `rows` points.
@@ -45,9 +46,6 @@ bool takes_long(const KernelSystem& system, const SolveTask& task);
 
 /// Roughly what a posterior variance for each of the task's columns costs, in the multiply-adds of a kernel sum.
 double conditioning_cost(const KernelSystem& system, const SolveTask& task);
-
-/// Whether a preconditioner that is at hand should serve for the variances of the task's columns.
-bool keeps_iterating(const KernelSystem& system, const SolveTask& task);
 
 /// Runs `work` with the system's inverse. Where the choice is ours and CG fails, which `work` may say by returning
 /// false, it runs again with Cholesky if that fits. Throws `IllConditioned`, with the fix, if there is no inverse.

@@ -14,7 +14,7 @@ constexpr Index rows_per_check = 32;
 /// Checked rows must be within this fraction of the tolerance, for the sake of the others.
 constexpr double margin = 0.5;
 
-/// The median errors of one family's estimators, which fall about as a power of their cost.
+/// The largest errors of one family's estimators, which fall about as a power of their cost.
 class Trend {
 public:
     void note(double cost, double error) { before_ = std::exchange(last_, {std::log(cost), std::log(error)}); }
@@ -137,7 +137,7 @@ private:
 
 std::vector<double> checked_variances(const KernelSystem& system, LocalVariances& local, MatrixView rows, double tol,
                                       const SolvedVariances& solved, const ProgressCallback& progress) {
-    if (rows.rows() <= 4 * rows_per_check) return solved.at(rows, 2 * tol);
+    if (rows.rows() <= 8 * rows_per_check) return solved.at(rows, 2 * tol);
     // The estimators that fail cost about as much again as the last that is tried.
     std::vector<VarianceEstimator> estimators = variance_estimators(system, local, rows.rows());
     const auto drop_the_dear = [&] {
@@ -165,7 +165,7 @@ std::vector<double> checked_variances(const KernelSystem& system, LocalVariances
         const VarianceEstimator::Estimate raw = estimators[e].prepare(progress);
         if (!raw) continue;
         const auto [estimate, errors] = checks.calibrated(estimators[e].family, raw, progress);
-        trend.note(estimators[e].cost, errors[errors.size() / 2]);
+        trend.note(estimators[e].cost, errors[errors.size() * 9 / 10]);
         const double misses = static_cast<double>(errors.end() - std::ranges::upper_bound(errors, margin * tol)) /
                               static_cast<double>(errors.size());
         if (misses <= fewest_misses) {
