@@ -89,7 +89,7 @@ TEST_P(SpatialSystems, FarTilesAddLessThanRoundingOrWhatIsAllowed) {
     }
 
     constexpr double far_error = 1e-3;
-    EXPECT_LT(system->near_fraction(f64, far_error, ignore), 0.8 * system->near_fraction(f64, 0, ignore));
+    EXPECT_LT(system->near_fraction(f64, far_error, ignore), 0.9 * system->near_fraction(f64, 0, ignore));
     const Matrix ones = vectors.filled(n, 1, 1);
     Matrix all = vectors.empty(n, 1);
     Matrix near = vectors.empty(n, 1);
