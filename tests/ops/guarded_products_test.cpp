@@ -59,7 +59,7 @@ protected:
         backend_ = context().impl().backend_for({});
         for (const DType dtype : {DType::float32, DType::float64}) {
             for (const Index dims : dimensions) {
-                const double pairs = 2e-3 * backend_->operations_per_slice() / operations_per_pair(dims);
+                const double pairs = 2e-3 * backend_->operations_per_slice(dtype) / operations_per_pair(dims);
                 const Matrix points =
                     awkward_points(dtype, std::max<Index>(10'000, std::lround(std::sqrt(pairs))), dims);
                 // Backwards, through a list.
