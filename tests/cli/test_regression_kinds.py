@@ -71,6 +71,55 @@ def test_gp_finds_the_feature_that_matters(program, device):
     assert summary["r2"] > 0.98
 
 
+def write_wide_table(program, rows, features, classes=False):
+    """A ridge function of all the features. The noise leaves an R² of 0.9 at best, and an accuracy of 0.93."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows + 500, features))
+    y = 5 * np.tanh(X.sum(axis=1) / features**0.5) + random.normal(size=len(X))
+    table = np.column_stack([50 + 10 * X, y > 0 if classes else y])
+    np.savetxt(program.folder / "rows.csv", table[:rows])
+    np.savetxt(program.folder / "test.csv", table[rows:])
+
+
+@pytest.mark.parametrize(("rows", "features", "r2"), [(100, 30, 0.65), (300, 100, 0.65), (600, 50, 0.75)])
+@pytest.mark.parametrize("kernel", ["gaussian", "matern"])
+def test_gp_learns_many_features_with_an_honest_band(program, rows, features, r2, kernel):
+    write_wide_table(program, rows, features)
+    summary = program.json("train", "gp", "rows.csv", "--test", "test.csv", "--kernel", kernel)
+    assert summary["r2"] > r2
+    assert summary["coverage_95"] > 0.87
+
+
+def test_gp_classifier_learns_many_features(program):
+    write_wide_table(program, 400, 60, classes=True)
+    assert program.json("train", "gp-classifier", "rows.csv", "--test", "test.csv")["accuracy"] > 0.83
+
+
+@pytest.mark.parametrize(
+    ("flags", "distinct"),
+    [([], 3), (["--ard", "no"], 1), (["--max-rows", 25], 1), (["--max-rows", 25, "--ard", "yes"], 3)],
+)
+def test_gp_gives_a_text_column_one_scale(program, device, flags, distinct):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "a": random.normal(size=700),
+            "name": [f"n{k}" for k in random.integers(10 if "--max-rows" in flags else 150, size=700)],
+        }
+    )
+    frame["b"] = random.normal(size=700)
+    frame["y"] = np.sin(2 * frame["a"]) + 0.3 * frame["b"] + 0.3 * random.normal(size=700)
+    frame[:200].to_csv(program.folder / "rows.csv", index=False)
+    frame[200:].to_csv(program.folder / "test.csv", index=False)
+    arguments = ["--test", "test.csv", "--normalize", "none", "--device", device, *flags]
+    summary = program.json("train", "gp", "rows.csv", *arguments)
+    scales = np.array(summary["kernel"].partition("[")[2].rstrip("])").split(",") if "[" in summary["kernel"] else [1])
+    assert len(np.unique(np.log(scales.astype(float)).round(6))) == distinct
+    if not flags:
+        assert summary["r2"] > 0.8
+        assert summary["coverage_95"] > 0.87
+
+
 def test_kernel_ridge_takes_centres_by_number_or_from_a_file(series, program, device):
     train = (
         "train",

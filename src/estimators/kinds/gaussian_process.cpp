@@ -79,7 +79,7 @@ public:
 
     ModelPointer fit(Fit& fit) override {
         const GaussianProcessOptions options = learning_.options_for(fit);
-        const std::vector<FreeParameter> parameters = parameters_to_learn(fit, options);
+        const std::vector<FreeParameter> parameters = learning_.parameters_for(fit, options);
         const auto [model, values] = train(fit.context, dense(fit.data.x), fit.data.y, options, parameters);
 
         if (has_kernel_object(fit)) fit.notes.set("learnt", values);
@@ -109,7 +109,7 @@ std::vector<Kind> gaussian_process_kinds() {
                                                 .task = Task::regression,
                                                 .shards = true,
                                                 .checkpoints = true,
-                                                .first_try = {.parameters = {{"ard", true}, {"learn_noise", true}},
+                                                .first_try = {.parameters = {{"ard", "auto"}, {"learn_noise", true}},
                                                               .normalize = Normalize::standard,
                                                               .standardize_y = true}})};
 }

@@ -117,7 +117,7 @@ public:
             for (const LearnableKernel& one : *each)
                 settings.covariances.push_back({one.kernel.value_or(Kernel::constant()), one.noise.value_or(0)});
         }
-        const std::vector<FreeParameter> parameters = parameters_to_learn(fit, settings.process);
+        const std::vector<FreeParameter> parameters = learning_.parameters_for(fit, settings.process);
         const auto [model, values, collapsed] =
             train(fit.context, dense(fit.data.x), fit.data.labels, settings, parameters);
 
@@ -155,7 +155,7 @@ std::vector<Kind> gaussian_process_classifier_kinds() {
         {.name = "gp-classifier",
          .summary = "Gaussian process classifier, with probabilities",
          .task = Task::classification,
-         .first_try = {.parameters = {{"kernel", "gaussian"}, {"ard", true}}, .normalize = Normalize::standard}})};
+         .first_try = {.parameters = {{"kernel", "gaussian"}, {"ard", "auto"}}, .normalize = Normalize::standard}})};
 }
 
 }  // namespace mercer::estimators

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
+#include "core/communicator.hpp"
 #include "estimators/kernel_choice.hpp"
 #include "estimators/learnable_kernel.hpp"
 #include "io/table/schema.hpp"
@@ -32,6 +34,17 @@ Kernel stretched(const Kernel& kernel, const std::vector<double>& factors) {
     return kernel_of(terms);
 }
 
+/// For each feature, whether it belongs to the same column of the table as the feature before it.
+std::vector<bool> further_categories(const Fit& fit) {
+    std::vector<bool> is_further;
+    for (const io::InputColumn& column : encoding_of(fit).impl().columns) {
+        is_further.push_back(false);
+        is_further.insert(is_further.end(), io::feature_count(column) - 1, true);
+    }
+    is_further.resize(fit.data.x.cols());
+    return is_further;
+}
+
 }  // namespace
 
 KernelLearning::KernelLearning(OptionTable& table, GaussianProcessOptions& options, Value kernel)
@@ -44,7 +57,13 @@ KernelLearning::KernelLearning(OptionTable& table, GaussianProcessOptions& optio
             "0.1*periodic(period=365.25)'",
             [this] { return kernel_; }, [this](const Value& value) { set_kernel(value); })
         .written(Syntax::text);
-    table.boolean("ard", ard_, "Give each feature a scale of its own");
+    const auto set_ard = [this](const Value& value) {
+        if (!value.is<bool>() && value != "auto") refuse("ard", "yes, no or auto", value);
+        ard_ = value;
+    };
+    table.custom(
+        "ard", "auto|yes|no", "Give each column a scale of its own. auto does so from ten rows for each column",
+        [this] { return ard_; }, set_ard);
     table
         .custom(
             "fixed", "NAME,...", "What not to learn, of factor, scale, period, alpha and gamma",
@@ -66,16 +85,41 @@ KernelLearning::KernelLearning(OptionTable& table, GaussianProcessOptions& optio
 
 GaussianProcessOptions KernelLearning::options_for(const Fit& fit) const {
     GaussianProcessOptions options = options_;
-    // A name without arguments starts from a scale of 1 in the scaled features. Any length is in the rows' units.
-    const std::string text = kernel_.is_null() ? "" : kernel_.text();
-    const bool has_lengths = text.find('(') != std::string::npos || text.find("periodic") != std::string::npos;
     const Encoding& encoding = encoding_of(fit);
-    if (has_lengths && !encoding.impl().factors.empty()) {
+    if (has_lengths() && !encoding.impl().factors.empty()) {
         options.kernel = stretched(options.kernel, encoding.impl().factors);
-    } else if (ard_) {
+    } else if (ard_ != false) {
         options.kernel = stretched(options.kernel, std::vector(fit.data.x.cols(), 1.0));
     }
     return options;
+}
+
+std::vector<FreeParameter> KernelLearning::parameters_for(const Fit& fit, const GaussianProcessOptions& options) const {
+    const auto* given = std::any_cast<LearnableKernel>(&fit.extra);
+    if (given != nullptr && options.learn_kernel) return given->parameters;
+
+    const std::vector<bool> is_further = further_categories(fit);
+    const auto columns = static_cast<double>(std::ranges::count(is_further, false));
+    const double rows = fit.context.impl().communicator->sum_of(static_cast<double>(fit.data.x.rows()));
+    // With fewer rows the scales fit the noise, and the error bars are too narrow.
+    constexpr double rows_per_scale = 10;
+    const bool shares_one = ard_ == false || (ard_ == "auto" && rows < rows_per_scale * columns);
+
+    std::vector<FreeParameter> parameters = free_parameters(options);
+    for (FreeParameter& parameter : parameters) {
+        if (parameter.role != Role::scale) continue;
+        // Standardised rows are about √(2d) apart. From a much shorter scale K is I, and the likelihood is flat.
+        if (!has_lengths()) parameter.start = std::max(1.0, std::sqrt(columns) / 2);
+        const auto [term, part] = parameter.places.front();
+        const bool was_one_scale = options_.kernel.impl().terms[term].parts[part].scale.size() == 1;
+        parameter.is_tied = was_one_scale && parameter.feature > 0 && (shares_one || is_further[parameter.feature]);
+    }
+    return parameters;
+}
+
+bool KernelLearning::has_lengths() const {
+    const std::string text = kernel_.is_null() ? "" : kernel_.text();
+    return text.find('(') != std::string::npos || text.find("periodic") != std::string::npos;
 }
 
 void KernelLearning::set_kernel(const Value& value) {
@@ -107,11 +151,6 @@ void KernelLearning::set_bounds(const Value& value) {
 }
 
 bool has_kernel_object(const Fit& fit) { return std::any_cast<LearnableKernel>(&fit.extra) != nullptr; }
-
-std::vector<FreeParameter> parameters_to_learn(const Fit& fit, const GaussianProcessOptions& options) {
-    const auto* given = std::any_cast<LearnableKernel>(&fit.extra);
-    return given != nullptr && options.learn_kernel ? given->parameters : free_parameters(options);
-}
 
 // A scale that grows to its upper bound is left alone: that is how a feature is found not to matter. So is a factor
 // that no user chose to learn, and that shrinks to nothing.

@@ -23,20 +23,22 @@ public:
 
     /// The options, with the kernel as it applies to the encoded rows.
     GaussianProcessOptions options_for(const Fit& fit) const;
+    /// What to learn: the parameters of the front end's kernel object, if it passed one, and otherwise those that
+    /// `options` leave free.
+    std::vector<FreeParameter> parameters_for(const Fit& fit, const GaussianProcessOptions& options) const;
 
 private:
+    /// Lengths are in the units of the raw rows. A kernel's name alone stands for a scale of 1 in the scaled features.
+    bool has_lengths() const;
     void set_kernel(const Value& value);
     void set_fixed(const Value& value);
     Value bounds() const;
     void set_bounds(const Value& value);
 
     GaussianProcessOptions& options_;
-    Value kernel_;  ///< Null, a name or an expression.
-    bool ard_ = false;
+    Value kernel_;       ///< Null, a name or an expression.
+    Value ard_ = false;  ///< A boolean or "auto".
 };
-
-/// Those of the front end's kernel object, if it passed one, and otherwise those that `options` leave free.
-std::vector<FreeParameter> parameters_to_learn(const Fit& fit, const GaussianProcessOptions& options);
 
 /// Whether the front end passed a kernel object.
 bool has_kernel_object(const Fit& fit);

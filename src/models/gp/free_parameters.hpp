@@ -29,6 +29,9 @@ struct FreeParameter {
     Index feature = all_features;
     double power = 1;       ///< What stands in each place is in proportion to value^power.
     std::string name = {};  ///< For messages.
+    // These two guide the search, and are no part of a checkpoint's fingerprint.
+    double start = 1;      ///< It starts at this multiple of `value`.
+    bool is_tied = false;  ///< Whether this scale keeps its ratio to the parameter before it.
 };
 
 /// The noise, which is no part of a kernel, comes last.

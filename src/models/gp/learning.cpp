@@ -33,7 +33,7 @@ double stretch_of(const FreeParameter& parameter, std::span<const double> deviat
     return std::clamp(2 * std::numbers::pi * deviation / parameter.value, 1.0, 1e6);
 }
 
-/// Its variables are the parameters' stretched logarithms.
+/// A place is the parameters' stretched logarithms. The variables of the search are those of the untied ones.
 class Search {
 public:
     Search(const Context::Impl& context, const Covariance& start, std::span<const FreeParameter> parameters,
@@ -51,22 +51,32 @@ public:
                     "a parameter of {} cannot be learnt between {} and {}", parameter.value, parameter.lower,
                     parameter.upper);
             stretches_.push_back(stretch_of(parameter, deviations));
-            lower_.push_back(stretches_.back() * std::log(parameter.lower));
-            upper_.push_back(stretches_.back() * std::log(std::min(parameter.upper, 1e100)));
+            if (!parameter.is_tied) {
+                untied_.push_back(std::ssize(variable_of_));
+                lower_.push_back(-infinity);
+                upper_.push_back(infinity);
+            }
+            variable_of_.push_back(std::ssize(untied_) - 1);
+            const double shift = shifts_.emplace_back(std::log(parameter.value / parameters[untied_.back()].value));
+            const double upper = stretches_.back() * std::log(std::min(parameter.upper, 1e100)) - shift;
+            lower_.back() = std::max(lower_.back(), stretches_.back() * std::log(parameter.lower) - shift);
+            upper_.back() = std::min(upper_.back(), upper);
+            require(lower_.back() <= upper_.back(), "{} cannot be tied within its bounds: widen them", parameter.name);
         }
     }
 
     std::vector<double> given_start() const {
         std::vector<double> logs(parameters_.size());
         for (std::size_t p = 0; p < logs.size(); ++p)
-            logs[p] = std::clamp(stretches_[p] * std::log(parameters_[p].value), lower_[p], upper_[p]);
-        return logs;
+            logs[p] = stretches_[p] * std::log(parameters_[p].start * parameters_[p].value);
+        return place_of(variables_of(logs));
     }
 
     std::vector<double> random_start(RandomBits& bits) const {
-        std::vector<double> logs(parameters_.size());
-        for (std::size_t p = 0; p < logs.size(); ++p) logs[p] = std::lerp(lower_[p], upper_[p], uniform(bits));
-        return logs;
+        std::vector<double> variables(untied_.size());
+        for (std::size_t v = 0; v < variables.size(); ++v)
+            variables[v] = std::lerp(lower_[v], upper_[v], uniform(bits));
+        return place_of(variables);
     }
 
     /// Called after each step with the number of stages that are still to come, and the best place in this one.
@@ -78,13 +88,13 @@ public:
         constexpr double longest_step = 2;
         const Matrix lower = vectors_.column_of(lower_);
         const Matrix upper = vectors_.column_of(upper_);
-        Matrix x = vectors_.column_of(logs);
+        Matrix x = vectors_.column_of(variables_of(logs));
         Lbfgs lbfgs(vectors_, x.rows(), memory);
         LbfgsResult result;
         for (const SearchStage& stage : stages) {
             const bool is_last = &stage == &stages.back();
             const std::vector<Observations> parts =
-                stage.parts(stages.back().rows, start_.moved(parameters_, unstretched(vectors_.values_of(x))));
+                stage.parts(stages.back().rows, start_.moved(parameters_, unstretched(place_at(x))));
             const std::string_view kind = stage.block_rows > 0 ? "blocks of " : "";
             stage_ = is_last ? "learning" : fmt::format("learning on {}{} rows", kind, stage.rows.x.rows());
             const bool is_estimate =
@@ -111,11 +121,11 @@ public:
             result = search();
             if (!std::isfinite(result.reached.value) && &stage != &stages.front()) {
                 // What suited fewer rows is singular on these.
-                x = vectors_.column_of(logs);
+                x = vectors_.column_of(variables_of(logs));
                 result = search();
             }
         }
-        logs = vectors_.values_of(x);
+        logs = place_at(x);
         return result;
     }
 
@@ -127,6 +137,21 @@ public:
     const std::string& last_failure() const { return last_failure_; }
 
 private:
+    std::vector<double> variables_of(std::span<const double> place) const {
+        std::vector<double> variables(untied_.size());
+        for (std::size_t v = 0; v < variables.size(); ++v)
+            variables[v] = std::clamp(place[untied_[v]], lower_[v], upper_[v]);
+        return variables;
+    }
+
+    std::vector<double> place_of(std::span<const double> variables) const {
+        std::vector<double> place = shifts_;
+        for (std::size_t p = 0; p < place.size(); ++p) place[p] += variables[variable_of_[p]];
+        return place;
+    }
+
+    std::vector<double> place_at(MatrixView x) const { return place_of(vectors_.values_of(x)); }
+
     /// Per row. In all it is far below 1, by which a parameter's own standard error changes the likelihood; or, if the
     /// likelihood is an estimate, near what the error of its gradient hides.
     static double gain_tol(const SearchStage& stage, bool is_estimate, bool is_last) {
@@ -137,7 +162,7 @@ private:
     }
 
     Evaluation evaluate(std::span<const Observations> parts, MatrixView at, MutableMatrixView gradient) {
-        const std::vector<double> place = vectors_.values_of(at);
+        const std::vector<double> place = place_at(at);
         const Covariance covariance = start_.moved(parameters_, unstretched(place));
         try {
             double n = 0;
@@ -150,7 +175,10 @@ private:
                              std::hypot(found.log.standard_error, own.log.standard_error)};
                 std::ranges::transform(found.gradient, own.gradient, found.gradient.begin(), std::plus());
             }
-            vectors_.combine(-1 / n, vectors_.column_of(unstretched(found.gradient)), 0, gradient);
+            std::vector<double> by_variable(untied_.size());
+            for (std::size_t p = 0; p < place.size(); ++p)
+                by_variable[variable_of_[p]] += found.gradient[p] / stretches_[p];
+            vectors_.combine(-1 / n, vectors_.column_of(by_variable), 0, gradient);
             if (-found.log.value < lowest_) {
                 lowest_ = -found.log.value;
                 lowest_place_ = place;
@@ -168,7 +196,12 @@ private:
     LinearSolver solver_;
     const LikelihoodFunction& likelihood_;
     Vectors vectors_;
+    // For each parameter: its stretched logarithm is a variable plus a shift.
     std::vector<double> stretches_;
+    std::vector<Index> variable_of_;
+    std::vector<double> shifts_;
+    // For each variable.
+    std::vector<Index> untied_;  ///< Its parameter.
     std::vector<double> lower_;
     std::vector<double> upper_;
     std::string stage_;
