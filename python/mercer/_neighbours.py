@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
@@ -85,7 +86,8 @@ class NearestNeighbors(Estimator):
     algorithm, leaf_size
         Checked and ignored: every method gives the same answers, and the number of features decides.
     metric : any of scikit-learn's, a callable or "precomputed", default="minkowski"
-        The Euclidean and cosine distances have Mercer's search. Any other is computed for every pair, on the host.
+        The Euclidean and cosine distances have Mercer's search. Any other, and any between many very sparse rows, is
+        computed for every pair, on the host.
     p, metric_params
         As in scikit-learn.
     device : "auto", "cpu", "cuda", "cuda:N" or a list such as "cuda:0,1", default="auto"
@@ -120,7 +122,7 @@ class NearestNeighbors(Estimator):
         _checked_radii(self.radius, 1)
         metric, parameters = self._effective_metric()
         X = _rows_of(X)
-        if metric in ("euclidean", "cosine") and not parameters:
+        if metric in ("euclidean", "cosine") and not parameters and not _stays_sparse(X):
             self._train(_core.Dataset(self._rows_to_fit(X).samples))
         else:
             self._forget_model()
@@ -242,7 +244,10 @@ class NearestNeighbors(Estimator):
 
     def _to_save(self) -> Estimator:
         if self._pairwise is not None:
-            raise ValueError(f"a model file cannot hold the metric {self.effective_metric_!r}: pickle the model")
+            what = (
+                "so many sparse rows" if _stays_sparse(self._model.rows) else f"the metric {self.effective_metric_!r}"
+            )
+            raise ValueError(f"a model file cannot hold {what}: pickle the model")
         return self
 
     def _restore(self, extras: dict[str, Any]) -> None:
@@ -258,6 +263,11 @@ def _rows_of(X: Array) -> Array:
     if isinstance(X, NearestNeighbors):
         return X._fitted().rows
     return np.asarray(X.data) if isinstance(X, BallTree | KDTree) else X
+
+
+def _stays_sparse(X: Array) -> bool:
+    """Whether a dense copy would be large, and nearly all zeros. Sparse products are then the faster, too."""
+    return scipy.sparse.issparse(X) and math.prod(X.shape) > max(2**22, 50 * X.nnz)
 
 
 def _check_mode(mode: object) -> None:

@@ -283,3 +283,16 @@ def test_a_saved_model_keeps_its_settings(tmp_path, random):
         assert loaded.get_params() == model.get_params()
         assert_array_equal(loaded.kneighbors(), model.kneighbors())
         assert (loaded.radius_neighbors_graph(X) != model.radius_neighbors_graph(X)).nnz == 0
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_documents_stay_sparse(metric, tmp_path):
+    random = np.random.default_rng(0)
+    words = random.integers(50, size=(300, 8)) * 20_000  # A dense copy would take 2.4 GB.
+    X = scipy.sparse.csr_array((random.random(2400), (np.arange(300).repeat(8), words.ravel())), (300, 10**6))
+    used = X[:, np.unique(X.indices)].toarray()
+    search = mercer.NearestNeighbors(n_neighbors=3, metric=metric, max_memory=1e8).fit(X)
+    expected = np.sort(cdist(used[:40], used, metric))[:, :3]
+    assert_allclose(search.kneighbors(X[:40])[0], expected, atol=1e-7)
+    with pytest.raises(ValueError, match="sparse rows: pickle"):
+        mercer.save(search, tmp_path / "model")

@@ -1,4 +1,4 @@
-"""Neighbours under the metrics that the C++ side lacks, from blocks of distances on the host."""
+"""Neighbours for the metrics and the sparse rows that the C++ side lacks, from blocks of distances on the host."""
 
 from __future__ import annotations
 
