@@ -19,7 +19,9 @@ def test_other_models_than_svms_leave_further_features_out(program, kind):
     train = train_command(kind, "plain")
     del train[3:5]  # The format has no --target.
 
-    assert "leaves the further features out" in program.run(*train, "--test", "wider", "-o", "model").stderr
+    messages = program.run(*train, "--test", "wider", "-o", "model").stderr
+    assert "the rest are left out" in messages
+    assert "count as 0" not in messages
     assert program.run("predict", "model", "wider").stdout == program.run("predict", "model", "plain").stdout
     plain_scores, wider_scores = (program.json("score", "model", name) | {"seconds": 0} for name in ["plain", "wider"])
     assert wider_scores == plain_scores

@@ -199,6 +199,13 @@ def test_a_collapse_to_a_constant_suggests_scaling(estimator, scale, fix, device
         estimator.set_params(device=device).fit(X, scale * X[:, 0])
 
 
+@pytest.mark.parametrize(("scale", "gamma"), [(0, "scale"), (1, 0)])
+def test_a_nu_svc_without_a_margin_warns(scale, gamma, device, random):
+    X = random.normal(size=(100, 3))
+    with pytest.warns(UserWarning, match="one class to nearly every input"):
+        mercer.NuSVC(gamma=gamma, device=device).fit(scale * X, X[:, 0] > 0)
+
+
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [

@@ -77,10 +77,12 @@ public:
         const auto train_and_check = [&](const auto&... y) {
             const auto model = train(fit.context, x, y..., options, weights);
             const FitSummary& summary = model.parts().summary;
-            if (summary.converged) {
-                warn_of(fit, find_collapse(fit.context, model, x, y..., weights));
-            } else {
+            if (!summary.converged) {
                 warn_of_violation(fit, summary.violation);
+            } else if constexpr (classifies) {
+                warn_of(fit, find_collapse(fit.context, model, x, y..., weights, options.nu.has_value()));
+            } else {
+                warn_of(fit, find_collapse(fit.context, model, x, y..., weights));
             }
             return SvmOf<std::remove_cvref_t<decltype(model.parts())>>::wrap(model);
         };

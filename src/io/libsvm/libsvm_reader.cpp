@@ -167,7 +167,8 @@ private:
 
     void fill_sparse(Frame& frame, const Extent& extent, Entries& entries) {
         if (extent.count > extent.width)
-            frame.warnings.push_back(further_features_warning(all_, extent.count, extent.width, true));
+            frame.warnings.push_back(
+                further_features_warning(all_, extent.count, extent.width, !options_.drop_further_features));
         frame.schema.width = frame.schema.target.position = extent.width;
         frame.cells = Matrix(dtype_, all_.count(), 0);
         const Index size = entries.size();
@@ -195,7 +196,8 @@ private:
         if (count > width) {
             const bool keep = std::ssize(plan.features) == width;
             for (Index column = width; keep && column < count; ++column) plan.features.push_back(column);
-            plan.warnings.push_back(further_features_warning(all_, count, width, keep));
+            plan.warnings.push_back(
+                further_features_warning(all_, count, width, keep && !options_.drop_further_features));
         }
 
         GrowingRows rows(dtype_, std::ssize(plan.features), all_.source);

@@ -150,7 +150,6 @@ Table tabulate(Frame& frame, const ReadOptions& options, const Communicator& ran
     if (options.drop_further_features && (frame.sparse ? frame.sparse->cols() : x.cols()) > known) {
         if (frame.sparse) frame.sparse = first_columns(frame.sparse->view(), known);
         if (!frame.sparse) x = Matrix::copy_of(x.view().col_range(0, known));
-        frame.warnings.push_back(frame.source + ": this kind of model leaves the further features out");
     }
     for (Index index = schema.width + frame.schema.first_index.value_or(1); std::ssize(names) < x.cols(); ++index) {
         names.push_back(std::to_string(index));

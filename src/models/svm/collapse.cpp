@@ -67,9 +67,9 @@ double range_of(std::span<const double> values) {
 }  // namespace
 
 Collapse find_collapse(const Context& context, const SvcModel& model, const Samples& x, std::span<const Label> labels,
-                       std::span<const double> sample_weight) {
+                       std::span<const double> sample_weight, bool margin_may_vanish) {
     const SvcParts& parts = model.parts();
-    // A row that is no support vector is classified rightly. Good fits have such rows in two classes, and end here.
+    // Given a margin, a row that is no support vector is classified correctly. Good fits have such rows in two classes.
     std::vector<double> others(parts.classes.size());
     for (Index row = 0; row < std::ssize(labels); ++row) {
         if (!has_weight(sample_weight, row)) continue;
@@ -77,7 +77,8 @@ Collapse find_collapse(const Context& context, const SvcModel& model, const Samp
     }
     context.impl().communicator->sum(others);
     std::ranges::transform(others, parts.support_counts, others.begin(), std::minus());
-    if (std::ranges::count_if(others, [](double count) { return count > 0; }) > 1) return Collapse::none;
+    if (!margin_may_vanish && std::ranges::count_if(others, [](double count) { return count > 0; }) > 1)
+        return Collapse::none;
 
     constexpr Index most_decisions = 1 << 22;
     const Index count = std::clamp<Index>(most_decisions / std::ssize(parts.intercepts), 8, most_probes);
