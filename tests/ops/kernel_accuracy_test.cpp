@@ -128,6 +128,10 @@ TEST_P(KernelAccuracy, SanitizeMutualSumsLogarithmsAndGradients) {
                         std::log(sums(0, 0)), 1e-5);
             EXPECT_EQ(kernel_sum_gradient(context(), few, few.row_range(0, 1), std::nullopt, kernel.kernel)(0, 0), 0);
         }
+        const MatrixView planar = points.view().col_range(0, 2);  // Few dimensions have kernels of their own.
+        const Kernel narrow = Kernel::matern(0.01, 1.5);
+        EXPECT_NEAR(kernel_logsumexp(context(), planar, planar, std::nullopt, narrow)(0, 0),
+                    std::log(kernel_sum(context(), planar, planar, std::nullopt, {narrow})(0, 0)), 1e-5);
     }
 }
 

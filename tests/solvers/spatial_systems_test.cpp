@@ -5,6 +5,7 @@
 #include "core/context_impl.hpp"
 #include "models/gp/variances/neighbours_first.hpp"
 #include "solvers/linear/kernel_inverse.hpp"
+#include "solvers/linear/vecchia_preconditioner.hpp"
 #include "support/arrays.hpp"
 #include "support/backends.hpp"
 #include "support/reference.hpp"
@@ -35,7 +36,7 @@ protected:
     }
 };
 
-TEST_P(SpatialSystems, LocalWeightsSolveTheirNormalEquations) {
+TEST_P(SpatialSystems, SanitizeLocalWeightsAgainstTheirNormalEquations) {
     constexpr Index n = 310;
     const auto backend = device_backend();
     const Vectors vectors(*backend);
@@ -65,6 +66,27 @@ TEST_P(SpatialSystems, LocalWeightsSolveTheirNormalEquations) {
             for (Index e = target * k; e < target * k + count; ++e) ASSERT_NEAR(left_over(neighbours[e]), 0, 1e-9);
             for (Index e = target * k + count; e < (target + 1) * k; ++e) ASSERT_EQ(weights[e], 0);
         }
+    }
+}
+
+TEST_P(SpatialSystems, SanitizeVecchiaWithEveryNeighbourWhichIsExact) {
+    constexpr Index n = 45;
+    constexpr Index columns = 37;  // Wide products, and a remainder.
+    const ReferenceKernel kernel = matern(0.7, 1.5);
+    const Matrix points = normal(f64, n, 2, 1);
+    const Matrix x = normal(f64, n, columns, 2);
+    const Matrix b = generate(f64, n, columns, [&](Index i, Index c) {
+        double sum = 0.01 * x(i, c);
+        for (Index j = 0; j < n; ++j) sum += kernel.evaluate(points, i, points, j).value * x(j, c);
+        return sum;
+    });
+    const auto system = system_of(kernel.kernel, points);
+    const Vectors& vectors = system->vectors();
+    for (const Index rank : {0, 9}) {
+        Matrix out = vectors.empty(n, columns);
+        VecchiaPreconditioner(*system, n - 1, rank, ignore).solve(vectors.copy_of(b), out.mutable_view(), ignore);
+        const std::vector<double> found = vectors.values_of(out);
+        for (Index i = 0; i < n * columns; ++i) ASSERT_NEAR(found[i], x(i / columns, i % columns), 1e-6) << rank;
     }
 }
 
