@@ -40,8 +40,7 @@ std::string heading(std::string key) {
     return key;
 }
 
-}  // namespace
-
+/// A value for a reader: bare text, short numbers, and only the start of a long list.
 std::string to_text(const Json& value) {
     if (value.is_null()) return "";
     if (value.is_boolean()) return value.get<bool>() ? "yes" : "no";
@@ -62,6 +61,8 @@ std::string to_text(const Json& value) {
     }
     return text;
 }
+
+}  // namespace
 
 void Report::add(const std::string& key, const Json& value, const std::string& text) {
     if (object_.contains(key)) return;
@@ -123,19 +124,8 @@ void Report::add_confusion_matrix(const Json& classes, const Json& counts) {
     tables_ += fmt::format("\n{}", align(cells));
 }
 
-Json to_json(const Value& value) {  // NOLINT(misc-no-recursion)
-    if (value.is<bool>()) return value.boolean();
-    if (value.is<Index>()) return value.integer();
-    if (value.is<double>()) return std::isnan(value.number()) ? Json() : Json(value.number());
-    if (value.is<std::string>()) return value.text();
-    if (value.is_null()) return {};
-    Json json = value.is<Record>() ? Json::object() : Json::array();
-    if (value.is<Record>()) {
-        for (const auto& [name, item] : value.record()) json[name] = to_json(item);
-    } else {
-        for (const Value& item : value.list()) json.push_back(to_json(item));
-    }
-    return json;
+Json to_json(const Value& value) {
+    return io::json_of<Json>(value, [](double real) { return std::isnan(real) ? Json() : Json(real); });
 }
 
 void Report::print(bool as_json) const {

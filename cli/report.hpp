@@ -38,7 +38,4 @@ private:
 
 Json to_json(const Value& value);
 
-/// A value for a reader: bare text, short numbers, and only the start of a long list.
-std::string to_text(const Json& value);
-
 }  // namespace mercer::cli

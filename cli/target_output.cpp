@@ -27,7 +27,7 @@ void write_target_output(const std::string& output, std::vector<TextColumn> colu
     stop_if_interrupted();
     if (output == "-") return print(csv);
 
-    io::write_file(output, std::array{std::string_view(csv)});
+    io::write_file(output, csv);
     Report report;
     report.add("rows", inputs.targets.rows());
     report.add("sources", inputs.sources.rows());

@@ -1,7 +1,6 @@
 #include "training.hpp"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 
 #include "console.hpp"
@@ -128,7 +127,7 @@ void train(const TrainArguments& arguments) {
         report.add("model", arguments.output);
     }
     if (!arguments.plot.empty()) {
-        io::write_file(arguments.plot, std::array{std::string_view(svg)});
+        io::write_file(arguments.plot, svg);
         report.add("plot", arguments.plot);
     }
     report.print(arguments.run.json);

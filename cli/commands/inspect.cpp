@@ -19,7 +19,7 @@ struct InspectArguments {
     bool json = false;
 };
 
-std::string_view name_of(DType dtype) { return dtype == DType::float32 ? "float32" : "float64"; }
+std::string_view name_of(DType dtype) { return io::dtype_names.at(static_cast<std::size_t>(dtype)); }
 std::string_view type_of(const io::InputColumn& column) {
     if (column.dates != io::Dates::none) return "date";
     return column.categories.empty() ? "number" : "text";

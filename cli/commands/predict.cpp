@@ -2,7 +2,6 @@
 #include <array>
 #include <iterator>
 #include <memory>
-#include <numeric>
 #include <set>
 #include <utility>
 
@@ -157,10 +156,7 @@ void predict_shared_file(const ReadOptions& options, Answers& answers, Output& o
     WarningsOnce warnings;
     while (std::optional<io::Frame> frame = frames.read_batch()) {
         if (!ranks().is_alone()) {
-            const Range share = ranks().share_of(frame->cells.rows());
-            std::vector<Index> rows(share.count);
-            std::iota(rows.begin(), rows.end(), share.first);
-            frame = io::take_rows(*frame, rows);
+            frame = io::take_rows(*frame, numbers_in(ranks().share_of(frame->cells.rows())));
         }
         const Table table = io::tabulate(*frame, options, ranks());
         warnings.give(io::all_warnings(ranks(), table.warnings));

@@ -71,8 +71,8 @@ void segment(const SegmentArguments& arguments) {
         arguments.labels.empty() ? "" : io::encode_labels(segments.labels, image.width, arguments.labels);
 
     stop_if_interrupted();
-    if (!picture.empty()) io::write_file(arguments.output, std::array{std::string_view(picture)});
-    if (!labels.empty()) io::write_file(arguments.labels, std::array{std::string_view(labels)});
+    if (!picture.empty()) io::write_file(arguments.output, picture);
+    if (!labels.empty()) io::write_file(arguments.labels, labels);
     Report report;
     report.add("width", image.width);
     report.add("height", image.height);

@@ -77,7 +77,7 @@ void run(Words& words) {
     if (output == "-") {
         print(text);
     } else {
-        io::write_file(output, std::array{std::string_view(text)});
+        io::write_file(output, text);
     }
 
     if (quiet) return;

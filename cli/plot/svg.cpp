@@ -25,13 +25,15 @@ std::string_view take_character(std::string_view& text) {
     return lead == '>' ? "&gt;" : character;
 }
 
-}  // namespace
-
+/// Users' text as the content of an element: markup is escaped, what XML cannot hold is replaced, and all beyond
+/// `most_characters` becomes an ellipsis.
 std::string escape(std::string_view text, std::size_t most_characters) {
     std::string escaped;
     for (std::size_t count = 0; count < most_characters && !text.empty(); ++count) escaped += take_character(text);
     return text.empty() ? escaped : escaped + "\u2026";
 }
+
+}  // namespace
 
 std::string text(double x, double y, std::string_view content, std::string_view attributes,
                  std::size_t most_characters) {

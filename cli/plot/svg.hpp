@@ -6,10 +6,6 @@
 
 namespace mercer::cli::svg {
 
-/// Users' text as the content of an element: markup is escaped, what XML cannot hold is replaced, and all beyond
-/// `most_characters` becomes an ellipsis.
-std::string escape(std::string_view text, std::size_t most_characters);
-
 /// A text element. `attributes` is markup, and `content` is not.
 std::string text(double x, double y, std::string_view content, std::string_view attributes = {},
                  std::size_t most_characters = 70);

@@ -160,7 +160,6 @@ void bind_fitting(nb::module_& module) {
         .def_prop_ro("points", [](const SearchResult& self) { return value_to_python(self.points); })
         .def_prop_ro("means", [](const SearchResult& self) { return value_to_python(self.means); })
         .def_prop_ro("scores", [](const SearchResult& self) { return to_python(self.scores); })
-        .def_ro("best", &SearchResult::best)
         .def_ro("warnings", &SearchResult::warnings)
         .def_ro("predictions", &SearchResult::predictions);
 

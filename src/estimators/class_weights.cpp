@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <set>
 #include <sstream>
 
 #include "core/communicator.hpp"

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "core/checks.hpp"
@@ -72,9 +71,7 @@ OwnedDataset pool(const Context& context, const Dataset& data, bool with_rows) {
     all.data.sample_weight = all_weights(ranks, data.sample_weight, data.x.rows());
     all.data.qid = ranks.gather(data.qid);
     if (!with_rows) return all;
-    std::vector<Index> local_rows(data.x.rows());
-    std::iota(local_rows.begin(), local_rows.end(), 0);
-    all.adopt(all_rows(ranks, copy_rows(context, data.x, local_rows)));
+    all.adopt(all_rows(ranks, copy_rows(context, data.x, numbers_in({0, data.x.rows()}))));
     return all;
 }
 
@@ -83,9 +80,7 @@ RowBundle copy_rows(const Context& context, const Samples& x, std::span<const In
     if (x.sparse() != nullptr) return gather_rows(*x.sparse(), rows, values.dtype());
     if (!values.space().is_host())
         return mercer::copy_rows(*context.impl().backend_for({0, values.space()}), values, rows, values.dtype());
-    Matrix copy(values.dtype(), std::ssize(rows), values.cols());
-    if (!rows.empty()) copy_on_host(values, rows, copy.mutable_view(), context.impl().options.threads);
-    return copy;
+    return rows_at(values, rows, context.impl().options.threads);
 }
 
 Dataset targets_at(const Dataset& data, std::span<const Index> rows) {
@@ -96,10 +91,7 @@ Dataset targets_at(const Dataset& data, std::span<const Index> rows) {
                    .standardize_y = data.standardize_y,
                    .encoding = data.encoding,
                    .label_names = data.label_names};
-    if (data.y.cols() > 0) {
-        chosen.y = Matrix(data.y.dtype(), std::ssize(rows), data.y.cols());
-        copy_on_host(data.y, rows, chosen.y.mutable_view(), 1);
-    }
+    if (data.y.cols() > 0) chosen.y = rows_at(data.y, rows);
     return chosen;
 }
 

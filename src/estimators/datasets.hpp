@@ -31,13 +31,6 @@ RowBundle copy_rows(const Context& context, const Samples& x, std::span<const In
 /// The targets, weights and queries of some rows. It keeps the whole of x.
 Dataset targets_at(const Dataset& data, std::span<const Index> rows);
 
-template <class T>
-std::vector<T> values_at(const std::vector<T>& values, std::span<const Index> rows) {
-    std::vector<T> chosen(values.empty() ? 0 : rows.size());
-    for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i] = values[rows[i]];
-    return chosen;
-}
-
 std::string name_of(const Dataset& data, Label label);
 
 /// The one of `classes` that a user means by `typed`, so that "+1" and "1.0" find class 1.

@@ -6,6 +6,7 @@
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
+#include "core/elements.hpp"
 #include "core/host_copy.hpp"
 #include "core/random.hpp"
 #include "estimators/datasets.hpp"
@@ -32,10 +33,8 @@ Shuffled shuffle_features(MatrixView x, Range features, std::span<const Index> d
         if (k < features.end()) result.changed.push_back(i);
     }
     if (result.changed.empty()) return result;
-    Matrix rows(x.dtype(), std::ssize(result.changed), x.cols());
-    copy_on_host(x, result.changed, rows.mutable_view(), 1);
-    copy_on_host(x.col_range(features.first, features.count),
-                 values_at(std::vector(donors.begin(), donors.end()), result.changed),
+    Matrix rows = rows_at(x, result.changed);
+    copy_on_host(x.col_range(features.first, features.count), values_at(donors, result.changed),
                  rows.mutable_view().col_range(features.first, features.count), 1);
     result.rows.adopt(rows);
     return result;
@@ -68,11 +67,8 @@ Shuffled shuffle_features(const SparseView& x, Range features, std::span<const I
         for (Index e = kept.end(); e < x.row_starts[i + 1]; ++e) entries.push_back(e);
         starts.push_back(std::ssize(entries));
     }
-    std::vector<std::int32_t> columns(entries.size());
-    std::ranges::transform(entries, columns.begin(), [&](Index entry) { return x.columns[entry]; });
-    Matrix values(x.values.dtype(), std::ssize(entries), 1);
-    if (!entries.empty()) copy_on_host(x.values, entries, values.mutable_view(), 1);
-    result.rows.adopt(SparseMatrix(std::move(starts), std::move(columns), values, x.cols));
+    result.rows.adopt(
+        SparseMatrix(std::move(starts), values_at(x.columns, entries), rows_at(x.values, entries), x.cols));
     return result;
 }
 
@@ -84,7 +80,7 @@ Predictions patched(Predictions whole, const Predictions& part, std::span<const 
         if (changes.cols() == 0) continue;
         Matrix& matrix = whole.*member = Matrix::copy_of(whole.*member);
         for (Index i = 0; i < changes.rows(); ++i) {
-            for (Index k = 0; k < changes.cols(); ++k) io::set_cell(matrix.mutable_view(), rows[i], k, changes(i, k));
+            for (Index k = 0; k < changes.cols(); ++k) set_element(matrix.mutable_view(), rows[i], k, changes(i, k));
         }
     }
     return whole;

@@ -26,25 +26,13 @@ public:
     using FormatError::FormatError;
 };
 
-// NOLINTBEGIN(misc-no-recursion): values nest, to the depth that `parse_object` allows.
-
 /// JSON has no infinity, so that is written as the text "inf".
 Json to_json(const Value& value) {
-    if (value.is<bool>()) return value.boolean();
-    if (value.is<Index>()) return value.integer();
-    if (value.is<double>()) return std::isinf(value.number()) ? Json(to_string(value)) : Json(value.number());
-    if (value.is<std::string>()) return value.text();
-    Json json;
-    if (value.is<Record>()) {
-        json = Json::object();
-        for (const auto& [name, item] : value.record()) json[name] = to_json(item);
-    } else if (value.is<Value::List>()) {
-        json = Json::array();
-        for (const Value& item : value.list()) json.push_back(to_json(item));
-    }
-    return json;
+    return io::json_of<Json>(value,
+                             [](double real) { return std::isinf(real) ? Json(fmt::to_string(real)) : Json(real); });
 }
 
+// NOLINTBEGIN(misc-no-recursion): values nest, to the depth that `parse_object` allows.
 Value from_json(const Json& json) {
     constexpr std::size_t most_fields = 100'000;
     if (json.is_boolean()) return json.get<bool>();

@@ -79,4 +79,12 @@ struct PartReader {
 template <class Visitor, class Parts>
 using PartsFor = std::conditional_t<Visitor::reads, Parts&, const Parts&>;
 
+/// The type of the training rows, for a model that keeps no array of that type.
+template <class Visitor>
+void name_precision(Visitor& part, PartsFor<Visitor, DType> dtype) {
+    bool is_float32 = dtype == DType::float32;
+    part("float32", is_float32);
+    if constexpr (Visitor::reads) dtype = is_float32 ? DType::float32 : DType::float64;
+}
+
 }  // namespace mercer::estimators

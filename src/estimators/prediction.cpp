@@ -7,6 +7,7 @@
 #include "estimators/datasets.hpp"
 #include "estimators/model.hpp"
 #include "io/table/schema.hpp"
+#include "models/class_labels.hpp"
 #include "models/host_rows.hpp"
 
 namespace mercer::estimators {
@@ -26,23 +27,16 @@ Matrix affine(MatrixView values, double offset, double scale) {
     return result;
 }
 
-/// The class that scores highest, or nothing if some row of a binary model lies on the boundary.
-std::vector<Label> top_classes(std::span<const Label> classes, MatrixView scores) {
-    std::vector<Label> labels(scores.rows());
-    for (Index i = 0; i < scores.rows(); ++i) {
-        if (scores.cols() == 1 && scores(i, 0) == 0) return {};
-        Index top = scores.cols() == 1 && scores(i, 0) > 0 ? 1 : 0;
-        for (Index k = 1; k < scores.cols(); ++k) top = scores(i, k) > scores(i, top) ? k : top;
-        labels[i] = classes[top];
+/// Whether a row of a binary model has the score 0, for which each kind has its own rule.
+bool has_row_on_boundary(MatrixView scores) {
+    for (Index i = 0; scores.cols() == 1 && i < scores.rows(); ++i) {
+        if (scores(i, 0) == 0) return true;
     }
-    return labels;
+    return false;
 }
 
 /// Whether the encoding passes numbers through as they are.
-bool is_plain(const io::Schema& schema) {
-    return schema.factors.empty() &&
-           std::ranges::all_of(schema.columns, [](const io::InputColumn& column) { return column.categories.empty(); });
-}
+bool is_plain(const io::Schema& schema) { return schema.factors.empty() && !io::has_categories(schema); }
 
 }  // namespace
 
@@ -74,7 +68,8 @@ Predictions predict_encoded(const Context& context, const Estimator& estimator, 
     Predictions found = model.predict(context, rows.data.x, wanted);
     for (Matrix* matrix : {&found.values, &found.decisions, &found.probabilities, &found.deviations})
         bring_to_host(context, *matrix);
-    if (from_scores) found.labels = top_classes(estimator.classes(), found.decisions);
+    if (from_scores && !has_row_on_boundary(found.decisions))
+        found.labels = top_classes(estimator.classes(), found.decisions);
     if (from_scores && found.labels.empty()) found.labels = model.predict(context, rows.data.x, {}).labels;
     if (estimator.kind().task == Task::regression) unscale_target(estimator.encoding(), found);
     return found;

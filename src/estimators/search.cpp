@@ -8,6 +8,7 @@
 #include "core/checks.hpp"
 #include "core/communicator.hpp"
 #include "core/context_impl.hpp"
+#include "core/host_copy.hpp"
 #include "estimators/datasets.hpp"
 #include "estimators/prediction.hpp"
 #include "estimators/scores.hpp"

@@ -38,6 +38,9 @@ private:
 
 /// Through a `PendingFile`.
 void write_file(const std::filesystem::path& path, std::span<const std::string_view> parts);
+inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
+    write_file(path, std::span(&bytes, 1));
+}
 
 /// Throws the `FileError` that `write_file` would throw on opening `path`, and leaves nothing behind.
 void require_writable(const std::filesystem::path& path);

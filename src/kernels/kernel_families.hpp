@@ -40,4 +40,10 @@ Kernel named_kernel(std::string_view name, const FamilyRow::Arguments& arguments
 
 Kernel radial_kernel(TabulatedProfile table, const PerFeature& scale);
 
+/// The named kernel that is the whole of `kernel`, or null for a sum, a product or a multiple.
+inline const BasicKernel* lone_part(const Kernel& kernel) {
+    const std::vector<KernelTerm>& terms = kernel.impl().terms;
+    return terms.size() == 1 && terms[0].parts.size() == 1 && terms[0].factor == 1 ? terms[0].parts.data() : nullptr;
+}
+
 }  // namespace mercer

@@ -41,4 +41,14 @@ std::string check_numeric_labels(const Communicator& ranks, std::span<const Labe
         "the target looks continuous, with {} distinct numbers; if they are not classes, use a regressor", count);
 }
 
+std::vector<Label> top_classes(std::span<const Label> classes, MatrixView scores) {
+    std::vector<Label> labels(scores.rows());
+    for (Index i = 0; i < scores.rows(); ++i) {
+        Index top = scores.cols() == 1 && scores(i, 0) > 0 ? 1 : 0;
+        for (Index k = 1; k < scores.cols(); ++k) top = scores(i, k) > scores(i, top) ? k : top;
+        labels[i] = classes[top];
+    }
+    return labels;
+}
+
 }  // namespace mercer

@@ -8,6 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/numeric.hpp"
+#include "models/input_checks.hpp"
 #include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
@@ -27,8 +28,7 @@ void require_finite_rows(MatrixView rows, std::string_view name) {
 }
 
 Matrix host_copy(const Backend& backend, MatrixView rows, DType dtype, std::string_view name) {
-    require(!rows.empty(), "{} has {} rows and {} features, and needs at least one of each", name, rows.rows(),
-            rows.cols());
+    require_rows_and_features(rows.rows(), rows.cols(), name);
     Matrix copy(dtype, rows.rows(), rows.cols());
     backend.copy(rows, copy.mutable_view());
     return copy;

@@ -10,6 +10,12 @@ namespace mercer {
 /// Throws `InvalidArgument`, naming the row, if a contiguous host matrix holds NaN or infinity.
 void require_finite_rows(MatrixView rows, std::string_view name);
 
+/// A column of ones that takes no memory, and does not raise the precision of a result.
+inline MatrixView column_of_ones(Index rows) {
+    static constexpr float one = 1;
+    return {&one, DType::float32, rows, 1, 0, 0};
+}
+
 /// A copy on the host of at least one row and one column, from the host or from the back end's device.
 Matrix host_copy(const Backend& backend, MatrixView rows, DType dtype, std::string_view name);
 /// The same, with no NaN or infinity.

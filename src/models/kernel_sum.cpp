@@ -7,6 +7,7 @@
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
 #include "core/retry.hpp"
+#include "models/host_rows.hpp"
 #include "models/results.hpp"
 #include "models/sharded_sum.hpp"
 #include "ops/approximate/approximate_sum.hpp"
@@ -18,18 +19,12 @@
 namespace mercer {
 namespace {
 
-/// A column of ones that takes no memory, and does not raise the precision of a result.
-MatrixView ones(Index rows) {
-    static constexpr float one = 1;
-    return {&one, DType::float32, rows, 1, 0, 0};
-}
-
 /// One call on pairs of points: its checked inputs, its devices, and the precision and home of its result.
 class PairJob {
 public:
     PairJob(const Context& context, const Kernel& kernel, MatrixView targets, MatrixView sources,
             std::optional<MatrixView> given_weights, bool is_sum = true, Index problems = 1)
-        : weights(given_weights.value_or(ones(sources.rows()))),
+        : weights(given_weights.value_or(column_of_ones(sources.rows()))),
           dtype(common_dtype(common_dtype(targets.dtype(), sources.dtype()), weights.dtype())),
           context_(context.impl()),
           space_(common_space({targets, sources, weights})),

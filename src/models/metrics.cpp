@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/checks.hpp"
+#include "core/numeric.hpp"
 
 namespace mercer {
 namespace {
@@ -117,8 +118,7 @@ double log_loss(std::span<const Label> classes, std::span<const Label> truth, Ma
     require_same_rows(truth.size(), probabilities.rows(), weights);
     require(probabilities.space().is_host() && probabilities.cols() == std::ssize(classes),
             "the probabilities must be on the host, with a column for each of {} classes", classes.size());
-    const double least = probabilities.dtype() == DType::float32 ? std::numeric_limits<float>::epsilon()
-                                                                 : std::numeric_limits<double>::epsilon();
+    const double least = epsilon_of(probabilities.dtype());
     return mean_over(truth.size(), weights, [&](std::size_t row) {
         const auto place = static_cast<Index>(place_of(classes, truth[row]));
         const double probability = place < probabilities.cols() ? probabilities(static_cast<Index>(row), place) : 0;

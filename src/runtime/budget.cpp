@@ -7,7 +7,6 @@
 #include <map>
 
 #include "core/checks.hpp"
-#include "core/system/cpus.hpp"
 #include "core/system/host_memory.hpp"
 #include "runtime/gpu.hpp"
 

@@ -8,7 +8,7 @@
 #include "core/elements.hpp"
 #include "estimators/class_weights.hpp"
 #include "estimators/trainer.hpp"
-#include "models/sample_weights.hpp"
+#include "models/input_checks.hpp"
 #include "ops/device/sharded_rows.hpp"
 
 namespace mercer::estimators {
@@ -34,9 +34,7 @@ public:
         part("gap", model.gap);
         part("converged", model.converged);
         part("device", model.device);
-        bool is_float32 = model.dtype == DType::float32;
-        part("float32", is_float32);
-        if constexpr (Visitor::reads) model.dtype = is_float32 ? DType::float32 : DType::float64;
+        name_precision(part, model.dtype);
     }
 
     Signature signature() const override {

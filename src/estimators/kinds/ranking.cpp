@@ -17,9 +17,7 @@ public:
         part("gradient", model.gradient);
         part("converged", model.converged);
         part("device", model.device);
-        bool is_float32 = model.dtype == DType::float32;
-        part("float32", is_float32);
-        if constexpr (Visitor::reads) model.dtype = is_float32 ? DType::float32 : DType::float64;
+        name_precision(part, model.dtype);
     }
 
     Signature signature() const override {

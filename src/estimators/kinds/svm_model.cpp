@@ -5,7 +5,6 @@
 #include <numbers>
 #include <numeric>
 
-#include "core/sparse.hpp"
 #include "estimators/front_end.hpp"
 #include "kernels/kernel_impl.hpp"
 #include "models/svm/prediction.hpp"

@@ -9,6 +9,7 @@
 #include "io/files.hpp"
 #include "io/table/schema.hpp"
 #include "io/text/text.hpp"
+#include "kernels/kernel_families.hpp"
 #include "kernels/kernel_impl.hpp"
 #include "mercer/model_file.hpp"
 
@@ -20,16 +21,14 @@ using io::LibsvmType;
 
 io::LibsvmKernel libsvm_kernel(const std::optional<Kernel>& kernel) {
     if (!kernel) throw InvalidArgument("LIBSVM's model file for a precomputed kernel is written by `mercer svm-train`");
-    const KernelTerm& term = kernel->impl().terms.front();
-    const BasicKernel& part = term.parts.front();
-    if (kernel->impl().terms.size() == 1 && term.parts.size() == 1 && term.factor == 1) {
-        if (part.family == Family::linear) return {LibsvmKernelType::linear};
-        if (part.family == Family::polynomial)
-            return {LibsvmKernelType::polynomial, part.degree, part.gamma, part.coef0};
-        if (part.family == Family::sigmoid)
-            return {.type = LibsvmKernelType::sigmoid, .gamma = part.gamma, .coef0 = part.coef0};
-        if (part.family == Family::gaussian && part.scale.size() == 1)
-            return {.gamma = 0.5 / part.scale[0] / part.scale[0]};
+    if (const BasicKernel* part = lone_part(*kernel)) {
+        if (part->family == Family::linear) return {LibsvmKernelType::linear};
+        if (part->family == Family::polynomial)
+            return {LibsvmKernelType::polynomial, part->degree, part->gamma, part->coef0};
+        if (part->family == Family::sigmoid)
+            return {.type = LibsvmKernelType::sigmoid, .gamma = part->gamma, .coef0 = part->coef0};
+        if (part->family == Family::gaussian && part->scale.size() == 1)
+            return {.gamma = 0.5 / part->scale[0] / part->scale[0]};
     }
     throw InvalidArgument("LIBSVM has no kernel " + readable_text(*kernel));
 }
@@ -51,8 +50,7 @@ SparseMatrix shifted(const Support& support, int shift) {
 /// LIBSVM keeps its classes in order of appearance, and an estimator in ascending order.
 SvcParts with_ascending_classes(const SvcParts& from, const std::vector<Label>& labels) {
     const Index classes = std::ssize(labels);
-    std::vector<Index> order(classes);
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<Index> order = numbers_in({0, classes});
     std::ranges::sort(order, {}, [&](Index c) { return labels[c]; });
     std::vector<Index> firsts(classes);
     std::exclusive_scan(from.support_counts.begin(), from.support_counts.end(), firsts.begin(), Index{0});
@@ -94,8 +92,7 @@ SvcParts with_ascending_classes(const SvcParts& from, const std::vector<Label>& 
 
 void save_libsvm(const Estimator& estimator, const std::filesystem::path& path) {
     const io::Schema& schema = estimator.encoding().impl();
-    require(schema.factors.empty() && io::feature_count(schema) == schema.width &&
-                std::ranges::all_of(schema.columns, [](const auto& column) { return column.categories.empty(); }),
+    require(schema.factors.empty() && io::feature_count(schema) == schema.width && !io::has_categories(schema),
             "LIBSVM's model file cannot say that features were scaled, left out or made from text");
     io::LibsvmModel file;
     const auto take = [&]<class Parts>(Parts parts, LibsvmType type) {

@@ -99,7 +99,7 @@ std::optional<Kernel> LibsvmKernel::to_kernel() const {
 
 void write_libsvm_model(const LibsvmModel& model, const std::filesystem::path& path) {
     const ModelWriter writer(model);
-    write_file(path, std::array{std::string_view(writer.text())});
+    write_file(path, writer.text());
 }
 
 std::vector<Index> serial_numbers(const LibsvmRows& rows) {

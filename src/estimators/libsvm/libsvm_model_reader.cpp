@@ -9,8 +9,8 @@
 #include <set>
 #include <utility>
 
+#include "core/numeric.hpp"
 #include "estimators/libsvm/libsvm_model.hpp"
-#include "io/files.hpp"
 #include "io/table/format.hpp"
 #include "io/text/text.hpp"
 
@@ -116,8 +116,7 @@ LibsvmKernel read_kernel(const Header& header) {
 
 /// Moves the entries out of `rows`.
 Support read_support(LibsvmRows& rows, LibsvmModel& model) {
-    Support support{.kernel = model.kernel.to_kernel(), .rows = std::vector<Index>(rows.count())};
-    std::iota(support.rows.begin(), support.rows.end(), 0);
+    Support support{.kernel = model.kernel.to_kernel(), .rows = numbers_in({0, rows.count()})};
     if (model.kernel.is_precomputed()) {
         model.serials = rows.count() > 0 ? serial_numbers(rows) : std::vector<Index>{1};
         support.vectors = Matrix(DType::float64, 0, std::ssize(model.serials));
@@ -141,12 +140,11 @@ SvcModel read_classifier(const Header& header, Support support, std::span<const 
     const Index pairs = classes * (classes - 1) / 2;
     const MatrixView transposed(coefficients.data(), DType::float64, classes - 1, support.count(), 1, classes - 1);
     SvcParts parts{.support = std::move(support),
-                   .classes = std::vector<Label>(classes),
+                   .classes = numbers_in({0, classes}),
                    .support_counts = header.integers("nr_sv", classes, 0),
                    .coefficients = Matrix::copy_of(transposed),
                    .intercepts = read_intercepts(header, pairs),
                    .from_nu = type == LibsvmType::nu_svc};
-    std::iota(parts.classes.begin(), parts.classes.end(), 0);
     if (std::accumulate(parts.support_counts.begin(), parts.support_counts.end(), Index{0}) != parts.support.count()) {
         header.fail("nr_sv", "the counts do not add up to total_sv");
     }

@@ -1,4 +1,3 @@
-#include <array>
 #include <filesystem>
 #include <utility>
 
@@ -19,7 +18,7 @@ public:
         return std::filesystem::exists(path_) ? io::read_file(path_) : "";
     }
 
-    void save(std::string_view bytes) const override { io::write_file(path_, std::array{bytes}); }
+    void save(std::string_view bytes) const override { io::write_file(path_, bytes); }
 
 private:
     std::string path_;

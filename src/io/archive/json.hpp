@@ -8,6 +8,7 @@
 
 #include "io/limits.hpp"
 #include "mercer/error.hpp"
+#include "mercer/parameters.hpp"
 
 /// The library would cast any number to an integer, even 1e300. Every file includes it through this header.
 template <class Integer>
@@ -32,6 +33,24 @@ struct nlohmann::adl_serializer<Integer, std::enable_if_t<std::is_integral_v<Int
 namespace mercer::io {
 
 using Json = nlohmann::json;
+
+/// JSON has neither infinity nor NaN, so `of_real` says how a real number is written.
+template <class AnyJson>
+AnyJson json_of(const Value& value, AnyJson (*of_real)(double)) {  // NOLINT(misc-no-recursion): values nest.
+    if (value.is<bool>()) return value.boolean();
+    if (value.is<Index>()) return value.integer();
+    if (value.is<double>()) return of_real(value.number());
+    if (value.is<std::string>()) return value.text();
+    AnyJson json;
+    if (value.is<Record>()) {
+        json = AnyJson::object();
+        for (const auto& [name, item] : value.record()) json[name] = json_of(item, of_real);
+    } else if (value.is<Value::List>()) {
+        json = AnyJson::array();
+        for (const Value& item : value.list()) json.push_back(json_of(item, of_real));
+    }
+    return json;
+}
 
 /// Throws `FormatError`, which calls the text `what`, unless it is a JSON object.
 inline Json parse_object(std::string_view text, std::string_view what) {

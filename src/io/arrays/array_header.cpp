@@ -9,7 +9,6 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 
 #include "io/table/format.hpp"
 #include "io/text/cell.hpp"

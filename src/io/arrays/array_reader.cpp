@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/elements.hpp"
 #include "core/numeric.hpp"
 #include "io/arrays/array_header.hpp"
 #include "io/limits.hpp"
@@ -139,7 +140,7 @@ public:
                 if (!request_.keeps(done)) continue;
                 const Index line = frame.lines.emplace_back(first + done + 1);
                 for (Index col = 0; col < cells.cols(); ++col)
-                    set_cell(cells, done - first_kept, col, value(row, plan_.features[col], line, dtype_));
+                    set_element(cells, done - first_kept, col, value(row, plan_.features[col], line, dtype_));
                 if (plan_.target) frame.y.push_back(value(row, *plan_.target, line, DType::float64));
             }
         }

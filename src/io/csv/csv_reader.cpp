@@ -8,6 +8,7 @@
 #include <array>
 #include <utility>
 
+#include "core/elements.hpp"
 #include "core/host_copy.hpp"
 #include "io/csv/csv_columns.hpp"
 #include "io/csv/csv_layout.hpp"
@@ -227,7 +228,7 @@ private:
             block.for_each_cell([&](Index row, Index k, const Cell& cell) {
                 const double value = columns_[unfinished[k]].second_reading(cell);
                 if (request_.keeps(first + row))
-                    set_cell(values(frame, unfinished[k]), first + row - request_.rows.first, 0, value);
+                    set_element(values(frame, unfinished[k]), first + row - request_.rows.first, 0, value);
             });
             first += block.rows();
         };

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <iterator>
 #include <limits>
@@ -164,7 +163,7 @@ void write_libsvm_ranges(const LibsvmRanges& ranges, const std::filesystem::path
     if (ranges.wanted_labels) text += fmt::format("y\n{}{}", line(*ranges.wanted_labels), line(ranges.seen_labels));
     text += fmt::format("x\n{}", line(ranges.wanted));
     for (const auto& [index, seen] : ranges.seen) text += fmt::format("{} {}", index, line(seen));
-    write_file(path, std::array{std::string_view(text)});
+    write_file(path, text);
 }
 
 LibsvmRanges read_libsvm_ranges(const std::filesystem::path& path) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/elements.hpp"
 #include "core/host_copy.hpp"
 #include "core/sparse.hpp"
 #include "io/libsvm/libsvm_rows.hpp"
@@ -36,8 +37,7 @@ bool takes_columns_as_written(const ReadOptions& options) {
     if (!options.like) return options.columns.empty() && options.ignore.empty() && options.normalize == Normalize::none;
     const Schema& model = options.like->impl();
     return feature_count(model) == model.width && model.factors.empty() &&
-           std::ranges::is_sorted(model.columns, {}, &InputColumn::position) &&
-           std::ranges::all_of(model.columns, [](const InputColumn& column) { return column.categories.empty(); });
+           std::ranges::is_sorted(model.columns, {}, &InputColumn::position) && !has_categories(model);
 }
 
 /// The entries of the rows that are kept, until the table's width is known.
@@ -221,7 +221,7 @@ private:
             request_.write_fresh_pages(rows.count, [&](Index i) {
                 for (Index entry = all_.starts[first + i]; entry < all_.starts[first + i + 1]; ++entry) {
                     const Index column = destinations[indices[entry]];
-                    if (column >= 0) set_cell(cells, first + i, column, values(entry, 0));
+                    if (column >= 0) set_element(cells, first + i, column, values(entry, 0));
                 }
             });
             entries.indices.release_before(all_.starts[rows.end()]);

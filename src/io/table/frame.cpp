@@ -6,38 +6,25 @@
 #include <memory>
 #include <utility>
 
+#include "core/elements.hpp"
 #include "core/host_copy.hpp"
 #include "core/sparse.hpp"
 #include "io/memory_limit.hpp"
 
 namespace mercer::io {
-namespace {
-
-/// An empty vector stands for an absent column, and stays empty.
-template <class T>
-std::vector<T> take(const std::vector<T>& values, std::span<const Index> rows) {
-    if (values.empty()) return {};
-    std::vector<T> taken;
-    taken.reserve(rows.size());
-    for (const Index row : rows) taken.push_back(values[row]);
-    return taken;
-}
-
-}  // namespace
-
 Frame take_rows(const Frame& frame, std::span<const Index> rows) {
     Matrix cells = zeros(frame.cells.dtype(), std::ssize(rows), frame.cells.cols());
     if (!cells.view().empty()) copy_on_host(frame.cells, rows, cells.mutable_view(), 1);
     std::vector<KeptColumn> kept;
     kept.reserve(frame.kept.size());
-    for (const KeptColumn& column : frame.kept) kept.push_back({column.name, take(column.cells, rows)});
+    for (const KeptColumn& column : frame.kept) kept.push_back({column.name, values_at(column.cells, rows)});
     return {.source = frame.source,
             .format = frame.format,
             .schema = frame.schema,
             .cells = std::move(cells),
-            .y = take(frame.y, rows),
-            .qid = take(frame.qid, rows),
-            .lines = take(frame.lines, rows),
+            .y = values_at(frame.y, rows),
+            .qid = values_at(frame.qid, rows),
+            .lines = values_at(frame.lines, rows),
             .kept = std::move(kept),
             .warnings = frame.warnings,
             .sparse = frame.sparse ? std::optional(gather_rows(frame.sparse->view(), rows, frame.sparse->dtype()))
@@ -53,9 +40,9 @@ void keep_columns(Frame& frame, std::span<const Index> columns) {
                    std::ssize(columns)};
     const MutableMatrixView cells = frame.cells.mutable_view();
     for (Index row = 0; row < cells.rows(); ++row) {
-        for (Index i = 0; i < cells.cols(); ++i) set_cell(cells, row, i, (*wide)(row, columns[i]));
+        for (Index i = 0; i < cells.cols(); ++i) set_element(cells, row, i, (*wide)(row, columns[i]));
     }
-    frame.schema.columns = take(frame.schema.columns, columns);
+    frame.schema.columns = values_at(frame.schema.columns, columns);
 }
 
 Matrix zeros(DType dtype, Index rows, Index cols) {

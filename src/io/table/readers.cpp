@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/context_impl.hpp"
-#include "core/parallel.hpp"
 #include "core/system/cpus.hpp"
 #include "io/limits.hpp"
 #include "mercer/error.hpp"

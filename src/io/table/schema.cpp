@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "core/elements.hpp"
 #include "core/host_copy.hpp"
 #include "core/sparse.hpp"
 #include "io/memory_limit.hpp"
@@ -93,6 +94,10 @@ Index feature_count(const Schema& schema) {
     return count;
 }
 
+bool has_categories(const Schema& schema) {
+    return std::ranges::any_of(schema.columns, [](const InputColumn& column) { return !column.categories.empty(); });
+}
+
 std::vector<std::string> feature_names(const Schema& schema) {
     if (schema.columns.empty() && schema.width > 0) return feature_names(with_listed_columns(schema));
     std::vector<std::string> names;
@@ -136,13 +141,12 @@ Matrix encode(const Schema& schema, Matrix cells, bool may_have_gaps) {
     }
     const Index count = feature_count(schema) + cells.cols() - columns;
     const MatrixView raw = cells;
-    const auto is_numeric = [](const InputColumn& column) { return column.categories.empty(); };
-    if (schema.factors.empty() && std::ranges::all_of(schema.columns, is_numeric) && !(may_have_gaps && has_gaps(raw)))
-        return cells;
+    if (schema.factors.empty() && !has_categories(schema) && !(may_have_gaps && has_gaps(raw))) return cells;
     Matrix features = count == raw.cols() ? std::move(cells) : zeros(raw.dtype(), raw.rows(), count);
     const MutableMatrixView view = features.mutable_view();
     for (Index row = 0; row < raw.rows(); ++row)
-        encode_row(schema, raw, row, false, [&](Index feature, double value) { set_cell(view, row, feature, value); });
+        encode_row(schema, raw, row, false,
+                   [&](Index feature, double value) { set_element(view, row, feature, value); });
     return features;
 }
 

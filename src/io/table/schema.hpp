@@ -77,6 +77,9 @@ Schema with_listed_columns(Schema schema);
 Index feature_count(const InputColumn& column);
 Index feature_count(const Schema& schema);
 
+/// Whether some column holds text, and so gives a feature for each category.
+bool has_categories(const Schema& schema);
+
 /// A numeric column's name, and "name=category" for each category of a text column.
 std::vector<std::string> feature_names(const Schema& schema);
 

@@ -8,7 +8,6 @@
 #include "core/parcel.hpp"
 #include "io/table/readers.hpp"
 #include "io/table/schema_codec.hpp"
-#include "io/table/statistics.hpp"
 #include "io/text/categories.hpp"
 #include "io/text/text.hpp"
 #include "ops/device/sharded_rows.hpp"

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/elements.hpp"
 #include "core/sparse.hpp"
 #include "io/table/learn_schema.hpp"
 #include "io/table/readers.hpp"
@@ -75,7 +76,7 @@ void translate_categories(Frame& frame, Index col, const InputColumn& column) {
         const auto code = static_cast<std::size_t>(frame.cells(row, col));
         if (indices[code] < 0 && unseen.count == 0) first_unseen = code;
         if (indices[code] < 0) unseen.add(row);
-        set_cell(frame.cells.mutable_view(), row, col, static_cast<double>(indices[code]));
+        set_element(frame.cells.mutable_view(), row, col, static_cast<double>(indices[code]));
     }
     if (unseen.count == 0) return;
     unseen.warn(frame, fmt::format("column {}: a category that training never saw, such as {}, encodes as all zeros",

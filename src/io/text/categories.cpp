@@ -8,6 +8,7 @@
 #include <memory>
 #include <numeric>
 
+#include "core/elements.hpp"
 #include "io/limits.hpp"
 #include "io/text/cell.hpp"
 #include "io/text/text.hpp"
@@ -105,7 +106,7 @@ std::vector<Index> translation(std::span<const std::string> found, std::span<con
 void renumber(MutableMatrixView codes, std::span<const Index> indices) {
     for (Index row = 0; !indices.empty() && row < codes.rows(); ++row) {
         if (const double code = codes(row, 0); !std::isnan(code))
-            set_cell(codes, row, 0, static_cast<double>(indices[static_cast<std::size_t>(code)]));
+            set_element(codes, row, 0, static_cast<double>(indices[static_cast<std::size_t>(code)]));
     }
 }
 

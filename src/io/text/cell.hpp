@@ -42,14 +42,6 @@ inline bool fits(double value, DType dtype) {
            (dtype == DType::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max());
 }
 
-inline void set_cell(MutableMatrixView matrix, Index row, Index col, double value) {
-    if (matrix.dtype() == DType::float32) {
-        matrix.at<float>(row, col) = static_cast<float>(value);
-    } else {
-        matrix.at<double>(row, col) = value;
-    }
-}
-
 /// A clause that says why `cell` gives no finite number, such as "'abc' is not a number".
 std::string why_not_a_number(std::string_view cell);
 

@@ -10,7 +10,7 @@
 #include "models/density/density_model.hpp"
 #include "models/density/outlier_threshold.hpp"
 #include "models/host_rows.hpp"
-#include "models/sample_weights.hpp"
+#include "models/input_checks.hpp"
 #include "ops/device/sharded_rows.hpp"
 #include "ops/pairs/kernel_ops.hpp"
 
@@ -28,10 +28,7 @@ void apply_weights(KernelDensityParts& parts, std::span<const double> weights, i
     }
     require(!rows.empty(), "every sample weight is zero");
     if (std::ranges::min(parts.weights) == std::ranges::max(parts.weights)) parts.weights.clear();
-    if (rows.size() == weights.size()) return;
-    Matrix kept(parts.points.dtype(), std::ssize(rows), parts.points.cols());
-    copy_on_host(parts.points, rows, kept.mutable_view(), threads);
-    parts.points = kept;
+    if (rows.size() < weights.size()) parts.points = rows_at(parts.points, rows, threads);
 }
 
 KernelDensityModel fit_all_rows(const Context& context, MatrixView x, const KernelDensityOptions& options,

@@ -8,6 +8,7 @@
 #include <numbers>
 
 #include "core/checks.hpp"
+#include "kernels/kernel_families.hpp"
 #include "kernels/kernel_impl.hpp"
 
 namespace mercer {
@@ -68,13 +69,12 @@ DensityKernel parse_density_kernel(std::string_view text) {
     auto found = std::ranges::find(descriptions, text, &Description::name);
     if (found == descriptions.end() && text.find('(') != std::string_view::npos) {
         const Kernel kernel = Kernel::parse(text);
-        const KernelTerm& term = kernel.impl().terms.front();
-        const BasicKernel& part = term.parts.front();
-        require(kernel.impl().terms.size() == 1 && term.parts.size() == 1 && term.factor == 1 &&
-                    part.scale == std::vector{1.0},
+        const BasicKernel* part = lone_part(kernel);
+        require(part != nullptr && part->scale == std::vector{1.0},
                 "a density takes one kernel with no scale or factor, not {}: its bandwidth sets the scale", text);
-        found = std::ranges::find_if(
-            descriptions, [&](const Description& entry) { return entry.family == part.family && entry.nu == part.nu; });
+        found = std::ranges::find_if(descriptions, [&](const Description& entry) {
+            return entry.family == part->family && entry.nu == part->nu;
+        });
     }
     require(found != descriptions.end(),
             "a density's kernel is gaussian, tophat, epanechnikov, exponential, linear, cosine or matern, not '{}'",

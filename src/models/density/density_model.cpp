@@ -15,13 +15,13 @@
 #include "models/density/left_out_sums.hpp"
 #include "models/density/sphere.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/results.hpp"
 #include "ops/approximate/approximate_sum.hpp"
 #include "ops/approximate/spatial_ops.hpp"
 #include "ops/density/density_ops.hpp"
 #include "ops/device/tasks.hpp"
 #include "ops/device/workers.hpp"
-#include "ops/pairs/kernel_product.hpp"
 
 // The density is a kernel sum over its total weight and the kernel's volume. Plain sums come first, since they are the
 // fastest, and the few that are too small to trust are computed again in the logarithm.
@@ -88,8 +88,7 @@ public:
 
 private:
     MatrixView weights() const {
-        static constexpr float one = 1;
-        if (scaled_weights_.empty()) return {&one, DType::float32, parts.points.rows(), 1, 0, 0};
+        if (scaled_weights_.empty()) return column_of_ones(parts.points.rows());
         return {scaled_weights_.data(), parts.points.rows(), 1};
     }
 
@@ -141,7 +140,7 @@ namespace {
 
 KernelDensityParts checked(KernelDensityParts parts) {
     const Index dims = parts.points.cols();
-    require(parts.points.space().is_host(), "a model's arrays must be in host memory");
+    require_part_on_host(parts.points);
     require(!parts.points.view().empty(), "a density needs at least one point and one feature");
     require_finite_rows(parts.points, "X");
     require(parts.bandwidth.size() == 1 || std::ssize(parts.bandwidth) == dims,
@@ -219,9 +218,7 @@ std::vector<double> left_out_log_sums(const Context& context, const KernelDensit
         context.impl().report("finding the threshold", done);
     });
     if (density.sphere && !rows.empty()) {
-        Matrix targets(DType::float64, std::ssize(rows), sources.cols());
-        copy_on_host(sources, rows, targets.mutable_view(), 1);
-        density.sphere->correct_antipodes(context.impl(), targets, sources, weights, rows, logs);
+        density.sphere->correct_antipodes(context.impl(), rows_at(sources, rows), sources, weights, rows, logs);
     }
     return logs;
 }
@@ -233,8 +230,7 @@ std::string prediction_device(const Context& context, const KernelDensityModel& 
 Matrix predict(const Context& context, const KernelDensityModel& model, MatrixView x) {
     return with_retries(context, [&](const Context& attempt) {
         const Matrix& points = model.parts().points;
-        require(x.cols() == points.cols(), "X has {} features, but the model was trained on {}", x.cols(),
-                points.cols());
+        require_trained_features(x.cols(), points.cols());
         const Backends devices = prediction_backends(attempt, model, x);
         const DType dtype = common_dtype(x.dtype(), points.dtype());
         if (!model.impl().sphere || x.empty()) return summed_densities(attempt, devices, model, x, dtype);

@@ -57,8 +57,7 @@ std::vector<Index> equal_rows(MatrixView points, MatrixView x) {
         }
         return 0;
     };
-    std::vector<Index> order(points.rows());
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<Index> order = numbers_in({0, points.rows()});
     std::ranges::stable_sort(order, [&](Index i, Index j) { return compare(points, i, j) < 0; });
     std::vector<Index> found(x.rows());
     for (Index i = 0; i < x.rows(); ++i) {
@@ -77,17 +76,14 @@ double outlier_threshold(const Context& context, const KernelDensityModel& model
     require(count > 1, "contamination needs at least two rows");
 
     const Range share = ranks.share_of(count);
-    std::vector<Index> rows(share.count);
-    std::iota(rows.begin(), rows.end(), share.first);
     const Matrix with_own = predict(context, model, points.row_range(share.first, share.count));
     std::vector<double> logs(share.count);
     for (Index i = 0; i < share.count; ++i) logs[i] = with_own(i, 0);
-    leave_out(context, model, rows, logs);
+    leave_out(context, model, numbers_in(share), logs);
     logs = ranks.gather(logs);
 
     const std::vector<double> weights = unit_weights(model.parts());
-    std::vector<Index> order(count);
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<Index> order = numbers_in({0, count});
     std::ranges::stable_sort(order, {}, [&](Index row) { return logs[row]; });
 
     // The first row past that much weight. Beyond the reach of a compact kernel, every row has the density 0.

@@ -6,8 +6,8 @@
 #include "core/retry.hpp"
 #include "models/class_labels.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/linear/linear_svm.hpp"
-#include "models/sample_weights.hpp"
 #include "ops/device/sharded_rows.hpp"
 #include "solvers/primal/primal_solver.hpp"
 
@@ -15,12 +15,11 @@ namespace mercer {
 namespace {
 
 /// Returns the type of all the ranks' rows.
-DType check_data(const Communicator& ranks, const Samples& x, std::size_t targets, std::span<const double> weights) {
+DType check_data(const Communicator& ranks, const Samples& x, Index targets, std::span<const double> weights) {
     check_linear_rows(x);
     const ShardedShape shape = sharded_shape(ranks, x.rows(), x.cols(), x.values().dtype(), "X");
-    require(shape.rows > 0 && x.cols() > 0, "X has {} rows and {} features, and needs at least one of each", shape.rows,
-            x.cols());
-    require(std::cmp_equal(targets, x.rows()), "X has {} rows, but y has {}", x.rows(), targets);
+    require_rows_and_features(shape.rows, x.cols());
+    require_target_per_row(x.rows(), targets);
     check_sample_weights(weights, x.rows());
     const bool has_weight = weights.empty() ? x.rows() > 0 : std::ranges::max(weights) > 0;
     require(ranks.any(has_weight), "every sample weight is zero");
@@ -97,7 +96,7 @@ LinearSvmParts fit_parts(const Context::Impl& context, const Samples& x, PrimalP
 LinearSvcModel train(const Context& context, const Samples& x, std::span<const Label> labels,
                      const LinearSvcOptions& options, std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
-        const DType dtype = check_data(ranks, x, labels.size(), sample_weight);
+        const DType dtype = check_data(ranks, x, std::ssize(labels), sample_weight);
         refuse_continuous_labels(ranks, labels);
         const std::vector<Label> classes = all_classes(ranks, labels);
         const Index count = std::ssize(classes);
@@ -132,7 +131,7 @@ LinearSvcModel train(const Context& context, const Samples& x, std::span<const L
 LinearSvrModel train(const Context& context, const Samples& x, std::span<const double> targets,
                      const LinearSvrOptions& options, std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
-        const DType dtype = check_data(ranks, x, targets.size(), sample_weight);
+        const DType dtype = check_data(ranks, x, std::ssize(targets), sample_weight);
         require_finite_rows(MatrixView(targets.data(), x.rows(), 1), "y");
         LinearSvmParts parts = fit_parts(attempt.impl(), x,
                                          {.targets = targets,

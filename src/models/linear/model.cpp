@@ -4,7 +4,9 @@
 #include "core/checks.hpp"
 #include "core/retry.hpp"
 #include "core/sparse.hpp"
+#include "models/class_labels.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/linear/linear_svm.hpp"
 #include "models/results.hpp"
 #include "ops/regression/loss_ops.hpp"
@@ -23,7 +25,7 @@ Matrix linear_values(const Context& context, const LinearSvmParts& parts, const 
         check_linear_rows(x);
         const Index features = parts.weights.cols();
         const Index count = parts.weights.rows();
-        require(x.cols() == features, "X has {} features, but the model has {}", x.cols(), features);
+        require_trained_features(x.cols(), features);
         const auto backend = backend_to_predict(attempt, x);
         Matrix values = new_result(*backend, dtype, x.rows(), count, space);
         const Index width = std::min(count, tasks::most_problems);
@@ -77,7 +79,7 @@ LinearSvmModel::LinearSvmModel(LinearSvmParts parts, bool classifies)
     const std::vector<Label>& classes = parts_->classes;
     require(classifies ? classes.size() >= 2 : classes.empty(), "a linear {} cannot have {} classes",
             classifies ? "classifier" : "regressor", classes.size());
-    require(std::ranges::adjacent_find(classes, std::greater_equal()) == classes.end(), "the classes must ascend");
+    require_ascending_classes(classes);
     const Index count = classes.size() > 2 ? std::ssize(classes) : 1;
     const Matrix& weights = parts_->weights;
     require(weights.rows() == count && weights.cols() > 0 && std::ssize(parts_->intercepts) == count,
@@ -93,15 +95,7 @@ Matrix decision_function(const Context& context, const LinearSvcModel& model, co
 }
 
 std::vector<Label> predict(const Context& context, const LinearSvcModel& model, const Samples& x) {
-    const Matrix values = linear_values(context, model.parts(), x, DType::float64, {});
-    std::vector<Label> labels(x.rows());
-    for (Index i = 0; i < x.rows(); ++i) {
-        const std::span row(&values.view().at<double>(i, 0), values.cols());
-        const Index best =
-            row.size() == 1 ? static_cast<Index>(row[0] > 0) : std::ranges::max_element(row) - row.begin();
-        labels[i] = model.parts().classes[best];
-    }
-    return labels;
+    return top_classes(model.parts().classes, linear_values(context, model.parts(), x, DType::float64, {}));
 }
 
 Matrix predict(const Context& context, const LinearSvrModel& model, const Samples& x) {

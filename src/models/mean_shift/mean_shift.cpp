@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
 #include "core/retry.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/mean_shift/binned_seeds.hpp"
 #include "models/mean_shift/modes.hpp"
 #include "ops/density/shift_ops.hpp"
@@ -84,7 +84,7 @@ std::vector<Index> assign(const Context::Impl& context, const Backend& backend, 
 
 MeanShiftParts checked(MeanShiftParts parts) {
     require_bandwidth(parts.bandwidth);
-    require(parts.centres.space().is_host(), "a model's arrays must be in host memory");
+    require_part_on_host(parts.centres);
     require(!parts.centres.view().empty(), "a clustering needs at least one centre and one feature");
     require_finite_rows(parts.centres, "centres");
     require(std::ranges::all_of(parts.labels, [&](Index label) { return label >= -1 && label < parts.centres.rows(); }),
@@ -99,7 +99,7 @@ std::shared_ptr<const Backend> prediction_backend(const Context& context, const 
 
 MeanShiftModel find_clusters(const Context& context, MatrixView x, const MeanShiftOptions& options) {
     context.impl().communicator->require_alone("mean shift");
-    require(!x.empty(), "X has {} rows and {} features, and needs at least one of each", x.rows(), x.cols());
+    require_rows_and_features(x.rows(), x.cols());
     if (options.bandwidth) require_bandwidth(*options.bandwidth);
     const MatrixView given_seeds = options.seeds.value_or(x);
     require(given_seeds.cols() == x.cols(), "X has {} features, but the seeds have {}", x.cols(), given_seeds.cols());
@@ -152,8 +152,7 @@ std::string prediction_device(const Context& context, const MeanShiftModel& mode
 std::vector<Index> predict(const Context& context, const MeanShiftModel& model, MatrixView x) {
     return with_retries(context, [&](const Context& attempt) {
         const Matrix& centres = model.parts().centres;
-        require(x.cols() == centres.cols(), "X has {} features, but the model was trained on {}", x.cols(),
-                centres.cols());
+        require_trained_features(x.cols(), centres.cols());
         return assign(attempt.impl(), *prediction_backend(attempt, model, x), centres, x, infinity);
     });
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "models/host_rows.hpp"
 #include "ops/approximate/approximate_sum.hpp"
@@ -40,9 +39,8 @@ private:
         const Index cols = x.cols() + 1;
         const bool fits = x.rows() <= rows_at_once(backend, cols * size_of(x.dtype()));
         Matrix weights = fits ? backend.scratch_matrix(x.dtype(), x.rows(), cols) : Matrix(x.dtype(), x.rows(), cols);
-        static constexpr float one = 1;
         backend.copy(x, weights.mutable_view().col_range(0, x.cols()));
-        backend.copy({&one, DType::float32, x.rows(), 1, 0, 0}, weights.mutable_view().col_range(x.cols(), 1));
+        backend.copy(column_of_ones(x.rows()), weights.mutable_view().col_range(x.cols(), 1));
         return weights;
     }
 
@@ -77,9 +75,7 @@ void climb_batch(const Backend& backend, const WeightedMeans& means, MatrixView 
     const DeviceArray<double> masses(backend, rows.count);
     const Climbers climbers{positions.mutable_view(), masses.data(), bandwidth, WeightedMeans::least_mass};
 
-    std::vector<Index> everyone(rows.count);
-    std::iota(everyone.begin(), everyone.end(), 0);
-    DeviceArray<Index> active(backend, everyone);
+    DeviceArray<Index> active(backend, numbers_in({0, rows.count}));
     DeviceArray<Index> still_active(backend, rows.count);
     Index count = rows.count;
     for (Index iteration = 0; count > 0 && iteration <= max_iter; ++iteration) {

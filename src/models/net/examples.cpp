@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "core/checks.hpp"
 #include "core/host_copy.hpp"
@@ -56,8 +55,7 @@ double Examples::mean_square_target() const {
 Examples make_examples(const Communicator& ranks, const Samples& x, const NetTargets& targets, DType dtype,
                        const NetOptions& options, NumpyRandom& random) {
     const Index columns = targets.values.cols();
-    Examples examples{x, Matrix(dtype, x.rows(), 1 + columns), std::vector<Index>(x.rows()), {}};
-    std::iota(examples.training.begin(), examples.training.end(), 0);
+    Examples examples{x, Matrix(dtype, x.rows(), 1 + columns), numbers_in({0, x.rows()}), {}};
     const bool validates = options.early_stopping && options.solver != NetSolver::lbfgs;
     if (validates) hold_out(examples, targets, options.validation_fraction, random);
 

@@ -1,16 +1,16 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/checks.hpp"
+#include "core/elements.hpp"
 #include "core/retry.hpp"
 #include "core/sparse.hpp"
 #include "models/class_labels.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/net/fit.hpp"
 #include "models/net/solvers.hpp"
 #include "models/net/stepper.hpp"
-#include "models/sample_weights.hpp"
 #include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
@@ -62,9 +62,7 @@ void start_at_offsets(NetTraining& training, NetParts& parts) {
     const std::vector<double> offsets = training.examples.target_offsets();
     if (std::ranges::count(offsets, 0.0) == std::ssize(offsets)) return;
     const MutableMatrixView biases = training.layout.layers().back().biases_in(parts.weights.mutable_view());
-    with_type(biases.dtype(), [&]<class T>(T) {
-        for (Index k = 0; k < biases.cols(); ++k) biases.at<T>(0, k) = static_cast<T>(biases(0, k) + offsets[k]);
-    });
+    for (Index k = 0; k < biases.cols(); ++k) set_element(biases, 0, k, biases(0, k) + offsets[k]);
     training.backend.copy(parts.weights, training.network.weights());
 }
 
@@ -115,7 +113,7 @@ NetParts fit_parts(const Context::Impl& context, const Samples& given_x, const N
     const Samples x = dense ? Samples(*dense) : given_x;
     const ShardedShape all = sharded_shape(ranks, x.rows(), x.cols(), x.values().dtype(), "X");
     require(all.rows > 0, "X has 0 rows, and needs at least one");
-    require(targets.values.rows() == x.rows(), "X has {} rows, but y has {}", x.rows(), targets.values.rows());
+    require_target_per_row(x.rows(), targets.values.rows());
     const bool is_lbfgs = options.solver == NetSolver::lbfgs;
     if (options.batch_size == 1 && !is_lbfgs) ranks.require_alone("a network with batch_size 1");
     options.seed = ranks.each(options.seed).front();
@@ -154,7 +152,7 @@ std::vector<Label> classes_for(const Communicator& ranks, std::span<const Label>
                                  : options.start          ? options.start->parts().classes
                                                           : all_classes(ranks, labels);
     require(classes.size() >= 2, "a classifier needs at least 2 classes, but y has {} class", classes.size());
-    require(std::ranges::adjacent_find(classes, std::greater_equal()) == classes.end(), "the classes must ascend");
+    require_ascending_classes(classes);
     for (const auto& [label, weight] : options.class_weight) {
         require(std::ranges::binary_search(classes, label), "class_weight names {}, which is not a class", label);
         require(weight >= 0 && weight < infinity, "class_weight must be finite and not negative, not {}", weight);
@@ -212,8 +210,7 @@ NetClassifierModel train(const Context& context, const Samples& x, MatrixView in
         require(indicators.cols() >= 2, "indicators need at least 2 columns, not {}", indicators.cols());
         require(options.class_weight.empty(), "class_weight needs one label for each row; use sample_weight");
         check_targets(indicators, [](double y) { return y == 0 || y == 1; }, "0 or 1");
-        std::vector<Label> classes(indicators.cols());
-        std::iota(classes.begin(), classes.end(), 0);
+        const std::vector<Label> classes = numbers_in({0, indicators.cols()});
         const Head head{OutputLink::logistic, options.squared_error};
         const NetShape shape = shape_of(x, options, options.conv_layers, indicators.cols(), head.link);
         const NetTargets targets{indicators, checked_weights(sample_weight, x.rows()), head, true};

@@ -4,6 +4,7 @@
 #include "core/checks.hpp"
 #include "mercer/network.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/net/layout.hpp"
 
 namespace mercer {
@@ -22,8 +23,7 @@ void check_classes(const NetParts& parts, bool classifies) {
     require((shape.link == OutputLink::logistic || shape.link == OutputLink::softmax) && classes >= 2 &&
                 classes == (is_binary ? 2 : shape.outputs),
             "a classifier of {} classes cannot have this link and {} outputs", classes, shape.outputs);
-    require(std::ranges::adjacent_find(parts.classes, std::greater_equal()) == parts.classes.end(),
-            "the classes must ascend");
+    require_ascending_classes(parts.classes);
 }
 
 void check_optimizer(const NetParts& parts) {

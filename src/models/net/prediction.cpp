@@ -8,6 +8,7 @@
 #include "core/retry.hpp"
 #include "core/sparse.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/net/examples.hpp"
 #include "models/net/network.hpp"
 #include "models/results.hpp"
@@ -31,8 +32,7 @@ public:
           x_(x),
           dtype_(common_dtype(x.values().dtype(), parts_.weights.dtype())),
           devices_(context_.backends_for(workload_of(layout_, parts_.weights.dtype(), x))) {
-        require(x.cols() == parts_.shape.features, "X has {} features, but the model was trained on {}", x.cols(),
-                parts_.shape.features);
+        require_trained_features(x.cols(), parts_.shape.features);
         require(x.precomputed() == nullptr, "a network takes no precomputed kernel");
         if (x.sparse() != nullptr) require_finite_features(*x.sparse());
     }
@@ -94,7 +94,7 @@ private:
         Backends workers;
         for (const auto& device : devices_) {
             const int ways = x_.values().space() == device->space() ? 1 : device->streams();
-            workers.insert(workers.end(), ways, ways == 1 ? device : device->shared_among(ways));
+            add_workers(workers, device, ways);
         }
         return workers;
     }

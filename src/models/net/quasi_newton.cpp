@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 
 #include "core/checks.hpp"
 #include "models/net/solvers.hpp"
@@ -13,8 +12,7 @@ void minimise_by_lbfgs(NetTraining& training, Checkpoint& checkpoint, NetParts& 
     const MutableMatrixView weights = training.network.weights();
     const Index penalised = training.layout.penalised();
     const double penalty = training.penalty() / static_cast<double>(training.examples.total_rows);
-    const double rounding =
-        with_type(weights.dtype(), []<class T>(T) -> double { return std::numeric_limits<T>::epsilon(); });
+    const double rounding = epsilon_of(weights.dtype());
 
     const Vectors vectors(backend);
     Matrix x = vectors.copy_of(transposed(weights));

@@ -5,6 +5,7 @@
 #include "core/retry.hpp"
 #include "models/finite_rows.hpp"
 #include "models/float32_copy.hpp"
+#include "models/input_checks.hpp"
 #include "models/pca/centred_kernel.hpp"
 #include "models/pca/kernel_pca.hpp"
 #include "models/regression/fit.hpp"
@@ -190,7 +191,7 @@ void learn_inverse(const Context& context, double alpha, KernelPcaParts& parts) 
 
 KernelPcaParts decompose(const Context::Impl& context, MatrixView x, const KernelPcaOptions& options) {
     const bool is_precomputed = options.input == KernelPcaInput::precomputed;
-    require(!x.empty(), "X has {} rows and {} features, and needs at least one of each", x.rows(), x.cols());
+    require_rows_and_features(x.rows(), x.cols());
     const Eigenproblem problem(context, options, x);
     const Backend& backend = problem.backend();
     KernelPcaParts parts;

@@ -4,6 +4,7 @@
 #include "core/checks.hpp"
 #include "core/retry.hpp"
 #include "models/finite_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/pca/kernel_pca.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/results.hpp"
@@ -16,7 +17,7 @@ KernelPcaParts checked(KernelPcaParts parts) {
     const Index rows = parts.eigenvectors.rows();
     const bool is_precomputed = parts.input == KernelPcaInput::precomputed;
     for (const Matrix* matrix : {&parts.points, &parts.eigenvectors, &parts.inverse_weights}) {
-        require(matrix->space().is_host(), "a model's arrays must be in host memory");
+        require_part_on_host(*matrix);
         if (!matrix->view().empty()) require_finite_rows(*matrix, "the model");
     }
     require(rows > 0 && parts.points.cols() > 0 &&
@@ -96,8 +97,7 @@ struct KernelPcaModel::Impl {
     bool takes_directions() const { return parts.input == KernelPcaInput::directions; }
 
     std::shared_ptr<const Backend> backend_for(const Context::Impl& context, MatrixView x) const {
-        require(x.cols() == parts.points.cols(), "X has {} features, but the model has {}", x.cols(),
-                parts.points.cols());
+        require_trained_features(x.cols(), parts.points.cols());
         if (forward) return forward->backend_for(context, x);
         return context.backend_for({static_cast<double>(x.rows() * x.cols() * weights.cols()), x.space()});
     }

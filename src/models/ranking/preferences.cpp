@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/checks.hpp"
 #include "mercer/ranking.hpp"
@@ -23,8 +22,7 @@ void for_each_run(Range all, const Key& key, const Visit& visit) {
 /// Calls `visit(places)` for each set of a query's places that share a score, from the lowest score up.
 template <class Visit>
 void for_each_tie(const Preferences& preferences, Range query, std::span<const double> scores, const Visit& visit) {
-    std::vector<Index> places(query.count);
-    std::iota(places.begin(), places.end(), query.first);
+    std::vector<Index> places = numbers_in(query);
     const auto score_of = [&](Index place) { return scores[preferences.order[place]]; };
     std::ranges::stable_sort(places, {}, score_of);
     for_each_run(
@@ -58,11 +56,10 @@ void check_scores(std::span<const double> y, std::span<const double> scores) {
 }  // namespace
 
 Preferences::Preferences(std::span<const double> grades, std::span<const std::int64_t> qid)
-    : order(grades.size()), partners(grades.size()) {
+    : order(numbers_in({0, std::ssize(grades)})), partners(grades.size()) {
     require(qid.empty() || qid.size() == grades.size(), "y has {} rows, but qid has {}", grades.size(), qid.size());
     require_finite_rows(MatrixView(grades.data(), std::ssize(grades), 1), "y");
     const auto query_of = [&](Index row) { return qid.empty() ? 0 : qid[row]; };
-    std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](Index row) { return std::pair(query_of(row), grades[row]); });
     for_each_run(
         {0, std::ssize(order)}, [&](Index i) { return query_of(order[i]); },

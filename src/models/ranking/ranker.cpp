@@ -7,6 +7,7 @@
 #include "core/retry.hpp"
 #include "core/selection.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/ranking/ranking_loss.hpp"
 #include "models/results.hpp"
 #include "ops/pairs/point_set.hpp"
@@ -172,8 +173,7 @@ RankerModel train(const Context& context, MatrixView x, std::span<const double> 
 Matrix predict(const Context& context, const RankerModel& model, MatrixView x) {
     return with_retries(context, [&](const Context& attempt) {
         const RankerParts& parts = model.parts();
-        require(x.cols() == std::ssize(parts.weights), "X has {} features, but the model has {}", x.cols(),
-                parts.weights.size());
+        require_trained_features(x.cols(), std::ssize(parts.weights));
         const auto backend = backend_to_score(attempt, x);
         const Vectors vectors(*backend);
         const Matrix weights = vectors.column_of(parts.weights);

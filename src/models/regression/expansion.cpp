@@ -7,6 +7,7 @@
 #include "core/retry.hpp"
 #include "core/selection.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/results.hpp"
 
 namespace mercer {
@@ -14,7 +15,7 @@ namespace {
 
 std::shared_ptr<const Backend> backend_to_predict(const Context::Impl& context, const KernelExpansion& parts,
                                                   MatrixView x) {
-    require(x.cols() == parts.points.cols(), "X has {} features, but the model has {}", x.cols(), parts.points.cols());
+    require_trained_features(x.cols(), parts.points.cols());
     const double pairs = static_cast<double>(x.rows()) * static_cast<double>(parts.points.rows());
     return context.backend_for(
         {pairs * operations_per_pair(parts.kernel, x.cols(), parts.weights.cols()), x.space(), false, x.cols()});
@@ -36,8 +37,8 @@ double range_of(MatrixView values) {
 }  // namespace
 
 PreparedExpansion::PreparedExpansion(KernelExpansion parts) : parts_(std::move(parts)) {
-    require(parts_.points.space().is_host() && parts_.weights.space().is_host(),
-            "a model's arrays must be in host memory");
+    require_part_on_host(parts_.points);
+    require_part_on_host(parts_.weights);
     require(!parts_.points.view().empty() && parts_.weights.cols() > 0,
             "a model needs a point, a feature and a target");
     require(parts_.weights.rows() == parts_.points.rows() && parts_.weights.dtype() == DType::float64,
@@ -78,7 +79,7 @@ std::string prediction_device(const Context& context, const KernelExpansion& exp
 RegressionData::RegressionData(const Backend& backend, MatrixView given_x, MatrixView given_y)
     : x(checked_host_copy(backend, given_x, given_x.dtype(), "X")),
       y(checked_host_copy(backend, given_y, DType::float64, "y")) {
-    require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
+    require_target_per_row(x.rows(), y.rows());
 }
 
 double RegressionData::varying_fraction() const {

@@ -4,13 +4,13 @@
 #include "core/checks.hpp"
 #include "core/retry.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/fit.hpp"
 #include "models/regression/least_squares.hpp"
 #include "models/regression/nystrom_ridge.hpp"
 #include "models/regression/solver_choice.hpp"
 #include "models/results.hpp"
-#include "models/sample_weights.hpp"
 #include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
@@ -137,7 +137,7 @@ KernelRidgeFit train(const Context& context, MatrixView x, MatrixView y, const K
         if (options.center_count || options.centers)
             return KernelRidgeFit{fit_on_centres(attempt, x, y, options, sample_weight)};
         if (ranks.is_alone()) return fit_all_rows(attempt, x, y, options, sample_weight);
-        require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
+        require_target_per_row(x.rows(), y.rows());
         const PooledRows all_x(attempt.impl(), x, "X");
         const PooledRows all_y(attempt.impl(), y, "y");
         return fit_all_rows(attempt, all_x, all_y, options, all_weights(ranks, sample_weight, x.rows()));

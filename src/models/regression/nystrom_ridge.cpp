@@ -5,10 +5,10 @@
 
 #include "core/checks.hpp"
 #include "models/finite_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/row_sampling.hpp"
 #include "models/results.hpp"
-#include "models/sample_weights.hpp"
 #include "ops/device/sharded_rows.hpp"
 #include "solvers/linear/nystrom_system.hpp"
 
@@ -160,7 +160,7 @@ private:
 KernelRidgeModel fit_on_centres(const Context& context, MatrixView x, MatrixView y, const KernelRidgeOptions& options,
                                 std::span<const double> sample_weight) {
     const Communicator& ranks = *context.impl().communicator;
-    require(x.rows() == y.rows(), "X has {} rows, but y has {}", x.rows(), y.rows());
+    require_target_per_row(x.rows(), y.rows());
     check_sample_weights(sample_weight, x.rows());
     const ShardedShape shape = sharded_shape(ranks, x, "X");
     sharded_shape(ranks, y, "y");

@@ -4,10 +4,10 @@
 #include "core/checks.hpp"
 #include "core/random.hpp"
 #include "core/retry.hpp"
+#include "kernels/kernel_families.hpp"
 #include "models/host_rows.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/regression/fit.hpp"
-#include "models/regression/solver_choice.hpp"
 #include "models/results.hpp"
 #include "solvers/linear/cholesky.hpp"
 #include "solvers/optimize/levenberg_marquardt.hpp"
@@ -142,12 +142,11 @@ private:
 };
 
 std::vector<double> gaussian_scales(const Kernel& kernel, Index dims) {
-    const std::vector<KernelTerm>& terms = kernel.impl().terms;
-    require(terms.size() == 1 && terms[0].parts.size() == 1 && terms[0].factor == 1 &&
-                terms[0].family() == Family::gaussian,
+    const BasicKernel* part = lone_part(kernel);
+    require(part != nullptr && part->family == Family::gaussian,
             "a radial basis network takes one Gaussian kernel, not {}", readable_text(kernel));
     operations_per_pair(kernel, dims, 1);  // Checks the number of scales.
-    const std::vector<double>& scale = terms[0].parts[0].scale;
+    const std::vector<double>& scale = part->scale;
     require(std::isfinite(std::ranges::max(scale)), "a radial basis network needs finite scales");
     return scale.size() == 1 ? std::vector(dims, scale[0]) : scale;
 }

@@ -1,7 +1,6 @@
 #include "models/regression/solver_choice.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "core/checkpoint.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
-#include <numeric>
 #include <string>
 #include <unordered_map>
 
@@ -90,8 +89,7 @@ void add_with_ancestors(const Point& point, Hierarchy& hierarchy, SparseGrid& gr
 
 void refine(SparseGrid& grid, std::span<const double> surpluses, Index count) {
     Hierarchy hierarchy(grid);
-    std::vector<Index> order(grid.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<Index> order = numbers_in({0, grid.size()});
     std::ranges::stable_sort(order, std::greater(), [&](Index place) { return surpluses[place]; });
 
     std::vector<Point> missing;

@@ -7,7 +7,7 @@
 #include "core/random.hpp"
 #include "core/retry.hpp"
 #include "models/class_labels.hpp"
-#include "models/sample_weights.hpp"
+#include "models/input_checks.hpp"
 #include "models/sparse_grid/grid.hpp"
 #include "models/sparse_grid/least_squares.hpp"
 #include "models/sparse_grid/model.hpp"
@@ -16,10 +16,10 @@
 namespace mercer {
 namespace {
 
-void check_rows(const Communicator& ranks, MatrixView x, std::size_t targets) {
+void check_rows(const Communicator& ranks, MatrixView x, Index targets) {
     const Index rows = sharded_shape(ranks, x, "X").rows;
-    require(rows > 0 && x.cols() > 0, "X has {} rows and {} features, and needs at least one of each", rows, x.cols());
-    require(std::cmp_equal(targets, x.rows()), "X has {} rows, but y has {}", x.rows(), targets);
+    require_rows_and_features(rows, x.cols());
+    require_target_per_row(x.rows(), targets);
 }
 
 /// Also refuses a grid that is too large, before it is made.
@@ -203,7 +203,7 @@ SparseGridParts fit_parts(const Context::Impl& context, MatrixView x, Index colu
 SparseGridRegressorModel train(const Context& context, MatrixView x, std::span<const double> targets,
                                const SparseGridRegressorOptions& options, std::span<const double> sample_weight) {
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
-        check_rows(ranks, x, targets.size());
+        check_rows(ranks, x, std::ssize(targets));
         check_sample_weights(sample_weight, x.rows());
         for (Index j = 0; j < x.rows(); ++j)
             require(std::isfinite(targets[j]), "y contains NaN or infinity, at index {}", j);
@@ -228,7 +228,7 @@ SparseGridClassifierModel train(const Context& context, MatrixView x, std::span<
                                 const SparseGridClassifierOptions& options, std::span<const double> sample_weight) {
     constexpr Index most_classes = 65535;
     return together_with_retries(context, [&](const Context& attempt, const Communicator& ranks) {
-        check_rows(ranks, x, labels.size());
+        check_rows(ranks, x, std::ssize(labels));
         refuse_continuous_labels(ranks, labels);
         const std::vector<Label> classes = all_classes(ranks, labels);
         const Index count = std::ssize(classes);

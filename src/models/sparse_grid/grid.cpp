@@ -1,7 +1,6 @@
 #include "models/sparse_grid/grid.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "core/checks.hpp"
 #include "math/basis_rules.hpp"

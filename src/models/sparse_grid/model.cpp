@@ -6,6 +6,8 @@
 #include "core/checks.hpp"
 #include "core/context_impl.hpp"
 #include "core/retry.hpp"
+#include "models/class_labels.hpp"
+#include "models/input_checks.hpp"
 #include "models/results.hpp"
 #include "models/sparse_grid/grid.hpp"
 #include "ops/device/vectors.hpp"
@@ -42,8 +44,7 @@ void check_parts(const SparseGridParts& parts, bool classifies) {
     const Index classes = std::ssize(parts.classes);
     require(classifies ? classes >= 2 : classes == 0, "a {} cannot have {} classes",
             classifies ? "classifier" : "regressor", classes);
-    require(std::ranges::adjacent_find(parts.classes, std::greater_equal()) == parts.classes.end(),
-            "the classes must ascend");
+    require_ascending_classes(parts.classes);
     require(std::isfinite(parts.intercept.value_or(0)), "the intercept is not finite");
     const Matrix& v = parts.coefficients;
     const Index columns = classes > 2 ? classes : 1;
@@ -82,8 +83,7 @@ void add_constant(const Backend& backend, double constant, MutableMatrixView val
 Matrix evaluate(const Context& context, const SparseGridModel& model, MatrixView x, bool to_host) {
     return with_retries(context, [&](const Context& attempt) {
         const SparseGridParts& parts = model.parts();
-        require(x.cols() == parts.grid.features, "X has {} features, but the model was trained on {}", x.cols(),
-                parts.grid.features);
+        require_trained_features(x.cols(), parts.grid.features);
         const Backends devices = devices_for(attempt, model, x);
         const DType dtype = common_dtype(x.dtype(), parts.coefficients.dtype());
         const Index columns = parts.coefficients.cols();
@@ -127,14 +127,7 @@ Matrix decision_function(const Context& context, const SparseGridClassifierModel
 }
 
 std::vector<Label> predict(const Context& context, const SparseGridClassifierModel& model, MatrixView x) {
-    const Matrix scores = evaluate(context, model, x, true);
-    std::vector<Label> labels(x.rows());
-    for (Index j = 0; j < x.rows(); ++j) {
-        Index best = scores.cols() == 1 && scores(j, 0) > 0 ? 1 : 0;
-        for (Index c = 1; c < scores.cols(); ++c) best = scores(j, c) > scores(j, best) ? c : best;
-        labels[j] = model.parts().classes[best];
-    }
-    return labels;
+    return top_classes(model.parts().classes, evaluate(context, model, x, true));
 }
 
 }  // namespace mercer

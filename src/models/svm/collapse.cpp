@@ -17,12 +17,6 @@ bool has_weight(std::span<const double> sample_weight, Index row) {
     return sample_weight.empty() || sample_weight[row] > 0;
 }
 
-Matrix gather(MatrixView from, std::span<const Index> rows) {
-    Matrix gathered(from.dtype(), std::ssize(rows), from.cols());
-    copy_on_host(from, rows, gathered.mutable_view(), 1);
-    return gathered;
-}
-
 /// What `answer` gives for an even sample of the support vectors. Nothing if they are out of reach, or if memory is:
 /// a diagnosis must not cost a finished fit.
 template <class Answer>
@@ -34,10 +28,10 @@ auto probe(const Support& support, const Samples& x, Index count, const Answer& 
         if (const auto* sparse = std::get_if<SparseMatrix>(&support.vectors)) {
             return answer(gather_rows(sparse->view(), places, sparse->dtype()));
         }
-        if (support.kernel) return answer(gather(std::get<Matrix>(support.vectors), places));
+        if (support.kernel) return answer(rows_at(std::get<Matrix>(support.vectors), places));
         if (!x.values().space().is_host()) return {};
         for (Index& place : places) place = support.rows[place];
-        return answer(Precomputed{gather(x.values(), places)});
+        return answer(Precomputed{rows_at(x.values(), places)});
     } catch (const OutOfMemory&) {
         return {};
     }

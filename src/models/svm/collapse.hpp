@@ -19,10 +19,10 @@ enum class Collapse : std::uint8_t {
 
 /// The margin of a nu-SVC may vanish. That of a C-SVC is 1.
 Collapse find_collapse(const Context& context, const SvcModel& model, const Samples& x, std::span<const Label> labels,
-                       std::span<const double> sample_weight = {}, bool margin_may_vanish = false);
+                       std::span<const double> sample_weight, bool margin_may_vanish);
 Collapse find_collapse(const Context& context, const SvrModel& model, const Samples& x, std::span<const double> targets,
-                       std::span<const double> sample_weight = {});
+                       std::span<const double> sample_weight);
 Collapse find_collapse(const Context& context, const OneClassModel& model, const Samples& x,
-                       std::span<const double> sample_weight = {});
+                       std::span<const double> sample_weight);
 
 }  // namespace mercer

@@ -4,7 +4,6 @@
 
 #include "core/parallel.hpp"
 #include "core/retry.hpp"
-#include "mercer/svm_validation.hpp"
 #include "models/svm/calibration.hpp"
 #include "models/svm/fit.hpp"
 #include "models/svm/solve_machines.hpp"

@@ -14,7 +14,7 @@
 #include "core/system/host_memory.hpp"
 #include "models/class_index.hpp"
 #include "models/class_labels.hpp"
-#include "models/sample_weights.hpp"
+#include "models/input_checks.hpp"
 #include "ops/device/sharded_rows.hpp"
 
 namespace mercer {
@@ -169,10 +169,7 @@ void set_up(Formulation& formulation, const Communicator& ranks, Index rows, con
     formulation.options.tolerance = options.tol;
     formulation.options.max_steps = options.max_iter;
     formulation.options.shrinking = options.shrinking;
-    if (formulation.order.empty()) {
-        formulation.order.resize(rows);
-        std::iota(formulation.order.begin(), formulation.order.end(), 0);
-    }
+    if (formulation.order.empty()) formulation.order = numbers_in({0, rows});
     bool has_weight = false;
     for (const Index row : formulation.order) {
         const double weight = sample_weight.empty() ? 1 : sample_weight[row];

@@ -6,13 +6,14 @@
 #include "core/checks.hpp"
 #include "mercer/svm.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/svm/prepared_support.hpp"
 
 namespace mercer {
 namespace {
 
 void check_finite(MatrixView matrix) {
-    require(matrix.space().is_host(), "a model's arrays must be in host memory");
+    require_part_on_host(matrix);
     require_finite_rows(matrix, "the model");
 }
 

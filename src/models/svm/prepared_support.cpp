@@ -5,10 +5,10 @@
 
 #include "core/checks.hpp"
 #include "core/sparse.hpp"
+#include "models/input_checks.hpp"
 #include "ops/device/dense_ops.hpp"
 #include "ops/device/workers.hpp"
 #include "ops/pairs/block_ops.hpp"
-#include "ops/pairs/kernel_product.hpp"
 #include "ops/pairs/linear_sums.hpp"
 #include "ops/pairs/sparse_points.hpp"
 #include "ops/svm/kernel_rows.hpp"
@@ -100,8 +100,7 @@ void PreparedSupport::for_each_sums(const Context::Impl& context, const Samples&
     require(support_.kernel || x.cols() == support_.features(),
             "X has {} columns, but a precomputed kernel needs one for each of the {} training rows", x.cols(),
             support_.features());
-    require(x.sparse() != nullptr || x.cols() == support_.features(),
-            "X has {} features, but the model was trained on {}", x.cols(), support_.features());
+    if (x.sparse() == nullptr) require_trained_features(x.cols(), support_.features());
 
     // Where much has to cross to a device, one share's copies overlap another's work.
     constexpr Index smallest_copy_worth_hiding = Index{64} << 20;
@@ -113,7 +112,7 @@ void PreparedSupport::for_each_sums(const Context::Impl& context, const Samples&
         // The products of many classes are each too small to share among threads.
         if (device->space().is_host() && has_many_columns())
             ways = static_cast<int>(std::clamp<Index>(x.rows() / 64, 1, device->threads()));
-        workers.insert(workers.end(), ways, ways == 1 ? device : device->shared_among(ways));
+        add_workers(workers, device, ways);
     }
 
     const bool primal = is_primal();

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
-#include <numeric>
 
 #include "core/checkpoint.hpp"
 #include "core/checks.hpp"
+#include "core/host_copy.hpp"
 #include "core/retry.hpp"
 #include "mercer/metrics.hpp"
 #include "mercer/svm_validation.hpp"
@@ -28,8 +28,7 @@ public:
         if (ranks.is_alone()) return;
         require(std::ssize(y) == x.rows(), "there are {} rows but {} targets", x.rows(), y.size());
         const TrainingSet own(ranks, x);
-        std::vector<Index> all(x.rows());
-        std::iota(all.begin(), all.end(), 0);
+        const std::vector<Index> all = numbers_in({0, x.rows()});
         rows_ = own.support(*context.backend_for({0, x.values().space()}), Kernel::linear(), all, own.shape().dtype)
                     .vectors;
         y = targets_ = ranks.gather(y);
@@ -128,7 +127,7 @@ private:
         result_.scores = Matrix(DType::float64, points, std::ssize(folds_));
         std::vector<double> totals(points);
         for (Index f = 0, first = 0; f < std::ssize(folds_); first += std::ssize(folds_[f++].test_rows)) {
-            const std::vector<double> weights = at_test_rows<double>(folds_[f], all_weights);
+            const std::vector<double> weights = values_at(all_weights, folds_[f].test_rows);
             const bool counts = std::ranges::max(weights) > 0;
             for (Index point = 0; point < points; ++point) {
                 const std::span answers(&result_.answers.view().at<double>(point, first), weights.size());
@@ -212,7 +211,7 @@ Validation validate(const Context& context, const Samples& x, std::span<const La
                 std::vector<Label> answers(places.size());
                 std::ranges::transform(places, answers.begin(),
                                        [&](double place) { return svc->classes[static_cast<Index>(place)]; });
-                return accuracy(at_test_rows(fold, data.y), answers, weights);
+                return accuracy(values_at(data.y, fold.test_rows), answers, weights);
             });
     });
 }
@@ -226,7 +225,7 @@ Validation validate(const Context& context, const Samples& x, std::span<const do
         const std::unique_ptr<Formulation> svr = regression(data.no_ranks(), set.rows(), data.y, options, data.weights);
         return Search(attempt, set, *svr, options.kernel, folds, grid)
             .run([&](const Fold& fold, std::span<const double> answers, std::span<const double> weights) {
-                return r_squared(at_test_rows(fold, data.y), answers, weights);
+                return r_squared(values_at(data.y, fold.test_rows), answers, weights);
             });
     });
 }

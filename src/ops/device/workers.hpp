@@ -14,4 +14,9 @@ namespace mercer {
 void run_workers(const Backends& backends, const std::function<void(int, const ProgressCallback&)>& work,
                  const ProgressCallback& progress);
 
+/// Appends `ways` workers, which divide the device's budget among them.
+inline void add_workers(Backends& workers, const std::shared_ptr<const Backend>& device, int ways) {
+    workers.insert(workers.end(), ways, ways == 1 ? device : device->shared_among(ways));
+}
+
 }  // namespace mercer

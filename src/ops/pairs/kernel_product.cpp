@@ -72,7 +72,7 @@ Backends KernelProduct::workers_on(const Backends& devices, DType dtype, Index c
         };
         const bool roomy = device->memory_budget() / point_bytes >= 4 * device->streams();
         const int ways = roomy && (streams(targets_) || streams(sources_)) ? device->streams() : 1;
-        workers.insert(workers.end(), ways, ways == 1 ? device : device->shared_among(ways));
+        add_workers(workers, device, ways);
     }
     return workers;
 }

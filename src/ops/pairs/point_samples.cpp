@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace mercer {
 namespace {
@@ -45,8 +44,7 @@ double squared_distance(std::span<const double> a, std::span<const double> b) {
 
 Bulk bulk_of(const Backend& backend, MatrixView points) {
     const Sample sample(backend, points, 256, 0.5);
-    std::vector<Index> rows(sample.size());
-    std::iota(rows.begin(), rows.end(), 0);
+    std::vector<Index> rows = numbers_in({0, sample.size()});
     std::vector<double> squares(sample.size());
     Bulk bulk;
     // The farthest rows go twice, since they draw the first mean to themselves.

@@ -7,7 +7,6 @@
 #include "ops/approximate/spatial_ops.hpp"
 #include "ops/device/tasks.hpp"
 #include "ops/device/workers.hpp"
-#include "ops/pairs/kernel_product.hpp"
 
 namespace mercer {
 namespace {

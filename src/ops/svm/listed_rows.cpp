@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/checks.hpp"
 #include "ops/pairs/block_ops.hpp"
@@ -21,8 +20,7 @@ std::vector<Index> picked(std::span<const Index> order, std::span<const Index> p
 }
 
 std::vector<Index> picked(const Backend& backend, std::span<const Index> order, RowChoice choice) {
-    std::vector<Index> places(choice.count);
-    std::iota(places.begin(), places.end(), 0);
+    std::vector<Index> places = numbers_in({0, choice.count});
     if (choice.list != nullptr) backend.download(choice.list, places.data(), choice.count * Index{sizeof(Index)});
     return picked(order, places);
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 
 namespace mercer {
@@ -14,8 +13,7 @@ constexpr double stagnant = 0.8;
 /// A chunk as a problem of its own, for one rank.
 class ChunkProblem final : public DualProblems {
 public:
-    explicit ChunkProblem(const DualPart& chunk) : chunk_(chunk), order_(chunk.count()) {
-        std::iota(order_.begin(), order_.end(), 0);
+    explicit ChunkProblem(const DualPart& chunk) : chunk_(chunk), order_(numbers_in({0, chunk.count()})) {
         const auto second =
             std::ranges::stable_partition(order_, [&](Index i) { return chunk.variables[i].side == 0; });
         const Index first_count = chunk.count() - std::ssize(second);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
-#include <numeric>
 #include <set>
 #include <tuple>
 
@@ -132,8 +131,7 @@ std::unique_ptr<KernelValues> make_values(const KernelSource& source, const Batc
 }
 
 DualBatchPlanner::DualBatchPlanner(const KernelSource& source, const DualProblems& problems)
-    : source_(source), problems_(problems), order_(problems.count()), budget_(budget_for(source)) {
-    std::iota(order_.begin(), order_.end(), 0);
+    : source_(source), problems_(problems), order_(numbers_in({0, problems.count()})), budget_(budget_for(source)) {
     std::ranges::stable_sort(order_, precedes, [&](Index problem) { return problems.segments(problem); });
 
     for (const Index problem : order_) {

@@ -6,7 +6,6 @@
 
 #include "core/checkpoint.hpp"
 #include "core/checks.hpp"
-#include "ops/approximate/spatial_ops.hpp"
 #include "ops/device/tasks.hpp"
 #include "solvers/smo/active_set.hpp"
 #include "solvers/smo/round_method.hpp"

@@ -1,7 +1,6 @@
 #include "solvers/smo/shared_working_set.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 namespace mercer {
 namespace {
@@ -24,8 +23,7 @@ std::vector<double> SharedWorkingSet::optimise(const RowShard& shard, const Dual
                                                DualStatus& status) {
     const Backend& backend = shard.backend();
     const auto size = static_cast<int>(set.count());
-    std::vector<Index> order(size);
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<Index> order = numbers_in({0, size});
     const std::unique_ptr<KernelRows> rows = shard.rows_of(set.rows, order);
     const DType dtype = rows->costs().dtype;
     if (!state_ || state_->batch().dtype != dtype) {
