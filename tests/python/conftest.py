@@ -22,6 +22,18 @@ def device(request):
 
 
 @pytest.fixture
+def default_device(device, monkeypatch):
+    """For tests whose estimators leave `device` at "auto"."""
+    monkeypatch.setenv("MERCER_DEVICE", device)
+
+
+@pytest.fixture
+def global_random_seed():
+    """scikit-learn's own tests ask for it."""
+    return 42
+
+
+@pytest.fixture
 def random():
     return np.random.default_rng(0)
 

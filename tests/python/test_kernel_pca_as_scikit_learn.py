@@ -13,12 +13,10 @@ import mercer
 
 EXCEPTIONS = r"test_kernel_pca_invalid_parameters|test_precomputed_kernel_not_psd"
 
-pytestmark = pytest.mark.filterwarnings("ignore:Maximum number of iteration reached")  # Of their Perceptron.
-
-
-@pytest.fixture(autouse=True)
-def _on_each_device(device, monkeypatch):
-    monkeypatch.setenv("MERCER_DEVICE", device)
+pytestmark = [
+    pytest.mark.usefixtures("default_device"),
+    pytest.mark.filterwarnings("ignore:Maximum number of iteration reached"),  # Of their Perceptron.
+]
 
 
 @pytest.fixture(autouse=True)
@@ -26,11 +24,6 @@ def _expect_the_exceptions(request):
     if re.search(EXCEPTIONS, request.node.name):
         reason = "the ValueError has other words"
         request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
-
-
-@pytest.fixture
-def global_random_seed():
-    return 42
 
 
 BORROWED = borrowed_tests({"KernelPCA": mercer.KernelPCA}, sklearn.decomposition, ["test_kernel_pca"])

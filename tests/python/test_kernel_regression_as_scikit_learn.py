@@ -15,12 +15,14 @@ EXCEPTIONS = {
     "test_warning_bounds": "the ConvergenceWarning has other words, and none is given for a scale that grows",
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore:.* ended at its bound", "ignore:the model gives one value")
+pytestmark = [
+    pytest.mark.usefixtures("default_device"),
+    pytest.mark.filterwarnings("ignore:.* ended at its bound", "ignore:the model gives one value"),
+]
 
 
 @pytest.fixture(autouse=True)
-def _on_each_device(device, monkeypatch, request):
-    monkeypatch.setenv("MERCER_DEVICE", device)
+def _expect_the_exceptions(request):
     expect_failures(request, EXCEPTIONS)
 
 

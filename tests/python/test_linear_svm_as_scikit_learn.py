@@ -1,10 +1,8 @@
 """scikit-learn's own tests of its linear SVMs, with ours swapped in. docs/scikit-learn.md explains each exception."""
 
-import re
-
 import pytest
 import sklearn.svm
-from borrowed_tests import borrowed_tests
+from borrowed_tests import borrowed_tests, expect_failures
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -16,24 +14,15 @@ EXCEPTIONS = {  # By a pattern for the test's name and parameters.
     r"test_linear_svm_convergence_warnings": "the warning does not name LIBLINEAR",
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-@pytest.fixture(autouse=True)
-def _on_each_device(device, monkeypatch):
-    monkeypatch.setenv("MERCER_DEVICE", device)
+pytestmark = [
+    pytest.mark.usefixtures("default_device"),
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+]
 
 
 @pytest.fixture(autouse=True)
 def _expect_the_exceptions(request):
-    for pattern, reason in EXCEPTIONS.items():
-        if re.search(pattern, request.node.name):
-            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
-
-
-@pytest.fixture
-def global_random_seed():
-    return 42
+    expect_failures(request, EXCEPTIONS)
 
 
 BORROWED = borrowed_tests(OURS)

@@ -10,12 +10,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mercer
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-
-
-@pytest.fixture(autouse=True)
-def _on_each_device(device, monkeypatch):
-    monkeypatch.setenv("MERCER_DEVICE", device)
+pytestmark = [
+    pytest.mark.usefixtures("default_device"),
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+]
 
 
 def both(name, **parameters):

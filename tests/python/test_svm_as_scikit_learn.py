@@ -4,7 +4,7 @@ import re
 
 import pytest
 import sklearn.svm
-from borrowed_tests import borrowed_tests
+from borrowed_tests import borrowed_tests, expect_failures
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -21,26 +21,17 @@ EXCEPTIONS = {  # By a pattern for the test's name and parameters.
     r"NuSVC\(\)-check_class_weight_classifiers": "scikit-learn's own NuSVC fails it",
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-@pytest.fixture(autouse=True)
-def _on_each_device(device, monkeypatch):
-    monkeypatch.setenv("MERCER_DEVICE", device)
+pytestmark = [
+    pytest.mark.usefixtures("default_device"),
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+]
 
 
 @pytest.fixture(autouse=True)
 def _expect_the_exceptions(request):
     if re.search(r"test_custom_kernel_not_array_input\b.*SVR", request.node.name):
         pytest.skip("it compares a weight vector's answers with a kernel sum's to the bit")
-    for pattern, reason in EXCEPTIONS.items():
-        if re.search(pattern, request.node.name):
-            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
-
-
-@pytest.fixture
-def global_random_seed():
-    return 42
+    expect_failures(request, EXCEPTIONS)
 
 
 BORROWED = borrowed_tests(OURS)
