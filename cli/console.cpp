@@ -57,15 +57,15 @@ void ProgressDisplay::operator()(const Progress& progress) {
         tenths_ = -1;
     }
     const double fraction = std::clamp(progress.fraction, 0.0, 1.0);
-    const auto share_of = [fraction](int whole) { return static_cast<int>(fraction * whole); };
-    if (verbose_ && share_of(10) > tenths_) {
-        tenths_ = share_of(10);
-        print_message(stage_, fmt::format("{}% after {:.1f} s", share_of(100), since_start_.seconds()));
+    const auto done_of = [fraction](int whole) { return static_cast<int>(fraction * whole); };
+    if (verbose_ && done_of(10) > tenths_) {
+        tenths_ = done_of(10);
+        print_message(stage_, fmt::format("{}% after {:.1f} s", done_of(100), since_start_.seconds()));
     }
     if (!terminal_ || since_drawn_.seconds() < seconds_between_frames) return;
     since_drawn_ = {};
-    const std::string bar = fmt::format("{} [{:<{}}] {:3}%  {:.0f} s", stage_, std::string(share_of(bar_cells), '#'),
-                                        bar_cells, share_of(100), since_start_.seconds());
+    const std::string bar = fmt::format("{} [{:<{}}] {:3}%  {:.0f} s", stage_, std::string(done_of(bar_cells), '#'),
+                                        bar_cells, done_of(100), since_start_.seconds());
     shown_bar_length = std::max(shown_bar_length, bar.size());
     write_to_error(fmt::format("\r{:<{}}", bar, shown_bar_length));
 }

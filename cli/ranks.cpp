@@ -48,15 +48,15 @@ World& world() {
 }  // namespace
 
 void join_ranks() {
-    World& own = world();
-    if (own.launch.size <= 1) return;
+    World& process = world();
+    if (process.launch.size <= 1) return;
     const std::shared_ptr<const Transport> joined = mpi_transport();
-    if (joined->size() != own.launch.size) {
+    if (joined->size() != process.launch.size) {
         throw DeviceError(fmt::format(
             "{} processes were started, but MPI joins {}; use the mpirun of the MPI that Mercer was built with",
-            own.launch.size, joined->size()));
+            process.launch.size, joined->size()));
     }
-    own = {{joined->rank(), joined->size()}, joined, Communicator(joined)};
+    process = {{joined->rank(), joined->size()}, joined, Communicator(joined)};
 }
 
 const Communicator& ranks() { return world().ranks; }

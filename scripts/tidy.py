@@ -67,10 +67,10 @@ def joined(files: list[Path]) -> str:
     """Copied rather than included, since some checks see only the main file. Each header is included once."""
     lines: list[str] = []
     for file in files:
-        own = file.read_text(encoding="utf-8").splitlines()
-        for include in {line for line in lines if line.startswith("#include")}.intersection(own):
-            own.remove(include)  # Only the first, so that a file's own duplicate is still found.
-        lines += own
+        file_lines = file.read_text(encoding="utf-8").splitlines()
+        for include in {line for line in lines if line.startswith("#include")}.intersection(file_lines):
+            file_lines.remove(include)  # Only the first, so that a file's own duplicate is still found.
+        lines += file_lines
     return "\n".join(lines) + "\n"
 
 

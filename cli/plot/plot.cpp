@@ -27,8 +27,8 @@ constexpr std::size_t heat_levels = 60;
 constexpr std::string_view middle = "text-anchor='middle'";
 constexpr std::string_view cross = "m-5 -5l10 10m0 -10l-10 10";
 
-double across(double share) { return std::lerp(left, right, share); }
-double up(double share) { return std::lerp(bottom, top, share); }
+double across(double fraction) { return std::lerp(left, right, fraction); }
+double up(double fraction) { return std::lerp(bottom, top, fraction); }
 
 std::string stroke(std::string_view path, std::string_view colour, double width, double opacity = 1) {
     return fmt::format("<path d='{}' fill='none' stroke='{}' stroke-width='{:.3g}' stroke-opacity='{}'/>\n", path,
@@ -172,11 +172,11 @@ std::string Plot::cells(const Values& x_edges, const Values& y_edges, const Valu
     // There is one path for each level of the colour bar, and one rectangle for each run of cells at a level.
     const auto level_of = [&](double value) {
         if (!heat_.shows(value)) return heat_levels;
-        return std::min(static_cast<std::size_t>(heat_.share(value) * heat_levels), heat_levels - 1);
+        return std::min(static_cast<std::size_t>(heat_.fraction(value) * heat_levels), heat_levels - 1);
     };
     // Edges on whole pixels leave no seams.
-    const auto x_at = [&](std::size_t edge) { return std::lround(across(x_.share(x_edges[edge]))); };
-    const auto y_at = [&](std::size_t edge) { return std::lround(up(y_.share(y_edges[edge]))); };
+    const auto x_at = [&](std::size_t edge) { return std::lround(across(x_.fraction(x_edges[edge]))); };
+    const auto y_at = [&](std::size_t edge) { return std::lround(up(y_.fraction(y_edges[edge]))); };
     const std::size_t columns = x_edges.size() - 1;
     std::array<std::string, heat_levels> paths;
     for (std::size_t cell = 0; cell < values.size();) {
@@ -207,8 +207,8 @@ std::string Plot::path(const Values& x, const Values& y, std::string_view first,
     for (std::size_t i = 0; i < x.size(); ++i) {
         const bool shown = x_.shows(x[i]) && y_.shows(y[i]);
         if (shown) {
-            data += fmt::format("{}{:.1f} {:.1f}{}", running ? next : first, across(x_.share(x[i])), up(y_.share(y[i])),
-                                after);
+            data += fmt::format("{}{:.1f} {:.1f}{}", running ? next : first, across(x_.fraction(x[i])),
+                                up(y_.fraction(y[i])), after);
         }
         running = shown;
     }
@@ -222,12 +222,12 @@ std::string Plot::axes() const {
     std::string labels =
         svg::text(across(0.5), bottom + 42, x_label_, middle) + upright_text(20 - overhang(), up(0.5), y_label_, 50);
     for (const Scale::Tick& tick : x_.ticks()) {
-        lines += fmt::format("M{:.1f} {}v5", across(tick.share), bottom);
-        labels += svg::text(across(tick.share), bottom + 20, tick.text, middle);
+        lines += fmt::format("M{:.1f} {}v5", across(tick.fraction), bottom);
+        labels += svg::text(across(tick.fraction), bottom + 20, tick.text, middle);
     }
     for (const Scale::Tick& tick : y_.ticks()) {
-        lines += fmt::format("M{} {:.1f}h-5", left, up(tick.share));
-        labels += svg::text(left - 9, up(tick.share) + 4, tick.text, "text-anchor='end'");
+        lines += fmt::format("M{} {:.1f}h-5", left, up(tick.fraction));
+        labels += svg::text(left - 9, up(tick.fraction) + 4, tick.text, "text-anchor='end'");
     }
     return stroke(lines, "#444", 1) + labels;
 }
@@ -239,8 +239,8 @@ std::string Plot::legend() const {
     std::string entries;
     for (std::size_t line = 0; line < std::min(room, legend_.size()); ++line) {
         const LegendEntry more{fmt::format("{} more", legend_.size() - room + 1), ""};
-        const LegendEntry& own = line + 1 == room ? legend_.back() : legend_[line];
-        const LegendEntry& entry = shortened && line + 2 == room ? more : own;
+        const LegendEntry& listed = line + 1 == room ? legend_.back() : legend_[line];
+        const LegendEntry& entry = shortened && line + 2 == room ? more : listed;
         entries += fmt::format("<g transform='translate({} {})'>\n{}{}</g>\n", key_left + 8,
                                top + 8 + line_height * static_cast<double>(line), entry.symbol,
                                svg::text(16, 4, entry.name, {}, 19));
@@ -259,7 +259,7 @@ std::string Plot::colour_bar() const {
     }
     bar += "</g>\n";
     for (const Scale::Tick& tick : heat_.ticks()) {
-        bar += svg::text(key_left + width + 6, bottom - tick.share * height + 4, tick.text);
+        bar += svg::text(key_left + width + 6, bottom - tick.fraction * height + 4, tick.text);
     }
     return bar + upright_text(key_left + width + 28 + label_width(heat_), bottom - height / 2, heat_label_, 40);
 }

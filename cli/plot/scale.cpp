@@ -37,16 +37,16 @@ std::vector<double> multiples_between(double low, double high, double step) {
 bool Scale::shows(double value) const { return std::isfinite(position(value)); }
 
 void Scale::include(std::span<const double> values, double margin) {
-    Ends own;
+    Ends given;
     for (const double value : values) {
-        if (shows(value)) own = {std::min(own.low, position(value)), std::max(own.high, position(value))};
+        if (shows(value)) given = {std::min(given.low, position(value)), std::max(given.high, position(value))};
     }
-    if (own.low > own.high) return;
-    const double spare = margin * (own.high - own.low);
-    positions_ = {std::min(positions_.low, own.low - spare), std::max(positions_.high, own.high + spare)};
+    if (given.low > given.high) return;
+    const double spare = margin * (given.high - given.low);
+    positions_ = {std::min(positions_.low, given.low - spare), std::max(positions_.high, given.high + spare)};
 }
 
-double Scale::share(double value) const {
+double Scale::fraction(double value) const {
     const auto [low, high] = ends();
     return (position(value) - low) / (high - low);
 }
@@ -56,18 +56,18 @@ std::vector<Scale::Tick> Scale::ticks() const {
     std::vector<Tick> ticks;
     if (kind_ == Kind::dates || kind_ == Kind::times) {
         for (const Moment& moment : round_moments(low, high, kind_ == Kind::dates))
-            ticks.push_back({share(moment.days), moment.text});
+            ticks.push_back({fraction(moment.days), moment.text});
         if (!ticks.empty()) return ticks;
     }
     if (is_logarithmic() && std::floor(high) > std::ceil(low)) {
         for (const double power : multiples_between(low, high, std::max(round_step(high - low), 1.0))) {
-            ticks.push_back({share(value_at(power)), fmt::format("{:g}", value_at(power))});
+            ticks.push_back({fraction(value_at(power)), fmt::format("{:g}", value_at(power))});
         }
         return ticks;
     }
     const double step = round_step(value_at(high) - value_at(low));
     for (const double value : multiples_between(value_at(low), value_at(high), step)) {
-        if (shows(value)) ticks.push_back({share(value), fmt::format("{:.14g}", value)});
+        if (shows(value)) ticks.push_back({fraction(value), fmt::format("{:.14g}", value)});
     }
     return ticks;
 }

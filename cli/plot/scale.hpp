@@ -15,7 +15,7 @@ public:
     enum class Kind : std::uint8_t { linear, logarithmic, dates, times };
 
     struct Tick {
-        double share;
+        double fraction;
         std::string text;
     };
 
@@ -27,7 +27,7 @@ public:
     void include(std::span<const double> values, double margin = 0);
 
     /// From 0 at the low end to 1 at the high end.
-    double share(double value) const;
+    double fraction(double value) const;
     /// A few round values.
     std::vector<Tick> ticks() const;
 

@@ -53,11 +53,11 @@ std::string_view group_colour(std::size_t group) {
     return group == no_group ? "#999999" : colours[group % colours.size()];
 }
 
-std::string heat_colour(double share) {
+std::string heat_colour(double fraction) {
     // Lightness falls all the way, so the order survives a grey print.
     constexpr std::array<std::array<double, 3>, 5> stops = {
         {{253, 252, 236}, {186, 226, 180}, {76, 180, 192}, {36, 98, 168}, {16, 30, 84}}};
-    const double place = std::clamp(share, 0.0, 1.0) * (stops.size() - 1);
+    const double place = std::clamp(fraction, 0.0, 1.0) * (stops.size() - 1);
     const auto below = std::min(static_cast<std::size_t>(place), stops.size() - 2);
     const auto channel = [&](int c) {
         return std::lround(std::lerp(stops[below][c], stops[below + 1][c], place - static_cast<double>(below)));

@@ -19,6 +19,6 @@ inline constexpr std::size_t black = -2;
 std::string_view group_colour(std::size_t group);
 
 /// From pale at 0 to dark at 1.
-std::string heat_colour(double share);
+std::string heat_colour(double fraction);
 
 }  // namespace mercer::cli::svg

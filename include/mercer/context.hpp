@@ -32,7 +32,7 @@ public:
     virtual int local_size() const = 0;
 
     /// Fills `all` with the bytes of one rank after another. Rank r gives sizes[r], and all together under 2 GiB.
-    virtual void all_gather(std::span<const std::byte> own, std::span<const std::int64_t> sizes,
+    virtual void all_gather(std::span<const std::byte> local, std::span<const std::int64_t> sizes,
                             std::span<std::byte> all) const = 0;
     /// Replaces each value by its sum over the ranks, with the same bits on all of them.
     virtual void sum(std::span<double> values) const = 0;

@@ -97,7 +97,7 @@ struct RbfOptions {
     Index centers = 100;                 ///< They start at random training rows, so there are no more than those.
     Kernel kernel = Kernel::gaussian();  ///< One Gaussian, with one scale or one per feature.
     double alpha = 1e-3;
-    /// The fit ends once three steps in a row each lower the loss by less than this share of it.
+    /// The fit ends once three steps in a row each lower the loss by less than this fraction of it.
     double tol = 1e-3;
     Index max_iterations = 200;  ///< With 0, the centres stay where they start.
     std::uint64_t seed = 0;
@@ -106,7 +106,7 @@ struct RbfOptions {
 struct RbfParts {
     KernelExpansion expansion;  ///< Its points are the centres.
     Index iterations = 0;
-    double gain = 0;  ///< The share of the loss that the last step removed.
+    double gain = 0;  ///< The fraction of the loss that the last step removed.
     bool converged = true;
     std::string device;
 };

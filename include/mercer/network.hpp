@@ -133,7 +133,7 @@ struct NetOptions {
     /// For convolutions and `augment`. Unset: a square of one channel if the features make one, else one line.
     ImageShape image_shape = {};
     Augment augment = Augment::none;
-    /// An affine distortion is uniform up to these pixels, degrees and share of the size.
+    /// An affine distortion is uniform up to these pixels, degrees and fraction of the size.
     double max_shift = 2;
     double max_rotation = 10;
     double max_scaling = 0.1;

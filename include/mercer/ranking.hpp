@@ -55,11 +55,11 @@ RankerModel fit(const Context& context, MatrixView x, std::span<const double> y,
 /// One column of scores. It is float32 if `x` and the model both are, and lives where `x` does.
 Matrix predict(const Context& context, const RankerModel& model, MatrixView x);
 
-/// The share of the preferred pairs that the scores put in the right order, ties counting a half. NaN if there is none.
+/// The fraction of the preferred pairs that the scores order rightly, ties counting a half. NaN if there is none.
 double wmw(std::span<const double> y, std::span<const double> scores, std::span<const std::int64_t> qid = {});
 
-/// The mean over queries of Σ y / log2(1 + rank), over the first `k` ranks or all if that is 0, as a share of its best
-/// value. Rows of equal score share their gains, and a query whose y is all 0 counts as 0. No y may be negative.
+/// The mean over queries of Σ y / log2(1 + rank), over the first `k` ranks or all if that is 0, as a fraction of its
+/// best value. Rows of equal score share their gains, and a query whose y is all 0 counts as 0. No y may be negative.
 double ndcg(std::span<const double> y, std::span<const double> scores, std::span<const std::int64_t> qid = {},
             Index k = 0);
 

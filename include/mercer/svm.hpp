@@ -22,12 +22,12 @@
 
 namespace mercer {
 
-/// Chunked training solves class-balanced chunks of the rows apart, pools their support vectors with a share of the
+/// Chunked training solves class-balanced chunks of the rows apart, pools their support vectors with a fraction of the
 /// other rows, and repeats that until one chunk is left or the pool stops shrinking. The exact solver goes on from
 /// there on all the rows, so only the time depends on these.
 struct Chunking {
     Index size = 4096;   ///< The most rows in a chunk.
-    double keep = 0.05;  ///< The share of a chunk's other rows that stay in the pool.
+    double keep = 0.05;  ///< The fraction of a chunk's other rows that stay in the pool.
 };
 
 struct SvcOptions {
@@ -41,7 +41,8 @@ struct SvcOptions {
     Index max_iter = -1;
     /// Multiplies C for the rows of a class. Classes left out have weight 1. nu-SVC ignores it, as LIBSVM's does.
     std::map<Label, double> class_weight = {};
-    /// If set, trains nu-SVC, which has no C: nu bounds the share of margin errors above and of support vectors below.
+    /// If set, trains nu-SVC, which has no C: nu bounds the fraction of margin errors from above, and that of
+    /// support vectors from below.
     std::optional<double> nu = {};
     /// Whether to calibrate `predict_proba`, on five folds that `seed` deals.
     bool probability = false;
@@ -71,7 +72,7 @@ struct SvrOptions {
 
 struct OneClassOptions {
     std::optional<Kernel> kernel = {};
-    /// About the share of training rows that fall outside.
+    /// About the fraction of training rows that fall outside.
     double nu = 0.5;
     double tol = 1e-3;
     Index max_iter = -1;

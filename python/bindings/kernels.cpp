@@ -120,8 +120,8 @@ void bind_kernel(nb::module_& module) {
         .def("__str__", &Kernel::to_string);
     module.def("matern_table", [](double nu) { return tabulated_matern(nu)->numbers(); });
     module.def("tabulated_values", [](const std::vector<double>& numbers, std::vector<double> r) {
-        const TabulatedProfile curve = TabulatedProfile::from_numbers(numbers);
-        for (double& value : r) value = curve(value);
+        const TabulatedProfile profile = TabulatedProfile::from_numbers(numbers);
+        for (double& value : r) value = profile(value);
         return r;
     });
 }

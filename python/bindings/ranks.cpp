@@ -30,10 +30,10 @@ public:
     int local_rank() const override { return local_rank_; }
     int local_size() const override { return local_size_; }
 
-    void all_gather(std::span<const std::byte> own, std::span<const std::int64_t> sizes,
+    void all_gather(std::span<const std::byte> local, std::span<const std::int64_t> sizes,
                     std::span<std::byte> all) const override {
         const nb::gil_scoped_acquire acquire;
-        ranks_.attr("all_gather")(view_of(own, PyBUF_READ), std::vector(sizes.begin(), sizes.end()),
+        ranks_.attr("all_gather")(view_of(local, PyBUF_READ), std::vector(sizes.begin(), sizes.end()),
                                   view_of(all, PyBUF_WRITE));
     }
 
@@ -71,9 +71,9 @@ std::shared_ptr<const Transport> transport_over(nb::handle ranks) {
 void mark_failure_as_shared(nb::handle ranks) { ranks.attr("failure_is_shared") = true; }
 
 void bind_ranks(nb::module_& module) {
-    module.def("each_rank", [](nb::handle ranks, const nb::bytes& own) {
+    module.def("each_rank", [](nb::handle ranks, const nb::bytes& local) {
         nb::list all;
-        const auto gather = [&](const Communicator& joined) { return joined.each_text({own.c_str(), own.size()}); };
+        const auto gather = [&](const Communicator& joined) { return joined.each_text({local.c_str(), local.size()}); };
         for (const std::string& bytes : exchange(ranks, gather)) all.append(nb::bytes(bytes.data(), bytes.size()));
         return all;
     });

@@ -308,7 +308,7 @@ class RBFRegressor(ExpansionRegressor):
     alpha : float, default=1e-3
         The loss is the sum of the squared errors, plus ``alpha`` times that of the squared weights.
     tol : float, default=1e-3
-        The fit ends once three steps in a row each lower the loss by less than this share of it.
+        The fit ends once three steps in a row each lower the loss by less than this fraction of it.
     max_iter : int, default=200
         With 0, the centres stay where they start.
     random_state : int, RandomState or None, default=None

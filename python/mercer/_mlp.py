@@ -54,7 +54,7 @@ class NetClassifier(Classifier, Net):
             return adopt(np.log(on_host("the probabilities", probabilities)), rows)
 
     def score(self, X: Array, y: Array, sample_weight: Array | None = None) -> float:
-        """The share of rows that `predict` gets wholly right."""
+        """The fraction of rows that `predict` gets wholly right."""
         if not self._is_multilabel():
             return super().score(X, y, sample_weight)
         predicted = on_host("the prediction", self.predict(X))

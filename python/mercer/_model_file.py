@@ -92,11 +92,11 @@ def describe(model: object, like: Table | None = None) -> tuple[Estimator, Schem
         name, step = steps[-1]
         raise _refused_step(name, step, "a model file holds one scaling, and this model has one already")
     estimator = last._to_save()
-    fitted, own = estimator._fitted(), estimator._schema
+    fitted, loaded = estimator._fitted(), estimator._schema
 
     names = list(getattr(model, "feature_names_in_", []))
     schema = (
-        like._schema if like is not None else own or _core.plain_schema(fitted.features, fitted.dtype, names)
+        like._schema if like is not None else loaded or _core.plain_schema(fitted.features, fitted.dtype, names)
     ).copy()
     if feature_count(schema) != fitted.features:
         raise ValueError(
@@ -106,9 +106,11 @@ def describe(model: object, like: Table | None = None) -> tuple[Estimator, Schem
         raise ValueError(f"the model was trained on the table's columns in another order: {names}")
     if scalings:
         schema["offsets"], schema["factors"] = (values.tolist() for values in scalings[0])
-    elif own is not None:
-        schema["offsets"], schema["factors"] = own["offsets"], own["factors"]
-    schema["target_offset"], schema["target_scale"] = (own["target_offset"], own["target_scale"]) if own else (0, 1)
+    elif loaded is not None:
+        schema["offsets"], schema["factors"] = loaded["offsets"], loaded["factors"]
+    schema["target_offset"], schema["target_scale"] = (
+        (loaded["target_offset"], loaded["target_scale"]) if loaded else (0, 1)
+    )
     if isinstance(estimator, Classifier):
         classes = estimator.classes_
         schema["labels"] = [] if are_whole_numbers(classes) else list(label_text(classes).values())

@@ -24,7 +24,7 @@ class OneClassSVM(OutlierMixin, Svm):  # type: ignore[misc]  # scikit-learn has 
     Parameters
     ----------
     nu : float, default=0.5
-        About the share of training rows that fall outside.
+        About the fraction of training rows that fall outside.
     """
 
     _kind = "one-class"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def wmw_score(y_true: Array, y_score: Array, *, qid: Array | None = None) -> float:
-    """The share of the pairs with y_true[i] > y_true[j], and one `qid`, that `y_score` puts in that order.
+    """The fraction of the pairs with y_true[i] > y_true[j], and one `qid`, that `y_score` puts in that order.
 
     Ties count a half, so for two grades it is the area under the ROC curve. It is NaN if there is no such pair.
     """
@@ -28,7 +28,7 @@ def wmw_score(y_true: Array, y_score: Array, *, qid: Array | None = None) -> flo
 
 
 def ndcg_score(y_true: Array, y_score: Array, *, qid: Array | None = None, k: int | None = None) -> float:
-    """The mean over queries of Σ y_true / log2(1 + rank), over the first `k` ranks, as a share of its best value.
+    """The mean over queries of Σ y_true / log2(1 + rank), over the first `k` ranks, as a fraction of its best value.
 
     As in scikit-learn, rows of equal score share their gains, and a query whose grades are all 0 counts as 0. For
     exponential gains pass ``2**y_true - 1``.

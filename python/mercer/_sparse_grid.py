@@ -119,8 +119,8 @@ class SparseGridEstimator(Estimator):
     @property
     def coordinates_(self) -> NDArray[np.float64]:
         """Where the points lie, in the features' units."""
-        share = self.indices_ / 2.0**self.levels_
-        return np.asarray(self._units.points((1 - share) * self._model.low + share * self._model.high))
+        fraction = self.indices_ / 2.0**self.levels_
+        return np.asarray(self._units.points((1 - fraction) * self._model.low + fraction * self._model.high))
 
     @property
     def coef_(self) -> NDArray[np.floating[Any]]:

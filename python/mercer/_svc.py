@@ -179,7 +179,7 @@ class NuSVC(SvmClassifier):
     Parameters
     ----------
     nu : float, default=0.5
-        At most this share of the rows are margin errors, and at least this share are support vectors.
+        At most this fraction of the rows are margin errors, and at least this fraction are support vectors.
     class_weight : dict or "balanced", default=None
         Has no effect on this formulation, as in scikit-learn.
     probability, decision_function_shape, break_ties, random_state

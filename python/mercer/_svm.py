@@ -37,8 +37,9 @@ _SHARED_DOCUMENTATION = """
     shrinking : bool, default=True
         Whether large problems set aside the rows that have settled. The result meets `tol` either way.
     solver : "exact" or "chunked", default="exact"
-        "chunked" first solves chunks of at most `chunk_size` rows apart, and pools their support vectors with the share
-        `chunk_keep` of the other rows, until one chunk is left. It ends in the exact solver, and gives the same model.
+        "chunked" first solves chunks of at most `chunk_size` rows apart, and pools their support vectors with the
+        fraction `chunk_keep` of the other rows, until one chunk is left. It ends in the exact solver, and gives the
+        same model.
     chunk_size : int, default=4096
     chunk_keep : float, default=0.05
     cache_size : float, default=200

@@ -44,7 +44,7 @@ class NuSVR(SvmRegressor):
     Parameters
     ----------
     nu : float, default=0.5
-        At most this share of the rows lie beyond epsilon, and at least this share are support vectors.
+        At most this fraction of the rows lie beyond epsilon, and at least this fraction are support vectors.
     C : float, default=1.0
         The cost of an error beyond epsilon.
     """

@@ -69,13 +69,13 @@ def _checked_points(targets: Tensor, sources: Tensor, kernel: Kernel) -> tuple[T
     targets = _floating("targets", targets)
     sources = targets if same_points else _floating("sources", sources)
     for _, parts in algebra.expand(kernel):
-        rough = next((part for part in parts if isinstance(part, Tophat | Absdiff)), None)
-        if rough is None or not torch.is_grad_enabled():
+        nonsmooth = next((part for part in parts if isinstance(part, Tophat | Absdiff)), None)
+        if nonsmooth is None or not torch.is_grad_enabled():
             continue
         if any(
             tensor.requires_grad for tensor in (targets, sources, *algebra.tensors_of(algebra.product(parts)).values())
         ):
-            raise ValueError(f"{type(rough).__name__} has no derivative by the points or the scale: detach them")
+            raise ValueError(f"{type(nonsmooth).__name__} has no derivative by the points or the scale: detach them")
     return targets, sources
 
 

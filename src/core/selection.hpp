@@ -15,7 +15,7 @@ struct RankedValues {
 /// faster than `std::nth_element`, whose branches cannot be predicted.
 RankedValues values_at_rank(std::span<const double> values, Index rank);
 
-/// The value that `share` of them lie below, interpolated linearly between neighbours.
+/// The value that `fraction` of them lie below, interpolated linearly between neighbours.
 double quantile(std::span<const double> values, double fraction);
 
 /// The smaller of the standard deviation and, unless it is 0, the interquartile range.

@@ -10,7 +10,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::uint64_t one_seat = std::uint64_t{1} << 32;
+constexpr std::uint64_t one_slot = std::uint64_t{1} << 32;
 
 // Waking a thread takes tens of microseconds, so each side first polls for a while.
 constexpr auto helper_patience = std::chrono::microseconds(500);
@@ -23,23 +23,23 @@ ThreadPool::~ThreadPool() {
         const std::scoped_lock lock(mutex_);
         ending_ = true;
     }
-    seat_offered_.notify_all();
+    slot_offered_.notify_all();
     for (std::thread& thread : threads_) thread.join();
 }
 
 void ThreadPool::run(int helpers, const std::function<void()>& work) {
     grow_to(helpers);
     work_ = &work;
-    state_ = helpers * one_seat;
+    state_ = helpers * one_slot;
     const int awake = static_cast<int>(threads_.size()) - sleeping_helpers_;
     if (helpers > awake) {
         {
             const std::scoped_lock lock(mutex_);
-        }  // A helper that has seen no seat is now waiting.
-        for (int i = awake; i < helpers; ++i) seat_offered_.notify_one();
+        }  // A helper that has seen no slot is now waiting.
+        for (int i = awake; i < helpers; ++i) slot_offered_.notify_one();
     }
     work();
-    close_seats();
+    close_slots();
     await_helpers();
 }
 
@@ -57,12 +57,12 @@ void ThreadPool::grow_to(int helpers) {
 
 void ThreadPool::help() {
     while (!ending_) {
-        if (!take_seat()) {
-            await_seat();
+        if (!take_slot()) {
+            await_slot();
             continue;
         }
         (*work_)();
-        close_seats();
+        close_slots();
         if (--state_ == 0 && caller_sleeps_) {
             const std::scoped_lock lock(mutex_);
             helpers_left_.notify_one();
@@ -70,23 +70,23 @@ void ThreadPool::help() {
     }
 }
 
-bool ThreadPool::take_seat() {
-    for (std::uint64_t state = state_; state >= one_seat;) {
-        if (state_.compare_exchange_weak(state, state - one_seat + 1)) return true;
+bool ThreadPool::take_slot() {
+    for (std::uint64_t state = state_; state >= one_slot;) {
+        if (state_.compare_exchange_weak(state, state - one_slot + 1)) return true;
     }
     return false;
 }
 
-void ThreadPool::close_seats() { state_ &= one_seat - 1; }
+void ThreadPool::close_slots() { state_ &= one_slot - 1; }
 
-void ThreadPool::await_seat() {
-    const auto is_called = [this] { return state_ >= one_seat || ending_; };
+void ThreadPool::await_slot() {
+    const auto is_called = [this] { return state_ >= one_slot || ending_; };
     for (const auto end = Clock::now() + helper_patience; Clock::now() < end; std::this_thread::yield()) {
         if (is_called()) return;
     }
     std::unique_lock lock(mutex_);
     ++sleeping_helpers_;
-    seat_offered_.wait(lock, is_called);
+    slot_offered_.wait(lock, is_called);
     --sleeping_helpers_;
 }
 

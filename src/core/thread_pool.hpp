@@ -13,7 +13,7 @@ namespace mercer {
 /// Threads that help one caller with its loops.
 ///
 /// An OpenMP loop waits for every thread of its team, and so stalls whenever another program has the core of one. Here
-/// the caller opens a number of slots (seats), starts at once, and waits only for the helpers that took one. Idle
+/// the caller opens a number of slots, starts at once, and waits only for the helpers that took one. Idle
 /// helpers yield their cores.
 class ThreadPool {
 public:
@@ -29,12 +29,12 @@ public:
 private:
     void grow_to(int helpers);
     void help();
-    bool take_seat();
-    void close_seats();
-    void await_seat();
+    bool take_slot();
+    void close_slots();
+    void await_slot();
     void await_helpers();
 
-    /// The free seats in the high half, and the helpers at work in the low half.
+    /// The free slots in the high half, and the helpers at work in the low half.
     alignas(64) std::atomic<std::uint64_t> state_ = 0;
     const std::function<void()>* work_ = nullptr;
 
@@ -42,7 +42,7 @@ private:
     std::atomic<bool> caller_sleeps_ = false;
     std::atomic<bool> ending_ = false;
     std::mutex mutex_;
-    std::condition_variable seat_offered_;
+    std::condition_variable slot_offered_;
     std::condition_variable helpers_left_;
     std::vector<std::thread> threads_;
 };

@@ -37,8 +37,8 @@ int standard_stream_to(const fs::path& path) {
     struct stat file = {};
     if (stat(path.c_str(), &file) != 0) return -1;
     for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-        struct stat own = {};
-        if (fstat(stream, &own) == 0 && own.st_dev == file.st_dev && own.st_ino == file.st_ino) return stream;
+        struct stat opened = {};
+        if (fstat(stream, &opened) == 0 && opened.st_dev == file.st_dev && opened.st_ino == file.st_ino) return stream;
     }
     return -1;
 }

@@ -4,7 +4,7 @@
 
 #include "kernels/tabulated_profile.hpp"
 
-// Curves that have no fast closed form. A table takes milliseconds to make, so the last few are remembered.
+// Radial profiles that have no fast closed form. A table takes milliseconds to make, so the last few are remembered.
 
 namespace mercer {
 

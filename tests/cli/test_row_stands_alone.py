@@ -33,8 +33,8 @@ class Author:
 
     def thousands(self):
         values = self.random.integers(1000, 9999, ROWS)
-        dress = self.random.choice(["{}", "${}", "{} €", "{}kg"])
-        return [dress.format(self.number(f"{value:,}")) for value in values], values
+        form = self.random.choice(["{}", "${}", "{} €", "{}kg"])
+        return [form.format(self.number(f"{value:,}")) for value in values], values
 
     def thousandths(self):
         values = self.random.integers(1000, 9999, ROWS) / 1000

@@ -73,11 +73,11 @@ def test_writes_the_labels_that_python_gives(name, read, program, device):
 
 
 @pytest.mark.parametrize(("name", "kind"), [("in.png", "PNG"), ("in.jpg", "JPEG")])
-@pytest.mark.parametrize("share", [0.02, 0.6])
-def test_refuses_a_truncated_image(name, kind, share, program):
+@pytest.mark.parametrize("fraction", [0.02, 0.6])
+def test_refuses_a_truncated_image(name, kind, fraction, program):
     path = program.folder / name
     Image.fromarray(np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)).save(path)
-    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    path.write_bytes(path.read_bytes()[: int(fraction * path.stat().st_size)])
     assert f"{name}: cannot read the {kind} image" in program.fails("segment", name, "-o", "out.png")
 
 

@@ -89,9 +89,9 @@ TEST_P(Svc, DecisionsFollowTheDocumentedLayout) {
             for (Index b = a + 1; b < 11; ++b, ++pair) {
                 double expected = parts.intercepts[pair];
                 for (Index i = 0; i < std::ssize(parts.support.rows); ++i) {
-                    const Index own = blobs.labels[parts.support.rows[i]] / 10;
-                    if (own != a && own != b) continue;
-                    expected += parts.coefficients(own == a ? b - 1 : a, i) *
+                    const Index vector_class = blobs.labels[parts.support.rows[i]] / 10;
+                    if (vector_class != a && vector_class != b) continue;
+                    expected += parts.coefficients(vector_class == a ? b - 1 : a, i) *
                                 gaussian(0.9).evaluate(blobs.x, parts.support.rows[i], queries, row).value;
                 }
                 ASSERT_NEAR(scores(row, pair), expected, 1e-5);

@@ -36,12 +36,12 @@ def fit_on_each_rank(folder, device):
     from mpi4py import MPI
 
     comm = MPI.COMM_WORLD
-    own = own_rows(600, comm.rank, comm.size)
+    local_rows = own_rows(600, comm.rank, comm.size)
     found = {
-        name: clone(model).set_params(device=device).fit(*(array[own] for array in data), comm=comm)
+        name: clone(model).set_params(device=device).fit(*(array[local_rows] for array in data), comm=comm)
         for name, (model, data) in FITS.items()
     }
-    X, y = (array[own] for array in FITS["adam"][1])
+    X, y = (array[local_rows] for array in FITS["adam"][1])
     found["partial"] = clone(FITS["adam"][0])
     for _ in range(15):
         found["partial"].partial_fit(X, y, classes=np.unique(FITS["adam"][1][1]), comm=comm)

@@ -108,12 +108,12 @@ class StandIn:
     # Attributes.
 
     def __getattribute__(self, name: str) -> Any:
-        own = super().__getattribute__("__dict__")
-        if (model := own.get("_mercer")) is not None:
+        attributes = super().__getattribute__("__dict__")
+        if (model := attributes.get("_mercer")) is not None:
             if name in type(self)._lacking:
-                if "_twin" not in own:
-                    own["_twin"] = self._fit_twin()
-                return getattr(own["_twin"], name)
+                if "_twin" not in attributes:
+                    attributes["_twin"] = self._fit_twin()
+                return getattr(attributes["_twin"], name)
             if _is_fitted_attribute(name):
                 with contextlib.suppress(AttributeError):
                     return getattr(model, name)

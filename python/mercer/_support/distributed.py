@@ -44,8 +44,8 @@ class Ranks:
         machine.Free()
         self.failure_is_shared = False
 
-    def all_gather(self, own: memoryview, sizes: list[int], out: memoryview) -> None:
-        self._comm.Allgatherv([own, self._mpi.BYTE], [out, sizes, self._mpi.BYTE])
+    def all_gather(self, local: memoryview, sizes: list[int], out: memoryview) -> None:
+        self._comm.Allgatherv([local, self._mpi.BYTE], [out, sizes, self._mpi.BYTE])
 
     def sum(self, values: memoryview) -> None:
         self._comm.Allreduce(self._mpi.IN_PLACE, [values, self._mpi.DOUBLE], self._mpi.SUM)
@@ -111,19 +111,19 @@ def is_first_rank() -> bool:
     return ranks is None or ranks.rank == 0
 
 
-def each(own: _Value) -> list[_Value]:
+def each(local: _Value) -> list[_Value]:
     """The value of every rank."""
     ranks = current_job().ranks
-    return [own] if ranks is None else [pickle.loads(other) for other in _core.each_rank(ranks, pickle.dumps(own))]
+    return [local] if ranks is None else [pickle.loads(other) for other in _core.each_rank(ranks, pickle.dumps(local))]
 
 
-def all_rows(own: Any) -> Any:
+def all_rows(local: Any) -> Any:
     """The rows of one rank after another."""
     if not is_sharded():
-        return own
-    if scipy.sparse.issparse(own):
-        return scipy.sparse.vstack(each(own), format="csr")
-    parts = each(np.asarray(own))
+        return local
+    if scipy.sparse.issparse(local):
+        return scipy.sparse.vstack(each(local), format="csr")
+    parts = each(np.asarray(local))
     return np.concatenate([part for part in parts if len(part)] or parts)  # An empty part may have any type.
 
 
@@ -136,12 +136,12 @@ def _file_and_seconds(checkpoint: Checkpoint) -> tuple[str, float]:
 
 def _require_same_parameters(estimator: Any) -> None:
     """Those that are plain values. An array may be this rank's own, as `alpha` is for a Gaussian process."""
-    own = {
+    local = {
         name: value
         for name, value in estimator.get_params().items()
         if name not in _OWN_PARAMETERS and isinstance(value, numbers.Number | str | None)
     }
-    first, *others = each(own)
+    first, *others = each(local)
     for rank, other in enumerate(others, 1):
         for name in sorted(first.keys() & other.keys()):
             if first[name] != other[name]:

@@ -31,7 +31,7 @@ SHARED_DOC = """
     tol, n_iter_no_change : default=1e-4 and 10
         Training stops after more than this many epochs in a row that gain less than `tol`.
     early_stopping, validation_fraction : default=False and 0.1
-        Holds out that share of the rows, judges the gains by the score on them, and keeps the best weights.
+        Holds out that fraction of the rows, judges the gains by the score on them, and keeps the best weights.
     shuffle, warm_start, momentum, nesterovs_momentum, beta_1, beta_2, epsilon, max_fun
         As in scikit-learn.
     random_state : int or RandomState, default=None
@@ -45,7 +45,7 @@ SHARED_DOC = """
         A row holds its image line by line, with a pixel's channels side by side. None takes a square of one channel
         if the features make one, and else one line.
     max_shift, max_rotation, max_scaling : default=2, 10 and 0.1
-        An affine distortion is uniform up to these pixels, degrees and share of the size.
+        An affine distortion is uniform up to these pixels, degrees and fraction of the size.
     elastic_deviation, elastic_factor : default=4 and 34
         An elastic one is noise in (-1, 1), smoothed by a Gaussian of this deviation and multiplied by this factor.
     device : "auto", "cpu", "cuda" or "cuda:N", default="auto"

@@ -14,7 +14,7 @@ def primal_weights(coefficients: NDArray[np.float64], counts: NDArray[np.int32],
     pair_of[first, second] = pair_of[second, first] = np.arange(len(first))
     # Row r of `coefficients` sets a vector of class c against the r-th of the other classes.
     rows, columns = np.indices(coefficients.shape).reshape(2, -1)
-    own = np.repeat(np.arange(len(counts)), counts)[columns]
-    pairs = pair_of[own, rows + (rows >= own)]
+    class_of_vector = np.repeat(np.arange(len(counts)), counts)[columns]
+    pairs = pair_of[class_of_vector, rows + (rows >= class_of_vector)]
     by_pair = scipy.sparse.csr_matrix((coefficients.ravel(), (pairs, columns)), (len(first), vectors.shape[0]))
     return by_pair @ vectors

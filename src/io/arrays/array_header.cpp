@@ -20,9 +20,9 @@ namespace {
 
 std::uint64_t unsigned_value(const char* bytes, int size, bool big_endian) {
     static_assert(std::endian::native == std::endian::little);
-    std::array<char, 8> own{};
-    big_endian ? std::reverse_copy(bytes, bytes + size, own.data()) : std::copy_n(bytes, size, own.data());
-    return std::bit_cast<std::uint64_t>(own);
+    std::array<char, 8> ordered{};
+    big_endian ? std::reverse_copy(bytes, bytes + size, ordered.data()) : std::copy_n(bytes, size, ordered.data());
+    return std::bit_cast<std::uint64_t>(ordered);
 }
 
 double from_float16(std::uint64_t bits) {

@@ -154,9 +154,9 @@ public:
 private:
     /// In a .npy file, NaN is a missing cell.
     double value(Index row, Index col, Index line, DType dtype) const {
-        const double own = array_(row, col) / full_scale_;
-        if (fits(own, dtype) || (array_.header().is_npy && std::isnan(own))) return own;
-        fail_at(source_, line, fmt::format("column {}: {}", col + 1, why_not_a_number(fmt::to_string(own))));
+        const double number = array_(row, col) / full_scale_;
+        if (fits(number, dtype) || (array_.header().is_npy && std::isnan(number))) return number;
+        fail_at(source_, line, fmt::format("column {}: {}", col + 1, why_not_a_number(fmt::to_string(number))));
     }
 
     ReadRequest request_;

@@ -303,9 +303,10 @@ std::vector<std::vector<double>> read_cells(const Schema& model, std::span<const
             warnings.push_back(fmt::format("column {}: {}", quote(trained.name), told(remark)));
         if (column.categories.overflowed())
             throw InvalidArgument(fmt::format("column {}: {}", quote(trained.name), too_many_values()));
-        std::vector<double>& own = values[i++];
+        std::vector<double>& column_values = values[i++];
         if (column.is_text())
-            renumber({own.data(), std::ssize(own), 1}, translation(column.categories.spellings(), trained.categories));
+            renumber({column_values.data(), std::ssize(column_values), 1},
+                     translation(column.categories.spellings(), trained.categories));
     }
     return values;
 }

@@ -41,7 +41,7 @@ struct Sample {
     char separator = ',';
     std::vector<Record> records;
     std::size_t width = 0;  ///< The commonest.
-    double agreement = 0;   ///< The share of records that have it and are well quoted.
+    double agreement = 0;   ///< The fraction of records that have it and are well quoted.
 };
 
 Sample take_sample(const TextStream& stream, char separator) {

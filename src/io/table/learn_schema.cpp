@@ -28,15 +28,15 @@ std::vector<double> keep_used(std::vector<std::string>& categories, MatrixView c
     if (total == 0) return counts;  // Without a category the column would turn numeric.
 
     std::vector<std::string> used;
-    std::vector<double> shares;
+    std::vector<double> fractions;
     for (std::size_t i = 0; i < counts.size(); ++i) {
         if (counts[i] == 0) continue;
         used.push_back(std::move(categories[i]));
-        shares.push_back(counts[i] / total);
+        fractions.push_back(counts[i] / total);
     }
     categories = std::move(used);
-    if (shares.size() == 1 || !is_better_dense(1, std::ssize(shares), 1)) shares.assign(shares.size(), 0);
-    return shares;
+    if (fractions.size() == 1 || !is_better_dense(1, std::ssize(fractions), 1)) fractions.assign(fractions.size(), 0);
+    return fractions;
 }
 
 struct Scale {
@@ -88,8 +88,8 @@ Schema learn_schema(const Frame& frame, const ReadOptions& options, const Commun
         if (numeric) {
             schema.means.push_back(statistics[col].mean);
         } else {
-            for (const double share : keep_used(column.categories, cells.col_range(col, 1), ranks))
-                schema.means.push_back(share);
+            for (const double fraction : keep_used(column.categories, cells.col_range(col, 1), ranks))
+                schema.means.push_back(fraction);
         }
         if (normalize == Normalize::none) continue;
 

@@ -24,9 +24,13 @@ Frame read_part(const std::string& path, const ReadOptions& options, std::span<c
 }
 
 /// What one file with the rows of all would have shown.
-FileSurvey join_surveys(const Communicator& ranks, const FileSurvey& own) {
+FileSurvey join_surveys(const Communicator& ranks, const FileSurvey& local) {
     Parcel parcel;
-    parcel.put(own.rows).put(own.entries).put(own.largest_index).put(own.has_index_zero).put_array(own.columns);
+    parcel.put(local.rows)
+        .put(local.entries)
+        .put(local.largest_index)
+        .put(local.has_index_zero)
+        .put_array(local.columns);
     FileSurvey all;
     std::vector<Index> judges;  // For each column: the rows of the largest file that has cells in it.
     for (const std::string& bytes : ranks.each_text(parcel.bytes())) {
@@ -57,9 +61,9 @@ struct Description {
     Schema schema;
 
     bool has_columns_of(const Description& other) const {
-        const auto names = [](const Schema& own) {
-            std::vector<std::string> all = {own.target.name};
-            for (const InputColumn& column : own.columns) all.push_back(column.name);
+        const auto names = [](const Schema& local) {
+            std::vector<std::string> all = {local.target.name};
+            for (const InputColumn& column : local.columns) all.push_back(column.name);
             return all;
         };
         return sparse_columns == other.sparse_columns && schema.width == other.schema.width &&
@@ -68,14 +72,14 @@ struct Description {
 };
 
 /// Of the ranks that have a frame.
-std::vector<Description> describe_all(const Communicator& ranks, const std::optional<Frame>& own) {
+std::vector<Description> describe_all(const Communicator& ranks, const std::optional<Frame>& local) {
     Parcel parcel;
-    if (own) {
+    if (local) {
         Archive archive;
-        write_schema(own->schema, archive);
-        parcel.put_array(own->source)
-            .put(own->format)
-            .put(own->sparse ? own->sparse->cols() : -1)
+        write_schema(local->schema, archive);
+        parcel.put_array(local->source)
+            .put(local->format)
+            .put(local->sparse ? local->sparse->cols() : -1)
             .put_array(archive.bytes());
     }
     std::vector<Description> all;
@@ -101,17 +105,17 @@ Frame frame_without_rows(const Description& like, std::span<const std::string> k
 }
 
 /// Renumbers a column's cells from its own categories to those of all the files.
-void widen(const Frame& frame, const std::string& name, std::vector<std::string>& own, std::vector<std::string> all,
+void widen(const Frame& frame, const std::string& name, std::vector<std::string>& local, std::vector<std::string> all,
            MutableMatrixView cells) {
-    for (Index row = 0; own.empty() && !all.empty() && row < cells.rows(); ++row) {
+    for (Index row = 0; local.empty() && !all.empty() && row < cells.rows(); ++row) {
         if (std::isnan(cells(row, 0))) continue;
         fail_at(frame.source, frame.lines[row],
                 fmt::format("column {} holds numbers, but text such as {} in another file; correct one of them, or "
                             "read it as text with --categorical",
                             quote(name), quote(all.front())));
     }
-    renumber(cells, translation(own, all));
-    own = std::move(all);
+    renumber(cells, translation(local, all));
+    local = std::move(all);
 }
 
 /// Gives every rank's frame the same categories, labels and spelling.
@@ -152,17 +156,17 @@ Frame read_own_file(const Communicator& ranks, const std::string& name, const Re
     }();
     const FileSurvey agreed = join_surveys(ranks, survey);
     if (agreed.rows == 0) throw FormatError(name + ": none of the files has a row of data");
-    std::optional<Frame> own;
-    if (survey.rows > 0) own = read_part(path, options, keep, {0, survey.rows}, &agreed);
+    std::optional<Frame> local;
+    if (survey.rows > 0) local = read_part(path, options, keep, {0, survey.rows}, &agreed);
 
-    const std::vector<Description> all = describe_all(ranks, own);
+    const std::vector<Description> all = describe_all(ranks, local);
     for (const Description& other : all) {
         if (other.has_columns_of(all.front())) continue;
         throw FormatError(
             fmt::format("{}: its columns differ from those of {}; give every file the same header and type",
                         other.source, all.front().source));
     }
-    Frame frame = own ? std::move(*own) : frame_without_rows(all.front(), keep);
+    Frame frame = local ? std::move(*local) : frame_without_rows(all.front(), keep);
     agree_on_columns(frame, all);
     return frame;
 }
@@ -197,22 +201,22 @@ Frame read_own_rows(const Communicator& ranks, const std::string& name, ReadOpti
     return read_part(name, options, keep, ranks.share_of(rows), nullptr);
 }
 
-Frame all_rows(const Communicator& ranks, Frame own) {
-    if (ranks.is_alone()) return own;
-    own.kept.clear();
-    own.may_have_gaps = true;
-    own.qid = ranks.gather(own.qid);
-    own.y = ranks.gather(own.y);
-    own.lines = ranks.gather(own.lines);
-    if (own.sparse) own.sparse = std::get<SparseMatrix>(mercer::all_rows(ranks, *own.sparse));
-    own.cells = own.sparse ? Matrix(own.cells.dtype(), std::ssize(own.lines), 0)
-                           : std::get<Matrix>(mercer::all_rows(ranks, own.cells));
-    return own;
+Frame all_rows(const Communicator& ranks, Frame local) {
+    if (ranks.is_alone()) return local;
+    local.kept.clear();
+    local.may_have_gaps = true;
+    local.qid = ranks.gather(local.qid);
+    local.y = ranks.gather(local.y);
+    local.lines = ranks.gather(local.lines);
+    if (local.sparse) local.sparse = std::get<SparseMatrix>(mercer::all_rows(ranks, *local.sparse));
+    local.cells = local.sparse ? Matrix(local.cells.dtype(), std::ssize(local.lines), 0)
+                               : std::get<Matrix>(mercer::all_rows(ranks, local.cells));
+    return local;
 }
 
-std::vector<std::string> all_warnings(const Communicator& ranks, std::span<const std::string> own) {
+std::vector<std::string> all_warnings(const Communicator& ranks, std::span<const std::string> local) {
     Parcel parcel;
-    for (const std::string& warning : own) parcel.put_array(warning);
+    for (const std::string& warning : local) parcel.put_array(warning);
     std::vector<std::string> all;
     for (const std::string& bytes : ranks.each_text(parcel.bytes())) {
         for (ParcelReader other(bytes); !other.is_spent();) {

@@ -21,9 +21,9 @@ Frame read_own_rows(const Communicator& ranks, const std::string& name, ReadOpti
                     std::span<const std::string> keep);
 
 /// The rows of all the ranks' frames, without their kept columns.
-Frame all_rows(const Communicator& ranks, Frame own);
+Frame all_rows(const Communicator& ranks, Frame local);
 
 /// The warnings of all the ranks, each once.
-std::vector<std::string> all_warnings(const Communicator& ranks, std::span<const std::string> own);
+std::vector<std::string> all_warnings(const Communicator& ranks, std::span<const std::string> local);
 
 }  // namespace mercer::io

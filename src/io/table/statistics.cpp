@@ -11,12 +11,13 @@ std::vector<Statistics> column_statistics(MatrixView cells, const Communicator& 
         constexpr Index step = 32;
         for (Index first = 0; first < cells.rows(); first += step) {
             for (Index col = 0; col < cells.cols(); ++col) {
-                Statistics own = columns[col];
+                Statistics running = columns[col];
                 for (Index row = first; row < std::min(first + step, cells.rows()); ++row) {
                     if (const double value = cells.at<T>(row, col); !std::isnan(value))
-                        own = {own.count + 1, own.mean + value, std::min(own.low, value), std::max(own.high, value)};
+                        running = {running.count + 1, running.mean + value, std::min(running.low, value),
+                                   std::max(running.high, value)};
                 }
-                columns[col] = own;
+                columns[col] = running;
             }
         }
     });

@@ -33,7 +33,7 @@ private:
 /// Such as 2024-03-01, 1/3/24, 1 Mar 2024 or 12:30, whether or not there is such a day.
 bool looks_like_date(std::string_view cell);
 
-/// A number, a date, or a number as people dress it: 1,5 or 1 000 or $5 or 5% or 5.1 cm, but not 3rd.
+/// A number, a date, or a formatted number: 1,5 or 1 000 or $5 or 5% or 5.1 cm, but not 3rd.
 bool looks_like_quantity(std::string_view cell);
 
 /// Whether `value` stays finite when stored as `dtype`.

@@ -43,9 +43,9 @@ std::vector<double> graded(std::span<const double> y, std::span<const double> ed
     return grades;
 }
 
-/// Weights w = Bᵀ v, such that the loss profiles about equally in every direction of v. At w = 0 its Hessian is near
-/// H = Σ_i partners_i x_i x_iᵀ / 4 + alpha I for centred rows, and B is the inverse of H's Cholesky factor. For very
-/// many features it is that of H's diagonal.
+/// Weights w = Bᵀ v, such that the loss has about the same curvature in every direction of v. At w = 0 its Hessian is
+/// near H = Σ_i partners_i x_i x_iᵀ / 4 + alpha I for centred rows, and B is the inverse of H's Cholesky factor. For
+/// very many features it is that of H's diagonal.
 class Whitening {
 public:
     Whitening(const Vectors& vectors, MatrixView x, const Preferences& preferences, double alpha,

@@ -165,13 +165,13 @@ void SweptPairs::sort_rows(Range query, std::span<const double> scores) const {
         return (GriddedScore::edge_of(score) - centre) / GriddedScore::cell_width;
     };
     const auto [lowest, highest] = std::ranges::minmax(given);
-    const double reach = std::min(std::max(-cell_of(lowest), cell_of(highest)), std::floor(query.count / 8.0)) + 1;
+    const double half_width = std::min(std::max(-cell_of(lowest), cell_of(highest)), std::floor(query.count / 8.0)) + 1;
     const auto bucket_of = [&](Index i) {
-        return static_cast<Index>(reach + std::clamp(cell_of(given[i]), -reach, reach));
+        return static_cast<Index>(half_width + std::clamp(cell_of(given[i]), -half_width, half_width));
     };
 
     // Each slab of rows counts its own. The sort is stable, so their number changes nothing.
-    const auto buckets = static_cast<Index>(2 * reach + 1);
+    const auto buckets = static_cast<Index>(2 * half_width + 1);
     const Index slabs = std::clamp<Index>(query.count / std::max(4 * buckets, rows_per_piece), 1, threads_);
     std::vector next(slabs, std::vector<Index>(buckets));
     parallel_for(threads_, slabs, [&](Index s) {

@@ -11,16 +11,17 @@
 namespace mercer {
 namespace {
 
-constexpr Index most_probes = 256;
+constexpr Index most_samples = 256;
 
 bool has_weight(std::span<const double> sample_weight, Index row) {
     return sample_weight.empty() || sample_weight[row] > 0;
 }
 
-/// What `answer` gives for an even sample of the support vectors. Nothing if they are out of reach, or if memory is:
-/// a diagnosis must not cost a finished fit.
+/// What `answer` gives for an even sample of the support vectors. Nothing if they are not on the host, or memory is
+/// short: a diagnosis must not cost a finished fit.
 template <class Answer>
-auto probe(const Support& support, const Samples& x, Index count, const Answer& answer) -> decltype(answer(x)) {
+auto sample_answers(const Support& support, const Samples& x, Index count, const Answer& answer)
+    -> decltype(answer(x)) {
     std::vector<Index> places(std::min(count, support.count()));
     if (places.empty()) return {};
     for (Index i = 0; i < std::ssize(places); ++i) places[i] = i * support.count() / std::ssize(places);
@@ -38,16 +39,16 @@ auto probe(const Support& support, const Samples& x, Index count, const Answer& 
 }
 
 /// Whether nearly every row is a support vector, and most of them see only themselves.
-Collapse check_reach(const Context& context, const Support& support, const Samples& x,
-                     std::span<const double> sample_weight) {
+Collapse check_kernel_width(const Context& context, const Support& support, const Samples& x,
+                            std::span<const double> sample_weight) {
     const Index rows = context.impl().communicator->total(x.rows() - std::ranges::count(sample_weight, 0.0));
     if (!support.kernel || !support.kernel->impl().falls_from_one() || 10 * support.count() < 9 * rows)
         return Collapse::none;
-    double own_value = 0;  // k(x, x)
-    for (const KernelTerm& term : support.kernel->impl().terms) own_value += term.factor;
-    const OneClassModel density({.support = support, .coefficients = std::vector(support.count(), 1 / own_value)});
-    const std::vector<double> sums =
-        probe(support, x, most_probes, [&](const Samples& some) { return decision_function(context, density, some); });
+    double diagonal = 0;  // k(x, x)
+    for (const KernelTerm& term : support.kernel->impl().terms) diagonal += term.factor;
+    const OneClassModel density({.support = support, .coefficients = std::vector(support.count(), 1 / diagonal)});
+    const std::vector<double> sums = sample_answers(
+        support, x, most_samples, [&](const Samples& some) { return decision_function(context, density, some); });
     const Index isolated = std::ranges::count_if(sums, [](double sum) { return sum < 1 + 1e-3; });
     return 4 * isolated > 3 * std::ssize(sums) ? Collapse::narrow_kernel : Collapse::none;
 }
@@ -75,13 +76,13 @@ Collapse find_collapse(const Context& context, const SvcModel& model, const Samp
         return Collapse::none;
 
     constexpr Index most_decisions = 1 << 22;
-    const Index count = std::clamp<Index>(most_decisions / std::ssize(parts.intercepts), 8, most_probes);
+    const Index count = std::clamp<Index>(most_decisions / std::ssize(parts.intercepts), 8, most_samples);
     const std::vector<Label> answers =
-        probe(parts.support, x, count, [&](const Samples& rows) { return predict(context, model, rows); });
+        sample_answers(parts.support, x, count, [&](const Samples& rows) { return predict(context, model, rows); });
     if (answers.size() > 1 && std::ranges::count(answers, answers.front()) == std::ssize(answers)) {
         return Collapse::constant;
     }
-    return check_reach(context, parts.support, x, sample_weight);
+    return check_kernel_width(context, parts.support, x, sample_weight);
 }
 
 Collapse find_collapse(const Context& context, const SvrModel& model, const Samples& x, std::span<const double> targets,
@@ -101,14 +102,14 @@ Collapse find_collapse(const Context& context, const SvrModel& model, const Samp
     std::ranges::nth_element(weighed, lower);
     std::nth_element(lower + 1, upper, weighed.end());
     const std::vector<double> answers =
-        probe(support, x, most_probes, [&](const Samples& rows) { return predict(context, model, rows); });
+        sample_answers(support, x, most_samples, [&](const Samples& rows) { return predict(context, model, rows); });
     if (answers.size() > 1 && range_of(answers) < 0.02 * (*upper - *lower)) return Collapse::constant;
-    return check_reach(context, support, x, sample_weight);
+    return check_kernel_width(context, support, x, sample_weight);
 }
 
 Collapse find_collapse(const Context& context, const OneClassModel& model, const Samples& x,
                        std::span<const double> sample_weight) {
-    return check_reach(context, model.parts().support, x, sample_weight);
+    return check_kernel_width(context, model.parts().support, x, sample_weight);
 }
 
 }  // namespace mercer

@@ -27,10 +27,12 @@ public:
         const Communicator& ranks = *context.communicator;
         if (ranks.is_alone()) return;
         require(std::ssize(y) == x.rows(), "there are {} rows but {} targets", x.rows(), y.size());
-        const TrainingSet own(ranks, x);
+        const TrainingSet local_set(ranks, x);
         const std::vector<Index> all = numbers_in({0, x.rows()});
-        rows_ = own.support(*context.backend_for({0, x.values().space()}), Kernel::linear(), all, own.shape().dtype)
-                    .vectors;
+        rows_ =
+            local_set
+                .support(*context.backend_for({0, x.values().space()}), Kernel::linear(), all, local_set.shape().dtype)
+                .vectors;
         y = targets_ = ranks.gather(y);
         weights = weights_ = all_weights(ranks, weights, x.rows());
         x = std::visit([](const auto& rows) { return Samples(rows); }, rows_);
@@ -64,7 +66,7 @@ public:
         Fingerprint dealing;
         for (const Fold& fold : folds) dealing.add_array(fold.training_rows).add_array(fold.test_rows);
         ranks_.require_same("the hash of the folds", std::to_string(dealing.value()));
-        for (const Kernel& own : grid.kernels) kernels_.push_back(set.kernel(context_.alone(), own));
+        for (const Kernel& candidate : grid.kernels) kernels_.push_back(set.kernel(context_.alone(), candidate));
         if (kernels_.empty()) kernels_.push_back(set.kernel(context_.alone(), kernel));
         require(kernels_.size() == 1 || kernels_.front(), "precomputed rows cannot be tried with several kernels");
 
@@ -100,10 +102,10 @@ public:
             const auto turns = static_cast<double>(divide_up(std::ssize(kernels_) - worker, workers));
             for (Index turn = 0, k = worker; k < std::ssize(kernels_); ++turn, k += workers) {
                 try_kernel(*backends[worker], k,
-                           [&](double share) { progress((static_cast<double>(turn) + share) / turns); });
+                           [&](double fraction) { progress((static_cast<double>(turn) + fraction) / turns); });
             }
         };
-        run_workers(backends, work, [&](double share) { context_.report("tuning", share); });
+        run_workers(backends, work, [&](double fraction) { context_.report("tuning", fraction); });
         ranks_.sum(all_answers);
         if (formulation_.classes.size() == 2) {
             std::ranges::transform(all_answers, all_answers.begin(), std::negate());  // LIBSVM's favour the first.
@@ -163,8 +165,8 @@ private:
                         violation = std::max(violation, solution.violation);
                 });
                 double fraction_done = 0;
-                const auto report = [&](double share) {
-                    fraction_done = (static_cast<double>(first) + share * static_cast<double>(folds.size())) /
+                const auto report = [&](double fraction) {
+                    fraction_done = (static_cast<double>(first) + fraction * static_cast<double>(folds.size())) /
                                     static_cast<double>(count);
                     progress(fraction_done);
                 };

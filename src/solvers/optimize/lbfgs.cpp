@@ -9,10 +9,10 @@
 namespace mercer {
 namespace {
 
-/// Wolfe's conditions: a step gains this fraction of what the directional derivative (the slope) promises, and is
+/// Wolfe's conditions: a step gains this fraction of what the directional derivative promises, and is
 /// lengthened if this much of that derivative is left.
 constexpr double least_gain = 1e-4;
-constexpr double most_slope_left = 0.9;
+constexpr double most_derivative_left = 0.9;
 constexpr int most_trials = 20;
 
 void clamp_to_bounds(const Vectors& vectors, const LbfgsOptions& options, MutableMatrixView x) {
@@ -64,7 +64,7 @@ struct Lbfgs::Point {
 struct Lbfgs::Direction {
     Matrix step;
     double gradient_norm = 0;
-    double slope = 0;
+    double derivative = 0;
 };
 
 Lbfgs::Lbfgs(const Vectors& vectors, Index size, Index memory)
@@ -77,7 +77,7 @@ LbfgsResult Lbfgs::minimise(const Objective& objective, MutableMatrixView x, con
     for (double gained = options.trusts_curvature && !pairs_.empty() ? 0 : infinity;
          std::isfinite(point.evaluation.value);) {
         const Direction direction = direction_from(point, options);
-        const double promised = -direction.slope / 2;
+        const double promised = -direction.derivative / 2;
         result.gradient_norm = direction.gradient_norm;
         const bool stalled = options.gain_tol > 0 && values.size() > 3 &&
                              values[values.size() - 4] - values.back() <= point.evaluation.error;
@@ -136,25 +136,26 @@ bool Lbfgs::search_line(const Objective& objective, const Point& from, const Dir
         clamp_to_bounds(vectors_, options, x.mutable_view());
         vectors_.combine(1, x, 0, move.mutable_view());
         vectors_.combine(-1, from.x, 1, move.mutable_view());
-        const double slope = vectors_.dot(from.gradient, move);
-        const Point point = slope < 0 ? Point::evaluated(vectors_, objective, x) : Point{x, x, {infinity}};
+        const double derivative = vectors_.dot(from.gradient, move);
+        const Point point = derivative < 0 ? Point::evaluated(vectors_, objective, x) : Point{x, x, {infinity}};
 
-        // Where the change is lost in the values' error, the mean of the two slopes stands for it.
-        const double end_slope = std::isfinite(point.evaluation.value) ? vectors_.dot(point.gradient, move) : infinity;
+        // Where the change is lost in the values' error, the mean of the two derivatives stands for it.
+        const double end_derivative =
+            std::isfinite(point.evaluation.value) ? vectors_.dot(point.gradient, move) : infinity;
         double change = point.evaluation.value - from.evaluation.value;
-        if (std::abs(change) <= from.evaluation.error) change = (slope + end_slope) / 2;
-        if (change <= least_gain * slope && std::isfinite(end_slope)) {
+        if (std::abs(change) <= from.evaluation.error) change = (derivative + end_derivative) / 2;
+        if (change <= least_gain * derivative && std::isfinite(end_derivative)) {
             to = point;
             found = true;
-            if (end_slope >= most_slope_left * slope || length >= longest) break;
+            if (end_derivative >= most_derivative_left * derivative || length >= longest) break;
             length = std::min(4 * length, longest);
         } else if (found) {
             break;
         } else {
             // The lowest point of the parabola through both values.
-            const double fraction = std::isfinite(change) ? slope / (slope - change) / 2 : 0.25;
+            const double fraction = std::isfinite(change) ? derivative / (derivative - change) / 2 : 0.25;
             longest = length *= std::clamp(fraction, 0.1, 0.5);
-            if (slope < 0 && -slope <= options.gain_tol) break;
+            if (derivative < 0 && -derivative <= options.gain_tol) break;
         }
     }
     return found;

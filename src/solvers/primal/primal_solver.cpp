@@ -148,8 +148,8 @@ private:
         std::ranges::transform(losses_, hessians.curved_rows.begin(), &TermSums::curved);
         system_.solve(hessians, gradient_, live, direction_);
         x_.multiply(direction_, live, row_direction_);
-        const std::vector<double> slopes = vectors_.dots(gradient_, direction_);
-        const PerProblem lengths = search_line(slopes, live);
+        const std::vector<double> start_derivatives = vectors_.dots(gradient_, direction_);
+        const PerProblem lengths = search_line(start_derivatives, live);
         penalty_.move(direction_, lengths);
         loss_.move(row_direction_, lengths);
 
@@ -158,10 +158,11 @@ private:
         Problems solved;
         for (Index k = 0; k < count_; ++k) {
             if (!live[k]) continue;
-            bounds_[k].count_step(-slopes[k] * lengths[k] / 2);
+            bounds_[k].count_step(-start_derivatives[k] * lengths[k] / 2);
             const bool has_few_rows = losses_[k].curved < static_cast<double>(x_.cols());
             blocked[k] = (lengths[k] < short_length || has_few_rows) && !has_changed_sigma_[k];
-            solved[k] = !blocked[k] && is_smoothed_problem_solved(k, -slopes[k] * std::max(lengths[k], 1.0) / 2);
+            solved[k] =
+                !blocked[k] && is_smoothed_problem_solved(k, -start_derivatives[k] * std::max(lengths[k], 1.0) / 2);
         }
         if (blocked.any()) soften(blocked);
         if (solved.any()) sharpen(solved);
@@ -169,15 +170,15 @@ private:
     }
 
     /// Along a direction the derivative is piecewise linear. Newton's method finds its root, within a bracket.
-    PerProblem search_line(const std::vector<double>& slopes, Problems live) const {
+    PerProblem search_line(const std::vector<double>& start_derivatives, Problems live) const {
         constexpr int most_trials = 60;
-        constexpr double slope_tol = 0.05;
+        constexpr double derivative_tol = 0.05;
         PerProblem lengths{};
         PerProblem low{};
         PerProblem high{};
         high.fill(infinity);
         for (Index k = 0; k < count_; ++k) {
-            live[k] = live[k] && slopes[k] < 0;
+            live[k] = live[k] && start_derivatives[k] < 0;
             lengths[k] = live[k] ? 1 : 0;
         }
         for (int trial = 1; live.any(); ++trial) {
@@ -185,11 +186,11 @@ private:
             const std::vector<Derivatives> losses = loss_.differentiate_along(row_direction_, lengths, live);
             const std::vector<Derivatives> penalties = penalty_.differentiate_along(direction_, lengths, live);
             for (Index k = 0; k < count_; ++k) {
-                const double slope = losses[k].first + penalties[k].first;
-                if (std::abs(slope) <= -slope_tol * slopes[k]) live.reset(k);
+                const double derivative = losses[k].first + penalties[k].first;
+                if (std::abs(derivative) <= -derivative_tol * start_derivatives[k]) live.reset(k);
                 if (!live[k]) continue;
-                (slope < 0 ? low : high)[k] = lengths[k];
-                const double newton = lengths[k] - slope / (losses[k].second + penalties[k].second);
+                (derivative < 0 ? low : high)[k] = lengths[k];
+                const double newton = lengths[k] - derivative / (losses[k].second + penalties[k].second);
                 const double fallback = high[k] == infinity ? 2 * low[k] : (low[k] + high[k]) / 2;
                 lengths[k] = newton > low[k] && newton < high[k] ? newton : fallback;
                 if (trial == most_trials) {
