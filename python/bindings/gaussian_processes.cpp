@@ -104,8 +104,7 @@ void bind_classifier(nb::module_& module) {
     module.def("laplace_likelihood_under", [](const Resources& resources, const BoundModel& model, Index process,
                                               const LearnableKernel& given, bool with_gradient) {
         const Likelihood found = run(resources, [&](const Context& context) {
-            const Covariance covariance{given.kernel.value_or(Kernel::constant()), given.noise.value_or(0)};
-            return likelihood_under(context, model.as<Classifier>(), process, covariance,
+            return likelihood_under(context, model.as<Classifier>(), process, given.covariance(),
                                     std::span(given.parameters).first(with_gradient ? given.parameters.size() : 0));
         });
         return std::tuple(found.log.value, found.gradient);
@@ -146,8 +145,7 @@ void bind_gaussian_processes(nb::module_& module) {
     module.def("likelihood_under", [](const Resources& resources, const BoundModel& model, const LearnableKernel& given,
                                       bool with_gradient) {
         const Likelihood found = run(resources, [&](const Context& context) {
-            const Covariance covariance{given.kernel.value_or(Kernel::constant()), given.noise.value_or(0)};
-            return likelihood_under(context, model.as<Process>(), covariance,
+            return likelihood_under(context, model.as<Process>(), given.covariance(),
                                     std::span(given.parameters).first(with_gradient ? given.parameters.size() : 0));
         });
         return std::tuple(found.log.value, found.gradient);

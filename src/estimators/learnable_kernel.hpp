@@ -22,6 +22,8 @@ struct LearnableKernel {
 
     LearnableKernel pow(int exponent) const;
 
+    Covariance covariance() const { return {kernel.value_or(Kernel::constant()), noise.value_or(0)}; }
+
     std::optional<Kernel> kernel;  ///< Unset for noise alone.
     std::optional<double> noise = {};
     std::vector<FreeParameter> parameters = {};

@@ -18,18 +18,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.* ended at its bound", "ignore:
 
 
 @pytest.fixture(autouse=True)
-def _on_each_device(device, monkeypatch):
-    monkeypatch.setenv("MERCER_DEVICE", device)
-
-
-@pytest.fixture(autouse=True)
-def _expect_the_exceptions(request):
+def _expect_the_exceptions(request, default_device):
     expect_failures(request, EXCEPTIONS)
-
-
-@pytest.fixture
-def global_random_seed():
-    return 42
 
 
 OURS = {"GaussianProcessClassifier": mercer.GaussianProcessClassifier}

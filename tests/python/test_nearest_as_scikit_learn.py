@@ -15,14 +15,8 @@ EXCEPTIONS = {
 
 
 @pytest.fixture(autouse=True)
-def _on_each_device(device, monkeypatch, request):
-    monkeypatch.setenv("MERCER_DEVICE", device)
+def _expect_the_exceptions(request, default_device):
     expect_failures(request, EXCEPTIONS)
-
-
-@pytest.fixture
-def global_random_seed():
-    return 42
 
 
 @pytest.fixture

@@ -70,6 +70,12 @@ def test_rows_that_float32_cannot_hold_stay_float64(case, device):
     assert model.n_iter_ == fit_with_fast_float64(model, X, y).n_iter_
 
 
+def test_few_rows_stay_float64(device):
+    X, y = classes(200)
+    model = mercer.SVC(device=device).fit(X, y)
+    assert_array_equal(model.dual_coef_, fit_with_fast_float64(model, X, y).dual_coef_)
+
+
 @pytest.mark.parametrize("form", ["linear", "poly", "sparse", "precomputed"])
 def test_other_kernels_and_forms_of_rows(form, device):
     X, y = wide() if form == "sparse" else classes(500)

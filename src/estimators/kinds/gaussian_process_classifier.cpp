@@ -114,8 +114,7 @@ public:
         if (const auto* given = std::any_cast<LearnableKernel>(&fit.extra)) settings.process.noise = given->noise;
         if (const auto* each = std::any_cast<std::vector<LearnableKernel>>(&fit.extra)) {
             settings.process.learn_kernel = false;
-            for (const LearnableKernel& one : *each)
-                settings.covariances.push_back({one.kernel.value_or(Kernel::constant()), one.noise.value_or(0)});
+            for (const LearnableKernel& one : *each) settings.covariances.push_back(one.covariance());
         }
         const std::vector<FreeParameter> parameters = learning_.parameters_for(fit, settings.process);
         const auto [model, values, collapsed] =

@@ -28,18 +28,19 @@ Covariance Covariance::moved(std::span<const FreeParameter> parameters, std::spa
     Kernel::Impl changed = kernel.impl();
     double new_noise = noise;
     for (std::size_t p = 0; p < parameters.size(); ++p) {
-        const FreeParameter& own = parameters[p];
-        const double ratio = std::pow(std::exp(logs[p]) / own.value, own.power);
-        if (own.role == Role::noise) new_noise *= ratio;
-        for (const FreeParameter::Place place : own.places) {
+        const FreeParameter& parameter = parameters[p];
+        const double ratio = std::pow(std::exp(logs[p]) / parameter.value, parameter.power);
+        if (parameter.role == Role::noise) new_noise *= ratio;
+        for (const FreeParameter::Place place : parameter.places) {
             KernelTerm& term = changed.terms.at(place.term);
-            if (own.role == Role::factor) {
+            if (parameter.role == Role::factor) {
                 term.factor *= ratio;
                 continue;
             }
-            const std::span<double> values = values_of(term.parts.at(place.part), own.role);
-            require(own.feature < std::ssize(values), "the kernel has no parameter for feature {}", own.feature);
-            values[std::max<Index>(own.feature, 0)] *= ratio;
+            const std::span<double> values = values_of(term.parts.at(place.part), parameter.role);
+            require(parameter.feature < std::ssize(values), "the kernel has no parameter for feature {}",
+                    parameter.feature);
+            values[std::max<Index>(parameter.feature, 0)] *= ratio;
         }
     }
     return {kernel_of(changed.terms), new_noise};

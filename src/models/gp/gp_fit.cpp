@@ -33,9 +33,9 @@ void describe(Fingerprint& fit, const RegressionData& data, const GaussianProces
     fit.add_array("gp").add_matrix(data.x).add_matrix(data.y).add_array(options.kernel.to_string());
     fit.add_array(options.alpha).add(options.normalize_y, options.learn_noise, options.noise.value_or(-1));
     fit.add(options.restarts, seed, options.solver, options.tol);
-    for (const FreeParameter& own : parameters) {
-        fit.add(own.role, own.feature, own.value, own.lower, own.upper, own.power);
-        for (const FreeParameter::Place place : own.places) fit.add(place.term, place.part);
+    for (const FreeParameter& parameter : parameters) {
+        fit.add(parameter.role, parameter.feature, parameter.value, parameter.lower, parameter.upper, parameter.power);
+        for (const FreeParameter::Place place : parameter.places) fit.add(place.term, place.part);
     }
 }
 
@@ -142,7 +142,7 @@ Likelihood likelihood_under(const Context& context, const GaussianProcessModel& 
         const auto backend = backend_for_system(attempt.impl(), parts.targets.rows(), {}, {parts.solver, 16});
         return likelihood_of(observations(attempt.impl().alone(), backend, parts.expansion.points, parts), covariance,
                              {parts.solver, parameters},
-                             [&](double share) { attempt.impl().report("likelihood", share); });
+                             [&](double fraction) { attempt.impl().report("likelihood", fraction); });
     });
 }
 

@@ -7,15 +7,11 @@
 #include "core/retry.hpp"
 #include "models/gp/kept_inverse.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/results.hpp"
 
 namespace mercer {
 namespace {
-
-void require_features(const GaussianProcessParts& parts, MatrixView x) {
-    const Index features = parts.expansion.points.cols();
-    require(x.cols() == features, "X has {} features, but the model has {}", x.cols(), features);
-}
 
 /// The variance is k(x, x) - k·v for v = A⁻¹ k, so half its derivative is ∂₁k(x, x) - Σ_i v_i ∂₁k(x, x_i), where ∂₁ is
 /// by the first argument. `solved` has a v for each row of `x`.
@@ -70,7 +66,7 @@ void deviation_gradients(const KernelSystem& system, const KernelInverse& invers
 Matrix predict_gradient(const Context& context, const GaussianProcessModel& model, MatrixView x) {
     const GaussianProcessParts& parts = model.parts();
     const KernelExpansion& mean = parts.expansion;
-    require_features(parts, x);
+    require_trained_features(x.cols(), parts.expansion.points.cols());
     return with_retries(context, [&](const Context& attempt) {
         const Index d = x.cols();
         const Index columns = mean.weights.cols() * d;
@@ -93,7 +89,7 @@ Matrix predict_gradient(const Context& context, const GaussianProcessModel& mode
 Matrix predict_deviation_gradient(const Context& context, const GaussianProcessModel& model, MatrixView x,
                                   bool include_noise) {
     const GaussianProcessParts& parts = model.parts();
-    require_features(parts, x);
+    require_trained_features(x.cols(), parts.expansion.points.cols());
     return with_retries(context, [&](const Context& attempt) {
         const Index m = x.rows();
         const Index n = parts.targets.rows();

@@ -168,12 +168,12 @@ private:
             double n = 0;
             Likelihood found{{}, std::vector<double>(place.size())};
             for (const Observations& part : parts) {
-                const Likelihood own = likelihood_(part, covariance, {solver_, parameters_, false},
-                                                   [&](double) { context_.report(stage_, done_); });
+                const Likelihood of_part = likelihood_(part, covariance, {solver_, parameters_, false},
+                                                       [&](double) { context_.report(stage_, done_); });
                 n += static_cast<double>(part.x.rows());
-                found.log = {found.log.value + own.log.value,
-                             std::hypot(found.log.standard_error, own.log.standard_error)};
-                std::ranges::transform(found.gradient, own.gradient, found.gradient.begin(), std::plus());
+                found.log = {found.log.value + of_part.log.value,
+                             std::hypot(found.log.standard_error, of_part.log.standard_error)};
+                std::ranges::transform(found.gradient, of_part.gradient, found.gradient.begin(), std::plus());
             }
             std::vector<double> by_variable(untied_.size());
             for (std::size_t p = 0; p < place.size(); ++p)

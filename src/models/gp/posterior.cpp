@@ -10,6 +10,7 @@
 #include "models/gp/kept_inverse.hpp"
 #include "models/gp/variances/neighbours_first.hpp"
 #include "models/host_rows.hpp"
+#include "models/input_checks.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/results.hpp"
 #include "ops/approximate/sorted_points.hpp"
@@ -42,8 +43,7 @@ public:
     }
 
     std::shared_ptr<const Backend> backend_to_condition(const Context::Impl& context, MatrixView x) const {
-        const Index features = parts.expansion.points.cols();
-        require(x.cols() == features, "X has {} features, but the model has {}", x.cols(), features);
+        require_trained_features(x.cols(), parts.expansion.points.cols());
         return backend_for_system(context, parts.targets.rows(), x.space(), {parts.solver, x.rows()});
     }
 

@@ -7,6 +7,7 @@
 #include "core/retry.hpp"
 #include "models/gp/gp_fit.hpp"
 #include "models/gp/kept_inverse.hpp"
+#include "models/input_checks.hpp"
 #include "models/regression/expansion.hpp"
 #include "models/results.hpp"
 
@@ -109,8 +110,7 @@ GaussianProcessModel with_rows(const Context::Impl& context, const GaussianProce
 GaussianProcessModel update(const Context& context, const GaussianProcessModel& model, MatrixView x, MatrixView y,
                             const std::vector<double>& alpha) {
     const GaussianProcessParts& parts = model.parts();
-    const Index features = parts.expansion.points.cols();
-    require(x.cols() == features, "X has {} features, but the model has {}", x.cols(), features);
+    require_trained_features(x.cols(), parts.expansion.points.cols());
     require(y.cols() == parts.targets.cols(), "y has {} targets, but the model has {}", y.cols(), parts.targets.cols());
     GaussianProcessModel updated =
         with_retries(context, [&](const Context& attempt) { return with_rows(attempt.impl(), model, x, y, alpha); });

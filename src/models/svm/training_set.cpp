@@ -96,8 +96,10 @@ void TrainingSet::with_rounded_rows(const Backend& backend, const std::optional<
                                     const std::function<void(const TrainingRows&, double)>& solve) const {
     // With dozens of classes nearly every row supports some machine, so the check would cost the whole matrix.
     constexpr std::size_t most_machines = 1024;
+    // The matrix of fewer rows takes less time in float64 than the launches of a second pass.
+    constexpr Index fewest_rows = 256;
     // Sparse rows are paired in float64 whatever their type, and given values take no arithmetic.
-    if (shape_.dtype == DType::float32 || !kernel || used_.dense() == nullptr ||
+    if (shape_.dtype == DType::float32 || !kernel || used_.dense() == nullptr || shape_.rows < fewest_rows ||
         formulation.machines.size() > most_machines || !ranks_.all(backend.has_slow_float64())) {
         return;
     }
