@@ -33,9 +33,8 @@ std::vector<bool> random_subset(Index count, Index wanted, std::uint64_t seed) {
     return chosen;
 }
 
-std::optional<Warning> uneven_scales(const Communicator& ranks, const Table& table) {
+std::optional<Warning> uneven_scales(std::span<const io::Statistics> features, const Table& table) {
     constexpr double uneven = 100;
-    const std::vector<io::Statistics> features = io::column_statistics(table.x, ranks);
     std::vector<std::pair<double, std::size_t>> ranges;
     for (std::size_t i = 0; i < features.size(); ++i) {
         if (features[i].high > features[i].low) ranges.emplace_back(features[i].high - features[i].low, i);
@@ -50,6 +49,19 @@ std::optional<Warning> uneven_scales(const Communicator& ranks, const Table& tab
                                                         "first drowns the second; try `normalize=standard`",
                                                         io::quote(table.feature_names[wide_feature]), wide,
                                                         io::quote(table.feature_names[narrow_feature]), narrow)};
+}
+
+/// Such as years, which a penalised intercept or a network's first weights cannot offset.
+std::optional<Warning> far_from_zero(std::span<const io::Statistics> features, const Table& table) {
+    const auto found = std::ranges::find_if(features, [](const io::Statistics& feature) {
+        const double range = feature.high - feature.low;
+        return range > 0 && std::max(feature.low, -feature.high) > 20 * range;
+    });
+    if (found == features.end()) return std::nullopt;
+    return Warning{Warning::Cause::unusual,
+                   fmt::format("feature {} runs from {:.6g} to {:.6g}, and this model learns poorly so far from 0; try "
+                               "`normalize=standard`",
+                               io::quote(table.feature_names[found - features.begin()]), found->low, found->high)};
 }
 
 }  // namespace
@@ -116,8 +128,12 @@ std::vector<Warning> check_tables(const Context& context, const KindInfo& kind, 
     if (!doubt.empty()) warnings.push_back({Warning::Cause::poor_fit, doubt});
     if (!classes.empty()) positive_class(data, classes, scoring);
     if (test) require_known_class(*test, dataset_of(*test, kind.task), classes);
-    if (training.encoding.impl().factors.empty() && make_trainer(kind.name, parameters)->minds_scales()) {
-        if (const std::optional<Warning> hint = uneven_scales(ranks, training)) warnings.push_back(*hint);
+    const auto trainer = make_trainer(kind.name, parameters);
+    if (training.encoding.impl().factors.empty() && trainer->minds_scales()) {
+        const std::vector<io::Statistics> features = io::column_statistics(training.x, ranks);
+        std::optional<Warning> hint = uneven_scales(features, training);
+        if (!hint && trainer->minds_offsets()) hint = far_from_zero(features, training);
+        if (hint) warnings.push_back(*hint);
     }
     return warnings;
 }

@@ -65,6 +65,8 @@ public:
     virtual std::string why_unused(std::string_view /*name*/, bool /*is_searched*/) const { return {}; }
     /// Whether features of very different ranges deserve a hint at scaling them.
     virtual bool minds_scales() const { return true; }
+    /// Whether a feature far from 0 does too.
+    virtual bool minds_offsets() const { return false; }
     /// How the program scales features beside these options, given the kind's `FirstTry::normalize`.
     virtual Normalize first_try_normalize(Normalize usual) const { return usual; }
 

@@ -96,6 +96,13 @@ def test_a_poor_fit_warns(program, options, warning):
     assert warning in program.run("train", "svc", "iris.csv", *options.split()).stderr
 
 
+@pytest.mark.parametrize("kind", ["linear-svc", "linear-svr", "mlp-classifier", "mlp-regressor", "svc"])
+def test_a_feature_far_from_zero_draws_a_hint_where_it_matters(program, kind):
+    program.write("years.csv", "year,y\n" + "".join(f"{1990 + k},{k // 10}\n" for k in range(20)))
+    assert ("'year' runs from 1990 to 2009" in program.run("train", kind, "years.csv").stderr) == (kind != "svc")
+    assert "runs from" not in program.run("train", kind, "years.csv", "--normalize", "standard").stderr
+
+
 def test_uneven_scales_draw_a_hint(program):
     program.write("uneven.csv", "share,income,y\n0.1,20000,0\n0.9,90000,1\n")
     assert "'income' spans 7e+04" in program.run("train", "svc", "uneven.csv").stderr

@@ -90,6 +90,17 @@ def test_gp_learns_many_features_with_an_honest_band(program, rows, features, r2
     assert summary["coverage_95"] > 0.87
 
 
+@pytest.mark.parametrize("rows", [400, 2500])
+def test_gp_finds_a_season_beside_a_trend(program, rows):
+    random = np.random.default_rng(0)
+    year = random.uniform(1990, 2010, rows)
+    y = year / 2 + 2 * np.sin(2 * np.pi * year) + 0.2 * random.normal(size=rows)
+    np.savetxt(program.folder / "rows.csv", np.column_stack([year, y]))
+    summary = program.json("train", "gp", "rows.csv", "--holdout", 0.1)
+    assert summary["noise_deviation"] == pytest.approx(0.2, rel=0.2)
+    assert summary["rmse"] < 0.3
+
+
 def test_gp_classifier_learns_many_features(program):
     write_wide_table(program, 400, 60, classes=True)
     assert program.json("train", "gp-classifier", "rows.csv", "--test", "test.csv")["accuracy"] > 0.83

@@ -45,6 +45,16 @@ std::vector<bool> further_categories(const Fit& fit) {
     return is_further;
 }
 
+/// For standardised columns.
+std::vector<double> starting_scales(double rows, double columns) {
+    // Rows are about √(2d) apart. From a much shorter scale K is I, and the likelihood is flat.
+    std::vector<double> scales = {std::max(1.0, std::sqrt(columns) / 2)};
+    // A long scale may settle on a trend, and take a season for noise. This one spans a few rows of the first stage.
+    const double short_scale = 10 * std::pow(std::min(rows, 1000.0), -1 / columns);
+    if (short_scale < 0.5) scales.push_back(short_scale);
+    return scales;
+}
+
 }  // namespace
 
 KernelLearning::KernelLearning(OptionTable& table, GaussianProcessOptions& options, Value kernel)
@@ -108,8 +118,7 @@ std::vector<FreeParameter> KernelLearning::parameters_for(const Fit& fit, const 
     std::vector<FreeParameter> parameters = free_parameters(options);
     for (FreeParameter& parameter : parameters) {
         if (parameter.role != Role::scale) continue;
-        // Standardised rows are about √(2d) apart. From a much shorter scale K is I, and the likelihood is flat.
-        if (!has_lengths()) parameter.start = std::max(1.0, std::sqrt(columns) / 2);
+        if (!has_lengths()) parameter.starts = starting_scales(rows, columns);
         const auto [term, part] = parameter.places.front();
         const bool was_one_scale = options_.kernel.impl().terms[term].parts[part].scale.size() == 1;
         parameter.is_tied = was_one_scale && parameter.feature > 0 && (shares_one || is_further[parameter.feature]);

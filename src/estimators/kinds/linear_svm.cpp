@@ -119,6 +119,8 @@ public:
         class_weights_.declare(table);
     }
 
+    bool minds_offsets() const override { return true; }
+
     void check() const override {
         if (options_.penalty == LinearPenalty::l1 && !options_.squared_loss)
             throw ParameterError("`penalty=l1` is not supported with `loss=hinge`: it needs `loss=squared_hinge`");
@@ -147,6 +149,8 @@ public:
         table.choice("loss", options_.squared_loss, tube_names, "Of a larger error");
         declare(table, options_);
     }
+
+    bool minds_offsets() const override { return true; }
 
     ModelPointer fit(Fit& fit) override {
         return checked(fit, train(fit.context, fit.data.x, one_target(fit.data), options_, fit.data.sample_weight),

@@ -144,6 +144,7 @@ public:
     bool minds_scales() const override {
         return kind() != "convnet" && options_.image_shape == ImageShape() && options_.augment == Augment::none;
     }
+    bool minds_offsets() const override { return true; }
 
     std::map<Label, double> class_weights(const Context& context, const Dataset& data) override {
         return class_weights_.resolve(context, data);

@@ -30,8 +30,8 @@ struct FreeParameter {
     double power = 1;       ///< What stands in each place is in proportion to value^power.
     std::string name = {};  ///< For messages.
     // These two guide the search, and are no part of a checkpoint's fingerprint.
-    double start = 1;      ///< It starts at this multiple of `value`.
-    bool is_tied = false;  ///< Whether this scale keeps its ratio to the parameter before it.
+    std::vector<double> starts = {1};  ///< Multiples of `value`. The last serves for any further start.
+    bool is_tied = false;              ///< Whether this scale keeps its ratio to the parameter before it.
 };
 
 /// The noise, which is no part of a kernel, comes last.

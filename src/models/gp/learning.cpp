@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <tuple>
 
 #include "core/checkpoint.hpp"
 #include "core/checks.hpp"
@@ -65,11 +66,18 @@ public:
         }
     }
 
-    std::vector<double> given_start() const {
-        std::vector<double> logs(parameters_.size());
-        for (std::size_t p = 0; p < logs.size(); ++p)
-            logs[p] = stretches_[p] * std::log(parameters_[p].start * parameters_[p].value);
-        return place_of(variables_of(logs));
+    /// Of several starts, the maximum that is highest on the rows of this one stage.
+    std::vector<double> best_start(const SearchStage& stage) {
+        std::size_t count = 1;
+        for (const FreeParameter& parameter : parameters_) count = std::max(count, parameter.starts.size());
+        std::vector<double> best = given_start(0);
+        double lowest = infinity;
+        for (std::size_t s = 0; count > 1 && s < count; ++s) {
+            std::vector<double> logs = given_start(s);
+            const double value = run({&stage, 1}, logs, [](Index, const std::vector<double>&) {}).reached.value;
+            if (value < lowest) std::tie(lowest, best) = std::pair(value, logs);
+        }
+        return best;
     }
 
     std::vector<double> random_start(RandomBits& bits) const {
@@ -137,6 +145,15 @@ public:
     const std::string& last_failure() const { return last_failure_; }
 
 private:
+    std::vector<double> given_start(std::size_t index) const {
+        std::vector<double> logs(parameters_.size());
+        for (std::size_t p = 0; p < logs.size(); ++p) {
+            const std::vector<double>& starts = parameters_[p].starts;
+            logs[p] = stretches_[p] * std::log(starts[std::min(index, starts.size() - 1)] * parameters_[p].value);
+        }
+        return place_of(variables_of(logs));
+    }
+
     std::vector<double> variables_of(std::span<const double> place) const {
         std::vector<double> variables(untied_.size());
         for (std::size_t v = 0; v < variables.size(); ++v)
@@ -252,10 +269,11 @@ Learnt learn(const Context::Impl& context, const Observations& data, const Covar
         if (checkpoint.is_due()) checkpoint.save(journal.state());
     };
     for (Index run = 0; run <= options.restarts; ++run) {
-        std::vector<double> logs = run == 0 ? search.given_start() : search.random_start(bits);
+        std::vector<double> logs = run == 0 ? std::vector<double>() : search.random_start(bits);
         if (run < journal.run) continue;
-        const bool resumes = journal.place.size() == logs.size() && journal.stages_left < std::ssize(stages);
+        const bool resumes = journal.place.size() == parameters.size() && journal.stages_left < std::ssize(stages);
         if (resumes) logs = journal.place;
+        if (logs.empty()) logs = search.best_start(stages.front());
         const LbfgsResult result =
             search.run(std::span(stages).last(resumes ? journal.stages_left + 1 : stages.size()), logs, observe);
         if (result.reached.value < journal.lowest) {
