@@ -17,7 +17,10 @@ def speedups(document: dict[str, Any]) -> list[tuple[str, float]]:
     for row in document["rows"]:
         if "ratio" in row and row["status"] in ("ok", "inexact") and not row["library"].startswith("mercer"):
             by_case[row["group"], row["case"]].append((row["ratio"], row["library"]))
-    return [(f"{group}: {case} ({min(peers)[1]})", min(peers)[0]) for (group, case), peers in by_case.items()]
+    return [
+        (f"{group}: {case.removeprefix(group + '-')} ({min(peers)[1]})", min(peers)[0])
+        for (group, case), peers in by_case.items()
+    ]
 
 
 def main() -> None:
