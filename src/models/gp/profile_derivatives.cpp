@@ -8,13 +8,6 @@
 #include "ops/regression/loss_ops.hpp"
 
 namespace mercer {
-namespace {
-
-using Map = Feature::Map;
-
-double for_feature(const std::vector<double>& values, Index k) { return values[values.size() == 1 ? 0 : k]; }
-
-}  // namespace
 
 bool ProfileDerivatives::suits(const KernelTerm& term) {
     const Profile profile = row_of(term.family()).profile(term.parts.front()).profile;
@@ -26,17 +19,8 @@ ProfileDerivatives::ProfileDerivatives(const Vectors& vectors, const KernelTerm&
     const Backend& backend = vectors.backend();
     means_ = backend.kernels().column_means(points);
     geometry_ = geometry_of(backend, term, points);
-    std::vector<Feature> maps;
-    for (const BasicKernel& part : term.parts) {
-        const bool periodic = part.family == Family::periodic;
-        for (const Map map : periodic ? std::vector{Map::cosine, Map::sine} : std::vector{Map::scaled}) {
-            for (Index k = 0; k < points.cols(); ++k) {
-                maps.push_back(
-                    {map, k, 1 / for_feature(part.scale, k), periodic ? for_feature(part.period, k) : means_[k]});
-            }
-        }
-    }
-    const Matrix values = mapped(backend, DeviceArray<Feature>(backend, maps), points);
+    maps_ = centred_features(term, means_, 1);
+    const Matrix values = mapped(backend, DeviceArray<Feature>(backend, maps_), points);
     ones_and_features_ = vectors.filled(points.rows(), 1 + values.cols(), 1);
     vectors.combine(1, values, 0, ones_and_features_.mutable_view().col_range(1, values.cols()));
     by_feature_ = vectors.copy_of(transposed(values.view()));
@@ -73,7 +57,8 @@ void ProfileDerivatives::finish() {
         if (periodic) {
             std::vector<Feature> angles(d);
             for (Index k = 0; k < d; ++k) {
-                angles[k] = {Map::scaled, k, 2 * std::numbers::pi / for_feature(part.period, k), means_[k]};
+                const double period = maps_[first + k].parameter;
+                angles[k] = {Feature::Map::scaled, k, 2 * std::numbers::pi / period, means_[k]};
             }
             Matrix turns = vectors_.empty(points_.rows(), d);
             vectors_.apply(Rule::product, derivatives.col_range(first + d, d), features().col_range(first, d),

@@ -32,6 +32,7 @@ private:
     MatrixView points_;
     std::vector<double> means_;
     TermGeometry geometry_;
+    std::vector<Feature> maps_;
     Matrix ones_and_features_;  ///< (1, φ), where the term is a profile of |φ_i - φ_j|².
     Matrix by_feature_;         ///< φᵀ.
     Matrix sums_;               ///< (M + Mᵀ) (1, φ), where M is W times the profile's derivative.

@@ -24,20 +24,11 @@ double finest_scale(const KernelTerm& term) {
     return std::isinf(finest) ? 1 : finest;
 }
 
-/// A block of d features for each kernel of the product, and two for a periodic one:
-/// |Δ(cos, sin)|² = 4 sin²(π Δx / period). Columns whose scale is `unit` pass through with no rounding.
+/// Columns whose scale is `unit` pass through with no rounding.
 std::vector<Feature> scaled_features(const Backend& backend, const KernelTerm& term, MatrixView points, double unit) {
-    const std::vector<double> means = backend.kernels().column_means(points);
-    std::vector<Feature> features;
-    for (const BasicKernel& part : term.parts) {
-        const bool periodic = part.family == Family::periodic;
-        for (const Map map : periodic ? std::vector{Map::cosine, Map::sine} : std::vector{Map::scaled}) {
-            for (Index k = 0; k < points.cols(); ++k) {
-                const double amplitude = unit / for_column(part.scale, k);
-                const double origin = amplitude == 1 ? 0 : means[k];
-                features.push_back({map, k, amplitude, periodic ? for_column(part.period, k) : origin});
-            }
-        }
+    std::vector<Feature> features = centred_features(term, backend.kernels().column_means(points), unit);
+    for (Feature& feature : features) {
+        if (feature.map == Map::scaled && feature.amplitude == 1) feature.parameter = 0;
     }
     return features;
 }
@@ -85,6 +76,20 @@ Index feature_count(const KernelTerm& term, Index dims) {
     const std::vector<double>& scale = term.parts.front().scale;
     const bool one_scale = std::ranges::adjacent_find(scale, std::not_equal_to()) == scale.end();
     return count == dims && one_scale ? 0 : count;
+}
+
+std::vector<Feature> centred_features(const KernelTerm& term, const std::vector<double>& means, double unit) {
+    std::vector<Feature> features;
+    for (const BasicKernel& part : term.parts) {
+        const bool periodic = part.family == Family::periodic;
+        for (const Map map : periodic ? std::vector{Map::cosine, Map::sine} : std::vector{Map::scaled}) {
+            for (Index k = 0; k < std::ssize(means); ++k) {
+                const double amplitude = unit / for_column(part.scale, k);
+                features.push_back({map, k, amplitude, periodic ? for_column(part.period, k) : means[k]});
+            }
+        }
+    }
+    return features;
 }
 
 TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixView points) {

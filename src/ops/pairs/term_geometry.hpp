@@ -29,6 +29,10 @@ TermGeometry geometry_of(const Backend& backend, const KernelTerm& term, MatrixV
 /// How many features a term maps points of `dims` columns to; 0 if it takes them as they are.
 Index feature_count(const KernelTerm& term, Index dims);
 
+/// A block of d features for each kernel of the product, in which its length scale is `unit`, and two blocks for a
+/// periodic one: |Δ(cos, sin)|² = 4 sin²(π Δx / period).
+std::vector<Feature> centred_features(const KernelTerm& term, const std::vector<double>& means, double unit);
+
 /// `Backend::operations_per_slice` for pairs of points of this type, in the slowest arithmetic that a plan may take.
 double operations_per_slice(const Backend& backend, const Kernel& kernel, Index dims, DType dtype);
 

@@ -26,23 +26,22 @@ __global__ void __launch_bounds__(default_threads, 2) run_long_elements(const __
     take_elements(task);
 }
 
-// A warp owns an element, and a lane every 32nd term of its sum. Bound by float64 arithmetic.
-template <class Task>
-__global__ void run_log_sums(const __grid_constant__ Task task) {
-    const tasks::Shape shape = task.shape();
-    const int lane = threadIdx.x % warp_size;
-    for (Index e = grid_index() / warp_size; e < shape.rows * shape.cols; e += grid_stride() / warp_size) {
-        const Index row = e / shape.cols;
-        const Index col = e - row * shape.cols;
-        double sum = task.log_sum(row, col, lane, warp_size);
-        for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-            sum = log_add(sum, __shfl_xor_sync(all_lanes, sum, distance));
-        }
-        if (lane == 0) task.store(row, col, sum);
-    }
+/// Over the lanes of a warp, each of which takes every 32nd term.
+template <tasks::Sum Task>
+__device__ __forceinline__ double sum_terms(const Task& task, Index row, Index col, int lane) {
+    return lane_sum(task.sum(row, col, lane, warp_size));
 }
 
-// The same for a plain sum. Bound by memory.
+template <tasks::LogSum Task>
+__device__ __forceinline__ double sum_terms(const Task& task, Index row, Index col, int lane) {
+    double sum = task.log_sum(row, col, lane, warp_size);
+    for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+        sum = log_add(sum, __shfl_xor_sync(all_lanes, sum, distance));
+    }
+    return sum;
+}
+
+// A warp owns an element. A plain sum is bound by memory, and a log-sum by float64 arithmetic.
 template <class Task>
 __global__ void run_sums(const __grid_constant__ Task task) {
     const tasks::Shape shape = task.shape();
@@ -50,7 +49,7 @@ __global__ void run_sums(const __grid_constant__ Task task) {
     for (Index e = grid_index() / warp_size; e < shape.rows * shape.cols; e += grid_stride() / warp_size) {
         const Index row = e / shape.cols;
         const Index col = e - row * shape.cols;
-        const double sum = lane_sum(task.sum(row, col, lane, warp_size));
+        const double sum = sum_terms(task, row, col, lane);
         if (lane == 0) task.store(row, col, sum);
     }
 }
@@ -89,9 +88,7 @@ void launch(const Task& task) {
     if constexpr (tasks::Teamwork<Task>) {
         const auto threads = static_cast<int>(std::min<Index>(round_up(task.shape().cols, warp_size), default_threads));
         run_teams<<<blocks_for(task.shape().rows * default_threads), threads, 0, stream()>>>(task);
-    } else if constexpr (tasks::LogSum<Task>) {
-        run_log_sums<<<blocks_for(count * warp_size), default_threads, 0, stream()>>>(task);
-    } else if constexpr (tasks::Sum<Task>) {
+    } else if constexpr (tasks::Sum<Task> || tasks::LogSum<Task>) {
         run_sums<<<blocks_for(count * warp_size), default_threads, 0, stream()>>>(task);
     } else if constexpr (tasks::Long<Task>) {
         run_long_elements<<<blocks_for(count), default_threads, 0, stream()>>>(task);
