@@ -35,14 +35,24 @@ KernelSolution solve_all_rows(const Context& context, MatrixView points, MatrixV
     checked_spread(*backend, b, nullptr, {"rhs"});
     Matrix x = system->vectors().empty(b.rows(), b.cols());
     SolveSummary summary = solve_system(context.impl(), system, task, b, x.mutable_view(), options.tol);
-    const Matrix result = as_result(*backend, x, dtype, space);
-    if (dtype == DType::float32) {
-        // Rounding the solution changes its residual.
+    Matrix result = as_result(*backend, x, dtype, space);
+    if (dtype == DType::float64) return {result, summary};
+
+    const auto rounded_residual = [&] {
         backend->copy(result, x.mutable_view());
-        summary.residual =
-            check_solution(*system, b, x.mutable_view(), [&](double) { context.impl().poll(); }).residual;
-        summary.converged = summary.residual <= options.tol;
+        return check_solution(*system, b, x.mutable_view(), [&](double) { context.impl().poll(); }).residual;
+    };
+    summary.residual = rounded_residual();
+    if (summary.solver == LinearSolver::cg && summary.converged && summary.residual > options.tol) {
+        // CG left too little of the tolerance for the rounding to float32.
+        const SolveTask further{
+            .solver = LinearSolver::cg, .columns = task.columns, .fix = task.fix, .warm_start = true};
+        summary.iterations +=
+            solve_system(context.impl(), system, further, b, x.mutable_view(), options.tol / 8).iterations;
+        result = as_result(*backend, x, dtype, space);
+        summary.residual = rounded_residual();
     }
+    summary.converged = summary.residual <= options.tol;
     return {result, summary};
 }
 

@@ -64,8 +64,9 @@ bool cholesky_fits(const KernelSystem& system, Index MemoryBudget::* bound) {
 }
 
 /// Puts the checkpoint's x in place, if it has one, and saves later ones when they are due.
-Resumption resume(Checkpoint* checkpoint, const Vectors& vectors, MutableMatrixView x) {
-    if (checkpoint == nullptr || !checkpoint->is_on()) return {};
+Resumption resume(const SolveTask& task, const Vectors& vectors, MutableMatrixView x) {
+    Checkpoint* const checkpoint = task.checkpoint;
+    if (checkpoint == nullptr || !checkpoint->is_on()) return {task.warm_start};
     const auto saved = checkpoint->state().find("solution");
     const bool found = saved != checkpoint->state().end() && std::ssize(saved->second) == x.rows() * x.cols();
     if (found) vectors.backend().copy({saved->second.data(), x.rows(), x.cols()}, x);
@@ -145,7 +146,7 @@ SolveSummary solve_system(const Context::Impl& context, const std::shared_ptr<co
     const ProgressCallback solving = [&](double fraction) { context.report("solving", fraction); };
     with_inverse(system, task, preparing, [&](const auto& inverse) {
         const double aim = std::max(tol * task.varying_fraction, std::min(tol, 1e-12));
-        const SolveReport report = inverse->solve(b, x, aim, resume(task.checkpoint, system->vectors(), x), solving);
+        const SolveReport report = inverse->solve(b, x, aim, resume(task, system->vectors(), x), solving);
         if (log_determinant != nullptr) *log_determinant = inverse->exact_log_determinant();
         summary.solver = inverse->is_direct() ? LinearSolver::cholesky : LinearSolver::cg;
         summary.iterations = report.steps;

@@ -29,7 +29,8 @@ struct SolveTask {
     Checkpoint* checkpoint = nullptr;      ///< If set, `solve_system` keeps the progress of CG there.
     /// CG aims at this fraction of `tol`, so that an offset in the targets does not hide the error in what varies.
     double varying_fraction = 1;
-    bool variances = false;  ///< Whether the columns are for posterior variances.
+    bool variances = false;   ///< Whether the columns are for posterior variances.
+    bool warm_start = false;  ///< Whether x holds a first guess for CG.
 };
 
 /// The device for a task on `rows` points.
