@@ -42,17 +42,17 @@ def test_every_column_meets_the_tolerance(solver, dtype, tol, offset, device, ra
     assert np.all(np.linalg.norm(K @ x + 0.01 * x - rhs, axis=0) <= tol * np.linalg.norm(rhs, axis=0))
 
 
-@pytest.mark.parametrize("seed", range(3, 6))
-def test_cg_leaves_room_for_rounding_to_float32(seed, device):
-    random = np.random.default_rng(seed)
-    points, rhs = random.normal(size=(700, 4)).astype(np.float32), random.normal(size=(700, 8)).astype(np.float32)
+@pytest.mark.parametrize("room", [1.3, 1.4])
+def test_cg_leaves_room_for_rounding_to_float32(room, device, random):
+    """Rounding leaves a random residual. Here the largest of 64 columns varies by a tenth from draw to draw."""
+    points, rhs = random.uniform(-3, 3, (700, 4)).astype(np.float32), random.normal(size=(700, 64)).astype(np.float32)
     A = gaussian(points.astype(float), points.astype(float)) + 0.01 * np.eye(700)
 
     def residual(x):
         return np.max(np.linalg.norm(A @ x - rhs, axis=0) / np.linalg.norm(rhs, axis=0))
 
-    for tol in np.array([1.5, 2, 2.5]) * residual(np.linalg.solve(A, rhs).astype(np.float32)):
-        assert residual(kernel_solve(points, rhs, ridge=0.01, tol=tol, solver="cg", device=device)) <= tol
+    tol = room * residual(np.linalg.solve(A, rhs).astype(np.float32))
+    assert residual(kernel_solve(points, rhs, ridge=0.01, tol=tol, solver="cg", device=device)) <= tol
 
 
 @both_solvers
