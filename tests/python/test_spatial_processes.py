@@ -121,6 +121,22 @@ def test_the_preconditioner_suits_the_kernel(kernel, dims, better, device, rando
     assert taken["nystrom"] != taken["vecchia"]
 
 
+@pytest.mark.parametrize(
+    ("kernel", "dims", "rows", "noise"),
+    [(kernels.Matern(0.9), 8, 8000, 0.01), (kernels.Gaussian(0.3), 5, 16_000, 0.02)],
+)
+def test_a_wide_kernel_in_several_dimensions_keeps_the_low_rank_preconditioner(
+    kernel, dims, rows, noise, device, random, monkeypatch
+):
+    """Neighbours seem to suffice here, but Vecchia's takes several times the steps, and more with more rows."""
+    X = random.random((rows, dims))
+    y = np.sin(3 * X.sum(axis=1)) + 0.1 * random.normal(size=rows)
+    model = GaussianProcessRegressor(kernel, alpha=noise, optimizer=None, solver="cg", device=device)
+    by_default = steps(model.fit(X, y))
+    monkeypatch.setenv("MERCER_PRECONDITIONER", "nystrom")
+    assert by_default == steps(model.fit(X, y))
+
+
 def test_a_low_rank_part_saves_vecchia_steps_where_some_features_are_smooth(device, random, monkeypatch):
     X = random.normal(size=(3000, 6))
     kernel, taken = kernels.Gaussian(2.5) + 0.2 * kernels.Gaussian([0.1, 0.1, 1e3, 1e3, 1e3, 1e3]), {}

@@ -1,9 +1,11 @@
 #include "solvers/linear/local_regression.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/context_impl.hpp"
 #include "models/gp/variances/neighbours_first.hpp"
+#include "solvers/linear/distant_correlation.hpp"
 #include "solvers/linear/kernel_inverse.hpp"
 #include "solvers/linear/vecchia_preconditioner.hpp"
 #include "support/arrays.hpp"
@@ -87,6 +89,45 @@ TEST_P(SpatialSystems, SanitizeVecchiaWithEveryNeighbourWhichIsExact) {
         VecchiaPreconditioner(*system, n - 1, rank, ignore).solve(vectors.copy_of(b), out.mutable_view(), ignore);
         const std::vector<double> found = vectors.values_of(out);
         for (Index i = 0; i < n * columns; ++i) ASSERT_NEAR(found[i], x(i / columns, i % columns), 1e-6) << rank;
+    }
+}
+
+TEST_P(SpatialSystems, SanitizeTheCorrelationsOfInnovations) {
+    constexpr Index k = 5;
+    constexpr Index half = 5;
+    const ReferenceKernel kernel = matern(2.0, 1.5);
+    const Matrix points = normal(f64, 80, 3, 1);
+    const auto system = system_of(kernel.kernel, points);
+    const Vectors& vectors = system->vectors();
+    for (const Index rank : {0, 9}) {
+        const Matrix features = system->nystrom_features(system->points(), rank, ignore);
+        const Matrix noise = vectors.filled(points.rows(), 1, 0.01);
+        const LocalRegression::Result found =
+            LocalRegression(vectors.backend(), kernel.kernel, system->points(), noise, features)
+                .at(system->points().row_range(0, 2 * half), k, Among::others, ignore);
+        const std::vector<Index> neighbours = found.neighbours.download(vectors.backend());
+        const std::vector<double> weights = vectors.values_of(found.weights);
+        const std::vector<double> variances = vectors.values_of(found.variances);
+        const std::vector<double> f = rank > 0 ? vectors.values_of(features) : std::vector<double>();
+
+        const auto covariance = [&](Index i, Index j) {
+            double value = kernel.evaluate(points, i, points, j).value;
+            for (Index r = 0; r < rank; ++r) value -= f[i * rank + r] * f[j * rank + r];
+            return value;
+        };
+        const auto innovation = [&](Index i, const auto& value_at) {
+            double value = value_at(i);
+            for (Index e = i * k; e < (i + 1) * k; ++e) value -= weights[e] * value_at(neighbours[e]);
+            return value / std::sqrt(variances[i] + 0.01);
+        };
+        std::vector<double> sizes(half * half);
+        for (Index pair = 0; pair < half * half; ++pair) {
+            sizes[pair] = std::abs(innovation(pair / half, [&](Index i) {
+                return innovation(half + pair % half, [&](Index j) { return covariance(i, j); });
+            }));
+        }
+        std::ranges::sort(sizes);
+        EXPECT_NEAR(distant_correlation(*system, system->points(), features, found, ignore), sizes[22], 1e-9) << rank;
     }
 }
 

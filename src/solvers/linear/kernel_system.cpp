@@ -15,6 +15,11 @@ namespace {
 /// What the far tiles may add up to, relative to the largest sum of magnitudes.
 double far_tolerance(DType dtype) { return promised_accuracy(dtype) / 10; }
 
+std::vector<Index> landmark_order(Index size) {
+    RandomBits bits;
+    return random_order(size, bits);
+}
+
 }  // namespace
 
 KernelSystem::KernelSystem(std::shared_ptr<const Backend> backend, std::shared_ptr<const Communicator> ranks,
@@ -107,16 +112,18 @@ Matrix KernelSystem::stored(const ProgressCallback& progress) const {
 
 double KernelSystem::amplitude() const { return mean_variance(vectors_, kernel_, points_); }
 
-Matrix KernelSystem::sample(Index count) const {
-    RandomBits bits;
-    const std::vector<Index> order = random_order(size(), bits);
-    return vectors_.rows_of(points_, std::span(order).first(count));
+Matrix KernelSystem::shuffled() const {
+    std::vector<Index> order = landmark_order(size());
+    std::ranges::reverse(order);
+    return vectors_.rows_of(points_, order);
 }
 
 std::shared_ptr<const KernelSystem> KernelSystem::landmarks(Index count) const {
     const double jitter = 1e-10 * amplitude();
+    const std::vector<Index> order = landmark_order(size());
     return std::make_shared<const KernelSystem>(devices_.front(), std::make_shared<const Communicator>(), kernel_,
-                                                sample(count), std::span(&jitter, 1));
+                                                vectors_.rows_of(points_, std::span(order).first(count)),
+                                                std::span(&jitter, 1));
 }
 
 Matrix KernelSystem::nystrom_features(MatrixView rows, Index rank, const ProgressCallback& progress) const {

@@ -48,9 +48,10 @@ public:
 
     /// The mean of K's diagonal.
     double amplitude() const;
-    /// Some of the points, drawn at random. A larger sample begins with a smaller one.
-    Matrix sample(Index count) const;
-    /// The system of such a sample on this rank alone, with no more noise than it takes to outweigh rounding.
+    /// The points in a random order, in which the landmarks come last.
+    Matrix shuffled() const;
+    /// The system of some random points on this rank alone, with no more noise than it takes to outweigh rounding. More
+    /// landmarks begin with the fewer.
     std::shared_ptr<const KernelSystem> landmarks(Index count) const;
     /// A row f for each of some points, such that f_a·f_b is Nyström's approximation to k(a, b) on that many landmarks.
     /// It has no column if rounding defeats that.

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/checks.hpp"
+#include "solvers/linear/distant_correlation.hpp"
 #include "solvers/linear/kernel_inverse.hpp"
 #include "solvers/linear/local_regression.hpp"
 #include "solvers/linear/low_rank_preconditioner.hpp"
@@ -24,6 +25,8 @@ struct VecchiaPlan {
     Index neighbours = 0;  ///< 0 for none.
     double cost = infinity;
     Index rank = 0;
+    /// Whether a plan lost only by its error at long range, which a low-rank part can take up.
+    bool misses_smooth_part = false;
 };
 
 /// What a solve would cost under each preconditioner, in the multiply-adds of a kernel sum, from a few random points.
@@ -38,7 +41,7 @@ public:
           n_(static_cast<double>(system.size())),
           step_(n_ * n_ * operations_per_pair(system.kernel(), system.points().cols(), columns) / ranks_.size()),
           columns_(static_cast<double>(columns)),
-          shuffled_(system.sample(system.size())) {}
+          shuffled_(system.shuffled()) {}
 
     /// The rest's largest eigenvalue is about its trace over the rank, and the steps go with the root of that over the
     /// noise. The cost is 0 where there is no telling, which leaves the diagnosis to the preconditioner itself.
@@ -50,7 +53,8 @@ public:
     }
 
     /// The cheapest on top of this rank, if it costs less than `best`. The steps go with the divergence of P from A,
-    /// per point, which shows in what twice the neighbours would take off the log variance.
+    /// per point, which shows in what twice the neighbours would take off the log variance. That hides an error that is
+    /// small but shared by distant points. Its eigenvalues grow with n, so it sets a second bound on the steps.
     VecchiaPlan best_vecchia(Index rank, VecchiaPlan best) const {
         constexpr double most_steps = 300;
         constexpr double most_gain_by_doubling = 3;
@@ -69,28 +73,38 @@ public:
         const LocalRegression local(vectors_.backend(), system_.kernel(), shuffled_, repeated(noise, system_.size(), 1),
                                     features);
         double least_steps = 1;
-        double coarse = mean_log_variance(local, fewest_neighbours);
+        LocalRegression::Result coarse = local.at(targets(), fewest_neighbours, Among::others, poll_);
         for (Index k = fewest_neighbours; k <= most_neighbours && has_room_for(k, rank); k *= 2) {
+            const auto would_win = [&](double steps) {
+                return steps <= most_steps && building(k) + steps * step < best.cost;
+            };
             if (building(k) + least_steps * step >= best.cost) break;
-            const double fine = mean_log_variance(local, 2 * k);
-            const double steps = 4 + 1500 * std::abs(coarse - fine);
+            const LocalRegression::Result fine = local.at(targets(), 2 * k, Among::others, poll_);
+            double steps = 4 + 1500 * std::abs(mean_log_variance(coarse) - mean_log_variance(fine));
             if (!std::isfinite(steps)) break;
-            if (steps <= most_steps && building(k) + steps * step < best.cost)
-                best = {k, building(k) + steps * step, rank};
-            coarse = fine;
             least_steps = steps / most_gain_by_doubling;
+            if (would_win(steps)) {
+                const double correlation =
+                    ranks_.max_of(distant_correlation(system_, shuffled_, features, coarse, poll_));
+                steps = std::max(steps, 5 * std::pow(n_ * correlation, 0.7));
+                best.misses_smooth_part = !would_win(steps);
+            }
+            if (would_win(steps)) best = {k, building(k) + steps * step, rank};
+            coarse = fine;
         }
         return best;
     }
 
 private:
-    /// The mean variance that is left at some points, given the values at `rank` others.
+    /// None is a landmark, at which a low-rank part would leave nothing to explain.
+    MatrixView targets() const { return shuffled_.view().row_range(0, std::min(sampled_points, system_.size())); }
+
+    /// The mean variance that is left at the targets, given the values at `rank` other points.
     double unexplained(Index rank) const {
-        const MatrixView targets = shuffled_.view().row_range(rank, sampled_points);
         const std::shared_ptr<const KernelSystem> landmarks = system_.landmarks(rank);
-        Matrix rest = kernel_diagonal(vectors_, system_.kernel(), targets);
+        Matrix rest = kernel_diagonal(vectors_, system_.kernel(), targets());
         Matrix rows = vectors_.empty(sampled_points, rank);
-        landmarks->kernel_rows(targets, rows.mutable_view(), poll_);
+        landmarks->kernel_rows(targets(), rows.mutable_view(), poll_);
         try {
             direct_inverse(landmarks, poll_)->condition(rows.mutable_view(), rest.mutable_view(), 0, poll_);
         } catch (const IllConditioned&) {
@@ -99,12 +113,11 @@ private:
         return std::max(vectors_.sums(rest).front(), 0.0) / sampled_points;
     }
 
-    double mean_log_variance(const LocalRegression& local, Index k) const {
-        const MatrixView targets = shuffled_.view().row_range(0, std::min(sampled_points, system_.size()));
+    double mean_log_variance(const LocalRegression::Result& regressions) const {
         double sum = 0;
-        for (const double variance : vectors_.values_of(local.at(targets, k, Among::others, poll_).variances))
+        for (const double variance : vectors_.values_of(regressions.variances))
             sum += std::log(variance + system_.least_noise());
-        return ranks_.sum_of(sum) / static_cast<double>(targets.rows() * ranks_.size());
+        return ranks_.sum_of(sum) / static_cast<double>(targets().rows() * ranks_.size());
     }
 
     bool has_room_for(Index k, Index rank) const {
@@ -142,7 +155,7 @@ VecchiaPlan plan_for(const KernelSystem& system, Index columns, Index rank, cons
     const Forecast forecast(system, columns, progress);
     // The factor stops growing once it explains the kernel, so a lower rank that does so has the true cost.
     VecchiaPlan plan = forecast.best_vecchia(0, {.cost = forecast.low_rank_cost(rank / 4)});
-    if (plan.neighbours == 0) return {};
+    if (plan.neighbours == 0 && !plan.misses_smooth_part) return {};
     plan = forecast.best_vecchia(rank_below, plan);
     return plan.cost < forecast.low_rank_cost(rank) ? plan : VecchiaPlan();
 }
